@@ -1,0 +1,93 @@
+//! The one error type of the crate.
+
+use std::fmt;
+use std::path::PathBuf;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a request could not be met. Every message names the cause and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is out of range, or a combination of settings has no meaning.
+    #[error("{0}")]
+    Settings(String),
+    /// The data as a whole cannot be used.
+    #[error("{0}")]
+    Data(String),
+    /// One value cannot be used.
+    #[error("column '{column}', {place}: '{value}' {problem}")]
+    #[non_exhaustive]
+    Value {
+        /// The column that holds the value.
+        column: String,
+        /// Where in the column it stands.
+        place: Place,
+        /// The value.
+        value: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The bytes are not a model that this version can open.
+    #[error("{0}")]
+    ModelFile(String),
+    /// A learner failed, or returned predictions that cannot be used.
+    #[error("{0}")]
+    Learner(String),
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system reported.
+        source: std::io::Error,
+    },
+}
+
+/// Where a value stands, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// A row of data in memory, or of a file that has no lines.
+    Row(usize),
+    /// A line of a text file, or a row of a sheet.
+    Line(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Row(row) => write!(f, "row {row}"),
+            Self::Line(line) => write!(f, "line {line}"),
+        }
+    }
+}
+
+impl Error {
+    /// A bad value at the zero-based `row`.
+    pub(crate) fn value(column: &str, row: usize, value: impl fmt::Display, problem: impl Into<String>) -> Self {
+        Self::Value {
+            column: column.to_owned(),
+            place: Place::Row(row + 1),
+            value: crate::words::shorten(&value.to_string(), 60),
+            problem: problem.into(),
+        }
+    }
+
+    pub(crate) fn io(path: impl Into<PathBuf>, source: std::io::Error) -> Self {
+        Self::Io { path: path.into(), source }
+    }
+}
+
+/// Returns early with `Error::$kind` unless the condition holds. A NaN fails any comparison, so it is refused.
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::$kind(format!($($message)+)));
+        }
+    }};
+}
+pub(crate) use ensure;

@@ -1,0 +1,111 @@
+//! One Markov chain of the whole model.
+
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::knob;
+use super::leaf::{MeanLeaf, Row};
+use super::linear::{HalfCauchy, LinearTerm};
+use super::noise::Noise;
+use super::sampler::Ensemble;
+use crate::learn::design::Line;
+use crate::learn::trees::{Binned, Tree};
+use crate::seed::Stream;
+use crate::stats::{normal_cdf, normal_quantile};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Likelihood {
+    /// Normal noise of one variance, and no linear term: BART as first published.
+    Original,
+    /// Normal noise whose variance depends on the covariates.
+    Normal,
+    /// The same, with Student-t tails if they fit better.
+    HeavyTailed,
+    /// A 0/1 outcome, which is the sign of a latent normal one (Albert and Chib 1993).
+    Probit,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Draw {
+    pub line: Line,
+    pub mean: Vec<Tree>,
+    pub log_spread: (f32, Vec<Tree>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    pub trees: usize,
+    pub sweeps: usize,
+    /// Kept evenly from the second half of the sweeps.
+    pub draws: usize,
+}
+
+pub(super) fn run(
+    x: &Binned,
+    terms: Vec<Vec<f32>>,
+    y: &[f32],
+    likelihood: Likelihood,
+    schedule: Schedule,
+    stream: &mut Stream,
+) -> Vec<Draw> {
+    let Schedule { trees, sweeps, draws } = schedule;
+    let average = crate::stats::mean(y.iter().map(|&y| y.into()));
+    let intercept = if likelihood == Likelihood::Probit {
+        normal_quantile(average.clamp(0.001, 0.999))
+    } else {
+        average.clamp(-1.0, 1.0)
+    };
+    let mut latent = y.to_vec();
+    let mut rows: Vec<Row> = y.iter().map(|y| Row { precision: 1.0, residual: y - intercept as f32 }).collect();
+    let mut leaf_scale = HalfCauchy::new((knob("LS", 0.5) / trees as f64).sqrt());
+    let mut mean = Ensemble::new(x, trees, MeanLeaf { variance: leaf_scale.variance });
+    let (mut linear, mut noise) = (LinearTerm::new(terms), Noise::new(x));
+    let is_flexible = likelihood != Likelihood::Original;
+
+    let mut kept = Vec::new();
+    for sweep in 1..=sweeps {
+        // Sparsity waits until the trees have tried every column, and the noise until they fit the mean.
+        let is_warm = is_flexible && sweep as f64 > sweeps as f64 * knob("WARM", 0.1);
+        if likelihood == Likelihood::Probit {
+            redraw_latent(y, &mut latent, &mut rows, stream);
+        }
+        if is_flexible && sweep % 2 == 1 && knob("LIN", 1.0) > 0.0 {
+            linear.sweep(&mut rows, stream);
+        }
+        mean.sweep(&mut rows, stream);
+        if is_warm {
+            let (count, squares) =
+                mean.values().fold((0, 0.0), |(count, squares), value| (count + 1, squares + value * value));
+            leaf_scale.update(count, squares, stream);
+            mean.model.variance = leaf_scale.variance;
+            mean.rules.update_concentration(stream);
+        }
+        if likelihood != Likelihood::Probit {
+            noise.update_constant(&mut rows, stream);
+        }
+        if is_flexible && likelihood != Likelihood::Probit && sweep > sweeps / 20 {
+            noise.update_trees(&mut rows, stream);
+            if is_warm {
+                noise.trees.rules.update_concentration(stream);
+            }
+            if likelihood == Likelihood::HeavyTailed && sweep % 4 == 0 && knob("T", 1.0) > 0.0 {
+                noise.update_tails(&mut rows, stream);
+            }
+        }
+        if (sweeps - sweep) % (sweeps / 2 / draws) == 0 && (sweeps - sweep) / (sweeps / 2 / draws) < draws {
+            let line = Line { intercept, slopes: linear.slopes.clone() };
+            kept.push(Draw { line, mean: mean.snapshot(|value| value), log_spread: noise.snapshot() });
+        }
+    }
+    kept
+}
+
+/// Draws each latent outcome from its normal, truncated to the side of 0 that the label shows.
+fn redraw_latent(labels: &[f32], latent: &mut [f32], rows: &mut [Row], stream: &mut Stream) {
+    for ((&label, latent), row) in labels.iter().zip(latent).zip(rows) {
+        let (fit, sign) = (f64::from(*latent - row.residual), if label > 0.5 { 1.0 } else { -1.0 });
+        let tail = (stream.random::<f64>() * normal_cdf(sign * fit)).clamp(1e-300, 1.0 - 1e-16);
+        row.residual = (-sign * normal_quantile(tail)) as f32;
+        *latent = fit as f32 + row.residual;
+    }
+}

@@ -1,0 +1,85 @@
+//! The prior on split rules: a sparse Dirichlet prior on the columns (Linero 2018), integrated out.
+//!
+//! A new split then takes column j with probability proportional to θ/p plus the splits that already use j.
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use rand_distr::StandardNormal;
+use statrs::function::gamma::ln_gamma;
+
+use crate::learn::trees::{Axis, Rule};
+use crate::seed::Stream;
+
+pub(super) struct RulePrior<'a> {
+    axes: &'a [Axis],
+    /// The columns that have two bins to tell apart.
+    usable: Vec<u16>,
+    /// The column of every split in the ensemble.
+    in_use: Vec<u16>,
+    /// θ. While it is infinite, all columns are equally likely.
+    pub concentration: f64,
+}
+
+impl<'a> RulePrior<'a> {
+    pub fn new(axes: &'a [Axis]) -> Self {
+        let usable = (0..axes.len()).filter(|&j| axes[j].bins + usize::from(axes[j].has_gaps) > 2).map(|j| j as u16);
+        Self { axes, usable: usable.collect(), in_use: Vec::new(), concentration: f64::INFINITY }
+    }
+
+    pub fn add(&mut self, column: u16) {
+        self.in_use.push(column);
+    }
+
+    pub fn remove(&mut self, column: u16) {
+        let place = self.in_use.iter().position(|&used| used == column).expect("the split was added");
+        self.in_use.swap_remove(place);
+    }
+
+    pub fn draw(&self, stream: &mut Stream) -> Option<(u16, Rule)> {
+        let splits = self.in_use.len() as f64;
+        let reuse = stream.random::<f64>() < splits / (splits + self.concentration);
+        let column = *if reuse { &self.in_use } else { &self.usable }.choose(stream)?;
+        let Axis { bins, ordered, has_gaps } = self.axes[usize::from(column)];
+        let rule = if !ordered {
+            let single = stream.random_bool(0.3).then(|| stream.random_range(0..bins));
+            Rule::among((0..bins).filter(|&bin| single.map_or_else(|| stream.random(), |single| bin == single)))
+        } else if has_gaps && (bins == 2 || stream.random_bool(0.2)) {
+            Rule::Above(0)
+        } else {
+            let last = stream.random_range(1..bins - 1) as u8;
+            if has_gaps && stream.random() { Rule::AboveOrGap(last) } else { Rule::Above(last) }
+        };
+        Some((column, rule))
+    }
+
+    /// A nearby rule of the same prior probability. The proposal is symmetric.
+    pub fn nudge(&self, column: u16, rule: &Rule, stream: &mut Stream) -> Option<Rule> {
+        let bins = self.axes[usize::from(column)].bins;
+        let mut shift = |last: u8| {
+            let step = stream.random_range(1..=bins.div_ceil(12));
+            let moved = if stream.random() { usize::from(last) + step } else { usize::from(last).saturating_sub(step) };
+            (last > 0 && (1..bins - 1).contains(&moved)).then_some(moved as u8)
+        };
+        match rule {
+            Rule::Above(last) => shift(*last).map(Rule::Above),
+            Rule::AboveOrGap(last) => shift(*last).map(Rule::AboveOrGap),
+            Rule::Among(_) => None,
+        }
+    }
+
+    /// A Metropolis step for θ, under the prior θ/(θ + p) ~ Beta(½, 1).
+    pub fn update_concentration(&mut self, stream: &mut Stream) {
+        let (columns, splits) = (self.usable.len().max(1) as f64, self.in_use.len() as f64);
+        self.in_use.sort_unstable();
+        let log_posterior = |theta: f64| {
+            let counts = self.in_use.chunk_by(|a, b| a == b).map(|run| run.len() as f64);
+            let each = theta / columns;
+            let urn: f64 = counts.map(|count| ln_gamma(each + count) - ln_gamma(each)).sum();
+            urn + ln_gamma(theta) - ln_gamma(theta + splits) + 0.5 * theta.ln() - 1.5 * (theta + columns).ln()
+        };
+        let current = if self.concentration.is_finite() { self.concentration } else { columns };
+        let proposed = current * (0.5 * stream.sample::<f64, _>(StandardNormal)).exp();
+        let is_accepted = proposed > 0.3 && super::accepts(log_posterior(proposed) - log_posterior(current), stream);
+        self.concentration = if is_accepted { proposed } else { current };
+    }
+}

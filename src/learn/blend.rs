@@ -1,0 +1,110 @@
+//! The `auto` learner: a blend of learners, weighted by their held-out errors on the training rows.
+
+use serde::{Deserialize, Serialize};
+
+use super::Moments;
+use super::bart::knob;
+use super::loss::Loss;
+use crate::stats::{Sorted, mean};
+
+/// The centre is a convex combination of the parts' centres. The log spread is linear in the parts' log
+/// spreads and in the centre, since outcomes such as counts and costs vary more where they are larger.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Blend {
+    pub centre_weights: Vec<f64>,
+    /// One for each part, then that of the centre.
+    pub spread_powers: Vec<f64>,
+}
+
+impl Blend {
+    /// The first part is the favourite, from which the blend departs as far as the evidence goes.
+    pub fn fit(parts: &[Moments], y: &[f32]) -> Self {
+        let y = &y[..parts.iter().map(|part| part.centre.len()).min().unwrap_or(0)];
+        let mut blend = Self { centre_weights: centre_weights(parts, y), spread_powers: vec![0.0; parts.len() + 1] };
+        blend.spread_powers[0] = 1.0;
+        let centre = blend.apply(parts).centre;
+        let errors: Vec<f32> = y.iter().zip(&centre).map(|(y, &centre)| (y - centre as f32).abs()).collect();
+        let terms: Vec<Vec<f64>> =
+            (0..=parts.len()).map(|k| (0..y.len()).map(|i| spread_term(parts, &centre, k, i)).collect()).collect();
+        blend.fit_powers(&terms, &errors);
+        blend
+    }
+
+    /// Penalized coordinate descent on the likelihood of the errors' sizes.
+    fn fit_powers(&mut self, terms: &[Vec<f64>], errors: &[f32]) {
+        let stiffness = knob("STIFF", 60.0);
+        let terms: Vec<Vec<f64>> = terms.iter().map(|term| centred(term)).collect();
+        let prior = self.spread_powers.clone();
+        let level = mean(errors.iter().zip(&terms[0]).map(|(&error, log)| f64::from(error) / log.exp())).max(1e-6).ln();
+        let mut logs: Vec<f64> = terms[0].iter().map(|log| log + level).collect();
+        let ones = vec![1.0; errors.len()];
+        for _ in 0..20 {
+            for (k, term) in terms.iter().chain([&ones]).enumerate() {
+                let gradients =
+                    errors.iter().zip(&logs).map(|(&error, &log)| Loss::LogScale.gradient(error, log as f32).0[0]);
+                let pull: f64 = gradients.zip(term).map(|(gradient, term)| f64::from(gradient) * term).sum();
+                let strayed = prior.get(k).map_or(0.0, |prior| self.spread_powers[k] - prior);
+                let step =
+                    (pull - stiffness * strayed) / (term.iter().map(|term| term * term).sum::<f64>() + stiffness);
+                logs.iter_mut().zip(term).for_each(|(log, term)| *log += step * term);
+                if let Some(power) = self.spread_powers.get_mut(k) {
+                    *power += step;
+                }
+            }
+        }
+    }
+
+    /// Blends the rows that every part predicts.
+    pub fn apply(&self, parts: &[Moments]) -> Moments {
+        let rows = 0..parts.iter().map(|part| part.centre.len()).min().unwrap_or(0);
+        let centre: Vec<f64> = rows.clone().map(|i| weighted_centre(parts, &self.centre_weights, i)).collect();
+        let log_spread =
+            |i| self.spread_powers.iter().enumerate().map(|(k, power)| power * spread_term(parts, &centre, k, i)).sum();
+        Moments { spread: rows.map(log_spread).map(f64::exp).collect(), centre }
+    }
+}
+
+fn centred(values: &[f64]) -> Vec<f64> {
+    let centre = mean(values.iter().copied());
+    values.iter().map(|value| value - centre).collect()
+}
+
+fn spread_term(parts: &[Moments], centre: &[f64], k: usize, row: usize) -> f64 {
+    parts.get(k).map_or_else(|| centre[row].asinh(), |part| part.spread[row].ln())
+}
+
+fn weighted_centre(parts: &[Moments], weights: &[f64], row: usize) -> f64 {
+    parts.iter().zip(weights).map(|(part, weight)| weight * part.centre[row]).sum()
+}
+
+/// The posterior mean of the weights over a grid, which moves less with the noise than the best point does.
+fn centre_weights(parts: &[Moments], y: &[f32]) -> Vec<f64> {
+    let (y, spread) = (&y[..y.len().min(5000)], &parts[0].spread);
+    let error = |weights: &[f64], i: usize| (f64::from(y[i]) - weighted_centre(parts, weights, i)) / spread[i];
+    let unit = Sorted::new((0..y.len()).map(|i| error(&[1.0], i).abs())).quantile(0.68).max(1e-6);
+    let log_posterior = |weights: &Vec<f64>| {
+        let misfit: f64 =
+            (0..y.len()).map(|i| f64::from(Loss::Huber(2.5).value((error(weights, i) / unit) as f32, 0.0))).sum();
+        knob("FAV", 2.0) * weights[0] - 0.6 * weights.iter().map(|weight| (weight + 0.02).ln()).sum::<f64>() - misfit
+    };
+    let grid: Vec<Vec<f64>> =
+        compositions(10, parts.len()).iter().map(|tenths| tenths.iter().map(|&k| k as f64 / 10.0).collect()).collect();
+    let logs: Vec<f64> = grid.iter().map(log_posterior).collect();
+    let best = logs.iter().copied().fold(f64::MIN, f64::max);
+    let sums: Vec<f64> = (0..parts.len())
+        .map(|k| grid.iter().zip(&logs).map(|(weights, log)| weights[k] * (log - best).exp()).sum())
+        .collect();
+    sums.iter().map(|sum| sum / sums.iter().sum::<f64>()).collect()
+}
+
+/// Every way to write `total` as an ordered sum of `terms` whole numbers.
+fn compositions(total: usize, terms: usize) -> Vec<Vec<usize>> {
+    if terms == 1 {
+        return vec![vec![total]];
+    }
+    (0..=total)
+        .flat_map(|first| {
+            compositions(total - first, terms - 1).into_iter().map(move |rest| [vec![first], rest].concat())
+        })
+        .collect()
+}

@@ -1,0 +1,166 @@
+//! Gradient boosting of one function, stopped when held-out rows no longer gain from it.
+
+use std::ops::Range;
+
+use rand::Rng;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::loss::Loss;
+use super::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
+use crate::seed::{Seed, Stream};
+use crate::stats::Sorted;
+
+/// A tree is grown on at most this many consecutive rows, which keeps its cost flat in the study's size.
+const WINDOW: usize = 40_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// One sequence of trees with large steps, for models that only assist.
+    Quick,
+    /// Up to `WINDOW` rows, the average of four sequences that each hold out a quarter of them.
+    Thorough,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Booster {
+    start: f32,
+    trees: Vec<Tree>,
+}
+
+/// One sequence of trees, with the rows that it does not train on.
+struct Lane {
+    held_out: Range<usize>,
+    fit: Vec<f32>,
+    trees: Vec<Tree>,
+    next_window: usize,
+    stream: Stream,
+}
+
+struct Task<'a> {
+    x: &'a Binned,
+    y: &'a [f32],
+    loss: Loss,
+    growth: Growth,
+    step: f32,
+}
+
+impl Booster {
+    pub fn constant(start: f32) -> Self {
+        Self { start, trees: Vec::new() }
+    }
+
+    /// Returns the model and a fit for each row. That fit is held out if several sequences ran.
+    /// Otherwise it is held out only for the first rows; with so many rows the others differ little.
+    pub fn fit(x: &Binned, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> (Self, Vec<f32>) {
+        let (n, start) = (y.len(), loss.start(y));
+        if n < 12 {
+            return (Self::constant(start), vec![start; n]);
+        }
+        let held_out: Vec<Range<usize>> = match effort {
+            Effort::Thorough if n <= WINDOW => (0..4).map(|k| k * n / 4..(k + 1) * n / 4).collect(),
+            _ => std::iter::once(0..(n / 5).min(20_000)).collect(),
+        };
+        let lane = |(k, held_out)| Lane {
+            held_out,
+            fit: vec![start; n],
+            trees: Vec::new(),
+            next_window: 0,
+            stream: seed.nth(k).stream(),
+        };
+        let mut lanes: Vec<Lane> = held_out.into_iter().enumerate().map(lane).collect();
+
+        let (step, rounds, patience) = if effort == Effort::Quick { (0.2, 150, 8) } else { (0.1, 800, 15) };
+        let task = Task { x, y, loss, growth: growth(n, loss), step };
+        let (mut gained, mut best_gain, mut best_round) = (0.0, 0.0, 0);
+        for round in 1..=rounds {
+            let losses: Vec<(f64, f64)> = lanes.par_iter_mut().map(|lane| lane.advance(&task)).collect();
+            let (before, after) = losses.iter().fold((0.0, 0.0), |sum, loss| (sum.0 + loss.0, sum.1 + loss.1));
+            gained += (before - after) / if loss.is_likelihood() { lanes.len() as f64 } else { before.max(1e-12) };
+            if gained > best_gain + 3e-4 {
+                (best_gain, best_round) = (gained, round);
+            } else if round >= best_round + patience {
+                break;
+            }
+        }
+
+        let (share, mut fit, mut trees) = (1.0 / lanes.len() as f32, Vec::new(), Vec::new());
+        for mut lane in lanes {
+            let mut surplus = lane.trees.split_off(best_round);
+            surplus.iter_mut().for_each(|tree| tree.scale(-1.0));
+            let rows = if share == 1.0 { 0..n } else { lane.held_out };
+            add_trees(&surplus, x, rows.start, &mut lane.fit[rows.clone()]);
+            fit.extend_from_slice(&lane.fit[rows]);
+            lane.trees.iter_mut().for_each(|tree| tree.scale(share));
+            trees.append(&mut lane.trees);
+        }
+        (Self { start, trees }, fit)
+    }
+
+    pub fn predict(&self, x: &Binned) -> Vec<f32> {
+        let mut fit = vec![self.start; x.rows];
+        add_trees(&self.trees, x, 0, &mut fit);
+        fit
+    }
+}
+
+/// Trees grow with the data. A leaf of an extreme quantile needs rows enough to reach into that tail.
+fn growth(rows: usize, loss: Loss) -> Growth {
+    let root = (rows.min(WINDOW) as f32).sqrt();
+    let (leaves, lightest_leaf) = match loss {
+        Loss::Squared | Loss::Huber(_) => (root / 5.0, root / 4.0),
+        Loss::Logistic | Loss::LogScale => (root / 12.0, root / 2.0),
+        Loss::Pinball(level) => (root / 12.0, root.max(1.5 / level.min(1.0 - level))),
+    };
+    Growth {
+        leaves: (leaves as usize).max(3),
+        lightest_leaf: lightest_leaf.max(3.0),
+        shrinkage: 5.0,
+        columns_per_split: usize::MAX,
+    }
+}
+
+impl Lane {
+    /// Adds a tree, and returns the mean held-out loss before and after it.
+    fn advance(&mut self, task: &Task) -> (f64, f64) {
+        let Task { x, y, .. } = *task;
+        let loss = task.loss.adapted(y, &self.fit);
+        let rows = self.draw_rows(y.len());
+        let mut samples: Vec<_> = rows
+            .into_iter()
+            .map(|row| Sample { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
+            .collect();
+        let (partition, leaves) = grow(x, &mut samples, &task.growth, &mut self.stream);
+        let values = leaves.iter().map(|leaf| match loss {
+            // The pinball gradient has no scale, so the leaf takes the quantile of its residuals.
+            Loss::Pinball(level) => {
+                let residuals =
+                    samples[leaf.samples.clone()].iter().map(|s| y[s.row as usize] - self.fit[s.row as usize]);
+                Sorted::new(residuals.map(f64::from)).quantile(level.into()) as f32
+            }
+            _ => leaf.total.0[0] / (leaf.total.weight() + task.growth.shrinkage),
+        });
+        let tree = Tree { partition, values: values.map(|value| task.step * value).collect() };
+
+        let held_out = self.held_out.clone();
+        let mean_loss =
+            |fit: &[f32]| crate::stats::mean(held_out.clone().map(|row| loss.value(y[row], fit[row]).into()));
+        let before = mean_loss(&self.fit);
+        let add = |(k, fit): (usize, &mut [f32])| add_trees(std::slice::from_ref(&tree), x, k * WINDOW, fit);
+        self.fit.par_chunks_mut(WINDOW).enumerate().for_each(add);
+        self.trees.push(tree);
+        (before, mean_loss(&self.fit))
+    }
+
+    /// The next window of a large training set, or a random part of a small one.
+    fn draw_rows(&mut self, n: usize) -> Vec<usize> {
+        let (skipped, pool) = (self.held_out.clone(), n - self.held_out.len());
+        let row = |place: usize| if place < skipped.start { place } else { place + skipped.len() };
+        if pool > WINDOW * 3 / 2 {
+            self.next_window = (self.next_window + WINDOW) % pool;
+            (self.next_window..pool).chain(0..pool).take(WINDOW).map(row).collect()
+        } else {
+            (0..pool).filter(|_| self.stream.random::<u32>() < u32::MAX / 3 * 2).map(row).collect()
+        }
+    }
+}

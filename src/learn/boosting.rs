@@ -1,0 +1,99 @@
+//! Boosted models of an outcome: a centre, and then a spread on the centre's held-out errors.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::booster::{Booster, Effort};
+use super::design::{Design, Line};
+use super::loss::Loss;
+use super::ridge::Solver;
+use super::trees::{Binned, Binner};
+use super::{Features, Moments, Training};
+use crate::Result;
+use crate::seed::Seed;
+
+/// Trees that correct a ridge regression, since trees alone learn many small linear effects slowly.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct BoostedCentre {
+    binner: Arc<Binner>,
+    design: Design,
+    line: Line,
+    trees: Booster,
+}
+
+impl BoostedCentre {
+    /// Returns the model and its held-out fits.
+    pub fn fit(training: &Training, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> Result<(Self, Vec<f64>)> {
+        let design = Design::fit(&training.x, y);
+        let reach = if let Loss::Squared = loss { f32::MAX } else { 5.0 };
+        let target = y.iter().map(|y| f64::from(y.clamp(-reach, reach)));
+        let ridge = Solver::of(&design, &training.x)?.solve(target.clone(), None);
+        let mut fits = ridge.held_out(&design, &training.x, target);
+        let residuals: Vec<f32> = y.iter().zip(&fits).map(|(y, &fit)| y - fit as f32).collect();
+        let (binner, binned) = training.bins();
+        let (trees, corrections) = Booster::fit(binned, &residuals, loss, effort, seed);
+        fits.iter_mut().zip(corrections).for_each(|(fit, correction)| *fit += f64::from(correction));
+        Ok((Self { binner: binner.clone(), design, line: ridge.line, trees }, fits))
+    }
+
+    pub fn predict(&self, x: &Features) -> Vec<f64> {
+        self.predict_binned(x, &self.binner.apply(x))
+    }
+
+    fn predict_binned(&self, x: &Features, binned: &Binned) -> Vec<f64> {
+        let linear = self.design.combine(x, &self.line);
+        linear.into_iter().zip(self.trees.predict(binned)).map(|(fit, trees)| fit + f64::from(trees)).collect()
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Boosting {
+    centre: BoostedCentre,
+    log_spread: Booster,
+}
+
+impl Boosting {
+    /// Returns the model and its held-out predictions.
+    pub fn fit(training: &Training, y: &[f32], seed: Seed) -> Result<(Self, Moments)> {
+        let (centre, fits) = BoostedCentre::fit(training, y, Loss::ROBUST, Effort::Thorough, seed.child("centre"))?;
+        let errors: Vec<f32> = y.iter().zip(&fits).map(|(y, &fit)| (y - fit as f32).abs().max(1e-4)).collect();
+        let (log_spread, logs) =
+            Booster::fit(training.bins().1, &errors, Loss::LogScale, Effort::Thorough, seed.child("spread"));
+        Ok((Self { centre, log_spread }, Moments { centre: fits, spread: exponentials(logs) }))
+    }
+
+    pub fn predict(&self, x: &Features) -> Moments {
+        let binned = self.centre.binner.apply(x);
+        Moments {
+            centre: self.centre.predict_binned(x, &binned),
+            spread: exponentials(self.log_spread.predict(&binned)),
+        }
+    }
+}
+
+fn exponentials(logs: Vec<f32>) -> Vec<f64> {
+    logs.into_iter().map(|log| log.exp().into()).collect()
+}
+
+/// Boosted functions of the same rows, such as several quantiles or the log odds of several classes.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Boosters {
+    binner: Arc<Binner>,
+    boosters: Vec<Booster>,
+}
+
+impl Boosters {
+    pub fn fit(training: &Training, targets: &[(&[f32], Loss)], effort: Effort, seed: Seed) -> Self {
+        use rayon::prelude::*;
+        let (binner, binned) = training.bins();
+        let fit = |(k, &(y, loss)): (usize, &(&[f32], Loss))| Booster::fit(binned, y, loss, effort, seed.nth(k)).0;
+        Self { binner: binner.clone(), boosters: targets.par_iter().enumerate().map(fit).collect() }
+    }
+
+    /// Each function's value for each row.
+    pub fn predict(&self, x: &Features) -> Vec<Vec<f64>> {
+        let binned = self.binner.apply(x);
+        self.boosters.iter().map(|booster| booster.predict(&binned).into_iter().map(f64::from).collect()).collect()
+    }
+}

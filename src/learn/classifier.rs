@@ -1,0 +1,161 @@
+//! Any learner of class probabilities.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::bart::{Bart, Likelihood};
+use super::booster::Effort;
+use super::boosting::Boosters;
+use super::forest::Forest;
+use super::logistic::Logistic;
+use super::loss::Loss;
+use super::strata::StrataTree;
+use super::{Features, LearnerKind, Training};
+use crate::Result;
+use crate::seed::Seed;
+use crate::stats::{logistic, mean};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Method {
+    Constant,
+    Logistic {
+        penalty: Option<f64>,
+    },
+    /// For two classes only.
+    Tree,
+    Boosting(Effort),
+    Forest,
+    Bart,
+    Blend,
+}
+
+impl Method {
+    pub fn of(kind: LearnerKind, penalty: Option<f64>) -> Self {
+        match kind {
+            LearnerKind::Auto => Self::Blend,
+            LearnerKind::Boosting => Self::Boosting(Effort::Thorough),
+            LearnerKind::Forest => Self::Forest,
+            LearnerKind::Bart => Self::Bart,
+            LearnerKind::Linear => Self::Logistic { penalty },
+        }
+    }
+}
+
+/// Boosting and BART model each class against the rest; of two classes, only the second.
+#[derive(Debug, Serialize, Deserialize)]
+enum Core {
+    Constant(Vec<f64>),
+    Logistic(Logistic),
+    Tree(StrataTree),
+    Boosting(Boosters),
+    Forest(Forest),
+    Bart(Vec<Bart>),
+    Blend(Vec<(Classifier, f64)>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Classifier {
+    classes: usize,
+    core: Core,
+}
+
+impl Classifier {
+    pub fn fit(method: Method, training: &Training, y: &[u8], classes: usize, seed: Seed) -> Result<Self> {
+        let indicators = || -> Vec<Vec<f32>> {
+            let modelled = if classes == 2 { 1..2 } else { 0..classes };
+            modelled.map(|class| y.iter().map(|&other| f32::from(usize::from(other) == class)).collect()).collect()
+        };
+        let can_learn = y.len() >= 12 && y.iter().any(|&class| class != y[0]);
+        let core = match if can_learn { method } else { Method::Constant } {
+            Method::Constant => {
+                let mut counts = vec![0.5; classes];
+                y.iter().for_each(|&class| counts[usize::from(class)] += 1.0);
+                Core::Constant(counts)
+            }
+            Method::Logistic { penalty } => Core::Logistic(Logistic::fit(&training.x, y, classes, penalty)?),
+            Method::Tree => Core::Tree(StrataTree::fit(training, y)?),
+            Method::Boosting(effort) => {
+                let indicators = indicators();
+                let targets: Vec<_> = indicators.iter().map(|y| (&y[..], Loss::Logistic)).collect();
+                Core::Boosting(Boosters::fit(training, &targets, effort, seed))
+            }
+            Method::Forest => Core::Forest(Forest::of_classes(training, y, seed)),
+            Method::Bart => {
+                let fit = |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, seed.nth(k)).0;
+                Core::Bart(indicators().par_iter().enumerate().map(fit).collect())
+            }
+            Method::Blend => Core::Blend(blend(training, y, classes, seed)?),
+        };
+        Ok(Self { classes, core })
+    }
+
+    /// Each class's probability for each row.
+    pub fn predict(&self, x: &Features) -> Vec<Vec<f64>> {
+        let mut odds = match &self.core {
+            Core::Constant(counts) => counts.iter().map(|&count| vec![count; x.rows]).collect(),
+            Core::Logistic(model) => model.odds(x),
+            Core::Tree(model) => vec![model.predict(x)],
+            Core::Boosting(model) => {
+                model.predict(x).into_iter().map(|logs| logs.into_iter().map(logistic).collect()).collect()
+            }
+            Core::Forest(model) => model.probabilities(x, self.classes),
+            Core::Bart(models) => models.iter().map(|model| model.predict(x).centre).collect(),
+            Core::Blend(parts) => {
+                parts.iter().fold(vec![vec![0.0; x.rows]; self.classes], |mut sums, (part, weight)| {
+                    sums.iter_mut()
+                        .flatten()
+                        .zip(part.predict(x).iter().flatten())
+                        .for_each(|(sum, p)| *sum += weight * p);
+                    sums
+                })
+            }
+        };
+        if odds.len() < self.classes {
+            odds.insert(0, odds[0].iter().map(|p| 1.0 - p).collect());
+        }
+        for row in 0..x.rows {
+            let total: f64 = odds.iter().map(|class| class[row] + 1e-12).sum();
+            odds.iter_mut().for_each(|class| class[row] = (class[row] + 1e-12) / total);
+        }
+        odds
+    }
+
+    /// Each learner's share of the probabilities.
+    pub fn makeup(&self) -> Vec<(&'static str, f64)> {
+        let name = match &self.core {
+            Core::Constant(_) => "constant",
+            Core::Logistic(_) => "linear",
+            Core::Tree(_) => "tree",
+            Core::Boosting(_) => "boosting",
+            Core::Forest(_) => "forest",
+            Core::Bart(_) => "bart",
+            Core::Blend(parts) => return parts.iter().map(|(part, weight)| (part.makeup()[0].0, *weight)).collect(),
+        };
+        vec![(name, 1.0)]
+    }
+}
+
+/// The mixture with the best likelihood on a quarter of the training rows, refitted on all of them.
+fn blend(training: &Training, y: &[u8], classes: usize, seed: Seed) -> Result<Vec<(Classifier, f64)>> {
+    let rows: Vec<usize> = (0..y.len().min(40_000)).collect();
+    let (held_out, rest) = rows.split_at(rows.len() / 4);
+    let (x, inner) = (training.x.select(held_out), Training::new(training.x.select(rest)));
+    let methods = [Method::Logistic { penalty: None }, Method::Boosting(Effort::Thorough), Method::Forest];
+    let likelihoods = |&method: &Method| {
+        let p =
+            Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?.predict(&x);
+        Ok(held_out.iter().map(|&row| p[usize::from(y[row])][row]).collect())
+    };
+    let likelihoods: Vec<Vec<f64>> = methods.par_iter().map(likelihoods).collect::<Result<_>>()?;
+    // Expectation–maximization, stopped early, which keeps the weights of near ties near each other.
+    let mut weights = [1.0 / 3.0; 3];
+    for _ in 0..100 {
+        let mixed = |row: usize| (0..3).map(|k| weights[k] * likelihoods[k][row]).sum::<f64>();
+        weights = [0, 1, 2].map(|k| mean(held_out.iter().map(|&row| weights[k] * likelihoods[k][row] / mixed(row))));
+    }
+    let kept: Vec<(Method, f64)> = methods.into_iter().zip(weights).filter(|&(_, weight)| weight >= 0.1).collect();
+    let total: f64 = kept.iter().map(|(_, weight)| weight).sum();
+    kept.par_iter()
+        .map(|&(method, weight)| Ok((Classifier::fit(method, training, y, classes, seed)?, weight / total)))
+        .collect()
+}

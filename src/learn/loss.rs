@@ -1,0 +1,87 @@
+//! The losses that boosting descends.
+
+use super::trees::Cell;
+use crate::stats::{Sorted, mean};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Loss {
+    Squared,
+    /// Squared up to this residual and linear past it, so that outliers do not steer the fit.
+    Huber(f32),
+    /// For the quantile at this level.
+    Pinball(f32),
+    /// For the log odds of a 0/1 target.
+    Logistic,
+    /// For the log of the mean of a non-negative target, such as an absolute residual.
+    LogScale,
+}
+
+impl Loss {
+    /// Huber's loss, whose threshold follows the residuals.
+    pub const ROBUST: Self = Self::Huber(f32::MAX);
+
+    /// The best constant fit.
+    pub fn start(self, y: &[f32]) -> f32 {
+        let values = y.iter().take(100_000).map(|&y| f64::from(y));
+        let start = match self {
+            Self::Squared => mean(values),
+            Self::Huber(_) => Sorted::new(values).quantile(0.5),
+            Self::Pinball(level) => Sorted::new(values).quantile(level.into()),
+            Self::Logistic => {
+                let share = mean(values.chain([0.0, 1.0]));
+                (share / (1.0 - share)).ln()
+            }
+            Self::LogScale => mean(values).max(1e-6).ln(),
+        };
+        start as f32
+    }
+
+    /// The loss for the next tree. Huber's threshold is set to leave the largest twentieth of the residuals outside.
+    pub fn adapted(self, y: &[f32], fit: &[f32]) -> Self {
+        let Self::Huber(_) = self else { return self };
+        let mut sizes: Vec<f32> = y.iter().zip(fit).take(2000).map(|(y, fit)| (y - fit).abs()).collect();
+        let rank = sizes.len() * 19 / 20;
+        Self::Huber(sizes.select_nth_unstable_by(rank, f32::total_cmp).1.max(0.01))
+    }
+
+    /// The direction of descent and its weight.
+    #[inline]
+    pub fn gradient(self, y: f32, fit: f32) -> Cell<2> {
+        Cell(match self {
+            Self::Squared => [y - fit, 1.0],
+            Self::Huber(threshold) => [(y - fit).clamp(-threshold, threshold), 1.0],
+            Self::Pinball(level) => [level - f32::from(y < fit), 1.0],
+            Self::Logistic => {
+                let p = 1.0 / (1.0 + (-fit).exp());
+                [4.0 * (y - p), (4.0 * p * (1.0 - p)).max(0.04)]
+            }
+            Self::LogScale => [(y * (-fit).exp()).min(LARGEST_RATIO) - 1.0, 1.0],
+        })
+    }
+
+    #[inline]
+    pub fn value(self, y: f32, fit: f32) -> f32 {
+        let residual = y - fit;
+        match self {
+            Self::Squared => residual * residual / 2.0,
+            Self::Huber(threshold) => {
+                let inside = residual.abs().min(threshold);
+                inside * (residual.abs() - inside / 2.0)
+            }
+            Self::Pinball(level) => residual * (level - f32::from(residual < 0.0)),
+            Self::Logistic => fit.max(0.0) - y * fit + (-fit.abs()).exp().ln_1p(),
+            Self::LogScale => match y * (-fit).exp() {
+                ratio if ratio > LARGEST_RATIO => fit + LARGEST_RATIO * (1.0 + (ratio / LARGEST_RATIO).ln()),
+                ratio => fit + ratio,
+            },
+        }
+    }
+
+    /// Whether the loss is a negative log likelihood, whose changes mean the same in any units.
+    pub fn is_likelihood(self) -> bool {
+        matches!(self, Self::Logistic | Self::LogScale)
+    }
+}
+
+/// A residual this many times its expected size pulls on the spread no harder than any larger one.
+pub(super) const LARGEST_RATIO: f32 = 6.0;

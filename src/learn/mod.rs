@@ -1,0 +1,116 @@
+//! Learners. They know nothing of calibration or of treatments.
+
+pub(crate) mod bart;
+mod blend;
+mod booster;
+mod boosting;
+mod classifier;
+mod custom;
+mod design;
+mod features;
+pub(crate) mod forest;
+mod logistic;
+mod loss;
+mod propensity;
+mod regressor;
+mod ridge;
+mod shape;
+mod strata;
+pub(crate) mod trees;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::booster::Effort;
+pub(crate) use self::boosting::{BoostedCentre, Boosters};
+pub(crate) use self::classifier::{Classifier, Method};
+pub use self::custom::{Fitted, Learner};
+pub(crate) use self::design::{Design, Line};
+pub(crate) use self::features::{Features, Kind, Training};
+pub(crate) use self::logistic::Logistic;
+pub(crate) use self::loss::Loss;
+pub use self::propensity::PropensityModel;
+pub(crate) use self::propensity::{CrossFit, Estimate};
+pub(crate) use self::regressor::{Goal, Regressor};
+pub(crate) use self::ridge::Solver;
+use crate::choice::choice;
+use crate::conformal::Interval;
+use crate::stats::{Sorted, mean};
+
+choice! {
+    /// The built-in learners of the outcome.
+    LearnerKind {
+        /// A blend of the others, weighted on the training rows; boosting alone for a very large arm.
+        Auto = "auto",
+        /// Histogram gradient boosting, started from ridge regression.
+        Boosting = "boosting",
+        /// A quantile regression forest.
+        Forest = "forest",
+        /// Bayesian additive regression trees, with a second ensemble for the variance.
+        Bart = "bart",
+        /// Ridge regression, or logistic regression for a discrete outcome.
+        Linear = "linear",
+    }
+}
+
+/// Which learner to fit.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recipe {
+    pub kind: LearnerKind,
+    pub penalty: Option<f64>,
+    pub custom: Option<Arc<dyn Learner>>,
+}
+
+/// A centre and a positive spread for each row.
+#[derive(Clone, Default)]
+pub(crate) struct Moments {
+    pub centre: Vec<f64>,
+    pub spread: Vec<f64>,
+}
+
+/// What a regressor says of each row, in the outcome's units.
+pub(crate) struct Forecast {
+    pub centre: Vec<f64>,
+    pub down: Vec<f64>,
+    pub up: Vec<f64>,
+    /// One list for each level that was asked for.
+    pub quantiles: Vec<Vec<f64>>,
+}
+
+/// Learners work on the outcome less its median, over a spread that outliers cannot inflate, so that
+/// their results follow a change of units.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Units {
+    origin: f64,
+    pub scale: f64,
+}
+
+impl Units {
+    pub fn of(y: &[f64]) -> Self {
+        let sorted = Sorted::new(y.iter().copied().take(100_000));
+        let origin = sorted.quantile(0.5);
+        let deviation = |range: Interval| {
+            let largest =
+                sorted.values().iter().map(|&y| (range.clamp(y) - origin).abs()).fold(f64::MIN_POSITIVE, f64::max);
+            largest * mean(sorted.values().iter().map(|&y| ((range.clamp(y) - origin) / largest).powi(2))).sqrt()
+        };
+        let bulk = Interval { lower: sorted.quantile(0.02), upper: sorted.quantile(0.98) };
+        let scales = [deviation(bulk), deviation(Interval::EVERYTHING)];
+        Self { origin, scale: scales.into_iter().find(|&scale| scale > 0.0).unwrap_or(1.0) }
+    }
+
+    /// Wild outliers are pulled in, which keeps their squares finite in single precision.
+    pub fn standardize(self, y: &[f64]) -> Vec<f32> {
+        y.iter().map(|y| ((y - self.origin) / self.scale).clamp(-1e3, 1e3) as f32).collect()
+    }
+
+    fn standardize_range(self, range: Interval) -> Interval {
+        let [lower, upper] = [range.lower, range.upper].map(|end| f64::from(((end - self.origin) / self.scale) as f32));
+        Interval { lower, upper }
+    }
+
+    pub fn restore(self, value: f64) -> f64 {
+        self.origin + self.scale * value
+    }
+}

@@ -1,0 +1,12 @@
+//! The parts that every tree learner is built from.
+
+mod bins;
+mod grower;
+mod histogram;
+mod splitter;
+mod tree;
+
+pub(crate) use bins::{Axis, Binned, Binner, frequent_levels};
+pub(crate) use grower::{Growth, Sample, grow};
+pub(crate) use histogram::Cell;
+pub(crate) use tree::{Partition, Rule, Split, Tree, add_trees, partition_in_place};

@@ -1,0 +1,134 @@
+//! The best split of a node, from its histogram.
+
+use super::histogram::Histogram;
+use super::{Axis, Cell, Growth, Rule};
+
+pub(super) struct Candidate<const N: usize> {
+    pub gain: f32,
+    pub column: usize,
+    pub rule: Rule,
+    pub stays: Cell<N>,
+}
+
+pub(super) struct Splitter<'a> {
+    pub growth: &'a Growth,
+    pub axes: &'a [Axis],
+    /// The variance of a gradient of unit weight.
+    pub noise: f32,
+}
+
+impl Splitter<'_> {
+    fn fit<const N: usize>(&self, cell: Cell<N>) -> f32 {
+        cell.energy() / (cell.weight() + self.growth.shrinkage)
+    }
+
+    pub fn best<const N: usize>(&self, histogram: &Histogram<N>, total: Cell<N>) -> Option<Candidate<N>> {
+        let mut best = None;
+        let unsplit = self.fit(total);
+        let mut most = 1e-6 * unsplit;
+        let mut offer = |column, fit: f32, stays, rule: &dyn Fn() -> Rule| {
+            if fit - unsplit > most {
+                most = fit - unsplit;
+                best = Some(Candidate { gain: most, column, rule: rule(), stays });
+            }
+        };
+        for (column, cells) in histogram.iter() {
+            let cells = &cells[..self.axes[column].bins];
+            if self.axes[column].ordered {
+                if let Some((fit, last, stays)) = self.scan(cells, total) {
+                    offer(column, fit, stays, &|| Rule::Above(last as u8));
+                }
+                if cells[0].weight() > 0.0
+                    && let Some((fit, last, stays)) = self.scan(&cells[1..cells.len() - 1], total)
+                {
+                    offer(column, fit, stays, &|| Rule::AboveOrGap(last as u8 + 1));
+                }
+            } else {
+                // Sorted by mean gradient, the best subset is a prefix (Fisher 1958).
+                let mean = |bin: usize| cells[bin].0[0] / (cells[bin].weight() + self.growth.shrinkage);
+                let mut order: Vec<usize> = (0..cells.len()).filter(|&bin| cells[bin].weight() > 1e-3).collect();
+                order.sort_by(|&a, &b| mean(a).total_cmp(&mean(b)));
+                let sorted: Vec<_> = order.iter().map(|&bin| cells[bin]).collect();
+                if let Some((fit, last, head)) = self.scan(&sorted, total) {
+                    // Sorting pure noise gains about 2/π of its variance for each level, which would
+                    // otherwise let a column of many levels win every time.
+                    let fit = fit - std::f32::consts::FRAC_2_PI * self.noise * (order.len() as f32 - 2.0);
+                    // The lighter side moves, so that levels which this node lacks follow the heavier one.
+                    let tail = total.minus(head);
+                    let (moved, stays) = if head.weight() < tail.weight() {
+                        (&order[..=last], tail)
+                    } else {
+                        (&order[last + 1..], head)
+                    };
+                    offer(column, fit, stays, &|| Rule::among(moved.iter().copied()));
+                }
+            }
+        }
+        best
+    }
+
+    /// The best prefix of `cells` to set against the rest of `total`: its fit, last position and sum.
+    fn scan<const N: usize>(&self, cells: &[Cell<N>], total: Cell<N>) -> Option<(f32, usize, Cell<N>)> {
+        let Growth { lightest_leaf, shrinkage, .. } = *self.growth;
+        let (mut head, mut best) = (Cell::ZERO, (0.0, 0, Cell::ZERO));
+        for (position, &cell) in cells.iter().enumerate() {
+            head = head.plus(cell);
+            let tail = total.minus(head);
+            if tail.weight() < lightest_leaf {
+                break;
+            }
+            // The two sides' fits over a common denominator, to divide only when the best changes.
+            let (left, right) = (head.weight() + shrinkage, tail.weight() + shrinkage);
+            let fit = head.energy() * right + tail.energy() * left;
+            if fit > best.0 * left * right * (1.0 + 1e-6) && head.weight() >= lightest_leaf {
+                best = (fit / (left * right), position, head);
+            }
+        }
+        (best.0 > 0.0).then_some(best)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+    use crate::learn::trees::{Binned, Sample};
+    use crate::seed::Seed;
+
+    #[test]
+    fn the_histogram_splitter_finds_what_trying_every_rule_on_the_rows_finds() {
+        let mut stream = Seed(4).stream();
+        let growth = Growth { leaves: 2, lightest_leaf: 1.0, shrinkage: 0.0, columns_per_split: usize::MAX };
+        for _ in 0..300 {
+            let axes: Vec<Axis> = (0..6).map(|j| Axis { bins: 6, ordered: j < 5, has_gaps: j % 2 == 0 }).collect();
+            let columns: Vec<Vec<u8>> = axes
+                .iter()
+                .map(|axis| (0..50).map(|_| stream.random_range(u8::from(!axis.has_gaps)..6)).collect())
+                .collect();
+            let samples: Vec<Sample<2>> =
+                (0..50).map(|row| Sample { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
+            let x = Binned { rows: 50, axes, columns };
+            let gain = |column: usize, rule: &Rule| {
+                let fit = |keep: &dyn Fn(bool) -> bool| {
+                    let kept = samples.iter().filter(|s| keep(rule.moves(x.columns[column][s.row as usize])));
+                    let (sum, n) = kept.fold((0.0, 0.0f32), |(sum, n), s| (sum + s.cell.0[0], n + 1.0));
+                    sum * sum / n.max(1.0)
+                };
+                fit(&|moves| moves) + fit(&|moves| !moves) - fit(&|_| true)
+            };
+            let thresholds =
+                (0..5).flat_map(|j| (0..6).flat_map(move |b| [(j, Rule::Above(b)), (j, Rule::AboveOrGap(b))]));
+            let subsets = (0..64).map(|set| (5, Rule::among((0..6).filter(|bin| set >> bin & 1 == 1))));
+            let expected = thresholds.chain(subsets).map(|(j, rule)| gain(j, &rule)).fold(0.0, f32::max);
+
+            // The histogram of all rows but some, by subtraction.
+            let padded = [&samples[..], &samples[..20]].concat();
+            let build = |samples| Histogram::build(&x, (0..6).collect(), samples);
+            let histogram = build(&padded).without(&build(&samples[..20]));
+            let total = samples.iter().fold(Cell::ZERO, |sum, s| sum.plus(s.cell));
+            let best = Splitter { growth: &growth, axes: &x.axes, noise: 0.0 }.best(&histogram, total).unwrap();
+            assert!((best.gain - expected).abs() < 1e-3 && (gain(best.column, &best.rule) - expected).abs() < 1e-3);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Ridge regression in the closed forms that jackknife+ and full conformal inference need.
+//!
+//! Both need a fit that treats the calibrating rows and the new one alike. So a pilot sample fixes the
+//! scaling and the penalty. Pilot rows take part in the fit, but do not calibrate.
+
+use ndarray::{Array1, Array2, Axis};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::conformal::{Interval, Level, Residual, ScoreTable, Side, Weight, full_conformal};
+use crate::learn::{Design, Features, Line, Solver, Units};
+use crate::stats::gather;
+
+/// The penalty when the pilot is too small to choose one: that of a single row.
+const DEFAULT_PENALTY: f64 = 1.0;
+
+/// How many of a group's rows form the pilot. A group that can barely calibrate spares none.
+pub(super) fn pilot_size(rows: usize, alpha: f64) -> usize {
+    (rows / 5).min(200).min(rows.saturating_sub(2 * Level::plain(alpha).rows_needed()))
+}
+
+/// The fit to n rows, in which every prediction is linear in each outcome through
+/// g(a, b) = 1/n + (a − mean)ᵀ A⁻¹ (b − mean), with A the penalized cross-product matrix.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct ExactRidge {
+    design: Design,
+    line: Line,
+    means: Array1<f64>,
+    inverse: Array2<f64>,
+    rows: usize,
+    side: Side,
+    /// By group, in the order of their scores.
+    calibrating: Vec<Vec<CalibratingRow>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct CalibratingRow {
+    centred_terms: Array1<f64>,
+    residual: f64,
+    left_out_residual: f64,
+}
+
+/// A new row's prediction, and how it is tied to itself and to each calibrating row of its group.
+pub(super) struct Ties<'a> {
+    pub centre: f64,
+    leverage: f64,
+    ties: Vec<f64>,
+    rows: &'a [CalibratingRow],
+    side: Side,
+}
+
+impl ExactRidge {
+    /// `rows` starts with `pilot` pilot rows. Also returns every row's leave-one-out residual.
+    pub fn fit(
+        x: &Features,
+        y: &[f64],
+        rows: &[usize],
+        pilot: usize,
+        penalty: Option<f64>,
+        side: Side,
+    ) -> Result<(Self, Vec<f64>)> {
+        let (pilot_x, pilot_y) = (x.select(&rows[..pilot]), gather(y, &rows[..pilot]));
+        let (design, chosen) = if pilot < 10 {
+            (Design::raw(x), DEFAULT_PENALTY)
+        } else {
+            let standardized = Units::of(&pilot_y).standardize(&pilot_y);
+            let design = Design::fit(&pilot_x, &standardized).unbounded();
+            // The best penalty is a ratio of variances, which does not grow with the rows. A small pilot
+            // may miss the signal, so its choice is capped where the full fit would still find it.
+            let chosen = Solver::of(&design, &pilot_x)?.solve(standardized.into_iter().map(f64::from), None).penalty;
+            (design, chosen.min(pilot as f64))
+        };
+        let solver = Solver::new(design.matrix(&x.select(rows), rows.len()))?;
+        let solution = solver.solve(gather(y, rows), penalty.or(Some(chosen)));
+        let (inverse, means) = solver.inverse(solution.penalty);
+        let model = Self {
+            design,
+            line: solution.line,
+            means: means.clone(),
+            inverse,
+            rows: rows.len(),
+            side,
+            calibrating: Vec::new(),
+        };
+        Ok((model, solution.left_out))
+    }
+
+    pub fn score(&self, left_out_residual: f64) -> f64 {
+        self.side.worst(-left_out_residual, left_out_residual)
+    }
+
+    /// Keeps the next group's calibrating rows, each given with its leave-one-out residual.
+    pub fn keep_group(&mut self, x: &Features, y: &[f64], rows: &[(usize, f64)]) {
+        let x = x.select(&rows.iter().map(|&(row, _)| row).collect::<Vec<_>>());
+        let (terms, fits) = self.terms_and_fits(&x);
+        let keep = |(k, &(row, left_out_residual)): (usize, &(usize, f64))| CalibratingRow {
+            centred_terms: terms.row(k).to_owned(),
+            residual: y[row] - fits[k],
+            left_out_residual,
+        };
+        self.calibrating.push(rows.iter().enumerate().map(keep).collect());
+    }
+
+    pub fn terms_and_fits(&self, x: &Features) -> (Array2<f64>, Vec<f64>) {
+        (
+            (self.design.matrix(x, x.rows) - &self.means).as_standard_layout().into_owned(),
+            self.design.combine(x, &self.line),
+        )
+    }
+
+    pub fn ties(&self, (terms, fits): &(Array2<f64>, Vec<f64>), row: usize, group: usize) -> Ties<'_> {
+        let (terms, base) = (terms.index_axis(Axis(0), row), 1.0 / self.rows as f64);
+        let direction = self.inverse.dot(&terms);
+        let rows = self.calibrating.get(group).map_or(&[][..], Vec::as_slice);
+        let ties = rows.iter().map(|other| base + other.centred_terms.dot(&direction)).collect();
+        Ties { centre: fits[row], leverage: base + terms.dot(&direction), ties, rows, side: self.side }
+    }
+}
+
+impl Ties<'_> {
+    /// Leaving out row i moves the prediction by −g(x, x_i) times that row's leave-one-out residual.
+    pub fn jackknife_plus(&self, weights: &[Weight], own: Weight, level: Level) -> Interval {
+        let end = |sign: f64| {
+            let ends = self.rows.iter().zip(&self.ties).map(|(row, tie)| {
+                let residual = row.left_out_residual;
+                sign * (self.centre - tie * residual) + self.side.worst(-residual, residual)
+            });
+            sign * ends.zip(weights.iter().copied()).collect::<ScoreTable>().cutoff(own, level)
+        };
+        Interval::between(end(-1.0), end(1.0), self.side)
+    }
+
+    /// By Sherman–Morrison, adding the new row with outcome y leaves it the residual δ = (y − centre)/(1 + leverage),
+    /// and moves row i's residual by −g(x, x_i)·δ.
+    pub fn full(&self, weights: &[Weight], own: Weight, level: Level) -> Interval {
+        let rows = self.rows.iter().zip(&self.ties).zip(weights);
+        let residuals: Vec<Residual> =
+            rows.map(|((row, &slope), &weight)| Residual { at_zero: row.residual, slope, weight }).collect();
+        let Interval { lower, upper } = full_conformal(&residuals, own, level, self.side);
+        Interval {
+            lower: self.centre + lower * (1.0 + self.leverage),
+            upper: self.centre + upper * (1.0 + self.leverage),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+    use crate::seed::Seed;
+
+    const PENALTY: f64 = 0.3;
+    const N: usize = 24;
+
+    /// Row `N` is the new one.
+    struct Case {
+        x: Features,
+        y: Vec<f64>,
+        weights: Vec<Weight>,
+    }
+
+    impl Case {
+        fn draw(seed: u64) -> Self {
+            let mut stream = Seed(seed).stream();
+            let x = Features::numeric(
+                (0..6).map(|_| (0..=N).map(|_| stream.random_range(-1.0..1.0f32).powi(3)).collect()).collect(),
+            );
+            let y = (0..=N).map(|row| f64::from(x.columns[0][row]) + stream.random_range(-1.0..1.0)).collect();
+            Self { x, y, weights: (0..=N).map(|_| Weight::odds(stream.random_range(0.5..2.0))).collect() }
+        }
+
+        /// Every row's prediction from a fresh fit to `rows`.
+        fn refit(&self, y: &[f64], rows: &[usize]) -> Vec<f64> {
+            let design = Design::raw(&self.x);
+            let solver = Solver::new(design.matrix(&self.x.select(rows), rows.len())).unwrap();
+            design.combine(&self.x, &solver.solve(gather(y, rows), Some(PENALTY)).line)
+        }
+
+        fn closed_form(&self, side: Side, interval: impl Fn(&Ties, &[Weight], Weight) -> Interval) -> Interval {
+            let rows: Vec<usize> = (0..N).collect();
+            let (mut model, left_out) = ExactRidge::fit(&self.x, &self.y, &rows, 0, Some(PENALTY), side).unwrap();
+            model.keep_group(&self.x, &self.y, &left_out.into_iter().enumerate().collect::<Vec<_>>());
+            interval(&model.ties(&model.terms_and_fits(&self.x), N, 0), &self.weights[..N], self.weights[N])
+        }
+    }
+
+    #[test]
+    fn full_conformal_equals_refitting_on_a_grid() {
+        let (level, step) = (Level::plain(0.2), 0.01);
+        for (seed, side) in (0..12).zip([Side::Both, Side::Both, Side::Lower, Side::Upper].into_iter().cycle()) {
+            let case = Case::draw(seed);
+            let conforms = |&candidate: &f64| {
+                let y = [&case.y[..N], &[candidate]].concat();
+                let fits = case.refit(&y, &(0..=N).collect::<Vec<_>>());
+                let score = |row: usize| side.worst(fits[row] - y[row], y[row] - fits[row]);
+                score(N)
+                    <= (0..N)
+                        .map(|row| (score(row), case.weights[row]))
+                        .collect::<ScoreTable>()
+                        .cutoff(case.weights[N], level)
+            };
+            let kept: Vec<f64> = (-800..=800).map(|k| f64::from(k) * step).filter(conforms).collect();
+            let exact = case
+                .closed_form(side, |ties, weights, own| ties.full(weights, own, level))
+                .within(Interval { lower: -8.0, upper: 8.0 });
+            assert!(
+                (exact.lower - kept[0]).abs() <= step && (exact.upper - kept[kept.len() - 1]).abs() <= step,
+                "{side} {exact:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_closed_jackknife_plus_equals_refitting_without_each_row() {
+        let level = Level::plain(0.2);
+        for case in (0..10).map(Case::draw) {
+            let fits: Vec<Vec<f64>> =
+                (0..N).map(|out| case.refit(&case.y, &(0..N).filter(|&row| row != out).collect::<Vec<_>>())).collect();
+            let end = |sign: f64| {
+                let ends = (0..N).map(|i| (sign * fits[i][N] + (case.y[i] - fits[i][i]).abs(), case.weights[i]));
+                sign * ends.collect::<ScoreTable>().cutoff(case.weights[N], level)
+            };
+            let exact = case.closed_form(Side::Both, |ties, weights, own| ties.jackknife_plus(weights, own, level));
+            assert!((exact.lower - end(-1.0)).abs() < 1e-9 && (exact.upper - end(1.0)).abs() < 1e-9);
+        }
+    }
+}

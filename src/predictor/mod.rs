@@ -1,0 +1,282 @@
+//! A learner, a score and a calibration scheme made into one calibrated predictor. It knows no treatment.
+
+mod check;
+mod exact;
+mod plan;
+mod query;
+mod scorer;
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::check::Checked;
+use self::exact::ExactRidge;
+use self::plan::Task;
+pub use self::plan::{Calibration, GroupTraining, Score};
+pub(crate) use self::plan::{OutcomeKind, Plan, Scheme};
+use self::query::{Opinion, View};
+pub(crate) use self::query::{Query, region};
+use self::scorer::Scorer;
+pub(crate) use self::scorer::{BandScore, Families, LabelRow};
+use crate::Result;
+use crate::conformal::{Interval, LabelSet, Level, Region, ScoreTable, Tally, Weight};
+use crate::learn::{Features, Training};
+use crate::progress::Stage;
+use crate::seed::Seed;
+use crate::stats::gather;
+
+/// The group of each row. Without groups, all rows are in group 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Groups<'a> {
+    pub count: usize,
+    /// A code of `count` or more is no group.
+    pub codes: Option<&'a [u32]>,
+}
+
+impl Groups<'_> {
+    pub const NONE: Self = Self { count: 1, codes: None };
+
+    /// The row's group, or `count` if it has none.
+    pub fn of(self, row: usize) -> usize {
+        self.codes.map_or(0, |codes| self.count.min(codes[row] as usize))
+    }
+
+    /// The rows of each group, and then those that have none.
+    pub fn divide(self, rows: &[usize]) -> (Vec<Vec<usize>>, Vec<usize>) {
+        let mut groups = vec![Vec::new(); self.count + 1];
+        rows.iter().for_each(|&row| groups[self.of(row)].push(row));
+        let loose = groups.pop().unwrap_or_default();
+        (groups, loose)
+    }
+}
+
+/// Rows with covariates and groups, and perhaps outcomes.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub x: &'a Features,
+    pub groups: Groups<'a>,
+    pub rows: &'a [usize],
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Model {
+    Scorer(Scorer),
+    Exact(Box<ExactRidge>),
+}
+
+/// A calibration row, as scored by a model that did not train on it.
+#[derive(Debug)]
+struct Held {
+    row: usize,
+    /// Its place in a random order.
+    draw: usize,
+    score: f64,
+    spread: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Member {
+    model: Model,
+    vote: usize,
+    /// Whether it has calibration rows in each group.
+    serves: Vec<bool>,
+    /// By group, in the order of the scores.
+    #[serde(skip)]
+    held: Vec<Vec<Held>>,
+}
+
+/// Fitted models with their held-out scores. Weights make it [`Calibrated`].
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Predictor {
+    outcome: OutcomeKind,
+    pub scheme: Scheme,
+    members: Vec<Member>,
+}
+
+/// A predictor's scores under one weighting: a table for each of its models and each group.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Calibrated(Vec<Vec<ScoreTable>>);
+
+impl Calibrated {
+    fn table(&self, member: usize, group: usize) -> &ScoreTable {
+        &self.0[member][group]
+    }
+}
+
+/// A plan with its rows dealt out, before anything is learned.
+pub(crate) struct Layout<'a> {
+    pub plan: Plan,
+    data: Rows<'a>,
+    tasks: Vec<Task>,
+    seed: Seed,
+}
+
+/// The weight of the calibration rows in each group, which alone decides who can get a bounded region.
+pub(crate) struct Reach {
+    totals: Vec<Weight>,
+    votes: usize,
+}
+
+impl Reach {
+    pub fn is_bounded(&self, group: usize, own: Weight, level: Level) -> bool {
+        let level = if self.votes > 1 { level.times(0.5) } else { level };
+        self.totals.get(group).is_some_and(|&total| level.is_reachable(total, own))
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(plan: Plan, data: Rows<'a>, seed: Seed) -> Self {
+        let (groups, loose) = data.groups.divide(data.rows);
+        Self { tasks: plan.tasks(&groups, &loose, seed.child("layout")), plan, data, seed }
+    }
+
+    pub fn models(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// The rows that calibrate; of several splits, those of the first.
+    pub fn calibration_rows(&self) -> Vec<usize> {
+        self.tasks.iter().filter(|task| task.vote == 0).flat_map(|task| task.calibrate.iter().copied()).collect()
+    }
+
+    pub fn reach(&self, weight: impl Fn(usize) -> Weight) -> Reach {
+        let groups = self.data.groups.divide(&self.calibration_rows()).0;
+        Reach {
+            totals: groups.iter().map(|rows| Tally::of(rows.iter().map(|&row| weight(row)))).collect(),
+            votes: self.plan.scheme.votes(),
+        }
+    }
+
+    /// Learns `y`, and advances `stage` by one step for each model.
+    pub fn fit(&self, y: &[f64], stage: &Stage) -> Result<Predictor> {
+        let member = |(k, task): (usize, &Task)| {
+            let member = self.member(task, y, self.seed.nth(k));
+            stage.advance(1);
+            member
+        };
+        // Collecting before `?` reports the first error in order, whichever thread met one first.
+        let members: Vec<Result<Member>> = self.tasks.par_iter().with_max_len(1).enumerate().map(member).collect();
+        Ok(Predictor {
+            outcome: self.plan.outcome,
+            scheme: self.plan.scheme,
+            members: members.into_iter().collect::<Result<_>>()?,
+        })
+    }
+
+    fn member(&self, task: &Task, y: &[f64], seed: Seed) -> Result<Member> {
+        let (Rows { x, groups, .. }, plan) = (self.data, &self.plan);
+        let by_group = |scored: Vec<(f64, f64)>| {
+            let mut held: Vec<Vec<Held>> = (0..groups.count).map(|_| Vec::new()).collect();
+            for (draw, (&row, (score, spread))) in task.calibrate.iter().zip(scored).enumerate() {
+                held[groups.of(row)].push(Held { row, draw, score, spread });
+            }
+            held.iter_mut().for_each(|held| held.sort_by(|a, b| a.score.total_cmp(&b.score)));
+            held
+        };
+        let (model, held) = if plan.scheme.is_closed_form() {
+            let (pilot, rows) = (task.train.len(), [&task.train[..], &task.calibrate].concat());
+            let (mut ridge, left_out) = ExactRidge::fit(x, y, &rows, pilot, plan.learner.penalty, plan.side)?;
+            let held = by_group(left_out[pilot..].iter().map(|&residual| (ridge.score(residual), 1.0)).collect());
+            for held in &held {
+                ridge.keep_group(
+                    x,
+                    y,
+                    &held.iter().map(|held| (held.row, left_out[pilot + held.draw])).collect::<Vec<_>>(),
+                );
+            }
+            (Model::Exact(Box::new(ridge)), held)
+        } else {
+            let scorer = Scorer::fit(plan, &Training::new(x.select(&task.train)), &gather(y, &task.train), seed)?;
+            let score = |rows: &[usize]| {
+                let families = scorer.families(&x.select(rows))?;
+                Ok(rows.iter().enumerate().map(|(k, &row)| (families.score(k, y[row]), families.spread(k))).collect())
+            };
+            let scored: Vec<Vec<_>> = task.calibrate.par_chunks(Features::BATCH).map(score).collect::<Result<_>>()?;
+            (Model::Scorer(scorer), by_group(scored.concat()))
+        };
+        Ok(Member { model, vote: task.vote, serves: held.iter().map(|held| !held.is_empty()).collect(), held })
+    }
+}
+
+impl Predictor {
+    pub fn calibrate(&self, weight: impl Fn(usize) -> Weight) -> Calibrated {
+        let table = |held: &Vec<Held>| held.iter().map(|held| (held.score, weight(held.row))).collect();
+        Calibrated(self.members.iter().map(|member| member.held.iter().map(table).collect()).collect())
+    }
+
+    /// The region that holds every outcome.
+    pub fn everything(&self) -> Region {
+        match self.outcome {
+            OutcomeKind::Continuous => Region::Interval(Interval::EVERYTHING),
+            OutcomeKind::Discrete { labels } => Region::Labels(LabelSet::keeping(labels, 0, |_| true)),
+        }
+    }
+
+    /// Applies `answer` to each row and its query, in parallel batches, and returns the results in order.
+    /// Advances `stage` by one step for each row.
+    pub fn map<T: Send>(
+        &self,
+        data: Rows,
+        stage: &Stage,
+        answer: impl Fn(usize, &Query) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        // Many models make a batch's predictions large, and few rows must still reach every core.
+        let size = (data.rows.len() / 8)
+            .clamp(64, Features::BATCH)
+            .min(32 * Features::BATCH / self.members.len().max(1))
+            .max(1);
+        let batch = |rows: &[usize]| {
+            let mut places: Vec<usize> = (0..rows.len()).collect();
+            places.sort_by_key(|&place| data.groups.of(rows[place]));
+            let mut answers = Vec::with_capacity(rows.len());
+            for places in places.chunk_by(|&a, &b| data.groups.of(rows[a]) == data.groups.of(rows[b])) {
+                let (x, group) = (data.x.select(&gather(rows, places)), data.groups.of(rows[places[0]]));
+                self.query_group(&x, group, |k, query| answers.push((places[k], answer(rows[places[k]], query))))?;
+            }
+            answers.sort_by_key(|&(place, _)| place);
+            stage.advance(rows.len());
+            Ok(answers.into_iter().map(|(_, answer)| answer).collect())
+        };
+        let batches: Vec<Vec<T>> = data.rows.par_chunks(size).map(batch).collect::<Result<_>>()?;
+        let mut answers = Vec::with_capacity(data.rows.len());
+        batches.into_iter().for_each(|batch| answers.extend(batch));
+        Ok(answers)
+    }
+
+    fn query_group(&self, x: &Features, group: usize, mut visit: impl FnMut(usize, &Query)) -> Result<()> {
+        let everything = &self.everything();
+        let mut visit = |row, view: View| visit(row, &Query { scheme: self.scheme, group, view, everything });
+        let mut opinions = Vec::new();
+        for (k, member) in self.members.iter().enumerate().filter(|(_, member)| member.serves.get(group) == Some(&true))
+        {
+            match &member.model {
+                Model::Scorer(scorer) => {
+                    opinions.push(Opinion { member: k, vote: member.vote, families: scorer.families(x)? })
+                }
+                Model::Exact(ridge) => {
+                    let batch = ridge.terms_and_fits(x);
+                    (0..x.rows).for_each(|row| visit(row, View::Exact(ridge.ties(&batch, row, group), k)));
+                    return Ok(());
+                }
+            }
+        }
+        (0..x.rows).for_each(|row| visit(row, View::Scored(row, &opinions)));
+        Ok(())
+    }
+
+    /// Each learner's share of the predictions, averaged over the models.
+    pub fn makeup(&self) -> BTreeMap<String, f64> {
+        let mut shares = BTreeMap::new();
+        for member in &self.members {
+            let parts = match &member.model {
+                Model::Scorer(scorer) => scorer.makeup(),
+                Model::Exact(_) => vec![("linear", 1.0)],
+            };
+            parts.into_iter().for_each(|(name, share)| *shares.entry(name.to_owned()).or_default() += share);
+        }
+        shares.values_mut().for_each(|share| *share /= self.members.len() as f64);
+        shares
+    }
+}

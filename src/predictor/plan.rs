@@ -1,0 +1,208 @@
+//! What to fit and how to calibrate it, and which rows then train and which calibrate.
+
+use serde::{Deserialize, Serialize};
+
+use super::exact::pilot_size;
+use crate::Result;
+use crate::choice::choice;
+use crate::conformal::{LabelScore, Side};
+use crate::error::ensure;
+use crate::learn::{LearnerKind, Recipe};
+use crate::seed::Seed;
+use crate::words::count;
+
+choice! {
+    /// How the distance of an outcome from a prediction is measured.
+    Score {
+        /// Scaled for a continuous outcome, threshold for a discrete one.
+        Auto = "auto",
+        /// Conformalized quantile regression: the distance past two estimated quantiles.
+        Cqr = "cqr",
+        /// The distance from the centre in units of the spread, which may differ between the sides.
+        Scaled = "scaled",
+        /// The distance from the centre.
+        Residual = "residual",
+        /// The nominal level of the quantiles that reach the outcome, or the probability of all likelier labels.
+        Adaptive = "adaptive",
+        /// One minus the label's probability.
+        Threshold = "threshold",
+    }
+}
+
+impl Score {
+    pub(crate) fn for_labels(self) -> LabelScore {
+        if self == Self::Adaptive { LabelScore::Adaptive } else { LabelScore::Threshold }
+    }
+}
+
+choice! {
+    /// Which rows train a model and which calibrate it.
+    Calibration {
+        /// CV+ for fewer than 5,000 rows, else split.
+        Auto = "auto",
+        /// One part trains and the other calibrates.
+        Split = "split",
+        /// Each fold calibrates the model of the other folds.
+        CvPlus = "cv-plus",
+        /// Each row calibrates the model of the other rows.
+        JackknifePlus = "jackknife-plus",
+        /// Ridge regression is refitted, exactly, for every value of the new outcome.
+        Full = "full",
+    }
+}
+
+choice! {
+    /// Whether groups share their models. They never share a cutoff.
+    GroupTraining {
+        /// One model learns from all groups.
+        Joint = "joint",
+        /// Each group has a model of its own.
+        Separate = "separate",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum OutcomeKind {
+    Continuous,
+    /// Values are positions in `0..labels`.
+    Discrete {
+        labels: usize,
+    },
+}
+
+/// A calibration scheme with nothing left to choose.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Scheme {
+    /// Several splits vote.
+    Split {
+        train_fraction: f64,
+        splits: usize,
+    },
+    CvPlus {
+        folds: usize,
+    },
+    /// Jackknife+ by refitting.
+    LeaveOneOut,
+    /// Jackknife+ in the closed form of ridge regression.
+    RidgeJackknife,
+    RidgeFull,
+}
+
+impl Scheme {
+    pub fn calibration(self) -> Calibration {
+        match self {
+            Self::Split { .. } => Calibration::Split,
+            Self::CvPlus { .. } => Calibration::CvPlus,
+            Self::LeaveOneOut | Self::RidgeJackknife => Calibration::JackknifePlus,
+            Self::RidgeFull => Calibration::Full,
+        }
+    }
+
+    pub fn is_closed_form(self) -> bool {
+        matches!(self, Self::RidgeJackknife | Self::RidgeFull)
+    }
+
+    /// How many splits vote. Each of several runs at half the miss rate.
+    pub fn votes(self) -> usize {
+        if let Self::Split { splits, .. } = self { splits } else { 1 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub outcome: OutcomeKind,
+    pub learner: Recipe,
+    pub score: Score,
+    pub scheme: Scheme,
+    pub training: GroupTraining,
+    /// The miss rate that learners aim at. Calibration may ask for any other.
+    pub alpha: f64,
+    pub side: Side,
+    /// With a row's contents, it fixes that row's random number.
+    pub row_seed: Seed,
+}
+
+/// The rows of one model, in random order.
+pub(super) struct Task {
+    pub train: Vec<usize>,
+    /// Under a closed form these rows are fitted too, and `train` is the pilot.
+    pub calibrate: Vec<usize>,
+    pub vote: usize,
+}
+
+impl Plan {
+    /// Refuses work that would take hours, for `rows` rows of `columns` covariates and `queries` new rows.
+    pub fn check_cost(&self, rows: usize, columns: usize, queries: usize) -> Result<()> {
+        let (name, instead) =
+            (self.scheme.calibration(), "use --calibration cv-plus, which gives nearly the same intervals");
+        if self.scheme.is_closed_form() {
+            let work = rows as f64 * queries.max(rows) as f64 * (columns as f64 + 100.0);
+            ensure!(
+                work <= 2e11,
+                Settings,
+                "{name} would compare each of {} subjects with {} others; {instead}",
+                count(queries.max(rows)),
+                count(rows)
+            );
+        } else if self.scheme == Scheme::LeaveOneOut {
+            let most =
+                if self.learner.custom.is_some() || self.learner.kind == LearnerKind::Linear { 2000 } else { 300 };
+            ensure!(
+                rows <= most,
+                Settings,
+                "{name} would fit {} models, and the limit for this learner is {most}; {instead}",
+                count(rows)
+            );
+        }
+        Ok(())
+    }
+
+    /// `groups` lists the rows of each group, and `loose` those that have none and so can only train.
+    pub(super) fn tasks(&self, groups: &[Vec<usize>], loose: &[usize], seed: Seed) -> Vec<Task> {
+        if self.training == GroupTraining::Separate {
+            let of_group =
+                |(k, rows): (usize, &Vec<usize>)| self.joint_tasks(std::slice::from_ref(rows), &[], seed.nth(k));
+            return groups.iter().enumerate().flat_map(of_group).collect();
+        }
+        self.joint_tasks(groups, loose, seed)
+    }
+
+    fn joint_tasks(&self, groups: &[Vec<usize>], loose: &[usize], seed: Seed) -> Vec<Task> {
+        let rows: usize = groups.iter().map(Vec::len).sum();
+        let shuffled = |vote: usize| -> Vec<Vec<usize>> {
+            groups.iter().enumerate().map(|(k, rows)| seed.nth(vote).nth(k).shuffled(rows)).collect()
+        };
+        let task = |mut train: Vec<usize>, calibrate, vote| {
+            // One group's rows are in random order already.
+            if groups.len() > 1 || !loose.is_empty() {
+                train = seed.child("order").shuffled(&[&train, loose].concat());
+            }
+            Task { train, calibrate, vote }
+        };
+        let split = |vote: usize, trains: &dyn Fn(usize) -> usize| {
+            let groups = shuffled(vote);
+            let (train, calibrate): (Vec<_>, Vec<_>) =
+                groups.iter().map(|rows| rows.split_at(trains(rows.len()))).unzip();
+            task(train.concat(), calibrate.concat(), vote)
+        };
+        let cross = |folds: usize| {
+            let dealt = shuffled(0).concat();
+            let fold = |k| {
+                let (calibrate, train): (Vec<_>, Vec<_>) = (0..rows).partition(|place| place % folds == k);
+                task(crate::stats::gather(&dealt, &train), crate::stats::gather(&dealt, &calibrate), 0)
+            };
+            (0..folds).map(fold).collect()
+        };
+        match self.scheme {
+            _ if rows < 2 => Vec::new(),
+            Scheme::Split { train_fraction, splits } => {
+                let trains =
+                    |rows: usize| ((rows as f64 * train_fraction).round() as usize).max(1).min(rows.saturating_sub(1));
+                (0..splits).map(|vote| split(vote, &trains)).collect()
+            }
+            Scheme::CvPlus { folds } => cross(folds.min(rows)),
+            Scheme::LeaveOneOut => cross(rows),
+            Scheme::RidgeJackknife | Scheme::RidgeFull => vec![split(0, &|rows| pilot_size(rows, self.alpha))],
+        }
+    }
+}

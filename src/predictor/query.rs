@@ -1,0 +1,101 @@
+//! The regions of one new row.
+
+use super::exact::Ties;
+use super::scorer::Families;
+use super::{Calibrated, Scheme};
+use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Weight, label_set};
+use crate::stats::{argmax, mean};
+
+/// The models' view of one row, from which a region follows cheaply for any weight and level.
+pub(crate) struct Query<'a> {
+    pub(super) scheme: Scheme,
+    pub(super) group: usize,
+    pub(super) view: View<'a>,
+    /// The region that holds every outcome.
+    pub(super) everything: &'a Region,
+}
+
+pub(super) enum View<'a> {
+    /// The row's place in a batch, and what the models that calibrate its group say of that batch.
+    Scored(usize, &'a [Opinion]),
+    /// The closed form, and its place among the models.
+    Exact(Ties<'a>, usize),
+}
+
+pub(super) struct Opinion {
+    pub member: usize,
+    pub vote: usize,
+    pub families: Families,
+}
+
+impl Query<'_> {
+    /// The centre of a continuous outcome, or the chance of a binary one's event. `None` if no model serves the row.
+    pub fn centre(&self) -> Option<f64> {
+        match &self.view {
+            View::Exact(ties, _) => Some(ties.centre),
+            View::Scored(_, []) => None,
+            View::Scored(row, opinions) => Some(mean(opinions.iter().map(|opinion| opinion.families.centre(*row)))),
+        }
+    }
+
+    pub fn region(&self, calibrated: &Calibrated, own: Weight, level: Level) -> Region {
+        let table = |member: usize| calibrated.table(member, self.group);
+        let (row, opinions) = match &self.view {
+            View::Exact(ties, member) if self.scheme == Scheme::RidgeFull => {
+                return Region::Interval(ties.full(table(*member).weights(), own, level));
+            }
+            View::Exact(ties, member) => {
+                return Region::Interval(ties.jackknife_plus(table(*member).weights(), own, level));
+            }
+            View::Scored(_, []) => return self.everything.clone(),
+            View::Scored(row, opinions) => (*row, *opinions),
+        };
+        let pooled = |opinions: &[Opinion], level| match opinions {
+            [only] => region(&[&only.families], &[table(only.member)], row, own, level),
+            _ => {
+                let (families, tables): (Vec<_>, Vec<_>) =
+                    opinions.iter().map(|opinion| (&opinion.families, table(opinion.member))).unzip();
+                region(&families, &tables, row, own, level)
+            }
+        };
+        if self.scheme.votes() == 1 {
+            return pooled(opinions, level);
+        }
+        let votes: Vec<Region> =
+            opinions.chunk_by(|a, b| a.vote == b.vote).map(|split| pooled(split, level.times(0.5))).collect();
+        match self.everything {
+            Region::Interval(_) => {
+                Region::Interval(Interval::majority(&votes.iter().map(Region::hull).collect::<Vec<_>>()))
+            }
+            Region::Labels(all) => {
+                let support = |label: usize| votes.iter().filter(|vote| vote.contains(label as f64)).count();
+                let favourite = argmax(all.iter().map(|label| support(label) as f64));
+                Region::Labels(LabelSet::keeping(all.iter().len(), favourite, |label| 2 * support(label) > votes.len()))
+            }
+        }
+    }
+}
+
+/// The split conformal region of one model and its scores, or the CV+ region of several.
+pub(crate) fn region(families: &[&Families], tables: &[&ScoreTable], row: usize, own: Weight, level: Level) -> Region {
+    if let [Families::Bands(only)] = families {
+        return Region::Interval(Band::interval(&[only.band(row)], tables, own, level));
+    }
+    let (mut bands, mut labels) = (Vec::new(), Vec::new());
+    for families in families {
+        match families {
+            Families::Bands(batch) => bands.push(batch.band(row)),
+            Families::Labels(batch) => labels.push(&batch[row]),
+        }
+    }
+    let Some(first) = labels.first() else { return Region::Interval(Band::interval(&bands, tables, own, level)) };
+    let likeliest =
+        argmax((0..first.scores.len()).map(|label| labels.iter().map(|row| row.probabilities[label]).sum()));
+    Region::Labels(label_set(
+        &labels.iter().map(|row| &row.scores[..]).collect::<Vec<_>>(),
+        tables,
+        likeliest,
+        own,
+        level,
+    ))
+}
