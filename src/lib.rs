@@ -1,4 +1,30 @@
-#![allow(dead_code, unused_imports)]
+//! Intervals for individual treatment effects, by weighted conformal inference.
+//!
+//! - [`analyze`] bounds the effect on every subject of a [`Study`].
+//! - [`fit`] makes a [`Model`] for subjects who have neither outcome yet.
+//! - [`fit_plain`] and [`calibrate`] do plain prediction, with a built-in learner or around another model.
+//! - [`simulate`] measures coverage and width where the truth is known.
+//!
+//! Every result comes with a [`Summary`], which says what it may claim. The `io` feature reads studies from files.
+//!
+//! ```
+//! use conformal_ite::{Columns, Outcome, Settings, Study, analyze};
+//!
+//! let age = (0..200).map(|i| f64::from(20 + i * 7 % 41));
+//! let treated = (0..200).map(|i| i % 2 == 0);
+//! let outcome = (0..200).map(|i| f64::from(i * 13 % 17) + if i % 2 == 0 { 30.0 } else { 0.0 });
+//! let covariates = Columns::new(200).with_numbers("age", age)?;
+//! let study = Study::new(covariates, treated, Outcome::continuous("score", outcome)?)?.randomized(0.5)?;
+//!
+//! let analysis = analyze(&study, &Settings::default())?;
+//! assert!(analysis.subjects().all(|subject| subject.effect.is_some_and(|effect| effect.lower > 0.0)));
+//! # Ok::<(), conformal_ite::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod causal;
 mod choice;
 mod conformal;
 mod error;
@@ -6,6 +32,20 @@ mod learn;
 mod predictor;
 mod progress;
 mod seed;
+mod staged;
 mod stats;
+mod warning;
 mod words;
-pub use error::*;
+
+pub use causal::summary::{self, Summary};
+pub use causal::{
+    Analysis, Columns, External, IteMethod, Labels, Model, Outcome, OutcomeType, Population, Prediction, Predictions,
+    Sample, Settings, Sign, Study, Subject, analyze, calibrate, fit, fit_plain,
+};
+pub use conformal::{Interval, LabelSet, Region, Side};
+pub use error::{Error, Place, Result};
+pub use learn::{Fitted, Learner, LearnerKind, PropensityModel};
+/// The version of `ndarray` whose arrays this crate takes.
+pub use ndarray;
+pub use predictor::{Calibration, GroupTraining, Score};
+pub use progress::Progress;

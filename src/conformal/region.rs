@@ -50,7 +50,7 @@ impl Side {
 }
 
 /// A closed interval. An end that the data cannot support is infinite.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
     /// The lower end.
     pub lower: f64,

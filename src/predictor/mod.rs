@@ -108,7 +108,7 @@ impl Calibrated {
 /// A plan with its rows dealt out, before anything is learned.
 pub(crate) struct Layout<'a> {
     pub plan: Plan,
-    data: Rows<'a>,
+    pub data: Rows<'a>,
     tasks: Vec<Task>,
     seed: Seed,
 }
@@ -116,12 +116,12 @@ pub(crate) struct Layout<'a> {
 /// The weight of the calibration rows in each group, which alone decides who can get a bounded region.
 pub(crate) struct Reach {
     totals: Vec<Weight>,
-    votes: usize,
+    scheme: Scheme,
 }
 
 impl Reach {
     pub fn is_bounded(&self, group: usize, own: Weight, level: Level) -> bool {
-        let level = if self.votes > 1 { level.times(0.5) } else { level };
+        let level = self.scheme.level_of_each(level);
         self.totals.get(group).is_some_and(|&total| level.is_reachable(total, own))
     }
 }
@@ -145,7 +145,7 @@ impl<'a> Layout<'a> {
         let groups = self.data.groups.divide(&self.calibration_rows()).0;
         Reach {
             totals: groups.iter().map(|rows| Tally::of(rows.iter().map(|&row| weight(row)))).collect(),
-            votes: self.plan.scheme.votes(),
+            scheme: self.plan.scheme,
         }
     }
 

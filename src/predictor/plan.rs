@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::exact::pilot_size;
 use crate::Result;
 use crate::choice::choice;
-use crate::conformal::{LabelScore, Side};
+use crate::conformal::{LabelScore, Level, Side};
 use crate::error::ensure;
 use crate::learn::{LearnerKind, Recipe};
 use crate::seed::Seed;
@@ -102,7 +102,12 @@ impl Scheme {
         matches!(self, Self::RidgeJackknife | Self::RidgeFull)
     }
 
-    /// How many splits vote. Each of several runs at half the miss rate.
+    /// A majority vote can double the miss rate, so each of several splits runs at half of it.
+    pub fn level_of_each(self, level: Level) -> Level {
+        if self.votes() > 1 { level.times(0.5) } else { level }
+    }
+
+    /// How many splits vote.
     pub fn votes(self) -> usize {
         if let Self::Split { splits, .. } = self { splits } else { 1 }
     }

@@ -3,7 +3,7 @@
 use super::exact::Ties;
 use super::scorer::Families;
 use super::{Calibrated, Scheme};
-use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Weight, label_set};
+use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Tally, Weight, label_set};
 use crate::stats::{argmax, mean};
 
 /// The models' view of one row, from which a region follows cheaply for any weight and level.
@@ -38,6 +38,18 @@ impl Query<'_> {
         }
     }
 
+    /// Whether the calibration rows weigh enough to bound this row.
+    pub fn is_supported(&self, calibrated: &Calibrated, own: Weight, level: Level) -> bool {
+        let total = |member: usize| calibrated.table(member, self.group).total();
+        let total = match &self.view {
+            View::Exact(_, member) => total(*member),
+            View::Scored(_, opinions) => {
+                Tally::of(opinions.iter().filter(|opinion| opinion.vote == 0).map(|opinion| total(opinion.member)))
+            }
+        };
+        self.scheme.level_of_each(level).is_reachable(total, own)
+    }
+
     pub fn region(&self, calibrated: &Calibrated, own: Weight, level: Level) -> Region {
         let table = |member: usize| calibrated.table(member, self.group);
         let (row, opinions) = match &self.view {
@@ -61,8 +73,10 @@ impl Query<'_> {
         if self.scheme.votes() == 1 {
             return pooled(opinions, level);
         }
-        let votes: Vec<Region> =
-            opinions.chunk_by(|a, b| a.vote == b.vote).map(|split| pooled(split, level.times(0.5))).collect();
+        let votes: Vec<Region> = opinions
+            .chunk_by(|a, b| a.vote == b.vote)
+            .map(|split| pooled(split, self.scheme.level_of_each(level)))
+            .collect();
         match self.everything {
             Region::Interval(_) => {
                 Region::Interval(Interval::majority(&votes.iter().map(Region::hull).collect::<Vec<_>>()))

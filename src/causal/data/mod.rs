@@ -1,0 +1,20 @@
+//! Validated data: columns, outcomes, samples and studies.
+
+mod columns;
+mod labels;
+mod outcome;
+mod sample;
+mod schema;
+mod study;
+
+pub use columns::Columns;
+pub(crate) use columns::{ColumnType, Need, Values};
+pub use labels::Labels;
+pub(crate) use labels::{Vocabulary, label_key};
+pub(crate) use outcome::OutcomeSpec;
+pub use outcome::{Outcome, OutcomeType};
+pub use sample::Sample;
+pub(crate) use sample::{Cohort, Reason, Shift, check_weights, checked_groups};
+pub(crate) use schema::{Notes, Schema};
+pub use study::Study;
+pub(crate) use study::{Assignment, check_propensities};

@@ -1,0 +1,63 @@
+//! Warnings: typed values with a number and a remedy, which reach every form of the summary.
+
+use serde::Serialize;
+
+use crate::choice::choice;
+
+choice! {
+    /// What a warning is about, and so what its number means.
+    WarningKind {
+        /// The share of subjects whose propensity is below 0.05 or above 0.95.
+        PoorOverlap = "poor-overlap",
+        /// The share of subjects whose arm the covariates predict almost surely.
+        SeparatedArms = "separated-arms",
+        /// The calibration rows of an arm or sample that is too small for this α.
+        TooFewRows = "too-few-rows",
+        /// The number of groups that are too small for this α.
+        SmallGroups = "small-groups",
+        /// The share of subjects for whom the data support no bound.
+        Unbounded = "unbounded",
+        /// The number of covariates that look like ids.
+        IdCovariate = "id-covariate",
+        /// The share of the treatment's variation that some covariates reproduce.
+        TreatmentLeak = "treatment-leak",
+        /// The share of the outcome's variation that some covariates reproduce.
+        OutcomeLeak = "outcome-leak",
+        /// The largest standardized mean difference after weighting.
+        Imbalance = "imbalance",
+        /// The coverage of the worst decile of variance.
+        UnevenCoverage = "uneven-coverage",
+        /// The share of a label that is rarer than α.
+        RareEvent = "rare-event",
+        /// The share of subjects whose outcome is missing.
+        MissingOutcomes = "missing-outcomes",
+        /// The number of subjects in blocks with one arm.
+        OneArmBlocks = "one-arm-blocks",
+        /// The assumed correlation, which is too high for the correlated method.
+        HighCorrelation = "high-correlation",
+        /// The smallest p-value within reach, which is too large for selection to have power.
+        NoPower = "no-power",
+        /// The number of new rows that are unlike the study's.
+        UnfamiliarRows = "unfamiliar-rows",
+    }
+}
+
+/// Something that the analyst should know before trusting or quoting a result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// What it is about.
+    pub kind: WarningKind,
+    /// The measurement behind it; see its kind.
+    pub number: f64,
+    /// What was found.
+    pub message: String,
+    /// What to do.
+    pub remedy: String,
+}
+
+impl WarningKind {
+    pub(crate) fn warn(self, number: f64, message: String, remedy: impl Into<String>) -> Warning {
+        Warning { kind: self, number, message, remedy: remedy.into() }
+    }
+}
