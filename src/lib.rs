@@ -26,12 +26,19 @@
 
 mod causal;
 mod choice;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod conformal;
 mod error;
+#[cfg(feature = "io")]
+pub mod io;
 mod learn;
 mod predictor;
 mod progress;
+mod report;
 mod seed;
+pub mod simulate;
 mod staged;
 mod stats;
 mod warning;

@@ -58,7 +58,7 @@ pub(crate) struct Missing {
 /// The result of [`analyze`].
 #[derive(Debug)]
 pub struct Analysis {
-    summary: Summary,
+    pub(crate) summary: Summary,
     outcome: OutcomeSpec,
     treatment: Vec<Option<bool>>,
     observed: Vec<f64>,

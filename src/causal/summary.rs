@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 pub use super::claim::{Claim, Guarantee};
 use super::data::OutcomeType;
 use super::{IteMethod, Population, Sign};
@@ -16,7 +14,7 @@ pub use crate::warning::{Warning, WarningKind};
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ })+) => {$(
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, Serialize)]
+        #[derive(Clone, Debug, Default, serde::Serialize)]
         #[non_exhaustive]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $type,)+
@@ -43,6 +41,8 @@ records! {
         gamma: f64,
         /// The rows used and set aside.
         rows: RowCounts,
+        /// What was left out in reading the file, such as a title or an unnamed index column.
+        input_notes: Vec<String>,
         /// The outcome's name.
         outcome: String,
         /// The outcome's kind.

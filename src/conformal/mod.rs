@@ -13,5 +13,5 @@ pub(crate) use full::{Residual, full_conformal};
 pub(crate) use labels::{LabelScore, label_set};
 pub(crate) use level::{Level, Tally, Weight};
 pub use region::{Interval, LabelSet, Region, Side};
-pub(crate) use selection::{Responders, select};
+pub(crate) use selection::select;
 pub(crate) use table::{ScoreTable, pooled_end};

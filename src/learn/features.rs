@@ -76,10 +76,6 @@ impl Training {
         Self { x: shuffled, bins: OnceLock::new() }
     }
 
-    pub fn rows(&self) -> usize {
-        self.x.rows
-    }
-
     pub fn bins(&self) -> (&Arc<Binner>, &Binned) {
         // Binning runs in parallel, so it must stay outside the lock: a waiting worker could steal a task that needs it.
         let made = self.bins.get().is_none().then(|| {

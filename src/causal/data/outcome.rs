@@ -112,11 +112,7 @@ impl Outcome {
     /// States the values that a continuous outcome cannot leave. Intervals are then cut to them.
     pub fn within(mut self, lower: f64, upper: f64) -> Result<Self> {
         let OutcomeSpec { name, kind, .. } = &self.spec;
-        ensure!(
-            lower < upper,
-            Settings,
-            "--outcome-range is {lower},{upper}, but its first end must be below its second"
-        );
+        Self::check_range(lower, upper)?;
         ensure!(
             self.spec.is_continuous(),
             Settings,
@@ -132,5 +128,14 @@ impl Outcome {
         }
         self.spec.range = Interval { lower, upper };
         Ok(self)
+    }
+
+    pub(crate) fn check_range(lower: f64, upper: f64) -> Result<()> {
+        ensure!(
+            lower < upper,
+            Settings,
+            "--outcome-range is {lower},{upper}, but its first end must be below its second"
+        );
+        Ok(())
     }
 }

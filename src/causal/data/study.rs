@@ -55,12 +55,17 @@ impl Study {
 
     /// States that every subject had this chance of treatment.
     pub fn randomized(self, propensity: f64) -> Result<Self> {
+        Self::check_propensity(propensity)?;
+        self.assigned(Assignment::Constant(propensity))
+    }
+
+    pub(crate) fn check_propensity(propensity: f64) -> Result<()> {
         ensure!(
             propensity > 0.0 && propensity < 1.0,
             Settings,
             "--propensity is {propensity}, but it must lie strictly between 0 and 1"
         );
-        self.assigned(Assignment::Constant(propensity))
+        Ok(())
     }
 
     /// States each subject's chance of treatment. New subjects then need a column of this name.

@@ -1,0 +1,254 @@
+//! Flags that several commands share, and the library's values that they stand for.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::choice::Choice;
+use crate::io::{DateOrder, Decimal, Dialect, Roles};
+use crate::{Calibration, LearnerKind, OutcomeType, PropensityModel, Score, Settings, Side};
+
+pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
+    PossibleValuesParser::new(C::names()).try_map(|name| crate::choice::parse(&name))
+}
+
+pub(super) fn range(text: &str) -> Result<(f64, f64), &'static str> {
+    let ends = text.split_once(',').and_then(|(lower, upper)| lower.trim().parse().ok().zip(upper.trim().parse().ok()));
+    ends.ok_or("give two numbers, such as 0,inf or -50,50")
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match (text, text.as_bytes()) {
+        ("tab" | "\\t", _) => Ok(b'\t'),
+        ("space", _) => Ok(b' '),
+        ("comma", _) => Ok(b','),
+        ("semicolon", _) => Ok(b';'),
+        (_, &[byte]) if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one character, or tab, space, comma or semicolon"),
+    }
+}
+
+fn decimal(text: &str) -> crate::Result<Decimal> {
+    match text {
+        "." => Ok(Decimal::Point),
+        "," => Ok(Decimal::Comma),
+        name => name.parse(),
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The study")]
+pub(super) struct StudyFlags {
+    /// The column of the treatment
+    #[arg(long, value_name = "COL")]
+    treatment: Option<String>,
+    /// The column of the outcome
+    #[arg(long, value_name = "COL")]
+    outcome: Option<String>,
+    /// The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    treated: Option<String>,
+    /// The control arm's label; with more than two arms, give both
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    control: Option<String>,
+    /// Names, globs (x*) or ranges (age:income) [default: every column with no other role]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    covariates: Vec<String>,
+    /// Columns that are no covariates, such as anything measured after treatment
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    exclude: Vec<String>,
+    /// Covariates whose numbers are codes
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categorical: Vec<String>,
+    /// A column to copy to the output as written
+    #[arg(long, value_name = "COL")]
+    id: Option<String>,
+    /// The chance of treatment, if the design fixes it [default: estimated]
+    #[arg(long, value_name = "COL|NUMBER", allow_negative_numbers = true, conflicts_with_all = ["propensity_model", "propensity_clip"])]
+    propensity: Option<String>,
+    /// Blocks within which subjects were randomized
+    #[arg(long, value_name = "COL", conflicts_with_all = ["propensity_model", "propensity_clip"])]
+    strata: Option<String>,
+    /// Values that the outcome cannot leave, such as 0,inf
+    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = range)]
+    outcome_range: Option<(f64, f64)>,
+    /// By default two values are binary, and other text is classes
+    #[arg(long, value_name = "TYPE", value_parser = choice::<OutcomeType>())]
+    outcome_type: Option<OutcomeType>,
+    /// A binary outcome's event; not needed for 0/1, true/false or yes/no
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    event: Option<String>,
+}
+
+impl StudyFlags {
+    pub fn roles(self, group: Option<String>) -> Roles {
+        let Self {
+            treated,
+            control,
+            covariates,
+            exclude,
+            categorical,
+            id,
+            propensity,
+            strata,
+            outcome_range,
+            event,
+            ..
+        } = self;
+        let (treatment, outcome) = (self.treatment.unwrap_or_default(), self.outcome.unwrap_or_default());
+        let outcome_type = self.outcome_type.unwrap_or_default();
+        Roles {
+            treatment,
+            outcome,
+            treated,
+            control,
+            covariates,
+            exclude,
+            categorical,
+            id,
+            propensity,
+            strata,
+            group,
+            outcome_range,
+            outcome_type,
+            event,
+        }
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Ambiguous files")]
+pub(super) struct DialectFlags {
+    /// The character between cells, or tab or space
+    #[arg(long, value_name = "CHAR", value_parser = separator)]
+    separator: Option<u8>,
+    /// The decimal mark: point or comma
+    #[arg(long, value_name = "MARK", value_parser = decimal)]
+    decimal: Option<Decimal>,
+    /// How to read 01/02/2024
+    #[arg(long, value_name = "ORDER", value_parser = choice::<DateOrder>())]
+    date_order: Option<DateOrder>,
+    /// For text that is neither UTF-8 nor marked, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Further spellings of a gap, such as -99,unknown
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
+    na: Vec<String>,
+    /// The sheet of a workbook
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+impl DialectFlags {
+    pub fn dialect(&self) -> Dialect {
+        let Self { separator, decimal, date_order, encoding, na, sheet } = self.clone();
+        Dialect {
+            separator,
+            decimal: decimal.unwrap_or_default(),
+            date_order: date_order.unwrap_or_default(),
+            encoding,
+            na,
+            sheet,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct OutputFlags {
+    /// The table: CSV, or by extension .parquet or .gz [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The summary as JSON
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    /// The summary as a page with plots
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The method")]
+pub(super) struct LevelFlags {
+    /// The allowed miss rate
+    #[arg(long, value_name = "RATE", default_value_t = 0.1, allow_negative_numbers = true)]
+    alpha: f64,
+    /// Which bounds are finite
+    #[arg(long, value_parser = choice::<Side>(), default_value_t)]
+    side: Side,
+    /// Fixes the result
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+impl LevelFlags {
+    pub fn settings(&self, progress: crate::Progress) -> Settings {
+        Settings { alpha: self.alpha, side: self.side, seed: self.seed, progress, ..Settings::default() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The method")]
+pub(super) struct MethodFlags {
+    /// The learner of the outcome; auto blends several
+    #[arg(long, value_parser = choice::<LearnerKind>(), default_value_t)]
+    learner: LearnerKind,
+    /// The conformal score; threshold is for discrete outcomes
+    #[arg(long, value_parser = choice::<Score>(), default_value_t)]
+    score: Score,
+    /// auto is cv-plus for an arm under 5,000 rows, else split
+    #[arg(long, value_name = "SCHEME", value_parser = choice::<Calibration>(), default_value_t)]
+    calibration: Calibration,
+    /// The share of rows that train under split calibration [default: 0.75]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    train_fraction: Option<f64>,
+    /// Folds of cv-plus [default: 5, or 10 under 250 rows]
+    #[arg(long, value_name = "K")]
+    folds: Option<usize>,
+    /// Several splits that vote, each at half the miss rate
+    #[arg(long, value_name = "N")]
+    splits: Option<usize>,
+    /// Fix the linear learner's penalty
+    #[arg(long, value_name = "L", allow_negative_numbers = true)]
+    penalty: Option<f64>,
+    /// How to estimate the propensity; auto picks by held-out log loss
+    #[arg(long, value_name = "MODEL", value_parser = choice::<PropensityModel>(), default_value_t)]
+    propensity_model: PropensityModel,
+    /// Keep estimated propensities this far from 0 and 1 [default: 0.01]
+    #[arg(long, value_name = "MARGIN", allow_negative_numbers = true)]
+    propensity_clip: Option<f64>,
+    /// Withstand a hidden confounder that moves the odds of treatment by this factor
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
+    gamma: f64,
+}
+
+impl MethodFlags {
+    pub fn settings(self, base: Settings) -> Settings {
+        let Self {
+            learner,
+            score,
+            calibration,
+            train_fraction,
+            folds,
+            splits,
+            penalty,
+            propensity_model,
+            propensity_clip,
+            gamma,
+        } = self;
+        Settings {
+            learner,
+            score,
+            calibration,
+            train_fraction,
+            folds,
+            splits,
+            penalty,
+            propensity_model,
+            propensity_clip,
+            gamma,
+            ..base
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Dates, as days since 1970.
+
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+
+use super::DateOrder;
+
+/// Formats that mean the same everywhere. Two-digit years come first, since `%Y` would take them for antiquity.
+const PLAIN: [&str; 12] = [
+    "%d.%m.%y",
+    "%d.%m.%Y",
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d-%b-%y",
+    "%d-%b-%Y",
+    "%d %B %Y",
+    "%d%b%Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%d/%b/%Y",
+];
+const DAY_FIRST: [&str; 4] = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"];
+const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
+const TIMES: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+
+/// `order` must be `DayFirst` or `MonthFirst`. A time zone is ignored.
+pub(super) fn parse(cell: &str, order: DateOrder) -> Option<f64> {
+    if cell.len() < 6 || cell.len() > 40 || !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let ordered = if order == DateOrder::DayFirst { DAY_FIRST } else { MONTH_FIRST };
+    PLAIN.iter().chain(&ordered).find_map(|format| {
+        let (date, rest) = NaiveDate::parse_and_remainder(cell, format)
+            .ok()
+            .filter(|(date, _)| (1000..3000).contains(&date.year()))?;
+        let time = |rest: &str| {
+            TIMES.iter().find_map(|format| Some(NaiveTime::parse_and_remainder(rest.trim(), format).ok()?.0))
+        };
+        let seconds =
+            if rest.is_empty() { 0 } else { time(rest.strip_prefix([' ', 'T'])?)?.num_seconds_from_midnight() };
+        Some(f64::from(date.to_epoch_days()) + f64::from(seconds) / 86_400.0)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_day_in_many_spellings() {
+        for cell in [
+            "2024-02-01",
+            "2024-02-01T00:00:00Z",
+            "2024/2/1",
+            "01.02.2024",
+            "1/2/24",
+            "01/02/2024 0:00",
+            "1 Feb 2024",
+            "01feb2024",
+            "February 1, 2024",
+        ] {
+            assert_eq!(parse(cell, DateOrder::DayFirst), Some(19_754.0), "{cell}");
+        }
+        assert_eq!(parse("2/1/2024 6:00 PM", DateOrder::MonthFirst), Some(19_754.75));
+        assert_eq!(["1979 Q3", "13/13/2024", "2024-02-01x"].map(|cell| parse(cell, DateOrder::DayFirst)), [None; 3]);
+    }
+}

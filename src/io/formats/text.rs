@@ -1,0 +1,162 @@
+//! Delimited text.
+
+use std::io::Read;
+
+use csv::{ReaderBuilder, StringRecord};
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Source, peek};
+use crate::error::ensure;
+use crate::io::Dialect;
+use crate::io::limits::{HEADER_ROWS, LONGEST_ROW};
+use crate::io::table::{Builder, Table, check_width, find_header, header_merit};
+use crate::{Error, Result};
+
+fn parser<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
+    ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .buffer_capacity(1 << 16)
+        .from_reader(source)
+}
+
+/// The separator under which some early row has the wanted names, and the number of records above that row.
+/// Asking for the names, which every command knows, leaves nothing to guess.
+fn locate_header(head: &str, separators: &[u8], wanted: &[&str]) -> Option<(u8, usize)> {
+    let found = separators.iter().filter_map(|&separator| {
+        let records = parser(head.as_bytes(), separator).into_records().take(HEADER_ROWS).flatten();
+        let (above, (names, cells)) = find_header(records.map(|record| header_merit(record.iter(), wanted)))?;
+        // Spaces also occur inside names and titles, so they separate only if nothing else does.
+        Some(((names, separator != b' ' && cells > 1, cells), separator, above))
+    });
+    found.min_by_key(|&(merit, ..)| std::cmp::Reverse(merit)).map(|(_, separator, above)| (separator, above))
+}
+
+pub(super) fn read(
+    source: Source,
+    dialect: &Dialect,
+    wanted: &[&str],
+    failed: impl Fn(std::io::Error) -> Error,
+) -> Result<Table> {
+    let unknown = |label: &String| {
+        Error::Settings(format!("--encoding '{label}' is not known; try windows-1252, latin1 or utf-16le"))
+    };
+    let encoding = dialect
+        .encoding
+        .as_ref()
+        .map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label)))
+        .transpose()?;
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder
+        .encoding(encoding.filter(|&encoding| encoding != encoding_rs::UTF_8))
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .bom_override(true);
+    let (head, source) = peek(Box::new(decoder.build(source)), 1 << 20).map_err(&failed)?;
+
+    let head = String::from_utf8_lossy(&head);
+    let start: String = head.trim_start().chars().take(14).collect::<String>().to_lowercase();
+    let is_markup = ["<!doctype", "<html", "<?xml", "<head", "<table", "<!--"].iter().any(|tag| start.starts_with(tag));
+    ensure!(!is_markup, Data, "line 1 starts a web page, not a table; download the raw file, or save it as CSV");
+    ensure!(
+        !head.contains('\0'),
+        Data,
+        "the file has zero bytes in it, so it is not UTF-8 text; if it is UTF-16, pass --encoding utf-16le"
+    );
+    let separators = dialect.separator.as_ref().map_or(&b",;\t| "[..], std::slice::from_ref);
+    let (separator, above) =
+        locate_header(&head, separators, wanted).ok_or_else(|| Error::Data("the file is empty".into()))?;
+
+    let counts_line_ends = head.split_once('\n').is_some_and(|(first, _)| !first.ends_with('\r'));
+    let mut records = Records {
+        parser: parser(source.take(0), separator),
+        record: StringRecord::new(),
+        line: 0,
+        counts_line_ends,
+        failed,
+    };
+    let mut titles = 0;
+    for _ in 0..above {
+        records.advance()?;
+        titles += usize::from(header_merit(records.record.iter(), &[]).1 > 0);
+    }
+    records.advance()?;
+    let mut names: Vec<String> = records.record.iter().map(str::to_owned).collect();
+    let header_length = names.len();
+    names.retain(|name| separator != b' ' || !name.is_empty());
+    let is_aligned = names.len() + 1 < header_length;
+
+    let mut has_row = records.advance()?;
+    // R's write.table gives its row numbers no place in the header, and pandas gives them an empty one.
+    let cells: Vec<&str> = records.record.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect();
+    if cells.len() == names.len() + 1 && matches!(cells[0], "0" | "1") && !cells[names.len()].trim().is_empty() {
+        names.insert(0, String::new());
+    }
+    let width = names.len();
+    let mut table = Builder::new(names, titles)?;
+    while has_row {
+        let Records { record, line, .. } = &records;
+        if record.as_slice().bytes().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r')) {
+            check_quotes(record, separator, width, *line)?;
+        }
+        if separator == b' ' && (is_aligned || record.len() != width) {
+            let cells = record.iter().filter(|cell| !cell.is_empty());
+            table.push(*line, cells.clone().count(), cells)?;
+        } else {
+            table.push(*line, record.len(), record.iter())?;
+        }
+        has_row = records.advance()?;
+    }
+    Ok(Table { has_semicolons: separator == b';', ..table.finish() })
+}
+
+/// A quote that is never closed swallows the following rows into one cell.
+fn check_quotes(record: &StringRecord, separator: u8, width: usize, last_line: usize) -> Result<()> {
+    for cell in record.iter().filter(|cell| width > 1 && separator != b' ' && cell.contains(['\n', '\r'])) {
+        let lines: Vec<&str> = cell.split(['\n', '\r']).skip(1).filter(|line| !line.is_empty()).collect();
+        let rows =
+            lines.iter().filter(|line| line.bytes().filter(|&byte| byte == separator).count() + 1 == width).count();
+        let line = last_line.saturating_sub(lines.len()).max(1);
+        ensure!(
+            2 * rows <= lines.len(),
+            Data,
+            "line {line} opens a quote that it does not close, which swallows the rows after it"
+        );
+    }
+    Ok(())
+}
+
+struct Records<F> {
+    parser: csv::Reader<std::io::Take<Source>>,
+    record: StringRecord,
+    /// The line on which the record ends.
+    line: usize,
+    /// The parser has counted a record's own line end when it returns, unless that is CRLF.
+    counts_line_ends: bool,
+    failed: F,
+}
+
+impl<F: Fn(std::io::Error) -> Error> Records<F> {
+    fn advance(&mut self) -> Result<bool> {
+        self.parser.get_mut().set_limit(LONGEST_ROW);
+        let result = self.parser.read_record(&mut self.record);
+        let line = self.line + 1;
+        ensure!(
+            self.parser.get_ref().limit() > 0,
+            Data,
+            "line {line} is longer than {} MB, which is the limit; is a quote left open?",
+            LONGEST_ROW >> 20
+        );
+        check_width(self.record.len())?;
+        self.line = line.max(self.parser.position().line() as usize - usize::from(self.counts_line_ends));
+        result.map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => (self.failed)(error),
+            _ => Error::Data(format!(
+                "line {} is not UTF-8 text; name the file's encoding, such as --encoding windows-1252",
+                self.line
+            )),
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! The sections of a simulation's result.
+
+use super::{Block, Section, Topic, or_dash, table};
+use crate::IteMethod;
+use crate::simulate::{Comparison, Performance, Target};
+use crate::words::{count, number, percent};
+
+impl Comparison {
+    /// The targets worth showing, each with its results. Where Y(0) is a constant, Y(1) says it all.
+    pub(super) fn shown(&self) -> Vec<(Target, Vec<&Performance>)> {
+        let of = |target| self.results.iter().filter(|result| result.target == target).collect::<Vec<_>>();
+        let is_for_effects =
+            |result: &Performance| result.method == "analyze" || result.method.parse::<IteMethod>().is_ok();
+        let targets: &[Target] = match self.noise_correlation {
+            Some(_) => &[Target::Effect, Target::Y1, Target::Y0],
+            None if self.results.iter().any(is_for_effects) => &[Target::Y1, Target::Effect],
+            None => &[Target::Y1],
+        };
+        targets.iter().map(|&target| (target, of(target))).filter(|(_, results)| !results.is_empty()).collect()
+    }
+}
+
+fn share(value: f64) -> String {
+    format!("{value:.3}")
+}
+
+fn by_decile(title: &str, results: &[&Performance], deciles: fn(&Performance) -> [Option<f64>; 10]) -> Option<Block> {
+    let header = std::iter::once(title.to_owned()).chain((1..=10).map(|k| format!("{}", 10 * k))).collect();
+    let row = |result: &&Performance| {
+        std::iter::once(result.method.clone())
+            .chain(deciles(result).map(|decile| or_dash(decile, |value| format!("{value:.2}"))))
+            .collect()
+    };
+    let varies = results.iter().any(|result| deciles(result).iter().any(Option::is_some));
+    varies.then(|| Block::Table(std::iter::once(header).chain(results.iter().map(row)).collect()))
+}
+
+pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
+    let Comparison { scenario, rows, dim, reps, test_rows, .. } = comparison;
+    let origin = if scenario == "like" { "like yours".to_owned() } else { format!("from the scenario {scenario}") };
+    let noise = comparison
+        .noise_correlation
+        .map_or_else(|| "Y(0) is 0".to_owned(), |correlation| format!("The arms' noise has correlation {correlation}"));
+    let mut about = vec![format!(
+        "{} studies {origin}, each of {} subjects and {dim} covariates, tried on {} new subjects. {noise}, and the propensity is {}. Intervals should cover {}. The oracle knows the true distribution.",
+        count(*reps),
+        count(*rows),
+        count(*test_rows),
+        if comparison.known_propensity { "known" } else { "estimated" },
+        percent(1.0 - comparison.alpha)
+    )];
+    if comparison.results.iter().any(|result| result.method == "analyze") {
+        about.push("The method analyze is tried on the study's own subjects. They show one outcome each, so it can be narrower than the oracle for new subjects.".into());
+    }
+    if scenario == "like" {
+        about.push(
+            "This shows what your study's size, covariates and overlap allow if the models fitted to it are true. It cannot show hidden \
+             confounding, which it leaves out by construction, nor structure that those models missed, and it favours learners like them."
+                .into(),
+        );
+    }
+    let mut sections = vec![Topic::Finding.section("Simulation", about.into_iter().map(Block::Paragraph).collect())];
+    for (target, results) in comparison.shown() {
+        let rows = results.iter().map(|result| {
+            let (coverage, error, unbounded) =
+                (share(result.coverage), or_dash(result.coverage_error, share), percent(result.unbounded_share));
+            let ratio = or_dash(result.width_ratio, |ratio| format!("{ratio:.2}"));
+            [
+                result.method.clone(),
+                coverage,
+                error,
+                or_dash(result.mean_width, number),
+                ratio,
+                unbounded,
+                or_dash(result.worst_slab, share),
+            ]
+        });
+        let main =
+            table(["method", "coverage", "MC error", "mean width", "over oracle", "unbounded", "worst slab"], rows);
+        let deciles = [
+            by_decile("coverage by variance percentile", &results, |result| result.by_variance),
+            by_decile("by percentile of mean effect", &results, |result| result.by_effect),
+        ];
+        let title = match target {
+            Target::Y1 => "Intervals for Y(1)",
+            Target::Y0 => "Intervals for Y(0)",
+            Target::Effect => "Intervals for the effect",
+        };
+        sections.push(
+            Topic::Results(target).section(title, std::iter::once(main).chain(deciles.into_iter().flatten()).collect()),
+        );
+    }
+    sections
+}

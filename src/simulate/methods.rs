@@ -1,0 +1,161 @@
+//! The methods that a simulation compares.
+
+use super::baselines::{Data, bart_posterior};
+use super::world::{PROPENSITY, Synthetic};
+use crate::causal::analyze::Counterfactuals;
+use crate::causal::arms::Arms;
+use crate::causal::data::Notes;
+use crate::causal::model::fit_effects;
+use crate::causal::weights::Propensities;
+use crate::choice::Choice;
+use crate::learn::Moments;
+use crate::stats::normal_quantile;
+use crate::{Error, Interval, IteMethod, LearnerKind, PropensityModel, Region, Result, Score, Settings, Study};
+
+/// Each subject's interval for Y(1), for Y(0) and for the effect, where a method gives one.
+pub(super) type Intervals = [Option<Vec<Interval>>; 3];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    /// A learner with a score, and the naive interval for the effect.
+    Pair(LearnerKind, Score),
+    Fit(IteMethod),
+    /// The study's own subjects.
+    Analyze,
+    /// `boosting-residual` with equal weights.
+    Unweighted,
+    CausalForest,
+    XLearner,
+    BartPosterior,
+    Oracle,
+}
+
+const NAMED: [(&str, Method); 6] = [
+    ("analyze", Method::Analyze),
+    ("unweighted", Method::Unweighted),
+    ("causal-forest", Method::CausalForest),
+    ("x-learner", Method::XLearner),
+    ("bart-posterior", Method::BartPosterior),
+    ("oracle", Method::Oracle),
+];
+
+/// The names that a set of methods stands for.
+pub(super) fn expand(name: &str) -> Vec<String> {
+    let pairs = || {
+        LearnerKind::ALL
+            .iter()
+            .flat_map(|learner| ["cqr", "scaled", "residual", "adaptive"].map(|score| format!("{learner}-{score}")))
+    };
+    match name {
+        "paper" => ["causal-forest", "x-learner", "bart-posterior", "forest-cqr", "boosting-cqr", "bart-cqr"]
+            .map(String::from)
+            .into(),
+        "learners" => pairs().collect(),
+        "effects" => IteMethod::ALL[1..].iter().map(IteMethod::to_string).collect(),
+        _ => vec![name.to_owned()],
+    }
+}
+
+impl Method {
+    pub fn parse(name: &str) -> Result<Self> {
+        let named = NAMED.iter().find(|(other, _)| *other == name).map(|&(_, method)| method);
+        let pair = || {
+            name.split_once('-')
+                .and_then(|(learner, score)| Some(Self::Pair(learner.parse().ok()?, score.parse().ok()?)))
+        };
+        named.or_else(|| name.parse().ok().map(Self::Fit)).or_else(pair).ok_or_else(|| {
+            let names = [IteMethod::names(), NAMED.map(|(name, _)| name).into()].concat().join(", ");
+            Error::Settings(format!("--methods: '{name}' is not a LEARNER-SCORE pair such as forest-cqr, nor one of {names}, paper, learners, effects"))
+        })
+    }
+
+    /// The settings of a conformal method. The correlated one is told the true correlation unless `--rho` says otherwise.
+    pub fn settings(self, base: &Settings, true_correlation: f64, is_binary: bool) -> Settings {
+        let naive =
+            Settings { ite_method: IteMethod::Naive, rho: None, progress: crate::Progress::default(), ..base.clone() };
+        match self {
+            Self::Pair(learner, score) => Settings { learner, score, ..naive },
+            Self::Fit(IteMethod::Correlated) => {
+                Settings { ite_method: IteMethod::Correlated, rho: base.rho.or(Some(true_correlation)), ..naive }
+            }
+            Self::Fit(ite_method) => Settings { ite_method, ..naive },
+            Self::Unweighted => {
+                let score = if is_binary { Score::Threshold } else { Score::Residual };
+                Settings {
+                    learner: LearnerKind::Boosting,
+                    score,
+                    propensity_model: PropensityModel::Auto,
+                    propensity_clip: None,
+                    ..naive
+                }
+            }
+            _ => naive,
+        }
+    }
+
+    /// Not for the oracle, which needs the truth.
+    pub fn run(self, study: &Study, e: &Propensities, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+        match self {
+            Self::Analyze => {
+                let rows = study.arms(&study.cohort.used);
+                let predictors = Arms::new(study, settings, &rows)?.fit(study, settings)?;
+                Ok([
+                    None,
+                    None,
+                    Some(
+                        Counterfactuals::new(study, settings, e, &predictors)
+                            .effects(&study.cohort.used, settings.level())?,
+                    ),
+                ])
+            }
+            Self::Unweighted => {
+                let study = Study { assignment: crate::causal::data::Assignment::Constant(0.5), ..study.clone() };
+                conformal(&study, &Propensities::of(&study, settings)?, new, settings)
+            }
+            Self::CausalForest | Self::XLearner | Self::BartPosterior => self.baseline(study, new, settings),
+            Self::Pair(..) | Self::Fit(_) | Self::Oracle => conformal(study, e, new, settings),
+        }
+    }
+
+    fn baseline(self, study: &Study, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+        let x = study.cohort.schema.encode(&new.covariates, &mut Notes::new(new.treated.len()))?;
+        let (seed, z) = (settings.seed_for("baseline"), normal_quantile(1.0 - settings.side.tail(settings.alpha)));
+        let intervals = |moments: &Moments, shift: f64, side| {
+            let rows = moments.centre.iter().zip(&moments.spread);
+            Some(
+                rows.map(|(centre, spread)| {
+                    Interval::between(shift + centre - z * spread, shift + centre + z * spread, side)
+                })
+                .collect(),
+            )
+        };
+        let side = settings.side;
+        if self == Self::BartPosterior {
+            let (control, treated) =
+                rayon::join(|| bart_posterior(study, 0, &x, seed.nth(0)), || bart_posterior(study, 1, &x, seed.nth(1)));
+            let (centre, spread) = (0..x.rows)
+                .map(|row| (treated.centre[row] - control.centre[row], treated.spread[row].hypot(control.spread[row])))
+                .unzip();
+            return Ok([
+                intervals(&treated, 0.0, side),
+                intervals(&control, 0.0, side.mirrored()),
+                intervals(&Moments { centre, spread }, 0.0, side),
+            ]);
+        }
+        let data = Data::new(study, &x);
+        let effect = if self == Self::CausalForest { data.causal_forest(seed) } else { data.x_learner(seed) };
+        // These bound only the effect. That bounds Y(1) too where Y(0) is a constant, as in the paper.
+        let untreated = crate::stats::gather(&study.cohort.outcome.values, &study.arms(&study.cohort.used)[0]);
+        let is_constant = untreated.iter().all(|&y| y == untreated[0]);
+        Ok([intervals(&effect, untreated[0], side).filter(|_| is_constant), None, intervals(&effect, 0.0, side)])
+    }
+}
+
+fn conformal(study: &Study, e: &Propensities, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+    let columns = new.covariates.clone().with_numbers(PROPENSITY, new.propensity.iter().copied())?;
+    let rows = fit_effects(study, settings, e)?.predict(&columns)?.rows;
+    let hulls = |region: fn(&crate::Prediction) -> &Option<Region>| {
+        rows.iter().map(|row| region(row).as_ref().map(Region::hull)).collect()
+    };
+    Ok([hulls(|row| &row.y1), hulls(|row| &row.y0), rows.iter().map(|row| row.effect).collect()])
+}

@@ -1,0 +1,200 @@
+//! Repeats a study whose truth is known, and reports coverage and width by method.
+
+mod baselines;
+mod judge;
+mod law;
+mod like;
+mod methods;
+mod results;
+mod scenario;
+mod slab;
+mod world;
+
+use rayon::prelude::*;
+
+use self::judge::{Figures, Judge};
+use self::law::Link;
+use self::methods::Method;
+pub use self::results::{Comparison, Performance, Target};
+pub use self::scenario::Scenario;
+pub use self::slab::worst_slab;
+pub use self::world::Synthetic;
+use self::world::{Origin, World};
+use crate::causal::settings::Job;
+use crate::causal::weights::Propensities;
+use crate::choice::Choice;
+use crate::error::ensure;
+use crate::seed::Seed;
+use crate::{IteMethod, Population, Progress, Result, Settings, Study};
+
+/// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line
+/// flag of the same name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// How studies are drawn.
+    pub scenario: Scenario,
+    /// The subjects in each study. Default 1,000, or as many as the imitated study has.
+    pub rows: Option<usize>,
+    /// The number of covariates. The default depends on the scenario.
+    pub dim: Option<usize>,
+    /// The correlation behind the two arms' noise. Default 0.
+    pub noise_correlation: Option<f64>,
+    /// Gives the methods the true propensity.
+    pub known_propensity: bool,
+    /// The studies to draw. Default 20.
+    pub reps: usize,
+    /// The new subjects on whom each study's intervals are tried. Default 1,000.
+    pub test_rows: usize,
+    /// The names of the methods to compare. If empty, a few that show the main contrasts.
+    pub methods: Vec<String>,
+    /// The level and the seed, and whatever else a method's name leaves open.
+    pub settings: Settings,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        let (scenario, settings) = (Scenario::default(), Settings::default());
+        Self {
+            scenario,
+            rows: None,
+            dim: None,
+            noise_correlation: None,
+            known_propensity: false,
+            reps: 20,
+            test_rows: 1000,
+            methods: Vec::new(),
+            settings,
+        }
+    }
+}
+
+impl Simulation {
+    /// Draws one study from the scenario.
+    pub fn generate(&self) -> Result<Synthetic> {
+        let world = World::new(self, None)?;
+        world.draw(world.rows, self.settings.seed_for("generate"))
+    }
+
+    /// Compares the methods on studies drawn from the scenario.
+    pub fn run(&self) -> Result<Comparison> {
+        self.compare(None)
+    }
+
+    /// Compares the methods on studies like this one: its covariates, with treatments and outcomes drawn from
+    /// models fitted to it. By construction those have no hidden confounding.
+    pub fn run_like(&self, study: &Study) -> Result<Comparison> {
+        self.compare(Some(study))
+    }
+
+    fn named_methods(&self, is_like: bool) -> Result<Vec<(String, Method)>> {
+        let defaults: &[&str] = match () {
+            () if is_like || self.scenario == Scenario::Binary => &["analyze", "auto", "oracle"],
+            () => &[
+                "auto-scaled",
+                "forest-cqr",
+                "boosting-cqr",
+                "boosting-residual",
+                "unweighted",
+                "causal-forest",
+                "oracle",
+            ],
+        };
+        let given: Vec<&str> = self.methods.iter().map(|name| name.trim()).collect();
+        let mut methods: Vec<(String, Method)> = Vec::new();
+        for name in if given.is_empty() { defaults } else { &given }.iter().flat_map(|name| methods::expand(name)) {
+            let method = Method::parse(&name)?;
+            if methods.iter().all(|(_, other)| *other != method) {
+                methods.push((name, method));
+            }
+        }
+        Ok(methods)
+    }
+
+    fn check(&self, methods: &[(String, Method)]) -> Result<()> {
+        let settings = &self.settings;
+        ensure!(
+            (1..=100_000).contains(&self.reps),
+            Settings,
+            "--reps is {}, but it must be from 1 to 100,000",
+            self.reps
+        );
+        ensure!(
+            settings.ite_method == IteMethod::Auto,
+            Settings,
+            "--ite-method has no meaning for simulate; name it in --methods"
+        );
+        ensure!(settings.population == Population::All, Settings, "--population has no meaning for simulate");
+        let is_correlated = methods.iter().any(|(_, method)| *method == Method::Fit(IteMethod::Correlated));
+        ensure!(
+            settings.rho.is_none() || is_correlated,
+            Settings,
+            "--rho has no meaning without correlated in --methods"
+        );
+        methods.iter().try_for_each(|(_, method)| method.settings(settings, 0.0, false).check(Job::Fit))
+    }
+
+    fn compare(&self, like: Option<&Study>) -> Result<Comparison> {
+        let methods = self.named_methods(like.is_some())?;
+        self.check(&methods)?;
+        let world = World::new(self, like)?;
+        world.check_size("--test-rows", self.test_rows)?;
+        let stage = self.settings.progress.stage("simulating", self.reps);
+        let repeat = |rep| {
+            let figures = self.repetition(&world, &methods, self.settings.seed_for("simulate").nth(rep));
+            stage.advance(1);
+            figures
+        };
+        let reps: Vec<Result<_>> = (0..self.reps).into_par_iter().with_max_len(1).map(repeat).collect();
+        let reps: Vec<Vec<[Option<Figures>; 3]>> = reps.into_iter().collect::<Result<_>>()?;
+
+        let mut results = Vec::new();
+        for (k, &target) in Target::ALL.iter().enumerate() {
+            for (m, (name, _)) in methods.iter().enumerate() {
+                let figures: Vec<&Figures> = reps.iter().filter_map(|rep| rep[m][k].as_ref()).collect();
+                results.extend((!figures.is_empty()).then(|| Performance::average(name, target, &figures)));
+            }
+        }
+        let (scenario, is_noisy) = match world.origin {
+            Origin::Scenario(scenario) => {
+                (scenario.name(), scenario.is_noisy_in_both_arms() || scenario == Scenario::NoEffect)
+            }
+            Origin::Like(_) => ("like", true),
+        };
+        Ok(Comparison {
+            version: env!("CARGO_PKG_VERSION"),
+            scenario: scenario.to_owned(),
+            rows: world.rows,
+            dim: world.dim,
+            reps: self.reps,
+            test_rows: self.test_rows,
+            alpha: self.settings.alpha,
+            side: self.settings.side,
+            seed: self.settings.seed,
+            noise_correlation: is_noisy.then_some(world.law.correlation),
+            known_propensity: world.known_propensity,
+            results,
+        })
+    }
+
+    /// All methods see the same study, the same estimated propensities and the same new subjects.
+    fn repetition(&self, world: &World, methods: &[(String, Method)], seed: Seed) -> Result<Vec<[Option<Figures>; 3]>> {
+        let settings = Settings { seed: seed.0, progress: Progress::default(), ..self.settings.clone() };
+        let (subjects, new) =
+            (world.draw(world.rows, seed.child("study"))?, world.draw(self.test_rows, seed.child("new"))?);
+        let study = world.study(&subjects)?;
+        let e = Propensities::of(&study, &settings)?;
+        let judge_of =
+            |subjects| Judge::new(&world.law, subjects, &study.cohort.schema, &settings, seed.child("judge"));
+        let judge = judge_of(&new)?;
+        let run = |&(_, method): &(String, Method)| {
+            let settings = method.settings(&settings, world.law.correlation, world.law.link == Link::Event);
+            let intervals =
+                if method == Method::Oracle { judge.oracle() } else { method.run(&study, &e, &new, &settings)? };
+            let own = (method == Method::Analyze).then(|| judge_of(&subjects)).transpose()?;
+            Ok([0, 1, 2]
+                .map(|target| Some(own.as_ref().unwrap_or(&judge).figures(target, intervals[target].as_ref()?))))
+        };
+        methods.iter().map(run).collect()
+    }
+}

@@ -1,0 +1,18 @@
+//! Tests through the public API and the binary. They form one program, so that it is linked once.
+
+mod command_line;
+mod coverage;
+mod diagnostics;
+mod docs;
+mod files;
+mod hidden_confounding;
+mod invariance;
+mod learners;
+mod mangled;
+mod model_file;
+mod outputs;
+mod responders;
+mod studies;
+#[path = "../../examples/support/mod.rs"]
+mod support;
+mod workspace;

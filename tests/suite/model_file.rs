@@ -1,0 +1,115 @@
+//! Saved models predict what they did, in this release and every later one.
+
+use conformal_ite::simulate::Scenario;
+use conformal_ite::{Calibration, IteMethod, Model, fit};
+
+use crate::learners::LEARNERS;
+use crate::studies::{rigid, settings, simulation};
+use crate::workspace::{QUICK, Workspace, column, repository, rewritten, with_column};
+
+#[test]
+fn a_loaded_model_predicts_the_same_bits() {
+    let methods = [IteMethod::NestedExact, IteMethod::NestedInexact, IteMethod::Naive].into_iter().cycle();
+    let learners = LEARNERS
+        .into_iter()
+        .zip(methods)
+        .map(|(learner, method)| settings(|s| (s.learner, s.ite_method, s.folds) = (learner, method, Some(2))));
+    let cases = learners.flat_map(|settings| [(Scenario::Categories, settings.clone()), (Scenario::Binary, settings)]);
+    for (scenario, settings) in cases.chain([(Scenario::Skewed, rigid(|s| s.calibration = Calibration::JackknifePlus))])
+    {
+        let subjects = simulation(scenario, "", |s| s.rows = Some(300)).generate().unwrap();
+        let (model, workspace) = (fit(&subjects.study().unwrap(), &settings).unwrap().0, Workspace::new());
+        model.save(workspace.path("model")).unwrap();
+        // Debug output tells all floats apart, even 0 from −0.
+        let [fresh, loaded] = [model, Model::load(workspace.path("model")).unwrap()]
+            .map(|model| format!("{:?}", model.predict(&subjects.covariates).unwrap().rows));
+        assert!(fresh == loaded, "{scenario} with {}", settings.learner);
+    }
+}
+
+/// The fixtures must never be made again: they are what earlier releases wrote.
+#[test]
+fn the_models_of_format_1_still_open_and_predict_the_same() {
+    let (folder, workspace) = (repository("tests/fixtures/format-1"), Workspace::new());
+    let models: Vec<_> = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "model")
+        .collect();
+    assert!(models.len() >= 10);
+    std::fs::copy(folder.join("new.csv"), workspace.path("new.csv")).unwrap();
+    for model in models {
+        std::fs::copy(&model, workspace.path("model")).unwrap();
+        let (found, expected) =
+            (workspace.run("predict model new.csv"), std::fs::read_to_string(model.with_extension("csv")).unwrap());
+        for name in expected.lines().next().unwrap().split(',') {
+            let (found, expected) = (column(&found, name), column(&expected, name));
+            // Mathematical functions may differ in their last bits between platforms.
+            let is_close = |a: &String, b: &String| {
+                a == b
+                    || a.parse::<f64>().is_ok_and(|a| {
+                        b.parse::<f64>().is_ok_and(|b| (a - b).abs() <= 1e-5 * (1.0 + b.abs()) && b.is_finite())
+                    })
+            };
+            assert!(
+                found.len() == expected.len() && found.iter().zip(&expected).all(|(a, b)| is_close(a, b)),
+                "{model:?}: {name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_damaged_foreign_or_newer_file_gets_a_clear_error() {
+    let (workspace, good) =
+        (Workspace::new(), std::fs::read(repository("tests/fixtures/format-1/effects-linear.model")).unwrap());
+    let changed = |at: usize| [&good[..at], &[good[at] + 1], &good[at + 1..]].concat();
+    for (bytes, cause) in [
+        (good[..20].to_vec(), "truncated"),
+        (good[..500].to_vec(), "truncated"),
+        (changed(400), "altered"),
+        (changed(14), "upgrade"),
+        (b"a,b\n".to_vec(), "not a conformal-ite model"),
+    ] {
+        workspace.write("model", bytes);
+        workspace.fails("predict model nsw.csv", 1, &[cause]);
+    }
+}
+
+#[test]
+fn new_rows_are_matched_by_name_and_strange_ones_get_a_note() {
+    let workspace = Workspace::new();
+    workspace.write("study.csv", with_column("town", |row| ["north", "south"][row % 2].into()));
+    workspace.run(&format!("fit study.csv {QUICK} --covariates town,age --model model"));
+    workspace.write("new.csv", "extra,AGE,town\nx,37,South\nx,370,south\nx,37,west\nx,,south\n");
+    let (predicted, own) = (workspace.run("predict model new.csv"), workspace.run("predict model study.csv"));
+    assert_eq!(predicted.lines().take(2).collect::<Vec<_>>(), own.lines().take(2).collect::<Vec<_>>());
+    let notes = column(&predicted, "note");
+    assert!(
+        notes[0].is_empty()
+            && notes[1].contains("far outside")
+            && notes[2].contains("'west'")
+            && notes[3].contains("gap in age"),
+        "{notes:?}"
+    );
+    workspace.fails("predict model nsw.csv", 1, &["'town'", "covariate"]);
+
+    workspace.write("study.csv", with_column("chance", |_| "0.416".into()));
+    workspace.run("fit study.csv --treatment treat --outcome re78 --propensity chance --learner linear --model model");
+    workspace.fails("predict model nsw.csv", 1, &["'chance'", "propensity"]);
+    workspace.write(
+        "new.csv",
+        rewritten(",", |line, column, text| {
+            if column > 0 {
+                text
+            } else if line == 1 {
+                "chance"
+            } else {
+                "1.5"
+            }
+            .to_owned()
+        }),
+    );
+    workspace.fails("predict model new.csv", 1, &["'chance'", "line 2", "'1.5'"]);
+}

@@ -1,0 +1,102 @@
+//! Studies with known truth.
+
+use conformal_ite::simulate::{Comparison, Scenario, Simulation, Target};
+use conformal_ite::{Analysis, Columns, Interval, LearnerKind, Outcome, Result, Score, Settings, Study};
+use rand::Rng;
+
+use crate::support::{Estimate, Random, mean, normal};
+
+/// One covariate, the propensity, and both outcomes of each subject.
+pub struct Subjects {
+    pub x: Vec<f64>,
+    pub e: Vec<f64>,
+    pub treated: Vec<bool>,
+    pub y: Vec<[f64; 2]>,
+}
+
+impl Subjects {
+    /// `subject` turns a covariate in (−1, 1) into a propensity and both outcomes.
+    pub fn draw(rows: usize, random: &mut Random, subject: impl Fn(f64, &mut Random) -> (f64, [f64; 2])) -> Self {
+        let x: Vec<f64> = (0..rows).map(|_| random.random_range(-1.0..1.0)).collect();
+        let (e, y): (Vec<f64>, _) = x.iter().map(|&x| subject(x, random)).unzip();
+        Self { treated: e.iter().map(|&e| random.random_bool(e)).collect(), x, e, y }
+    }
+
+    /// Each arm is noisiest where it is rare.
+    pub fn confounded(rows: usize, random: &mut Random) -> Self {
+        Self::draw(rows, random, |x, random| {
+            (logistic(2.0 * x), [x + (1.3 * x).exp() * normal(random), 2.0 + (-1.3 * x).exp() * normal(random)])
+        })
+    }
+
+    pub fn covariates(&self) -> Columns {
+        Columns::new(self.x.len()).with_numbers("x", self.x.clone()).unwrap()
+    }
+
+    /// With the propensity, for a model that needs it.
+    pub fn as_new(&self) -> Columns {
+        self.covariates().with_numbers("e", self.e.clone()).unwrap()
+    }
+
+    pub fn observed(&self) -> impl Iterator<Item = f64> {
+        self.y.iter().zip(&self.treated).map(|(y, &treated)| y[usize::from(treated)])
+    }
+
+    pub fn study(&self) -> Result<Study> {
+        Study::new(self.covariates(), self.treated.clone(), Outcome::continuous("y", self.observed())?)
+    }
+
+    pub fn known_study(&self) -> Result<Study> {
+        self.study()?.with_propensities("e", self.e.clone())
+    }
+
+    pub fn covered(&self, effects: impl IntoIterator<Item = Interval>) -> Vec<bool> {
+        effects.into_iter().zip(&self.y).map(|(effect, [y0, y1])| effect.contains(y1 - y0)).collect()
+    }
+
+    pub fn coverage(&self, analysis: &Analysis) -> f64 {
+        mean(self.covered(effects(analysis)))
+    }
+}
+
+pub fn logistic(log_odds: f64) -> f64 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
+pub fn effects(analysis: &Analysis) -> Vec<Interval> {
+    analysis.subjects().map(|subject| subject.effect.unwrap()).collect()
+}
+
+pub fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
+    let mut settings = Settings::default();
+    change(&mut settings);
+    settings
+}
+
+/// A quick method that leans wholly on calibration, since it cannot follow the noise.
+pub fn rigid(change: impl FnOnce(&mut Settings)) -> Settings {
+    settings(|settings| {
+        (settings.learner, settings.score) = (LearnerKind::Linear, Score::Residual);
+        change(settings);
+    })
+}
+
+pub fn simulation(scenario: Scenario, methods: &str, change: impl FnOnce(&mut Simulation)) -> Simulation {
+    let mut simulation = Simulation::default();
+    (simulation.scenario, simulation.methods) = (scenario, methods.split(',').map(String::from).collect());
+    change(&mut simulation);
+    simulation
+}
+
+pub fn result<'a>(
+    comparison: &'a Comparison,
+    method: &str,
+    target: Target,
+) -> &'a conformal_ite::simulate::Performance {
+    comparison.results.iter().find(|result| result.method == method && result.target == target).unwrap()
+}
+
+pub fn coverage(comparison: &Comparison, method: &str, target: Target) -> Estimate {
+    let result = result(comparison, method, target);
+    Estimate { mean: result.coverage, error: result.coverage_error.unwrap() }
+}
