@@ -31,7 +31,7 @@ fn experiment(score: Option<Score>) -> Result<[Estimate; 3]> {
         let regions = if let Some(score) = score {
             let mut settings = Settings::default();
             (settings.custom_learner, settings.score, settings.calibration) =
-                (Some(Arc::new(LEARNER)), score, Calibration::Split);
+                (Some(Arc::new(LEARNER) as Arc<dyn Learner>), score, Calibration::Split);
             let (model, _) =
                 fit_plain(&Sample::new(Columns::from_array(x.view())?, Outcome::continuous("y", y)?)?, &settings)?;
             regions(&model, &Columns::from_array(new.view())?)?

@@ -18,6 +18,13 @@ use crate::{Error, Result};
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    // A decoder's panic on a damaged file reaches the user as an error, and need not show twice.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if crate::io::formats::DECODERS.load(std::sync::atomic::Ordering::Relaxed) == 0 {
+            report_panic(panic);
+        }
+    }));
     let console = Console::new(cli.quiet);
     match run(cli, &console) {
         Ok(()) => ExitCode::SUCCESS,

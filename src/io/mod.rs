@@ -5,7 +5,7 @@
 
 mod coding;
 mod dates;
-mod formats;
+pub(crate) mod formats;
 mod limits;
 mod names;
 mod numbers;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Moments;
-use super::bart::knob;
+
 use super::loss::Loss;
 use crate::stats::{Sorted, mean};
 
@@ -32,7 +32,6 @@ impl Blend {
 
     /// Penalized coordinate descent on the likelihood of the errors' sizes.
     fn fit_powers(&mut self, terms: &[Vec<f64>], errors: &[f32]) {
-        let stiffness = knob("STIFF", 60.0);
         let terms: Vec<Vec<f64>> = terms.iter().map(|term| centred(term)).collect();
         let prior = self.spread_powers.clone();
         let level = mean(errors.iter().zip(&terms[0]).map(|(&error, log)| f64::from(error) / log.exp())).max(1e-6).ln();
@@ -43,6 +42,8 @@ impl Blend {
                 let gradients =
                     errors.iter().zip(&logs).map(|(&error, &log)| Loss::LogScale.gradient(error, log as f32).0[0]);
                 let pull: f64 = gradients.zip(term).map(|(gradient, term)| f64::from(gradient) * term).sum();
+                // One chain's held-out spread is noisier than that of all chains, so the data understate its power.
+                let stiffness = if k == 0 { 1000.0 } else { 100.0 };
                 let strayed = prior.get(k).map_or(0.0, |prior| self.spread_powers[k] - prior);
                 let step =
                     (pull - stiffness * strayed) / (term.iter().map(|term| term * term).sum::<f64>() + stiffness);
@@ -85,7 +86,7 @@ fn centre_weights(parts: &[Moments], y: &[f32]) -> Vec<f64> {
     let log_posterior = |weights: &Vec<f64>| {
         let misfit: f64 =
             (0..y.len()).map(|i| f64::from(Loss::Huber(2.5).value((error(weights, i) / unit) as f32, 0.0))).sum();
-        knob("FAV", 2.0) * weights[0] - 0.6 * weights.iter().map(|weight| (weight + 0.02).ln()).sum::<f64>() - misfit
+        2.0 * weights[0] - 0.6 * weights.iter().map(|weight| (weight + 0.02).ln()).sum::<f64>() - misfit
     };
     let grid: Vec<Vec<f64>> =
         compositions(10, parts.len()).iter().map(|tenths| tenths.iter().map(|&k| k as f64 / 10.0).collect()).collect();

@@ -83,10 +83,13 @@ impl Design {
     }
 
     /// Terms that depend on no row's values: every number as it is, with gaps at 0, and every level.
+    /// An unseen level arrives as a gap, and so has a term of its own like a level seen once.
     pub fn raw(x: &Features) -> Self {
         let forms = |kind: &Kind| match *kind {
             Kind::Number => vec![Form::Value { lowest: f64::MIN, highest: f64::MAX }],
-            Kind::Category { levels } => (0..levels).map(|code| Form::IsLevel(code as f32)).collect(),
+            Kind::Category { levels } => {
+                (0..levels).map(|code| Form::IsLevel(code as f32)).chain([Form::IsGap]).collect()
+            }
         };
         let columns = x.kinds.iter().enumerate();
         let terms = columns.flat_map(|(column, kind)| {

@@ -72,7 +72,7 @@ impl Core {
                 let others = || {
                     Ok(vec![
                         single(LearnerKind::Linear)?,
-                        if y.len() > 5000 { single(LearnerKind::Boosting)? } else { forest(60) },
+                        if y.len() > 5000 { single(LearnerKind::Boosting)? } else { forest(40) },
                     ])
                 };
                 let (first, others): (_, Result<_>) = rayon::join(|| single(LearnerKind::Bart), others);
@@ -192,7 +192,7 @@ impl Regressor {
         let (core, held_out) = Core::fit(recipe.kind, recipe.penalty, training, &y, seed)?;
         let shape = Shape::new(&held_out, &y);
         let is_boosted = match core {
-            Core::Boosting(_) | Core::Blend(..) if y.len() >= ROWS_FOR_TAILS => bart::knob("TAILS", 1.0) > 0.0,
+            Core::Boosting(_) | Core::Blend(..) if y.len() >= ROWS_FOR_TAILS => true,
             Core::Boosting(_) => matches!(goal, Goal::Quantiles(_)),
             _ => false,
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use linfa::Dataset;
 use linfa::traits::Fit;
-use linfa_trees::{DecisionTree, TreeNode};
+use linfa_trees::DecisionTree;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 const MOST_ROWS: usize = 20_000;
 const MOST_COLUMNS: usize = 6;
+const SMALLEST_LEAF: usize = 15;
+const DEEPEST: usize = 5;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct StrataTree {
@@ -51,33 +53,67 @@ impl Ranked {
     }
 }
 
+/// The rows of a leaf, and all that is needed to split it.
+struct Node<'a> {
+    x: &'a Binned,
+    y: &'a [u8],
+    columns: &'a [Ranked],
+    rows: Vec<usize>,
+}
+
+impl Node<'_> {
+    fn share(&self, rows: &[usize]) -> f64 {
+        mean(rows.iter().map(|&row| self.y[row].into()))
+    }
+
+    /// linfa merges sibling leaves that have the same majority, which would leave a steady trend just two
+    /// strata. So it fits one split at a time, with the classes balanced anew.
+    fn best_split(&self) -> Result<Option<(usize, Rule)>> {
+        let Self { x, y, columns, rows } = self;
+        let share = self.share(rows);
+        if rows.len() < 2 * SMALLEST_LEAF || columns.is_empty() || share == 0.0 || share == 1.0 {
+            return Ok(None);
+        }
+        let rank = |(i, k): (usize, usize)| columns[k].ranks[usize::from(x.columns[columns[k].column][rows[i]])] as f64;
+        // linfa breaks ties in hash order, so the weights differ by an amount that no count is likely to make up.
+        let weights = rows.iter().map(|&row| if y[row] == 1 { 0.500_137 / share } else { 0.5 / (1.0 - share) } as f32);
+        let labels: Array1<usize> = rows.iter().map(|&row| y[row].into()).collect();
+        let data = Dataset::new(Array2::from_shape_fn((rows.len(), columns.len()), rank), labels)
+            .with_weights(weights.collect());
+        let settings = DecisionTree::params().max_depth(Some(1)).min_weight_leaf(SMALLEST_LEAF as f32);
+        let stump =
+            settings.fit(&data).map_err(|error| Error::Learner(format!("the propensity tree failed: {error}")))?;
+        Ok(Some(stump.root_node()).filter(|root| !root.is_leaf()).map(|root| {
+            let (k, threshold, _) = root.split();
+            let Ranked { column, ranks, .. } = &columns[k];
+            // In fitting, linfa sends a rank at the threshold to the left.
+            (*column, Rule::among((0..ranks.len()).filter(|&bin| ranks[bin] as f64 > threshold)))
+        }))
+    }
+
+    /// Splits while the two sides' shares differ by more than a search through noise would find.
+    fn grow(self, leaf: u8, depth: usize, splits: &mut Vec<Split>) -> Result<()> {
+        let Some((column, rule)) = self.best_split()? else { return Ok(()) };
+        let (moved, stayed): (Vec<usize>, Vec<usize>) =
+            self.rows.iter().partition(|&&row| rule.moves(self.x.columns[column][row]));
+        let (share, sizes) = (self.share(&self.rows), 1.0 / moved.len() as f64 + 1.0 / stayed.len() as f64);
+        if (self.share(&moved) - self.share(&stayed)).powi(2) < 9.0 * share * (1.0 - share) * sizes {
+            return Ok(());
+        }
+        splits.push(Split { leaf, column: column as u16, rule });
+        let children = [(leaf, stayed), (splits.len() as u8, moved)].into_iter().filter(|_| depth + 1 < DEEPEST);
+        children.into_iter().try_for_each(|(leaf, rows)| Self { rows, ..self }.grow(leaf, depth + 1, splits))
+    }
+}
+
 impl StrataTree {
-    /// `y` holds both 0 and 1.
     pub fn fit(training: &Training, y: &[u8]) -> Result<Self> {
-        let (binner, x) = training.bins();
-        let (n, share) = (y.len().min(MOST_ROWS), mean(y.iter().map(|&label| label.into())));
+        let ((binner, x), share) = (training.bins(), mean(y.iter().map(|&label| label.into())));
         let mut columns: Vec<Ranked> = (0..x.axes.len()).map(|column| Ranked::new(x, column, y, share)).collect();
         columns.sort_by(|a, b| b.strength.total_cmp(&a.strength));
         columns.truncate(MOST_COLUMNS);
-
         let mut splits = Vec::new();
-        if !columns.is_empty() {
-            let rank =
-                |(row, k): (usize, usize)| columns[k].ranks[usize::from(x.columns[columns[k].column][row])] as f64;
-            // linfa merges sibling leaves that have the same majority, so the classes are balanced. It breaks ties
-            // in hash order, so the weights differ by an amount that no count of rows is likely to make up.
-            let weights =
-                y[..n].iter().map(|&label| if label == 1 { 0.500_137 / share } else { 0.5 / (1.0 - share) } as f32);
-            let labels: Array1<usize> = y[..n].iter().map(|&label| label.into()).collect();
-            let data =
-                Dataset::new(Array2::from_shape_fn((n, columns.len()), rank), labels).with_weights(weights.collect());
-            let lightest = (n as f32 / 16.0).clamp(10.0, 200.0);
-            let settings =
-                DecisionTree::params().max_depth(Some(if n < 2000 { 2 } else { 4 })).min_weight_leaf(lightest);
-            let tree =
-                settings.fit(&data).map_err(|error| Error::Learner(format!("the propensity tree failed: {error}")))?;
-            translate(tree.root_node(), 0, &columns, &mut splits);
-        }
+        Node { x, y, columns: &columns, rows: (0..y.len().min(MOST_ROWS)).collect() }.grow(0, 0, &mut splits)?;
 
         // Two rows' worth of the overall share keep a pure leaf away from 0 and 1.
         let mut cells = vec![(2.0 * share, 2.0); splits.len() + 1];
@@ -97,17 +133,4 @@ impl StrataTree {
     pub fn predict(&self, x: &Features) -> Vec<f64> {
         self.partition.leaves(&self.binner.apply(x)).into_iter().map(|leaf| self.shares[usize::from(leaf)]).collect()
     }
-}
-
-/// Rewrites linfa's tree on ranks as splits on bins. In fitting, linfa sends a rank at the threshold to the left.
-fn translate(node: &TreeNode<f64, usize>, leaf: u8, columns: &[Ranked], splits: &mut Vec<Split>) {
-    let children = node.children();
-    let (false, Some(left), Some(right)) = (node.is_leaf(), children[0], children[1]) else { return };
-    let (k, threshold, _) = node.split();
-    let Ranked { column, ranks, .. } = &columns[k];
-    let rule = Rule::among((0..ranks.len()).filter(|&bin| ranks[bin] as f64 > threshold));
-    splits.push(Split { leaf, column: *column as u16, rule });
-    let new_leaf = splits.len() as u8;
-    translate(left, leaf, columns, splits);
-    translate(right, new_leaf, columns, splits);
 }

@@ -27,12 +27,14 @@ pub(super) fn sections(summary: &Summary) -> Vec<Section> {
     sections
 }
 
-fn size(intervals: &Intervals, side: Side) -> String {
-    let unbounded = format!("{} are unbounded", percent(intervals.unbounded_share));
+fn size(Summary { intervals, side, outcome_type, .. }: &Summary) -> String {
+    let share = intervals.unbounded_share;
+    let unbounded = if share > 0.0 { format!("{} are unbounded", percent(share)) } else { "none is unbounded".into() };
     match (intervals.mean_set_size, intervals.median_width) {
         (Some(labels), _) => format!("A set has {} labels on average.", number(labels)),
+        _ if *outcome_type == OutcomeType::Binary => "Their ends are -1, 0 or 1.".into(),
         (_, Some(width)) => format!("The median width is {}, and {unbounded}.", number(width)),
-        _ if side == Side::Both => format!("The median width is infinite: {unbounded}."),
+        _ if *side == Side::Both => format!("The median width is infinite: {unbounded}."),
         _ => format!("They are {side} bounds, and {unbounded}."),
     }
 }
@@ -80,7 +82,7 @@ fn finding(summary: &Summary) -> Section {
     } else {
         format!("{rows} rows have {level} {what}.")
     };
-    let mut paragraphs = vec![format!("{lead} {}", size(intervals, summary.side))];
+    let mut paragraphs = vec![format!("{lead} {}", size(summary))];
     paragraphs.extend(intervals.signs.as_ref().map(|found| signs(summary, found)));
     paragraphs.extend(summary.average_effect.as_ref().map(|average| {
         let [estimate, lower, upper, plain] = [average.estimate, average.interval.lower, average.interval.upper, average.plain_difference].map(number);

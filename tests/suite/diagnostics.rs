@@ -8,7 +8,7 @@ use crate::studies::{Subjects, logistic, rigid};
 use crate::support::{Random, normal, normals, repeat};
 
 fn summary(study: &Study) -> Summary {
-    analyze(study, &rigid(|s| s.score = Score::Scaled)).unwrap().summary().clone()
+    analyze(study, &rigid(|s| s.score = Score::Auto)).unwrap().summary().clone()
 }
 
 fn message(summary: &Summary, kind: WarningKind) -> Option<&str> {

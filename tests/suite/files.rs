@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::workspace::{QUICK, SAMPLE, Workspace, column, rewritten, with_cell, with_column};
+use crate::workspace::{QUICK, SAMPLE, Workspace, column, repository, rewritten, with_cell, with_column};
 
 pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
@@ -10,22 +10,8 @@ pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
     packer.finish().unwrap()
 }
 
-/// The sample on the sheets of these names, under a title, after a sheet of notes.
-pub fn workbook(names: &[&str]) -> Vec<u8> {
-    let mut book = rust_xlsxwriter::Workbook::new();
-    book.add_worksheet().write(0, 0, "Notes").unwrap();
-    for name in names {
-        let sheet = book.add_worksheet().set_name(*name).unwrap().write(0, 0, "The trial").unwrap();
-        for (row, line) in (2..).zip(SAMPLE.lines()) {
-            for (column, cell) in (1..).zip(line.split(',')) {
-                match cell.parse::<f64>() {
-                    Ok(number) => sheet.write(row, column, number).unwrap(),
-                    Err(_) => sheet.write(row, column, cell).unwrap(),
-                };
-            }
-        }
-    }
-    book.save_to_buffer().unwrap()
+pub fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(repository("tests/fixtures").join(name)).unwrap()
 }
 
 fn variants() -> Vec<(&'static str, Vec<u8>)> {
@@ -80,7 +66,7 @@ fn variants() -> Vec<(&'static str, Vec<u8>)> {
         ("UTF-16LE", utf16(u16::to_le_bytes)),
         ("UTF-16BE", utf16(u16::to_be_bytes)),
         ("gzip", gzipped(SAMPLE.as_bytes())),
-        ("xlsx", workbook(&["Data"])),
+        ("xlsx", fixture("sample.xlsx")),
     ];
     text.into_iter().map(|(name, text)| (name, text.into_bytes())).chain(binary).collect()
 }
@@ -114,13 +100,9 @@ fn parquet_and_stata_files_give_what_their_csv_gives() {
         workspace.run(&format!("analyze {file} --treatment treatment --outcome outcome --learner linear"))
     });
     assert_eq!(csv, parquet);
-    // The sample's first 40 subjects of each arm, as pandas writes them, with a labelled treatment and a date.
+
     let [csv, parquet, stata] = ["csv", "parquet", "dta"].map(|extension| {
-        std::fs::copy(
-            crate::workspace::repository(&format!("tests/fixtures/typed.{extension}")),
-            workspace.path("typed"),
-        )
-        .unwrap();
+        workspace.write("typed", fixture(&format!("typed.{extension}")));
         workspace.run(&format!("analyze typed {QUICK} --exclude re74,re75"))
     });
     assert!(csv == parquet && csv == stata);
@@ -154,7 +136,7 @@ fn gaps_and_dates_mean_the_same_in_every_spelling() {
     let expected = analyze(dated(28, iso), "");
     assert!(expected == analyze(dated(28, european), "") && expected == analyze(dated(28, american), ""));
     assert!(analyze(dated(12, iso), "") == analyze(dated(12, american), "--date-order month-first"));
-    workspace.fails(&format!("analyze study.csv {QUICK}"), 1, &["'start'", "line 13", "--date-order"]);
+    workspace.fails(&format!("analyze study.csv {QUICK}"), 1, &["'start'", "line 12", "--date-order"]);
 }
 
 #[test]
@@ -189,7 +171,7 @@ fn an_ambiguous_or_broken_file_gets_a_message_that_names_the_place() {
         (" \n".into(), &["empty"], None),
         ("<!DOCTYPE html>\n<html>".into(), &["line 1", "web page"], None),
         (packed[..packed.len() / 2].into(), &["cut short"], None),
-        (workbook(&["A", "B"]), &["--sheet", "'A', 'B'"], Some("--sheet b")),
+        (fixture("two-sheets.xlsx"), &["--sheet", "'A', 'B'"], Some("--sheet b")),
         ("$FL2@(#) SPSS".into(), &["SPSS", "haven::read_sav"], None),
     ];
     for (bytes, words, remedy) in cases {

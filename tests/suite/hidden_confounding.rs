@@ -77,7 +77,7 @@ fn intervals_only_grow_with_gamma() {
 
 #[test]
 fn a_gamma_value_is_where_the_interval_first_holds_zero() {
-    let study = Subjects::confounded(400, &mut Random::seed_from_u64(10)).known_study().unwrap();
+    let study = Subjects::confounded(3000, &mut Random::seed_from_u64(10)).known_study().unwrap();
     let with_values = analyze(&study, &rigid(|s| s.gamma_values = true)).unwrap();
     assert_eq!(effects(&with_values), effects(&analyze(&study, &rigid(|_| ())).unwrap()));
     assert!(with_values.subjects().filter(|subject| subject.gamma_value > Some(2.0)).count() > 10);

@@ -121,7 +121,9 @@ impl Fitted for Fixed {
 #[test]
 fn a_custom_learner_is_used_and_checked() {
     let study = Subjects::confounded(200, &mut Random::seed_from_u64(6)).known_study().unwrap();
-    let with = |value, score| settings(|s| (s.custom_learner, s.score) = (Some(Arc::new(Fixed(value))), score));
+    let with = |value, score| {
+        settings(|s| (s.custom_learner, s.score) = (Some(Arc::new(Fixed(value)) as Arc<dyn Learner>), score))
+    };
     let analysis = analyze(&study, &with(7.0, Score::Auto)).unwrap();
     assert!(
         analysis.subjects().all(|subject| subject.estimate.unwrap().abs() == (subject.outcome.unwrap() - 7.0).abs())

@@ -6,10 +6,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::files::{gzipped, workbook};
+use crate::files::{fixture, gzipped};
 use crate::learners::LEARNERS;
 use crate::studies::{rigid, settings};
-use crate::workspace::{SAMPLE, Workspace, repository};
+use crate::workspace::{SAMPLE, Workspace};
 
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
@@ -34,12 +34,11 @@ fn mangle(mut bytes: Vec<u8>, edits: Vec<Edit>) -> Vec<u8> {
 }
 
 fn originals() -> Vec<Vec<u8>> {
-    let fixture = |name: &str| std::fs::read(repository("tests/fixtures").join(name)).unwrap();
     vec![
         SAMPLE.into(),
         fixture("typed.csv"),
         gzipped(&fixture("typed.csv")),
-        workbook(&["Data"]),
+        fixture("two-sheets.xlsx"),
         fixture("typed.parquet"),
         fixture("typed.dta"),
     ]
@@ -60,7 +59,7 @@ proptest! {
 
     #[test]
     fn a_mangled_model_is_refused(edits in edits()) {
-        let original = std::fs::read(repository("tests/fixtures/format-1/effects-linear.model")).unwrap();
+        let original = fixture("format-1/effects-linear.model");
         let mangled = mangle(original.clone(), edits);
         prop_assert_eq!(matches!(Model::from_bytes(&mangled), Err(Error::ModelFile(_))), mangled != original);
     }
@@ -88,7 +87,8 @@ proptest! {
         settings.folds = (calibration == Calibration::CvPlus).then_some(3);
         let mut results = match analyze(&study, &settings) {
             Ok(analysis) => analysis.subjects().filter_map(|subject| Some((subject.effect?, subject.estimate))).collect::<Vec<_>>(),
-            Err(error) => return Ok(assert!(matches!(error, Error::Settings(_)), "{error}")),
+            Err(Error::Settings(_)) => return Ok(()),
+            Err(error) => panic!("{error}"),
         };
         (settings.ite_method, settings.rho) = (method, (method == IteMethod::Correlated).then_some(0.0));
         if let Ok((model, _)) = fit(&study, &settings) {

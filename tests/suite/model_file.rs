@@ -3,6 +3,7 @@
 use conformal_ite::simulate::Scenario;
 use conformal_ite::{Calibration, IteMethod, Model, fit};
 
+use crate::files::fixture;
 use crate::learners::LEARNERS;
 use crate::studies::{rigid, settings, simulation};
 use crate::workspace::{QUICK, Workspace, column, repository, rewritten, with_column};
@@ -62,8 +63,7 @@ fn the_models_of_format_1_still_open_and_predict_the_same() {
 
 #[test]
 fn a_damaged_foreign_or_newer_file_gets_a_clear_error() {
-    let (workspace, good) =
-        (Workspace::new(), std::fs::read(repository("tests/fixtures/format-1/effects-linear.model")).unwrap());
+    let (workspace, good) = (Workspace::new(), fixture("format-1/effects-linear.model"));
     let changed = |at: usize| [&good[..at], &[good[at] + 1], &good[at + 1..]].concat();
     for (bytes, cause) in [
         (good[..20].to_vec(), "truncated"),

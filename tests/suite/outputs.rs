@@ -84,7 +84,7 @@ fn the_page_is_self_contained_and_escapes_names_and_labels() {
         "unbounded end",
         "Balance",
         "decile",
-        "&lt;img/src=x&gt;",
+        "<td>&lt;img/src=x&gt;",
         "Hidden confounding",
         "Candès 2021",
         "--report r.html",

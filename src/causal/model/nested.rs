@@ -154,19 +154,15 @@ impl Nested {
             };
             predictors[arm].map(cohort.rows(rows), &stage, guide)
         };
-        let shortfall = |(effect, (control, treated)): (Interval, ((Interval, f64), (Interval, f64)))| {
+        let rows = first_step.effects(rows, level)?.into_iter().zip(guides(0)?).zip(guides(1)?);
+        let shortfalls = rows.map(|((effect, (control, control_centre)), (treated, treated_centre))| {
             let baseline = self.baseline(
-                [control.0, treated.0],
-                [control.1, treated.1].map(|centre| cohort.outcome.spec.range.clamp(centre)),
+                [control, treated],
+                [control_centre, treated_centre].map(|centre| cohort.outcome.spec.range.clamp(centre)),
             );
             [baseline.lower - effect.lower, effect.upper - baseline.upper]
-        };
-        Ok(first_step
-            .effects(rows, level)?
-            .into_iter()
-            .zip(guides(0)?.into_iter().zip(guides(1)?))
-            .map(shortfall)
-            .collect())
+        });
+        Ok(shortfalls.collect())
     }
 
     pub fn method(&self) -> IteMethod {

@@ -7,12 +7,16 @@ mod workbook;
 
 use std::io::{Cursor, Read};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Dialect;
 use super::limits::Gunzip;
 use super::table::Table;
 use crate::error::ensure;
 use crate::{Error, Result};
+
+/// How many decoders are at work whose panic would become an error.
+pub(crate) static DECODERS: AtomicUsize = AtomicUsize::new(0);
 
 type Source = Box<dyn Read + Send>;
 
@@ -59,7 +63,10 @@ pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Ta
         () => parquet::read(&bytes),
     };
     // The decoders of these formats can panic on a damaged file.
-    std::panic::catch_unwind(decode).unwrap_or_else(|_| Err(damaged("its structure is inconsistent")))?.named()
+    DECODERS.fetch_add(1, Ordering::Relaxed);
+    let decoded = std::panic::catch_unwind(decode);
+    DECODERS.fetch_sub(1, Ordering::Relaxed);
+    decoded.unwrap_or_else(|_| Err(damaged("its structure is inconsistent")))?.named()
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

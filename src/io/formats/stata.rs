@@ -27,7 +27,8 @@ fn text(value: &Value) -> Option<String> {
 pub(super) fn read(bytes: &[u8]) -> Result<Table> {
     let header = DtaReader::new().from_reader(Cursor::new(bytes)).read_header().map_err(damaged)?;
     check_width(header.header().variable_count() as usize)?;
-    let mut records = header.read_schema().and_then(|reader| reader.into_record_reader()).map_err(damaged)?;
+    let mut notes = header.read_schema().map_err(damaged)?;
+    let mut records = notes.skip_to_end().and_then(|()| notes.into_record_reader()).map_err(damaged)?;
     let variables = records.schema().variables().to_vec();
     let (mut columns, mut rows) = (vec![Data::Text(Cells::default()); variables.len()], 0);
     while let Some(record) = records.read_record().map_err(damaged)?.filter(|_| !variables.is_empty()) {
@@ -40,23 +41,29 @@ pub(super) fn read(bytes: &[u8]) -> Result<Table> {
         rows += 1;
     }
     let mut labels = ValueLabelTable::new();
-    let long_strings = records.into_long_string_reader().map_err(damaged)?;
+    let mut long_strings = records.into_long_string_reader().map_err(damaged)?;
+    long_strings.skip_to_end().map_err(damaged)?;
     long_strings
         .into_value_label_reader()
         .and_then(|mut reader| reader.read_remaining_into(&mut labels))
         .map_err(damaged)?;
 
     // A variable whose every value has a label is a category. One with a label or two is still a number.
+    // A daily date counts days from 1960.
+    let origin = chrono::NaiveDate::from_ymd_opt(1960, 1, 1).expect("that day exists");
     for (column, variable) in columns.iter_mut().zip(&variables) {
-        let label = |row| match &*column.cell(row) {
-            "" => Some(""),
-            code => labels.label_for(variable, code.parse().ok()?),
+        let is_date = ["%td", "%d"].iter().any(|format| variable.format().starts_with(format));
+        let spelled = |row| match &*column.cell(row) {
+            "" => Some(String::new()),
+            days if is_date => {
+                Some(origin.checked_add_signed(chrono::TimeDelta::try_days(days.parse().ok()?)?)?.to_string())
+            }
+            code => labels.label_for(variable, code.parse().ok()?).map(String::from),
         };
-        if let Some(labelled) =
-            (0..rows).map(label).collect::<Option<Vec<&str>>>().filter(|_| !variable.value_label_name().is_empty())
-        {
+        let has_spellings = is_date || !variable.value_label_name().is_empty();
+        if has_spellings && let Some(spelled) = (0..rows).map(spelled).collect::<Option<Vec<String>>>() {
             let mut cells = Cells::default();
-            labelled.into_iter().try_for_each(|label| cells.push(clean(label)))?;
+            spelled.iter().try_for_each(|text| cells.push(clean(text)))?;
             *column = Data::Text(cells);
         }
     }

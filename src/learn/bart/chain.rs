@@ -3,10 +3,9 @@
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::knob;
 use super::leaf::{MeanLeaf, Row};
 use super::linear::{HalfCauchy, LinearTerm};
-use super::noise::Noise;
+use super::noise::{LogSpread, Noise};
 use super::sampler::Ensemble;
 use crate::learn::design::Line;
 use crate::learn::trees::{Binned, Tree};
@@ -29,7 +28,7 @@ pub(crate) enum Likelihood {
 pub(super) struct Draw {
     pub line: Line,
     pub mean: Vec<Tree>,
-    pub log_spread: (f32, Vec<Tree>),
+    pub log_spread: LogSpread,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +41,7 @@ pub(super) struct Schedule {
 
 pub(super) fn run(
     x: &Binned,
-    terms: Vec<Vec<f32>>,
+    terms: Vec<(usize, Vec<f32>)>,
     y: &[f32],
     likelihood: Likelihood,
     schedule: Schedule,
@@ -57,7 +56,7 @@ pub(super) fn run(
     };
     let mut latent = y.to_vec();
     let mut rows: Vec<Row> = y.iter().map(|y| Row { precision: 1.0, residual: y - intercept as f32 }).collect();
-    let mut leaf_scale = HalfCauchy::new((knob("LS", 0.5) / trees as f64).sqrt());
+    let mut leaf_scale = HalfCauchy::new((0.5 / trees as f64).sqrt());
     let mut mean = Ensemble::new(x, trees, MeanLeaf { variance: leaf_scale.variance });
     let (mut linear, mut noise) = (LinearTerm::new(terms), Noise::new(x));
     let is_flexible = likelihood != Likelihood::Original;
@@ -65,12 +64,21 @@ pub(super) fn run(
     let mut kept = Vec::new();
     for sweep in 1..=sweeps {
         // Sparsity waits until the trees have tried every column, and the noise until they fit the mean.
-        let is_warm = is_flexible && sweep as f64 > sweeps as f64 * knob("WARM", 0.1);
+        let is_warm = is_flexible && sweep > sweeps / 10;
         if likelihood == Likelihood::Probit {
             redraw_latent(y, &mut latent, &mut rows, stream);
         }
-        if is_flexible && sweep % 2 == 1 && knob("LIN", 1.0) > 0.0 {
+        if is_flexible && sweep % 2 == 1 {
             linear.sweep(&mut rows, stream);
+        }
+        // During burn-in, both ensembles learn to try the columns that the mean relies on. Otherwise a slope
+        // could take a column's main effect, and the sparse prior would never let the trees find the rest.
+        if is_flexible && sweep % 10 == 2 && sweep <= sweeps / 2 {
+            let slopes = linear.shares(x.axes.len());
+            let relied_on: Vec<f64> =
+                slopes.iter().zip(mean.rules.shares()).map(|(slopes, splits)| 2.0 * slopes + splits).collect();
+            mean.rules.favour(&relied_on);
+            noise.trees.rules.favour(&relied_on);
         }
         mean.sweep(&mut rows, stream);
         if is_warm {
@@ -84,11 +92,14 @@ pub(super) fn run(
             noise.update_constant(&mut rows, stream);
         }
         if is_flexible && likelihood != Likelihood::Probit && sweep > sweeps / 20 {
+            if sweep % 2 == 0 {
+                noise.update_trend(&mut rows, stream);
+            }
             noise.update_trees(&mut rows, stream);
             if is_warm {
                 noise.trees.rules.update_concentration(stream);
             }
-            if likelihood == Likelihood::HeavyTailed && sweep % 4 == 0 && knob("T", 1.0) > 0.0 {
+            if likelihood == Likelihood::HeavyTailed && sweep % 4 == 0 {
                 noise.update_tails(&mut rows, stream);
             }
         }

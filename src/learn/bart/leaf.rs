@@ -43,8 +43,9 @@ pub(super) trait LeafModel {
     fn sums(row: Row) -> Sums;
     /// The sums as they would be if the leaf's value were neutral.
     fn without(sums: Sums, value: f32) -> Sums;
-    /// What changes a row when its leaf's value goes from `old` to `new`.
-    fn change(old: f32, new: f32) -> impl Fn(&mut Row);
+    /// The value that, together with `part`, has the effect of `whole`.
+    fn beyond(whole: f32, part: f32) -> f32;
+    fn apply(row: &mut Row, value: f32);
     /// The log likelihood with the value integrated out, up to terms that every tree shares.
     fn log_marginal(&self, sums: Sums) -> f64;
     fn draw(&self, sums: Sums, stream: &mut Stream) -> f32;
@@ -66,8 +67,12 @@ impl LeafModel for MeanLeaf {
         Sums(sums.0, sums.1 + sums.0 * value)
     }
 
-    fn change(old: f32, new: f32) -> impl Fn(&mut Row) {
-        move |row| row.residual += old - new
+    fn beyond(whole: f32, part: f32) -> f32 {
+        whole - part
+    }
+
+    fn apply(row: &mut Row, value: f32) {
+        row.residual -= value;
     }
 
     fn log_marginal(&self, sums: Sums) -> f64 {
@@ -108,9 +113,12 @@ impl LeafModel for PrecisionLeaf {
         Sums(sums.0, sums.1 / value)
     }
 
-    fn change(old: f32, new: f32) -> impl Fn(&mut Row) {
-        let ratio = new / old;
-        move |row| row.precision *= ratio
+    fn beyond(whole: f32, part: f32) -> f32 {
+        whole / part
+    }
+
+    fn apply(row: &mut Row, value: f32) {
+        row.precision *= value;
     }
 
     fn log_marginal(&self, sums: Sums) -> f64 {

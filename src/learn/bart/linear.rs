@@ -29,24 +29,32 @@ impl HalfCauchy {
 }
 
 pub(super) struct LinearTerm {
-    columns: Vec<Vec<f32>>,
+    /// Each term's covariate, and its values.
+    columns: Vec<(usize, Vec<f32>)>,
     pub slopes: Vec<f64>,
     local: Vec<HalfCauchy>,
     global: HalfCauchy,
 }
 
 impl LinearTerm {
-    pub fn new(columns: Vec<Vec<f32>>) -> Self {
+    pub fn new(columns: Vec<(usize, Vec<f32>)>) -> Self {
         let terms = columns.len();
         let local = (0..terms).map(|_| HalfCauchy::new(1.0)).collect();
-        Self { columns, slopes: vec![0.0; terms], local, global: HalfCauchy::new(0.3 / (terms as f64 + 1.0).sqrt()) }
+        Self { columns, slopes: vec![0.0; terms], local, global: HalfCauchy::new(0.1 / (terms as f64 + 1.0).sqrt()) }
+    }
+
+    /// Each covariate's share of the squared slopes.
+    pub fn shares(&self, covariates: usize) -> Vec<f64> {
+        let (mut shares, total) = (vec![0.0; covariates], self.slopes.iter().map(|slope| slope * slope).sum::<f64>());
+        self.columns.iter().zip(&self.slopes).for_each(|((j, _), slope)| shares[*j] += slope * slope / (total + 0.01));
+        shares
     }
 
     pub fn sweep(&mut self, rows: &mut [Row], stream: &mut Stream) {
         let (precisions, mut residuals): (Vec<f32>, Vec<f32>) =
             rows.iter().map(|row| (row.precision, row.residual)).unzip();
         let mut squares = 0.0;
-        for ((column, slope), local) in self.columns.iter().zip(&mut self.slopes).zip(&mut self.local) {
+        for (((_, column), slope), local) in self.columns.iter().zip(&mut self.slopes).zip(&mut self.local) {
             let (information, pull) =
                 (weighted_dot(&precisions, column, column), weighted_dot(&precisions, column, &residuals));
             let variance = 1.0 / (information + 1.0 / (local.variance * self.global.variance));

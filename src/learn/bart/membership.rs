@@ -49,6 +49,31 @@ impl Nodes {
     }
 }
 
+/// The rows during a sweep. A tree's largest leaf never visits its own: its sums are the total less the
+/// other leaves', and a change of its value is kept pending for all rows and taken off the others.
+pub(super) struct Ledger<'a> {
+    rows: &'a mut [Row],
+    /// The sums of `rows` as they are stored.
+    total: Sums,
+    pending: f32,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn open<M: LeafModel>(rows: &'a mut [Row]) -> Self {
+        let total = rows.chunks(64).map(|rows| rows.iter().map(|&row| M::sums(row)).fold(Sums::default(), Sums::plus));
+        Self { total: total.fold(Sums::default(), Sums::plus), rows, pending: M::NEUTRAL }
+    }
+
+    pub fn close<M: LeafModel>(self) {
+        self.rows.iter_mut().for_each(|row| M::apply(row, self.pending));
+    }
+
+    /// Stored sums as they would be with all that is pending applied, and without a leaf's value.
+    fn without<M: LeafModel>(&self, stored: Sums, value: f32) -> Sums {
+        M::without(stored, M::beyond(value, self.pending))
+    }
+}
+
 pub(super) struct Membership {
     pub nodes: Vec<Node>,
     pub leaves: Nodes,
@@ -65,16 +90,23 @@ impl Membership {
         &self.order[self.nodes[node].rows.clone()]
     }
 
+    fn largest_leaf(&self) -> usize {
+        self.leaves.max_by_key(|&leaf| self.nodes[leaf].rows.len()).expect("a tree has a leaf")
+    }
+
     /// Refreshes every leaf's sums.
-    pub fn gather<M: LeafModel>(&mut self, rows: &[Row]) {
-        for leaf in self.leaves {
-            let sums = sum(self.members(leaf), |row| M::sums(rows[row]));
-            self.nodes[leaf].sums = M::without(sums, self.nodes[leaf].value);
+    pub fn gather<M: LeafModel>(&mut self, ledger: &Ledger) {
+        let (largest, mut rest) = (self.largest_leaf(), ledger.total);
+        for leaf in self.leaves.filter(|&leaf| leaf != largest) {
+            let sums = sum(self.members(leaf), |row| M::sums(ledger.rows[row]));
+            self.nodes[leaf].sums = ledger.without::<M>(sums, self.nodes[leaf].value);
+            rest = rest.minus(sums);
         }
+        self.nodes[largest].sums = ledger.without::<M>(rest, self.nodes[largest].value);
     }
 
     /// The part of a leaf's sums that a rule would move.
-    pub fn moving<M: LeafModel>(&self, leaf: usize, bins: &[u8], rule: &Rule, rows: &[Row]) -> Sums {
+    pub fn moving<M: LeafModel>(&self, leaf: usize, bins: &[u8], rule: &Rule, ledger: &Ledger) -> Sums {
         #[inline(always)]
         fn masked<M: LeafModel>(members: &[u32], bins: &[u8], rows: &[Row], moves: impl Fn(u8) -> bool) -> Sums {
             let bins = &bins[..rows.len()];
@@ -84,17 +116,33 @@ impl Membership {
                 Sums(f32::from_bits(sums.0.to_bits() & mask), f32::from_bits(sums.1.to_bits() & mask))
             })
         }
+        let rows = &*ledger.rows;
         let sums = match *rule {
             Rule::Above(last) => masked::<M>(self.members(leaf), bins, rows, |bin| Rule::Above(last).moves(bin)),
             _ => masked::<M>(self.members(leaf), bins, rows, |bin| rule.moves(bin)),
         };
-        M::without(sums, self.nodes[leaf].value)
+        ledger.without::<M>(sums, self.nodes[leaf].value)
     }
 
-    pub fn set_value<M: LeafModel>(&mut self, leaf: usize, value: f32, rows: &mut [Row]) {
-        let change = M::change(self.nodes[leaf].value, value);
-        self.members(leaf).iter().for_each(|&row| change(&mut rows[row as usize]));
-        self.nodes[leaf].value = value;
+    fn apply<M: LeafModel>(&self, leaf: usize, value: f32, ledger: &mut Ledger) {
+        self.members(leaf).iter().for_each(|&row| M::apply(&mut ledger.rows[row as usize], value));
+    }
+
+    /// Gives every leaf the value that `draw` makes of its sums.
+    pub fn redraw<M: LeafModel>(&mut self, ledger: &mut Ledger, mut draw: impl FnMut(Sums) -> f32) {
+        let largest = self.largest_leaf();
+        let old = self.nodes[largest].value;
+        self.nodes[largest].value = draw(self.nodes[largest].sums);
+        let shared = M::beyond(self.nodes[largest].value, old);
+        (ledger.pending, ledger.total) = (M::beyond(ledger.pending, M::beyond(M::NEUTRAL, shared)), Sums::default());
+        for leaf in self.leaves {
+            let Node { value: old, sums, .. } = self.nodes[leaf];
+            if leaf != largest {
+                self.nodes[leaf].value = draw(sums);
+                self.apply::<M>(leaf, M::beyond(M::beyond(self.nodes[leaf].value, old), shared), ledger);
+            }
+            ledger.total = ledger.total.plus(M::without(sums, M::beyond(ledger.pending, self.nodes[leaf].value)));
+        }
     }
 
     /// Splits a leaf. Both children inherit its value.
@@ -110,10 +158,10 @@ impl Membership {
     }
 
     /// Makes a leaf of a node whose children are leaves. It takes the larger child's value.
-    pub fn prune<M: LeafModel>(&mut self, node: usize, rows: &mut [Row]) {
+    pub fn prune<M: LeafModel>(&mut self, node: usize, ledger: &mut Ledger) {
         let smaller = 2 * node + usize::from(self.members(2 * node + 1).len() < self.members(2 * node).len());
         let Node { value, sums, .. } = self.nodes[smaller ^ 1];
-        self.set_value::<M>(smaller, value, rows);
+        self.apply::<M>(smaller, M::beyond(value, self.nodes[smaller].value), ledger);
         self.nodes[node] =
             Node { rows: self.nodes[node].rows.clone(), split: None, value, sums: sums.plus(self.nodes[smaller].sums) };
         self.leaves = self.leaves.toggled(node);

@@ -10,6 +10,7 @@ mod membership;
 mod noise;
 mod rules;
 mod sampler;
+mod trend;
 
 use std::sync::Arc;
 
@@ -19,21 +20,17 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::chain::Likelihood;
 use self::chain::{Draw, Schedule};
+use self::trend::Scores;
 use super::design::Design;
-use super::trees::{Binned, Binner, add_trees};
+use super::trees::{Binner, add_trees};
 use super::{Features, Moments, Training};
 use crate::seed::{Seed, Stream};
-use crate::stats::{mean, normal_cdf, variance};
+use crate::stats::normal_cdf;
 
 /// Chains learn from at most this many rows. Past it, boosting does as well in far less time.
 pub(crate) const MOST_ROWS: usize = 30_000;
 
-pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("KN_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|p| p.0 == name).map_or(default, |p| p.1)
-}
+const CHAINS: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Bart {
@@ -47,22 +44,14 @@ impl Bart {
     /// Returns the model and held-out predictions for the first rows. Under the probit likelihood, the
     /// centre is the probability of a 1.
     pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, seed: Seed) -> (Self, Moments) {
-        let (n, chains) = (y.len().min(MOST_ROWS), knob("CH", 4.0) as usize);
-        let schedule = Schedule {
-            trees: knob("M", 50.0) as usize,
-            sweeps: knob("SW", 400.0) as usize,
-            draws: knob("DR", 16.0) as usize,
-        };
+        let n = y.len().min(MOST_ROWS);
+        let schedule = Schedule { trees: 50, sweeps: if n > 2500 { 320 } else { 400 }, draws: 16 };
         let (binner, design) = (training.bins().0, Design::fit(&training.x, y));
         let chain = |k: usize| {
-            let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| row * chains / n == k);
+            let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| row * CHAINS / n == k);
             let x = training.x.select(&rest);
-            let terms = design
-                .matrix(&x, x.rows)
-                .columns()
-                .into_iter()
-                .map(|term| term.iter().map(|&v| v as f32).collect())
-                .collect();
+            let matrix = design.matrix(&x, x.rows).mapv(|value| value as f32);
+            let terms = design.columns().zip(matrix.columns()).map(|(j, term)| (j, term.to_vec())).collect();
             let y = crate::stats::gather(y, &rest);
             let draws = chain::run(&binner.apply(&x), terms, &y, likelihood, schedule, &mut seed.nth(k).stream());
             let model = Self {
@@ -73,7 +62,7 @@ impl Bart {
             };
             (model.predict(&training.x.select(&held_out)), model)
         };
-        let mut runs = (0..chains).into_par_iter().map(chain).collect::<Vec<_>>().into_iter();
+        let mut runs = (0..CHAINS).into_par_iter().map(chain).collect::<Vec<_>>().into_iter();
         let (mut held_out, mut model) = runs.next().expect("there is a chain");
         for (moments, other) in runs {
             held_out.centre.extend(moments.centre);
@@ -93,28 +82,26 @@ impl Bart {
     /// The posterior predictive mean and spread. The spread has the noise and the doubt about the mean in it.
     pub fn predict(&self, x: &Features) -> Moments {
         let binned = self.binner.apply(x);
-        let draws: Vec<_> = self.draws.iter().map(|draw| self.evaluate(draw, x, &binned)).collect();
-        let (centre, spread) = (0..x.rows)
-            .map(|row| {
-                let centres: Vec<f64> = draws.iter().map(|draw| draw.centre[row]).collect();
-                let power = knob("POW", 1.0);
-                let noise = mean(draws.iter().map(|draw| draw.spread[row].powf(power))).powf(1.0 / power);
-                (mean(centres.iter().copied()), (noise * noise + variance(&centres)).sqrt())
-            })
+        let scores = Scores::new(&binned);
+        // Each row's sums, over the draws, of the centre, its square and the noise.
+        let mut sums = vec![[0.0; 3]; x.rows];
+        let terms = self.design.matrix(x, x.rows).mapv(|value| value as f32);
+        for draw in &self.draws {
+            let mut fits = vec![draw.line.intercept as f32; x.rows];
+            for (term, &slope) in terms.columns().into_iter().zip(&draw.line.slopes) {
+                ndarray::ArrayViewMut1::from(&mut fits).scaled_add(slope as f32, &term);
+            }
+            add_trees(&draw.mean, &binned, 0, &mut fits);
+            for ((sums, fit), noise) in sums.iter_mut().zip(fits).zip(draw.log_spread.spreads(&binned, &scores)) {
+                let centre = if self.is_probit { normal_cdf(fit.into()) } else { fit.into() };
+                *sums = [sums[0] + centre, sums[1] + centre * centre, sums[2] + noise];
+            }
+        }
+        let means = sums.into_iter().map(|sums| sums.map(|sum| sum / self.draws.len() as f64));
+        let (centre, spread) = means
+            .map(|[centre, square, noise]| (centre, (noise * noise + (square - centre * centre).max(0.0)).sqrt()))
             .unzip();
         Moments { centre, spread }
-    }
-
-    fn evaluate(&self, draw: &Draw, x: &Features, binned: &Binned) -> Moments {
-        let (mut trees, mut logs) = (vec![0.0; x.rows], vec![draw.log_spread.0; x.rows]);
-        add_trees(&draw.mean, binned, 0, &mut trees);
-        add_trees(&draw.log_spread.1, binned, 0, &mut logs);
-        let fits =
-            self.design.combine(x, &draw.line).into_iter().zip(trees).map(|(line, trees)| line + f64::from(trees));
-        Moments {
-            centre: fits.map(|fit| if self.is_probit { normal_cdf(fit) } else { fit }).collect(),
-            spread: logs.into_iter().map(|log| log.exp().into()).collect(),
-        }
     }
 }
 

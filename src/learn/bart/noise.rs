@@ -1,4 +1,4 @@
-//! The noise of a continuous outcome: a precision that is a constant times a product of trees, with
+//! The noise of a continuous outcome: a precision that is a constant times a trend times a product of trees, with
 //! Student-t tails when the data ask for them.
 
 use rand::Rng;
@@ -7,16 +7,37 @@ use statrs::function::gamma::ln_gamma;
 
 use super::leaf::{PrecisionLeaf, Row};
 use super::sampler::Ensemble;
-use super::{accepts, draw_gamma, knob};
-use crate::learn::trees::{Binned, Tree};
+use super::trend::{Scores, Trend};
+use super::{accepts, draw_gamma};
+use crate::learn::trees::{Binned, Tree, add_trees};
 use crate::seed::Stream;
 
 const TREES: usize = 20;
 /// Degrees of freedom, with their log prior odds.
 const TAILS: [(f64, f64); 5] = [(f64::INFINITY, 0.0), (16.0, -3.0), (8.0, -3.0), (4.5, -3.0), (3.0, -3.0)];
 
+/// Terms that add up to the log of the noise's standard deviation (for a t, roughly).
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub(super) struct LogSpread {
+    constant: f32,
+    trend: Trend,
+    trees: Vec<Tree>,
+}
+
+impl LogSpread {
+    pub fn spreads(&self, x: &Binned, scores: &Scores) -> Vec<f64> {
+        let mut logs = vec![self.constant; x.rows];
+        self.trend.add_to(&mut logs, x, scores);
+        add_trees(&self.trees, x, 0, &mut logs);
+        logs.into_iter().map(|log| log.exp().into()).collect()
+    }
+}
+
 pub(super) struct Noise<'a> {
     pub trees: Ensemble<'a, PrecisionLeaf>,
+    x: &'a Binned,
+    scores: Scores,
+    trend: Trend,
     constant: f64,
     /// The position in `TAILS`.
     tails: usize,
@@ -26,8 +47,16 @@ pub(super) struct Noise<'a> {
 
 impl<'a> Noise<'a> {
     pub fn new(x: &'a Binned) -> Self {
-        let trees = Ensemble::new(x, TREES, PrecisionLeaf { shape: knob("K0", 2.0) * TREES as f64 });
-        Self { trees, constant: 1.0, tails: 0, row_factors: vec![1.0; x.rows] }
+        let trees = Ensemble::new(x, TREES, PrecisionLeaf { shape: 2.0 * TREES as f64 });
+        Self {
+            trees,
+            x,
+            scores: Scores::new(x),
+            trend: Trend::default(),
+            constant: 1.0,
+            tails: 0,
+            row_factors: vec![1.0; x.rows],
+        }
     }
 
     pub fn update_constant(&mut self, rows: &mut [Row], stream: &mut Stream) {
@@ -38,6 +67,12 @@ impl<'a> Noise<'a> {
         self.constant = drawn;
     }
 
+    pub fn update_trend(&mut self, rows: &mut [Row], stream: &mut Stream) {
+        if let Some(column) = self.trees.rules.draw_from_base(stream) {
+            self.trend.update(column, self.x, &self.scores, rows, stream);
+        }
+    }
+
     /// Updates the trees, and then how far their leaves may stray from 1. The standard deviation of the
     /// log precision, about √(trees/shape), has an exponential prior, so constant noise costs little.
     pub fn update_trees(&mut self, rows: &mut [Row], stream: &mut Stream) {
@@ -46,7 +81,7 @@ impl<'a> Noise<'a> {
             self.trees.values().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value.ln() - value));
         let log_posterior = |shape: f64| {
             let deviation = (TREES as f64 / shape).sqrt();
-            count * PrecisionLeaf { shape }.log_constant() + shape * sum + deviation.ln() - deviation / knob("KS", 1.0)
+            count * PrecisionLeaf { shape }.log_constant() + shape * sum + deviation.ln() - deviation
         };
         let current = self.trees.model.shape;
         let proposed = current * (0.4 * stream.sample::<f64, _>(StandardNormal)).exp();
@@ -93,9 +128,12 @@ impl<'a> Noise<'a> {
         }
     }
 
-    /// A constant and trees that add up to the log of the noise's standard deviation (for a t, roughly).
-    pub fn snapshot(&self) -> (f32, Vec<Tree>) {
+    pub fn snapshot(&self) -> LogSpread {
         let constant = 1.0 / TAILS[self.tails].0 - self.constant.ln() / 2.0;
-        (constant as f32, self.trees.snapshot(|factor| -factor.ln() / 2.0))
+        LogSpread {
+            constant: constant as f32,
+            trend: self.trend,
+            trees: self.trees.snapshot(|factor| -factor.ln() / 2.0),
+        }
     }
 }

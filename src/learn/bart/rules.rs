@@ -1,6 +1,6 @@
 //! The prior on split rules: a sparse Dirichlet prior on the columns (Linero 2018), integrated out.
 //!
-//! A new split then takes column j with probability proportional to θ/p plus the splits that already use j.
+//! A new split then takes column j with probability proportional to θ·base_j plus the splits that already use j.
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -12,8 +12,8 @@ use crate::seed::Stream;
 
 pub(super) struct RulePrior<'a> {
     axes: &'a [Axis],
-    /// The columns that have two bins to tell apart.
-    usable: Vec<u16>,
+    /// The running sum of each column's base weight, which is 0 unless it has two bins to tell apart.
+    base: Vec<f64>,
     /// The column of every split in the ensemble.
     in_use: Vec<u16>,
     /// θ. While it is infinite, all columns are equally likely.
@@ -22,8 +22,26 @@ pub(super) struct RulePrior<'a> {
 
 impl<'a> RulePrior<'a> {
     pub fn new(axes: &'a [Axis]) -> Self {
-        let usable = (0..axes.len()).filter(|&j| axes[j].bins + usize::from(axes[j].has_gaps) > 2).map(|j| j as u16);
-        Self { axes, usable: usable.collect(), in_use: Vec::new(), concentration: f64::INFINITY }
+        let mut prior = Self { axes, base: Vec::new(), in_use: Vec::new(), concentration: f64::INFINITY };
+        prior.favour(&vec![0.0; axes.len()]);
+        prior
+    }
+
+    /// Adds these weights to an even base of total weight 1.
+    pub fn favour(&mut self, weights: &[f64]) {
+        let (even, mut sum) = (1.0 / self.axes.len() as f64, 0.0);
+        let running = self.axes.iter().zip(weights).map(|(axis, weight)| {
+            sum += if axis.bins + usize::from(axis.has_gaps) > 2 { even + weight } else { 0.0 };
+            sum
+        });
+        self.base = running.collect();
+    }
+
+    /// Each column's share of the splits.
+    pub fn shares(&self) -> Vec<f64> {
+        let mut shares = vec![0.0; self.axes.len()];
+        self.in_use.iter().for_each(|&column| shares[usize::from(column)] += 1.0 / self.in_use.len() as f64);
+        shares
     }
 
     pub fn add(&mut self, column: u16) {
@@ -35,10 +53,15 @@ impl<'a> RulePrior<'a> {
         self.in_use.swap_remove(place);
     }
 
+    pub fn draw_from_base(&self, stream: &mut Stream) -> Option<u16> {
+        let point = stream.random_range(0.0..*self.base.last().filter(|&&total| total > 0.0)?);
+        Some(self.base.partition_point(|&sum| sum <= point) as u16)
+    }
+
     pub fn draw(&self, stream: &mut Stream) -> Option<(u16, Rule)> {
         let splits = self.in_use.len() as f64;
         let reuse = stream.random::<f64>() < splits / (splits + self.concentration);
-        let column = *if reuse { &self.in_use } else { &self.usable }.choose(stream)?;
+        let column = if reuse { *self.in_use.choose(stream)? } else { self.draw_from_base(stream)? };
         let Axis { bins, ordered, has_gaps } = self.axes[usize::from(column)];
         let rule = if !ordered {
             let single = stream.random_bool(0.3).then(|| stream.random_range(0..bins));
@@ -69,12 +92,16 @@ impl<'a> RulePrior<'a> {
 
     /// A Metropolis step for θ, under the prior θ/(θ + p) ~ Beta(½, 1).
     pub fn update_concentration(&mut self, stream: &mut Stream) {
-        let (columns, splits) = (self.usable.len().max(1) as f64, self.in_use.len() as f64);
+        let (columns, splits) = (self.axes.len().max(1) as f64, self.in_use.len() as f64);
         self.in_use.sort_unstable();
         let log_posterior = |theta: f64| {
-            let counts = self.in_use.chunk_by(|a, b| a == b).map(|run| run.len() as f64);
-            let each = theta / columns;
-            let urn: f64 = counts.map(|count| ln_gamma(each + count) - ln_gamma(each)).sum();
+            let of_column = |splits: &[u16]| {
+                let j = usize::from(splits[0]);
+                let own = theta * (self.base[j] - j.checked_sub(1).map_or(0.0, |before| self.base[before]))
+                    / self.base[self.base.len() - 1];
+                ln_gamma(own + splits.len() as f64) - ln_gamma(own)
+            };
+            let urn: f64 = self.in_use.chunk_by(|a, b| a == b).map(of_column).sum();
             urn + ln_gamma(theta) - ln_gamma(theta + splits) + 0.5 * theta.ln() - 1.5 * (theta + columns).ln()
         };
         let current = if self.concentration.is_finite() { self.concentration } else { columns };

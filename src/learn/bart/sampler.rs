@@ -5,7 +5,7 @@ use rand::Rng;
 
 use super::accepts;
 use super::leaf::{LeafModel, Row, Sums};
-use super::membership::{DEEPEST, Membership, Nodes};
+use super::membership::{DEEPEST, Ledger, Membership, Nodes};
 use super::rules::RulePrior;
 use crate::learn::trees::{Binned, Rule, Tree};
 use crate::seed::Stream;
@@ -29,18 +29,18 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
     }
 
     pub fn sweep(&mut self, rows: &mut [Row], stream: &mut Stream) {
-        let mut trees = std::mem::take(&mut self.trees);
+        let (mut trees, mut open) = (std::mem::take(&mut self.trees), Ledger::open::<M>(rows));
         for tree in &mut trees {
-            tree.gather::<M>(rows);
+            let ledger = &mut open;
+            tree.gather::<M>(ledger);
             match stream.random::<f64>() {
-                u if u < chance_of_growing(tree.leaves) => self.grow(tree, rows, stream),
-                u if u < 2.0 * RESHAPE => self.prune(tree, rows, stream),
-                _ => self.change(tree, rows, stream),
+                u if u < chance_of_growing(tree.leaves) => self.grow(tree, ledger, stream),
+                u if u < 2.0 * RESHAPE => self.prune(tree, ledger, stream),
+                _ => self.change(tree, ledger, stream),
             }
-            for leaf in tree.leaves {
-                tree.set_value::<M>(leaf, self.model.draw(tree.nodes[leaf].sums, stream), rows);
-            }
+            tree.redraw::<M>(ledger, |sums| self.model.draw(sums, stream));
         }
+        open.close::<M>();
         self.trees = trees;
     }
 
@@ -70,29 +70,29 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         (prior * back / forth).ln() + self.log_marginal_of_split(total, moving) - self.model.log_marginal(total)
     }
 
-    fn moving(&self, tree: &Membership, leaf: usize, (column, rule): &(u16, Rule), rows: &[Row]) -> Sums {
-        tree.moving::<M>(leaf, &self.x.columns[usize::from(*column)], rule, rows)
+    fn moving(&self, tree: &Membership, leaf: usize, (column, rule): &(u16, Rule), ledger: &Ledger) -> Sums {
+        tree.moving::<M>(leaf, &self.x.columns[usize::from(*column)], rule, ledger)
     }
 
-    fn grow(&mut self, tree: &mut Membership, rows: &[Row], stream: &mut Stream) {
+    fn grow(&mut self, tree: &mut Membership, ledger: &Ledger, stream: &mut Stream) {
         let leaf = pick(tree.leaves, stream);
         let Some(split) = self.rules.draw(stream).filter(|_| leaf.ilog2() < self.deepest) else { return };
-        let moving = self.moving(tree, leaf, &split, rows);
+        let moving = self.moving(tree, leaf, &split, ledger);
         if accepts(self.log_ratio_of_growing(tree.leaves, leaf, tree.nodes[leaf].sums, moving), stream) {
             self.rules.add(split.0);
             tree.split(leaf, split, moving, self.x, &mut self.spare);
         }
     }
 
-    fn prune(&mut self, tree: &mut Membership, rows: &mut [Row], stream: &mut Stream) {
+    fn prune(&mut self, tree: &mut Membership, ledger: &mut Ledger, stream: &mut Stream) {
         let Twig { node, column, total, moving } = Twig::pick(tree, stream);
         if accepts(-self.log_ratio_of_growing(tree.leaves.toggled(node), node, total, moving), stream) {
             self.rules.remove(column);
-            tree.prune::<M>(node, rows);
+            tree.prune::<M>(node, ledger);
         }
     }
 
-    fn change(&mut self, tree: &mut Membership, rows: &mut [Row], stream: &mut Stream) {
+    fn change(&mut self, tree: &mut Membership, ledger: &mut Ledger, stream: &mut Stream) {
         let Twig { node, mut column, total, moving } = Twig::pick(tree, stream);
         self.rules.remove(column);
         let proposal = match &tree.nodes[node].split {
@@ -101,11 +101,11 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         };
         if let Some(split) = proposal {
             let proposed =
-                self.moving(tree, 2 * node, &split, rows).plus(self.moving(tree, 2 * node + 1, &split, rows));
+                self.moving(tree, 2 * node, &split, ledger).plus(self.moving(tree, 2 * node + 1, &split, ledger));
             if accepts(self.log_marginal_of_split(total, proposed) - self.log_marginal_of_split(total, moving), stream)
             {
                 column = split.0;
-                tree.prune::<M>(node, rows);
+                tree.prune::<M>(node, ledger);
                 tree.split(node, split, proposed, self.x, &mut self.spare);
             }
         }
