@@ -1,7 +1,7 @@
 //! The one error type of the crate.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -17,9 +17,11 @@ pub enum Error {
     #[error("{0}")]
     Data(String),
     /// One value cannot be used.
-    #[error("column '{column}', {place}: '{value}' {problem}")]
+    #[error("{}column '{column}', {place}: '{value}' {problem}", prefix(file.as_deref()))]
     #[non_exhaustive]
     Value {
+        /// The file that it was read from, if any.
+        file: Option<PathBuf>,
         /// The column that holds the value.
         column: String,
         /// Where in the column it stands.
@@ -46,6 +48,10 @@ pub enum Error {
     },
 }
 
+fn prefix(file: Option<&Path>) -> String {
+    file.map(|file| format!("{}: ", file.display())).unwrap_or_default()
+}
+
 /// Where a value stands, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -69,11 +75,22 @@ impl Error {
     /// A bad value at the zero-based `row`.
     pub(crate) fn value(column: &str, row: usize, value: impl fmt::Display, problem: impl Into<String>) -> Self {
         Self::Value {
+            file: None,
             column: column.to_owned(),
             place: Place::Row(row + 1),
             value: crate::words::shorten(&value.to_string(), 60),
             problem: problem.into(),
         }
+    }
+
+    /// Names the file that an error about the data comes from.
+    pub(crate) fn in_file(mut self, path: &Path) -> Self {
+        match &mut self {
+            Self::Data(message) => message.insert_str(0, &prefix(Some(path))),
+            Self::Value { file, .. } => *file = Some(path.to_owned()),
+            _ => {}
+        }
+        self
     }
 
     pub(crate) fn io(path: impl Into<PathBuf>, source: std::io::Error) -> Self {

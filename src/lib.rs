@@ -23,6 +23,8 @@
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+// Some internals serve only the reader and the binary. The default build still finds any that serve nothing.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod causal;
 mod choice;

@@ -192,7 +192,7 @@ pub(super) struct Simulate {
     #[arg(long, value_name = "STUDY", conflicts_with_all = ["scenario", "dim"], requires_all = ["treatment", "outcome"])]
     pub like: Option<PathBuf>,
     /// Studies to draw
-    #[arg(long, value_name = "N", default_value_t = 20, help_heading = "The comparison")]
+    #[arg(long, value_name = "N", default_value_t = 12, help_heading = "The comparison")]
     pub reps: usize,
     /// New subjects on whom each study's intervals are tried
     #[arg(long, value_name = "N", default_value_t = 1000, help_heading = "The comparison")]

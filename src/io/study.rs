@@ -38,13 +38,8 @@ fn load<T>(
         let data = interpret(&mut reader).map_err(|error| reader.table.locate(error))?;
         Ok(Loaded { data, ids, notes: reader.table.notes })
     };
-    read().map_err(|error| match error {
-        Error::Data(message) => Error::Data(format!(
-            "{}: {message}",
-            if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() }
-        )),
-        other => other,
-    })
+    read()
+        .map_err(|error: Error| error.in_file(if path == Path::new("-") { Path::new("standard input") } else { path }))
 }
 
 impl Roles {
@@ -129,6 +124,10 @@ impl Cast {
             let is_label = categorical[column] || matches!(role, Some("--strata" | "--group"));
             wanted.extend(is_covariate.then_some((column, name.as_str(), is_label.then_some(ColumnType::Label))));
         }
+        // Sorted by name, with x2 before x10, the covariates give the same result in any order.
+        wanted.sort_by_cached_key(|&(_, name, _)| {
+            (name.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase(), name.len(), name)
+        });
         let outcome = self.column("--outcome").expect("the outcome is always cast");
         let (outcome, covariates) = rayon::join(|| coding::outcome(reader, outcome, roles), || reader.columns(&wanted));
         let (outcome, covariates) = (outcome?, covariates?);

@@ -43,7 +43,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let (raises, lowers) = (count(signs.raises), count(signs.lowers));
     let counts = if summary.outcome_type == OutcomeType::Binary {
         format!(
-            "Treatment raises the outcome for {raises}, lowers it for {lowers} and leaves it alone for {}; {} are undecided.",
+            "They say that treatment raises the outcome for {raises}, lowers it for {lowers} and leaves it alone for {}; {} are undecided.",
             count(signs.no_change),
             count(signs.undecided)
         )
@@ -56,7 +56,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let pointer =
         if summary.command == "analyze" && summary.selection.is_none() { "; --select finds responders" } else { "" };
     format!(
-        "{counts} With no effect at all, about {} could exclude 0 by chance, so these are not discoveries{pointer}.",
+        "{counts} With no effect at all, up to about {} could exclude 0 by chance, so these are not discoveries{pointer}.",
         count(signs.by_chance.round() as usize)
     )
 }

@@ -42,7 +42,7 @@ pub struct Simulation {
     pub noise_correlation: Option<f64>,
     /// Gives the methods the true propensity.
     pub known_propensity: bool,
-    /// The studies to draw. Default 20.
+    /// The studies to draw. Default 12.
     pub reps: usize,
     /// The new subjects on whom each study's intervals are tried. Default 1,000.
     pub test_rows: usize,
@@ -61,7 +61,7 @@ impl Default for Simulation {
             dim: None,
             noise_correlation: None,
             known_propensity: false,
-            reps: 20,
+            reps: 12,
             test_rows: 1000,
             methods: Vec::new(),
             settings,

@@ -58,6 +58,7 @@ fn covariates_are_chosen_by_name_glob_and_range() {
     assert!(
         named == run("--covariates 'RE*,age:black'") && named == run("--exclude hisp:nodegree") && named != run("")
     );
+    assert!(run("") == run("--gamma 1"));
 }
 
 #[test]

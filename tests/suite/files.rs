@@ -46,6 +46,10 @@ fn variants() -> Vec<(&'static str, Vec<u8>)> {
         ("blank rows", format!("\n{}", SAMPLE.replace('\n', "\n,,,,,,,,,\n\n"))),
         ("trailing separators", SAMPLE.replace('\n', ",,\n")),
         ("title", format!("Effect of treat on re78,,,,,,,,,\nExported today\n\n{SAMPLE}")),
+        (
+            "columns reversed",
+            SAMPLE.lines().map(|line| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n").collect(),
+        ),
         ("capitals", SAMPLE.to_uppercase()),
         ("yes and no", arms("no", "Yes")),
         ("true and false", arms("FALSE", "True")),

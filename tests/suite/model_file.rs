@@ -111,5 +111,5 @@ fn new_rows_are_matched_by_name_and_strange_ones_get_a_note() {
             .to_owned()
         }),
     );
-    workspace.fails("predict model new.csv", 1, &["'chance'", "line 2", "'1.5'"]);
+    workspace.fails("predict model new.csv", 1, &["new.csv: ", "'chance'", "line 2", "'1.5'"]);
 }

@@ -1,9 +1,8 @@
 //! A temporary folder in which to run the binary.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Output;
-
-use assert_cmd::Command;
 
 pub const SAMPLE: &str = include_str!("../../data/nsw.csv");
 /// A quick analysis of the sample's columns.
@@ -49,7 +48,10 @@ impl Workspace {
     }
 
     pub fn pipe(&self, line: &str, input: impl Into<Vec<u8>>) -> Output {
-        Command::from_std(self.command(line)).write_stdin(input).output().unwrap()
+        let ((reader, mut writer), input) = (std::io::pipe().unwrap(), input.into());
+        // A command that fails may leave its input unread, so the write's result says nothing.
+        std::thread::spawn(move || writer.write_all(&input));
+        self.command(line).stdin(reader).output().unwrap()
     }
 
     /// Returns the standard output of a command that must succeed.

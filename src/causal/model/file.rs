@@ -27,7 +27,7 @@ impl Model {
         let mut encoder = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::new(3)));
         // Writing to memory cannot fail, and a custom learner is the one part that is not serialized.
         let unsaved = || Error::ModelFile("a model with a custom learner cannot be saved".into());
-        ciborium::into_writer(self, &mut encoder).map_err(|_| unsaved())?;
+        ciborium::into_writer(&(&self.header, &self.body), &mut encoder).map_err(|_| unsaved())?;
         let payload = encoder.into_inner().map_err(|_| unsaved())?.finish().map_err(|_| unsaved())?;
         Ok([
             MAGIC,
@@ -70,6 +70,7 @@ impl Model {
             "the model file has been altered, since its checksum does not match; copy it again or refit"
         );
         ciborium::from_reader(BufReader::new(DeflateDecoder::new(payload)))
+            .map(|(header, body)| Self { header, body })
             .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
     }
 

@@ -120,7 +120,7 @@ struct Request<'a> {
 }
 
 /// A calibrated model. A row's result depends on that row and the model alone.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Model {
     header: Header,
     body: Body,

@@ -23,17 +23,18 @@ pub(super) fn read(bytes: &[u8]) -> Result<Table> {
         .fold(0, usize::saturating_add);
     let size = rows.saturating_mul(columns).saturating_mul(4).max(pages);
     ensure!(size as u64 <= unpacked_limit(bytes.len() as u64), Data, "{UNPACKED_RULE}");
-    let frame = reader.finish().map_err(damaged)?;
+    let (frame, mut room) = (reader.finish().map_err(damaged)?, unpacked_limit(bytes.len() as u64));
     let names = frame.columns().iter().map(|column| column.name().to_string()).collect();
     Ok(Table {
         names,
-        columns: frame.columns().iter().map(data).collect::<Result<_>>()?,
+        columns: frame.columns().iter().map(|column| data(column, &mut room)).collect::<Result<_>>()?,
         rows: frame.height(),
         ..Table::default()
     })
 }
 
-fn data(column: &Column) -> Result<Data> {
+/// `room` is the bytes of text that are still allowed. A dictionary can repeat a long text at almost no cost to the file.
+fn data(column: &Column, room: &mut u64) -> Result<Data> {
     let numbers = || -> PolarsResult<Vec<f64>> {
         Ok(column.cast(&DataType::Float64)?.f64()?.iter().map(|value| value.unwrap_or(f64::NAN)).collect())
     };
@@ -47,15 +48,21 @@ fn data(column: &Column) -> Result<Data> {
         DataType::Datetime(TimeUnit::Microseconds, _) => 1e6,
         DataType::Datetime(TimeUnit::Nanoseconds, _) => 1e9,
         other => {
-            let Ok(text) = column.cast(&DataType::String) else { return Ok(Data::Unusable(other.to_string())) };
-            for cell in text.str().map_err(damaged)?.iter().map(Option::unwrap_or_default) {
-                ensure!(
-                    cell.len() <= LONGEST_CELL,
-                    Data,
-                    "column '{}' has a cell longer than {LONGEST_CELL} bytes, which is the limit",
-                    column.name()
-                );
-                cells.push(clean(cell))?;
+            for start in (0..column.len()).step_by(1024) {
+                let Ok(text) = column.slice(start as i64, 1024).cast(&DataType::String) else {
+                    return Ok(Data::Unusable(other.to_string()));
+                };
+                for cell in text.str().map_err(damaged)?.iter().map(Option::unwrap_or_default) {
+                    ensure!(
+                        cell.len() <= LONGEST_CELL,
+                        Data,
+                        "column '{}' has a cell longer than {LONGEST_CELL} bytes, which is the limit",
+                        column.name()
+                    );
+                    *room =
+                        room.checked_sub(cell.len() as u64).ok_or_else(|| crate::Error::Data(UNPACKED_RULE.into()))?;
+                    cells.push(clean(cell))?;
+                }
             }
             return Ok(Data::Text(cells));
         }
