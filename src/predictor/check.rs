@@ -1,6 +1,6 @@
 //! Coverage of observed outcomes, on rows that neither trained nor calibrated their own interval.
 
-use super::Predictor;
+use super::{Layout, Predictor};
 use crate::conformal::{Level, ScoreTable, Weight};
 
 const PARTS: usize = 5;
@@ -10,6 +10,14 @@ pub(crate) struct Checked {
     /// Rises with the row's estimated variance.
     pub spread: f64,
     pub covered: bool,
+}
+
+impl Layout<'_> {
+    /// How many groups are large enough to be checked in full when their rows are dealt to `folds` folds.
+    pub fn checkable_groups(&self, folds: usize, alpha: f64) -> usize {
+        let (groups, needed) = (self.data.groups.divide(self.data.rows).0, Level::plain(alpha).rows_needed());
+        groups.iter().filter(|rows| rows.len() / folds.max(1) * (PARTS - 1) / PARTS >= needed).count()
+    }
 }
 
 impl Predictor {

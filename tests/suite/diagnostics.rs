@@ -99,6 +99,19 @@ fn the_coverage_check_sees_a_score_that_ignores_the_noise() {
 }
 
 #[test]
+fn a_group_too_thin_for_the_folds_still_has_its_coverage_checked() {
+    let [checked, coverage] = repeat(40, |random| {
+        let subjects = Subjects::draw(450, random, |x, random| (0.5, [x + normal(random), normal(random)]));
+        let groups = Labels::from_numbers((0..450).map(|row| f64::from(row >= 120)));
+        let study = subjects.known_study()?.with_groups("site", groups)?;
+        let analysis = analyze(&study, &rigid(|s| (s.calibration, s.folds) = (Calibration::CvPlus, Some(10))))?;
+        Ok(analysis.summary().groups[0].coverage.as_ref().map_or([0.0; 2], |found| [found.rows as f64, found.share]))
+    })
+    .unwrap();
+    assert!(checked.mean == 120.0 && coverage.reaches(0.9) && coverage.mean < 0.97, "{checked}, {coverage}");
+}
+
+#[test]
 fn the_average_effect_has_an_honest_interval() {
     let [robust, plain] = repeat(200, |random| {
         let subjects = Subjects::draw(500, random, |x, random| {

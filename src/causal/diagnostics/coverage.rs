@@ -8,6 +8,9 @@ use crate::predictor::{Checked, Layout, Plan, Predictor, Scheme};
 use crate::stats::deciles;
 use crate::words::percent;
 
+/// Few folds leave enough rows in each to check a small group.
+const OWN_FOLDS: usize = 3;
+
 pub(super) struct Check {
     pub overall: Option<Coverage>,
     pub by_variance: Vec<Option<Coverage>>,
@@ -16,12 +19,18 @@ pub(super) struct Check {
 }
 
 fn checked_rows(cohort: &Cohort, settings: &Settings, layout: &Layout, predictor: &Predictor) -> Result<Vec<Checked>> {
-    if let Scheme::Split { .. } | Scheme::CvPlus { .. } = layout.plan.scheme {
+    let checkable = |folds| layout.checkable_groups(folds, settings.alpha);
+    let needs_own_folds = match layout.plan.scheme {
+        Scheme::Split { .. } => false,
+        Scheme::CvPlus { folds } => checkable(folds) < checkable(OWN_FOLDS),
+        // Every row trains the models of all others.
+        Scheme::LeaveOneOut | Scheme::RidgeJackknife | Scheme::RidgeFull => true,
+    };
+    if !needs_own_folds {
         return Ok(predictor.check(settings.alpha));
     }
-    // In the other schemes every row trains the models of all others, so the check needs folds of its own.
     let folded = Layout::new(
-        Plan { scheme: Scheme::CvPlus { folds: 3 }, ..layout.plan.clone() },
+        Plan { scheme: Scheme::CvPlus { folds: OWN_FOLDS }, ..layout.plan.clone() },
         layout.data,
         settings.seed_for("check"),
     );
