@@ -41,6 +41,10 @@ fn size(Summary { intervals, side, outcome_type, .. }: &Summary) -> String {
 
 fn signs(summary: &Summary, signs: &Signs) -> String {
     let (raises, lowers) = (count(signs.raises), count(signs.lowers));
+    let by_chance = count((signs.by_chance.round() as usize).max(1));
+    if signs.raises + signs.lowers == 0 && summary.outcome_type != OutcomeType::Binary {
+        return format!("None excludes 0. With no effect at all, up to about {by_chance} could by chance.");
+    }
     let counts = if summary.outcome_type == OutcomeType::Binary {
         format!(
             "They say that treatment raises the outcome for {raises}, lowers it for {lowers} and leaves it alone for {}; {} are undecided.",
@@ -56,8 +60,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let pointer =
         if summary.command == "analyze" && summary.selection.is_none() { "; --select finds responders" } else { "" };
     format!(
-        "{counts} With no effect at all, up to about {} could exclude 0 by chance, so these are not discoveries{pointer}.",
-        count(signs.by_chance.round() as usize)
+        "{counts} With no effect at all, up to about {by_chance} could exclude 0 by chance, so these are not discoveries{pointer}."
     )
 }
 
@@ -94,7 +97,7 @@ fn finding(summary: &Summary) -> Section {
 fn responders(selection: &Selection) -> Section {
     let verb = if selection.sign == Sign::Positive { "raises" } else { "lowers" };
     let text = format!(
-        "{} of {} treated subjects are selected as ones whose outcome treatment {verb}. {} They were held against {} controls, so the smallest p-value within reach is {}.",
+        "{} of {} treated subjects are selected as ones whose outcome treatment {verb}. {} The treated were held against {} controls drawn by the seed, so the smallest p-value within reach is {}. With few controls, another seed can change the selection.",
         count(selection.selected),
         count(selection.candidates),
         selection.claim.text,
@@ -291,7 +294,10 @@ fn groups(summary: &Summary) -> Option<Section> {
     });
     let size = if summary.intervals.mean_set_size.is_some() { "mean set size" } else { "median width" };
     let header = ["group", "rows", size, "unbounded", "exclude 0 (chance)", "observed coverage"];
-    Some(Topic::Groups.section(format!("Groups of {}", summary.group_column.as_ref()?), vec![table(header, rows)]))
+    let is_unchecked = summary.diagnostics.is_some() && summary.groups.iter().any(|group| group.coverage.is_none());
+    let footnote = is_unchecked.then(|| Block::Paragraph("A dash under coverage: too few rows to check it.".into()));
+    let blocks = std::iter::once(table(header, rows)).chain(footnote).collect();
+    Some(Topic::Groups.section(format!("Groups of {}", summary.group_column.as_ref()?), blocks))
 }
 
 fn sensitivity(summary: &Summary) -> Option<Section> {
