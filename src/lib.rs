@@ -58,3 +58,7 @@ pub use learn::{Fitted, Learner, LearnerKind, PropensityModel};
 pub use ndarray;
 pub use predictor::{Calibration, GroupTraining, Score};
 pub use progress::Progress;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
