@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use super::flags::{DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, choice};
-use crate::simulate::Scenario;
+use crate::simulate::{Scenario, Simulation};
 use crate::{GroupTraining, IteMethod, Population, Score, Sign};
 
 /// Intervals for the effect of a treatment on each subject, with a coverage guarantee.
@@ -192,10 +192,10 @@ pub(super) struct Simulate {
     #[arg(long, value_name = "STUDY", conflicts_with_all = ["scenario", "dim"], requires_all = ["treatment", "outcome"])]
     pub like: Option<PathBuf>,
     /// Studies to draw
-    #[arg(long, value_name = "N", default_value_t = 12, help_heading = "The comparison")]
+    #[arg(long, value_name = "N", default_value_t = Simulation::default().reps, help_heading = "The comparison")]
     pub reps: usize,
     /// New subjects on whom each study's intervals are tried
-    #[arg(long, value_name = "N", default_value_t = 1000, help_heading = "The comparison")]
+    #[arg(long, value_name = "N", default_value_t = Simulation::default().test_rows, help_heading = "The comparison")]
     pub test_rows: usize,
     /// LEARNER-SCORE pairs such as forest-cqr; auto, naive, nested-exact, nested-inexact, correlated; analyze;
     /// oracle, unweighted, causal-forest, x-learner, bart-posterior; or the sets paper, learners, effects

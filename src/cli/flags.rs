@@ -172,13 +172,13 @@ pub(super) struct OutputFlags {
 #[command(next_help_heading = "The method")]
 pub(super) struct LevelFlags {
     /// The allowed miss rate
-    #[arg(long, value_name = "RATE", default_value_t = 0.1, allow_negative_numbers = true)]
+    #[arg(long, value_name = "RATE", default_value_t = Settings::default().alpha, allow_negative_numbers = true)]
     alpha: f64,
     /// Which bounds are finite
     #[arg(long, value_parser = choice::<Side>(), default_value_t)]
     side: Side,
     /// Fixes the result
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
 }
 
@@ -219,7 +219,7 @@ pub(super) struct MethodFlags {
     #[arg(long, value_name = "MARGIN", allow_negative_numbers = true)]
     propensity_clip: Option<f64>,
     /// Withstand a hidden confounder that moves the odds of treatment by this factor
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
+    #[arg(long, value_name = "FACTOR", default_value_t = Settings::default().gamma, allow_negative_numbers = true)]
     gamma: f64,
 }
 
