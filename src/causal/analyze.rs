@@ -184,7 +184,7 @@ pub fn analyze(study: &Study, settings: &Settings) -> Result<Analysis> {
         target: Target::StudySubjects { has_effect },
         level,
         steps: &arms.steps(),
-        weights_estimated: e.is_estimated(),
+        basis: e.basis(),
         by_group: cohort.groups.is_some(),
     };
     let mut summary = Summary {

@@ -13,7 +13,7 @@ choice! {
     Guarantee {
         /// Nothing is proved.
         None = "none",
-        /// It holds as the study grows, if estimated weights are learned well.
+        /// The weights come from the data. It holds as the study grows, if they are learned well.
         Approximate = "approximate",
         /// Near 1 − α in practice; the proved floor is about 1 − 2α.
         NearNominal = "near-nominal",
@@ -46,11 +46,22 @@ pub(crate) enum Target {
     External,
 }
 
+/// Where the weights come from. The proofs take them as given.
+#[derive(Clone, Copy)]
+pub(crate) enum Basis {
+    Known,
+    /// From the treated share of each block.
+    Counted,
+    Estimated,
+}
+
+const COUNTED: &str = "the propensity is counted from the blocks, and the proof takes it as given";
+
 pub(crate) struct Grounds<'a> {
     pub target: Target,
     pub level: Level,
     pub steps: &'a [(Calibration, Score)],
-    pub weights_estimated: bool,
+    pub basis: Basis,
     pub by_group: bool,
 }
 
@@ -78,26 +89,27 @@ impl Grounds<'_> {
             .iter()
             .map(|step| step.0)
             .find(|step| matches!(step, Calibration::CvPlus | Calibration::JackknifePlus));
-        let (guarantee, mut text) = match (self.weights_estimated, crossed) {
-            (false, None) => {
+        let approximate = |why: &str| {
+            let floor = crossed
+                .map(|scheme| format!(" Even with known weights, the proved floor for {scheme} is about {floor}."))
+                .unwrap_or_default();
+            (Guarantee::Approximate, format!("{what} about {nominal} of the time. This is approximate: {why}.{floor}"))
+        };
+        let (guarantee, mut text) = match (self.basis, crossed) {
+            (Basis::Known, None) => {
                 (Guarantee::FiniteSample, format!("{what} at least {nominal} of the time, at any sample size."))
             }
-            (false, Some(scheme)) => (
+            (Basis::Known, Some(scheme)) => (
                 Guarantee::NearNominal,
                 format!(
                     "{what} about {nominal} of the time in practice. The proved floor for {scheme} is about {floor}; --calibration split proves {nominal}."
                 ),
             ),
-            (true, _) => {
+            (Basis::Counted, _) => approximate(COUNTED),
+            (Basis::Estimated, _) => {
                 let has_quantiles = self.steps.iter().all(|step| matches!(step.1, Score::Cqr | Score::Adaptive));
                 let or = if has_quantiles { ", or else the outcome's distribution" } else { "" };
-                let floor = crossed
-                    .map(|scheme| format!(" Even then, the proved floor for {scheme} is about {floor}."))
-                    .unwrap_or_default();
-                let text = format!(
-                    "{what} about {nominal} of the time. This is approximate: it holds as the data grow if the estimated {weights} is learned well{or}.{floor}"
-                );
-                (Guarantee::Approximate, text)
+                approximate(&format!("it holds as the data grow if the estimated {weights} is learned well{or}"))
             }
         };
         text += " That is an average over subjects, not a promise about any one of them.";
@@ -124,16 +136,15 @@ impl Grounds<'_> {
 }
 
 /// Selection makes a split of its own, so only the propensity can weaken it.
-pub(crate) fn selection_claim(fdr: f64, weights_estimated: bool) -> Claim {
+pub(crate) fn selection_claim(fdr: f64, basis: Basis) -> Claim {
     let text = format!(
         "On average, at most {} of those selected lack an effect of that sign, if there is no hidden confounding",
         percent(fdr)
     );
-    match weights_estimated {
-        true => Claim {
-            guarantee: Guarantee::Approximate,
-            text: format!("{text}. This is approximate, since the propensity is estimated."),
-        },
-        false => Claim { guarantee: Guarantee::FiniteSample, text: format!("{text}.") },
-    }
+    let why = match basis {
+        Basis::Known => return Claim { guarantee: Guarantee::FiniteSample, text: format!("{text}.") },
+        Basis::Counted => COUNTED,
+        Basis::Estimated => "the propensity is estimated",
+    };
+    Claim { guarantee: Guarantee::Approximate, text: format!("{text}. This is approximate, since {why}.") }
 }

@@ -69,7 +69,7 @@ pub(crate) fn find(
             "Do not read an empty selection as no effect. More controls or a larger --fdr give more power.",
         ));
     }
-    let claim = selection_claim(fdr, e.is_estimated());
+    let claim = selection_claim(fdr, e.basis());
     summary.selection = Some(Selection {
         sign,
         fdr,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::claim::Basis;
 use super::data::{Assignment, ColumnType, Columns, Need, Notes, Study, Vocabulary, check_propensities};
 use super::summary::Weighting;
 use super::{Population, Settings};
@@ -171,6 +172,14 @@ impl Propensities {
                 let values = chances.into_iter().map(|chance| model.clip(chance)).collect();
                 Ok(Self { values, clipped, source: Arc::new(Source::Estimated(model)), summary })
             }
+        }
+    }
+
+    pub fn basis(&self) -> Basis {
+        match *self.source {
+            Source::Constant(_) | Source::Column(_) => Basis::Known,
+            Source::Blocks(..) => Basis::Counted,
+            Source::Estimated(_) => Basis::Estimated,
         }
     }
 

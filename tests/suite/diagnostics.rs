@@ -1,7 +1,7 @@
 //! The summary's figures, claims and warnings.
 
 use conformal_ite::summary::{Guarantee, WarningKind};
-use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Study, Summary, analyze, fit};
+use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Sign, Study, Summary, analyze, fit};
 use rand::{Rng, SeedableRng};
 
 use crate::studies::{Subjects, logistic, rigid};
@@ -129,18 +129,27 @@ fn the_average_effect_has_an_honest_interval() {
 fn the_claim_is_that_of_the_weakest_step() {
     let subjects = Subjects::confounded(300, &mut Random::seed_from_u64(14));
     let (known, unknown) = (subjects.known_study().unwrap(), subjects.study().unwrap());
+    let sites = Labels::from_numbers((0..300).map(|row| f64::from(row % 3)));
+    let blocked = subjects.study().unwrap().with_strata("site", sites).unwrap();
     for (study, calibration, method, expected) in [
         (&known, Calibration::Split, IteMethod::NestedExact, Guarantee::FiniteSample),
         (&known, Calibration::Full, IteMethod::Naive, Guarantee::FiniteSample),
         (&known, Calibration::CvPlus, IteMethod::Naive, Guarantee::NearNominal),
         (&known, Calibration::JackknifePlus, IteMethod::NestedExact, Guarantee::NearNominal),
         (&unknown, Calibration::Split, IteMethod::Naive, Guarantee::Approximate),
+        (&blocked, Calibration::Split, IteMethod::Naive, Guarantee::Approximate),
         (&known, Calibration::Split, IteMethod::NestedInexact, Guarantee::None),
     ] {
         assert_eq!(
             fit(study, &rigid(|s| (s.calibration, s.ite_method) = (calibration, method))).unwrap().1.claim.guarantee,
             expected
         );
+    }
+    for (study, expected) in [(&known, Guarantee::FiniteSample), (&blocked, Guarantee::Approximate)] {
+        let analysis =
+            analyze(study, &rigid(|s| (s.calibration, s.select) = (Calibration::Split, Some(Sign::Positive)))).unwrap();
+        let Summary { claim, selection, .. } = analysis.summary();
+        assert_eq!([claim.guarantee, selection.as_ref().unwrap().claim.guarantee], [expected; 2]);
     }
     let correlated = fit(&known, &rigid(|s| (s.ite_method, s.rho) = (IteMethod::Correlated, Some(0.9)))).unwrap().1;
     assert!(

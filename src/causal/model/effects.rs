@@ -122,7 +122,7 @@ fn learn(
         target: Target::NewSubjects(method),
         level: settings.level(),
         steps: &arms.steps(),
-        weights_estimated: e.is_estimated(),
+        basis: e.basis(),
         by_group: cohort.groups.is_some(),
     };
     let header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, &grounds);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::plain::Weights;
 use super::{Answer, Body, Header, Model, Prediction, Request};
 use crate::causal::Settings;
-use crate::causal::claim::{Grounds, Target};
+use crate::causal::claim::{Basis, Grounds, Target};
 use crate::causal::data::{
     ColumnType, Columns, Labels, Need, Notes, Outcome, OutcomeType, Reason, Vocabulary, checked_groups,
 };
@@ -244,13 +244,8 @@ pub fn calibrate(
         Calibrator { external: external.clone(), score, weights, tables: members.iter().map(table).collect() };
 
     let (level, steps) = (settings.level(), [(Calibration::Split, score)]);
-    let grounds = Grounds {
-        target: Target::External,
-        level,
-        steps: &steps,
-        weights_estimated: false,
-        by_group: labels.is_some(),
-    };
+    let grounds =
+        Grounds { target: Target::External, level, steps: &steps, basis: Basis::Known, by_group: labels.is_some() };
     let groups = external.group.as_ref().zip(labels.as_ref()).map(|(name, labels)| Vocabulary::new(name, labels));
     let model =
         Model { header: Header::new(&outcome.spec, groups, settings, &grounds), body: Body::External(calibrator) };

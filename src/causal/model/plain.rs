@@ -6,7 +6,7 @@ use super::{Answer, Body, Header, Model, Prediction, Request};
 use crate::Result;
 use crate::causal::Settings;
 use crate::causal::arms::{describe, lay_out};
-use crate::causal::claim::{Grounds, Target};
+use crate::causal::claim::{Basis, Grounds, Target};
 use crate::causal::data::{ColumnType, Columns, Need, Notes, Sample, Schema, Shift, check_weights};
 use crate::causal::diagnostics::Review;
 use crate::causal::settings::Job;
@@ -101,12 +101,12 @@ pub fn fit_plain(sample: &Sample, settings: &Settings) -> Result<(Model, Summary
     let arm = Arm { clipped, ..describe("sample", &layout, &predictor, weight) };
     let review = Review::of_sample(cohort, settings, &[("sample", &layout, &predictor)])?;
 
-    let weights_estimated = matches!(weights, Weights::Estimated(_));
+    let basis = if matches!(weights, Weights::Estimated(_)) { Basis::Estimated } else { Basis::Known };
     let grounds = Grounds {
         target: Target::Outcomes,
         level: settings.level(),
         steps: &[(arm.calibration, arm.score)],
-        weights_estimated,
+        basis,
         by_group: cohort.groups.is_some(),
     };
     let header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, &grounds);
