@@ -46,6 +46,12 @@ pub enum Error {
         /// What the operating system reported.
         source: std::io::Error,
     },
+    /// A custom learner's own error, as it was given.
+    #[error("{0}")]
+    Custom(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The work was stopped through its [`Progress`](crate::Progress).
+    #[error("the work was cancelled")]
+    Cancelled,
 }
 
 fn prefix(file: Option<&Path>) -> String {

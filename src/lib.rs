@@ -26,38 +26,50 @@
 // Some internals serve only the reader and the binary. The default build still finds any that serve nothing.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod causal;
+mod checks;
 mod choice;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod conformal;
+mod effects;
 mod error;
 #[cfg(feature = "io")]
 pub mod io;
 mod learn;
+mod model;
+mod predict;
 mod predictor;
 mod progress;
 mod report;
 mod seed;
+mod settings;
 pub mod simulate;
+mod spelling;
 mod staged;
 mod stats;
+mod store;
+mod study;
+pub mod summary;
 mod warning;
 mod words;
 
-pub use causal::summary::{self, Summary};
-pub use causal::{
-    Analysis, Columns, External, IteMethod, Labels, Model, Outcome, OutcomeType, Population, Prediction, Predictions,
-    Sample, Settings, Sign, Study, Subject, analyze, calibrate, fit, fit_plain,
-};
 pub use conformal::{Interval, LabelSet, Region, Side};
+pub use effects::analyze::{Analysis, Subject, analyze};
+pub use effects::new_subjects::fit;
 pub use error::{Error, Place, Result};
 pub use learn::{Fitted, Learner, LearnerKind, PropensityModel};
+pub use model::{Model, Prediction, Predictions};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;
+pub use predict::external::{External, calibrate};
+pub use predict::plain::fit_plain;
 pub use predictor::{Calibration, GroupTraining, Score};
 pub use progress::Progress;
+pub use settings::{IteMethod, Population, Settings, Sign};
+pub use spelling::Spelling;
+pub use study::{Columns, Labels, Outcome, OutcomeType, Sample, Study};
+pub use summary::Summary;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

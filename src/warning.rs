@@ -39,6 +39,12 @@ choice! {
         NoPower = "no-power",
         /// The number of new rows that are unlike the study's.
         UnfamiliarRows = "unfamiliar-rows",
+        /// The number of outputs that are CSV under another format's name.
+        MisleadingExtension = "misleading-extension",
+        /// The number of settings that have no effect on this run.
+        UnusedFlag = "unused-flag",
+        /// The number of labels that were joined with another spelling.
+        MergedLabels = "merged-labels",
     }
 }
 

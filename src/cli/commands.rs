@@ -6,14 +6,14 @@ use super::args::{Analyze, Calibrate, Fit, Generate, Predict, ScenarioFlags, Sim
 use super::console::Console;
 use super::flags::OutputFlags;
 use super::outputs::Outputs;
-use crate::causal::settings::Job;
 use crate::error::ensure;
 use crate::io::simulated::{Hidden, Observed};
 use crate::io::study::{Loaded, load_calibration, load_rows, load_sample, load_study};
 use crate::io::{Identified, Roles};
 use crate::report::page;
+use crate::settings::Job;
 use crate::simulate::Simulation;
-use crate::{Error, External, Interval, Model, OutcomeType, Predictions, Result, Settings, Summary};
+use crate::{Error, External, Interval, Model, OutcomeType, Predictions, Result, Settings, Spelling, Summary};
 
 impl OutputFlags {
     fn open(&self, inputs: &[&Path], model: Option<&PathBuf>) -> Result<Outputs> {
@@ -47,6 +47,8 @@ fn finish(
     summary: &Summary,
     effects: impl Iterator<Item = (Option<f64>, Option<Interval>)>,
 ) -> Result<()> {
+    let summary = &mut summary.clone();
+    summary.spell(Spelling::Flags);
     outputs.bytes("--summary", || json(summary))?;
     let effects = effects.filter_map(|(estimate, effect)| Some((estimate, effect?)));
     outputs.bytes("--report", || Ok(page::of_summary(summary, effects.collect(), &invocation()).into_bytes()))?;

@@ -53,7 +53,7 @@ impl Console {
         if self.is_quiet {
             warnings.iter().for_each(|warning| self.say(&format!("warning: {warning}\n")));
         } else {
-            self.say(&summary.to_string());
+            self.say(&crate::Spelling::Flags.apply(&summary.to_string()));
         }
     }
 }

@@ -13,7 +13,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 use self::console::Console;
-use crate::{Error, Result};
+use crate::{Error, Result, Spelling};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -29,7 +29,7 @@ pub fn main() -> ExitCode {
     match run(cli, &console) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            console.say(&format!("error: {error}\n"));
+            console.say(&format!("error: {}\n", Spelling::Flags.apply(&error.to_string())));
             ExitCode::from(if let Error::Settings(_) = error { 2 } else { 1 })
         }
     }

@@ -1,6 +1,6 @@
 //! Full conformal inference when every residual is linear in the new row's own residual δ.
 
-use super::{Interval, Level, Side, Tally, Weight};
+use super::{Interval, Level, Side, Weight, WeightSum};
 
 /// A calibration row whose residual is `at_zero − slope·δ` after refitting with the new row.
 #[derive(Clone, Copy)]
@@ -31,8 +31,8 @@ fn solve(rate: f64, least: f64) -> (f64, f64) {
 
 /// Sweeps δ down from infinity, and stops where the rows that score strictly under it no longer suffice.
 fn largest_conforming(rows: &[Residual], sign: f64, two_sided: bool, own: Weight, level: Level) -> f64 {
-    let total = Tally::of(rows.iter().map(|row| row.weight));
-    let mut under = Tally::default();
+    let total = WeightSum::of(rows.iter().map(|row| row.weight));
+    let mut under = WeightSum::default();
     let mut changes = Vec::with_capacity(rows.len());
     for row in rows {
         // The row scores under δ if its residual is below δ and, for two sides, above −δ.

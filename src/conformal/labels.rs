@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LabelSet, Level, ScoreTable, Side, Tally, Weight};
+use super::{LabelSet, Level, ScoreTable, Side, Weight, WeightSum};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum LabelScore {
@@ -44,9 +44,9 @@ pub(crate) fn label_set(
     own: Weight,
     level: Level,
 ) -> LabelSet {
-    let total = Tally::of(tables.iter().map(|table| table.total()));
+    let total = WeightSum::of(tables.iter().map(|table| table.total()));
     LabelSet::keeping(scores[0].len(), likeliest, |label| {
-        let under = Tally::of(tables.iter().zip(scores).map(|(table, scores)| table.weight_under(scores[label])));
+        let under = WeightSum::of(tables.iter().zip(scores).map(|(table, scores)| table.weight_under(scores[label])));
         !level.is_met(under, total, own)
     })
 }

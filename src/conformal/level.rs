@@ -46,12 +46,12 @@ impl Sub for Weight {
 /// A sum of weights that carries its rounding errors along (Knuth's two-sum), so that it stays
 /// within an ulp of the exact sum however many terms it has.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Tally {
+pub(crate) struct WeightSum {
     sum: Weight,
     error: Weight,
 }
 
-impl Tally {
+impl WeightSum {
     pub fn of(weights: impl IntoIterator<Item = Weight>) -> Weight {
         let mut tally = Self::default();
         weights.into_iter().for_each(|weight| tally.add(weight));

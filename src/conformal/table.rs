@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Level, Tally, Weight};
+use super::{Level, Weight, WeightSum};
 
 /// Scores in ascending order with their weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ impl From<Vec<(f64, Weight)>> for ScoreTable {
     fn from(mut rows: Vec<(f64, Weight)>) -> Self {
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (scores, weights): (Vec<f64>, Vec<Weight>) = rows.into_iter().unzip();
-        let mut tally = Tally::default();
+        let mut tally = WeightSum::default();
         let mut cumulative = vec![Weight::default()];
         cumulative.extend(weights.iter().map(|&weight| {
             tally.add(weight);
@@ -76,7 +76,7 @@ pub(crate) fn pooled_end(tables: &[&ScoreTable], end: impl Fn(usize, f64) -> f64
         let cutoff = table.cutoff(own, level);
         return if cutoff == f64::INFINITY { cutoff } else { end(0, cutoff) };
     }
-    let total = Tally::of(tables.iter().map(|table| table.total()));
+    let total = WeightSum::of(tables.iter().map(|table| table.total()));
     let mut windows: Vec<_> = tables.iter().map(|table| 0..table.scores.len()).collect();
     let mut counts = vec![0; tables.len()];
     let mut best = f64::INFINITY;
@@ -86,7 +86,7 @@ pub(crate) fn pooled_end(tables: &[&ScoreTable], end: impl Fn(usize, f64) -> f64
         for (k, (table, window)) in tables.iter().zip(&windows).enumerate() {
             counts[k] = window.start + table.scores[window.clone()].partition_point(|&score| end(k, score) <= pivot);
         }
-        let below = Tally::of(tables.iter().zip(&counts).map(|(table, &count)| table.cumulative[count]));
+        let below = WeightSum::of(tables.iter().zip(&counts).map(|(table, &count)| table.cumulative[count]));
         if level.is_met(below, total, own) {
             best = pivot;
             for (k, window) in windows.iter_mut().enumerate() {

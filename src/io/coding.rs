@@ -2,8 +2,8 @@
 
 use super::Roles;
 use super::reader::Reader;
-use crate::causal::data::{ColumnType, Labels, Outcome, OutcomeType, Reason, label_key};
 use crate::error::ensure;
+use crate::study::{ColumnType, Labels, Outcome, OutcomeType, Reason, label_key};
 use crate::words::{count, list};
 use crate::{Error, Result};
 
@@ -39,19 +39,19 @@ pub(super) fn arms(labels: &Labels, column: &str, roles: &Roles) -> Result<(Arms
     ensure!(labels.names.len() >= 2, Data, "column '{column}' has fewer than two arms; {}", census(labels));
     let find =
         |flag, label: &Option<String>| label.as_ref().map(|label| named(labels, column, flag, label)).transpose();
-    let chosen = match (find("--control", &roles.control)?, find("--treated", &roles.treated)?, labels.names.len()) {
+    let chosen = match (find("`control`", &roles.control)?, find("`treated`", &roles.treated)?, labels.names.len()) {
         (Some(control), Some(treated), _) => Some([control, treated]),
         (Some(control), None, 2) => Some([control, 1 - control]),
         (None, Some(treated), 2) => Some([1 - treated, treated]),
         _ => usual_pair(labels, YES_OR_NO.iter().chain(&ARMS)),
     };
     let flags = if labels.names.len() == 2 {
-        "the treated arm with --treated"
+        "the treated arm with `treated`"
     } else {
-        "two arms with --treated and --control"
+        "two arms with `treated` and `control`"
     };
     let chosen = chosen.ok_or_else(|| Error::Data(format!("column '{column}': name {flags}; {}", census(labels))))?;
-    ensure!(chosen[0] != chosen[1], Settings, "--treated and --control name the same arm");
+    ensure!(chosen[0] != chosen[1], Settings, "`treated` and `control` name the same arm");
     let arm = |row| match labels.code(row) {
         Some(code) if chosen.contains(&code) => Ok(code == chosen[1]),
         Some(_) => Err(Reason::OtherArm),
@@ -71,12 +71,12 @@ fn has_two_values(numbers: &[f64]) -> bool {
 fn binary(name: &str, labels: Labels, event: Option<&str>) -> Result<Outcome> {
     ensure!(labels.names.len() == 2, Data, "the outcome '{name}' is not binary; {}", census(&labels));
     let order = match event {
-        Some(event) => Some(named(&labels, name, "--event", event)?).map(|event| [1 - event, event]),
+        Some(event) => Some(named(&labels, name, "`event`", event)?).map(|event| [1 - event, event]),
         None => usual_pair(&labels, YES_OR_NO.iter()),
     };
     let unnamed = || {
         Error::Data(format!(
-            "the outcome '{name}' has two values: name the event with --event, or pass --outcome-type; {}",
+            "the outcome '{name}' has two values: name the event with `event`, or pass `outcome_type`; {}",
             census(&labels)
         ))
     };
@@ -106,7 +106,7 @@ pub(super) fn outcome(reader: &Reader, column: usize, roles: &Roles) -> Result<O
     ensure!(
         roles.event.is_none() || kind == OutcomeType::Binary,
         Settings,
-        "--event has no meaning for the outcome '{name}', which is {kind}"
+        "`event` has no meaning for the outcome '{name}', which is {kind}"
     );
     match roles.outcome_range {
         Some((lower, upper)) => outcome.within(lower, upper),

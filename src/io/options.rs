@@ -1,6 +1,6 @@
 //! What to read from a file, and how to settle what it leaves ambiguous.
 
-use crate::causal::OutcomeType;
+use crate::OutcomeType;
 use crate::choice::choice;
 
 choice! {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::numbers::{self, Evidence};
 use super::table::{Data, Table};
 use super::{DateOrder, Decimal, Dialect, dates};
-use crate::causal::data::{ColumnType, Columns, Labels, Need, Values};
+use crate::study::{ColumnType, Columns, Labels, Need, Values};
 use crate::{Error, Result};
 
 const GAPS: [&str; 8] = ["na", "n/a", "nan", "null", ".", "#n/a", "<na>", "nat"];
@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
     fn usable(&self, column: usize) -> Result<&Data> {
         match &self.table.columns[column] {
             Data::Unusable(kind) => Err(Error::Data(format!(
-                "column '{}' has the type {kind}, which cannot be analyzed; leave it out with --exclude",
+                "column '{}' has the type {kind}, which cannot be analyzed; leave it out with `exclude`",
                 self.table.names[column]
             ))),
             data => Ok(data),
@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
             marks.first().copied().filter(|first| marks.iter().all(|mark| mark == first))
         });
         let is_plain = !self.table.has_semicolons && !self.table.columns[column].cell(row).contains(',');
-        let problem = "could have a decimal mark or a thousands separator; pass --decimal point or --decimal comma";
+        let problem = "could have a decimal mark or a thousands separator; pass `decimal=point` or `decimal=comma`";
         common.or(is_plain.then_some(Decimal::Point)).ok_or_else(|| self.bad(column, row, problem))
     }
 
@@ -134,8 +134,8 @@ impl<'a> Reader<'a> {
         };
         self.parsed(column, |cell| numbers::parse(cell, decimal)).or_else(|row| flags().map_err(|_| row)).map_err(|row| {
             let problem = match numbers::evidence(&self.table.columns[column].cell(row)) {
-                Evidence::For(_) => format!("does not have the decimal {decimal} of the other numbers; correct it, or pass --decimal"),
-                _ => "is not a number; correct it, name it in --na if it marks a gap, or name a covariate of codes in --categorical".to_owned(),
+                Evidence::For(_) => format!("does not have the decimal {decimal} of the other numbers; correct it, or pass `decimal`"),
+                _ => "is not a number; correct it, name it in `na` if it marks a gap, or name a covariate of codes in `categorical`".to_owned(),
             };
             self.bad(column, row, &problem)
         })
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
     fn dates(&self, column: usize) -> Result<Vec<f64>> {
         let read = |order| self.parsed(column, |cell| dates::parse(cell, order));
         let bad = |row| {
-            self.bad(column, row, "is not a date like the others; correct it, or name it in --na if it marks a gap")
+            self.bad(column, row, "is not a date like the others; correct it, or name it in `na` if it marks a gap")
         };
         if self.dialect.date_order != DateOrder::Auto {
             return read(self.dialect.date_order).map_err(bad);
@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
                 Some(row) => Err(self.bad(
                     column,
                     row,
-                    "could have the day or the month first; pass --date-order day-first or --date-order month-first",
+                    "could have the day or the month first; pass `date_order=day-first` or `date_order=month-first`",
                 )),
                 None => Ok(day_first),
             },

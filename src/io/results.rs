@@ -2,9 +2,9 @@
 
 use super::sink::Batch;
 use super::study::Ids;
-use crate::causal::summary::Summary;
-use crate::causal::{Analysis, OutcomeType, Predictions, Subject};
 use crate::conformal::{Interval, Region};
+use crate::summary::Summary;
+use crate::{Analysis, OutcomeType, Predictions, Subject};
 
 /// A result that can be written as a table.
 pub(crate) trait Tabular: Sync {

@@ -2,8 +2,8 @@
 
 use super::Tabular;
 use super::sink::Batch;
-use crate::causal::data::Values;
 use crate::simulate::{Comparison, Performance, Synthetic};
+use crate::study::Values;
 
 /// What an analyst would see of a synthetic study.
 pub(crate) struct Observed<'a>(pub &'a Synthetic);

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::reader::Reader;
 use super::table::Data;
 use super::{Dialect, Roles, coding, formats};
-use crate::causal::data::{ColumnType, Columns, Labels, Need, Outcome, Sample, Study};
 use crate::error::ensure;
+use crate::study::{ColumnType, Columns, Labels, Need, Outcome, Sample, Study};
 use crate::{Error, Result};
 
 /// The column that identifies rows in the output, as it was written.
@@ -33,7 +33,7 @@ fn load<T>(
 ) -> Result<Loaded<T>> {
     let read = || {
         let mut reader = Reader::new(formats::read(path, dialect, wanted)?, dialect);
-        let id = id.map(|name| reader.table.require("--id", name)).transpose()?;
+        let id = id.map(|name| reader.table.require("`id`", name)).transpose()?;
         let ids = id.map(|id| Ids { name: reader.table.names[id].clone(), cells: reader.table.columns[id].clone() });
         let data = interpret(&mut reader).map_err(|error| reader.table.locate(error))?;
         Ok(Loaded { data, ids, notes: reader.table.notes })
@@ -53,12 +53,12 @@ impl Roles {
         ensure!(
             self.covariates.is_empty() || self.exclude.is_empty(),
             Settings,
-            "--covariates and --exclude are both given; give one"
+            "`covariates` and `exclude` are both given; give one"
         );
         ensure!(
             self.propensity.is_none() || self.strata.is_none(),
             Settings,
-            "--propensity and --strata both state the propensity; give one"
+            "`propensity` and `strata` both state the propensity; give one"
         );
         self.constant_propensity().map_or(Ok(()), Study::check_propensity)?;
         self.outcome_range.map_or(Ok(()), |(lower, upper)| Outcome::check_range(lower, upper))
@@ -66,20 +66,20 @@ impl Roles {
 }
 
 /// The columns with a role, by flag.
-struct Cast(Vec<(&'static str, usize)>);
+struct RoleColumns(Vec<(&'static str, usize)>);
 
-impl Cast {
+impl RoleColumns {
     fn new(reader: &Reader, roles: &Roles, others: &[(&'static str, Option<&str>)]) -> Result<Self> {
         let shared = [
-            ("--outcome", Some(roles.outcome.as_str())),
-            ("--id", roles.id.as_deref()),
-            ("--group", roles.group.as_deref()),
+            ("`outcome`", Some(roles.outcome.as_str())),
+            ("`id`", roles.id.as_deref()),
+            ("`group`", roles.group.as_deref()),
         ];
         let mut cast: Vec<(&str, usize)> = Vec::new();
         for (flag, name) in others.iter().chain(&shared).filter_map(|&(flag, name)| Some((flag, name?))) {
             let column = reader.table.require(flag, name)?;
             let clash =
-                cast.iter().find(|&&(other, taken)| taken == column && (other, flag) != ("--strata", "--group"));
+                cast.iter().find(|&&(other, taken)| taken == column && (other, flag) != ("`strata`", "`group`"));
             if let Some((other, _)) = clash {
                 return Err(Error::Settings(format!("{other} and {flag} both name the column '{name}'")));
             }
@@ -104,31 +104,31 @@ impl Cast {
     fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Outcome)> {
         let table = &reader.table;
         let (named, excluded) =
-            (table.select("--covariates", &roles.covariates)?, table.select("--exclude", &roles.exclude)?);
-        let categorical = table.select("--categorical", &roles.categorical)?;
+            (table.select("`covariates`", &roles.covariates)?, table.select("`exclude`", &roles.exclude)?);
+        let categorical = table.select("`categorical`", &roles.categorical)?;
         let mut wanted = Vec::new();
         for (column, name) in table.names.iter().enumerate() {
             let role = self.0.iter().find(|&&(_, taken)| taken == column).map(|&(flag, _)| flag);
             let is_covariate = match role {
                 None => (named[column] || roles.covariates.is_empty()) && !excluded[column],
-                Some("--strata" | "--group" | "--propensity" | "--weight") => named[column],
+                Some("`strata`" | "`group`" | "`propensity`" | "`weight`") => named[column],
                 Some(flag) => {
                     let is_listed = roles
                         .covariates
                         .iter()
                         .any(|listed| table.find(listed).is_ok_and(|found| found == Some(column)));
-                    ensure!(!is_listed, Settings, "--covariates and {flag} both name the column '{name}'");
+                    ensure!(!is_listed, Settings, "`covariates` and {flag} both name the column '{name}'");
                     false
                 }
             };
-            let is_label = categorical[column] || matches!(role, Some("--strata" | "--group"));
+            let is_label = categorical[column] || matches!(role, Some("`strata`" | "`group`"));
             wanted.extend(is_covariate.then_some((column, name.as_str(), is_label.then_some(ColumnType::Label))));
         }
         // Sorted by name, with x2 before x10, the covariates give the same result in any order.
         wanted.sort_by_cached_key(|&(_, name, _)| {
             (name.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase(), name.len(), name)
         });
-        let outcome = self.column("--outcome").expect("the outcome is always cast");
+        let outcome = self.column("`outcome`").expect("the outcome is always cast");
         let (outcome, covariates) = rayon::join(|| coding::outcome(reader, outcome, roles), || reader.columns(&wanted));
         let (outcome, covariates) = (outcome?, covariates?);
         reader.table.columns.clear();
@@ -140,19 +140,19 @@ pub(crate) fn load_study(path: &Path, roles: &Roles, dialect: &Dialect) -> Resul
     roles.check()?;
     load(path, dialect, &[&roles.treatment, &roles.outcome], roles.id.as_deref(), |reader| {
         let propensity = roles.propensity.as_deref().filter(|_| roles.constant_propensity().is_none());
-        let cast = Cast::new(
+        let cast = RoleColumns::new(
             reader,
             roles,
             &[
-                ("--treatment", Some(&roles.treatment)),
-                ("--propensity", propensity),
-                ("--strata", roles.strata.as_deref()),
+                ("`treatment`", Some(&roles.treatment)),
+                ("`propensity`", propensity),
+                ("`strata`", roles.strata.as_deref()),
             ],
         )?;
-        let (name, labels) = cast.labels(reader, "--treatment")?.expect("the treatment was cast");
+        let (name, labels) = cast.labels(reader, "`treatment`")?.expect("the treatment was cast");
         let (arms, arm_labels) = coding::arms(&labels, &name, roles)?;
         let (propensities, blocks, groups) =
-            (cast.numbers(reader, "--propensity")?, cast.labels(reader, "--strata")?, cast.labels(reader, "--group")?);
+            (cast.numbers(reader, "`propensity`")?, cast.labels(reader, "`strata`")?, cast.labels(reader, "`group`")?);
         let (covariates, outcome) = cast.finish(reader, roles)?;
         let study = Study::from_arms(covariates, arms, arm_labels, outcome)?;
         let study = match (roles.constant_propensity(), propensities, blocks) {
@@ -174,8 +174,8 @@ pub(crate) fn load_sample(
 ) -> Result<Loaded<Sample>> {
     roles.check()?;
     load(path, dialect, &[&roles.outcome], roles.id.as_deref(), |reader| {
-        let cast = Cast::new(reader, roles, &[("--weight", weight)])?;
-        let (weights, groups) = (cast.numbers(reader, "--weight")?, cast.labels(reader, "--group")?);
+        let cast = RoleColumns::new(reader, roles, &[("`weight`", weight)])?;
+        let (weights, groups) = (cast.numbers(reader, "`weight`")?, cast.labels(reader, "`group`")?);
         let (covariates, outcome) = cast.finish(reader, roles)?;
         let sample = weights.into_iter().try_fold(Sample::new(covariates, outcome)?, |sample, (name, weights)| {
             sample.with_weights(&name, weights)
@@ -213,8 +213,8 @@ pub(crate) fn load_calibration(
 ) -> Result<Loaded<(crate::Model, crate::Summary)>> {
     roles.check()?;
     load(path, dialect, &[&roles.outcome], None, |reader| {
-        let (table, outcome) = (&reader.table, reader.table.require("--outcome", &roles.outcome)?);
-        let selected = table.select("--probabilities", probabilities)?;
+        let (table, outcome) = (&reader.table, reader.table.require("`outcome`", &roles.outcome)?);
+        let selected = table.select("`probabilities`", probabilities)?;
         let external = describe(
             &(0..selected.len())
                 .filter(|&j| selected[j] && j != outcome)

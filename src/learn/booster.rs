@@ -29,7 +29,7 @@ pub(crate) struct Booster {
 }
 
 /// One sequence of trees, with the rows that it does not train on.
-struct Lane {
+struct Sequence {
     held_out: Range<usize>,
     fit: Vec<f32>,
     trees: Vec<Tree>,
@@ -61,22 +61,22 @@ impl Booster {
             Effort::Thorough if n <= WINDOW => (0..4).map(|k| k * n / 4..(k + 1) * n / 4).collect(),
             _ => std::iter::once(0..(n / 5).min(20_000)).collect(),
         };
-        let lane = |(k, held_out)| Lane {
+        let sequence = |(k, held_out)| Sequence {
             held_out,
             fit: vec![start; n],
             trees: Vec::new(),
             next_window: 0,
             stream: seed.nth(k).stream(),
         };
-        let mut lanes: Vec<Lane> = held_out.into_iter().enumerate().map(lane).collect();
+        let mut sequences: Vec<Sequence> = held_out.into_iter().enumerate().map(sequence).collect();
 
         let (step, rounds, patience) = if effort == Effort::Quick { (0.2, 150, 8) } else { (0.1, 800, 15) };
         let task = Task { x, y, loss, growth: growth(n, loss), step };
         let (mut gained, mut best_gain, mut best_round) = (0.0, 0.0, 0);
         for round in 1..=rounds {
-            let losses: Vec<(f64, f64)> = lanes.par_iter_mut().map(|lane| lane.advance(&task)).collect();
+            let losses: Vec<(f64, f64)> = sequences.par_iter_mut().map(|sequence| sequence.advance(&task)).collect();
             let (before, after) = losses.iter().fold((0.0, 0.0), |sum, loss| (sum.0 + loss.0, sum.1 + loss.1));
-            gained += (before - after) / if loss.is_likelihood() { lanes.len() as f64 } else { before.max(1e-12) };
+            gained += (before - after) / if loss.is_likelihood() { sequences.len() as f64 } else { before.max(1e-12) };
             if gained > best_gain + 3e-4 {
                 (best_gain, best_round) = (gained, round);
             } else if round >= best_round + patience {
@@ -84,15 +84,15 @@ impl Booster {
             }
         }
 
-        let (share, mut fit, mut trees) = (1.0 / lanes.len() as f32, Vec::new(), Vec::new());
-        for mut lane in lanes {
-            let mut surplus = lane.trees.split_off(best_round);
+        let (share, mut fit, mut trees) = (1.0 / sequences.len() as f32, Vec::new(), Vec::new());
+        for mut sequence in sequences {
+            let mut surplus = sequence.trees.split_off(best_round);
             surplus.iter_mut().for_each(|tree| tree.scale(-1.0));
-            let rows = if share == 1.0 { 0..n } else { lane.held_out };
-            add_trees(&surplus, x, rows.start, &mut lane.fit[rows.clone()]);
-            fit.extend_from_slice(&lane.fit[rows]);
-            lane.trees.iter_mut().for_each(|tree| tree.scale(share));
-            trees.append(&mut lane.trees);
+            let rows = if share == 1.0 { 0..n } else { sequence.held_out };
+            add_trees(&surplus, x, rows.start, &mut sequence.fit[rows.clone()]);
+            fit.extend_from_slice(&sequence.fit[rows]);
+            sequence.trees.iter_mut().for_each(|tree| tree.scale(share));
+            trees.append(&mut sequence.trees);
         }
         (Self { start, trees }, fit)
     }
@@ -120,7 +120,7 @@ fn growth(rows: usize, loss: Loss) -> Growth {
     }
 }
 
-impl Lane {
+impl Sequence {
     /// Adds a tree, and returns the mean held-out loss before and after it.
     fn advance(&mut self, task: &Task) -> (f64, f64) {
         let Task { x, y, .. } = *task;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::booster::{Booster, Effort};
-use super::design::{Design, Line};
 use super::loss::Loss;
 use super::ridge::Solver;
+use super::terms::{Line, Terms};
 use super::trees::{Binned, Binner};
 use super::{Features, Moments, Training};
 use crate::Result;
@@ -17,7 +17,7 @@ use crate::seed::Seed;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct BoostedCentre {
     binner: Arc<Binner>,
-    design: Design,
+    design: Terms,
     line: Line,
     trees: Booster,
 }
@@ -25,7 +25,7 @@ pub(crate) struct BoostedCentre {
 impl BoostedCentre {
     /// Returns the model and its held-out fits.
     pub fn fit(training: &Training, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> Result<(Self, Vec<f64>)> {
-        let design = Design::fit(&training.x, y);
+        let design = Terms::fit(&training.x, y);
         let reach = if let Loss::Squared = loss { f32::MAX } else { 5.0 };
         let target = y.iter().map(|y| f64::from(y.clamp(-reach, reach)));
         let ridge = Solver::of(&design, &training.x)?.solve(target.clone(), None);

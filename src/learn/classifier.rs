@@ -9,7 +9,7 @@ use super::boosting::Boosters;
 use super::forest::Forest;
 use super::logistic::Logistic;
 use super::loss::Loss;
-use super::strata::StrataTree;
+use super::propensity_tree::PropensityTree;
 use super::{Features, LearnerKind, Training};
 use crate::Result;
 use crate::seed::Seed;
@@ -46,7 +46,7 @@ impl Method {
 enum Core {
     Constant(Vec<f64>),
     Logistic(Logistic),
-    Tree(StrataTree),
+    Tree(PropensityTree),
     Boosting(Boosters),
     Forest(Forest),
     Bart(Vec<Bart>),
@@ -73,7 +73,7 @@ impl Classifier {
                 Core::Constant(counts)
             }
             Method::Logistic { penalty } => Core::Logistic(Logistic::fit(&training.x, y, classes, penalty)?),
-            Method::Tree => Core::Tree(StrataTree::fit(training, y)?),
+            Method::Tree => Core::Tree(PropensityTree::fit(training, y)?),
             Method::Boosting(effort) => {
                 let indicators = indicators();
                 let targets: Vec<_> = indicators.iter().map(|y| (&y[..], Loss::Logistic)).collect();

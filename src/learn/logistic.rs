@@ -7,14 +7,14 @@ use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::Features;
-use super::design::{Design, Line};
 use super::ridge::Solver;
+use super::terms::{Line, Terms};
 use crate::stats::mean;
 use crate::{Error, Result};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Logistic {
-    pub design: Design,
+    pub design: Terms,
     /// Each class's log odds, up to a term that all share. `None` for a class that training lacked.
     pub lines: Vec<Option<Line>>,
 }
@@ -23,7 +23,7 @@ impl Logistic {
     /// At least two classes must occur.
     pub fn fit(x: &Features, y: &[u8], classes: usize, penalty: Option<f64>) -> Result<Self> {
         let is = |class: usize| y.iter().map(move |&other| f32::from(usize::from(other) == class));
-        let design = Design::fit(x, &is(y[0].into()).collect::<Vec<_>>());
+        let design = Terms::fit(x, &is(y[0].into()).collect::<Vec<_>>());
         // The design is standardized, without which linfa returns a wrong fit in silence.
         let terms = design.matrix(x, x.rows.min(design.enough_rows())).as_standard_layout().into_owned();
         let labels: Array1<usize> = y[..terms.nrows()].iter().map(|&class| class.into()).collect();

@@ -116,7 +116,7 @@ fn likelihood(y: &[f32]) -> Likelihood {
 
 /// How the goal is reached from the core's predictions.
 #[derive(Debug, Serialize, Deserialize)]
-enum Finish {
+enum Head {
     Spread,
     Ends(Tails),
     Quantiles(Tails),
@@ -171,7 +171,7 @@ pub(crate) struct BuiltIn {
     units: Units,
     support: Interval,
     core: Core,
-    finish: Finish,
+    finish: Head,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -199,13 +199,13 @@ impl Regressor {
         let tails =
             |tails: &[Tail]| Tails::fit(tails, &shape, &held_out, is_boosted.then_some(training), seed.child("tails"));
         let finish = match (goal, &core) {
-            (Goal::Spread, _) | (Goal::Ends { .. }, Core::Constant) => Finish::Spread,
+            (Goal::Spread, _) | (Goal::Ends { .. }, Core::Constant) => Head::Spread,
             (&Goal::Ends { alpha, side }, _) => {
-                Finish::Ends(tails(&shape.ends(alpha, side, units.standardize_range(support))))
+                Head::Ends(tails(&shape.ends(alpha, side, units.standardize_range(support))))
             }
-            (Goal::Quantiles(levels), Core::Forest(_)) => Finish::ForestQuantiles(levels.clone()),
+            (Goal::Quantiles(levels), Core::Forest(_)) => Head::ForestQuantiles(levels.clone()),
             (Goal::Quantiles(levels), _) => {
-                Finish::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()))
+                Head::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()))
             }
         };
         Ok(Self::BuiltIn(Box::new(BuiltIn { units, support, core, finish })))
@@ -243,25 +243,25 @@ impl Regressor {
 impl BuiltIn {
     fn predict(&self, x: &Features) -> Forecast {
         let (moments, mut quantiles) = match (&self.core, &self.finish) {
-            (Core::Forest(forest), Finish::ForestQuantiles(levels)) => forest.predict(x, levels),
+            (Core::Forest(forest), Head::ForestQuantiles(levels)) => forest.predict(x, levels),
             (core, _) => (core.predict(x), Vec::new()),
         };
         let (mut down, mut up) = (moments.spread.clone(), moments.spread.clone());
         match &self.finish {
-            Finish::Ends(tails) => {
+            Head::Ends(tails) => {
                 let ends = tails.distances(x, &moments);
                 for (row, (down, up)) in down.iter_mut().zip(&mut up).enumerate() {
                     let least = 0.05 * mean([ends[1][row] - ends[0][row], *up]).max(*up / 2.0);
                     (*down, *up) = ((-ends[0][row]).max(least), ends[1][row].max(least));
                 }
             }
-            Finish::Quantiles(tails) => {
+            Head::Quantiles(tails) => {
                 quantiles = tails.distances(x, &moments);
                 quantiles
                     .iter_mut()
                     .for_each(|tail| tail.iter_mut().zip(&moments.centre).for_each(|(tail, centre)| *tail += centre));
             }
-            Finish::Spread | Finish::ForestQuantiles(_) => {}
+            Head::Spread | Head::ForestQuantiles(_) => {}
         }
         let restore =
             |values: Vec<f64>| values.into_iter().map(|value| self.support.clamp(self.units.restore(value))).collect();

@@ -4,8 +4,8 @@ use linfa_linalg::eigh::Eigh;
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::design::{Design, Line};
 use super::loss::LARGEST_RATIO;
+use super::terms::{Line, Terms};
 use super::{Features, Moments};
 use crate::stats::{argmax, mean};
 use crate::{Error, Result};
@@ -42,7 +42,7 @@ impl Solver {
     }
 
     /// For the design's first rows, as many as a linear model needs.
-    pub fn of(design: &Design, x: &Features) -> Result<Self> {
+    pub fn of(design: &Terms, x: &Features) -> Result<Self> {
         Self::new(design.matrix(x, x.rows.min(design.enough_rows())))
     }
 
@@ -88,7 +88,7 @@ impl Solver {
 
 impl Solution {
     /// A fit for every row of `x` that did not see that row.
-    pub fn held_out(&self, design: &Design, x: &Features, y: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    pub fn held_out(&self, design: &Terms, x: &Features, y: impl IntoIterator<Item = f64>) -> Vec<f64> {
         let mut fits = design.combine(x, &self.line);
         fits.iter_mut().zip(y).zip(&self.left_out).for_each(|((fit, y), residual)| *fit = y - residual);
         fits
@@ -98,7 +98,7 @@ impl Solution {
 /// A linear centre, and a spread whose log is linear.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Ridge {
-    design: Design,
+    design: Terms,
     centre: Line,
     log_spread: Line,
     typical_error: f64,
@@ -107,7 +107,7 @@ pub(crate) struct Ridge {
 impl Ridge {
     /// Returns the model and its leave-one-out predictions.
     pub fn fit(x: &Features, y: &[f32], penalty: Option<f64>) -> Result<(Self, Moments)> {
-        let design = Design::fit(x, y);
+        let design = Terms::fit(x, y);
         let solver = Solver::of(&design, x)?;
         let y = y.iter().map(|&y| f64::from(y));
         let centre = solver.solve(y.clone(), penalty);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::conformal::{Interval, Level, Residual, ScoreTable, Side, Weight, full_conformal};
-use crate::learn::{Design, Features, Line, Solver, Units};
+use crate::learn::{Features, Line, Solver, Terms, Units};
 use crate::stats::gather;
 
 /// The penalty when the pilot is too small to choose one: that of a single row.
@@ -23,7 +23,7 @@ pub(super) fn pilot_size(rows: usize, alpha: f64) -> usize {
 /// g(a, b) = 1/n + (a − mean)ᵀ A⁻¹ (b − mean), with A the penalized cross-product matrix.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct ExactRidge {
-    design: Design,
+    design: Terms,
     line: Line,
     means: Array1<f64>,
     inverse: Array2<f64>,
@@ -41,7 +41,7 @@ struct CalibratingRow {
 }
 
 /// A new row's prediction, and how it is tied to itself and to each calibrating row of its group.
-pub(super) struct Ties<'a> {
+pub(super) struct Influence<'a> {
     pub centre: f64,
     leverage: f64,
     ties: Vec<f64>,
@@ -61,10 +61,10 @@ impl ExactRidge {
     ) -> Result<(Self, Vec<f64>)> {
         let (pilot_x, pilot_y) = (x.select(&rows[..pilot]), gather(y, &rows[..pilot]));
         let (design, chosen) = if pilot < 10 {
-            (Design::raw(x), DEFAULT_PENALTY)
+            (Terms::raw(x), DEFAULT_PENALTY)
         } else {
             let standardized = Units::of(&pilot_y).standardize(&pilot_y);
-            let design = Design::fit(&pilot_x, &standardized).unbounded();
+            let design = Terms::fit(&pilot_x, &standardized).unbounded();
             // The best penalty is a ratio of variances, which does not grow with the rows. A small pilot
             // may miss the signal, so its choice is capped where the full fit would still find it.
             let chosen = Solver::of(&design, &pilot_x)?.solve(standardized.into_iter().map(f64::from), None).penalty;
@@ -108,16 +108,16 @@ impl ExactRidge {
         )
     }
 
-    pub fn ties(&self, (terms, fits): &(Array2<f64>, Vec<f64>), row: usize, group: usize) -> Ties<'_> {
+    pub fn ties(&self, (terms, fits): &(Array2<f64>, Vec<f64>), row: usize, group: usize) -> Influence<'_> {
         let (terms, base) = (terms.index_axis(Axis(0), row), 1.0 / self.rows as f64);
         let direction = self.inverse.dot(&terms);
         let rows = self.calibrating.get(group).map_or(&[][..], Vec::as_slice);
         let ties = rows.iter().map(|other| base + other.centred_terms.dot(&direction)).collect();
-        Ties { centre: fits[row], leverage: base + terms.dot(&direction), ties, rows, side: self.side }
+        Influence { centre: fits[row], leverage: base + terms.dot(&direction), ties, rows, side: self.side }
     }
 }
 
-impl Ties<'_> {
+impl Influence<'_> {
     /// Leaving out row i moves the prediction by −g(x, x_i) times that row's leave-one-out residual.
     pub fn jackknife_plus(&self, weights: &[Weight], own: Weight, level: Level) -> Interval {
         let end = |sign: f64| {
@@ -173,12 +173,12 @@ mod tests {
 
         /// Every row's prediction from a fresh fit to `rows`.
         fn refit(&self, y: &[f64], rows: &[usize]) -> Vec<f64> {
-            let design = Design::raw(&self.x);
+            let design = Terms::raw(&self.x);
             let solver = Solver::new(design.matrix(&self.x.select(rows), rows.len())).unwrap();
             design.combine(&self.x, &solver.solve(gather(y, rows), Some(PENALTY)).line)
         }
 
-        fn closed_form(&self, side: Side, interval: impl Fn(&Ties, &[Weight], Weight) -> Interval) -> Interval {
+        fn closed_form(&self, side: Side, interval: impl Fn(&Influence, &[Weight], Weight) -> Interval) -> Interval {
             let rows: Vec<usize> = (0..N).collect();
             let (mut model, left_out) = ExactRidge::fit(&self.x, &self.y, &rows, 0, Some(PENALTY), side).unwrap();
             model.keep_group(&self.x, &self.y, &left_out.into_iter().enumerate().collect::<Vec<_>>());

@@ -16,12 +16,12 @@ use self::exact::ExactRidge;
 use self::plan::Task;
 pub use self::plan::{Calibration, GroupTraining, Score};
 pub(crate) use self::plan::{OutcomeKind, Plan, Scheme};
-use self::query::{Opinion, View};
+use self::query::{MemberForecast, View};
 pub(crate) use self::query::{Query, region};
 use self::scorer::Scorer;
 pub(crate) use self::scorer::{BandScore, Families, LabelRow};
 use crate::Result;
-use crate::conformal::{Interval, LabelSet, Level, Region, ScoreTable, Tally, Weight};
+use crate::conformal::{Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum};
 use crate::learn::{Features, Training};
 use crate::progress::Stage;
 use crate::seed::Seed;
@@ -114,12 +114,12 @@ pub(crate) struct Layout<'a> {
 }
 
 /// The weight of the calibration rows in each group, which alone decides who can get a bounded region.
-pub(crate) struct Reach {
+pub(crate) struct CalibrationMass {
     totals: Vec<Weight>,
     scheme: Scheme,
 }
 
-impl Reach {
+impl CalibrationMass {
     pub fn is_bounded(&self, group: usize, own: Weight, level: Level) -> bool {
         let level = self.scheme.level_of_each(level);
         self.totals.get(group).is_some_and(|&total| level.is_reachable(total, own))
@@ -141,10 +141,10 @@ impl<'a> Layout<'a> {
         self.tasks.iter().filter(|task| task.vote == 0).flat_map(|task| task.calibrate.iter().copied()).collect()
     }
 
-    pub fn reach(&self, weight: impl Fn(usize) -> Weight) -> Reach {
+    pub fn reach(&self, weight: impl Fn(usize) -> Weight) -> CalibrationMass {
         let groups = self.data.groups.divide(&self.calibration_rows()).0;
-        Reach {
-            totals: groups.iter().map(|rows| Tally::of(rows.iter().map(|&row| weight(row)))).collect(),
+        CalibrationMass {
+            totals: groups.iter().map(|rows| WeightSum::of(rows.iter().map(|&row| weight(row)))).collect(),
             scheme: self.plan.scheme,
         }
     }
@@ -248,12 +248,12 @@ impl Predictor {
     fn query_group(&self, x: &Features, group: usize, mut visit: impl FnMut(usize, &Query)) -> Result<()> {
         let everything = &self.everything();
         let mut visit = |row, view: View| visit(row, &Query { scheme: self.scheme, group, view, everything });
-        let mut opinions = Vec::new();
+        let mut forecasts = Vec::new();
         for (k, member) in self.members.iter().enumerate().filter(|(_, member)| member.serves.get(group) == Some(&true))
         {
             match &member.model {
                 Model::Scorer(scorer) => {
-                    opinions.push(Opinion { member: k, vote: member.vote, families: scorer.families(x)? })
+                    forecasts.push(MemberForecast { member: k, vote: member.vote, families: scorer.families(x)? })
                 }
                 Model::Exact(ridge) => {
                     let batch = ridge.terms_and_fits(x);
@@ -262,7 +262,7 @@ impl Predictor {
                 }
             }
         }
-        (0..x.rows).for_each(|row| visit(row, View::Scored(row, &opinions)));
+        (0..x.rows).for_each(|row| visit(row, View::Scored(row, &forecasts)));
         Ok(())
     }
 

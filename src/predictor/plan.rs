@@ -139,7 +139,7 @@ impl Plan {
     /// Refuses work that would take hours, for `rows` rows of `columns` covariates and `queries` new rows.
     pub fn check_cost(&self, rows: usize, columns: usize, queries: usize) -> Result<()> {
         let (name, instead) =
-            (self.scheme.calibration(), "use --calibration cv-plus, which gives nearly the same intervals");
+            (self.scheme.calibration(), "use `calibration=cv-plus`, which gives nearly the same intervals");
         if self.scheme.is_closed_form() {
             let work = rows as f64 * queries.max(rows) as f64 * (columns as f64 + 100.0);
             ensure!(

@@ -1,9 +1,9 @@
 //! The regions of one new row.
 
-use super::exact::Ties;
+use super::exact::Influence;
 use super::scorer::Families;
 use super::{Calibrated, Scheme};
-use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Tally, Weight, label_set};
+use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum, label_set};
 use crate::stats::{argmax, mean};
 
 /// The models' view of one row, from which a region follows cheaply for any weight and level.
@@ -17,12 +17,12 @@ pub(crate) struct Query<'a> {
 
 pub(super) enum View<'a> {
     /// The row's place in a batch, and what the models that calibrate its group say of that batch.
-    Scored(usize, &'a [Opinion]),
+    Scored(usize, &'a [MemberForecast]),
     /// The closed form, and its place among the models.
-    Exact(Ties<'a>, usize),
+    Exact(Influence<'a>, usize),
 }
 
-pub(super) struct Opinion {
+pub(super) struct MemberForecast {
     pub member: usize,
     pub vote: usize,
     pub families: Families,
@@ -34,7 +34,7 @@ impl Query<'_> {
         match &self.view {
             View::Exact(ties, _) => Some(ties.centre),
             View::Scored(_, []) => None,
-            View::Scored(row, opinions) => Some(mean(opinions.iter().map(|opinion| opinion.families.centre(*row)))),
+            View::Scored(row, forecasts) => Some(mean(forecasts.iter().map(|forecast| forecast.families.centre(*row)))),
         }
     }
 
@@ -43,16 +43,16 @@ impl Query<'_> {
         let total = |member: usize| calibrated.table(member, self.group).total();
         let total = match &self.view {
             View::Exact(_, member) => total(*member),
-            View::Scored(_, opinions) => {
-                Tally::of(opinions.iter().filter(|opinion| opinion.vote == 0).map(|opinion| total(opinion.member)))
-            }
+            View::Scored(_, forecasts) => WeightSum::of(
+                forecasts.iter().filter(|forecast| forecast.vote == 0).map(|forecast| total(forecast.member)),
+            ),
         };
         self.scheme.level_of_each(level).is_reachable(total, own)
     }
 
     pub fn region(&self, calibrated: &Calibrated, own: Weight, level: Level) -> Region {
         let table = |member: usize| calibrated.table(member, self.group);
-        let (row, opinions) = match &self.view {
+        let (row, forecasts) = match &self.view {
             View::Exact(ties, member) if self.scheme == Scheme::RidgeFull => {
                 return Region::Interval(ties.full(table(*member).weights(), own, level));
             }
@@ -60,20 +60,20 @@ impl Query<'_> {
                 return Region::Interval(ties.jackknife_plus(table(*member).weights(), own, level));
             }
             View::Scored(_, []) => return self.everything.clone(),
-            View::Scored(row, opinions) => (*row, *opinions),
+            View::Scored(row, forecasts) => (*row, *forecasts),
         };
-        let pooled = |opinions: &[Opinion], level| match opinions {
+        let pooled = |forecasts: &[MemberForecast], level| match forecasts {
             [only] => region(&[&only.families], &[table(only.member)], row, own, level),
             _ => {
                 let (families, tables): (Vec<_>, Vec<_>) =
-                    opinions.iter().map(|opinion| (&opinion.families, table(opinion.member))).unzip();
+                    forecasts.iter().map(|forecast| (&forecast.families, table(forecast.member))).unzip();
                 region(&families, &tables, row, own, level)
             }
         };
         if self.scheme.votes() == 1 {
-            return pooled(opinions, level);
+            return pooled(forecasts, level);
         }
-        let votes: Vec<Region> = opinions
+        let votes: Vec<Region> = forecasts
             .chunk_by(|a, b| a.vote == b.vote)
             .map(|split| pooled(split, self.scheme.level_of_each(level)))
             .collect();

@@ -58,7 +58,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
         )
     };
     let pointer =
-        if summary.command == "analyze" && summary.selection.is_none() { "; --select finds responders" } else { "" };
+        if summary.command == "analyze" && summary.selection.is_none() { "; `select` finds responders" } else { "" };
     format!(
         "{counts} With no effect at all, up to about {by_chance} could exclude 0 by chance, so these are not discoveries{pointer}."
     )

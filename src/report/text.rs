@@ -34,7 +34,7 @@ fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>]) -> fmt::Result {
         writeln!(f)?;
     }
     if all.len() > rows.len() {
-        writeln!(f, "  ({} more rows are in --summary and --report)", all.len() - rows.len())
+        writeln!(f, "  ({} more rows are in `summary` and `report`)", all.len() - rows.len())
     } else {
         Ok(())
     }

@@ -4,10 +4,10 @@ use super::law::{Law, Truth};
 use super::methods::Intervals;
 use super::slab::Slabs;
 use super::world::Synthetic;
-use crate::causal::data::{Notes, Schema};
 use crate::conformal::{Interval, Side};
 use crate::seed::Seed;
 use crate::stats::{deciles, mean, normal_quantile, share, variance};
+use crate::study::{Notes, Schema};
 use crate::{Result, Settings};
 
 /// The draws from which the oracle is computed where it has no closed form.

@@ -4,22 +4,22 @@ use rand::seq::IndexedRandom;
 
 use super::law::{Law, Link, Noise, Truth};
 use crate::Result;
-use crate::causal::data::{Columns, Labels, Values};
-use crate::causal::weights::Propensities;
-use crate::causal::{OutcomeType, Settings, Study};
 use crate::conformal::Interval;
 use crate::error::ensure;
 use crate::learn::{Classifier, Goal, Kind, Method, Recipe, Regressor, Training};
 use crate::seed::Stream;
 use crate::stats::{Sorted, gather, normal_quantile};
+use crate::study::weights::Propensities;
+use crate::study::{Columns, Labels, Values};
+use crate::{OutcomeType, Settings, Study};
 
-pub(super) struct Twin<'a> {
+pub(super) struct FittedStudy<'a> {
     pub study: &'a Study,
     /// For each of the study's used rows.
     truths: Vec<Truth>,
 }
 
-impl<'a> Twin<'a> {
+impl<'a> FittedStudy<'a> {
     /// Two thirds of each arm learn its location and scale. The errors of the rest become its noise.
     pub fn fit(study: &'a Study, settings: &Settings, correlation: f64) -> Result<(Self, Law)> {
         let (cohort, seed) = (&study.cohort, settings.seed_for("like"));
@@ -27,7 +27,7 @@ impl<'a> Twin<'a> {
         ensure!(
             spec.has_effect(),
             Settings,
-            "--like needs a continuous or binary outcome, but '{}' is classes",
+            "`like` needs a continuous or binary outcome, but '{}' is classes",
             spec.name
         );
         let (e, x) = (Propensities::of(study, settings)?, cohort.x.select(&cohort.used));

@@ -2,14 +2,14 @@
 
 use super::baselines::{Data, bart_posterior};
 use super::world::{PROPENSITY, Synthetic};
-use crate::causal::analyze::Counterfactuals;
-use crate::causal::arms::Arms;
-use crate::causal::data::Notes;
-use crate::causal::model::fit_effects;
-use crate::causal::weights::Propensities;
 use crate::choice::Choice;
+use crate::effects::analyze::Counterfactuals;
+use crate::effects::arms::Arms;
+use crate::effects::new_subjects::fit_effects;
 use crate::learn::Moments;
 use crate::stats::normal_quantile;
+use crate::study::Notes;
+use crate::study::weights::Propensities;
 use crate::{Error, Interval, IteMethod, LearnerKind, PropensityModel, Region, Result, Score, Settings, Study};
 
 /// Each subject's interval for Y(1), for Y(0) and for the effect, where a method gives one.
@@ -65,7 +65,7 @@ impl Method {
         };
         named.or_else(|| name.parse().ok().map(Self::Fit)).or_else(pair).ok_or_else(|| {
             let names = [IteMethod::names(), NAMED.map(|(name, _)| name).into()].concat().join(", ");
-            Error::Settings(format!("--methods: '{name}' is not a LEARNER-SCORE pair such as forest-cqr, nor one of {names}, paper, learners, effects"))
+            Error::Settings(format!("`methods`: '{name}' is not a LEARNER-SCORE pair such as forest-cqr, nor one of {names}, paper, learners, effects"))
         })
     }
 
@@ -109,7 +109,7 @@ impl Method {
                 ])
             }
             Self::Unweighted => {
-                let study = Study { assignment: crate::causal::data::Assignment::Constant(0.5), ..study.clone() };
+                let study = Study { assignment: crate::study::Assignment::Constant(0.5), ..study.clone() };
                 conformal(&study, &Propensities::of(&study, settings)?, new, settings)
             }
             Self::CausalForest | Self::XLearner | Self::BartPosterior => self.baseline(study, new, settings),

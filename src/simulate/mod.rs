@@ -20,11 +20,11 @@ pub use self::scenario::Scenario;
 pub use self::slab::worst_slab;
 pub use self::world::Synthetic;
 use self::world::{Origin, World};
-use crate::causal::settings::Job;
-use crate::causal::weights::Propensities;
 use crate::choice::Choice;
 use crate::error::ensure;
 use crate::seed::Seed;
+use crate::settings::Job;
+use crate::study::weights::Propensities;
 use crate::{IteMethod, Population, Progress, Result, Settings, Study};
 
 /// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line
@@ -116,20 +116,20 @@ impl Simulation {
         ensure!(
             (1..=100_000).contains(&self.reps),
             Settings,
-            "--reps is {}, but it must be from 1 to 100,000",
+            "`reps` is {}, but it must be from 1 to 100,000",
             self.reps
         );
         ensure!(
             settings.ite_method == IteMethod::Auto,
             Settings,
-            "--ite-method has no meaning for simulate; name it in --methods"
+            "`ite_method` has no meaning for simulate; name it in `methods`"
         );
-        ensure!(settings.population == Population::All, Settings, "--population has no meaning for simulate");
+        ensure!(settings.population == Population::All, Settings, "`population` has no meaning for simulate");
         let is_correlated = methods.iter().any(|(_, method)| *method == Method::Fit(IteMethod::Correlated));
         ensure!(
             settings.rho.is_none() || is_correlated,
             Settings,
-            "--rho has no meaning without correlated in --methods"
+            "`rho` has no meaning without correlated in `methods`"
         );
         methods.iter().try_for_each(|(_, method)| method.settings(settings, 0.0, false).check(Job::Fit))
     }
@@ -138,7 +138,7 @@ impl Simulation {
         let methods = self.named_methods(like.is_some())?;
         self.check(&methods)?;
         let world = World::new(self, like)?;
-        world.check_size("--test-rows", self.test_rows)?;
+        world.check_size("`test_rows`", self.test_rows)?;
         let stage = self.settings.progress.stage("simulating", self.reps);
         let repeat = |rep| {
             let figures = self.repetition(&world, &methods, self.settings.seed_for("simulate").nth(rep));

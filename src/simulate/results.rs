@@ -1,10 +1,10 @@
 //! What a simulation reports.
 
 use super::judge::Figures;
-use crate::causal::summary::records;
 use crate::choice::choice;
 use crate::conformal::Side;
 use crate::stats::{mean, standard_error};
+use crate::summary::records;
 
 choice! {
     /// What an interval is for.

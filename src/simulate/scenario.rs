@@ -7,11 +7,11 @@ use rand_distr::StandardNormal;
 
 use super::law::{Law, Link, Noise, Truth};
 use crate::Result;
-use crate::causal::data::{Columns, Labels};
 use crate::choice::{Choice, choice};
 use crate::conformal::Interval;
 use crate::seed::Stream;
 use crate::stats::{logistic, normal_cdf};
+use crate::study::{Columns, Labels};
 
 choice! {
     /// A way to draw studies. The `Paper…` ones are those of Lei and Candès (2021), in which Y(0) is 0.

@@ -3,11 +3,11 @@
 use rand::Rng;
 
 use super::law::{Law, Link, Truth};
-use super::like::Twin;
+use super::like::FittedStudy;
 use super::{Scenario, Simulation};
-use crate::causal::data::Assignment;
 use crate::error::ensure;
 use crate::seed::Seed;
+use crate::study::Assignment;
 use crate::{Columns, Outcome, Result, Study};
 
 /// Subjects whose both outcomes are known.
@@ -49,7 +49,7 @@ impl Synthetic {
 
 pub(super) enum Origin<'a> {
     Scenario(Scenario),
-    Like(Twin<'a>),
+    Like(FittedStudy<'a>),
 }
 
 /// The column that gives a known propensity to the models. No covariate can have a padded name.
@@ -70,19 +70,19 @@ impl<'a> World<'a> {
         ensure!(
             (-1.0..=1.0).contains(&correlation),
             Settings,
-            "--noise-correlation is {correlation}, but it must be from -1 to 1"
+            "`noise_correlation` is {correlation}, but it must be from -1 to 1"
         );
         let world = if let Some(study) = like {
             ensure!(
                 simulation.dim.is_none() && scenario == Scenario::default(),
                 Settings,
-                "--dim and --scenario have no meaning with --like, which keeps the study's covariates"
+                "`dim` and `scenario` have no meaning with `like`, which keeps the study's covariates"
             );
-            ensure!(study.cohort.groups.is_none(), Settings, "--group has no meaning with --like");
-            let (twin, law) = Twin::fit(study, &simulation.settings, correlation)?;
+            ensure!(study.cohort.groups.is_none(), Settings, "`group` has no meaning with `like`");
+            let (fitted, law) = FittedStudy::fit(study, &simulation.settings, correlation)?;
             let known_propensity = known_propensity || !matches!(study.assignment, Assignment::Unknown);
             Self {
-                origin: Origin::Like(twin),
+                origin: Origin::Like(fitted),
                 law,
                 rows: simulation.rows.unwrap_or(study.cohort.used.len()),
                 dim: study.cohort.x.columns.len(),
@@ -92,13 +92,13 @@ impl<'a> World<'a> {
             ensure!(
                 noise_correlation.is_none() || scenario.is_noisy_in_both_arms(),
                 Settings,
-                "--noise-correlation has no meaning for the scenario {scenario}"
+                "`noise_correlation` has no meaning for the scenario {scenario}"
             );
             let (dim, least) = (simulation.dim.unwrap_or(scenario.default_dim()), scenario.least_dim());
             ensure!(
                 (least..=10_000).contains(&dim),
                 Settings,
-                "--dim is {dim}, but the scenario {scenario} needs {least} to 10,000"
+                "`dim` is {dim}, but the scenario {scenario} needs {least} to 10,000"
             );
             let known_propensity = known_propensity || scenario == Scenario::Randomized;
             Self {
@@ -109,7 +109,7 @@ impl<'a> World<'a> {
                 known_propensity,
             }
         };
-        world.check_size("--rows", world.rows)?;
+        world.check_size("`rows`", world.rows)?;
         Ok(world)
     }
 
@@ -126,7 +126,7 @@ impl<'a> World<'a> {
         let mut stream = seed.stream();
         let (covariates, truths) = match &self.origin {
             Origin::Scenario(scenario) => scenario.draw(rows, self.dim, &mut stream)?,
-            Origin::Like(twin) => twin.draw(rows, &mut stream)?,
+            Origin::Like(fitted) => fitted.draw(rows, &mut stream)?,
         };
         let (y0, y1) =
             truths.iter().map(|truth| self.law.outcomes(truth, self.law.draw_noise(&mut stream)).into()).unzip();
@@ -138,8 +138,8 @@ impl<'a> World<'a> {
     /// The study of these subjects, with what this world lets an analyst know.
     pub fn study(&self, subjects: &Synthetic) -> Result<Study> {
         let mut study = subjects.study()?;
-        if let Origin::Like(twin) = &self.origin {
-            study.cohort.outcome.spec.range = twin.study.cohort.outcome.spec.range;
+        if let Origin::Like(fitted) = &self.origin {
+            study.cohort.outcome.spec.range = fitted.study.cohort.outcome.spec.range;
         }
         if self.known_propensity {
             study.with_propensities(PROPENSITY, subjects.propensity.iter().copied())

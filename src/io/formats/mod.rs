@@ -47,7 +47,7 @@ pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Ta
     ensure!(
         is_workbook || dialect.sheet.is_none(),
         Settings,
-        "--sheet has no meaning for {}, which is not a workbook",
+        "`sheet` has no meaning for {}, which is not a workbook",
         path.display()
     );
     // Stata's older formats start with a version and a byte order.

@@ -41,7 +41,7 @@ pub(super) fn read(
     failed: impl Fn(std::io::Error) -> Error,
 ) -> Result<Table> {
     let unknown = |label: &String| {
-        Error::Settings(format!("--encoding '{label}' is not known; try windows-1252, latin1 or utf-16le"))
+        Error::Settings(format!("`encoding` '{label}' is not known; try windows-1252, latin1 or utf-16le"))
     };
     let encoding = dialect
         .encoding
@@ -63,7 +63,7 @@ pub(super) fn read(
     ensure!(
         !head.contains('\0'),
         Data,
-        "the file has zero bytes in it, so it is not UTF-8 text; if it is UTF-16, pass --encoding utf-16le"
+        "the file has zero bytes in it, so it is not UTF-8 text; if it is UTF-16, pass `encoding=utf-16le`"
     );
     let separators = dialect.separator.as_ref().map_or(&b",;\t| "[..], std::slice::from_ref);
     let (separator, above) =
@@ -154,7 +154,7 @@ impl<F: Fn(std::io::Error) -> Error> Records<F> {
         result.map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => (self.failed)(error),
             _ => Error::Data(format!(
-                "line {} is not UTF-8 text; name the file's encoding, such as --encoding windows-1252",
+                "line {} is not UTF-8 text; name the file's encoding, such as `encoding=windows-1252`",
                 self.line
             )),
         })

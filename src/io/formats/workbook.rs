@@ -88,7 +88,7 @@ pub(super) fn read(bytes: &[u8], sheet: Option<&str>, wanted: &[&str]) -> Result
             (None, _) => "several sheets have the named columns".to_owned(),
         };
         return Err(Error::Data(format!(
-            "{cause}; name one with --sheet: {}",
+            "{cause}; name one with `sheet`: {}",
             list(all.iter().map(|name| format!("'{name}'")), 20)
         )));
     };

@@ -7,7 +7,7 @@ use super::leaf::{MeanLeaf, Row};
 use super::linear::{HalfCauchy, LinearTerm};
 use super::noise::{LogSpread, Noise};
 use super::sampler::Ensemble;
-use crate::learn::design::Line;
+use crate::learn::terms::Line;
 use crate::learn::trees::{Binned, Tree};
 use crate::seed::Stream;
 use crate::stats::{normal_cdf, normal_quantile};

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::chain::Likelihood;
 use self::chain::{Draw, Schedule};
 use self::trend::Scores;
-use super::design::Design;
+use super::terms::Terms;
 use super::trees::{Binner, add_trees};
 use super::{Features, Moments, Training};
 use crate::seed::{Seed, Stream};
@@ -35,7 +35,7 @@ const CHAINS: usize = 4;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Bart {
     binner: Arc<Binner>,
-    design: Design,
+    design: Terms,
     draws: Vec<Draw>,
     is_probit: bool,
 }
@@ -46,7 +46,7 @@ impl Bart {
     pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, seed: Seed) -> (Self, Moments) {
         let n = y.len().min(MOST_ROWS);
         let schedule = Schedule { trees: 50, sweeps: if n > 2500 { 320 } else { 400 }, draws: 16 };
-        let (binner, design) = (training.bins().0, Design::fit(&training.x, y));
+        let (binner, design) = (training.bins().0, Terms::fit(&training.x, y));
         let chain = |k: usize| {
             let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| row * CHAINS / n == k);
             let x = training.x.select(&rest);
@@ -76,7 +76,7 @@ impl Bart {
     pub fn original(training: &Training, y: &[f32], seed: Seed) -> Self {
         let ((binner, binned), schedule) = (training.bins(), Schedule { trees: 200, sweeps: 800, draws: 200 });
         let draws = chain::run(binned, Vec::new(), y, Likelihood::Original, schedule, &mut seed.stream());
-        Self { binner: binner.clone(), design: Design::fit(&training.x, y), draws, is_probit: false }
+        Self { binner: binner.clone(), design: Terms::fit(&training.x, y), draws, is_probit: false }
     }
 
     /// The posterior predictive mean and spread. The spread has the noise and the doubt about the mean in it.

@@ -1,0 +1,155 @@
+//! Covariates that give away the treatment or the outcome, alone or together.
+//!
+//! The bar is near-exact reproduction on rows that the fit did not see, which no honest predictor reaches.
+
+use crate::Result;
+use crate::learn::trees::{Cell, Growth, Sample, grow};
+use crate::learn::{Features, Kind, Solver, Terms, Training};
+use crate::seed::Seed;
+use crate::stats::{argmax, correlation, gather, mean, ranks, variance};
+use crate::study::Cohort;
+use crate::warning::{Warning, WarningKind};
+use crate::words::{list, percent};
+use crate::{Settings, Study};
+
+const ROWS: usize = 3000;
+/// The largest share of a continuous target's variance that a leak leaves unexplained.
+const VARIANCE_LEFT: f64 = 0.001;
+/// The largest share of the errors of guessing the commoner label that a leak still makes.
+const ERRORS_LEFT: f64 = 0.03;
+
+/// A target, on a random sample of rows.
+struct Probe {
+    x: Features,
+    y: Vec<f64>,
+    is_binary: bool,
+}
+
+/// How much of the target a fit leaves unexplained, and how much it leans on each column.
+struct Fit {
+    left: f64,
+    reliance: Vec<f64>,
+}
+
+impl Probe {
+    fn bar(&self) -> f64 {
+        if self.is_binary { ERRORS_LEFT } else { VARIANCE_LEFT }
+    }
+
+    fn left(&self, y: &[f64], fits: impl Iterator<Item = f64>) -> f64 {
+        let errors = y.iter().zip(fits).map(|(y, fit)| (y - fit).abs());
+        if self.is_binary {
+            let ones = mean(y.iter().copied());
+            mean(errors.map(|error| f64::from(error >= 0.5))) / ones.min(1.0 - ones)
+        } else {
+            mean(errors.map(|error| error * error)) / variance(y)
+        }
+    }
+
+    fn linear(&self, x: &Features) -> Result<Fit> {
+        let design = Terms::fit(x, &self.y.iter().map(|&y| y as f32).collect::<Vec<_>>());
+        let ridge = Solver::of(&design, x)?.solve(self.y.iter().copied(), None);
+        let mut reliance = vec![0.0f64; x.columns.len()];
+        design.columns().zip(&ridge.line.slopes).for_each(|(j, slope)| reliance[j] = reliance[j].max(slope.abs()));
+        Ok(Fit { left: self.left(&self.y, ridge.held_out(&design, x, self.y.iter().copied()).into_iter()), reliance })
+    }
+
+    /// A small tree, grown on two thirds of the rows and judged on the rest.
+    fn tree(&self, x: &Features) -> Result<Fit> {
+        let (training, held_out) = (Training::new(x.clone()), x.rows / 3);
+        let mut samples: Vec<_> =
+            (held_out..x.rows).map(|row| Sample { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) }).collect();
+        let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
+        let (partition, leaves) = grow(training.bins().1, &mut samples, &growth, &mut Seed(0).stream());
+        let mut reliance = vec![0.0; x.columns.len()];
+        partition
+            .0
+            .iter()
+            .enumerate()
+            .for_each(|(k, split)| reliance[usize::from(split.column)] += 1.0 / (k + 1) as f64);
+        let fits = partition
+            .leaves(training.bins().1)
+            .into_iter()
+            .map(|leaf| leaves[usize::from(leaf)].total)
+            .map(|total| f64::from(total.0[0] / total.weight()));
+        Ok(Fit { left: self.left(&self.y[..held_out], fits), reliance })
+    }
+
+    /// The fewest columns with which `fit` still clears the bar, and the share that they explain.
+    fn narrow_down(&self, fit: impl Fn(&Self, &Features) -> Result<Fit>) -> Result<Option<(Vec<usize>, f64)>> {
+        let Fit { mut left, reliance } = fit(self, &self.x)?;
+        if left.is_nan() || left > self.bar() {
+            return Ok(None);
+        }
+        let mut columns: Vec<usize> = (0..reliance.len()).filter(|&j| reliance[j] > 0.0).collect();
+        columns.sort_by(|&a, &b| reliance[b].total_cmp(&reliance[a]));
+        columns.truncate(12);
+        for dropped in (0..columns.len()).rev() {
+            let fewer = [&columns[..dropped], &columns[dropped + 1..]].concat();
+            let without = fit(self, &self.x.select_columns(&fewer))?.left;
+            if without <= self.bar() {
+                (columns, left) = (fewer, without);
+            }
+        }
+        Ok(Some((columns, 1.0 - left)))
+    }
+
+    /// A column that is the target on another scale, such as its logarithm.
+    fn rescaled(&self) -> Option<(Vec<usize>, f64)> {
+        let explained = |(values, kind): (&Vec<f32>, &Kind)| {
+            let pairs = values.iter().zip(&self.y).filter(|(value, _)| !value.is_nan());
+            let (values, y): (Vec<f64>, Vec<f64>) = pairs.map(|(&value, y)| (f64::from(value), y)).unzip();
+            if *kind == Kind::Number && 2 * y.len() > self.y.len() {
+                correlation(&ranks(&values), &ranks(&y)).powi(2)
+            } else {
+                0.0
+            }
+        };
+        let explained: Vec<f64> = self.x.columns.iter().zip(&self.x.kinds).map(explained).collect();
+        let best = argmax(explained.iter().copied());
+        explained.get(best).filter(|&&share| 1.0 - share <= VARIANCE_LEFT).map(|&share| (vec![best], share))
+    }
+
+    fn find(&self) -> Result<Option<(Vec<usize>, f64)>> {
+        let varied = self.y.iter().filter(|&&y| y != self.y[0]).count();
+        if varied.min(if self.is_binary { self.y.len() - varied } else { varied }) < 15 {
+            return Ok(None);
+        }
+        let first = if self.is_binary { self.narrow_down(Self::tree)? } else { self.rescaled() };
+        if first.is_some() { Ok(first) } else { self.narrow_down(Self::linear) }
+    }
+}
+
+fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained): (Vec<usize>, f64)) -> Warning {
+    let names = list(columns.iter().map(|&j| &cohort.schema.fields[j].name), 12);
+    let (subject, verb) =
+        if columns.len() == 1 { ("The covariate", "gives") } else { ("Together, the covariates", "give") };
+    let message = format!(
+        "{subject} {names} {verb} away the {what}, reproducing {} of its variation.",
+        percent(explained.min(0.9999))
+    );
+    kind.warn(explained, message, "Use `exclude` for whatever was not known before the treatment or the outcome.")
+}
+
+pub(super) fn of_treatment(study: &Study, settings: &Settings) -> Result<Option<Warning>> {
+    let rows = settings.seed_for("leaks").sample(&study.cohort.used, ROWS);
+    let probe = Probe {
+        x: study.cohort.x.select(&rows),
+        y: rows.iter().map(|&row| study.arm(row) as f64).collect(),
+        is_binary: true,
+    };
+    Ok(probe.find()?.map(|leak| warning(WarningKind::TreatmentLeak, "treatment", &study.cohort, leak)))
+}
+
+/// Of several classes, the commonest is probed against the rest.
+pub(super) fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
+    let (rows, spec) = (settings.seed_for("leaks").sample(&cohort.used, ROWS), &cohort.outcome.spec);
+    let mut y = gather(&cohort.outcome.values, &rows);
+    if !spec.is_continuous() {
+        let commonest =
+            argmax((0..spec.labels.len()).map(|label| y.iter().filter(|&&y| y == label as f64).count() as f64));
+        y.iter_mut().for_each(|y| *y = f64::from(*y == commonest as f64));
+    }
+    let probe = Probe { x: cohort.x.select(&rows), y, is_binary: !spec.is_continuous() };
+    Ok(probe.find()?.map(|leak| warning(WarningKind::OutcomeLeak, "outcome", cohort, leak)))
+}

@@ -1,0 +1,295 @@
+//! The one result type behind the text summary, the JSON summary and the report page.
+
+pub(crate) mod claim;
+pub(crate) mod figures;
+
+use std::collections::BTreeMap;
+
+use crate::conformal::{Interval, Side};
+use crate::learn::PropensityModel;
+use crate::predictor::{Calibration, GroupTraining, Score};
+use crate::study::OutcomeType;
+pub use crate::summary::claim::{Claim, Guarantee};
+pub use crate::warning::{Warning, WarningKind};
+use crate::{IteMethod, Population, Sign};
+
+/// Declares plain records that only this crate builds, so that they can gain fields.
+macro_rules! records {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ })+) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, serde::Serialize)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)+
+        }
+    )+};
+}
+pub(crate) use records;
+
+impl Summary {
+    /// Spells the settings that its claims and warnings name as a front end's users would type them.
+    pub fn spell(&mut self, spelling: crate::Spelling) {
+        let claims = [Some(&mut self.claim), self.selection.as_mut().map(|selection| &mut selection.claim)];
+        let warnings = self.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]);
+        for text in claims.into_iter().flatten().map(|claim| &mut claim.text).chain(warnings) {
+            *text = spelling.apply(text);
+        }
+    }
+}
+
+records! {
+    /// What ran, what it found, and what it may claim. A part that does not apply is `None` or empty.
+    /// `Display` gives the text form.
+    Summary {
+        /// `analyze`, `fit`, `predict` or `calibrate`.
+        command: &'static str,
+        /// The version of this crate.
+        version: &'static str,
+        /// The seed.
+        seed: u64,
+        /// The allowed miss rate.
+        alpha: f64,
+        /// Which bounds are finite.
+        side: Side,
+        /// The strength of hidden confounding that the intervals withstand.
+        gamma: f64,
+        /// The rows used and set aside.
+        rows: RowCounts,
+        /// What was left out in reading the file, such as a title or an unnamed index column.
+        input_notes: Vec<String>,
+        /// The outcome's name.
+        outcome: String,
+        /// The outcome's kind.
+        outcome_type: OutcomeType,
+        /// A discrete outcome's labels, in the order of their positions. A binary outcome's event is the second.
+        labels: Vec<String>,
+        /// The covariates used.
+        covariates: Vec<String>,
+        /// Columns left out because they are the same in every row.
+        constant_covariates: Vec<String>,
+        /// Where the weights came from.
+        weighting: Option<Weighting>,
+        /// The control and the treated arm, or the one sample of a plain prediction.
+        arms: Vec<Arm>,
+        /// How the effect on new subjects is bounded.
+        new_subjects: Option<NewSubjects>,
+        /// The intervals or sets. For `fit`, those that up to 500 of the study's own rows would get as new ones.
+        intervals: Intervals,
+        /// The column whose groups are each covered.
+        group_column: Option<String>,
+        /// The intervals or sets of each group.
+        groups: Vec<Group>,
+        /// The average effect, as a point of reference.
+        average_effect: Option<AverageEffect>,
+        /// Checks on the study itself.
+        diagnostics: Option<Diagnostics>,
+        /// The share of effect intervals that exclude 0 as Γ grows, on up to 20,000 subjects.
+        sensitivity: Vec<Sensitivity>,
+        /// The selection of responders.
+        selection: Option<Selection>,
+        /// What the result may claim.
+        claim: Claim,
+        /// What to know before trusting it.
+        warnings: Vec<Warning>,
+    }
+
+    /// What became of the input's rows.
+    RowCounts {
+        /// All rows of data.
+        read: usize,
+        /// Those that took part.
+        used: usize,
+        /// The others, by reason.
+        set_aside: Vec<SetAside>,
+    }
+
+    /// Rows that took no part, for one reason.
+    SetAside {
+        /// The reason, as in the rows' notes.
+        reason: &'static str,
+        /// How many.
+        rows: usize,
+    }
+
+    /// The source of the propensities, or of the weights of a covariate shift.
+    Weighting {
+        /// `constant`, `column`, `strata` or `estimated`.
+        source: &'static str,
+        /// The known constant.
+        value: Option<f64>,
+        /// The column of known values, or of blocks.
+        column: Option<String>,
+        /// The model that estimated them.
+        model: Option<PropensityModel>,
+        /// How far estimates were kept from 0 and 1.
+        clip: Option<f64>,
+        /// The held-out log loss of each model that was tried.
+        log_loss: BTreeMap<String, f64>,
+    }
+
+    /// An arm, and how its outcome was learned and calibrated.
+    Arm {
+        /// `control`, `treated` or `sample`.
+        name: &'static str,
+        /// Its label in the data.
+        label: String,
+        /// Its usable rows.
+        size: usize,
+        /// Those that calibrate.
+        calibration_rows: usize,
+        /// (Σw)²/Σw² of the calibration rows' weights.
+        effective_size: f64,
+        /// Its rows whose estimated propensity was clipped.
+        clipped: usize,
+        /// Each learner's share of the predictions.
+        learners: BTreeMap<String, f64>,
+        /// The score.
+        score: Score,
+        /// The calibration scheme.
+        calibration: Calibration,
+        /// The number of fitted models: folds or splits, times the groups if they train separately.
+        models: usize,
+        /// Whether the groups share their models.
+        group_training: Option<GroupTraining>,
+    }
+
+    /// The method for subjects who have neither outcome.
+    NewSubjects {
+        /// The method that ran. `None` for classes, which have no effect.
+        ite_method: Option<IteMethod>,
+        /// Why `auto` did not take nested-exact.
+        reason: Option<String>,
+        /// Whom they resemble.
+        population: Population,
+        /// The assumed lower bound on the correlation of the two outcomes.
+        rho: Option<f64>,
+        /// The subjects held out for nested-exact's second step.
+        second_step_rows: Option<usize>,
+    }
+
+    /// Figures of the effect intervals or, where there is no effect, of the outcome's intervals or sets.
+    Intervals {
+        /// How many there are.
+        rows: usize,
+        /// The median width. `None` for sets, or if it is infinite.
+        median_width: Option<f64>,
+        /// The mean number of labels in a set.
+        mean_set_size: Option<f64>,
+        /// The share with an infinite end on a side that was asked for.
+        unbounded_share: f64,
+        /// Where the effect intervals lie.
+        signs: Option<Signs>,
+    }
+
+    /// Counts of effect intervals by where they lie.
+    Signs {
+        /// Wholly above 0.
+        raises: usize,
+        /// Wholly below 0.
+        lowers: usize,
+        /// Exactly 0.
+        no_change: usize,
+        /// All others.
+        undecided: usize,
+        /// How many could exclude 0 on average if treatment did nothing at all: α times their number.
+        by_chance: f64,
+    }
+
+    /// One group's results.
+    Group {
+        /// Its label.
+        label: String,
+        /// Its intervals or sets.
+        intervals: Intervals,
+        /// The coverage of its observed outcomes.
+        coverage: Option<Coverage>,
+    }
+
+    /// The doubly robust (augmented inverse-propensity) average effect, which assumes no hidden confounding.
+    AverageEffect {
+        /// The estimate.
+        estimate: f64,
+        /// Its standard error.
+        standard_error: f64,
+        /// Its 95% confidence interval.
+        interval: Interval,
+        /// The difference of the arms' means.
+        plain_difference: f64,
+    }
+
+    /// Checks on the study itself.
+    Diagnostics {
+        /// The propensities of the controls and of the treated.
+        overlap: Vec<Overlap>,
+        /// Each covariate's balance.
+        balance: Vec<Balance>,
+        /// The coverage of observed outcomes on rows that neither trained nor calibrated their interval.
+        /// It cannot reveal hidden confounding or a wrong propensity.
+        coverage: Option<Coverage>,
+        /// The same by decile of estimated variance, lowest first. Influence can leave a decile empty.
+        coverage_by_variance: Vec<Option<Coverage>>,
+    }
+
+    /// One arm's propensities.
+    Overlap {
+        /// The smallest.
+        lowest: f64,
+        /// The median.
+        median: f64,
+        /// The largest.
+        highest: f64,
+        /// Counts in 20 equal ranges from 0 to 1.
+        histogram: Vec<usize>,
+    }
+
+    /// How far a covariate differs between the arms.
+    Balance {
+        /// Its name.
+        covariate: String,
+        /// For a category, the level that is worst after weighting.
+        level: Option<String>,
+        /// The standardized mean difference, treated minus controls.
+        before: f64,
+        /// The same under inverse-propensity weights.
+        after: f64,
+        /// The factor by which it moves the odds of treatment, other things equal, for all but 5% of
+        /// subjects: a scale for Γ.
+        odds_factor: f64,
+    }
+
+    /// A share of covered outcomes.
+    Coverage {
+        /// The rows checked.
+        rows: usize,
+        /// The share covered.
+        share: f64,
+        /// The binomial standard error of that share, if the true one is 1 − α.
+        standard_error: f64,
+    }
+
+    /// The result at one strength of hidden confounding.
+    Sensitivity {
+        /// Γ.
+        gamma: f64,
+        /// The share of effect intervals that exclude 0.
+        excludes_zero: f64,
+    }
+
+    /// The selection of responders among the treated.
+    Selection {
+        /// The sign of their effect.
+        sign: Sign,
+        /// The false discovery rate.
+        fdr: f64,
+        /// The treated subjects.
+        candidates: usize,
+        /// Those selected.
+        selected: usize,
+        /// The controls that they were held against.
+        held_out_controls: usize,
+        /// The smallest p-value that any of them could have had.
+        smallest_reachable_p: f64,
+        /// What the selection may claim.
+        claim: Claim,
+    }
+}
