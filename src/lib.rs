@@ -42,6 +42,7 @@ mod predict;
 mod predictor;
 mod progress;
 mod report;
+mod sampler;
 mod seed;
 mod settings;
 pub mod simulate;
@@ -58,7 +59,7 @@ pub use conformal::{Interval, LabelSet, Region, Side};
 pub use effects::analyze::{Analysis, Subject, analyze};
 pub use effects::new_subjects::fit;
 pub use error::{Error, Place, Result};
-pub use learn::{Fitted, Learner, LearnerKind, PropensityModel};
+pub use learn::{Fitted, Learner, LearnerKind, PropensityModel, Quantity};
 pub use model::{Model, Prediction, Predictions};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;

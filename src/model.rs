@@ -1,7 +1,5 @@
 //! Models for new rows: learned, calibrated, saved and applied.
 
-use serde::{Deserialize, Serialize};
-
 use crate::Result;
 use crate::conformal::{Interval, Level, Region, Side};
 use crate::effects::analyze::UNSUPPORTED_NOTE;
@@ -56,7 +54,7 @@ pub struct Predictions {
 }
 
 /// What every model records beside its predictors.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Header {
     /// The version of the crate that made the model.
     pub(crate) made_by: String,
@@ -96,7 +94,7 @@ impl Header {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) enum Body {
     Effects(Box<effects::Effects>),
     Plain(Box<plain::Plain>),

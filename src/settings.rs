@@ -7,7 +7,7 @@ use crate::choice::choice;
 use crate::conformal::{Level, Side};
 use crate::error::ensure;
 use crate::learn::{Learner, LearnerKind, PropensityModel, Recipe};
-use crate::predictor::{Calibration, GroupTraining, Plan, Scheme, Score};
+use crate::predictor::{Calibration, GroupTraining, Plan, Rows, Scheme, Score};
 use crate::progress::Progress;
 use crate::seed::Seed;
 use crate::study::{Cohort, OutcomeSpec};
@@ -275,7 +275,6 @@ impl Settings {
         ensure!(fits, Settings, "`score={score}` has no meaning for {what}");
         for (flag, is_given, applies) in [
             ("`calibration=full`", self.calibration == Calibration::Full, is_continuous),
-            ("a custom learner", self.custom_learner.is_some(), is_continuous),
             ("`ite_method=correlated`", self.ite_method == IteMethod::Correlated, is_continuous),
             ("`ite_method`", self.ite_method != IteMethod::Auto, has_effect),
             ("`side`", self.side != Side::Both, has_effect),
@@ -321,13 +320,14 @@ impl Settings {
     }
 
     /// Settles every `auto` that depends on the size of the data alone.
-    pub(crate) fn plan(&self, outcome: &OutcomeSpec, rows: usize, side: Side, row_seed: Seed) -> Plan {
+    pub(crate) fn plan(&self, outcome: &OutcomeSpec, data: Rows, side: Side, row_seed: Seed) -> Plan {
+        let (rows, units) = (data.rows.len(), data.sampler.count(data.rows));
         let split =
             Scheme::Split { train_fraction: self.train_fraction.unwrap_or(0.75), splits: self.splits.unwrap_or(1) };
-        let cv_plus = Scheme::CvPlus { folds: self.folds.unwrap_or(if rows < 250 { 10 } else { 5 }).min(rows) };
+        let cv_plus = Scheme::CvPlus { folds: self.folds.unwrap_or(Scheme::usual_folds(rows)).min(units) };
         let scheme = match self.calibration {
             Calibration::Auto if self.train_fraction.is_some() || self.splits.is_some() => split,
-            Calibration::Auto if self.folds.is_some() || rows < 5000 => cv_plus,
+            Calibration::Auto if self.folds.is_some() || Scheme::prefers_folds(rows, units) => cv_plus,
             Calibration::Auto | Calibration::Split => split,
             Calibration::CvPlus => cv_plus,
             Calibration::JackknifePlus if self.is_plain_ridge() && outcome.is_continuous() => Scheme::RidgeJackknife,
@@ -336,8 +336,6 @@ impl Settings {
         };
         let score = match self.score {
             Score::Auto if scheme.is_closed_form() => Score::Residual,
-            Score::Auto if outcome.is_continuous() => Score::Scaled,
-            Score::Auto => Score::Threshold,
             score => score,
         };
         let kind = if self.is_linear() { LearnerKind::Linear } else { self.learner };

@@ -47,7 +47,7 @@ impl Review {
         settings: &Settings,
         e: &Propensities,
         arms: &Arms,
-        predictors: &[Predictor; 2],
+        predictors: &[Predictor],
     ) -> Result<Self> {
         let names = NAMES.map(|name| format!("{name} arm"));
         let parts = [0, 1].map(|arm| (names[arm].as_str(), &arms.0[arm], &predictors[arm]));

@@ -1,10 +1,8 @@
 //! Scores and sets for discrete outcomes.
 
-use serde::{Deserialize, Serialize};
-
 use super::{LabelSet, Level, ScoreTable, Side, Weight, WeightSum};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum LabelScore {
     /// One minus the label's probability.
     Threshold,

@@ -2,10 +2,8 @@
 
 use std::ops::{Add, Sub};
 
-use serde::{Deserialize, Serialize};
-
 /// A row's weight, as the part that hidden confounding cannot move plus the part that is an odds of treatment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Weight {
     pub fixed: f64,
     pub odds: f64,
@@ -71,7 +69,7 @@ impl WeightSum {
 }
 
 /// The allowed miss rate, and the strength of hidden confounding that it must withstand.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Level {
     pub alpha: f64,
     pub gamma: f64,

@@ -1,12 +1,12 @@
 //! Arithmetic on scores and weights. Nothing here knows of learners or treatments.
 
-mod band;
-mod full;
-mod labels;
-mod level;
-mod region;
-mod selection;
-mod table;
+pub(crate) mod band;
+pub(crate) mod full;
+pub(crate) mod labels;
+pub(crate) mod level;
+pub(crate) mod region;
+pub(crate) mod selection;
+pub(crate) mod table;
 
 pub(crate) use band::{Band, Edge};
 pub(crate) use full::{Residual, full_conformal};

@@ -1,12 +1,9 @@
 //! Sorted calibration scores, and the weighted quantile of one or several such lists.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Level, Weight, WeightSum};
 
 /// Scores in ascending order with their weights.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "Vec<(f64, Weight)>", into = "Vec<(f64, Weight)>")]
+#[derive(Clone, Debug)]
 pub(crate) struct ScoreTable {
     scores: Vec<f64>,
     weights: Vec<Weight>,
@@ -29,12 +26,6 @@ impl From<Vec<(f64, Weight)>> for ScoreTable {
     }
 }
 
-impl From<ScoreTable> for Vec<(f64, Weight)> {
-    fn from(table: ScoreTable) -> Self {
-        table.scores.into_iter().zip(table.weights).collect()
-    }
-}
-
 impl FromIterator<(f64, Weight)> for ScoreTable {
     fn from_iter<I: IntoIterator<Item = (f64, Weight)>>(rows: I) -> Self {
         Vec::from_iter(rows).into()
@@ -42,6 +33,11 @@ impl FromIterator<(f64, Weight)> for ScoreTable {
 }
 
 impl ScoreTable {
+    /// The scores, ascending, with their weights.
+    pub fn rows(&self) -> impl Iterator<Item = (f64, Weight)> {
+        self.scores.iter().copied().zip(self.weights.iter().copied())
+    }
+
     /// The weights, in the order of the scores.
     pub fn weights(&self) -> &[Weight] {
         &self.weights

@@ -28,7 +28,7 @@ pub(crate) fn lay_out<'a>(
     queries: usize,
 ) -> Result<Layout<'a>> {
     let seed = settings.seed_for(name);
-    let plan = settings.plan(&cohort.outcome.spec, rows.len(), side, seed.child("rows"));
+    let plan = settings.plan(&cohort.outcome.spec, cohort.rows(rows), side, seed.child("rows"));
     plan.check_cost(rows.len(), cohort.x.columns.len(), queries)?;
     Ok(Layout::new(plan, cohort.rows(rows), seed))
 }
@@ -47,7 +47,7 @@ pub(crate) fn describe(
         calibration_rows: calibrating.len(),
         effective_size: effective_size(calibrating.iter().map(|&row| weight(row).value())),
         learners: predictor.makeup(),
-        score: layout.plan.score,
+        score: predictor.score().unwrap_or(layout.plan.score),
         calibration: layout.plan.scheme.calibration(),
         models: layout.models(),
         group_training: layout.data.groups.codes.map(|_| layout.plan.training),
@@ -83,7 +83,7 @@ impl<'a> Arms<'a> {
     pub fn describe(
         &self,
         study: &Study,
-        predictors: &[Predictor; 2],
+        predictors: &[Predictor],
         e: &Propensities,
         population: [Population; 2],
     ) -> Vec<Arm> {

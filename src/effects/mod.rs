@@ -3,7 +3,7 @@
 pub(crate) mod analyze;
 pub(crate) mod arms;
 pub(crate) mod average;
-mod nested;
+pub(crate) mod nested;
 pub(crate) mod new_subjects;
-mod responders;
-mod sensitivity;
+pub(crate) mod responders;
+pub(crate) mod sensitivity;

@@ -4,8 +4,6 @@
 //! That step needs a guess at each interval's ends from the covariates alone. The first step's models
 //! make a good one, the baseline, so the second step only has to learn how far to move its ends.
 
-use serde::{Deserialize, Serialize};
-
 use crate::Result;
 use crate::conformal::{Interval, Level, ScoreTable, Side, Weight};
 use crate::effects::analyze::Counterfactuals;
@@ -18,19 +16,19 @@ use crate::study::weights::Propensities;
 use crate::words::count;
 use crate::{IteMethod, Population, Settings, Study};
 
-#[derive(Debug, Serialize, Deserialize)]
-enum SecondStep {
+#[derive(Debug)]
+pub(crate) enum SecondStep {
     /// The held-out subjects' scores, by group.
     Conformal(Vec<ScoreTable>),
     /// Quantile regressions of the two adjustments, in multiples of `scale`.
     Regression { boosters: Boosters, scale: f64 },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Nested {
     /// The arms without weights, which keeps the baseline finite.
-    unweighted: [Calibrated; 2],
-    second_step: SecondStep,
+    pub unweighted: Vec<Calibrated>,
+    pub second_step: SecondStep,
 }
 
 /// The rows for nested-exact's first step, and those held out for its second.
@@ -91,7 +89,7 @@ pub(super) fn obstacle(
 }
 
 impl Nested {
-    pub fn exact(first_step: &Counterfactuals, predictors: &[Predictor; 2], held_out: &[usize]) -> Result<Self> {
+    pub fn exact(first_step: &Counterfactuals, predictors: &[Predictor], held_out: &[usize]) -> Result<Self> {
         let Counterfactuals { study, settings, .. } = first_step;
         let mut nested = Self::blank(predictors, SecondStep::Conformal(Vec::new()));
         let shortfalls = nested.shortfalls(first_step, predictors, held_out, settings.level().times(0.5))?;
@@ -105,7 +103,7 @@ impl Nested {
     }
 
     /// The 0.4 quantile of the lower ends and the 0.6 quantile of the upper ones. Unbounded intervals are left out.
-    pub fn inexact(first_step: &Counterfactuals, predictors: &[Predictor; 2]) -> Result<Self> {
+    pub fn inexact(first_step: &Counterfactuals, predictors: &[Predictor]) -> Result<Self> {
         let Counterfactuals { study, settings, .. } = first_step;
         let (cohort, seed) = (&study.cohort, settings.seed_for("second step"));
         let eligible: Vec<usize> =
@@ -134,15 +132,18 @@ impl Nested {
         Ok(nested)
     }
 
-    fn blank(predictors: &[Predictor; 2], second_step: SecondStep) -> Self {
-        Self { unweighted: predictors.each_ref().map(|predictor| predictor.calibrate(|_| Weight::ONE)), second_step }
+    fn blank(predictors: &[Predictor], second_step: SecondStep) -> Self {
+        Self {
+            unweighted: predictors.iter().map(|predictor| predictor.calibrate(|_| Weight::ONE)).collect(),
+            second_step,
+        }
     }
 
     /// How far each subject's effect interval at `level` reaches below and above its baseline.
     fn shortfalls(
         &self,
         first_step: &Counterfactuals,
-        predictors: &[Predictor; 2],
+        predictors: &[Predictor],
         rows: &[usize],
         level: Level,
     ) -> Result<Vec<[f64; 2]>> {

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::nested::{self, Nested};
 use crate::Result;
 use crate::checks::Review;
@@ -22,8 +20,8 @@ use crate::warning::{Warning, WarningKind};
 use crate::{IteMethod, Population, Settings, Study};
 
 /// How the two arms' regions become an interval for the effect.
-#[derive(Debug, Serialize, Deserialize)]
-enum Combination {
+#[derive(Debug)]
+pub(crate) enum Combination {
     /// Classes have no effect.
     None,
     Naive,
@@ -33,15 +31,15 @@ enum Combination {
     Nested(Nested),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Effects {
-    schema: Schema,
-    propensity: Arc<Source>,
-    population: Population,
-    predictors: [Predictor; 2],
+    pub schema: Schema,
+    pub propensity: Arc<Source>,
+    pub population: Population,
+    pub predictors: Vec<Predictor>,
     /// Weighted to stand for the population.
-    calibrated: [Calibrated; 2],
-    combination: Combination,
+    pub calibrated: Vec<Calibrated>,
+    pub combination: Combination,
 }
 
 /// One arm's view of a new subject.
@@ -114,8 +112,8 @@ fn learn(
         schema: cohort.schema.clone(),
         propensity: e.source.clone(),
         population,
-        predictors,
-        calibrated,
+        predictors: predictors.into(),
+        calibrated: calibrated.into(),
         combination,
     };
     let premises = Premises {
@@ -158,7 +156,12 @@ impl Effects {
         let x = self.schema.encode(request.new, notes)?;
         let e = self.propensity.predict(request.new, &x, notes)?;
         let rows: Vec<usize> = (0..x.rows).collect();
-        self.answer(request.header, Rows { x: &x, groups: request.groups, rows: &rows }, &e, request.progress)
+        self.answer(
+            request.header,
+            Rows { x: &x, groups: request.groups, sampler: crate::sampler::Sampler::INDEPENDENT, rows: &rows },
+            &e,
+            request.progress,
+        )
     }
 
     fn answer(&self, header: &Header, data: Rows, e: &[f64], progress: &Progress) -> Result<Vec<Answer>> {

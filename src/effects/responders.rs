@@ -32,8 +32,8 @@ pub(crate) fn find(
     let Some(sign) = settings.select else { return Ok(Vec::new()) };
     let (cohort, seed, fdr) = (&study.cohort, settings.seed_for("selection"), settings.fdr.unwrap_or(0.1));
     let ([controls, treated], y) = (study.arms(&cohort.used), &cohort.outcome.values);
-    let data = |rows| Rows { x: &cohort.x, groups: Groups::NONE, rows };
-    let mut plan = settings.plan(&cohort.outcome.spec, controls.len(), Side::Both, seed);
+    let data = |rows| Rows { x: &cohort.x, groups: Groups::NONE, ..cohort.rows(rows) };
+    let mut plan = settings.plan(&cohort.outcome.spec, data(&controls), Side::Both, seed);
     (plan.scheme, plan.score) = (Scheme::Split { train_fraction: 0.5, splits: 1 }, Score::Residual);
     let layout = Layout::new(plan, data(&controls), seed);
     let held_out = layout.calibration_rows();

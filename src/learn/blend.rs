@@ -1,7 +1,5 @@
 //! The `auto` learner: a blend of learners, weighted by their held-out errors on the training rows.
 
-use serde::{Deserialize, Serialize};
-
 use super::Moments;
 
 use super::loss::Loss;
@@ -9,7 +7,7 @@ use crate::stats::{Sorted, mean};
 
 /// The centre is a convex combination of the parts' centres. The log spread is linear in the parts' log
 /// spreads and in the centre, since outcomes such as counts and costs vary more where they are larger.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Blend {
     pub centre_weights: Vec<f64>,
     /// One for each part, then that of the centre.

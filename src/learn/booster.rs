@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rand::Rng;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
 use super::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
@@ -22,10 +21,10 @@ pub(crate) enum Effort {
     Thorough,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub(crate) struct Booster {
-    start: f32,
-    trees: Vec<Tree>,
+    pub start: f32,
+    pub trees: Vec<Tree>,
 }
 
 /// One sequence of trees, with the rows that it does not train on.

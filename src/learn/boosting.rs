@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::booster::{Booster, Effort};
 use super::loss::Loss;
 use super::ridge::Solver;
@@ -14,12 +12,12 @@ use crate::Result;
 use crate::seed::Seed;
 
 /// Trees that correct a ridge regression, since trees alone learn many small linear effects slowly.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct BoostedCentre {
-    binner: Arc<Binner>,
-    design: Terms,
-    line: Line,
-    trees: Booster,
+    pub binner: Arc<Binner>,
+    pub design: Terms,
+    pub line: Line,
+    pub trees: Booster,
 }
 
 impl BoostedCentre {
@@ -47,10 +45,10 @@ impl BoostedCentre {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Boosting {
-    centre: BoostedCentre,
-    log_spread: Booster,
+    pub centre: BoostedCentre,
+    pub log_spread: Booster,
 }
 
 impl Boosting {
@@ -77,10 +75,10 @@ fn exponentials(logs: Vec<f32>) -> Vec<f64> {
 }
 
 /// Boosted functions of the same rows, such as several quantiles or the log odds of several classes.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Boosters {
-    binner: Arc<Binner>,
-    boosters: Vec<Booster>,
+    pub binner: Arc<Binner>,
+    pub boosters: Vec<Booster>,
 }
 
 impl Boosters {

@@ -1,22 +1,22 @@
 //! Any learner of class probabilities.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::bart::{Bart, Likelihood};
 use super::booster::Effort;
 use super::boosting::Boosters;
+use super::custom::Custom;
 use super::forest::Forest;
 use super::logistic::Logistic;
 use super::loss::Loss;
 use super::propensity_tree::PropensityTree;
-use super::{Features, LearnerKind, Training};
+use super::{Features, Learner, LearnerKind, Recipe, Training};
 use crate::Result;
 use crate::seed::Seed;
 use crate::stats::{logistic, mean};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Method {
+pub(crate) enum Method<'a> {
     Constant,
     Logistic {
         penalty: Option<f64>,
@@ -27,23 +27,27 @@ pub(crate) enum Method {
     Forest,
     Bart,
     Blend,
+    Custom(&'a dyn Learner),
 }
 
-impl Method {
-    pub fn of(kind: LearnerKind, penalty: Option<f64>) -> Self {
-        match kind {
+impl<'a> Method<'a> {
+    pub fn of(recipe: &'a Recipe) -> Self {
+        if let Some(learner) = &recipe.custom {
+            return Self::Custom(&**learner);
+        }
+        match recipe.kind {
             LearnerKind::Auto => Self::Blend,
             LearnerKind::Boosting => Self::Boosting(Effort::Thorough),
             LearnerKind::Forest => Self::Forest,
             LearnerKind::Bart => Self::Bart,
-            LearnerKind::Linear => Self::Logistic { penalty },
+            LearnerKind::Linear => Self::Logistic { penalty: recipe.penalty },
         }
     }
 }
 
 /// Boosting and BART model each class against the rest; of two classes, only the second.
-#[derive(Debug, Serialize, Deserialize)]
-enum Core {
+#[derive(Debug)]
+pub(crate) enum Core {
     Constant(Vec<f64>),
     Logistic(Logistic),
     Tree(PropensityTree),
@@ -51,12 +55,13 @@ enum Core {
     Forest(Forest),
     Bart(Vec<Bart>),
     Blend(Vec<(Classifier, f64)>),
+    Custom(Custom),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Classifier {
-    classes: usize,
-    core: Core,
+    pub classes: usize,
+    pub core: Core,
 }
 
 impl Classifier {
@@ -84,13 +89,14 @@ impl Classifier {
                 let fit = |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, seed.nth(k)).0;
                 Core::Bart(indicators().par_iter().enumerate().map(fit).collect())
             }
+            Method::Custom(learner) => Core::Custom(Custom::fit_labels(learner, &training.x, y, classes, seed)?),
             Method::Blend => Core::Blend(blend(training, y, classes, seed)?),
         };
         Ok(Self { classes, core })
     }
 
     /// Each class's probability for each row.
-    pub fn predict(&self, x: &Features) -> Vec<Vec<f64>> {
+    pub fn predict(&self, x: &Features) -> Result<Vec<Vec<f64>>> {
         let mut odds = match &self.core {
             Core::Constant(counts) => counts.iter().map(|&count| vec![count; x.rows]).collect(),
             Core::Logistic(model) => model.odds(x),
@@ -100,14 +106,16 @@ impl Classifier {
             }
             Core::Forest(model) => model.probabilities(x, self.classes),
             Core::Bart(models) => models.iter().map(|model| model.predict(x).centre).collect(),
+            Core::Custom(model) => model.chances(x, self.classes)?,
             Core::Blend(parts) => {
-                parts.iter().fold(vec![vec![0.0; x.rows]; self.classes], |mut sums, (part, weight)| {
+                let mut sums = vec![vec![0.0; x.rows]; self.classes];
+                for (part, weight) in parts {
                     sums.iter_mut()
                         .flatten()
-                        .zip(part.predict(x).iter().flatten())
+                        .zip(part.predict(x)?.iter().flatten())
                         .for_each(|(sum, p)| *sum += weight * p);
-                    sums
-                })
+                }
+                sums
             }
         };
         if odds.len() < self.classes {
@@ -117,11 +125,11 @@ impl Classifier {
             let total: f64 = odds.iter().map(|class| class[row] + 1e-12).sum();
             odds.iter_mut().for_each(|class| class[row] = (class[row] + 1e-12) / total);
         }
-        odds
+        Ok(odds)
     }
 
     /// Each learner's share of the probabilities.
-    pub fn makeup(&self) -> Vec<(&'static str, f64)> {
+    pub fn makeup(&self) -> Vec<(&str, f64)> {
         let name = match &self.core {
             Core::Constant(_) => "constant",
             Core::Logistic(_) => "linear",
@@ -129,6 +137,7 @@ impl Classifier {
             Core::Boosting(_) => "boosting",
             Core::Forest(_) => "forest",
             Core::Bart(_) => "bart",
+            Core::Custom(model) => &model.name,
             Core::Blend(parts) => return parts.iter().map(|(part, weight)| (part.makeup()[0].0, *weight)).collect(),
         };
         vec![(name, 1.0)]
@@ -142,8 +151,8 @@ fn blend(training: &Training, y: &[u8], classes: usize, seed: Seed) -> Result<Ve
     let (x, inner) = (training.x.select(held_out), Training::new(training.x.select(rest)));
     let methods = [Method::Logistic { penalty: None }, Method::Boosting(Effort::Thorough), Method::Forest];
     let likelihoods = |&method: &Method| {
-        let p =
-            Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?.predict(&x);
+        let p = Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?
+            .predict(&x)?;
         Ok(held_out.iter().map(|&row| p[usize::from(y[row])][row]).collect())
     };
     let likelihoods: Vec<Vec<f64>> = methods.par_iter().map(likelihoods).collect::<Result<_>>()?;

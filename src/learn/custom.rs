@@ -1,7 +1,6 @@
 //! Learners that users bring.
 
 use std::fmt;
-use std::sync::Arc;
 
 use ndarray::{Array1, ArrayView1, ArrayView2};
 
@@ -22,6 +21,35 @@ pub trait Learner: Send + Sync {
     /// Learns to predict `y` from `x`. It is called for each arm and fold, perhaps on several threads at
     /// once. Take all randomness from `seed` for results that can be repeated.
     fn fit(&self, x: ArrayView2<f64>, y: ArrayView1<f64>, seed: u64) -> Result<Box<dyn Fitted>>;
+
+    /// Learns the chances of labels, which are positions below `count`: a discrete outcome's, or the arms. The
+    /// result must answer [`Quantity::Chance`].
+    fn fit_labels(
+        &self,
+        _x: ArrayView2<f64>,
+        _labels: ArrayView1<usize>,
+        _count: usize,
+        _seed: u64,
+    ) -> Result<Box<dyn Fitted>> {
+        Err(Error::Settings(format!(
+            "the custom learner '{}' has no meaning for labels, which it cannot learn",
+            self.name()
+        )))
+    }
+}
+
+/// What is asked of a [`Fitted`] model.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Quantity {
+    /// A mean or a median.
+    Centre,
+    /// The size of a typical error.
+    Spread,
+    /// The quantile at this level.
+    Quantile(f64),
+    /// The chance of the label at this position.
+    Chance(usize),
 }
 
 /// What a [`Learner`] has learned. Each method returns one finite value for each row of `x`.
@@ -38,6 +66,22 @@ pub trait Fitted: Send + Sync {
     fn quantile(&self, _x: ArrayView2<f64>, _level: f64) -> Option<Array1<f64>> {
         None
     }
+
+    /// The one method that this crate calls; by default it calls the three above. Replace it to answer for labels,
+    /// or to fail with an error of your own in [`Error::Custom`]. `None` is a quantity that the model lacks.
+    fn predict(&self, x: ArrayView2<f64>, quantity: Quantity) -> Result<Option<Array1<f64>>> {
+        Ok(match quantity {
+            Quantity::Centre => Some(self.centre(x)),
+            Quantity::Spread => self.spread(x),
+            Quantity::Quantile(level) => self.quantile(x, level),
+            Quantity::Chance(_) => None,
+        })
+    }
+
+    /// The model as bytes, from which [`Model::from_bytes_with`](crate::Model::from_bytes_with) can revive it.
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Err(Error::ModelFile("a model with a custom learner cannot be saved".into()))
+    }
 }
 
 impl fmt::Debug for dyn Learner {
@@ -47,59 +91,70 @@ impl fmt::Debug for dyn Learner {
 }
 
 pub(crate) struct Custom {
-    pub learner: Arc<dyn Learner>,
-    fitted: Box<dyn Fitted>,
-    levels: Vec<f64>,
-    smallest_spread: f64,
+    pub name: String,
+    pub fitted: Box<dyn Fitted>,
+    pub levels: Vec<f64>,
+    pub smallest_spread: f64,
 }
 
 impl fmt::Debug for Custom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.learner.fmt(f)
+        f.write_str(&self.name)
     }
 }
 
 impl Custom {
-    pub fn fit(learner: &Arc<dyn Learner>, x: &Features, y: &[f64], levels: &[f64], seed: Seed) -> Result<Self> {
+    pub fn fit(learner: &dyn Learner, x: &Features, y: &[f64], levels: &[f64], seed: Seed) -> Result<Self> {
         let fitted = learner.fit(x.to_array().view(), ArrayView1::from(y), seed.0)?;
         let smallest_spread = 1e-6 * super::Units::of(y).scale;
-        Ok(Self { learner: learner.clone(), fitted, levels: levels.to_vec(), smallest_spread })
+        Ok(Self { name: learner.name().to_owned(), fitted, levels: levels.to_vec(), smallest_spread })
+    }
+
+    pub fn fit_labels(learner: &dyn Learner, x: &Features, y: &[u8], classes: usize, seed: Seed) -> Result<Self> {
+        let labels: Array1<usize> = y.iter().map(|&label| label.into()).collect();
+        let fitted = learner.fit_labels(x.to_array().view(), labels.view(), classes, seed.0)?;
+        Ok(Self { name: learner.name().to_owned(), fitted, levels: Vec::new(), smallest_spread: 0.0 })
+    }
+
+    fn ask(&self, x: ArrayView2<f64>, quantity: Quantity, what: &str) -> Result<Option<Vec<f64>>> {
+        let Some(values) = self.fitted.predict(x, quantity)? else { return Ok(None) };
+        let (name, given, rows) = (&self.name, values.len(), x.nrows());
+        ensure!(given == rows, Learner, "learner '{name}' gave {given} values of the {what} for {rows} rows");
+        ensure!(
+            values.iter().all(|value| value.is_finite()),
+            Learner,
+            "learner '{name}' gave a {what} that is not finite"
+        );
+        Ok(Some(values.to_vec()))
+    }
+
+    fn lacks(&self, what: &str) -> Error {
+        Error::Settings(format!("learner '{}' gives no {what}", self.name))
     }
 
     pub fn predict(&self, x: &Features) -> Result<Forecast> {
-        let (name, x) = (self.learner.name(), x.to_array());
-        let checked = |what: &str, values: Array1<f64>| {
-            ensure!(
-                values.len() == x.nrows(),
-                Learner,
-                "learner '{name}' gave {} values of the {what} for {} rows",
-                values.len(),
-                x.nrows()
-            );
-            ensure!(
-                values.iter().all(|value| value.is_finite()),
-                Learner,
-                "learner '{name}' gave a {what} that is not finite"
-            );
-            Ok(values.to_vec())
+        let x = x.to_array();
+        let quantile = |&level: &f64| {
+            let values = self.ask(x.view(), Quantity::Quantile(level), "quantile")?;
+            values.ok_or_else(|| self.lacks("quantiles, which the cqr and adaptive scores need"))
         };
-        let quantile = |&level: &f64| match self.fitted.quantile(x.view(), level) {
-            Some(values) => checked("quantile", values),
-            None => Err(Error::Settings(format!(
-                "learner '{name}' gives no quantiles, which the cqr and adaptive scores need"
-            ))),
-        };
-        let spread = self
-            .fitted
-            .spread(x.view())
-            .map_or_else(|| Ok(vec![1.0; x.nrows()]), |spread| checked("spread", spread))?;
+        let spread = self.ask(x.view(), Quantity::Spread, "spread")?.unwrap_or_else(|| vec![1.0; x.nrows()]);
         let spread: Vec<f64> = spread.into_iter().map(|spread| spread.max(self.smallest_spread)).collect();
         let quantiles = self.levels.iter().map(quantile).collect::<Result<_>>()?;
-        Ok(Forecast {
-            centre: checked("centre", self.fitted.centre(x.view()))?,
-            down: spread.clone(),
-            up: spread,
-            quantiles,
-        })
+        let centre = self.ask(x.view(), Quantity::Centre, "centre")?.ok_or_else(|| self.lacks("centre"))?;
+        Ok(Forecast { centre, down: spread.clone(), up: spread, quantiles })
+    }
+
+    /// Each label's chance for each row.
+    pub fn chances(&self, x: &Features, classes: usize) -> Result<Vec<Vec<f64>>> {
+        let x = x.to_array();
+        let chances = |label| {
+            let chances =
+                self.ask(x.view(), Quantity::Chance(label), "chance")?.ok_or_else(|| self.lacks("chances"))?;
+            let are_chances = chances.iter().all(|chance| (0.0..=1.0).contains(chance));
+            ensure!(are_chances, Learner, "learner '{}' gave a chance outside 0 to 1", self.name);
+            Ok(chances)
+        };
+        (0..classes).map(chances).collect()
     }
 }

@@ -6,6 +6,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::trees::{Binned, Binner};
+use crate::sampler::{Blocks, Sampler};
 use crate::stats::gather;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,12 +69,25 @@ impl Features {
 /// They are binned once, for all the trees that are grown on them.
 pub(crate) struct Training {
     pub x: Features,
+    /// A learner holds out, or draws, whole units of these. Otherwise it would memorize clusters.
+    pub blocks: Blocks,
     bins: OnceLock<(Arc<Binner>, Binned)>,
 }
 
 impl Training {
+    /// Of rows that `sampler` has shuffled.
+    pub fn of(x: &Features, shuffled: &[usize], sampler: Sampler) -> Self {
+        Self { x: x.select(shuffled), blocks: sampler.blocks(shuffled), bins: OnceLock::new() }
+    }
+
+    /// Of independent rows.
     pub fn new(shuffled: Features) -> Self {
-        Self { x: shuffled, bins: OnceLock::new() }
+        Self { blocks: Blocks::independent(shuffled.rows), x: shuffled, bins: OnceLock::new() }
+    }
+
+    /// Some of its rows, which must be ascending.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self { x: self.x.select(rows), blocks: self.blocks.select(rows), bins: OnceLock::new() }
     }
 
     pub fn bins(&self) -> (&Arc<Binner>, &Binned) {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use rand::Rng;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::trees::{Binned, Binner, Cell, Growth, Partition, Sample, grow};
 use super::{Features, Moments, Training};
@@ -17,21 +16,20 @@ const LARGEST_BAG: usize = 30_000;
 /// Out-of-bag predictions are made for at most this many rows.
 const MOST_HELD_OUT: usize = 20_000;
 
-#[derive(Debug, Serialize, Deserialize)]
-struct CodeTree {
-    partition: Partition,
+#[derive(Debug)]
+pub(crate) struct CodeTree {
+    pub partition: Partition,
     /// Leaf k has `codes[starts[k]..starts[k + 1]]`.
-    starts: Vec<u16>,
-    #[serde(with = "serde_bytes")]
-    codes: Vec<u8>,
+    pub starts: Vec<u16>,
+    pub codes: Vec<u8>,
 }
 
 /// Predicts the distribution of a one-byte code.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Forest {
-    binner: Arc<Binner>,
-    codes: usize,
-    trees: Vec<CodeTree>,
+    pub binner: Arc<Binner>,
+    pub codes: usize,
+    pub trees: Vec<CodeTree>,
 }
 
 /// The usual number of columns to offer a split: most of a few, or a part of many.
@@ -123,11 +121,11 @@ impl Forest {
 
 /// A quantile regression forest (Meinshausen 2006). Its splits separate the outcome's level and both of
 /// its tails, so that they see a change in spread too (after Athey, Tibshirani and Wager 2019).
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct QuantileForest {
-    forest: Forest,
+    pub forest: Forest,
     /// The mean outcome of each code, ascending.
-    values: Vec<f64>,
+    pub values: Vec<f64>,
 }
 
 impl QuantileForest {

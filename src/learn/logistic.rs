@@ -4,7 +4,6 @@ use linfa::Dataset;
 use linfa::traits::Fit;
 use linfa_logistic::{LogisticRegression, MultiLogisticRegression};
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use super::Features;
 use super::ridge::Solver;
@@ -12,7 +11,7 @@ use super::terms::{Line, Terms};
 use crate::stats::mean;
 use crate::{Error, Result};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Logistic {
     pub design: Terms,
     /// Each class's log odds, up to a term that all share. `None` for a class that training lacked.

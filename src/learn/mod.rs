@@ -1,34 +1,34 @@
 //! Learners. They know nothing of calibration or of treatments.
 
 pub(crate) mod bart;
-mod blend;
-mod booster;
-mod boosting;
-mod classifier;
-mod custom;
-mod features;
+pub(crate) mod blend;
+pub(crate) mod booster;
+pub(crate) mod boosting;
+pub(crate) mod classifier;
+pub(crate) mod custom;
+pub(crate) mod features;
 pub(crate) mod forest;
-mod logistic;
-mod loss;
-mod propensity;
-mod propensity_tree;
-mod regressor;
-mod ridge;
-mod shape;
-mod terms;
+pub(crate) mod logistic;
+pub(crate) mod loss;
+pub(crate) mod means;
+pub(crate) mod propensity;
+pub(crate) mod propensity_tree;
+pub(crate) mod regressor;
+pub(crate) mod ridge;
+pub(crate) mod shape;
+pub(crate) mod terms;
 pub(crate) mod trees;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use self::booster::Effort;
 pub(crate) use self::boosting::{BoostedCentre, Boosters};
 pub(crate) use self::classifier::{Classifier, Method};
-pub use self::custom::{Fitted, Learner};
+pub use self::custom::{Fitted, Learner, Quantity};
 pub(crate) use self::features::{Features, Kind, Training};
 pub(crate) use self::logistic::Logistic;
 pub(crate) use self::loss::Loss;
+pub(crate) use self::means::MeanModel;
 pub use self::propensity::PropensityModel;
 pub(crate) use self::propensity::{CrossFit, Estimate};
 pub(crate) use self::regressor::{Goal, Regressor};
@@ -80,9 +80,9 @@ pub(crate) struct Forecast {
 
 /// Learners work on the outcome less its median, over a spread that outliers cannot inflate, so that
 /// their results follow a change of units.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Units {
-    origin: f64,
+    pub origin: f64,
     pub scale: f64,
 }
 

@@ -1,7 +1,6 @@
 //! Out-of-fold estimates of the chance of a yes-or-no label, such as treatment.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::booster::Effort;
 use super::classifier::{Classifier, Method};
@@ -32,8 +31,8 @@ const TRIAL_ROWS: usize = 20_000;
 const MOST_TRAINING_ROWS: usize = 150_000;
 
 /// One model for each fold.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct CrossFit(Vec<Classifier>);
+#[derive(Debug)]
+pub(crate) struct CrossFit(pub Vec<Classifier>);
 
 pub(crate) struct Estimate {
     pub model: PropensityModel,
@@ -87,7 +86,8 @@ impl Estimate {
             let y: Vec<u8> = rest.iter().map(|&row| labels[row].into()).collect();
             let model = Classifier::fit(method, &Training::new(x.select(&rest)), &y, 2, seed.nth(k.into()))?;
             let held_out: Vec<usize> = (0..x.rows).filter(|&row| fold_of[row] == k).collect();
-            let chances = x.in_batches(&held_out, |x| model.predict(x).swap_remove(1));
+            let chances =
+                x.in_batches(&held_out, |x| model.predict(x).expect("built-in models cannot fail").swap_remove(1));
             Ok((model, held_out, chances))
         };
         let (mut folds, mut chances) = (Vec::new(), vec![f64::NAN; x.rows]);
@@ -105,7 +105,11 @@ impl CrossFit {
     /// The folds' mean chance, for new rows.
     pub fn predict(&self, x: &Features) -> Vec<f64> {
         x.in_batches(&(0..x.rows).collect::<Vec<_>>(), |x| {
-            let folds: Vec<Vec<f64>> = self.0.iter().map(|model| model.predict(x).swap_remove(1)).collect();
+            let folds: Vec<Vec<f64>> = self
+                .0
+                .iter()
+                .map(|model| model.predict(x).expect("built-in models cannot fail").swap_remove(1))
+                .collect();
             (0..x.rows).map(|row| mean(folds.iter().map(|chances| chances[row]))).collect()
         })
     }

@@ -6,7 +6,6 @@ use linfa::Dataset;
 use linfa::traits::Fit;
 use linfa_trees::DecisionTree;
 use ndarray::{Array1, Array2};
-use serde::{Deserialize, Serialize};
 
 use super::trees::{Binned, Binner, Partition, Rule, Split};
 use super::{Features, Training};
@@ -18,11 +17,11 @@ const MOST_COLUMNS: usize = 6;
 const SMALLEST_LEAF: usize = 15;
 const DEEPEST: usize = 5;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct PropensityTree {
-    binner: Arc<Binner>,
-    partition: Partition,
-    shares: Vec<f64>,
+    pub binner: Arc<Binner>,
+    pub partition: Partition,
+    pub shares: Vec<f64>,
 }
 
 /// A column as linfa sees it: each bin's rank, and how much the column says about the label.

@@ -1,7 +1,5 @@
 //! Any learner of a continuous outcome, made to give a centre, two spreads and quantiles.
 
-use serde::{Deserialize, Serialize};
-
 use super::bart::{self, Bart, Likelihood};
 use super::blend::Blend;
 use super::booster::Effort;
@@ -35,8 +33,8 @@ pub(crate) enum Goal {
     Quantiles(Vec<f64>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-enum Core {
+#[derive(Debug)]
+pub(crate) enum Core {
     Constant,
     Ridge(Ridge),
     Boosting(Boosting),
@@ -115,8 +113,8 @@ fn likelihood(y: &[f32]) -> Likelihood {
 }
 
 /// How the goal is reached from the core's predictions.
-#[derive(Debug, Serialize, Deserialize)]
-enum Head {
+#[derive(Debug)]
+pub(crate) enum Head {
     Spread,
     Ends(Tails),
     Quantiles(Tails),
@@ -125,10 +123,10 @@ enum Head {
 }
 
 /// Quantiles of the error in units of the spread: constants, and perhaps boosted corrections to them.
-#[derive(Debug, Serialize, Deserialize)]
-struct Tails {
-    errors: Vec<f64>,
-    corrections: Option<Boosters>,
+#[derive(Debug)]
+pub(crate) struct Tails {
+    pub errors: Vec<f64>,
+    pub corrections: Option<Boosters>,
 }
 
 impl Tails {
@@ -166,18 +164,17 @@ fn with_centre(mut x: Features, moments: &Moments) -> Features {
     x
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct BuiltIn {
-    units: Units,
-    support: Interval,
-    core: Core,
-    finish: Head,
+    pub units: Units,
+    pub support: Interval,
+    pub core: Core,
+    pub head: Head,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) enum Regressor {
     BuiltIn(Box<BuiltIn>),
-    #[serde(skip)]
     Custom(Custom),
 }
 
@@ -185,7 +182,7 @@ impl Regressor {
     pub fn fit(recipe: &Recipe, goal: &Goal, training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
         if let Some(learner) = &recipe.custom {
             let levels = if let Goal::Quantiles(levels) = goal { &levels[..] } else { &[] };
-            return Custom::fit(learner, &training.x, y, levels, seed).map(Self::Custom);
+            return Custom::fit(&**learner, &training.x, y, levels, seed).map(Self::Custom);
         }
         let (units, support) = (Units::of(y), support(y));
         let y = units.standardize(y);
@@ -198,7 +195,7 @@ impl Regressor {
         };
         let tails =
             |tails: &[Tail]| Tails::fit(tails, &shape, &held_out, is_boosted.then_some(training), seed.child("tails"));
-        let finish = match (goal, &core) {
+        let head = match (goal, &core) {
             (Goal::Spread, _) | (Goal::Ends { .. }, Core::Constant) => Head::Spread,
             (&Goal::Ends { alpha, side }, _) => {
                 Head::Ends(tails(&shape.ends(alpha, side, units.standardize_range(support))))
@@ -208,7 +205,7 @@ impl Regressor {
                 Head::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()))
             }
         };
-        Ok(Self::BuiltIn(Box::new(BuiltIn { units, support, core, finish })))
+        Ok(Self::BuiltIn(Box::new(BuiltIn { units, support, core, head })))
     }
 
     pub fn predict(&self, x: &Features) -> Result<Forecast> {
@@ -229,7 +226,7 @@ impl Regressor {
     /// Each learner's share of the centre.
     pub fn makeup(&self) -> Vec<(&str, f64)> {
         match self {
-            Self::Custom(model) => vec![(model.learner.name(), 1.0)],
+            Self::Custom(model) => vec![(model.name.as_str(), 1.0)],
             Self::BuiltIn(model) => match &model.core {
                 Core::Blend(parts, blend) => {
                     parts.iter().map(Core::name).zip(blend.centre_weights.iter().copied()).collect()
@@ -242,12 +239,12 @@ impl Regressor {
 
 impl BuiltIn {
     fn predict(&self, x: &Features) -> Forecast {
-        let (moments, mut quantiles) = match (&self.core, &self.finish) {
+        let (moments, mut quantiles) = match (&self.core, &self.head) {
             (Core::Forest(forest), Head::ForestQuantiles(levels)) => forest.predict(x, levels),
             (core, _) => (core.predict(x), Vec::new()),
         };
         let (mut down, mut up) = (moments.spread.clone(), moments.spread.clone());
-        match &self.finish {
+        match &self.head {
             Head::Ends(tails) => {
                 let ends = tails.distances(x, &moments);
                 for (row, (down, up)) in down.iter_mut().zip(&mut up).enumerate() {

@@ -2,7 +2,6 @@
 
 use linfa_linalg::eigh::Eigh;
 use ndarray::{Array1, Array2, Axis};
-use serde::{Deserialize, Serialize};
 
 use super::loss::LARGEST_RATIO;
 use super::terms::{Line, Terms};
@@ -96,12 +95,12 @@ impl Solution {
 }
 
 /// A linear centre, and a spread whose log is linear.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Ridge {
-    design: Terms,
-    centre: Line,
-    log_spread: Line,
-    typical_error: f64,
+    pub design: Terms,
+    pub centre: Line,
+    pub log_spread: Line,
+    pub typical_error: f64,
 }
 
 impl Ridge {

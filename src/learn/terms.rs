@@ -1,7 +1,6 @@
 //! Covariates as the centred and scaled columns of a linear model.
 
 use ndarray::{Array2, ShapeBuilder};
-use serde::{Deserialize, Serialize};
 
 use super::trees::frequent_levels;
 use super::{Features, Kind};
@@ -10,8 +9,8 @@ use crate::stats::{correlation, mean, variance};
 /// Past this many terms, those least correlated with the target are left out.
 const MOST_TERMS: usize = 400;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-enum Form {
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Form {
     /// The number, held within a range. A gap counts as the mean.
     Value {
         lowest: f64,
@@ -21,12 +20,12 @@ enum Form {
     IsLevel(f32),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Term {
-    column: usize,
-    form: Form,
-    centre: f64,
-    scale: f64,
+#[derive(Clone, Debug)]
+pub(crate) struct Term {
+    pub column: usize,
+    pub form: Form,
+    pub centre: f64,
+    pub scale: f64,
 }
 
 impl Term {
@@ -43,8 +42,8 @@ impl Term {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Terms(Vec<Term>);
+#[derive(Clone, Debug)]
+pub(crate) struct Terms(pub Vec<Term>);
 
 impl Terms {
     /// Numbers get variance 1 and are held within their training range. All indicators get the scale
@@ -139,7 +138,7 @@ impl Terms {
 }
 
 /// The coefficients of a design's terms.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Line {
     pub intercept: f64,
     pub slopes: Vec<f64>,

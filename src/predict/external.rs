@@ -21,7 +21,7 @@ use crate::summary::{Arm, Summary};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Output {
+pub(crate) enum Output {
     /// A column of estimates, and perhaps one of spreads.
     Estimate,
     Quantiles,
@@ -32,10 +32,10 @@ enum Output {
 /// Names the columns that hold another model's predictions, in the calibration rows and the new ones alike.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct External {
-    output: Output,
-    columns: Vec<String>,
-    weight: Option<String>,
-    group: Option<String>,
+    pub(crate) output: Output,
+    pub(crate) columns: Vec<String>,
+    pub(crate) weight: Option<String>,
+    pub(crate) group: Option<String>,
 }
 
 impl External {
@@ -192,13 +192,13 @@ impl External {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Calibrator {
-    external: External,
-    score: Score,
-    weights: Weights,
+    pub external: External,
+    pub score: Score,
+    pub weights: Weights,
     /// By group.
-    tables: Vec<ScoreTable>,
+    pub tables: Vec<ScoreTable>,
 }
 
 /// Calibrates another model's predictions, on rows that this other model has never seen.

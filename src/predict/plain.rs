@@ -1,7 +1,5 @@
 //! Plain prediction, perhaps under a covariate shift (Tibshirani, Barber, Candès and Ramdas 2019).
 
-use serde::{Deserialize, Serialize};
-
 use crate::Result;
 use crate::Settings;
 use crate::checks::Review;
@@ -18,7 +16,7 @@ use crate::summary::claim::{Basis, Premises, Target};
 use crate::summary::{Arm, Summary, Weighting};
 
 /// Where a new row's weight comes from.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) enum Weights {
     Equal,
     Column(String),
@@ -58,12 +56,12 @@ impl Weights {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Plain {
-    schema: Schema,
-    weights: Weights,
-    predictor: Predictor,
-    calibrated: Calibrated,
+    pub schema: Schema,
+    pub weights: Weights,
+    pub predictor: Predictor,
+    pub calibrated: Calibrated,
 }
 
 /// Learns from a sample to give new rows an interval or a set for their outcome.
@@ -134,7 +132,12 @@ impl Plain {
         let x = self.schema.encode(request.new, notes)?;
         let weights = self.weights.predict(request.new, &x, notes)?;
         let rows: Vec<usize> = (0..x.rows).collect();
-        self.answer(request.header, Rows { x: &x, groups: request.groups, rows: &rows }, &weights, request.progress)
+        self.answer(
+            request.header,
+            Rows { x: &x, groups: request.groups, sampler: crate::sampler::Sampler::INDEPENDENT, rows: &rows },
+            &weights,
+            request.progress,
+        )
     }
 
     fn answer(&self, header: &Header, data: Rows, weights: &[f64], progress: &Progress) -> Result<Vec<Answer>> {

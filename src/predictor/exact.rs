@@ -4,7 +4,6 @@
 //! scaling and the penalty. Pilot rows take part in the fit, but do not calibrate.
 
 use ndarray::{Array1, Array2, Axis};
-use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::conformal::{Interval, Level, Residual, ScoreTable, Side, Weight, full_conformal};
@@ -21,27 +20,27 @@ pub(super) fn pilot_size(rows: usize, alpha: f64) -> usize {
 
 /// The fit to n rows, in which every prediction is linear in each outcome through
 /// g(a, b) = 1/n + (a − mean)ᵀ A⁻¹ (b − mean), with A the penalized cross-product matrix.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct ExactRidge {
-    design: Terms,
-    line: Line,
-    means: Array1<f64>,
-    inverse: Array2<f64>,
-    rows: usize,
-    side: Side,
+#[derive(Debug)]
+pub(crate) struct ExactRidge {
+    pub design: Terms,
+    pub line: Line,
+    pub means: Array1<f64>,
+    pub inverse: Array2<f64>,
+    pub rows: usize,
+    pub side: Side,
     /// By group, in the order of their scores.
-    calibrating: Vec<Vec<CalibratingRow>>,
+    pub calibrating: Vec<Vec<CalibratingRow>>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-struct CalibratingRow {
-    centred_terms: Array1<f64>,
-    residual: f64,
-    left_out_residual: f64,
+#[derive(Debug)]
+pub(crate) struct CalibratingRow {
+    pub centred_terms: Array1<f64>,
+    pub residual: f64,
+    pub left_out_residual: f64,
 }
 
 /// A new row's prediction, and how it is tied to itself and to each calibrating row of its group.
-pub(super) struct Influence<'a> {
+pub(crate) struct Influence<'a> {
     pub centre: f64,
     leverage: f64,
     ties: Vec<f64>,

@@ -1,15 +1,14 @@
 //! A learner, a score and a calibration scheme made into one calibrated predictor. It knows no treatment.
 
-mod check;
-mod exact;
-mod plan;
-mod query;
-mod scorer;
+pub(crate) mod check;
+pub(crate) mod exact;
+pub(crate) mod plan;
+pub(crate) mod query;
+pub(crate) mod scorer;
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::check::Checked;
 use self::exact::ExactRidge;
@@ -24,6 +23,7 @@ use crate::Result;
 use crate::conformal::{Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum};
 use crate::learn::{Features, Training};
 use crate::progress::Stage;
+use crate::sampler::Sampler;
 use crate::seed::Seed;
 use crate::stats::gather;
 
@@ -57,18 +57,19 @@ impl Groups<'_> {
 pub(crate) struct Rows<'a> {
     pub x: &'a Features,
     pub groups: Groups<'a>,
+    pub sampler: Sampler<'a>,
     pub rows: &'a [usize],
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-enum Model {
+#[derive(Debug)]
+pub(crate) enum Model {
     Scorer(Scorer),
     Exact(Box<ExactRidge>),
 }
 
 /// A calibration row, as scored by a model that did not train on it.
 #[derive(Debug)]
-struct Held {
+pub(crate) struct Held {
     row: usize,
     /// Its place in a random order.
     draw: usize,
@@ -76,28 +77,27 @@ struct Held {
     spread: f64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-struct Member {
-    model: Model,
-    vote: usize,
+#[derive(Debug)]
+pub(crate) struct Member {
+    pub model: Model,
+    pub vote: usize,
     /// Whether it has calibration rows in each group.
-    serves: Vec<bool>,
+    pub serves: Vec<bool>,
     /// By group, in the order of the scores.
-    #[serde(skip)]
-    held: Vec<Vec<Held>>,
+    pub held: Vec<Vec<Held>>,
 }
 
 /// Fitted models with their held-out scores. Weights make it [`Calibrated`].
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Predictor {
-    outcome: OutcomeKind,
+    pub outcome: OutcomeKind,
     pub scheme: Scheme,
-    members: Vec<Member>,
+    pub members: Vec<Member>,
 }
 
 /// A predictor's scores under one weighting: a table for each of its models and each group.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Calibrated(Vec<Vec<ScoreTable>>);
+#[derive(Debug)]
+pub(crate) struct Calibrated(pub Vec<Vec<ScoreTable>>);
 
 impl Calibrated {
     fn table(&self, member: usize, group: usize) -> &ScoreTable {
@@ -129,7 +129,7 @@ impl CalibrationMass {
 impl<'a> Layout<'a> {
     pub fn new(plan: Plan, data: Rows<'a>, seed: Seed) -> Self {
         let (groups, loose) = data.groups.divide(data.rows);
-        Self { tasks: plan.tasks(&groups, &loose, seed.child("layout")), plan, data, seed }
+        Self { tasks: plan.tasks(data.sampler, &groups, &loose, seed.child("layout")), plan, data, seed }
     }
 
     pub fn models(&self) -> usize {
@@ -151,11 +151,7 @@ impl<'a> Layout<'a> {
 
     /// Learns `y`, and advances `stage` by one step for each model.
     pub fn fit(&self, y: &[f64], stage: &Stage) -> Result<Predictor> {
-        let member = |(k, task): (usize, &Task)| {
-            let member = self.member(task, y, self.seed.nth(k));
-            stage.advance(1);
-            member
-        };
+        let member = |(k, task): (usize, &Task)| stage.run(1, || self.member(task, y, self.seed.nth(k)));
         // Collecting before `?` reports the first error in order, whichever thread met one first.
         let members: Vec<Result<Member>> = self.tasks.par_iter().with_max_len(1).enumerate().map(member).collect();
         Ok(Predictor {
@@ -166,7 +162,7 @@ impl<'a> Layout<'a> {
     }
 
     fn member(&self, task: &Task, y: &[f64], seed: Seed) -> Result<Member> {
-        let (Rows { x, groups, .. }, plan) = (self.data, &self.plan);
+        let (Rows { x, groups, sampler, .. }, plan) = (self.data, &self.plan);
         let by_group = |scored: Vec<(f64, f64)>| {
             let mut held: Vec<Vec<Held>> = (0..groups.count).map(|_| Vec::new()).collect();
             for (draw, (&row, (score, spread))) in task.calibrate.iter().zip(scored).enumerate() {
@@ -188,7 +184,7 @@ impl<'a> Layout<'a> {
             }
             (Model::Exact(Box::new(ridge)), held)
         } else {
-            let scorer = Scorer::fit(plan, &Training::new(x.select(&task.train)), &gather(y, &task.train), seed)?;
+            let scorer = Scorer::fit(plan, &Training::of(x, &task.train, sampler), &gather(y, &task.train), seed)?;
             let score = |rows: &[usize]| {
                 let families = scorer.families(&x.select(rows))?;
                 Ok(rows.iter().enumerate().map(|(k, &row)| (families.score(k, y[row]), families.spread(k))).collect())
@@ -236,10 +232,10 @@ impl Predictor {
                 self.query_group(&x, group, |k, query| answers.push((places[k], answer(rows[places[k]], query))))?;
             }
             answers.sort_by_key(|&(place, _)| place);
-            stage.advance(rows.len());
             Ok(answers.into_iter().map(|(_, answer)| answer).collect())
         };
-        let batches: Vec<Vec<T>> = data.rows.par_chunks(size).map(batch).collect::<Result<_>>()?;
+        let batches: Vec<Vec<T>> =
+            data.rows.par_chunks(size).map(|rows| stage.run(rows.len(), || batch(rows))).collect::<Result<_>>()?;
         let mut answers = Vec::with_capacity(data.rows.len());
         batches.into_iter().for_each(|batch| answers.extend(batch));
         Ok(answers)
@@ -264,6 +260,14 @@ impl Predictor {
         }
         (0..x.rows).for_each(|row| visit(row, View::Scored(row, &forecasts)));
         Ok(())
+    }
+
+    /// The score of most of its models.
+    pub fn score(&self) -> Option<Score> {
+        let score =
+            |member: &Member| if let Model::Scorer(scorer) = &member.model { scorer.score() } else { Score::Residual };
+        let scores: Vec<Score> = self.members.iter().map(score).collect();
+        scores.iter().copied().max_by_key(|score| scores.iter().filter(|&other| other == score).count())
     }
 
     /// Each learner's share of the predictions, averaged over the models.

@@ -1,13 +1,12 @@
 //! What to fit and how to calibrate it, and which rows then train and which calibrate.
 
-use serde::{Deserialize, Serialize};
-
 use super::exact::pilot_size;
 use crate::Result;
 use crate::choice::choice;
 use crate::conformal::{LabelScore, Level, Side};
 use crate::error::ensure;
 use crate::learn::{LearnerKind, Recipe};
+use crate::sampler::{Fold, Sampler};
 use crate::seed::Seed;
 use crate::words::count;
 
@@ -61,7 +60,7 @@ choice! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OutcomeKind {
     Continuous,
     /// Values are positions in `0..labels`.
@@ -71,7 +70,7 @@ pub(crate) enum OutcomeKind {
 }
 
 /// A calibration scheme with nothing left to choose.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scheme {
     /// Several splits vote.
     Split {
@@ -89,6 +88,17 @@ pub(crate) enum Scheme {
 }
 
 impl Scheme {
+    /// Whether `auto` takes CV+ for this many rows in this many independent units. A split spares three quarters of
+    /// the work, but only a quarter of the units calibrate it.
+    pub fn prefers_folds(rows: usize, units: usize) -> bool {
+        rows < 5000 || units < 400
+    }
+
+    /// The default number of CV+ folds.
+    pub fn usual_folds(rows: usize) -> usize {
+        if rows < 250 { 10 } else { 5 }
+    }
+
     pub fn calibration(self) -> Calibration {
         match self {
             Self::Split { .. } => Calibration::Split,
@@ -163,51 +173,36 @@ impl Plan {
     }
 
     /// `groups` lists the rows of each group, and `loose` those that have none and so can only train.
-    pub(super) fn tasks(&self, groups: &[Vec<usize>], loose: &[usize], seed: Seed) -> Vec<Task> {
+    pub(super) fn tasks(&self, sampler: Sampler, groups: &[Vec<usize>], loose: &[usize], seed: Seed) -> Vec<Task> {
         if self.training == GroupTraining::Separate {
             let of_group =
-                |(k, rows): (usize, &Vec<usize>)| self.joint_tasks(std::slice::from_ref(rows), &[], seed.nth(k));
+                |(k, rows): (usize, &Vec<usize>)| self.joint_tasks(sampler, std::slice::from_ref(rows), seed.nth(k));
             return groups.iter().enumerate().flat_map(of_group).collect();
         }
-        self.joint_tasks(groups, loose, seed)
+        let mut tasks = self.joint_tasks(sampler, groups, seed);
+        // A loose row could share its cluster with a calibrating one.
+        for task in tasks.iter_mut().filter(|_| !loose.is_empty() && !sampler.is_clustered()) {
+            task.train = sampler.shuffled(&[&task.train, loose].concat(), seed.child("order"));
+        }
+        tasks
     }
 
-    fn joint_tasks(&self, groups: &[Vec<usize>], loose: &[usize], seed: Seed) -> Vec<Task> {
-        let rows: usize = groups.iter().map(Vec::len).sum();
-        let shuffled = |vote: usize| -> Vec<Vec<usize>> {
-            groups.iter().enumerate().map(|(k, rows)| seed.nth(vote).nth(k).shuffled(rows)).collect()
-        };
-        let task = |mut train: Vec<usize>, calibrate, vote| {
-            // One group's rows are in random order already.
-            if groups.len() > 1 || !loose.is_empty() {
-                train = seed.child("order").shuffled(&[&train, loose].concat());
-            }
-            Task { train, calibrate, vote }
-        };
-        let split = |vote: usize, trains: &dyn Fn(usize) -> usize| {
-            let groups = shuffled(vote);
-            let (train, calibrate): (Vec<_>, Vec<_>) =
-                groups.iter().map(|rows| rows.split_at(trains(rows.len()))).unzip();
-            task(train.concat(), calibrate.concat(), vote)
-        };
-        let cross = |folds: usize| {
-            let dealt = shuffled(0).concat();
-            let fold = |k| {
-                let (calibrate, train): (Vec<_>, Vec<_>) = (0..rows).partition(|place| place % folds == k);
-                task(crate::stats::gather(&dealt, &train), crate::stats::gather(&dealt, &calibrate), 0)
-            };
-            (0..folds).map(fold).collect()
-        };
+    fn joint_tasks(&self, sampler: Sampler, groups: &[Vec<usize>], seed: Seed) -> Vec<Task> {
+        let task = |Fold { train, held_out }, vote| Task { train, calibrate: held_out, vote };
+        let cross = |folds| sampler.folds(groups, folds, seed.nth(0)).into_iter().map(|fold| task(fold, 0)).collect();
         match self.scheme {
-            _ if rows < 2 => Vec::new(),
+            _ if sampler.count(&groups.concat()) < 2 => Vec::new(),
             Scheme::Split { train_fraction, splits } => {
-                let trains =
-                    |rows: usize| ((rows as f64 * train_fraction).round() as usize).max(1).min(rows.saturating_sub(1));
-                (0..splits).map(|vote| split(vote, &trains)).collect()
+                let trains = |units: usize| {
+                    ((units as f64 * train_fraction).round() as usize).max(1).min(units.saturating_sub(1))
+                };
+                (0..splits).map(|vote| task(sampler.split(groups, trains, seed.nth(vote)), vote)).collect()
             }
-            Scheme::CvPlus { folds } => cross(folds.min(rows)),
-            Scheme::LeaveOneOut => cross(rows),
-            Scheme::RidgeJackknife | Scheme::RidgeFull => vec![split(0, &|rows| pilot_size(rows, self.alpha))],
+            Scheme::CvPlus { folds } => cross(folds),
+            Scheme::LeaveOneOut => cross(usize::MAX),
+            Scheme::RidgeJackknife | Scheme::RidgeFull => {
+                vec![task(sampler.split(groups, |rows| pilot_size(rows, self.alpha), seed.nth(0)), 0)]
+            }
         }
     }
 }

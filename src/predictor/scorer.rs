@@ -1,7 +1,5 @@
 //! A learner and a score: together they give each row a family of regions.
 
-use serde::{Deserialize, Serialize};
-
 use super::{OutcomeKind, Plan, Score};
 use crate::Result;
 use crate::conformal::{Band, Edge, Interval, LabelScore, Side};
@@ -9,7 +7,7 @@ use crate::learn::{Classifier, Features, Forecast, Goal, Method, Regressor, Trai
 use crate::seed::Seed;
 
 /// How a forecast becomes a band.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) enum BandScore {
     Residual,
     Scaled,
@@ -138,8 +136,8 @@ impl Families {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Scorer {
+#[derive(Debug)]
+pub(crate) enum Scorer {
     Bands { model: Regressor, score: BandScore, side: Side },
     Labels { model: Classifier, score: LabelScore, side: Side, seed: Seed },
 }
@@ -154,8 +152,7 @@ impl Scorer {
             }
             OutcomeKind::Discrete { labels } => {
                 let y: Vec<u8> = y.iter().map(|&label| label as u8).collect();
-                let model =
-                    Classifier::fit(Method::of(plan.learner.kind, plan.learner.penalty), training, &y, labels, seed)?;
+                let model = Classifier::fit(Method::of(&plan.learner), training, &y, labels, seed)?;
                 Self::Labels { model, score: plan.score.for_labels(), side, seed: plan.row_seed }
             }
         })
@@ -167,7 +164,7 @@ impl Scorer {
                 Families::Bands(score.bands(model.predict(x)?, model.support(), *side))
             }
             Self::Labels { model, score, side, seed } => {
-                let classes = model.predict(x);
+                let classes = model.predict(x)?;
                 let row = |row| {
                     LabelRow::new(
                         classes.iter().map(|class| class[row]).collect(),
@@ -179,6 +176,17 @@ impl Scorer {
                 Families::Labels((0..x.rows).map(row).collect())
             }
         })
+    }
+
+    /// The score that the model was fitted for.
+    pub fn score(&self) -> Score {
+        match self {
+            Self::Bands { score: BandScore::Residual, .. } => Score::Residual,
+            Self::Bands { score: BandScore::Scaled, .. } => Score::Scaled,
+            Self::Bands { score: BandScore::Cqr, .. } => Score::Cqr,
+            Self::Labels { score: LabelScore::Threshold, .. } => Score::Threshold,
+            Self::Bands { score: BandScore::Adaptive(_), .. } | Self::Labels { .. } => Score::Adaptive,
+        }
     }
 
     pub fn makeup(&self) -> Vec<(&str, f64)> {

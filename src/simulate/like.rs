@@ -37,7 +37,7 @@ impl<'a> FittedStudy<'a> {
             if spec.kind == OutcomeType::Binary {
                 let labels: Vec<u8> = rows.iter().map(|&row| y[row] as u8).collect();
                 let chances = Classifier::fit(Method::Blend, &Training::new(cohort.x.select(&rows)), &labels, 2, seed)?
-                    .predict(&x)
+                    .predict(&x)?
                     .swap_remove(1);
                 return Ok((
                     chances.into_iter().map(normal_quantile).collect(),

@@ -1,7 +1,4 @@
 //! The model file: a fixed header, then the model as deflated CBOR.
-//!
-//! The CBOR mirrors the serialized types, so a change to any of them is a new format version, and needs a
-//! migration from the versions before it.
 
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::Path;
@@ -11,24 +8,28 @@ use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Model;
+use super::convert::Store;
+use super::models::{Body, Header};
 use crate::error::ensure;
 use crate::staged::Staged;
 use crate::{Error, Result};
+use crate::{Fitted, Model};
 
 const MAGIC: &[u8; 14] = b"conformal-ite\0";
-const VERSION: u16 = 1;
+const VERSION: u16 = 2;
 /// The magic, the version, the payload's length and its checksum.
 const HEADER: usize = MAGIC.len() + 2 + 8 + 8;
 
 impl Model {
-    /// The contents of a model file. A model with a custom learner has none.
+    /// The contents of a model file. A model with a custom learner has none, unless [`Fitted::to_bytes`] gives some.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut encoder = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::new(3)));
-        // Writing to memory cannot fail, and a custom learner is the one part that is not serialized.
-        let unsaved = || Error::ModelFile("a model with a custom learner cannot be saved".into());
-        ciborium::into_writer(&(&self.header, &self.body), &mut encoder).map_err(|_| unsaved())?;
-        let payload = encoder.into_inner().map_err(|_| unsaved())?.finish().map_err(|_| unsaved())?;
+        let records: (Header, Body) = (self.header.store()?, self.body.store()?);
+        let encode = || -> std::io::Result<Vec<u8>> {
+            let mut encoder = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::new(3)));
+            ciborium::into_writer(&records, &mut encoder).map_err(std::io::Error::other)?;
+            encoder.into_inner()?.finish()
+        };
+        let payload = encode().map_err(|error| Error::ModelFile(format!("the model cannot be encoded: {error}")))?;
         Ok([
             MAGIC,
             &VERSION.to_le_bytes()[..],
@@ -41,6 +42,13 @@ impl Model {
 
     /// Opens the contents of a model file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::from_bytes_with(bytes, |_| {
+            Err(Error::ModelFile("the model has a custom learner, which only the program that made it can open".into()))
+        })
+    }
+
+    /// Opens a model with custom learners. `revive` undoes [`Fitted::to_bytes`].
+    pub fn from_bytes_with(bytes: &[u8], revive: impl Fn(&[u8]) -> Result<Box<dyn Fitted>>) -> Result<Self> {
         ensure!(is_model(bytes), ModelFile, "this is not a conformal-ite model file; the fit command makes one");
         ensure!(bytes.len() >= HEADER, ModelFile, "the model file is truncated inside its header; copy it again");
         let (header, payload) = bytes.split_at(HEADER);
@@ -65,9 +73,9 @@ impl Model {
             ModelFile,
             "the model file has been altered, since its checksum does not match; copy it again or refit"
         );
-        ciborium::from_reader(BufReader::new(DeflateDecoder::new(payload)))
-            .map(|(header, body)| Self { header, body })
-            .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
+        let (header, body): (Header, Body) = ciborium::from_reader(BufReader::new(DeflateDecoder::new(payload)))
+            .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))?;
+        Ok(Self { header: Store::open(header, &revive)?, body: Store::open(body, &revive)? })
     }
 
     /// Writes the model file, whole or not at all.

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
 /// The form in which labels are compared: without padding, letter case, or the `.0` that a whole number
 /// gains when it is saved as a float.
 pub(crate) fn label_key(label: &str) -> String {
@@ -87,7 +85,7 @@ impl Labels {
 }
 
 /// A column's name and the labels that a model knows in it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Vocabulary {
     pub column: String,
     pub labels: Vec<String>,

@@ -1,11 +1,11 @@
 //! Validated data: columns, outcomes, samples and studies.
 
-mod columns;
-mod labels;
-mod outcome;
-mod sample;
-mod schema;
-mod treatment;
+pub(crate) mod columns;
+pub(crate) mod labels;
+pub(crate) mod outcome;
+pub(crate) mod sample;
+pub(crate) mod schema;
+pub(crate) mod treatment;
 pub(crate) mod weights;
 
 pub use columns::Columns;

@@ -1,7 +1,5 @@
 //! The observed outcome.
 
-use serde::{Deserialize, Serialize};
-
 use super::Labels;
 use super::columns::check_sizes;
 use crate::choice::choice;
@@ -25,7 +23,7 @@ choice! {
 }
 
 /// Everything about an outcome but its values.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct OutcomeSpec {
     pub name: String,
     pub kind: OutcomeType,

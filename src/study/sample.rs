@@ -5,6 +5,7 @@ use super::{Columns, Labels, Notes, Outcome, Schema, Vocabulary};
 use crate::error::ensure;
 use crate::learn::Features;
 use crate::predictor::{Groups, Rows};
+use crate::sampler::Sampler;
 use crate::summary::{RowCounts, SetAside};
 use crate::words::count;
 use crate::{Error, Result};
@@ -116,7 +117,7 @@ impl Cohort {
     }
 
     pub fn rows<'a>(&'a self, rows: &'a [usize]) -> Rows<'a> {
-        Rows { x: &self.x, groups: Labels::as_groups(self.group_labels()), rows }
+        Rows { x: &self.x, groups: Labels::as_groups(self.group_labels()), sampler: Sampler::INDEPENDENT, rows }
     }
 }
 

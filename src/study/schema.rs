@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{ColumnType, Columns, Need, Values, Vocabulary};
 use crate::Result;
@@ -15,27 +14,25 @@ use crate::words::{count, number, shorten};
 pub(crate) const MOST_COVARIATES: usize = 10_000;
 pub(crate) const MOST_CATEGORIES: usize = 20_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Domain {
+#[derive(Clone, Debug)]
+pub(crate) enum Domain {
     Number(Interval),
     Date(Interval),
     Category(Vocabulary),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub name: String,
-    domain: Domain,
-    has_gaps: bool,
-    #[serde(skip)]
+    pub domain: Domain,
+    pub has_gaps: bool,
     pub looks_like_id: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Schema {
     pub fields: Vec<Field>,
     /// Columns that are the same in every row, and so take no part.
-    #[serde(skip)]
     pub constant: Vec<String>,
 }
 

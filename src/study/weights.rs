@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::Result;
 use crate::conformal::Weight;
 use crate::learn::{CrossFit, Estimate, Features};
@@ -36,10 +34,10 @@ impl Population {
 }
 
 /// An estimated chance, kept away from 0 and 1.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Clipped {
-    folds: CrossFit,
-    clip: f64,
+    pub folds: CrossFit,
+    pub clip: f64,
 }
 
 impl Clipped {
@@ -83,7 +81,7 @@ impl Clipped {
 pub(crate) const CLIPPED_NOTE: &str = "estimated propensity was clipped";
 
 /// Where a new subject's propensity comes from.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) enum Source {
     Constant(f64),
     Column(String),

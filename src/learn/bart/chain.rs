@@ -1,7 +1,6 @@
 //! One Markov chain of the whole model.
 
 use rand::Rng;
-use serde::{Deserialize, Serialize};
 
 use super::leaf::{MeanLeaf, Row};
 use super::linear::{HalfCauchy, LinearTerm};
@@ -24,8 +23,8 @@ pub(crate) enum Likelihood {
     Probit,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Draw {
+#[derive(Debug)]
+pub(crate) struct Draw {
     pub line: Line,
     pub mean: Vec<Tree>,
     pub log_spread: LogSpread,

@@ -9,7 +9,7 @@ use crate::seed::Stream;
 
 /// A row as the whole model currently sees it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub precision: f32,
     pub residual: f32,
 }

@@ -3,20 +3,19 @@
 //! Several chains run, and each leaves out a different part of the rows. Their average mixes better than
 //! one long chain, and every row gets a prediction from a chain that did not see it.
 
-mod chain;
-mod leaf;
-mod linear;
-mod membership;
-mod noise;
-mod rules;
-mod sampler;
-mod trend;
+pub(crate) mod chain;
+pub(crate) mod leaf;
+pub(crate) mod linear;
+pub(crate) mod membership;
+pub(crate) mod noise;
+pub(crate) mod rules;
+pub(crate) mod sampler;
+pub(crate) mod trend;
 
 use std::sync::Arc;
 
 use rand::Rng;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::chain::Likelihood;
 use self::chain::{Draw, Schedule};
@@ -32,12 +31,12 @@ pub(crate) const MOST_ROWS: usize = 30_000;
 
 const CHAINS: usize = 4;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(crate) struct Bart {
-    binner: Arc<Binner>,
-    design: Terms,
-    draws: Vec<Draw>,
-    is_probit: bool,
+    pub binner: Arc<Binner>,
+    pub design: Terms,
+    pub draws: Vec<Draw>,
+    pub is_probit: bool,
 }
 
 impl Bart {

@@ -17,11 +17,11 @@ const TREES: usize = 20;
 const TAILS: [(f64, f64); 5] = [(f64::INFINITY, 0.0), (16.0, -3.0), (8.0, -3.0), (4.5, -3.0), (3.0, -3.0)];
 
 /// Terms that add up to the log of the noise's standard deviation (for a t, roughly).
-#[derive(Debug, serde::Serialize, serde::Deserialize)]
-pub(super) struct LogSpread {
-    constant: f32,
-    trend: Trend,
-    trees: Vec<Tree>,
+#[derive(Debug)]
+pub(crate) struct LogSpread {
+    pub constant: f32,
+    pub trend: Trend,
+    pub trees: Vec<Tree>,
 }
 
 impl LogSpread {

@@ -4,7 +4,6 @@
 
 use rand::Rng;
 use rand_distr::StandardNormal;
-use serde::{Deserialize, Serialize};
 
 use super::accepts;
 use super::leaf::Row;
@@ -14,14 +13,14 @@ use crate::seed::Stream;
 /// The prior precision of the slope.
 const PRIOR: f64 = 4.0;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Trend {
-    column: u16,
-    slope: f64,
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Trend {
+    pub column: u16,
+    pub slope: f64,
 }
 
 /// Each column's normal score in each of its bins. Gaps and categories have 0.
-pub(super) struct Scores(Vec<Vec<f64>>);
+pub(crate) struct Scores(Vec<Vec<f64>>);
 
 impl Scores {
     pub fn new(x: &Binned) -> Self {

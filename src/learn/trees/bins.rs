@@ -1,7 +1,6 @@
 //! Covariates as bytes. Bin 0 holds gaps, and the categories that are too rare to learn from.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::learn::{Features, Kind};
 
@@ -9,16 +8,16 @@ use crate::learn::{Features, Kind};
 const SAMPLE: usize = 30_000;
 const RAREST_CATEGORY: usize = 3;
 
-#[derive(Debug, Serialize, Deserialize)]
-enum Column {
+#[derive(Debug)]
+pub(crate) enum Column {
     /// A value's bin is 1 plus the number of cuts under it. Where training saw no gap, a gap counts as the median.
     Cuts { cuts: Vec<f32>, gap: u8 },
     /// The bin of each category code.
     Codes(Vec<u8>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Binner(Vec<Column>);
+#[derive(Debug)]
+pub(crate) struct Binner(pub Vec<Column>);
 
 /// What a split needs to know of a binned column.
 #[derive(Clone, Copy, Debug)]

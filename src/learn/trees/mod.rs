@@ -1,10 +1,10 @@
 //! The parts that every tree learner is built from.
 
-mod bins;
-mod grower;
-mod histogram;
-mod splitter;
-mod tree;
+pub(crate) mod bins;
+pub(crate) mod grower;
+pub(crate) mod histogram;
+pub(crate) mod splitter;
+pub(crate) mod tree;
 
 pub(crate) use bins::{Axis, Binned, Binner, frequent_levels};
 pub(crate) use grower::{Growth, Sample, grow};

@@ -3,12 +3,10 @@
 //! Routing is then one pass over two byte columns for each split, with no branch, which the compiler
 //! vectorizes. Leaves are numbered in a byte, so a tree has at most 256.
 
-use serde::{Deserialize, Serialize};
-
 use super::Binned;
 
 /// Which bins move to the new leaf.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Rule {
     /// Bins above this one move, and gaps stay.
     Above(u8),
@@ -35,7 +33,7 @@ impl Rule {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Split {
     pub leaf: u8,
     pub column: u16,
@@ -43,7 +41,7 @@ pub(crate) struct Split {
 }
 
 /// Split k creates leaf k + 1.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Partition(pub Vec<Split>);
 
 impl Partition {
@@ -80,7 +78,7 @@ impl Partition {
 
 const BLOCK: usize = 2048;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Tree {
     pub partition: Partition,
     pub values: Vec<f32>,

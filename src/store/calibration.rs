@@ -1,0 +1,75 @@
+//! The records of predictors and their calibration scores.
+
+use super::convert::{Revive, Store, schema};
+use super::learners::{Line, Scorer, Terms};
+use crate::{Error, Result, Side, conformal, predictor, seed};
+
+schema! {
+    enum LabelScore = conformal::labels::LabelScore: { Threshold, Adaptive }
+    struct Weight = conformal::level::Weight: { fixed: f64, odds: f64 }
+    struct Level = conformal::level::Level: { alpha: f64, gamma: f64 }
+    struct Interval = conformal::region::Interval: { lower: f64, upper: f64 }
+    struct ExactRidge = predictor::exact::ExactRidge: {
+        design: Terms,
+        line: Line,
+        means: Array,
+        inverse: Array,
+        rows: usize,
+        side: Side,
+        calibrating: Vec<Vec<CalibratingRow>>,
+    }
+    struct CalibratingRow = predictor::exact::CalibratingRow: {
+        centred_terms: Array,
+        residual: f64,
+        left_out_residual: f64,
+    }
+    enum Model = predictor::Model: { Scorer(a: Scorer), Exact(a: ExactRidge) }
+    struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }
+    struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member> }
+    struct Calibrated = predictor::Calibrated: (Vec<Vec<ScoreTable>>)
+    enum OutcomeKind = predictor::plan::OutcomeKind: { Continuous, Discrete { labels: usize } }
+    enum Scheme = predictor::plan::Scheme: {
+        Split { train_fraction: f64, splits: usize },
+        CvPlus { folds: usize },
+        LeaveOneOut,
+        RidgeJackknife,
+        RidgeFull,
+    }
+    struct Seed = seed::Seed: (u64)
+}
+
+/// Each score with its weight, ascending.
+pub(super) type ScoreTable = Vec<(f64, Weight)>;
+
+impl Store for conformal::ScoreTable {
+    type Record = ScoreTable;
+
+    fn store(&self) -> Result<ScoreTable> {
+        self.rows().map(|row| row.store()).collect()
+    }
+
+    fn open(record: ScoreTable, revive: Revive) -> Result<Self> {
+        record.into_iter().map(|row| Store::open(row, revive)).collect()
+    }
+}
+
+/// Numbers in row-major order.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Array {
+    dim: Vec<usize>,
+    data: Vec<f64>,
+}
+
+impl<D: ndarray::Dimension> Store for ndarray::Array<f64, D> {
+    type Record = Array;
+
+    fn store(&self) -> Result<Array> {
+        Ok(Array { dim: self.shape().to_vec(), data: self.iter().copied().collect() })
+    }
+
+    fn open(record: Array, _: Revive) -> Result<Self> {
+        ndarray::ArrayD::from_shape_vec(record.dim, record.data)
+            .and_then(ndarray::ArrayD::into_dimensionality)
+            .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
+    }
+}

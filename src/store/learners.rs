@@ -1,0 +1,99 @@
+//! The records of fitted learners.
+
+use super::calibration::{Interval, LabelScore, Seed};
+use super::convert::{Revive, Store, schema};
+use crate::{Result, Side, learn, predictor};
+
+schema! {
+    struct Draw = learn::bart::chain::Draw: { line: Line, mean: Vec<Tree>, log_spread: LogSpread }
+    struct Bart = learn::bart::Bart: { binner: Binner, design: Terms, draws: Vec<Draw>, is_probit: bool }
+    struct LogSpread = learn::bart::noise::LogSpread: { constant: f32, trend: Trend, trees: Vec<Tree> }
+    struct Trend = learn::bart::trend::Trend: { column: u16, slope: f64 }
+    struct Blend = learn::blend::Blend: { centre_weights: Vec<f64>, spread_powers: Vec<f64> }
+    struct Booster = learn::booster::Booster: { start: f32, trees: Vec<Tree> }
+    struct BoostedCentre = learn::boosting::BoostedCentre: {
+        binner: Binner,
+        design: Terms,
+        line: Line,
+        trees: Booster,
+    }
+    struct Boosting = learn::boosting::Boosting: { centre: BoostedCentre, log_spread: Booster }
+    struct Boosters = learn::boosting::Boosters: { binner: Binner, boosters: Vec<Booster> }
+    enum ClassifierCore = learn::classifier::Core: {
+        Constant(a: Vec<f64>),
+        Logistic(a: Logistic),
+        Tree(a: PropensityTree),
+        Boosting(a: Boosters),
+        Forest(a: Forest),
+        Bart(a: Vec<Bart>),
+        Blend(a: Vec<(Classifier, f64)>),
+        // Format 2.
+        Custom(a: Custom),
+    }
+    struct Classifier = learn::classifier::Classifier: { classes: usize, core: ClassifierCore }
+    struct CodeTree = learn::forest::CodeTree: {
+        partition: Partition,
+        starts: Vec<u16>,
+        #[serde(with = "serde_bytes")] codes: Vec<u8>,
+    }
+    struct Forest = learn::forest::Forest: { binner: Binner, codes: usize, trees: Vec<CodeTree> }
+    struct QuantileForest = learn::forest::QuantileForest: { forest: Forest, values: Vec<f64> }
+    struct Logistic = learn::logistic::Logistic: { design: Terms, lines: Vec<Option<Line>> }
+    struct Units = learn::Units: { origin: f64, scale: f64 }
+    struct PropensityTree = learn::propensity_tree::PropensityTree: {
+        binner: Binner,
+        partition: Partition,
+        shares: Vec<f64>,
+    }
+    enum Core = learn::regressor::Core: {
+        Constant,
+        Ridge(a: Ridge),
+        Boosting(a: Boosting),
+        Forest(a: QuantileForest),
+        Bart(a: Bart),
+        Blend(a: Vec<Core>, b: Blend),
+    }
+    enum Head = learn::regressor::Head: { Spread, Ends(a: Tails), Quantiles(a: Tails), ForestQuantiles(a: Vec<f64>) }
+    struct Tails = learn::regressor::Tails: { errors: Vec<f64>, corrections: Option<Boosters> }
+    struct BuiltIn = learn::regressor::BuiltIn: { units: Units, support: Interval, core: Core, finish[head]: Head }
+    enum Regressor = learn::regressor::Regressor: {
+        BuiltIn(a: BuiltIn),
+        // Format 2.
+        Custom(a: Custom),
+    }
+    // Format 2.
+    struct Custom = learn::custom::Custom: { name: String, fitted: Foreign, levels: Vec<f64>, smallest_spread: f64 }
+    struct MeanModel = learn::means::MeanModel: { units: Units, centre: BoostedCentre }
+    struct Ridge = learn::ridge::Ridge: { design: Terms, centre: Line, log_spread: Line, typical_error: f64 }
+    enum Form = learn::terms::Form: { Value { lowest: f64, highest: f64 }, IsGap, IsLevel(a: f32) }
+    struct Term = learn::terms::Term: { column: usize, form: Form, centre: f64, scale: f64 }
+    struct Terms = learn::terms::Terms: (Vec<Term>)
+    struct Line = learn::terms::Line: { intercept: f64, slopes: Vec<f64> }
+    enum Column = learn::trees::bins::Column: { Cuts { cuts: Vec<f32>, gap: u8 }, Codes(a: Vec<u8>) }
+    struct Binner = learn::trees::bins::Binner: (Vec<Column>)
+    enum Rule = learn::trees::tree::Rule: { Above(a: u8), AboveOrGap(a: u8), Among(a: [u64; 4]) }
+    struct Split = learn::trees::tree::Split: { leaf: u8, column: u16, rule: Rule }
+    struct Partition = learn::trees::tree::Partition: (Vec<Split>)
+    struct Tree = learn::trees::tree::Tree: { partition: Partition, values: Vec<f32> }
+    enum BandScore = predictor::scorer::BandScore: { Residual, Scaled, Cqr, Adaptive(a: Vec<f64>) }
+    enum Scorer = predictor::scorer::Scorer: {
+        Bands { model: Regressor, score: BandScore, side: Side },
+        Labels { model: Classifier, score: LabelScore, side: Side, seed: Seed },
+    }
+}
+
+/// What a custom model made of itself.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Foreign(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Store for Box<dyn crate::Fitted> {
+    type Record = Foreign;
+
+    fn store(&self) -> Result<Foreign> {
+        self.to_bytes().map(Foreign)
+    }
+
+    fn open(record: Foreign, revive: Revive) -> Result<Self> {
+        revive(&record.0)
+    }
+}
