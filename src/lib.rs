@@ -5,7 +5,8 @@
 //! - [`fit_plain`] and [`calibrate`] do plain prediction, with a built-in learner or around another model.
 //! - [`simulate`] measures coverage and width where the truth is known.
 //!
-//! Every result comes with a [`Summary`], which says what it may claim. The `io` feature reads studies from files.
+//! Every result comes with a [`Summary`], which says what it may claim. The `io` feature adds typed tables (`table`),
+//! files (`io`), report pages, and all that the command line does with them (`jobs`).
 //!
 //! ```
 //! use conformal_ite::{Columns, Outcome, Settings, Study, analyze};
@@ -36,7 +37,10 @@ mod effects;
 mod error;
 #[cfg(feature = "io")]
 pub mod io;
+#[cfg(feature = "io")]
+pub mod jobs;
 mod learn;
+mod memory;
 mod model;
 mod predict;
 mod predictor;
@@ -52,6 +56,8 @@ mod stats;
 mod store;
 mod study;
 pub mod summary;
+#[cfg(feature = "io")]
+pub mod table;
 mod warning;
 mod words;
 

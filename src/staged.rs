@@ -19,6 +19,9 @@ pub(crate) struct Staged {
 impl Staged {
     pub fn create(path: &Path) -> Result<Self> {
         let open = || {
+            if let Some(stream) = open_stream(path) {
+                return Ok((stream?, None));
+            }
             let existing = std::fs::metadata(path).ok();
             if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
                 return Ok((File::options().write(true).open(path)?, None));
@@ -43,6 +46,11 @@ impl Staged {
         self.draft.as_ref().map(|(draft, _)| &**draft)
     }
 
+    #[cfg(feature = "cli")]
+    pub fn is_terminal(&self) -> bool {
+        io::IsTerminal::is_terminal(&self.file)
+    }
+
     pub fn commit(self) -> Result<()> {
         let Some((draft, destination)) = self.draft else { return Ok(()) };
         drop(self.file);
@@ -58,6 +66,23 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }
+}
+
+/// A stream that the process was started with. The file that it may be redirected to is added to, never replaced.
+#[cfg(unix)]
+fn open_stream(path: &Path) -> Option<io::Result<File>> {
+    use std::os::fd::AsFd;
+    let number = ["/dev/fd/", "/proc/self/fd/"].iter().find_map(|folder| path.to_str()?.strip_prefix(folder));
+    Some(match (path.to_str()?, number) {
+        ("/dev/stdout", _) | (_, Some("1")) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+        ("/dev/stderr", _) | (_, Some("2")) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+        (_, number) => number.map(|_| File::options().append(true).open(path))?,
+    })
+}
+
+#[cfg(not(unix))]
+fn open_stream(_: &Path) -> Option<io::Result<File>> {
+    None
 }
 
 /// The path without links, also for a file that does not exist yet.

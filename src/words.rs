@@ -1,8 +1,17 @@
 //! Numbers and lists as people read them in messages and reports.
 
-/// Cuts `text` to `most` characters, and replaces control characters so that it cannot steer a terminal.
+fn harmless(c: char) -> char {
+    if c.is_control() { ' ' } else { c }
+}
+
+/// Replaces control characters, so that `text` cannot steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().map(harmless).collect()
+}
+
+/// Cuts `text` to `most` printable characters.
 pub(crate) fn shorten(text: &str, most: usize) -> String {
-    let mut short: String = text.chars().take(most).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let mut short: String = text.chars().take(most).map(harmless).collect();
     if text.chars().nth(most).is_some() {
         short.pop();
         short.push('…');

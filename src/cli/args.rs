@@ -82,7 +82,7 @@ pub(super) struct GroupFlags {
 #[derive(Args)]
 #[command(mut_arg("treatment", |arg| arg.required(true)), mut_arg("outcome", |arg| arg.required(true)))]
 pub(super) struct Analyze {
-    /// The study: CSV or other delimited text, gzip, Parquet, xlsx or Stata; - for standard input
+    /// The study: delimited text, gzip, zstd, Parquet or a folder of it, Feather, xlsx or Stata; - for standard input
     pub study: PathBuf,
     #[command(flatten)]
     pub roles: StudyFlags,
@@ -111,7 +111,7 @@ pub(super) struct Analyze {
 #[command(mut_arg("treatment", |arg| arg.required_unless_present("no_treatment")), mut_arg("outcome", |arg| arg.required(true)))]
 #[command(mut_arg("output", |arg| arg.hide(true)))]
 pub(super) struct Fit {
-    /// The study: CSV or other delimited text, gzip, Parquet, xlsx or Stata; - for standard input
+    /// The study: delimited text, gzip, zstd, Parquet or a folder of it, Feather, xlsx or Stata; - for standard input
     pub study: PathBuf,
     /// Where to save the model
     #[arg(long, value_name = "FILE")]
@@ -157,6 +157,9 @@ pub(super) struct Predict {
     /// A column to copy to the output as written
     #[arg(long, value_name = "COL")]
     pub id: Option<String>,
+    /// Columns of the new rows to copy to the output with their types
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub keep: Vec<String>,
     #[command(flatten)]
     pub outputs: OutputFlags,
     #[command(flatten)]
@@ -184,6 +187,7 @@ pub(super) struct ScenarioFlags {
 #[command(group(ArgGroup::new("of_a_study").multiple(true).requires("like").conflicts_with("scenario").args([
     "treatment", "outcome", "treated", "control", "covariates", "exclude", "categorical", "id", "propensity", "strata",
     "outcome_range", "outcome_type", "event", "separator", "decimal", "date_order", "encoding", "na", "sheet",
+    "keep", "not_na", "skip_rows", "exact_labels",
 ])))]
 pub(super) struct Simulate {
     #[command(flatten)]
@@ -268,6 +272,9 @@ pub(super) struct Calibrate {
     /// A column of the new rows to copy to the output as written
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     pub id: Option<String>,
+    /// Columns of the new rows to copy to the output with their types
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
+    pub keep: Vec<String>,
     /// Values that the outcome cannot leave, such as 0,inf
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = super::flags::range, help_heading = "Columns")]
     pub outcome_range: Option<(f64, f64)>,

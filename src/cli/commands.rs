@@ -7,13 +7,12 @@ use super::console::Console;
 use super::flags::OutputFlags;
 use super::outputs::Outputs;
 use crate::error::ensure;
-use crate::io::simulated::{Hidden, Observed};
-use crate::io::study::{Loaded, load_calibration, load_rows, load_sample, load_study};
-use crate::io::{Identified, Roles};
-use crate::report::page;
-use crate::settings::Job;
+use crate::jobs::{self, Output, Source};
 use crate::simulate::Simulation;
-use crate::{Error, External, Interval, Model, OutcomeType, Predictions, Result, Settings, Spelling, Summary};
+use crate::table::Roles;
+use crate::table::results::{Copies, Identified};
+use crate::table::simulated::{Hidden, Observed};
+use crate::{Error, Model, Predictions, Result, Settings, Spelling::Flags, Summary};
 
 impl OutputFlags {
     fn open(&self, inputs: &[&Path], model: Option<&PathBuf>) -> Result<Outputs> {
@@ -34,34 +33,22 @@ fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
     Ok((text + "\n").into_bytes())
 }
 
-/// The command as a shell would take it again.
-fn invocation() -> String {
-    let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    format!("conformal-ite {}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
-}
-
 /// Writes the summary in every form that was asked for, and puts all files in place.
-fn finish(
-    mut outputs: Outputs,
-    console: &Console,
-    summary: &Summary,
-    effects: impl Iterator<Item = (Option<f64>, Option<Interval>)>,
-) -> Result<()> {
-    let summary = &mut summary.clone();
-    summary.spell(Spelling::Flags);
-    outputs.bytes("--summary", || json(summary))?;
-    let effects = effects.filter_map(|(estimate, effect)| Some((estimate, effect?)));
-    outputs.bytes("--report", || Ok(page::of_summary(summary, effects.collect(), &invocation()).into_bytes()))?;
+fn finish(mut outputs: Outputs, console: &Console, summary: &Summary, page: impl FnOnce() -> String) -> Result<()> {
+    let mut spelled = summary.clone();
+    spelled.spell(Flags);
+    outputs.bytes("--summary", || json(&spelled))?;
+    outputs.bytes("--report", || Ok(page().into_bytes()))?;
     outputs.commit()?;
-    console.summarize(summary, &summary.warnings);
+    console.summarize(&summary.to_text(Flags), &summary.warnings);
     Ok(())
 }
 
-fn finish_predictions(mut outputs: Outputs, console: &Console, mut loaded: Loaded<Predictions>) -> Result<()> {
-    loaded.data.summary.input_notes.extend(loaded.notes);
+fn finish_predictions(mut outputs: Outputs, console: &Console, mut output: Output<Predictions>) -> Result<()> {
+    output.result.summary.warnings.extend(outputs.warnings());
     console.clear();
-    outputs.table("--output", &Identified(&loaded.data, loaded.ids.as_ref()))?;
-    finish(outputs, console, &loaded.data.summary, loaded.data.rows.iter().map(|row| (row.estimate, row.effect)))
+    outputs.table("--output", &output.tabular())?;
+    finish(outputs, console, &output.result.summary, || output.result.to_html(Flags, &console.invocation))
 }
 
 impl Analyze {
@@ -74,21 +61,13 @@ impl Analyze {
             group_training: self.groups.group_training,
             ..self.method.settings(self.level.settings(console.progress()))
         };
-        settings.check(Job::Analyze)?;
+        let roles = Roles { group: self.groups.group, ..self.roles.roles() };
         let mut outputs = self.outputs.open(&[&self.study], None)?;
-        let Loaded { data: study, ids, notes } =
-            load_study(&self.study, &self.roles.roles(self.groups.group), &self.dialect.dialect())?;
-        let mut analysis = crate::analyze(&study, &settings)?;
-        drop(study);
-        analysis.summary.input_notes = notes;
+        let mut output = jobs::analyze(&self.study, &roles, &self.dialect.dialect(), &settings)?;
+        output.result.summary.warnings.extend(outputs.warnings());
         console.clear();
-        outputs.table("--output", &Identified(&analysis, ids.as_ref()))?;
-        finish(
-            outputs,
-            console,
-            analysis.summary(),
-            analysis.subjects().map(|subject| (subject.estimate, subject.effect)),
-        )
+        outputs.table("--output", &output.tabular())?;
+        finish(outputs, console, output.result.summary(), || output.result.to_html(Flags, &console.invocation))
     }
 }
 
@@ -102,7 +81,6 @@ impl Fit {
             group_training: self.groups.group_training,
             ..self.method.settings(self.level.settings(console.progress()))
         };
-        settings.check(if self.no_treatment { Job::Plain } else { Job::Fit })?;
         ensure!(
             self.outputs.output.is_none(),
             Settings,
@@ -110,22 +88,10 @@ impl Fit {
         );
         let inputs: Vec<&Path> = [Some(&*self.study), self.target.as_deref()].into_iter().flatten().collect();
         let mut outputs = self.outputs.open(&inputs, Some(&self.model))?;
-        let (roles, dialect) = (self.roles.roles(self.groups.group), self.dialect.dialect());
-        let ((model, mut summary), notes) = if self.no_treatment {
-            let Loaded { data: mut sample, notes, .. } =
-                load_sample(&self.study, &roles, self.weight.as_deref(), &dialect)?;
-            if let Some(target) = &self.target {
-                let target = load_rows(target, &sample.cohort.schema.needs().collect::<Vec<_>>(), None, &dialect, Ok)?;
-                sample = sample.with_target(&target.data)?;
-            }
-            (crate::fit_plain(&sample, &settings)?, notes)
-        } else {
-            let loaded = load_study(&self.study, &roles, &dialect)?;
-            (crate::fit(&loaded.data, &settings)?, loaded.notes)
-        };
-        summary.input_notes = notes;
+        let roles = Roles { group: self.groups.group, no_treatment: self.no_treatment, weight: self.weight, ..self.roles.roles() };
+        let (model, summary) = jobs::fit(&self.study, self.target.map(Source::File), &roles, &self.dialect.dialect(), &settings)?;
         outputs.bytes("--model", || model.to_bytes())?;
-        finish(outputs, console, &summary, std::iter::empty())
+        finish(outputs, console, &summary, || summary.to_html(Flags, &console.invocation))
     }
 }
 
@@ -133,61 +99,32 @@ impl Predict {
     pub fn run(self, console: &Console) -> Result<()> {
         let outputs = self.outputs.open(&[&self.model, &self.new], None)?;
         let (progress, model) = (console.progress(), Model::load(&self.model)?);
-        let loaded = load_rows(&self.new, &model.needs(), self.id.as_deref(), &self.dialect.dialect(), |new| {
-            model.predict_with(&new, &progress)
-        })?;
-        finish_predictions(outputs, console, loaded)
+        let roles = Roles { id: self.id, keep: self.keep, ..Roles::default() };
+        finish_predictions(outputs, console, jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), &progress)?)
     }
 }
 
 impl Calibrate {
-    /// `columns` are those that `--probabilities` selects.
-    fn external(&self, columns: &[&str]) -> External {
-        let prefixes: Vec<&str> = self.probabilities.iter().filter_map(|pattern| pattern.strip_suffix('*')).collect();
-        let label = |column: &str| {
-            prefixes
-                .iter()
-                .find(|prefix| column.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)))
-                .map_or(0, |prefix| prefix.len())
-        };
-        let external = match (&self.estimate, &self.spread, self.lower.as_ref().zip(self.upper.as_ref())) {
-            (Some(estimate), Some(spread), _) => External::estimate_and_spread(estimate, spread),
-            (Some(estimate), None, _) => External::estimate(estimate),
-            (_, _, Some((lower, upper))) => External::quantiles(lower, upper),
-            _ => External::probabilities(
-                &columns.iter().map(|&column| (&column[label(column)..], column)).collect::<Vec<_>>(),
-            ),
-        };
-        let external = self.weight.iter().fold(external, |external, weight| external.with_weight(weight));
-        self.group.iter().fold(external, |external, group| external.with_group(group))
-    }
-
     pub fn run(self, console: &Console) -> Result<()> {
         let settings = Settings { score: self.score, ..self.level.settings(console.progress()) };
-        settings.check(Job::Calibrate)?;
         let mut outputs = self.outputs.open(&[&self.calibration, &self.new], self.model.as_ref())?;
-        let outcome_type = if self.probabilities.is_empty() { OutcomeType::Continuous } else { OutcomeType::Classes };
-        let (roles, dialect) = (
-            Roles { outcome_type, outcome_range: self.outcome_range, ..Roles::new("", &self.outcome) },
-            self.dialect.dialect(),
-        );
-        let calibration =
-            load_calibration(&self.calibration, &roles, &self.probabilities, &dialect, &settings, |columns| {
-                self.external(columns)
-            })?;
-        let (model, summary) = calibration.data;
-        outputs.bytes("--model", || model.to_bytes())?;
-        let mut loaded = load_rows(&self.new, &model.needs(), self.id.as_deref(), &dialect, |new| model.predict(&new))?;
-        // The rows and the method are the calibration's, and the intervals are the new rows'.
-        let Summary { intervals, groups, warnings, .. } = loaded.data.summary;
-        loaded.data.summary = Summary {
-            intervals,
-            groups,
-            warnings: [summary.warnings, warnings].concat(),
-            input_notes: calibration.notes,
-            ..summary
+        let roles = Roles {
+            outcome: self.outcome,
+            outcome_range: self.outcome_range,
+            estimate: self.estimate,
+            spread: self.spread,
+            lower: self.lower,
+            upper: self.upper,
+            probabilities: self.probabilities,
+            weight: self.weight,
+            group: self.group,
+            id: self.id,
+            keep: self.keep,
+            ..Roles::default()
         };
-        finish_predictions(outputs, console, loaded)
+        let (model, output) = jobs::calibrate(&self.calibration, &self.new, &roles, &self.dialect.dialect(), &settings)?;
+        outputs.bytes("--model", || model.to_bytes())?;
+        finish_predictions(outputs, console, output)
     }
 }
 
@@ -205,31 +142,30 @@ impl Simulate {
         let simulation =
             Simulation { reps, test_rows, methods, known_propensity, ..self.scenario.simulation(settings) };
         let mut outputs = self.outputs.open(self.like.as_deref().as_slice(), None)?;
-        let comparison = match &self.like {
-            Some(path) => {
-                simulation.run_like(&load_study(path, &self.roles.roles(None), &self.dialect.dialect())?.data)?
-            }
-            None => simulation.run()?,
-        };
+        let mut comparison = jobs::simulate(&simulation, self.like.map(Source::File), &self.roles.roles(), &self.dialect.dialect())?;
+        comparison.warnings.extend(outputs.warnings());
         console.clear();
         // On a terminal the readable table is enough.
         if self.outputs.output.is_some() || !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             outputs.table("--output", &comparison)?;
         }
-        outputs.bytes("--summary", || json(&comparison))?;
-        outputs.bytes("--report", || Ok(page::of_comparison(&comparison, &invocation()).into_bytes()))?;
+        let mut spelled = comparison.clone();
+        spelled.spell(Flags);
+        outputs.bytes("--summary", || json(&spelled))?;
+        outputs.bytes("--report", || Ok(comparison.to_html(Flags, &console.invocation).into_bytes()))?;
         outputs.commit()?;
-        console.summarize(&comparison, &[]);
+        console.summarize(&comparison.to_text(Flags), &comparison.warnings);
         Ok(())
     }
 }
 
 impl Generate {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, console: &Console) -> Result<()> {
         let mut outputs = Outputs::open(&[], &[("--output", self.output.as_ref()), ("--truth", self.truth.as_ref())])?;
         let study = self.scenario.simulation(Settings { seed: self.seed, ..Settings::default() }).generate()?;
         outputs.table("--output", &Observed(&study))?;
-        outputs.table("--truth", &Identified(&Hidden(&study), None))?;
+        outputs.table("--truth", &Identified(&Hidden(&study), &Copies::default()))?;
+        console.warn(&outputs.warnings().collect::<Vec<_>>());
         outputs.commit()
     }
 }

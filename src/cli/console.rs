@@ -4,23 +4,26 @@ use std::io::Write;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::Progress;
+use crate::words::printable;
+use crate::{Error, Progress, Spelling};
 use crate::summary::Warning;
 
 pub(super) struct Console {
     /// It draws only on a terminal.
     bar: ProgressBar,
     is_quiet: bool,
+    /// The command as a shell would take it again.
+    pub invocation: String,
 }
 
 impl Console {
-    pub fn new(is_quiet: bool) -> Self {
+    pub fn new(is_quiet: bool, invocation: String) -> Self {
         let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::new(1) };
         bar.set_style(
             ProgressStyle::with_template("{spinner} {msg:22} {wide_bar} {percent:>3}% {elapsed}")
                 .expect("the template is valid"),
         );
-        Self { bar, is_quiet }
+        Self { bar, is_quiet, invocation }
     }
 
     pub fn progress(&self) -> Progress {
@@ -44,16 +47,22 @@ impl Console {
     }
 
     /// A closed standard error must not undo finished work, so a failure to write is ignored.
-    pub fn say(&self, text: &str) {
+    fn say(&self, text: &str) {
         self.clear();
         drop(std::io::stderr().write_all(text.as_bytes()));
     }
 
-    pub fn summarize(&self, summary: &impl std::fmt::Display, warnings: &[Warning]) {
-        if self.is_quiet {
-            warnings.iter().for_each(|warning| self.say(&format!("warning: {warning}\n")));
-        } else {
-            self.say(&crate::Spelling::Flags.apply(&summary.to_string()));
+    pub fn fail(&self, error: &Error) {
+        self.say(&format!("error: {}\n", printable(&Spelling::Flags.apply(&error.to_string()))));
+    }
+
+    pub fn warn(&self, warnings: &[Warning]) {
+        for warning in warnings {
+            self.say(&format!("warning: {}\n", printable(&Spelling::Flags.apply(&warning.to_string()))));
         }
+    }
+
+    pub fn summarize(&self, text: &str, warnings: &[Warning]) {
+        if self.is_quiet { self.warn(warnings) } else { self.say(text) }
     }
 }

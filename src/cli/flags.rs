@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::choice::Choice;
-use crate::io::{DateOrder, Decimal, Dialect, Roles};
+use crate::table::{DateOrder, Decimal, Dialect, Roles, decimal, separator};
 use crate::{Calibration, LearnerKind, OutcomeType, PropensityModel, Score, Settings, Side};
 
 pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
@@ -16,25 +16,6 @@ pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
 pub(super) fn range(text: &str) -> Result<(f64, f64), &'static str> {
     let ends = text.split_once(',').and_then(|(lower, upper)| lower.trim().parse().ok().zip(upper.trim().parse().ok()));
     ends.ok_or("give two numbers, such as 0,inf or -50,50")
-}
-
-fn separator(text: &str) -> Result<u8, &'static str> {
-    match (text, text.as_bytes()) {
-        ("tab" | "\\t", _) => Ok(b'\t'),
-        ("space", _) => Ok(b' '),
-        ("comma", _) => Ok(b','),
-        ("semicolon", _) => Ok(b';'),
-        (_, &[byte]) if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err("give one character, or tab, space, comma or semicolon"),
-    }
-}
-
-fn decimal(text: &str) -> crate::Result<Decimal> {
-    match text {
-        "." => Ok(Decimal::Point),
-        "," => Ok(Decimal::Comma),
-        name => name.parse(),
-    }
 }
 
 #[derive(Args)]
@@ -64,6 +45,9 @@ pub(super) struct StudyFlags {
     /// A column to copy to the output as written
     #[arg(long, value_name = "COL")]
     id: Option<String>,
+    /// Columns to copy to the output with their types; no covariates unless listed
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    keep: Vec<String>,
     /// The chance of treatment, if the design fixes it [default: estimated]
     #[arg(long, value_name = "COL|NUMBER", allow_negative_numbers = true, conflicts_with_all = ["propensity_model", "propensity_clip"])]
     propensity: Option<String>,
@@ -82,42 +66,28 @@ pub(super) struct StudyFlags {
 }
 
 impl StudyFlags {
-    pub fn roles(self, group: Option<String>) -> Roles {
-        let Self {
-            treated,
-            control,
-            covariates,
-            exclude,
-            categorical,
-            id,
-            propensity,
-            strata,
-            outcome_range,
-            event,
-            ..
-        } = self;
-        let (treatment, outcome) = (self.treatment.unwrap_or_default(), self.outcome.unwrap_or_default());
-        let outcome_type = self.outcome_type.unwrap_or_default();
+    pub fn roles(self) -> Roles {
         Roles {
-            treatment,
-            outcome,
-            treated,
-            control,
-            covariates,
-            exclude,
-            categorical,
-            id,
-            propensity,
-            strata,
-            group,
-            outcome_range,
-            outcome_type,
-            event,
+            treatment: self.treatment.unwrap_or_default(),
+            outcome: self.outcome.unwrap_or_default(),
+            treated: self.treated,
+            control: self.control,
+            covariates: self.covariates,
+            exclude: self.exclude,
+            categorical: self.categorical,
+            id: self.id,
+            keep: self.keep,
+            propensity: self.propensity,
+            strata: self.strata,
+            outcome_range: self.outcome_range,
+            outcome_type: self.outcome_type.unwrap_or_default(),
+            event: self.event,
+            ..Roles::default()
         }
     }
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Ambiguous files")]
 pub(super) struct DialectFlags {
     /// The character between cells, or tab or space
@@ -138,18 +108,29 @@ pub(super) struct DialectFlags {
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
+    /// Usual spellings of a gap that are labels here, such as NA
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    not_na: Vec<String>,
+    /// Rows to skip directly under the header, such as units
+    #[arg(long, value_name = "N")]
+    skip_rows: Option<usize>,
+    /// Keep labels apart that differ in letter case, such as AA and Aa
+    #[arg(long)]
+    exact_labels: bool,
 }
 
 impl DialectFlags {
-    pub fn dialect(&self) -> Dialect {
-        let Self { separator, decimal, date_order, encoding, na, sheet } = self.clone();
+    pub fn dialect(self) -> Dialect {
         Dialect {
-            separator,
-            decimal: decimal.unwrap_or_default(),
-            date_order: date_order.unwrap_or_default(),
-            encoding,
-            na,
-            sheet,
+            separator: self.separator,
+            decimal: self.decimal.unwrap_or_default(),
+            date_order: self.date_order.unwrap_or_default(),
+            encoding: self.encoding,
+            na: self.na,
+            sheet: self.sheet,
+            not_na: self.not_na,
+            skip_rows: self.skip_rows.unwrap_or_default(),
+            exact_labels: self.exact_labels,
         }
     }
 }

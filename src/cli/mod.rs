@@ -1,4 +1,4 @@
-//! The command line. It is public only so that the binary can call it, and is no part of the library's API.
+//! The command line. It is public only so that the binary and the Python package can call it, and is no part of the library's API.
 
 mod args;
 mod commands;
@@ -6,18 +6,44 @@ mod console;
 mod flags;
 mod outputs;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Once;
 
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 use self::console::Console;
-use crate::{Error, Result, Spelling};
+use crate::{Error, Result};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    run(std::env::args_os().skip(1)).into()
+}
+
+/// Runs the command with these arguments, which do not include the program's name, and returns its exit status. It takes
+/// over the process's handling of interrupts.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let arguments: Vec<OsString> = std::iter::once("conformal-ite".into()).chain(arguments.into_iter().map(Into::into)).collect();
+    let cli = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            drop(usage.print());
+            return usage.exit_code() as u8;
+        }
+    };
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(set_handlers);
+    let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
+    let console = Console::new(cli.quiet, shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
+    let Err(error) = dispatch(cli, &console) else { return 0 };
+    console.fail(&error);
+    if let Error::Settings(_) = error { 2 } else { 1 }
+}
+
+/// Without its handler an interrupt still harms no result; it only leaves a hidden draft behind.
+fn set_handlers() {
     // A decoder's panic on a damaged file reaches the user as an error, and need not show twice.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -25,26 +51,22 @@ pub fn main() -> ExitCode {
             report_panic(panic);
         }
     }));
-    let console = Console::new(cli.quiet);
-    match run(cli, &console) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            console.say(&format!("error: {}\n", Spelling::Flags.apply(&error.to_string())));
-            ExitCode::from(if let Error::Settings(_) = error { 2 } else { 1 })
-        }
+    // The first call fails if the parent has set a signal aside, as nohup does with hang-ups. Threads inherit the mask.
+    if ctrlc::try_set_handler(outputs::discard_and_exit).is_err() {
+        #[cfg(unix)]
+        let _ = nix::sys::signal::SigSet::from(nix::sys::signal::Signal::SIGHUP).thread_block();
+        drop(ctrlc::set_handler(outputs::discard_and_exit));
     }
 }
 
-fn run(cli: Cli, console: &Console) -> Result<()> {
-    // Without the handler an interrupt still harms no result; it only leaves a hidden draft behind.
-    drop(ctrlc::set_handler(outputs::discard_and_exit));
+fn dispatch(cli: Cli, console: &Console) -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, usize::from)).build();
     pool.map_err(|error| Error::io("--threads", std::io::Error::other(error)))?.install(|| match cli.command {
         Command::Analyze(command) => command.run(console),
         Command::Fit(command) => command.run(console),
         Command::Predict(command) => command.run(console),
         Command::Simulate(command) => command.run(console),
-        Command::Generate(command) => command.run(),
+        Command::Generate(command) => command.run(console),
         Command::Calibrate(command) => command.run(console),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,11 +1,13 @@
 //! A command's output files. They are opened before the work, and replace nothing until all are written.
 
-use std::io::Write;
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::ensure;
-use crate::io::{Tabular, write_table};
+use crate::io::sink::{self, Format};
+use crate::summary::Warning;
+use crate::table::results::Tabular;
 use crate::staged::{Staged, resolve};
 use crate::{Error, Result};
 
@@ -47,8 +49,12 @@ impl Outputs {
             ensure!(!is_unwritten, Settings, "--output writes CSV, .gz or .parquet, not {}", path.display());
             let file = Staged::create(path)?;
             let is_same = |other: &Path| file.draft().is_some() && resolve(other).ok() == resolve(path).ok();
+            let is_part = |input: &Path| {
+                Format::of(path) == Format::Parquet
+                    && resolve(path).is_ok_and(|path| resolve(input).is_ok_and(|folder| path.starts_with(folder)))
+            };
             ensure!(
-                !inputs.clone().any(is_same),
+                !inputs.clone().any(|input| is_same(input) || is_part(input)),
                 Settings,
                 "{flag} {} would overwrite an input; choose another file",
                 path.display()
@@ -75,26 +81,43 @@ impl Outputs {
         file.write_all(&contents()?).map_err(|error| Error::io(&file.path, error))
     }
 
+    /// The warnings for tables that are named like another format.
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let tables = self.0.iter().filter(|(flag, _)| matches!(*flag, "--output" | "--truth"));
+        tables.filter_map(|(_, file)| Format::misleading(&file.path))
+    }
+
     /// Without a file, the main table goes to standard output. A reader that stops early, like `head`, is no error.
     pub fn table(&mut self, flag: &str, table: &dyn Tabular) -> Result<()> {
-        match self.file(flag) {
-            Some(file) => {
-                let path = file.path.clone();
-                write_table(file, &path, table)
-            }
-            None if flag == "--output" => {
-                match write_table(&mut std::io::stdout(), Path::new("standard output"), table) {
-                    Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-                    other => other,
-                }
-            }
-            None => Ok(()),
+        let mut standard = std::io::stdout();
+        let (is_terminal, path, to): (_, _, &mut (dyn Write + Send)) = match self.file(flag) {
+            Some(file) => (file.is_terminal(), file.path.clone(), file),
+            None if flag == "--output" => (standard.is_terminal(), "standard output".into(), &mut standard),
+            None => return Ok(()),
+        };
+        match sink::write(to, if is_terminal { Format::Terminal } else { Format::of(&path) }, table) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::io(path, error)),
+            _ => Ok(()),
         }
     }
 
     /// Holding the lock makes an interrupt wait until every file is in place.
     pub fn commit(self) -> Result<()> {
-        let _drafts = drafts();
-        self.0.into_iter().try_for_each(|(_, file)| file.commit())
+        let (_drafts, mut new) = (drafts(), Vec::new());
+        for (_, file) in self.0 {
+            let name = file.draft().map(|_| file.path.display().to_string());
+            file.commit().map_err(|mut error| {
+                if let Error::Io { source, .. } = &mut error {
+                    let state = match new[..] {
+                        [] => "no output was replaced".to_owned(),
+                        _ => format!("these outputs are new, and no other was replaced: {}", new.join(", ")),
+                    };
+                    *source = std::io::Error::new(source.kind(), format!("{source}; {state}"));
+                }
+                error
+            })?;
+            new.extend(name);
+        }
+        Ok(())
     }
 }

@@ -1,64 +1,71 @@
-//! Tables to validated studies, and results back to tables.
+//! Files to tables, and tables back to files.
 //!
-//! CSV and other delimited text, gzip, Parquet, xlsx and Stata files are read; the path `-` is standard
-//! input. Output is Parquet for the extension `.parquet`, gzipped CSV for `.gz`, and otherwise CSV.
+//! CSV and other delimited text, gzip, zstd, Parquet, Feather, xlsx and Stata files are read, and so is a folder of
+//! Parquet files; the path `-` is standard input. Output is Parquet for the extension `.parquet`, gzipped CSV for `.gz`,
+//! and otherwise CSV.
 
-mod coding;
-mod dates;
 pub(crate) mod formats;
 mod limits;
-mod names;
-mod numbers;
-mod options;
-mod reader;
-mod results;
-#[cfg(feature = "cli")]
-pub(crate) mod simulated;
+mod rows;
 pub(crate) mod sink;
-pub(crate) mod study;
-mod table;
 
 use std::path::Path;
 
-pub use self::options::{DateOrder, Decimal, Dialect, Roles};
-pub(crate) use self::results::{Identified, Tabular};
 use self::sink::Format;
 use crate::staged::Staged;
-use crate::{Analysis, Columns, Error, Model, Predictions, Result, Sample, Study};
+use crate::table::results::{Copies, Identified, Tabular};
+pub use crate::table::{DateOrder, Decimal, Dialect, Roles};
+use crate::table::{Purpose, Remarks, Table, assemble};
+use crate::{Analysis, Columns, Model, Predictions, Result, Sample, Study};
+
+/// Reads a table. Where a file has titles above its header, or several sheets, the header is the row that has the
+/// `wanted` names; with none, it is the first of the fullest rows.
+pub fn read_table(path: impl AsRef<Path>, wanted: &[&str], dialect: &Dialect) -> Result<Table> {
+    let path = path.as_ref();
+    let file = if path == Path::new("-") { Path::new("standard input") } else { path };
+    let mut table = formats::read(path, dialect, wanted).map_err(|error| error.in_file(file))?.named();
+    table.origin.file = Some(file.to_owned());
+    Ok(table)
+}
 
 /// Reads a study.
 pub fn read_study(path: impl AsRef<Path>, roles: &Roles, dialect: &Dialect) -> Result<Study> {
-    Ok(study::load_study(path.as_ref(), roles, dialect)?.data)
+    roles.check(Purpose::Study)?;
+    assemble::study(read_table(path, &[&roles.treatment, &roles.outcome], dialect)?, roles, dialect, &Remarks::default())
 }
 
 /// Reads a sample for plain prediction, perhaps with a column of weights. The roles that describe a
 /// treatment are not looked at.
 pub fn read_sample(path: impl AsRef<Path>, roles: &Roles, weight: Option<&str>, dialect: &Dialect) -> Result<Sample> {
-    Ok(study::load_sample(path.as_ref(), roles, weight, dialect)?.data)
+    let weight = weight.map(String::from).or_else(|| roles.weight.clone());
+    let roles = Roles { treatment: String::new(), treated: None, control: None, propensity: None, strata: None, weight, ..roles.clone() };
+    roles.check(Purpose::Sample)?;
+    assemble::sample(read_table(path, &[&roles.outcome], dialect)?, &roles, dialect, &Remarks::default())
 }
 
 /// Reads the columns that a model needs of new rows.
 pub fn read_new_rows(path: impl AsRef<Path>, model: &Model, dialect: &Dialect) -> Result<Columns> {
-    Ok(study::load_rows(path.as_ref(), &model.needs(), None, dialect, Ok)?.data)
+    let wanted = model.wanted();
+    assemble::new_rows(read_table(path, &wanted.names(), dialect)?, &wanted, dialect, &Remarks::default(), Ok)
+}
+
+/// Writes a table, whole or not at all.
+pub fn write_table(path: impl AsRef<Path>, table: &Table) -> Result<()> {
+    write_file(path.as_ref(), table)
 }
 
 /// Writes the table of `analyze`, whole or not at all.
 pub fn write_analysis(path: impl AsRef<Path>, analysis: &Analysis) -> Result<()> {
-    write_file(path.as_ref(), analysis)
+    write_file(path.as_ref(), &Identified(analysis, &Copies::default()))
 }
 
 /// Writes the table of `predict`, whole or not at all.
 pub fn write_predictions(path: impl AsRef<Path>, predictions: &Predictions) -> Result<()> {
-    write_file(path.as_ref(), predictions)
+    write_file(path.as_ref(), &Identified(predictions, &Copies::default()))
 }
 
-fn write_file(path: &Path, table: &dyn Tabular) -> Result<()> {
+pub(crate) fn write_file(path: &Path, table: &dyn Tabular) -> Result<()> {
     let mut file = Staged::create(path)?;
-    write_table(&mut file, path, &Identified(table, None))?;
+    sink::write(&mut file, Format::of(path), table).map_err(|error| crate::Error::io(path, error))?;
     file.commit()
-}
-
-/// Writes in the format that `path` names.
-pub(crate) fn write_table(to: &mut (dyn std::io::Write + Send), path: &Path, table: &dyn Tabular) -> Result<()> {
-    sink::write(to, Format::of(path), table.rows(), &|batch| table.fill(batch)).map_err(|error| Error::io(path, error))
 }

@@ -1,125 +1,148 @@
 //! Tables to CSV and Parquet, batch by batch.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
-use std::ops::Range;
 use std::path::Path;
 
-use polars::prelude::{Column, CsvWriter, DataFrame, ParquetWriter, PolarsError, SerWriter};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, Float64Array, Int64Array};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::WriterProperties;
 use rayon::prelude::*;
 
+use crate::summary::{Warning, WarningKind};
+use crate::table::results::Tabular;
+use crate::table::{Column, ColumnKind, Table};
+
 const BATCH: usize = 1 << 15;
+const BATCHES_IN_A_ROW_GROUP: usize = 8;
+/// Extensions that promise something other than comma-separated text.
+const OTHER_FORMATS: [&str; 30] = [
+    "arrow", "avro", "bz2", "db", "feather", "h5", "htm", "html", "ipc", "json", "jsonl", "ndjson", "ods", "orc", "parquet",
+    "pdf", "pkl", "rdata", "rds", "sas7bdat", "sav", "sqlite", "tab", "tsv", "xlsm", "xlsx", "xml", "xz", "zip", "zst",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
     Csv,
+    /// CSV without control characters.
+    Terminal,
     GzippedCsv,
     Parquet,
 }
 
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 impl Format {
     pub fn of(path: &Path) -> Self {
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        match extension(path).as_str() {
             "parquet" | "pq" => Self::Parquet,
             "gz" => Self::GzippedCsv,
             _ => Self::Csv,
         }
     }
+
+    /// The warning for a table that is written as CSV under another format's name.
+    pub fn misleading(path: &Path) -> Option<Warning> {
+        let promised = match Self::of(path) {
+            Self::Parquet => return None,
+            Self::GzippedCsv => extension(&path.with_extension("")),
+            Self::Csv | Self::Terminal => extension(path),
+        };
+        OTHER_FORMATS.contains(&promised.as_str()).then(|| {
+            let message = format!("{} holds CSV, although its name says .{promised}.", path.display());
+            WarningKind::MisleadingExtension.warn(1.0, message, "Name it .csv, .csv.gz or .parquet.")
+        })
+    }
 }
 
-/// Some rows of an output table.
-pub(crate) struct Batch {
-    pub rows: Range<usize>,
-    format: Format,
-    columns: Vec<Column>,
+/// A column of a batch, by the way in which CSV spells it.
+enum Spelled<'a> {
+    Floats(&'a Float64Array),
+    Integers(&'a Int64Array),
+    Text(&'a Column),
 }
 
-impl Batch {
-    /// A spreadsheet would run text that starts like a formula, so in CSV such text gains an apostrophe.
-    fn guarded<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
-        let is_number = || text.parse::<f64>().is_ok_and(f64::is_finite);
-        let is_risky =
-            self.format != Format::Parquet && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number();
-        if is_risky { format!("'{text}").into() } else { text }
+impl<'a> Spelled<'a> {
+    fn new(column: &'a Column) -> Self {
+        let Some(stored) = column.stored().filter(|stored| stored.kind() == ColumnKind::Numbers) else {
+            return Self::Text(column);
+        };
+        let floats = stored.array.as_primitive_opt::<Float64Type>().filter(|_| !stored.is_copy).map(Self::Floats);
+        floats.or(stored.array.as_primitive_opt::<Int64Type>().map(Self::Integers)).unwrap_or(Self::Text(column))
     }
+}
 
-    fn name(&self, name: &str) -> polars::prelude::PlSmallStr {
-        self.guarded(name.into()).as_ref().into()
+/// A spreadsheet would run text that starts like a formula, so such text gains an apostrophe.
+fn put_text(bytes: &mut Vec<u8>, text: &str, format: Format) {
+    if format == Format::Terminal && text.contains(char::is_control) {
+        return put_text(bytes, &crate::words::printable(text), format);
     }
-
-    pub fn numbers(&mut self, name: &str, values: impl Iterator<Item = Option<f64>>) {
-        self.columns.push(Column::new(self.name(name), values.collect::<Vec<_>>()));
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    let guard = if is_formula { "'" } else { "" };
+    if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+        bytes.extend_from_slice(format!("\"{guard}{}\"", text.replace('"', "\"\"")).as_bytes());
+    } else {
+        bytes.extend_from_slice(guard.as_bytes());
+        bytes.extend_from_slice(text.as_bytes());
     }
+}
 
-    pub fn counts(&mut self, name: &str, values: impl Iterator<Item = Option<i64>>) {
-        self.columns.push(Column::new(self.name(name), values.collect::<Vec<_>>()));
+fn csv(batch: &Table, has_header: bool, format: Format) -> io::Result<Vec<u8>> {
+    let columns = (0..batch.columns.len()).map(|j| batch.readable(j).map(Spelled::new));
+    let columns: Vec<Spelled> = columns.collect::<crate::Result<_>>().map_err(io::Error::other)?;
+    let end = |j: usize| if j + 1 == columns.len() { b'\n' } else { b',' };
+    let (mut bytes, mut float, mut integer) = (Vec::new(), zmij::Buffer::new(), itoa::Buffer::new());
+    for (j, name) in batch.names.iter().enumerate().filter(|_| has_header) {
+        put_text(&mut bytes, name, format);
+        bytes.push(end(j));
     }
-
-    pub fn text<'a>(&mut self, name: &str, values: impl Iterator<Item = Option<impl Into<Cow<'a, str>>>>) {
-        let values: Vec<Option<Cow<str>>> =
-            values.map(|text| text.map(|text| self.guarded(text.into())).filter(|text| !text.is_empty())).collect();
-        self.columns.push(Column::new(self.name(name), values.iter().map(Option::as_deref).collect::<Vec<_>>()));
-    }
-
-    /// Puts the last column first, under a name that no other has.
-    pub(super) fn lead_with_last(&mut self) {
-        self.columns.rotate_right(1);
-        while self.columns[1..].iter().any(|other| other.name() == self.columns[0].name()) {
-            let name = format!("id_{}", self.columns[0].name());
-            self.columns[0].rename(name.into());
+    for row in 0..batch.rows {
+        for (j, column) in columns.iter().enumerate() {
+            match column {
+                Spelled::Floats(values) if values.is_valid(row) => bytes.extend_from_slice(float.format(values.value(row)).as_bytes()),
+                Spelled::Integers(values) if values.is_valid(row) => bytes.extend_from_slice(integer.format(values.value(row)).as_bytes()),
+                Spelled::Text(column) => put_text(&mut bytes, &column.written(row), format),
+                Spelled::Floats(_) | Spelled::Integers(_) => {}
+            }
+            bytes.push(end(j));
         }
     }
+    Ok(bytes)
 }
 
-fn failure(error: PolarsError) -> io::Error {
-    match error {
-        PolarsError::IO { error, .. } => io::Error::new(error.kind(), error.to_string()),
-        other => io::Error::other(other.to_string()),
-    }
-}
-
-/// Writes a table of `rows` rows, whose columns `fill` adds to each batch.
-pub(crate) fn write(
-    sink: &mut (dyn Write + Send),
-    format: Format,
-    rows: usize,
-    fill: &(dyn Fn(&mut Batch) + Sync),
-) -> io::Result<()> {
-    let frame = |start: usize| {
-        let mut batch = Batch { rows: start..rows.min(start + BATCH), format, columns: Vec::new() };
-        fill(&mut batch);
-        DataFrame::new(batch.rows.len(), batch.columns).map_err(failure)
-    };
-    let starts: Vec<usize> = (0..rows.max(1)).step_by(BATCH).collect();
+pub(crate) fn write(sink: &mut (dyn Write + Send), format: Format, table: &dyn Tabular) -> io::Result<()> {
+    let batch = |start: usize| table.batch(start..table.rows().min(start + BATCH));
+    let starts: Vec<usize> = (0..table.rows().max(1)).step_by(BATCH).collect();
     match format {
-        Format::Csv => {
-            let encode = |&start: &usize| {
-                let mut bytes = Vec::new();
-                CsvWriter::new(&mut bytes)
-                    .include_header(start == 0)
-                    .n_threads(1)
-                    .finish(&mut frame(start)?)
-                    .map_err(failure)?;
-                Ok(bytes)
-            };
+        Format::Csv | Format::Terminal => {
             for starts in starts.chunks(4 * rayon::current_num_threads()) {
-                starts
-                    .par_iter()
-                    .map(encode)
-                    .collect::<io::Result<Vec<_>>>()?
-                    .iter()
-                    .try_for_each(|bytes| sink.write_all(bytes))?;
+                let encoded: io::Result<Vec<_>> = starts.par_iter().map(|&start| csv(&batch(start), start == 0, format)).collect();
+                encoded?.iter().try_for_each(|bytes| sink.write_all(bytes))?;
             }
         }
         Format::GzippedCsv => {
             let mut packer = flate2::write::GzEncoder::new(&mut *sink, flate2::Compression::fast());
-            write(&mut packer, Format::Csv, rows, fill)?;
+            write(&mut packer, Format::Csv, table)?;
             packer.finish()?;
         }
         Format::Parquet => {
-            let mut writer = ParquetWriter::new(&mut *sink).batched(frame(0)?.schema()).map_err(failure)?;
-            starts.into_iter().try_for_each(|start| writer.write_batch(&frame(start)?).map_err(failure))?;
-            writer.finish().map_err(failure)?;
+            let schema = table.batch(0..0).to_arrow().map_err(io::Error::other)?.schema();
+            let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+            // Bounds seldom repeat, so a dictionary of them would only cost time.
+            for field in schema.fields().iter().filter(|field| field.data_type().is_floating()) {
+                properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+            }
+            let mut writer = ArrowWriter::try_new(&mut *sink, schema, Some(properties.build()))?;
+            for starts in starts.chunks(BATCHES_IN_A_ROW_GROUP) {
+                let batches: crate::Result<Vec<_>> = starts.par_iter().map(|&start| batch(start).to_arrow()).collect();
+                batches.map_err(io::Error::other)?.iter().try_for_each(|batch| writer.write(batch))?;
+                writer.flush()?;
+            }
+            writer.close()?;
         }
     }
     sink.flush()

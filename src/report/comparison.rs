@@ -59,6 +59,7 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
                 .into(),
         );
     }
+    about.extend((!comparison.input_notes.is_empty()).then(|| format!("File: {}.", comparison.input_notes.join("; "))));
     let mut sections = vec![Topic::Finding.section("Simulation", about.into_iter().map(Block::Paragraph).collect())];
     for (target, results) in comparison.shown() {
         let rows = results.iter().map(|result| {
@@ -90,5 +91,6 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
             Topic::Results(target).section(title, std::iter::once(main).chain(deciles.into_iter().flatten()).collect()),
         );
     }
+    sections.extend(super::warnings(&comparison.warnings));
     sections
 }

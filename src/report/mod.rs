@@ -1,8 +1,8 @@
 //! Results for people. A result becomes a list of sections, which is then set as text or as a page.
 
 mod comparison;
-#[cfg(feature = "cli")]
-pub(crate) mod page;
+#[cfg(feature = "io")]
+mod page;
 mod summary;
 mod text;
 
@@ -40,6 +40,11 @@ impl Topic {
     fn section(self, title: impl Into<String>, blocks: Vec<Block>) -> Section {
         Section { topic: self, title: title.into(), blocks }
     }
+}
+
+fn warnings(warnings: &[crate::summary::Warning]) -> Option<Section> {
+    let paragraphs = warnings.iter().map(|warning| Block::Paragraph(warning.to_string())).collect();
+    (!warnings.is_empty()).then(|| Topic::Warnings.section("Warnings", paragraphs))
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Block {

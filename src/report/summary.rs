@@ -5,18 +5,14 @@ use crate::summary::{
     Arm, Balance, Coverage, Diagnostics, Intervals, NewSubjects, Selection, Signs, Summary, Weighting,
 };
 use crate::words::{count, counted, list, number, percent};
-use crate::{Calibration, OutcomeType, Population, Side, Sign};
+use crate::{Calibration, OutcomeType, Population, Side, Sign, Spelling};
 
-pub(super) fn sections(summary: &Summary) -> Vec<Section> {
-    let mut sections = vec![finding(summary)];
+/// The summary's own claims and warnings are shown as they stand. `spelling` is for the sentences that are made here.
+pub(super) fn sections(summary: &Summary, spelling: Spelling) -> Vec<Section> {
+    let mut sections = vec![finding(summary, spelling)];
     sections.extend(summary.selection.as_ref().map(responders));
     sections.push(Topic::Claim.section("What this run may claim", vec![Block::Paragraph(summary.claim.text.clone())]));
-    if !summary.warnings.is_empty() {
-        sections.push(Topic::Warnings.section(
-            "Warnings",
-            summary.warnings.iter().map(|warning| Block::Paragraph(warning.to_string())).collect(),
-        ));
-    }
+    sections.extend(super::warnings(&summary.warnings));
     sections.push(method(summary));
     if let Some(diagnostics) = &summary.diagnostics {
         sections.extend(
@@ -64,7 +60,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     )
 }
 
-fn finding(summary: &Summary) -> Section {
+fn finding(summary: &Summary, spelling: Spelling) -> Section {
     let Summary { intervals, outcome, .. } = summary;
     let outcome = match &summary.labels[..] {
         [_, event] if summary.outcome_type == OutcomeType::Binary => format!("{outcome} = {event}"),
@@ -86,7 +82,7 @@ fn finding(summary: &Summary) -> Section {
         format!("{rows} rows have {level} {what}.")
     };
     let mut paragraphs = vec![format!("{lead} {}", size(summary))];
-    paragraphs.extend(intervals.signs.as_ref().map(|found| signs(summary, found)));
+    paragraphs.extend(intervals.signs.as_ref().map(|found| spelling.apply(&signs(summary, found))));
     paragraphs.extend(summary.average_effect.as_ref().map(|average| {
         let [estimate, lower, upper, plain] = [average.estimate, average.interval.lower, average.interval.upper, average.plain_difference].map(number);
         format!("For reference, the doubly robust average effect is {estimate} (95% confidence interval {lower} to {upper}). The plain difference of the arms is {plain}.")

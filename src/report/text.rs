@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Block, Section, Topic};
+use crate::Spelling;
 use crate::simulate::Comparison;
 use crate::summary::{Summary, Warning};
 use crate::words::shorten;
@@ -23,7 +24,7 @@ fn wrapped(f: &mut Formatter<'_>, lead: &str, text: &str) -> fmt::Result {
     writeln!(f, "{line}")
 }
 
-fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>]) -> fmt::Result {
+fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], spelling: Spelling) -> fmt::Result {
     let rows: Vec<Vec<String>> =
         all.iter().take(MOST_TABLE_ROWS + 1).map(|row| row.iter().map(|cell| shorten(cell, 32)).collect()).collect();
     let widths: Vec<usize> =
@@ -34,13 +35,13 @@ fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>]) -> fmt::Result {
         writeln!(f)?;
     }
     if all.len() > rows.len() {
-        writeln!(f, "  ({} more rows are in `summary` and `report`)", all.len() - rows.len())
+        writeln!(f, "  ({} more rows are in {})", all.len() - rows.len(), spelling.apply("`summary` and `report`"))
     } else {
         Ok(())
     }
 }
 
-fn write(f: &mut Formatter<'_>, sections: &[Section]) -> fmt::Result {
+fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spelling) -> fmt::Result {
     for (k, section) in sections.iter().enumerate() {
         writeln!(f, "{}{}", if k > 0 { "\n" } else { "" }, shorten(&section.title, WIDTH))?;
         for block in &section.blocks {
@@ -49,27 +50,49 @@ fn write(f: &mut Formatter<'_>, sections: &[Section]) -> fmt::Result {
                 Block::Facts(facts) => {
                     facts.iter().try_for_each(|(name, value)| wrapped(f, &format!("  {name:14}"), value))?
                 }
-                Block::Table(rows) => aligned(f, rows)?,
+                Block::Table(rows) => aligned(f, rows, spelling)?,
             }
         }
     }
     Ok(())
 }
 
-impl Display for Summary {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Summary {
+    /// The text form, with settings spelled as a front end's users would type them.
+    pub fn to_text(&self, spelling: Spelling) -> String {
+        let mut spelled = self.clone();
+        spelled.spell(spelling);
+        fmt::from_fn(|f| spelled.write(f, spelling)).to_string()
+    }
+
+    fn write(&self, f: &mut Formatter<'_>, spelling: Spelling) -> fmt::Result {
         // A terminal keeps the end in view, so there the finding, the claim and the warnings come last.
-        let (mut first, mut rest): (Vec<_>, Vec<_>) = super::summary::sections(self).into_iter().partition(|section| {
+        let (mut first, mut rest): (Vec<_>, Vec<_>) = super::summary::sections(self, spelling).into_iter().partition(|section| {
             matches!(section.topic, Topic::Finding | Topic::Responders | Topic::Claim | Topic::Warnings)
         });
         rest.append(&mut first);
-        write(f, &rest)
+        write(f, &rest, spelling)
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write(f, Spelling::Keywords)
+    }
+}
+
+impl Comparison {
+    /// The text form, with settings spelled as a front end's users would type them.
+    pub fn to_text(&self, spelling: Spelling) -> String {
+        let mut spelled = self.clone();
+        spelled.spell(spelling);
+        fmt::from_fn(|f| write(f, &super::comparison::sections(&spelled), spelling)).to_string()
     }
 }
 
 impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write(f, &super::comparison::sections(self))
+        write(f, &super::comparison::sections(self), Spelling::Keywords)
     }
 }
 

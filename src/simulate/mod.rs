@@ -25,11 +25,13 @@ use crate::error::ensure;
 use crate::seed::Seed;
 use crate::settings::Job;
 use crate::study::weights::Propensities;
+use crate::summary::{Warning, WarningKind};
 use crate::{IteMethod, Population, Progress, Result, Settings, Study};
 
 /// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line
 /// flag of the same name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Simulation {
     /// How studies are drawn.
@@ -134,6 +136,40 @@ impl Simulation {
         methods.iter().try_for_each(|(_, method)| method.settings(settings, 0.0, false).check(Job::Fit))
     }
 
+    /// Warns of each setting that none of the methods looks at.
+    fn unused_settings(&self, methods: &[(String, Method)], world: &World) -> Vec<Warning> {
+        let (given, default) = (&self.settings, Settings::default());
+        let any = |is: fn(&Method) -> bool| methods.iter().any(|(_, method)| is(method));
+        let open = (any(|method| matches!(method, Method::Fit(_) | Method::Analyze)), "leaves it open");
+        let is_weighted = open.0 || any(|method| matches!(method, Method::Pair(..)));
+        let conformal = (is_weighted || any(|method| *method == Method::Unweighted), "is conformal");
+        let weighted = (is_weighted, "is weighted");
+        // A world like a study is fitted with the estimated propensity.
+        let estimated = (is_weighted || matches!(world.origin, Origin::Like(_)), weighted.1);
+        let for_new_subjects = (any(|method| *method != Method::Analyze), "is tried on new subjects");
+        [
+            ("`learner`", given.learner != default.learner, open),
+            ("`score`", given.score != default.score, open),
+            ("`penalty`", given.penalty.is_some(), conformal),
+            ("`calibration`", given.calibration != default.calibration, conformal),
+            ("`train_fraction`", given.train_fraction.is_some(), conformal),
+            ("`folds`", given.folds.is_some(), conformal),
+            ("`splits`", given.splits.is_some(), conformal),
+            ("`gamma`", given.gamma != default.gamma, conformal),
+            ("`propensity_model`", given.propensity_model != default.propensity_model, estimated),
+            ("`propensity_clip`", given.propensity_clip.is_some(), estimated),
+            ("`known_propensity`", self.known_propensity, weighted),
+            ("`test_rows`", self.test_rows != Self::default().test_rows, for_new_subjects),
+        ]
+        .into_iter()
+        .filter(|&(_, is_given, (is_used, _))| is_given && !is_used)
+        .map(|(setting, _, (_, what))| {
+            let message = format!("{setting} has no effect on this run, since none of the methods {what}.");
+            WarningKind::UnusedFlag.warn(1.0, message, "Leave it out, or name other `methods`.")
+        })
+        .collect()
+    }
+
     fn compare(&self, like: Option<&Study>) -> Result<Comparison> {
         let methods = self.named_methods(like.is_some())?;
         self.check(&methods)?;
@@ -174,6 +210,8 @@ impl Simulation {
             noise_correlation: is_noisy.then_some(world.law.correlation),
             known_propensity: world.known_propensity,
             results,
+            input_notes: Vec::new(),
+            warnings: self.unused_settings(&methods, &world),
         })
     }
 

@@ -4,7 +4,7 @@ use super::judge::Figures;
 use crate::choice::choice;
 use crate::conformal::Side;
 use crate::stats::{mean, standard_error};
-use crate::summary::records;
+use crate::summary::{Warning, records};
 
 choice! {
     /// What an interval is for.
@@ -45,6 +45,10 @@ records! {
         known_propensity: bool,
         /// One entry for each method and target.
         results: Vec<Performance>,
+        /// What was left out in reading the imitated study.
+        input_notes: Vec<String>,
+        /// What to know of the settings and of that study's file.
+        warnings: Vec<Warning>,
     }
 
     /// One method's figures for one target, averaged over the repetitions.
@@ -69,6 +73,15 @@ records! {
         by_variance: [Option<f64>; 10],
         /// The coverage in each decile of the true mean effect.
         by_effect: [Option<f64>; 10],
+    }
+}
+
+impl Comparison {
+    /// Spells the settings that its warnings name as a front end's users would type them.
+    pub fn spell(&mut self, spelling: crate::Spelling) {
+        for text in self.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]) {
+            *text = spelling.apply(text);
+        }
     }
 }
 

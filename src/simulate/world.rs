@@ -6,7 +6,9 @@ use super::law::{Law, Link, Truth};
 use super::like::FittedStudy;
 use super::{Scenario, Simulation};
 use crate::error::ensure;
+use crate::memory::check_room;
 use crate::seed::Seed;
+use crate::words::count;
 use crate::study::Assignment;
 use crate::{Columns, Outcome, Result, Study};
 
@@ -119,7 +121,8 @@ impl<'a> World<'a> {
             Settings,
             "{flag} is {rows}, but it must be at least 1 and give at most a billion values"
         );
-        Ok(())
+        let bytes = rows * (size_of::<f64>() * (self.dim + 3) + size_of::<Truth>() + size_of::<bool>());
+        check_room(bytes, &format!("{} rows of {} covariates", count(rows), count(self.dim)), &format!("lower {flag}"))
     }
 
     pub fn draw(&self, rows: usize, seed: Seed) -> Result<Synthetic> {

@@ -2,14 +2,33 @@
 
 use std::collections::HashMap;
 
-/// The form in which labels are compared: without padding, letter case, or the `.0` that a whole number
-/// gains when it is saved as a float.
-pub(crate) fn label_key(label: &str) -> String {
-    let label = label.trim();
+/// A label without what saving and pasting add to it: padding, unusual spaces, the `.0` of a whole number that was
+/// saved as a float, and the midnight of a date that was saved as a time.
+fn exact_key(label: &str) -> String {
+    let label = label.split_whitespace().collect::<Vec<_>>().join(" ");
     let whole = label
         .split_once(['.', ','])
         .filter(|(digits, zeros)| digits.parse::<i64>().is_ok() && matches!(*zeros, "0" | "00"));
-    whole.map_or(label, |(digits, _)| digits).to_lowercase()
+    whole.map(|(digits, _)| digits).or(label.strip_suffix(" 00:00:00")).unwrap_or(&label).to_owned()
+}
+
+/// The form in which labels are compared by default, which has no letter case either.
+fn label_key(label: &str) -> String {
+    exact_key(label).to_lowercase()
+}
+
+/// Finds a label among `names`: as it is spelled, or else by the strictest key under which just one of them matches.
+pub(crate) fn label_finder(names: &[String]) -> impl Fn(&str) -> Option<usize> + use<> {
+    let keys: [fn(&str) -> String; 4] =
+        [|label| label.trim().to_owned(), exact_key, |label| label.trim().to_lowercase(), label_key];
+    let indexes = keys.map(|key| {
+        let mut index = HashMap::new();
+        for (position, name) in names.iter().enumerate() {
+            index.entry(key(name)).and_modify(|twice| *twice = None).or_insert(Some(position));
+        }
+        index
+    });
+    move |label| keys.iter().zip(&indexes).find_map(|(key, index)| *index.get(&key(label))?)
 }
 
 /// A label or a gap for each row. Labels that differ only in letter case or padding are the same.
@@ -25,24 +44,46 @@ impl Labels {
 
     /// Collects labels, with `None` for a gap.
     pub fn new<S: AsRef<str>>(labels: impl IntoIterator<Item = Option<S>>) -> Self {
+        Self::with_merges(labels, false).0
+    }
+
+    /// The same, except that labels which differ in letter case stay apart.
+    pub fn exact<S: AsRef<str>>(labels: impl IntoIterator<Item = Option<S>>) -> Self {
+        Self::with_merges(labels, true).0
+    }
+
+    /// Also returns each spelling that was joined with an earlier one, after that one. Two ways of writing the same
+    /// number or date do not count.
+    pub(crate) fn with_merges<S: AsRef<str>>(
+        labels: impl IntoIterator<Item = Option<S>>,
+        is_exact: bool,
+    ) -> (Self, Vec<[String; 2]>) {
+        let key = if is_exact { exact_key } else { label_key };
         let (mut by_spelling, mut by_key) = (HashMap::<String, u32>::new(), HashMap::new());
-        let mut names = Vec::new();
+        let (mut names, mut merges) = (Vec::<String>::new(), Vec::new());
         let mut code = |label: &str| match by_spelling.get(label) {
             Some(&code) => code,
             None => {
-                let code = *by_key.entry(label_key(label)).or_insert_with(|| {
+                let code = *by_key.entry(key(label)).or_insert_with(|| {
                     names.push(label.trim().to_owned());
                     names.len() as u32 - 1
                 });
+                let (first, this) = (&names[code as usize], label.trim());
+                if !first.starts_with(this) && !this.starts_with(first) {
+                    merges.push([first.clone(), this.to_owned()]);
+                }
                 *by_spelling.entry(label.to_owned()).or_insert(code)
             }
         };
         let codes = labels.into_iter().map(|label| label.map_or(Self::GAP, |label| code(label.as_ref()))).collect();
 
-        let mut order: Vec<(f64, String, u32)> =
-            by_key.into_iter().map(|(key, code)| (key.parse().unwrap_or(f64::INFINITY), key, code)).collect();
-        order.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
-        Self { names, codes }.reordered(&order.into_iter().map(|(_, _, code)| code as usize).collect::<Vec<_>>())
+        let mut order: Vec<(f64, String, String, u32)> = by_key
+            .into_iter()
+            .map(|(key, code)| (key.parse().unwrap_or(f64::INFINITY), key.to_lowercase(), key, code))
+            .collect();
+        order.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2))));
+        let order: Vec<usize> = order.into_iter().map(|(.., code)| code as usize).collect();
+        (Self { names, codes }.reordered(&order), merges)
     }
 
     /// Numbers that are codes, with NaN for a gap.
@@ -98,10 +139,9 @@ impl Vocabulary {
 
     /// New rows' labels in this vocabulary. One that it lacks becomes a gap.
     pub fn recode(&self, new: &Labels) -> Labels {
-        let known: HashMap<String, u32> =
-            self.labels.iter().enumerate().map(|(code, label)| (label_key(label), code as u32)).collect();
+        let find = label_finder(&self.labels);
         let new_codes: Vec<u32> =
-            new.names.iter().map(|name| known.get(&label_key(name)).copied().unwrap_or(Labels::GAP)).collect();
+            new.names.iter().map(|name| find(name).map_or(Labels::GAP, |code| code as u32)).collect();
         let codes = (0..new.codes.len()).map(|row| new.code(row).map_or(Labels::GAP, |code| new_codes[code]));
         Labels { names: self.labels.clone(), codes: codes.collect() }
     }
@@ -116,5 +156,12 @@ mod tests {
         let labels = Labels::new([Some("Yes"), Some("10"), None, Some(" YES "), Some("2.0"), Some("2"), Some("no")]);
         assert_eq!(labels.names, ["2.0", "10", "no", "Yes"]);
         assert_eq!(labels.codes, [3, 1, Labels::GAP, 3, 0, 0, 2]);
+    }
+
+    #[test]
+    fn a_vocabulary_folds_case_only_where_that_leaves_one_label() {
+        let known = Vocabulary::new("site", &Labels::exact(["aa", "Aa", "AA", "St Mary"].map(Some)));
+        let new = known.recode(&Labels::exact(["Aa", "aa", "aA", "ST\u{a0}MARY"].map(Some)));
+        assert_eq!([0, 1, 2, 3].map(|row| new.name(row)), [Some("Aa"), Some("aa"), None, Some("St Mary")]);
     }
 }

@@ -11,7 +11,7 @@ pub(crate) mod weights;
 pub use columns::Columns;
 pub(crate) use columns::{ColumnType, Need, Values};
 pub use labels::Labels;
-pub(crate) use labels::{Vocabulary, label_key};
+pub(crate) use labels::{Vocabulary, label_finder};
 pub(crate) use outcome::OutcomeSpec;
 pub use outcome::{Outcome, OutcomeType};
 pub use sample::Sample;

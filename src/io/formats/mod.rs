@@ -1,5 +1,7 @@
 //! Files to tables. A file's first bytes say which format it has.
 
+mod feather;
+mod folder;
 mod parquet;
 mod stata;
 mod text;
@@ -9,9 +11,10 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Dialect;
-use super::limits::Gunzip;
-use super::table::Table;
+use encoding_rs::Encoding;
+
+use super::limits::Unpacked;
+use crate::table::{Dialect, Table};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -27,46 +30,62 @@ fn peek(mut source: Source, most: u64) -> std::io::Result<(Vec<u8>, Source)> {
     Ok((head.clone(), Box::new(Cursor::new(head).chain(source))))
 }
 
-/// Reads a file, or standard input for `-`. The header is the row that has the `wanted` names.
+/// Reads a file, a folder, or standard input for `-`. The header is the row that has the `wanted` names.
 pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Table> {
     let failed = |error| Error::io(path, error);
+    let check_no_sheet = || {
+        ensure!(dialect.sheet.is_none(), Settings, "`sheet` has no meaning for {}, which is not a workbook", path.display());
+        Ok(())
+    };
     let source: Source = if path == Path::new("-") {
         Box::new(std::io::stdin())
+    } else if path.is_dir() {
+        return check_no_sheet().and_then(|()| folder::read(path));
     } else {
         Box::new(std::fs::File::open(path).map_err(failed)?)
     };
-    let (mut head, mut source) = peek(source, 64).map_err(failed)?;
-    if head.starts_with(&[0x1f, 0x8b]) {
-        (head, source) = peek(Box::new(Gunzip::new(source)), 64).map_err(failed)?;
+    let (head, source) = match peek(source, 64).map_err(failed)? {
+        (head, source) if head.starts_with(&[0x1f, 0x8b]) => peek(Box::new(Unpacked::gzip(source)), 64),
+        (head, source) if head.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) => peek(Box::new(Unpacked::zstd(source).map_err(failed)?), 64),
+        plain => Ok(plain),
     }
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if let Some(advice) = conversion(&head, &extension, path) {
+    .map_err(failed)?;
+    if let Some(advice) = conversion(&head, path) {
         return Err(Error::Data(advice));
     }
-    let is_workbook = head.starts_with(b"PK\x03\x04");
-    ensure!(
-        is_workbook || dialect.sheet.is_none(),
-        Settings,
-        "`sheet` has no meaning for {}, which is not a workbook",
-        path.display()
-    );
-    // Stata's older formats start with a version and a byte order.
-    let is_stata = head.starts_with(b"<stata_dta>") || matches!(head[..], [104..=115, 1 | 2, 1, ..]);
-    if !(is_workbook || is_stata || head.starts_with(b"PAR1")) {
-        return text::read(source, dialect, wanted, failed)?.named();
-    }
-    let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes).map_err(failed)?;
-    let decode = || match () {
-        () if is_workbook => workbook::read(&bytes, dialect.sheet.as_deref(), wanted),
-        () if is_stata => stata::read(&bytes),
-        () => parquet::read(&bytes),
+    let whole = |mut source: Source| {
+        let mut bytes = Vec::new();
+        source.read_to_end(&mut bytes).map(|_| bytes).map_err(failed)
     };
-    // The decoders of these formats can panic on a damaged file.
+    if head.starts_with(b"PK\x03\x04") {
+        return guarded(|| workbook::read(&whole(source)?, dialect, wanted));
+    }
+    check_no_sheet()?;
+    // Stata's older formats start with a version and a byte order.
+    if head.starts_with(b"<stata_dta>") || matches!(head[..], [104..=115, 1 | 2, 1, ..]) {
+        guarded(|| stata::read(&whole(source)?, encoding(dialect)?))
+    } else if head.starts_with(b"PAR1") {
+        guarded(|| parquet::read(whole(source)?.into()))
+    } else if head.starts_with(b"ARROW1\0\0") {
+        guarded(|| feather::read(&whole(source)?))
+    } else {
+        text::read(source, dialect, wanted, failed)
+    }
+}
+
+fn encoding(dialect: &Dialect) -> Result<Option<&'static Encoding>> {
+    let unknown = |label: &String| {
+        Error::Settings(format!("`encoding` '{label}' is not known; try windows-1252, latin1 or utf-16le"))
+    };
+    dialect.encoding.as_ref().map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()
+}
+
+/// The decoders of binary formats can panic on a damaged file.
+fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     DECODERS.fetch_add(1, Ordering::Relaxed);
-    let decoded = std::panic::catch_unwind(decode);
+    let decoded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode));
     DECODERS.fetch_sub(1, Ordering::Relaxed);
-    decoded.unwrap_or_else(|_| Err(damaged("its structure is inconsistent")))?.named()
+    decoded.unwrap_or_else(|_| Err(damaged("its structure is inconsistent")))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -74,8 +93,13 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 /// How to convert a file of a format that is not read.
-fn conversion(head: &[u8], extension: &str, path: &Path) -> Option<String> {
-    let (format, reader) = match extension {
+fn conversion(head: &[u8], path: &Path) -> Option<String> {
+    let unpack = |codec| Some(format!("this file is compressed with {codec}; unpack it, or pipe it in through {codec} -dc and name the file -"));
+    let (format, reader) = match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+        _ if matches!(head, [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..]) => return unpack("bzip2"),
+        _ if head.starts_with(b"\xfd7zXZ\0") && !path.extension().is_some_and(|name| name.eq_ignore_ascii_case("rds")) => return unpack("xz"),
+        _ if head.starts_with(b"FEA1") => ("a Feather file of version 1", "arrow::read_feather"),
+        _ if head.starts_with(&[0xff; 4]) => ("an Arrow stream", "arrow::read_ipc_stream"),
         _ if head.starts_with(b"$FL") => ("an SPSS file", "haven::read_sav"),
         _ if head.starts_with(b"HEADER RECORD*******LIB") => ("a SAS transport file", "haven::read_xpt"),
         _ if head.starts_with(&[0xd0, 0xcf, 0x11, 0xe0]) => {

@@ -1,85 +1,71 @@
-//! Parquet files.
+//! Parquet files. Each column is decoded by itself, so that one which cannot be read harms no other.
 
-use std::io::Cursor;
+use std::sync::Arc;
 
-use polars::prelude::{Column, DataType, ParquetReader, SerReader, TimeUnit};
+use arrow_array::ArrayRef;
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::LogicalType;
+use parquet::schema::types::Type;
+use rayon::prelude::*;
 
-use super::damaged;
+use super::{damaged, guarded};
 use crate::Result;
-use crate::error::ensure;
-use crate::io::limits::{LONGEST_CELL, UNPACKED_RULE, unpacked_limit};
-use crate::io::table::{Cells, Data, Table, check_width, clean};
+use crate::io::limits::{check_unpacked, check_width, limit_text};
+use crate::table::{Column, Stored, Table};
 
-pub(super) fn read(bytes: &[u8]) -> Result<Table> {
-    let mut reader = ParquetReader::new(Cursor::new(bytes));
-    let (rows, columns) = (reader.num_rows().map_err(damaged)?, reader.schema().map_err(damaged)?.len());
-    check_width(columns)?;
-    let pages: usize = reader
-        .get_metadata()
-        .map_err(damaged)?
-        .row_groups
-        .iter()
-        .map(|group| group.total_byte_size())
-        .fold(0, usize::saturating_add);
-    let size = rows.saturating_mul(columns).saturating_mul(4).max(pages);
-    let mut room = unpacked_limit(bytes.len() as u64);
-    ensure!(size as u64 <= room, Data, "{UNPACKED_RULE}");
-    let frame = reader.finish().map_err(damaged)?;
-    let names = frame.columns().iter().map(|column| column.name().to_string()).collect();
-    Ok(Table {
-        names,
-        columns: frame.columns().iter().map(|column| data(column, &mut room)).collect::<Result<_>>()?,
-        rows: frame.height(),
-        ..Table::default()
-    })
-}
-
-fn data(column: &Column, room: &mut u64) -> Result<Data> {
-    match column.dtype() {
-        DataType::Float32 | DataType::Float64 | DataType::Decimal(..) => numbers(column),
-        DataType::Date => dates(column, 1.0 / 86_400.0),
-        DataType::Datetime(TimeUnit::Milliseconds, _) => dates(column, 1e3),
-        DataType::Datetime(TimeUnit::Microseconds, _) => dates(column, 1e6),
-        DataType::Datetime(TimeUnit::Nanoseconds, _) => dates(column, 1e9),
-        _ => text(column, room),
+/// A dictionary can repeat a long text at almost no cost to the file. Views into it cost no more memory.
+fn in_memory(declared: &DataType) -> DataType {
+    match declared {
+        DataType::Dictionary(_, values) => in_memory(values),
+        DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
+        DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
+        other => other.clone(),
     }
 }
 
-fn numbers(column: &Column) -> Result<Data> {
-    let values = column.cast(&DataType::Float64).map_err(damaged)?;
-    Ok(Data::Numbers(values.f64().map_err(damaged)?.iter().map(|value| value.unwrap_or(f64::NAN)).collect()))
+/// The field, with what Parquet's own annotation says beyond Arrow's type.
+fn declared(field: &FieldRef, stored: &Type) -> FieldRef {
+    let mut field = Field::clone(field);
+    match stored.get_basic_info().logical_type_ref() {
+        Some(LogicalType::Uuid) => drop(field.metadata_mut().insert("ARROW:extension:name", Stored::UUID)),
+        Some(LogicalType::Enum) => field.set_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())),
+        _ => {}
+    }
+    field.into()
 }
 
-fn dates(column: &Column, ticks_per_second: f64) -> Result<Data> {
-    let mut cells = Cells::default();
-    for ticks in column.to_physical_repr().cast(&DataType::Int64).map_err(damaged)?.i64().map_err(damaged)?.iter() {
-        let date = ticks
-            .and_then(|ticks| chrono::DateTime::from_timestamp((ticks as f64 / ticks_per_second).round() as i64, 0));
-        cells.push(&date.map(|date| date.naive_utc().to_string()).unwrap_or_default())?;
-    }
-    Ok(Data::Text(cells))
-}
+pub(super) fn read(bytes: Bytes) -> Result<Table> {
+    let file = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?;
+    let (fields, groups) = (file.schema().fields(), file.metadata().row_groups());
+    check_width(fields.len())?;
+    let total = |sizes: &mut dyn Iterator<Item = i64>| sizes.fold(0usize, |sum, size| sum.saturating_add(size as usize));
+    let rows = total(&mut groups.iter().map(|group| group.num_rows()));
+    let values = total(&mut groups.iter().flat_map(|group| group.columns()).map(|chunk| chunk.num_values()));
+    let pages = total(&mut groups.iter().map(|group| group.total_byte_size()));
+    check_unpacked(values.max(rows.saturating_mul(fields.len())), pages, bytes.len())?;
 
-/// `room` is the bytes of text that are still allowed. A dictionary can repeat a long text at almost no cost to the
-/// file, so the column is spelled out a slice at a time.
-fn text(column: &Column, room: &mut u64) -> Result<Data> {
-    const SLICE: usize = 1024;
-    let mut cells = Cells::default();
-    for start in (0..column.len()).step_by(SLICE) {
-        let Ok(slice) = column.slice(start as i64, SLICE).cast(&DataType::String) else {
-            return Ok(Data::Unusable(column.dtype().to_string()));
-        };
-        for cell in slice.str().map_err(damaged)?.iter().map(Option::unwrap_or_default) {
-            ensure!(
-                cell.len() <= LONGEST_CELL,
-                Data,
-                "column '{}' has a cell longer than {LONGEST_CELL} bytes, which is the limit",
-                column.name()
-            );
-            ensure!(cell.len() as u64 <= *room, Data, "{UNPACKED_RULE}");
-            *room -= cell.len() as u64;
-            cells.push(clean(cell))?;
-        }
-    }
-    Ok(Data::Text(cells))
+    let plain = fields.iter().map(|field| Field::clone(field).with_data_type(in_memory(field.data_type())));
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(plain.collect::<Vec<_>>())));
+    let plain = ArrowReaderMetadata::try_new(file.metadata().clone(), options).map_err(damaged)?;
+    let decode = |j: usize| -> std::result::Result<Stored, ArrowError> {
+        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), plain.clone())
+            .with_projection(ProjectionMask::roots(file.parquet_schema(), [j]))
+            .with_batch_size(rows.max(1))
+            .build()?;
+        let pieces: Vec<ArrayRef> = batches.map(|batch| Ok(batch?.column(0).clone())).collect::<std::result::Result<_, ArrowError>>()?;
+        let stored = Stored::joined(&declared(&fields[j], &file.parquet_schema().root_schema().get_fields()[j]), &pieces)?;
+        let is_whole = stored.array.len() == rows;
+        is_whole.then_some(stored).ok_or_else(|| ArrowError::ParquetError("it is damaged or cut short".into()))
+    };
+    let column = |j| guarded(|| Ok(decode(j).into())).unwrap_or_else(|error| Column::Unreadable(error.to_string()));
+    let mut table = Table {
+        names: fields.iter().map(|field| field.name().clone()).collect(),
+        columns: (0..fields.len()).into_par_iter().with_max_len(1).map(column).collect(),
+        ..Table::new(rows)
+    };
+    limit_text(&mut table, bytes.len() as u64);
+    Ok(table)
 }

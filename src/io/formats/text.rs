@@ -1,16 +1,16 @@
 //! Delimited text.
 
+use std::collections::HashSet;
 use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord};
-use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Source, peek};
 use crate::error::ensure;
-use crate::io::Dialect;
-use crate::io::limits::{HEADER_ROWS, LONGEST_ROW};
-use crate::io::table::{Builder, Table, check_width, find_header, header_merit};
+use crate::table::{Dialect, Table};
+use crate::io::limits::{HEADER_ROWS, LONGEST_ROW, check_width};
+use crate::io::rows::{Builder, find_header, header_merit};
 use crate::{Error, Result};
 
 fn parser<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
@@ -40,14 +40,7 @@ pub(super) fn read(
     wanted: &[&str],
     failed: impl Fn(std::io::Error) -> Error,
 ) -> Result<Table> {
-    let unknown = |label: &String| {
-        Error::Settings(format!("`encoding` '{label}' is not known; try windows-1252, latin1 or utf-16le"))
-    };
-    let encoding = dialect
-        .encoding
-        .as_ref()
-        .map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label)))
-        .transpose()?;
+    let encoding = super::encoding(dialect)?;
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder
         .encoding(encoding.filter(|&encoding| encoding != encoding_rs::UTF_8))
@@ -89,13 +82,12 @@ pub(super) fn read(
     let is_aligned = names.len() + 1 < header_length;
 
     let mut has_row = records.advance()?;
-    // R's write.table gives its row numbers no place in the header, and pandas gives them an empty one.
-    let cells: Vec<&str> = records.record.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect();
-    if cells.len() == names.len() + 1 && matches!(cells[0], "0" | "1") && !cells[names.len()].trim().is_empty() {
+    let first_rows = parser(head.as_bytes(), separator).into_records().skip(above + 1).skip(dialect.skip_rows).take(20);
+    if has_row_names(&first_rows.flatten().collect::<Vec<_>>(), names.len(), is_aligned) {
         names.insert(0, String::new());
     }
     let width = names.len();
-    let mut table = Builder::new(names, titles)?;
+    let mut table = Builder::new(names, titles, dialect.skip_rows)?;
     while has_row {
         let Records { record, line, .. } = &records;
         if record.as_slice().bytes().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r')) {
@@ -109,7 +101,21 @@ pub(super) fn read(
         }
         has_row = records.advance()?;
     }
-    Ok(Table { has_semicolons: separator == b';', ..table.finish() })
+    let mut table = table.finish();
+    table.origin.has_semicolons = separator == b';';
+    table.origin.settled = &["`separator`", "`encoding`", "`skip_rows`"];
+    Ok(table)
+}
+
+/// R's write.table gives the row names no place in the header. Then the rows have one cell more than it, which is not
+/// just a separator at their end, and their first cells count from 0 or 1, or all differ.
+fn has_row_names(first_rows: &[StringRecord], names: usize, is_aligned: bool) -> bool {
+    let rows: Vec<Vec<&str>> = first_rows.iter().map(|row| row.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect()).collect();
+    let is_longer = |row: &Vec<&str>| row.len() == names + 1 && !row[names].trim().is_empty();
+    let mut seen = HashSet::new();
+    let is_name = |cell: &str| !cell.is_empty() && (!cell.contains('.') || cell.parse::<f64>().is_err());
+    rows.first().is_some_and(|row| is_longer(row) && matches!(row[0], "0" | "1"))
+        || rows.iter().all(|row| row.len() == names + 1 && is_name(row[0]) && seen.insert(row[0])) && rows.iter().any(is_longer)
 }
 
 /// A quote that is never closed swallows the following rows into one cell.

@@ -2,29 +2,59 @@
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
+use std::sync::Arc;
 
-use calamine::{DataRef, Reader, Xlsx};
+use arrow_array::TimestampMillisecondArray;
+use calamine::{DataRef, Dimensions, Reader, SheetVisible, Xlsx};
+use chrono::NaiveDateTime;
 
 use super::damaged;
 use crate::error::ensure;
 use crate::io::limits::{HEADER_ROWS, UNPACKED_RULE, unpacked_limit};
-use crate::io::table::{Builder, Table, find_header, header_merit};
-use crate::words::list;
+use crate::io::rows::{Builder, find_header, header_merit};
+use crate::table::{Column, Dialect, Stored, Table};
+use crate::words::{counted, list};
 use crate::{Error, Result};
 
-fn text(value: &DataRef) -> String {
-    match value {
-        DataRef::Int(number) => number.to_string(),
-        DataRef::Float(number) => number.to_string(),
-        DataRef::Bool(truth) => truth.to_string(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
-        DataRef::SharedString(text) => (*text).to_owned(),
-        DataRef::DateTime(date) => date
-            .as_datetime()
-            .filter(|_| date.is_datetime())
-            .map_or_else(|| date.as_f64().to_string(), |date| date.to_string()),
-        DataRef::Error(error) => error.to_string(),
-        DataRef::Empty => String::new(),
+#[derive(Clone)]
+enum Cell {
+    Number(f64),
+    Time(NaiveDateTime),
+    Text(Box<str>),
+}
+
+impl Cell {
+    /// `None` if it is blank.
+    fn new(value: &DataRef) -> Option<Self> {
+        let text = |text: &str| (!text.trim().is_empty()).then(|| Self::Text(text.into()));
+        match value {
+            DataRef::Int(number) => Some(Self::Number(*number as f64)),
+            DataRef::Float(number) => Some(Self::Number(*number)),
+            DataRef::Bool(truth) => text(&truth.to_string()),
+            DataRef::String(own) | DataRef::DateTimeIso(own) | DataRef::DurationIso(own) => text(own),
+            DataRef::SharedString(shared) => text(shared),
+            DataRef::DateTime(date) => {
+                Some(date.as_datetime().filter(|_| date.is_datetime()).map_or(Self::Number(date.as_f64()), Self::Time))
+            }
+            DataRef::Error(error) => text(&error.to_string()),
+            DataRef::Empty => None,
+        }
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Number(number) => number.to_string(),
+            Self::Time(time) => time.to_string(),
+            Self::Text(text) => text.to_string(),
+        }
+    }
+
+    /// Shared strings and merged cells repeat a text at almost no cost to the file, so every copy is counted.
+    fn charge(&self, room: &mut u64) -> Result<()> {
+        let size = 4 + if let Self::Text(text) = self { text.len() as u64 } else { 0 };
+        ensure!(size <= *room, Data, "{UNPACKED_RULE}");
+        *room -= size;
+        Ok(())
     }
 }
 
@@ -48,65 +78,132 @@ fn check_size(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// A sheet's cells that are not blank, by line and then by column.
-type Sheet = BTreeMap<usize, Vec<(usize, String)>>;
+/// A sheet's cells that are not blank, by row and then by column, both counted from 0.
+type Sheet = BTreeMap<u32, Vec<(u32, Cell)>>;
+type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
-fn cells(workbook: &mut Xlsx<Cursor<&[u8]>>, name: &str, most_rows: usize) -> Result<Sheet> {
+fn cells(workbook: &mut Workbook, name: &str, most_rows: usize, room: &mut u64) -> Result<Sheet> {
     let (mut reader, mut sheet) = (workbook.worksheet_cells_reader(name).map_err(damaged)?, Sheet::new());
-    while let Some(cell) = reader.next_cell().map_err(damaged)?.filter(|_| sheet.len() <= most_rows) {
-        let ((row, column), text) = (cell.get_position(), text(cell.get_value()));
-        if !text.trim().is_empty() {
-            sheet.entry(row as usize + 1).or_default().push((column as usize, text));
+    while let Some(found) = reader.next_cell().map_err(damaged)?.filter(|_| sheet.len() <= most_rows) {
+        if let ((row, column), Some(cell)) = (found.get_position(), Cell::new(found.get_value())) {
+            cell.charge(room)?;
+            sheet.entry(row).or_default().push((column, cell));
         }
     }
     Ok(sheet)
 }
 
 fn header(sheet: &Sheet, wanted: &[&str]) -> Option<(usize, (usize, usize))> {
-    find_header(
-        sheet.values().take(HEADER_ROWS).map(|cells| header_merit(cells.iter().map(|(_, text)| text.as_str()), wanted)),
-    )
+    find_header(sheet.values().take(HEADER_ROWS).map(|cells| {
+        let texts: Vec<String> = cells.iter().map(|(_, cell)| cell.text()).collect();
+        header_merit(texts.iter().map(String::as_str), wanted)
+    }))
 }
 
-pub(super) fn read(bytes: &[u8], sheet: Option<&str>, wanted: &[&str]) -> Result<Table> {
-    check_size(bytes)?;
-    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
-    let all = workbook.sheet_names();
+/// The named sheet, or else the one that has the wanted columns. A hidden one counts only if no visible one has them.
+fn choose(workbook: &mut Workbook, asked: Option<&str>, wanted: &[&str], room: u64) -> Result<String> {
+    let all = workbook.sheets_metadata().to_vec();
     let mut candidates = all.clone();
-    match sheet {
-        Some(sheet) => candidates.retain(|name| name.trim().to_lowercase() == sheet.trim().to_lowercase()),
-        None if all.len() > 1 => candidates.retain(|name| {
-            let header = cells(&mut workbook, name, HEADER_ROWS).ok().and_then(|sheet| header(&sheet, wanted));
-            header.is_some_and(|(_, (names, _))| names == wanted.len().min(20))
+    match asked {
+        Some(asked) => candidates.retain(|sheet| sheet.name.trim().to_lowercase() == asked.trim().to_lowercase()),
+        None if all.len() > 1 => candidates.retain(|sheet| {
+            let top = cells(workbook, &sheet.name, HEADER_ROWS, &mut { room });
+            top.ok().and_then(|top| header(&top, wanted)).is_some_and(|(_, (names, _))| names == wanted.len().min(20))
         }),
         None => {}
     }
-    let [name] = &candidates[..] else {
-        let cause = match (sheet, candidates.len()) {
-            (Some(sheet), _) => format!("there is no sheet '{sheet}'"),
-            (None, 0) => format!("no sheet has the columns {}", list(wanted, 5)),
-            (None, _) => "several sheets have the named columns".to_owned(),
-        };
-        return Err(Error::Data(format!(
-            "{cause}; name one with `sheet`: {}",
-            list(all.iter().map(|name| format!("'{name}'")), 20)
-        )));
+    if candidates.iter().any(|sheet| sheet.visible == SheetVisible::Visible) {
+        candidates.retain(|sheet| sheet.visible == SheetVisible::Visible);
+    }
+    let cause = match (asked, &candidates[..]) {
+        (_, [only]) => return Ok(only.name.clone()),
+        (Some(asked), _) => format!("there is no sheet '{asked}'"),
+        (None, []) => format!("no sheet has the columns {}", list(wanted, 5)),
+        (None, _) => "several sheets have the named columns".to_owned(),
     };
+    let names = list(all.iter().map(|sheet| format!("'{}'", sheet.name)), 20);
+    Err(Error::Data(format!("{cause}; name one with `sheet`: {names}")))
+}
 
-    let sheet = cells(&mut workbook, name, usize::MAX)?;
+/// Gives a merged cell's value to all of its rows, and to each of its columns that has a name. A name that is merged
+/// down into the header's row names its first column. Returns the number of ranges that reach the data.
+fn unmerge(sheet: &mut Sheet, ranges: &[Dimensions], header: u32, room: &mut u64) -> Result<usize> {
+    let value = |sheet: &Sheet, (row, column)| {
+        sheet.get(&row)?.iter().find(|(other, _)| *other == column).map(|(_, cell): &(u32, Cell)| cell.clone())
+    };
+    for &Dimensions { start, end } in ranges.iter().filter(|range| range.start.0 < header && header <= range.end.0) {
+        let name = value(sheet, start).filter(|_| start.1 == end.1);
+        sheet.entry(header).or_default().extend(name.map(|name| (start.1, name)));
+    }
+    let (named, mut filled): (Vec<u32>, _) = (sheet[&header].iter().map(|&(column, _)| column).collect(), 0);
+    for &Dimensions { start, end } in ranges.iter().filter(|range| header < range.start.0 && range.start.0 <= range.end.0) {
+        let Some(cell) = value(sheet, start) else { continue };
+        let columns: Vec<u32> = named.iter().copied().filter(|column| (start.1..=end.1).contains(column)).collect();
+        // A text across the whole table is a heading or a note, and no value.
+        let columns = if columns.len() == named.len() { &columns[..1] } else { &columns };
+        for (_, cells) in sheet.range_mut(start.0..=end.0) {
+            for &column in columns {
+                cell.charge(room)?;
+                cells.push((column, cell.clone()));
+            }
+        }
+        filled += 1;
+    }
+    Ok(filled)
+}
+
+/// A column of nothing but numbers, or nothing but dates, has that type. Any other stays text.
+fn typed(column: &mut Column, cells: &[Option<&Cell>]) {
+    fn all<T>(cells: &[Option<&Cell>], get: impl Fn(&Cell) -> Option<T>) -> Option<Vec<Option<T>>> {
+        cells.iter().map(|cell| cell.map_or(Some(None), |cell| get(cell).map(Some))).collect()
+    }
+    let number = |cell: &Cell| if let Cell::Number(number) = *cell { Some(number) } else { None };
+    let whole = |cell: &Cell| number(cell).filter(|number| number.fract() == 0.0 && number.abs() < 1e18).map(|number| number as i64);
+    let time = |cell: &Cell| if let Cell::Time(time) = cell { Some(time.and_utc().timestamp_millis()) } else { None };
+    let stored = (all(cells, whole).map(|values| Stored::integers(values.into_iter())))
+        .or_else(|| all(cells, number).map(|values| Stored::floats(values.into_iter())))
+        .or_else(|| all(cells, time).map(|values| Stored::new(TimestampMillisecondArray::from(values))));
+    match (stored, &mut *column) {
+        (Some(stored), _) => *column = Column::Stored(stored),
+        (None, Column::Cells(text)) => {
+            Arc::make_mut(text).are_numbers = cells.iter().map(|cell| cell.and_then(number).is_some()).collect();
+        }
+        (None, _) => {}
+    }
+}
+
+pub(super) fn read(bytes: &[u8], dialect: &Dialect, wanted: &[&str]) -> Result<Table> {
+    check_size(bytes)?;
+    let (mut workbook, limit) = (Xlsx::new(Cursor::new(bytes)).map_err(damaged)?, unpacked_limit(bytes.len() as u64));
+    let (name, mut room) = (choose(&mut workbook, dialect.sheet.as_deref(), wanted, limit)?, limit);
+    let mut sheet = cells(&mut workbook, &name, usize::MAX, &mut room)?;
     let (above, _) = header(&sheet, wanted).ok_or_else(|| Error::Data(format!("the sheet '{name}' is empty")))?;
-    let mut used: Vec<usize> = sheet.values().skip(above).flatten().map(|&(column, _)| column).collect();
+    let top = *sheet.keys().nth(above).expect("the header is one of the rows");
+    let merged = unmerge(&mut sheet, &workbook.merge_cells_by_sheet_name(&name).map_err(damaged)?, top, &mut room)?;
+    let mut sheet = sheet.split_off(&top);
+
+    let mut used: Vec<u32> = sheet.values().flatten().map(|&(column, _)| column).collect();
     used.sort_unstable();
     used.dedup();
-    ensure!(4 * (used.len() * sheet.len()) as u64 <= unpacked_limit(bytes.len() as u64), Data, "{UNPACKED_RULE}");
-    let mut rows = sheet.into_iter().skip(above).map(|(line, cells)| {
-        let mut row = vec![String::new(); used.len()];
-        cells.into_iter().for_each(|(column, text)| row[used.partition_point(|&other| other < column)] = text);
-        (line, row)
-    });
-    let mut table = Builder::new(rows.next().unwrap_or_default().1, above)?;
-    rows.try_for_each(|(line, row)| table.push(line, row.len(), row.iter().map(String::as_str)))?;
+    ensure!(4 * (used.len() * sheet.len()) as u64 <= limit, Data, "{UNPACKED_RULE}");
+    sheet.values_mut().for_each(|cells| cells.sort_by_key(|&(column, _)| column));
+    // Of two values in one place, the later is a merged range's, which hides the other.
+    let cell = |row: u32, column: u32| {
+        let cells = &sheet[&row];
+        cells[..cells.partition_point(|&(other, _)| other <= column)].last().filter(|(other, _)| *other == column).map(|(_, cell)| cell)
+    };
+    let texts = |row| used.iter().map(|&column| cell(row, column).map(Cell::text).unwrap_or_default()).collect::<Vec<_>>();
+    let mut table = Builder::new(texts(top), above, dialect.skip_rows)?;
+    for &row in sheet.keys().skip(1) {
+        table.push(row as usize + 1, used.len(), texts(row).iter().map(String::as_str))?;
+    }
     let mut table = table.finish();
-    table.notes.extend((all.len() > 1).then(|| format!("read the sheet '{name}'")));
+    for (values, &column) in table.columns.iter_mut().zip(&used) {
+        typed(values, &table.origin.lines.iter().map(|line| cell(line - 1, column)).collect::<Vec<_>>());
+    }
+    let notes = &mut table.origin.notes;
+    notes.extend((workbook.sheet_names().len() > 1).then(|| format!("read the sheet '{name}'")));
+    notes.extend((merged > 0).then(|| format!("gave the value of {} to all that it spans", counted(merged, "merged cell"))));
+    table.origin.settled = &["`skip_rows`"];
     Ok(table)
 }

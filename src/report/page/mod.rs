@@ -10,7 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::{Block, Section, Topic};
 use crate::simulate::Comparison;
 use crate::words::shorten;
-use crate::{Interval, Summary};
+use crate::{Analysis, Interval, Predictions, Spelling, Summary};
 
 fn block(block: &Block) -> Markup {
     html! {
@@ -62,8 +62,41 @@ fn page(title: &str, body: Markup, command: &str, seed: u64) -> String {
     page.into_string()
 }
 
+impl Summary {
+    /// A self-contained page. `command` is what would reproduce the result, and `spelling` how it names settings.
+    pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
+        of_summary(self, std::iter::empty(), spelling, command)
+    }
+}
+
+impl Analysis {
+    /// The page of [`Summary::to_html`], with a plot of the effect on each subject.
+    pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
+        of_summary(self.summary(), self.subjects().map(|subject| (subject.estimate, subject.effect)), spelling, command)
+    }
+}
+
+impl Predictions {
+    /// The page of [`Summary::to_html`], with a plot of the effect on each row.
+    pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
+        of_summary(&self.summary, self.rows.iter().map(|row| (row.estimate, row.effect)), spelling, command)
+    }
+}
+
+impl Comparison {
+    /// A self-contained page. `command` is what would reproduce the result, and `spelling` how it names settings.
+    pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
+        let mut spelled = self.clone();
+        spelled.spell(spelling);
+        of_comparison(&spelled, command)
+    }
+}
+
 /// `effects` has each subject's estimate and interval.
-pub(crate) fn of_summary(summary: &Summary, effects: Vec<(Option<f64>, Interval)>, command: &str) -> String {
+fn of_summary(summary: &Summary, effects: impl Iterator<Item = (Option<f64>, Option<Interval>)>, spelling: Spelling, command: &str) -> String {
+    let mut spelled = summary.clone();
+    spelled.spell(spelling);
+    let (summary, effects) = (&spelled, effects.filter_map(|(estimate, effect)| Some((estimate, effect?))).collect());
     let (diagnostics, mut effects) = (summary.diagnostics.as_ref(), study_figures::effects(summary, effects));
     let figure = |topic| match topic {
         Topic::Overlap => study_figures::overlap(diagnostics?),
@@ -75,7 +108,7 @@ pub(crate) fn of_summary(summary: &Summary, effects: Vec<(Option<f64>, Interval)
     };
     let (methods, references) = methods::paragraph(summary);
     let body = html! {
-        @for part in super::summary::sections(summary) {
+        @for part in super::summary::sections(summary, spelling) {
             @if let Some(effects) = effects.take_if(|_| part.topic == Topic::Method) {
                 section { h2 { "The effect on each subject" } (effects) }
             }
@@ -92,7 +125,7 @@ pub(crate) fn of_summary(summary: &Summary, effects: Vec<(Option<f64>, Interval)
     page(&format!("{what} {}", shorten(&summary.outcome, 80)), body, command, summary.seed)
 }
 
-pub(crate) fn of_comparison(comparison: &Comparison, command: &str) -> String {
+fn of_comparison(comparison: &Comparison, command: &str) -> String {
     let shown = comparison.shown();
     let figures = |topic| {
         shown

@@ -1,19 +1,98 @@
-//! The columns of every table that is written.
+//! The columns of every result. A table is made a batch of rows at a time, so that a large one is never whole in memory.
 
-use super::sink::Batch;
-use super::study::Ids;
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
 use crate::summary::Summary;
-use crate::{Analysis, OutcomeType, Predictions, Subject};
+use crate::{Analysis, OutcomeType, Predictions, Result, Subject};
 
-/// A result that can be written as a table.
+/// A result that has the form of a table.
 pub(crate) trait Tabular: Sync {
     fn rows(&self) -> usize;
+
     fn fill(&self, batch: &mut Batch);
+
+    /// The input's row that a row is about, whose id and kept cells it takes.
+    fn source_row(&self, row: usize) -> usize {
+        row
+    }
+
+    fn batch(&self, rows: Range<usize>) -> Table {
+        let mut batch = Batch { table: Table::new(rows.len()), rows };
+        self.fill(&mut batch);
+        batch.table
+    }
 }
 
-/// A table with the ids, or else the row numbers, in front.
-pub(crate) struct Identified<'a>(pub &'a dyn Tabular, pub Option<&'a Ids>);
+/// Some rows of a result, to which it adds its columns.
+pub(crate) struct Batch {
+    pub rows: Range<usize>,
+    table: Table,
+}
+
+impl Batch {
+    pub fn numbers(&mut self, name: &str, values: impl Iterator<Item = Option<f64>>) {
+        self.table.push(name, Column::Stored(Stored::floats(values)));
+    }
+
+    pub fn counts(&mut self, name: &str, values: impl Iterator<Item = Option<i64>>) {
+        self.table.push(name, Column::Stored(Stored::integers(values)));
+    }
+
+    pub fn text(&mut self, name: &str, values: impl Iterator<Item = Option<impl AsRef<str>>>) {
+        self.table.push(name, Column::Stored(Stored::texts(values)));
+    }
+
+    /// The name, with as many prefixes as make it new.
+    fn free_name(&self, name: &str, prefix: &str) -> String {
+        let mut name = name.to_owned();
+        while self.table.has(&name) {
+            name.insert_str(0, prefix);
+        }
+        name
+    }
+}
+
+impl Tabular for Table {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn fill(&self, batch: &mut Batch) {
+        let rows: Vec<usize> = batch.rows.clone().collect();
+        self.names.iter().zip(&self.columns).for_each(|(name, column)| batch.table.push(name, column.take(&rows)));
+    }
+}
+
+/// The input's columns that go to the output untouched.
+#[derive(Debug, Default)]
+pub(crate) struct Copies {
+    id: Option<(String, Column)>,
+    kept: Vec<(String, Column)>,
+}
+
+impl Copies {
+    /// Kept columns come in the order of the patterns that name them.
+    pub fn new(table: &Table, roles: &Roles) -> Result<Self> {
+        let find = || {
+            let id = roles.id.as_ref().map(|name| table.require("`id`", name)).transpose()?;
+            let mut kept = Vec::new();
+            for pattern in roles.keep.chunks(1) {
+                let selected = table.select("`keep`", pattern)?;
+                let new: Vec<usize> = (0..selected.len()).filter(|&j| selected[j] && Some(j) != id && !kept.contains(&j)).collect();
+                kept.extend(new);
+            }
+            let copy = |j: usize| Ok((table.names[j].clone(), table.readable(table.unique(j)?)?.copied()));
+            Ok(Self { id: id.map(copy).transpose()?, kept: kept.into_iter().map(copy).collect::<Result<_>>()? })
+        };
+        find().map_err(|error| table.locate(error))
+    }
+}
+
+/// A result with the ids, or else the row numbers, in front, and the kept columns behind.
+pub(crate) struct Identified<'a>(pub &'a dyn Tabular, pub &'a Copies);
 
 impl Tabular for Identified<'_> {
     fn rows(&self) -> usize {
@@ -21,12 +100,18 @@ impl Tabular for Identified<'_> {
     }
 
     fn fill(&self, batch: &mut Batch) {
-        self.0.fill(batch);
-        match self.1 {
-            Some(ids) => batch.text(&ids.name, batch.rows.clone().map(|row| Some(ids.cells.cell(row)))),
-            None => batch.counts("row", batch.rows.clone().map(|row| Some(row as i64 + 1))),
+        let Self(result, Copies { id, kept }) = self;
+        result.fill(batch);
+        let rows: Vec<usize> = batch.rows.clone().map(|row| result.source_row(row)).collect();
+        match id {
+            Some((name, ids)) => batch.table.push(&batch.free_name(name, "id_"), ids.take(&rows)),
+            None => batch.counts("row", rows.iter().map(|&row| Some(row as i64 + 1))),
         }
-        batch.lead_with_last();
+        batch.table.names.rotate_right(1);
+        batch.table.columns.rotate_right(1);
+        for (name, column) in kept {
+            batch.table.push(&batch.free_name(name, "kept_"), column.take(&rows));
+        }
     }
 }
 
@@ -35,10 +120,17 @@ fn bounds(batch: &mut Batch, prefix: &str, intervals: impl Iterator<Item = Optio
     batch.numbers(&format!("{prefix}upper"), intervals.map(|interval| Some(interval?.upper + 0.0)));
 }
 
+/// A label that could be mistaken for a set's own punctuation is quoted, as a cell of CSV would be.
+fn member(label: &str) -> Cow<'_, str> {
+    let is_plain = !label.contains(['|', '{', '}']) && !label.starts_with('"');
+    if is_plain { label.into() } else { format!("\"{}\"", label.replace('"', "\"\"")).into() }
+}
+
 fn sets<'a>(batch: &mut Batch, name: &str, labels: &[String], regions: impl Iterator<Item = Option<&'a Region>>) {
+    let members: Vec<Cow<str>> = labels.iter().map(|label| member(label)).collect();
     let spelled = |region: Option<&Region>| match region? {
         Region::Labels(set) => {
-            Some(format!("{{{}}}", set.iter().map(|label| labels[label].as_str()).collect::<Vec<_>>().join("|")))
+            Some(format!("{{{}}}", set.iter().map(|label| &*members[label]).collect::<Vec<_>>().join("|")))
         }
         Region::Interval(_) => None,
     };

@@ -25,11 +25,24 @@ const TIMES: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 
 /// `order` must be `DayFirst` or `MonthFirst`. A time zone is ignored.
 pub(super) fn parse(cell: &str, order: DateOrder) -> Option<f64> {
+    read(cell, order).map(|(days, _)| days)
+}
+
+/// The first date whose century is in doubt. Two-digit years are taken to lie from 1970 to 2069, so one that lands
+/// after 2034, among dates of the 1900s, may as well belong before them.
+pub(super) fn split_century(days: &[f64], order: DateOrder, cell: impl Fn(usize) -> String) -> Option<usize> {
+    const START_OF_2000: f64 = 10_957.0;
+    const START_OF_2035: f64 = 23_741.0;
+    days.iter().find(|&&day| day < START_OF_2000)?;
+    (0..days.len()).find(|&row| days[row] >= START_OF_2035 && read(&cell(row), order).is_some_and(|(_, format)| format.contains("%y")))
+}
+
+fn read(cell: &str, order: DateOrder) -> Option<(f64, &'static str)> {
     if cell.len() < 6 || cell.len() > 40 || !cell.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
     }
     let ordered = if order == DateOrder::DayFirst { DAY_FIRST } else { MONTH_FIRST };
-    PLAIN.iter().chain(&ordered).find_map(|format| {
+    PLAIN.iter().chain(&ordered).find_map(|&format| {
         let (date, rest) = NaiveDate::parse_and_remainder(cell, format)
             .ok()
             .filter(|(date, _)| (1000..3000).contains(&date.year()))?;
@@ -38,7 +51,7 @@ pub(super) fn parse(cell: &str, order: DateOrder) -> Option<f64> {
         };
         let seconds =
             if rest.is_empty() { 0 } else { time(rest.strip_prefix([' ', 'T'])?)?.num_seconds_from_midnight() };
-        Some(f64::from(date.to_epoch_days()) + f64::from(seconds) / 86_400.0)
+        Some((f64::from(date.to_epoch_days()) + f64::from(seconds) / 86_400.0, format))
     })
 }
 

@@ -1,9 +1,28 @@
 //! The tables of `generate` and `simulate`.
 
-use super::Tabular;
-use super::sink::Batch;
+use super::Table;
+use super::results::{Batch, Copies, Identified, Tabular};
 use crate::simulate::{Comparison, Performance, Synthetic};
 use crate::study::Values;
+
+impl Synthetic {
+    /// What an analyst would see: the covariates, `treatment` and `outcome`.
+    pub fn to_table(&self) -> Table {
+        Observed(self).batch(0..self.treated.len())
+    }
+
+    /// What only a simulation knows: each `row`'s `propensity`, `y0`, `y1` and `ite`.
+    pub fn truth_table(&self) -> Table {
+        Identified(&Hidden(self), &Copies::default()).batch(0..self.treated.len())
+    }
+}
+
+impl Comparison {
+    /// A row for each method and target.
+    pub fn to_table(&self) -> Table {
+        self.batch(0..self.rows())
+    }
+}
 
 /// What an analyst would see of a synthetic study.
 pub(crate) struct Observed<'a>(pub &'a Synthetic);

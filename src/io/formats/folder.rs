@@ -1,0 +1,140 @@
+//! A folder of Parquet files, as Spark, Dask and Arrow write one table.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use arrow_schema::{ArrowError, DataType, Field, FieldRef};
+
+use super::{guarded, parquet};
+use crate::error::ensure;
+use crate::table::{Cells, Column, Stored, Table, clean};
+use crate::words::{counted, list};
+use crate::{Error, Result};
+
+/// Partitions nest no deeper than this.
+const DEEPEST: usize = 16;
+
+/// A file, and the columns that the folders above it stand for, such as `site=north`.
+struct Part {
+    path: PathBuf,
+    keys: Vec<(String, String)>,
+}
+
+/// Orders names so that part 2 comes before part 10.
+fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec())).collect()
+}
+
+/// A partition's value, which Hive escapes as in a URL.
+fn unescaped(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece.split_at_checked(2).and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest))) {
+            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
+            None => bytes.extend("%".bytes().chain(piece.bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).replace("__HIVE_DEFAULT_PARTITION__", "")
+}
+
+fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Part>) -> Result<()> {
+    let entries = folder.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let mut entries: Vec<(String, PathBuf)> = (entries.map_err(|error| Error::io(folder, error))?.iter())
+        .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+        .collect();
+    entries.sort_by_cached_key(|(name, _)| natural(name));
+    for (name, path) in entries {
+        ensure!(
+            !matches!(&*name, "_delta_log" | ".hoodie"),
+            Data,
+            "this is a Delta or Hudi table, whose files include deleted rows; write it out as plain Parquet"
+        );
+        match name.split_once('=').filter(|_| path.is_dir() && keys.len() < DEEPEST) {
+            Some((key, value)) => find_parts(&path, &[keys, &[(unescaped(key), unescaped(value))]].concat(), parts)?,
+            None if name.starts_with(['_', '.']) => {}
+            None => {
+                ensure!(!path.is_dir(), Data, "the folder '{name}' in it is no partition, whose name would be like site=north");
+                parts.push(Part { path, keys: keys.to_vec() });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// One column of every part. Writers type a part's column by its own values, so it may be all gaps in one, or whole
+/// numbers in one and fractions in another.
+fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
+    let filled: Vec<&Stored> = pieces.iter().copied().filter(|piece| piece.array.logical_null_count() < piece.array.len()).collect();
+    let first = filled.first().unwrap_or(&pieces[0]);
+    let plain = |data_type: DataType| FieldRef::new(Field::new("", data_type, true));
+    let all = |is: fn(&DataType) -> bool| filled.iter().all(|piece| is(piece.array.data_type()));
+    let (field, data_type) = match filled.iter().find(|piece| piece.array.data_type() != first.array.data_type()) {
+        None => {
+            let field = match first.field.data_type() {
+                DataType::Dictionary(_, values) => plain(DataType::Dictionary(DataType::Int32.into(), values.clone())),
+                _ => first.field.clone(),
+            };
+            (field, first.array.data_type().clone())
+        }
+        Some(_) if all(DataType::is_signed_integer) => (plain(DataType::Int64), DataType::Int64),
+        Some(_) if all(DataType::is_numeric) => (plain(DataType::Float64), DataType::Float64),
+        Some(other) => {
+            let types = [first, other].map(|piece| piece.field.data_type().to_string()).join(" in one part and ");
+            return Err(ArrowError::SchemaError(format!("it is {types} in another")));
+        }
+    };
+    let cast = |piece: &&Stored| match piece.array.logical_null_count() {
+        gaps if gaps == piece.array.len() => Ok(arrow_array::new_null_array(&data_type, gaps)),
+        _ => arrow_cast::cast(&piece.array, &data_type),
+    };
+    Stored::joined(&field, &pieces.iter().map(cast).collect::<std::result::Result<Vec<_>, _>>()?)
+}
+
+pub(super) fn read(folder: &Path) -> Result<Table> {
+    let (mut found, mut parts, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    find_parts(folder, &[], &mut found)?;
+    for Part { path, keys } in found {
+        let bytes = std::fs::read(&path).map_err(|error| Error::io(&path, error))?;
+        let name = path.strip_prefix(folder).unwrap_or(&path).to_owned();
+        if bytes.starts_with(b"PAR1") || path.extension().is_some_and(|extension| extension == "parquet") {
+            let table = guarded(|| parquet::read(bytes.into())).map_err(|error| error.in_file(&name))?;
+            parts.push((name, keys, table));
+        } else {
+            others.push(name.display().to_string());
+        }
+    }
+    let Some((first_name, first_keys, first)) = parts.first() else {
+        return Err(Error::Data("this folder has no Parquet files; name one file".into()));
+    };
+    for (name, keys, table) in &parts {
+        let names = |table: &Table| (table.names.len(), table.names.iter().cloned().collect::<BTreeSet<_>>());
+        ensure!(
+            names(table) == names(first) && keys.iter().map(|key| &key.0).eq(first_keys.iter().map(|key| &key.0)),
+            Data,
+            "{} and {} do not have the same columns, so they are not parts of one table",
+            first_name.display(),
+            name.display()
+        );
+    }
+    let mut whole = Table::new(parts.iter().map(|(.., table)| table.rows).sum());
+    for (j, name) in first.names.iter().enumerate() {
+        let pieces = parts.iter().map(|(.., table)| {
+            let own = if table.names[j] == *name { Some(j) } else { table.names.iter().position(|other| other == name) };
+            let column = &table.columns[own.unwrap_or(j)];
+            column.stored().ok_or(column)
+        });
+        whole.push(name, pieces.collect::<std::result::Result<Vec<_>, _>>().map_or_else(Column::clone, |pieces| joined(&pieces).into()));
+    }
+    for (k, (key, _)) in first_keys.iter().enumerate().filter(|(_, (key, _))| !first.has(key)) {
+        let mut cells = Cells::default();
+        for (_, keys, table) in &parts {
+            (0..table.rows).try_for_each(|_| cells.push(clean(&keys[k].1)))?;
+        }
+        whole.push(key, cells.into());
+    }
+    whole.origin.notes.push(format!("read {}", counted(parts.len(), "Parquet file")));
+    whole.origin.notes.extend((!others.is_empty()).then(|| format!("left out {}, which is not Parquet", list(&others, 3))));
+    Ok(whole)
+}

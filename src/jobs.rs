@@ -1,0 +1,221 @@
+//! What each command does, from tables to results. The command line adds only its flags and its output files.
+//!
+//! A job refuses settings that have no meaning before it reads anything. Its summary has the notes and warnings of the
+//! reading too. To `generate`, see [`Simulation::generate`] and [`Synthetic::to_table`](crate::simulate::Synthetic::to_table).
+
+use std::path::{Path, PathBuf};
+
+use crate::error::ensure;
+use crate::settings::Job;
+use crate::simulate::{Comparison, Simulation};
+use crate::model::Body;
+use crate::study::{ColumnType, Schema, weights};
+use crate::table::assemble::{self, Wanted};
+use crate::table::results::{Copies, Identified, Tabular};
+use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table};
+use crate::{Analysis, Model, Predictions, Progress, Result, Settings, Study, Summary, io};
+
+/// A table, or the file that has it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Source {
+    /// A table in memory.
+    Table(Box<Table>),
+    /// A file, a folder of Parquet files, or `-` for standard input.
+    File(PathBuf),
+}
+
+impl From<Table> for Source {
+    fn from(table: Table) -> Self {
+        Self::Table(Box::new(table))
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Self::File(path.as_ref().to_owned())
+    }
+}
+
+impl Source {
+    /// A file's header is the row that has the `wanted` names.
+    fn open(self, dialect: &Dialect, wanted: &[&str]) -> Result<Table> {
+        match self {
+            Self::Table(table) => Ok(*table),
+            Self::File(path) => io::read_table(path, wanted, dialect),
+        }
+    }
+
+    fn study(self, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<(Study, Copies)> {
+        roles.check(Purpose::Study)?;
+        let table = self.open(dialect, &[&roles.treatment, &roles.outcome])?;
+        let copies = Copies::new(&table, roles)?;
+        Ok((assemble::study(table, roles, dialect, remarks)?, copies))
+    }
+}
+
+/// A result for each row of a table, with that table's ids and kept columns.
+#[derive(Debug)]
+pub struct Output<T> {
+    /// The result itself.
+    pub result: T,
+    copies: Copies,
+}
+
+macro_rules! outputs {
+    ($($result:ty),+) => {$(
+        impl Output<$result> {
+            /// The table that the command writes.
+            pub fn to_table(&self) -> Result<Table> {
+                let table = self.tabular().batch(0..Tabular::rows(&self.result));
+                (0..table.columns.len()).try_for_each(|column| table.readable(column).map(drop))?;
+                Ok(table)
+            }
+
+            /// Writes that table, whole or not at all, in the format that the extension names.
+            pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+                io::write_file(path.as_ref(), &self.tabular())
+            }
+
+            pub(crate) fn tabular(&self) -> Identified<'_> {
+                Identified(&self.result, &self.copies)
+            }
+        }
+    )+};
+}
+outputs!(Analysis, Predictions);
+
+impl Model {
+    /// The columns that new rows must have, and what each is read as.
+    pub fn needed_columns(&self) -> Vec<(&str, ColumnKind)> {
+        let mut columns = Vec::new();
+        for need in self.needs() {
+            let kind = match need.kind {
+                ColumnType::Number => ColumnKind::Numbers,
+                ColumnType::Date => ColumnKind::Dates,
+                ColumnType::Label => ColumnKind::Categories,
+            };
+            if columns.iter().all(|&(name, _)| name != need.name) {
+                columns.push((need.name, kind));
+            }
+        }
+        columns
+    }
+
+    /// The labels that it knows in a column of covariates, groups or blocks.
+    fn known_labels(&self, column: &str) -> &[String] {
+        let (schema, blocks) = match &self.body {
+            Body::Effects(model) => {
+                (Some(&model.schema), if let weights::Source::Blocks(known, _) = &*model.propensity { Some(known) } else { None })
+            }
+            Body::Plain(model) => (Some(&model.schema), None),
+            Body::External(_) => (None, None),
+        };
+        let known = self.header.groups.iter().chain(blocks).find(|known| known.column == column);
+        known.map(|known| &known.labels[..]).or(schema.map(|schema| covariate_labels(schema, column))).unwrap_or_default()
+    }
+
+    pub(crate) fn wanted(&self) -> Wanted<'_> {
+        Wanted { needs: self.needs(), known: Box::new(|column| self.known_labels(column)) }
+    }
+}
+
+fn covariate_labels<'a>(schema: &'a Schema, column: &str) -> &'a [String] {
+    schema.fields.iter().find(|field| field.name == column).map_or(&[], |field| field.labels())
+}
+
+fn annotate(summary: &mut Summary, remarks: Remarks, dialect: &Dialect) {
+    remarks.report(dialect, &mut summary.input_notes, &mut summary.warnings);
+}
+
+/// Bounds the effect on every subject of a study.
+pub fn analyze(study: impl Into<Source>, roles: &Roles, dialect: &Dialect, settings: &Settings) -> Result<Output<Analysis>> {
+    settings.check(Job::Analyze)?;
+    let remarks = Remarks::default();
+    let (study, copies) = study.into().study(roles, dialect, &remarks)?;
+    let mut result = crate::analyze(&study, settings)?;
+    annotate(&mut result.summary, remarks, dialect);
+    Ok(Output { result, copies })
+}
+
+/// Makes a model for new rows. With [`Roles::no_treatment`] it predicts the outcome itself, and `target` may have the
+/// covariates of rows like those to come.
+pub fn fit(
+    study: impl Into<Source>,
+    target: Option<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    settings: &Settings,
+) -> Result<(Model, Summary)> {
+    let remarks = Remarks::default();
+    let (model, mut summary) = if roles.no_treatment {
+        settings.check(Job::Plain)?;
+        roles.check(Purpose::Sample)?;
+        ensure!(target.is_none() || roles.weight.is_none(), Settings, "`weight` and `target` both describe the shift; give one");
+        let mut sample = assemble::sample(study.into().open(dialect, &[&roles.outcome])?, roles, dialect, &remarks)?;
+        if let Some(target) = target {
+            let schema = sample.cohort.schema.clone();
+            let known = |column: &str| covariate_labels(&schema, column);
+            let wanted = Wanted { needs: schema.needs().collect(), known: Box::new(known) };
+            let target = target.open(dialect, &wanted.names())?;
+            sample = assemble::new_rows(target, &wanted, dialect, &remarks, |target| sample.with_target(&target))?;
+        }
+        crate::fit_plain(&sample, settings)?
+    } else {
+        settings.check(Job::Fit)?;
+        ensure!(target.is_none(), Settings, "`target` has no meaning without `no_treatment`");
+        crate::fit(&study.into().study(roles, dialect, &remarks)?.0, settings)?
+    };
+    annotate(&mut summary, remarks, dialect);
+    Ok((model, summary))
+}
+
+fn apply(model: &Model, new: Source, roles: &Roles, dialect: &Dialect, remarks: &Remarks, progress: &Progress) -> Result<Output<Predictions>> {
+    let wanted = model.wanted();
+    let table = new.open(dialect, &wanted.names())?;
+    let copies = Copies::new(&table, roles)?;
+    let result = assemble::new_rows(table, &wanted, dialect, remarks, |new| model.predict_with(&new, progress))?;
+    Ok(Output { result, copies })
+}
+
+/// Applies a model to new rows, of which there may be none. Of the roles, only `id` and `keep` have a meaning.
+pub fn predict(model: &Model, new: impl Into<Source>, roles: &Roles, dialect: &Dialect, progress: &Progress) -> Result<Output<Predictions>> {
+    roles.check(Purpose::NewRows)?;
+    let remarks = Remarks::default();
+    let mut output = apply(model, new.into(), roles, dialect, &remarks, progress)?;
+    annotate(&mut output.result.summary, remarks, dialect);
+    Ok(output)
+}
+
+/// Calibrates another model's predictions on `held_out` rows that it has never seen, and applies that to `new` rows.
+pub fn calibrate(
+    held_out: impl Into<Source>,
+    new: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    settings: &Settings,
+) -> Result<(Model, Output<Predictions>)> {
+    settings.check(Job::Calibrate)?;
+    roles.check(Purpose::Calibration)?;
+    let (remarks, held_out) = (Remarks::default(), held_out.into().open(dialect, &[&roles.outcome])?);
+    let (model, calibrated) = assemble::calibration(held_out, roles, dialect, &remarks, |rows, outcome, external| {
+        crate::calibrate(rows, outcome, external, settings)
+    })?;
+    let mut output = apply(&model, new.into(), roles, dialect, &remarks, &settings.progress)?;
+    // The rows and the method are the calibration's, and the intervals are the new rows'.
+    let Summary { intervals, groups, warnings, .. } = output.result.summary;
+    output.result.summary = Summary { intervals, groups, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
+    annotate(&mut output.result.summary, remarks, dialect);
+    Ok((model, output))
+}
+
+/// Compares methods on the simulation's scenario, or on studies `like` one that the roles describe.
+pub fn simulate(simulation: &Simulation, like: Option<Source>, roles: &Roles, dialect: &Dialect) -> Result<Comparison> {
+    let remarks = Remarks::default();
+    let mut comparison = match like {
+        Some(like) => simulation.run_like(&like.study(roles, dialect, &remarks)?.0)?,
+        None => roles.check_none("without `like`").and_then(|()| simulation.run())?,
+    };
+    remarks.report(dialect, &mut comparison.input_notes, &mut comparison.warnings);
+    Ok(comparison)
+}

@@ -1,0 +1,194 @@
+//! What a table's columns are for, and the refusal of roles that have no meaning together.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dialect, Remarks, Table, assemble, lenient};
+use crate::error::ensure;
+use crate::{External, Outcome, OutcomeType, Result, Sample, Study};
+
+/// The roles of a table's columns. Each field is the command-line flag of the same name, and a job refuses one that it
+/// has no use for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Roles {
+    /// The column of the treatment.
+    pub treatment: String,
+    /// The column of the outcome.
+    pub outcome: String,
+    /// The label of the treated arm.
+    #[serde(deserialize_with = "lenient::word")]
+    pub treated: Option<String>,
+    /// The label of the control arm.
+    #[serde(deserialize_with = "lenient::word")]
+    pub control: Option<String>,
+    /// Names, globs or ranges. If empty, every column with no other role.
+    #[serde(deserialize_with = "lenient::words")]
+    pub covariates: Vec<String>,
+    /// Names, globs or ranges of columns that are no covariates.
+    #[serde(deserialize_with = "lenient::words")]
+    pub exclude: Vec<String>,
+    /// Names, globs or ranges of columns whose numbers are codes.
+    #[serde(deserialize_with = "lenient::words")]
+    pub categorical: Vec<String>,
+    /// A column that identifies the rows, and is no covariate.
+    pub id: Option<String>,
+    /// Names, globs or ranges of columns to copy to the results. They are covariates only if `covariates` says so.
+    #[serde(deserialize_with = "lenient::words")]
+    pub keep: Vec<String>,
+    /// A known propensity: a number, or else a column.
+    #[serde(deserialize_with = "lenient::word")]
+    pub propensity: Option<String>,
+    /// The column of the blocks within which subjects were randomized.
+    pub strata: Option<String>,
+    /// The column of the groups that are each to be covered.
+    pub group: Option<String>,
+    /// The lowest and highest value that the outcome can take.
+    #[serde(with = "lenient::range")]
+    pub outcome_range: Option<(f64, f64)>,
+    /// The kind of the outcome.
+    pub outcome_type: OutcomeType,
+    /// The label of a binary outcome's event.
+    #[serde(deserialize_with = "lenient::word")]
+    pub event: Option<String>,
+    /// Makes `fit` predict the outcome itself.
+    pub no_treatment: bool,
+    /// The column of known weights of a covariate shift.
+    pub weight: Option<String>,
+    /// The column of another model's point predictions.
+    pub estimate: Option<String>,
+    /// The column of the predicted size of their errors.
+    pub spread: Option<String>,
+    /// The column of another model's lower quantile.
+    pub lower: Option<String>,
+    /// The column of its upper quantile.
+    pub upper: Option<String>,
+    /// The columns of another model's class probabilities, named by their labels. Under a glob such as `p_*`, the
+    /// label follows the prefix.
+    #[serde(deserialize_with = "lenient::words")]
+    pub probabilities: Vec<String>,
+}
+
+/// What a table is read as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Study,
+    Sample,
+    Calibration,
+    NewRows,
+}
+
+impl Roles {
+    /// A treatment and an outcome, with every other column as a covariate.
+    pub fn new(treatment: &str, outcome: &str) -> Self {
+        Self { treatment: treatment.to_owned(), outcome: outcome.to_owned(), ..Self::default() }
+    }
+
+    /// The table as a study.
+    pub fn study(&self, table: &Table, dialect: &Dialect) -> Result<Study> {
+        self.check(Purpose::Study)?;
+        assemble::study(table.clone(), self, dialect, &Remarks::default())
+    }
+
+    /// The table as a sample for plain prediction.
+    pub fn sample(&self, table: &Table, dialect: &Dialect) -> Result<Sample> {
+        self.check(Purpose::Sample)?;
+        assemble::sample(table.clone(), self, dialect, &Remarks::default())
+    }
+
+    /// Each setting, whether it is given, and where it has a meaning.
+    fn settings(&self) -> impl Iterator<Item = (&'static str, bool, &'static [Purpose])> {
+        use Purpose::{Calibration, Sample, Study};
+        let (learned, observed): (&[_], &[_]) = (&[Study, Sample], &[Study, Sample, Calibration]);
+        [
+            ("`outcome`", !self.outcome.is_empty(), observed),
+            ("`outcome_range`", self.outcome_range.is_some(), observed),
+            ("`group`", self.group.is_some(), observed),
+            ("`covariates`", !self.covariates.is_empty(), learned),
+            ("`exclude`", !self.exclude.is_empty(), learned),
+            ("`categorical`", !self.categorical.is_empty(), learned),
+            ("`outcome_type`", self.outcome_type != OutcomeType::Auto, learned),
+            ("`event`", self.event.is_some(), learned),
+            ("`treatment`", !self.treatment.is_empty(), &[Study]),
+            ("`treated`", self.treated.is_some(), &[Study]),
+            ("`control`", self.control.is_some(), &[Study]),
+            ("`propensity`", self.propensity.is_some(), &[Study]),
+            ("`strata`", self.strata.is_some(), &[Study]),
+            ("`no_treatment`", self.no_treatment, &[Sample]),
+            ("`weight`", self.weight.is_some(), &[Sample, Calibration]),
+            ("`estimate`", self.estimate.is_some(), &[Calibration]),
+            ("`spread`", self.spread.is_some(), &[Calibration]),
+            ("`lower`", self.lower.is_some(), &[Calibration]),
+            ("`upper`", self.upper.is_some(), &[Calibration]),
+            ("`probabilities`", !self.probabilities.is_empty(), &[Calibration]),
+        ]
+        .into_iter()
+    }
+
+    /// Refuses every role, `because` there is no table for it.
+    pub(crate) fn check_none(&self, because: &str) -> Result<()> {
+        let copied = [("`id`", self.id.is_some()), ("`keep`", !self.keep.is_empty())];
+        self.settings().map(|(setting, is_given, _)| (setting, is_given)).chain(copied).try_for_each(|(setting, is_given)| {
+            ensure!(!is_given, Settings, "{setting} has no meaning {because}");
+            Ok(())
+        })
+    }
+
+    /// Checks all that can be checked without the table.
+    pub(crate) fn check(&self, purpose: Purpose) -> Result<()> {
+        let name = match purpose {
+            Purpose::Study => "a study with a treatment",
+            Purpose::Sample => "plain prediction",
+            Purpose::Calibration => "calibrate",
+            Purpose::NewRows => "predict",
+        };
+        for (setting, is_given, purposes) in self.settings() {
+            ensure!(!is_given || purposes.contains(&purpose), Settings, "{setting} has no meaning for {name}");
+            let is_required = matches!(setting, "`outcome`" | "`treatment`") && purposes.contains(&purpose);
+            ensure!(is_given || !is_required, Settings, "{setting} is needed for {name}");
+        }
+        ensure!(
+            self.covariates.is_empty() || self.exclude.is_empty(),
+            Settings,
+            "`covariates` and `exclude` are both given; give one"
+        );
+        ensure!(
+            self.propensity.is_none() || self.strata.is_none(),
+            Settings,
+            "`propensity` and `strata` both state the propensity; give one"
+        );
+        if purpose == Purpose::Calibration {
+            self.external(&[])?;
+        }
+        self.constant_propensity().map_or(Ok(()), Study::check_propensity)?;
+        self.outcome_range.map_or(Ok(()), |(lower, upper)| Outcome::check_range(lower, upper))
+    }
+
+    /// The known propensity, if it is a number.
+    pub(super) fn constant_propensity(&self) -> Option<f64> {
+        self.propensity.as_ref().and_then(|text| text.trim().parse().ok())
+    }
+
+    /// Another model's predictions. `selected` are the columns that `probabilities` takes in.
+    pub(super) fn external(&self, selected: &[&str]) -> Result<External> {
+        let labelled = |&column: &&'_ str| -> usize {
+            let mut prefixes = self.probabilities.iter().filter_map(|pattern| pattern.strip_suffix('*'));
+            let leads = |prefix: &&str| column.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+            prefixes.find(leads).map_or(0, str::len)
+        };
+        let external = match (&self.estimate, &self.spread, &self.lower, &self.upper, &self.probabilities[..]) {
+            (Some(estimate), None, None, None, []) => External::estimate(estimate),
+            (Some(estimate), Some(spread), None, None, []) => External::estimate_and_spread(estimate, spread),
+            (None, None, Some(lower), Some(upper), []) => External::quantiles(lower, upper),
+            (None, None, None, None, [_, ..]) => External::probabilities(
+                &selected.iter().map(|column| (&column[labelled(column)..], *column)).collect::<Vec<_>>(),
+            ),
+            _ => {
+                let ways = "`estimate` and perhaps `spread`, or `lower` and `upper`, or `probabilities`";
+                return Err(crate::Error::Settings(format!("name the predictions in one way: {ways}")));
+            }
+        };
+        let external = self.weight.iter().fold(external, |external, weight| external.with_weight(weight));
+        Ok(self.group.iter().fold(external, |external, group| external.with_group(group)))
+    }
+}
