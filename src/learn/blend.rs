@@ -1,8 +1,8 @@
 //! The `auto` learner: a blend of learners, weighted by their held-out errors on the training rows.
 
 use super::Moments;
-
 use super::loss::Loss;
+use super::vector::centred;
 use crate::stats::{Sorted, mean};
 
 /// The centre is a convex combination of the parts' centres. The log spread is linear in the parts' log
@@ -61,11 +61,6 @@ impl Blend {
             |i| self.spread_powers.iter().enumerate().map(|(k, power)| power * spread_term(parts, &centre, k, i)).sum();
         Moments { spread: rows.map(log_spread).map(f64::exp).collect(), centre }
     }
-}
-
-fn centred(values: &[f64]) -> Vec<f64> {
-    let centre = mean(values.iter().copied());
-    values.iter().map(|value| value - centre).collect()
 }
 
 fn spread_term(parts: &[Moments], centre: &[f64], k: usize, row: usize) -> f64 {

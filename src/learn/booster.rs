@@ -5,8 +5,10 @@ use std::ops::Range;
 use rand::Rng;
 use rayon::prelude::*;
 
+use super::Training;
 use super::loss::Loss;
 use super::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
+use crate::sampler::Blocks;
 use crate::seed::{Seed, Stream};
 use crate::stats::Sorted;
 
@@ -17,6 +19,8 @@ const WINDOW: usize = 40_000;
 pub(crate) enum Effort {
     /// One sequence of trees with large steps, for models that only assist.
     Quick,
+    /// Up to `WINDOW` rows, three such sequences, so that every row has a held-out fit.
+    Brisk,
     /// Up to `WINDOW` rows, the average of four sequences that each hold out a quarter of them.
     Thorough,
 }
@@ -38,6 +42,7 @@ struct Sequence {
 
 struct Task<'a> {
     x: &'a Binned,
+    blocks: &'a Blocks,
     y: &'a [f32],
     loss: Loss,
     growth: Growth,
@@ -51,14 +56,15 @@ impl Booster {
 
     /// Returns the model and a fit for each row. That fit is held out if several sequences ran.
     /// Otherwise it is held out only for the first rows; with so many rows the others differ little.
-    pub fn fit(x: &Binned, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> (Self, Vec<f32>) {
-        let (n, start) = (y.len(), loss.start(y));
-        if n < 12 {
+    pub fn fit(training: &Training, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> (Self, Vec<f32>) {
+        let (n, start, blocks) = (y.len(), loss.start(y), &training.blocks);
+        if n < 12 || blocks.count() < 4 {
             return (Self::constant(start), vec![start; n]);
         }
         let held_out: Vec<Range<usize>> = match effort {
-            Effort::Thorough if n <= WINDOW => (0..4).map(|k| k * n / 4..(k + 1) * n / 4).collect(),
-            _ => std::iter::once(0..(n / 5).min(20_000)).collect(),
+            Effort::Thorough if n <= WINDOW => blocks.folds(4),
+            Effort::Brisk if n <= WINDOW => blocks.folds(3),
+            _ => vec![blocks.rows_of(0..(blocks.count() / 5).min(20_000 * blocks.count() / n).max(1))],
         };
         let sequence = |(k, held_out)| Sequence {
             held_out,
@@ -69,8 +75,9 @@ impl Booster {
         };
         let mut sequences: Vec<Sequence> = held_out.into_iter().enumerate().map(sequence).collect();
 
-        let (step, rounds, patience) = if effort == Effort::Quick { (0.2, 150, 8) } else { (0.1, 800, 15) };
-        let task = Task { x, y, loss, growth: growth(n, loss), step };
+        let (step, rounds, patience) = if effort == Effort::Thorough { (0.1, 800, 15) } else { (0.2, 150, 8) };
+        let x = training.bins().1;
+        let task = Task { x, blocks, y, loss, growth: growth(n, loss), step };
         let (mut gained, mut best_gain, mut best_round) = (0.0, 0.0, 0);
         for round in 1..=rounds {
             let losses: Vec<(f64, f64)> = sequences.par_iter_mut().map(|sequence| sequence.advance(&task)).collect();
@@ -124,7 +131,7 @@ impl Sequence {
     fn advance(&mut self, task: &Task) -> (f64, f64) {
         let Task { x, y, .. } = *task;
         let loss = task.loss.adapted(y, &self.fit);
-        let rows = self.draw_rows(y.len());
+        let rows = self.draw_rows(y.len(), task.blocks);
         let mut samples: Vec<_> = rows
             .into_iter()
             .map(|row| Sample { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
@@ -151,15 +158,17 @@ impl Sequence {
         (before, mean_loss(&self.fit))
     }
 
-    /// The next window of a large training set, or a random part of a small one.
-    fn draw_rows(&mut self, n: usize) -> Vec<usize> {
+    /// The next window of a large training set, or a random part of the units of a small one.
+    fn draw_rows(&mut self, n: usize, blocks: &Blocks) -> Vec<usize> {
         let (skipped, pool) = (self.held_out.clone(), n - self.held_out.len());
         let row = |place: usize| if place < skipped.start { place } else { place + skipped.len() };
         if pool > WINDOW * 3 / 2 {
             self.next_window = (self.next_window + WINDOW) % pool;
             (self.next_window..pool).chain(0..pool).take(WINDOW).map(row).collect()
         } else {
-            (0..pool).filter(|_| self.stream.random::<u32>() < u32::MAX / 3 * 2).map(row).collect()
+            let units = (0..blocks.count()).map(|unit| blocks.rows_of(unit..unit + 1));
+            let units = units.filter(|rows| !skipped.contains(&rows.start));
+            units.filter(|_| self.stream.random::<u32>() < u32::MAX / 3 * 2).flatten().collect()
         }
     }
 }

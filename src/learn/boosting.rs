@@ -26,11 +26,11 @@ impl BoostedCentre {
         let design = Terms::fit(&training.x, y);
         let reach = if let Loss::Squared = loss { f32::MAX } else { 5.0 };
         let target = y.iter().map(|y| f64::from(y.clamp(-reach, reach)));
-        let ridge = Solver::of(&design, &training.x)?.solve(target.clone(), None);
+        let ridge = Solver::validated(&design, training)?.solve(target.clone(), None);
         let mut fits = ridge.held_out(&design, &training.x, target);
         let residuals: Vec<f32> = y.iter().zip(&fits).map(|(y, &fit)| y - fit as f32).collect();
-        let (binner, binned) = training.bins();
-        let (trees, corrections) = Booster::fit(binned, &residuals, loss, effort, seed);
+        let binner = training.bins().0;
+        let (trees, corrections) = Booster::fit(training, &residuals, loss, effort, seed);
         fits.iter_mut().zip(corrections).for_each(|(fit, correction)| *fit += f64::from(correction));
         Ok((Self { binner: binner.clone(), design, line: ridge.line, trees }, fits))
     }
@@ -57,7 +57,7 @@ impl Boosting {
         let (centre, fits) = BoostedCentre::fit(training, y, Loss::ROBUST, Effort::Thorough, seed.child("centre"))?;
         let errors: Vec<f32> = y.iter().zip(&fits).map(|(y, &fit)| (y - fit as f32).abs().max(1e-4)).collect();
         let (log_spread, logs) =
-            Booster::fit(training.bins().1, &errors, Loss::LogScale, Effort::Thorough, seed.child("spread"));
+            Booster::fit(training, &errors, Loss::LogScale, Effort::Thorough, seed.child("spread"));
         Ok((Self { centre, log_spread }, Moments { centre: fits, spread: exponentials(logs) }))
     }
 
@@ -84,8 +84,8 @@ pub(crate) struct Boosters {
 impl Boosters {
     pub fn fit(training: &Training, targets: &[(&[f32], Loss)], effort: Effort, seed: Seed) -> Self {
         use rayon::prelude::*;
-        let (binner, binned) = training.bins();
-        let fit = |(k, &(y, loss)): (usize, &(&[f32], Loss))| Booster::fit(binned, y, loss, effort, seed.nth(k)).0;
+        let binner = training.bins().0;
+        let fit = |(k, &(y, loss)): (usize, &(&[f32], Loss))| Booster::fit(training, y, loss, effort, seed.nth(k)).0;
         Self { binner: binner.clone(), boosters: targets.par_iter().enumerate().map(fit).collect() }
     }
 

@@ -10,7 +10,7 @@ use super::forest::Forest;
 use super::logistic::Logistic;
 use super::loss::Loss;
 use super::propensity_tree::PropensityTree;
-use super::{Features, Learner, LearnerKind, Recipe, Training};
+use super::{Features, Learner, LearnerKind, MeanModel, Recipe, Training};
 use crate::Result;
 use crate::seed::Seed;
 use crate::stats::{logistic, mean};
@@ -25,6 +25,8 @@ pub(crate) enum Method<'a> {
     Tree,
     Boosting(Effort),
     Forest,
+    /// Extremely randomized trees, recalibrated on their out-of-bag predictions.
+    DeepForest,
     Bart,
     Blend,
     Custom(&'a dyn Learner),
@@ -45,7 +47,7 @@ impl<'a> Method<'a> {
     }
 }
 
-/// Boosting and BART model each class against the rest; of two classes, only the second.
+/// Boosting, BART and the deep forest model each class against the rest; of two classes, only the second.
 #[derive(Debug)]
 pub(crate) enum Core {
     Constant(Vec<f64>),
@@ -56,6 +58,7 @@ pub(crate) enum Core {
     Bart(Vec<Bart>),
     Blend(Vec<(Classifier, f64)>),
     Custom(Custom),
+    DeepForest(Vec<MeanModel>),
 }
 
 #[derive(Debug)]
@@ -70,14 +73,14 @@ impl Classifier {
             let modelled = if classes == 2 { 1..2 } else { 0..classes };
             modelled.map(|class| y.iter().map(|&other| f32::from(usize::from(other) == class)).collect()).collect()
         };
-        let can_learn = y.len() >= 12 && y.iter().any(|&class| class != y[0]);
+        let can_learn = y.len() >= 12 && training.blocks.count() >= 4 && y.iter().any(|&class| class != y[0]);
         let core = match if can_learn { method } else { Method::Constant } {
             Method::Constant => {
                 let mut counts = vec![0.5; classes];
                 y.iter().for_each(|&class| counts[usize::from(class)] += 1.0);
                 Core::Constant(counts)
             }
-            Method::Logistic { penalty } => Core::Logistic(Logistic::fit(&training.x, y, classes, penalty)?),
+            Method::Logistic { penalty } => Core::Logistic(Logistic::of(training, y, classes, penalty)?),
             Method::Tree => Core::Tree(PropensityTree::fit(training, y)?),
             Method::Boosting(effort) => {
                 let indicators = indicators();
@@ -85,6 +88,12 @@ impl Classifier {
                 Core::Boosting(Boosters::fit(training, &targets, effort, seed))
             }
             Method::Forest => Core::Forest(Forest::of_classes(training, y, seed)),
+            Method::DeepForest => {
+                let fit = |(k, y): (usize, &Vec<f32>)| {
+                    MeanModel::forest(training, &y.iter().map(|&y| y.into()).collect::<Vec<_>>(), seed.nth(k))
+                };
+                Core::DeepForest(indicators().par_iter().enumerate().map(fit).collect::<Result<_>>()?)
+            }
             Method::Bart => {
                 let fit = |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, seed.nth(k)).0;
                 Core::Bart(indicators().par_iter().enumerate().map(fit).collect())
@@ -105,6 +114,14 @@ impl Classifier {
                 model.predict(x).into_iter().map(|logs| logs.into_iter().map(logistic).collect()).collect()
             }
             Core::Forest(model) => model.probabilities(x, self.classes),
+            Core::DeepForest(models) => {
+                // A linear recalibration can reach 0 or 1, for which no count of rows is evidence.
+                let chances = |model: &MeanModel| {
+                    let share = model.units.origin;
+                    model.predict(x).into_iter().map(|p| p.clamp(share / 20.0, 1.0 - (1.0 - share) / 20.0)).collect()
+                };
+                models.iter().map(chances).collect()
+            }
             Core::Bart(models) => models.iter().map(|model| model.predict(x).centre).collect(),
             Core::Custom(model) => model.chances(x, self.classes)?,
             Core::Blend(parts) => {
@@ -136,6 +153,7 @@ impl Classifier {
             Core::Tree(_) => "tree",
             Core::Boosting(_) => "boosting",
             Core::Forest(_) => "forest",
+            Core::DeepForest(_) => "deep-forest",
             Core::Bart(_) => "bart",
             Core::Custom(model) => &model.name,
             Core::Blend(parts) => return parts.iter().map(|(part, weight)| (part.makeup()[0].0, *weight)).collect(),
@@ -146,9 +164,9 @@ impl Classifier {
 
 /// The mixture with the best likelihood on a quarter of the training rows, refitted on all of them.
 fn blend(training: &Training, y: &[u8], classes: usize, seed: Seed) -> Result<Vec<(Classifier, f64)>> {
-    let rows: Vec<usize> = (0..y.len().min(40_000)).collect();
-    let (held_out, rest) = rows.split_at(rows.len() / 4);
-    let (x, inner) = (training.x.select(held_out), Training::new(training.x.select(rest)));
+    let rows: Vec<usize> = (0..training.blocks.cut(40_000)).collect();
+    let (held_out, rest) = rows.split_at(training.blocks.select(&rows).folds(4)[0].end);
+    let (x, inner) = (training.x.select(held_out), training.select(rest));
     let methods = [Method::Logistic { penalty: None }, Method::Boosting(Effort::Thorough), Method::Forest];
     let likelihoods = |&method: &Method| {
         let p = Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?

@@ -71,29 +71,45 @@ pub(crate) struct Training {
     pub x: Features,
     /// A learner holds out, or draws, whole units of these. Otherwise it would memorize clusters.
     pub blocks: Blocks,
+    most_bins: usize,
     bins: OnceLock<(Arc<Binner>, Binned)>,
 }
 
 impl Training {
+    fn in_blocks(x: Features, blocks: Blocks) -> Self {
+        Self { x, blocks, most_bins: usize::MAX, bins: OnceLock::new() }
+    }
+
     /// Of rows that `sampler` has shuffled.
     pub fn of(x: &Features, shuffled: &[usize], sampler: Sampler) -> Self {
-        Self { x: x.select(shuffled), blocks: sampler.blocks(shuffled), bins: OnceLock::new() }
+        Self::in_blocks(x.select(shuffled), sampler.blocks(shuffled))
     }
 
     /// Of independent rows.
     pub fn new(shuffled: Features) -> Self {
-        Self { blocks: Blocks::independent(shuffled.rows), x: shuffled, bins: OnceLock::new() }
+        let blocks = Blocks::independent(shuffled.rows);
+        Self::in_blocks(shuffled, blocks)
     }
 
     /// Some of its rows, which must be ascending.
     pub fn select(&self, rows: &[usize]) -> Self {
-        Self { x: self.x.select(rows), blocks: self.blocks.select(rows), bins: OnceLock::new() }
+        self.with(self.x.select(rows), rows)
+    }
+
+    /// Other covariates for some of its rows, which must be ascending.
+    pub fn with(&self, x: Features, rows: &[usize]) -> Self {
+        Self::in_blocks(x, self.blocks.select(rows))
+    }
+
+    /// The same rows, with at most this many bins for a number.
+    pub fn with_bins(self, most_bins: usize) -> Self {
+        Self { most_bins, ..Self::in_blocks(self.x, self.blocks) }
     }
 
     pub fn bins(&self) -> (&Arc<Binner>, &Binned) {
         // Binning runs in parallel, so it must stay outside the lock: a waiting worker could steal a task that needs it.
         let made = self.bins.get().is_none().then(|| {
-            let binner = Binner::fit(&self.x);
+            let binner = Binner::with_at_most(self.most_bins, &self.x);
             let binned = binner.apply(&self.x);
             (Arc::new(binner), binned)
         });

@@ -37,11 +37,8 @@ pub(crate) fn columns_per_split(columns: usize) -> usize {
     ((columns as f64).sqrt() as usize + 20).max(columns / 3).min((2 * columns).div_ceil(3))
 }
 
-/// Half of the rows, ascending.
-fn draw_bag(rows: usize, stream: &mut Stream) -> Vec<usize> {
-    let mut bag = rand::seq::index::sample(stream, rows, rows.div_ceil(2).min(LARGEST_BAG)).into_vec();
-    bag.sort_unstable();
-    bag
+fn draw_bag(training: &Training, stream: &mut Stream) -> Vec<usize> {
+    training.blocks.bag(0.5, LARGEST_BAG, stream)
 }
 
 impl Forest {
@@ -59,7 +56,7 @@ impl Forest {
             Growth { leaves: 256, lightest_leaf, shrinkage: 0.0, columns_per_split: columns_per_split(x.axes.len()) };
         let tree = |k| {
             let mut stream = seed.nth(k).stream();
-            let bag = draw_bag(x.rows, &mut stream);
+            let bag = draw_bag(training, &mut stream);
             let targets = targets(&mut stream);
             let sample = |row: usize| {
                 let [a, b, c] = targets[usize::from(codes[row])];
@@ -156,7 +153,7 @@ impl QuantileForest {
         let model = Self { forest: Forest::fit(training, &codes, trees, seed, |_| targets.clone()), values };
 
         let first = training.x.select(&(0..y.len().min(MOST_HELD_OUT)).collect::<Vec<_>>());
-        let bag = |k| draw_bag(y.len(), &mut seed.nth(k).stream());
+        let bag = |k| draw_bag(training, &mut seed.nth(k).stream());
         let held_out = model.describe(&model.forest.weights(&model.forest.binner.apply(&first), bag), &[]).0;
         (model, held_out)
     }

@@ -1,15 +1,12 @@
 //! Penalized logistic regression, binary and multinomial.
 
-use linfa::Dataset;
-use linfa::traits::Fit;
-use linfa_logistic::{LogisticRegression, MultiLogisticRegression};
-use ndarray::Array1;
-
-use super::Features;
+use super::minimize::minimize;
 use super::ridge::Solver;
 use super::terms::{Line, Terms};
+use super::vector::{add_scaled, dot};
+use super::{Features, Training};
+use crate::Result;
 use crate::stats::mean;
-use crate::{Error, Result};
 
 #[derive(Debug)]
 pub(crate) struct Logistic {
@@ -19,27 +16,22 @@ pub(crate) struct Logistic {
 }
 
 impl Logistic {
-    /// At least two classes must occur.
+    /// Of independent rows. At least two classes must occur.
     pub fn fit(x: &Features, y: &[u8], classes: usize, penalty: Option<f64>) -> Result<Self> {
+        Self::of(&Training::new(x.clone()), y, classes, penalty)
+    }
+
+    pub fn of(training: &Training, y: &[u8], classes: usize, penalty: Option<f64>) -> Result<Self> {
         let is = |class: usize| y.iter().map(move |&other| f32::from(usize::from(other) == class));
-        let design = Terms::fit(x, &is(y[0].into()).collect::<Vec<_>>());
-        // The design is standardized, without which linfa returns a wrong fit in silence.
-        let terms = design.matrix(x, x.rows.min(design.enough_rows())).as_standard_layout().into_owned();
-        let labels: Array1<usize> = y[..terms.nrows()].iter().map(|&class| class.into()).collect();
-        let present: Vec<usize> = (0..classes).filter(|class| labels.iter().any(|label| label == class)).collect();
-        let mut lines = vec![None; classes];
-        if design.terms() == 0 || present.len() < 2 {
-            for class in present {
-                lines[class] = Some(Line { intercept: mean(is(class).map(f64::from)).ln(), slopes: Vec::new() });
-            }
-            return Ok(Self { design, lines });
-        }
+        let design = Terms::fit(&training.x, &is(y[0].into()).collect::<Vec<_>>());
+        let rows = training.blocks.cut(design.enough_rows());
+        let present: Vec<usize> = (0..classes).filter(|&class| y[..rows].contains(&(class as u8))).collect();
         let penalty = match penalty {
             Some(penalty) => penalty,
             None => {
-                // Ridge on the 0/1 labels has exact leave-one-out errors. Its best penalty times its error
+                // Ridge on the 0/1 labels has cheap held-out errors. Its best penalty times its error
                 // variance is the matching prior on the scale of log odds.
-                let solver = Solver::new(terms.clone())?;
+                let solver = Solver::validated(&design, training)?;
                 let matching = present.iter().skip(1).take(4).map(|&class| {
                     let ridge = solver.solve(is(class).map(f64::from), None);
                     (ridge.penalty * mean(ridge.left_out.iter().map(|error| error * error))).max(0.1).ln()
@@ -47,25 +39,11 @@ impl Logistic {
                 mean(matching).exp()
             }
         };
-        let failed = |error| Error::Learner(format!("logistic regression failed: {error}"));
-        let tolerance = 1e-3 * (terms.nrows() as f64).sqrt();
-        let data = Dataset::new(terms, labels);
-        if present.len() == 2 {
-            let fit =
-                LogisticRegression::new().alpha(penalty).gradient_tolerance(tolerance).fit(&data).map_err(failed)?;
-            // linfa models the more frequent label, whichever that is.
-            lines[fit.labels().pos.class] = Some(Line { intercept: fit.intercept(), slopes: fit.params().to_vec() });
-            lines[fit.labels().neg.class] = Some(Line::default());
-        } else {
-            let fit = MultiLogisticRegression::new()
-                .alpha(penalty)
-                .gradient_tolerance(tolerance)
-                .fit(&data)
-                .map_err(failed)?;
-            for (k, &class) in fit.classes().iter().enumerate() {
-                lines[class] = Some(Line { intercept: fit.intercept()[k], slopes: fit.params().column(k).to_vec() });
-            }
-        }
+        let terms: Vec<Vec<f64>> = design.0.iter().map(|term| term.values(&training.x).take(rows).collect()).collect();
+        let indicators: Vec<Vec<f64>> =
+            present.iter().map(|&class| is(class).take(rows).map(f64::from).collect()).collect();
+        let mut lines = vec![None; classes];
+        present.into_iter().zip(likeliest(&terms, &indicators, penalty)).for_each(|(k, line)| lines[k] = Some(line));
         Ok(Self { design, lines })
     }
 
@@ -91,5 +69,76 @@ impl Logistic {
             .enumerate()
             .map(|(term, j)| if j == column { slope(1, term) - slope(0, term) } else { 0.0 });
         self.design.combine(x, &Line { intercept: 0.0, slopes: slopes.collect() })
+    }
+}
+
+/// The line of each class that maximizes the log likelihood less `penalty`/2 times the squared slopes. Of two
+/// classes, the first keeps the line 0.
+fn likeliest(terms: &[Vec<f64>], indicators: &[Vec<f64>], penalty: f64) -> Vec<Line> {
+    let (rows, fixed) = (indicators[0].len(), usize::from(indicators.len() <= 2));
+    // Slopes are searched in units that give them about the curvature of an intercept, however heavy the penalty.
+    let unit = (1.0 + 4.0 * penalty / rows as f64).sqrt().recip();
+    let lines = |point: &[f64]| {
+        let line =
+            |own: &[f64]| Line { intercept: own[0], slopes: own[1..].iter().map(|slope| unit * slope).collect() };
+        std::iter::repeat_n(Line::default(), fixed).chain(point.chunks(terms.len() + 1).map(line)).collect::<Vec<_>>()
+    };
+    let evaluate = |point: &[f64]| {
+        let lines = lines(point);
+        let mut value = lines.iter().map(|line| penalty / 2.0 * dot(&line.slopes, &line.slopes)).sum::<f64>();
+        let mut errors: Vec<Vec<f64>> = lines.iter().map(|line| vec![line.intercept; rows]).collect();
+        for ((logs, line), is) in errors.iter_mut().zip(&lines).zip(indicators) {
+            line.slopes.iter().zip(terms).for_each(|(&slope, term)| add_scaled(logs, slope, term));
+            value -= dot(logs, is);
+        }
+        for row in 0..rows {
+            let top = errors.iter().map(|logs| logs[row]).fold(f64::MIN, f64::max);
+            errors.iter_mut().for_each(|logs| logs[row] = if logs[row] == top { 1.0 } else { (logs[row] - top).exp() });
+            let total: f64 = errors.iter().map(|odds| odds[row]).sum();
+            errors.iter_mut().zip(indicators).for_each(|(odds, is)| odds[row] = odds[row] / total - is[row]);
+            value += top + total.ln();
+        }
+        let mut gradient = Vec::with_capacity(point.len());
+        for (errors, line) in errors.iter().zip(&lines).skip(fixed) {
+            gradient.push(errors.iter().sum());
+            gradient.extend(terms.iter().zip(&line.slopes).map(|(term, b)| unit * (dot(term, errors) + penalty * b)));
+        }
+        (value, gradient)
+    };
+    let log_count = |is: &Vec<f64>| is.iter().sum::<f64>().ln();
+    let start = indicators[fixed..]
+        .iter()
+        .flat_map(|is| std::iter::once(log_count(is) - log_count(&indicators[0])).chain(terms.iter().map(|_| 0.0)));
+    // The gradient's own sampling noise is of the order of √rows.
+    lines(&minimize(start.collect(), 2e-3 * (rows as f64).sqrt(), evaluate))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+    use rand_distr::StandardNormal;
+
+    use super::*;
+    use crate::seed::Seed;
+
+    #[test]
+    fn the_fit_solves_the_score_equations_beside_a_heavily_skewed_column() {
+        let mut stream = Seed(8).stream();
+        let mut column = || (0..800).map(|_| stream.sample(StandardNormal)).collect::<Vec<f32>>();
+        let (signal, noise, other) = (column(), column(), column());
+        let x = Features::numeric(vec![signal.clone(), other.iter().map(|z| (4.0 * z).exp()).collect()]);
+        for classes in [2, 3] {
+            let class = |(s, e): (&f32, &f32)| ((s + 0.3 * e + 1.5).max(0.0) as u8).min(classes as u8 - 1);
+            let y: Vec<u8> = signal.iter().zip(&noise).map(class).collect();
+            let model = Logistic::fit(&x, &y, classes, Some(2.0)).unwrap();
+            let (odds, last) = (model.odds(&x), classes - 1);
+            let chance = |row: usize| odds[last][row] / odds.iter().map(|class| class[row]).sum::<f64>();
+            let errors: Vec<f64> = (0..800).map(|row| f64::from(usize::from(y[row]) == last) - chance(row)).collect();
+            let slopes = &model.lines[last].as_ref().unwrap().slopes;
+            for (term, slope) in model.design.0.iter().zip(slopes) {
+                assert!((dot(&term.values(&x).collect::<Vec<_>>(), &errors) - 2.0 * slope).abs() < 0.06);
+            }
+            assert!(errors.iter().sum::<f64>().abs() < 0.06 && slopes[0] > 2.0);
+        }
     }
 }

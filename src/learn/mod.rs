@@ -6,11 +6,14 @@ pub(crate) mod booster;
 pub(crate) mod boosting;
 pub(crate) mod classifier;
 pub(crate) mod custom;
+pub(crate) mod deep;
+pub(crate) mod derived;
 pub(crate) mod features;
 pub(crate) mod forest;
 pub(crate) mod logistic;
 pub(crate) mod loss;
 pub(crate) mod means;
+mod minimize;
 pub(crate) mod propensity;
 pub(crate) mod propensity_tree;
 pub(crate) mod regressor;
@@ -18,6 +21,7 @@ pub(crate) mod ridge;
 pub(crate) mod shape;
 pub(crate) mod terms;
 pub(crate) mod trees;
+mod vector;
 
 use std::sync::Arc;
 
@@ -76,6 +80,24 @@ pub(crate) struct Forecast {
     pub up: Vec<f64>,
     /// One list for each level that was asked for.
     pub quantiles: Vec<Vec<f64>>,
+}
+
+/// The outcomes, with those pulled in that lie further past the last few than the rest span. No interval needs to
+/// know how far out such a value is, and one of them would steer a fit.
+fn tamed(y: &[f64]) -> Vec<f64> {
+    let fence = fence(y);
+    y.iter().map(|&y| fence.clamp(y)).collect()
+}
+
+pub(crate) fn fence(y: &[f64]) -> Interval {
+    let sorted = Sorted::new(y.iter().copied().take(100_000));
+    let (values, few) = (sorted.values(), if y.len() < 30 { 1 } else { 2 + sorted.values().len() / 1000 });
+    match values.get(few..values.len().saturating_sub(few)) {
+        Some(&[low, _, _, .., high]) if low < high => {
+            Interval { lower: low - (high - low), upper: high + (high - low) }
+        }
+        _ => Interval::EVERYTHING,
+    }
 }
 
 /// Learners work on the outcome less its median, over a spread that outliers cannot inflate, so that

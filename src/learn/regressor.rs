@@ -9,7 +9,7 @@ use super::forest::QuantileForest;
 use super::loss::Loss;
 use super::ridge::Ridge;
 use super::shape::{Shape, Tail, support};
-use super::{Features, Forecast, LearnerKind, Moments, Recipe, Training, Units};
+use super::{Features, Forecast, LearnerKind, Moments, Recipe, Training, Units, tamed};
 use crate::Result;
 use crate::conformal::{Interval, Side};
 use crate::seed::Seed;
@@ -58,10 +58,10 @@ impl Core {
         let forest = |trees| wrap(Self::Forest, QuantileForest::fit(training, y, trees, seed.child("forest")));
         let single = |kind| Self::fit(kind, penalty, training, y, seed);
         Ok(match kind {
-            _ if y.len() < FEWEST_ROWS || y.iter().all(|&other| other == y[0]) => {
+            _ if y.len() < FEWEST_ROWS || training.blocks.count() < 2 || y.iter().all(|&other| other == y[0]) => {
                 (Self::Constant, Self::Constant.predict(&training.x))
             }
-            LearnerKind::Linear => wrap(Self::Ridge, Ridge::fit(&training.x, y, penalty)?),
+            LearnerKind::Linear => wrap(Self::Ridge, Ridge::fit(training, y, penalty)?),
             LearnerKind::Boosting => wrap(Self::Boosting, Boosting::fit(training, y, seed.child("boosting"))?),
             LearnerKind::Forest => forest(200),
             LearnerKind::Bart => wrap(Self::Bart, Bart::fit(training, y, likelihood(y), seed.child("bart"))),
@@ -135,7 +135,8 @@ impl Tails {
             return Self { errors: tails.iter().map(|tail| tail.error).collect(), corrections: None };
         };
         let rows = shape.errors.len().min(100_000);
-        let training = Training::new(with_centre(training.x.select(&(0..rows).collect::<Vec<_>>()), held_out));
+        let first: Vec<usize> = (0..rows).collect();
+        let training = training.with(with_centre(training.x.select(&first), held_out), &first);
         let targets: Vec<_> =
             tails.iter().map(|tail| (&shape.errors[..rows], Loss::Pinball(tail.level as f32))).collect();
         let effort = if rows > 10_000 { Effort::Quick } else { Effort::Thorough };
@@ -184,8 +185,9 @@ impl Regressor {
             let levels = if let Goal::Quantiles(levels) = goal { &levels[..] } else { &[] };
             return Custom::fit(&**learner, &training.x, y, levels, seed).map(Self::Custom);
         }
-        let (units, support) = (Units::of(y), support(y));
-        let y = units.standardize(y);
+        let (support, y) = (support(y), tamed(y));
+        let units = Units::of(&y);
+        let y = units.standardize(&y);
         let (core, held_out) = Core::fit(recipe.kind, recipe.penalty, training, &y, seed)?;
         let shape = Shape::new(&held_out, &y);
         let is_boosted = match core {

@@ -1,11 +1,13 @@
-//! Ridge regression, with the penalty chosen by exact leave-one-out error.
+//! Ridge regression, with the penalty chosen by exact leave-one-out error, or by folds of whole clusters.
+
+use std::ops::Range;
 
 use linfa_linalg::eigh::Eigh;
 use ndarray::{Array1, Array2, Axis};
 
 use super::loss::LARGEST_RATIO;
 use super::terms::{Line, Terms};
-use super::{Features, Moments};
+use super::{Features, Moments, Training};
 use crate::stats::{argmax, mean};
 use crate::{Error, Result};
 
@@ -14,6 +16,15 @@ pub(crate) struct Solver {
     means: Array1<f64>,
     eigenvalues: Array1<f64>,
     eigenvectors: Array2<f64>,
+    components: Array2<f64>,
+    /// Empty for independent rows. Leaving out one row of a cluster would leave its fellows to speak for it.
+    folds: Vec<Fold>,
+}
+
+struct Fold {
+    held_out: Range<usize>,
+    rest: Solver,
+    /// The held-out rows, in the basis of the rest.
     components: Array2<f64>,
 }
 
@@ -37,12 +48,33 @@ impl Solver {
                 .map_err(|error| Error::Learner(format!("ridge regression failed: {error}")))?,
         };
         let components = terms.dot(&eigenvectors);
-        Ok(Self { means, eigenvalues: eigenvalues.mapv(|value| value.max(0.0)), eigenvectors, components })
+        Ok(Self {
+            means,
+            eigenvalues: eigenvalues.mapv(|value| value.max(0.0)),
+            eigenvectors,
+            components,
+            folds: Vec::new(),
+        })
     }
 
     /// For the design's first rows, as many as a linear model needs.
     pub fn of(design: &Terms, x: &Features) -> Result<Self> {
         Self::new(design.matrix(x, x.rows.min(design.enough_rows())))
+    }
+
+    /// The same, but it holds out whole clusters where there are any.
+    pub fn validated(design: &Terms, training: &Training) -> Result<Self> {
+        let rows: Vec<usize> = (0..training.blocks.cut(design.enough_rows())).collect();
+        let (terms, blocks) = (design.matrix(&training.x, rows.len()), training.blocks.select(&rows));
+        let fold = |held_out: Range<usize>| {
+            let rest = Self::new(terms.select(Axis(0), &[&rows[..held_out.start], &rows[held_out.end..]].concat()))?;
+            let components =
+                (&terms.slice_axis(Axis(0), held_out.clone().into()) - &rest.means).dot(&rest.eigenvectors);
+            Ok(Fold { held_out, rest, components })
+        };
+        let count = if blocks.is_clustered() && blocks.count() > 1 { blocks.count().min(6) } else { 0 };
+        let folds = blocks.folds(count).into_iter().map(fold).collect::<Result<_>>()?;
+        Ok(Self { folds, ..Self::new(terms)? })
     }
 
     /// The inverse of each component's penalized variance. A direction that the data lack gets 0,
@@ -57,26 +89,40 @@ impl Solver {
         ((&self.eigenvectors * &self.inverses(penalty)).dot(&self.eigenvectors.t()), &self.means)
     }
 
+    /// The mean of `y`, and with a column for each penalty, the components' inverses and coefficients.
+    fn path(&self, y: &Array1<f64>, penalties: &[f64]) -> (f64, Array2<f64>, Array2<f64>) {
+        let level = mean(y.iter().copied());
+        let projections = self.components.t().dot(&(y - level));
+        let mut inverses = Array2::zeros((projections.len(), penalties.len()));
+        for (mut column, &penalty) in inverses.columns_mut().into_iter().zip(penalties) {
+            column.assign(&self.inverses(penalty));
+        }
+        let coefficients = &inverses * &projections.view().insert_axis(Axis(1));
+        (level, inverses, coefficients)
+    }
+
     /// Fits the first values of `y`, at the given penalty or else the best of a grid.
     pub fn solve(&self, y: impl IntoIterator<Item = f64>, penalty: Option<f64>) -> Solution {
         let n = self.components.nrows();
         let y: Array1<f64> = y.into_iter().take(n).collect();
-        let level = mean(y.iter().copied());
-        let projections = self.components.t().dot(&(&y - level));
         let grid = (-12..=8).rev().map(|k| n.max(1) as f64 * 3f64.powi(k));
         let penalties: Vec<f64> = penalty.map_or_else(|| grid.collect(), |penalty| vec![penalty]);
-
-        let mut inverses = Array2::zeros((projections.len(), penalties.len()));
-        inverses
-            .columns_mut()
-            .into_iter()
-            .zip(&penalties)
-            .for_each(|(mut column, &penalty)| column.assign(&self.inverses(penalty)));
-        let coefficients = &inverses * &projections.view().insert_axis(Axis(1));
+        let (level, inverses, coefficients) = self.path(&y, &penalties);
         let mut left_out = self.components.dot(&coefficients);
-        let leverages = self.components.mapv(|value| value * value).dot(&inverses);
-        for ((mut fits, leverages), y) in left_out.rows_mut().into_iter().zip(leverages.rows()).zip(&y) {
-            fits.zip_mut_with(&leverages, |fit, h| *fit = (y - level - *fit) / (1.0 - 1.0 / n as f64 - h).max(1e-9));
+        if self.folds.is_empty() {
+            let leverages = self.components.mapv(|value| value * value).dot(&inverses);
+            for ((mut fits, leverages), y) in left_out.rows_mut().into_iter().zip(leverages.rows()).zip(&y) {
+                fits.zip_mut_with(&leverages, |fit, h| {
+                    *fit = (y - level - *fit) / (1.0 - 1.0 / n as f64 - h).max(1e-9)
+                });
+            }
+        }
+        for Fold { held_out, rest, components } in &self.folds {
+            let others = (0..n).filter(|row| !held_out.contains(row)).map(|row| y[row]).collect();
+            let (level, _, coefficients) = rest.path(&others, &penalties);
+            let own = y.slice_axis(Axis(0), held_out.clone().into()).insert_axis(Axis(1));
+            let errors = -components.dot(&coefficients) - level + own;
+            left_out.slice_axis_mut(Axis(0), held_out.clone().into()).assign(&errors);
         }
         let best = argmax(left_out.columns().into_iter().map(|residuals| -residuals.dot(&residuals)));
         let slopes = self.eigenvectors.dot(&coefficients.column(best));
@@ -104,10 +150,11 @@ pub(crate) struct Ridge {
 }
 
 impl Ridge {
-    /// Returns the model and its leave-one-out predictions.
-    pub fn fit(x: &Features, y: &[f32], penalty: Option<f64>) -> Result<(Self, Moments)> {
+    /// Returns the model and its held-out predictions.
+    pub fn fit(training: &Training, y: &[f32], penalty: Option<f64>) -> Result<(Self, Moments)> {
+        let x = &training.x;
         let design = Terms::fit(x, y);
-        let solver = Solver::of(&design, x)?;
+        let solver = Solver::validated(&design, training)?;
         let y = y.iter().map(|&y| f64::from(y));
         let centre = solver.solve(y.clone(), penalty);
         // One scoring step of a log-link regression of the errors' sizes, starting from a constant.

@@ -29,7 +29,7 @@ pub(crate) struct Term {
 }
 
 impl Term {
-    fn values(&self, x: &Features) -> impl Iterator<Item = f64> {
+    pub(super) fn values(&self, x: &Features) -> impl Iterator<Item = f64> {
         x.columns[self.column].iter().map(|&value| {
             let raw = match self.form {
                 Form::Value { .. } if value.is_nan() => self.centre,
@@ -49,6 +49,11 @@ impl Terms {
     /// Numbers get variance 1 and are held within their training range. All indicators get the scale
     /// that gives an even one variance 1, so that a penalty treats the levels of a category alike.
     pub fn fit(x: &Features, target: &[f32]) -> Self {
+        Self::strongest(x, target, MOST_TERMS)
+    }
+
+    /// The `most` terms that are most correlated with the target.
+    pub fn strongest(x: &Features, target: &[f32], most: usize) -> Self {
         let mut terms = Vec::new();
         for (column, (values, kind)) in x.columns.iter().zip(&x.kinds).enumerate() {
             let values = &values[..values.len().min(200_000)];
@@ -70,31 +75,32 @@ impl Terms {
                 terms.push(Term { column, form: Form::Value { lowest, highest }, centre, scale });
             }
         }
-        if terms.len() > MOST_TERMS {
-            let target: Vec<f64> = target.iter().take(20_000).map(|&y| y.into()).collect();
+        if terms.len() > most {
+            let target: Vec<f64> = target.iter().take(x.rows.min(20_000)).map(|&y| y.into()).collect();
             let strength =
                 |term: &Term| correlation(&term.values(x).take(target.len()).collect::<Vec<_>>(), &target).abs();
             let mut ranked: Vec<(f64, Term)> = terms.into_iter().map(|term| (strength(&term), term)).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-            terms = ranked.into_iter().take(MOST_TERMS).map(|(_, term)| term).collect();
+            terms = ranked.into_iter().take(most).map(|(_, term)| term).collect();
         }
         Self(terms)
     }
 
-    /// Terms that depend on no row's values: every number as it is, with gaps at 0, and every level.
-    /// An unseen level arrives as a gap, and so has a term of its own like a level seen once.
-    pub fn raw(x: &Features) -> Self {
-        let forms = |kind: &Kind| match *kind {
-            Kind::Number => vec![Form::Value { lowest: f64::MIN, highest: f64::MAX }],
-            Kind::Category { levels } => {
-                (0..levels).map(|code| Form::IsLevel(code as f32)).chain([Form::IsGap]).collect()
-            }
+    /// Terms for too few rows to scale by: every number in its own units, and every level. A gap counts as the mean
+    /// of those rows, or as 0 if they have none. An unseen level arrives as a gap, and so has a term of its own like a
+    /// level seen once.
+    pub fn raw(few: &Features) -> Self {
+        let of_column = |(column, kind): (usize, &Kind)| {
+            let term = |form, centre| Term { column, form, centre, scale: 1.0 };
+            let present = few.columns[column].iter().filter(|value| !value.is_nan()).map(|&value| value.into());
+            let mut terms = match *kind {
+                Kind::Number => vec![term(Form::Value { lowest: f64::MIN, highest: f64::MAX }, mean(present))],
+                Kind::Category { levels } => (0..levels).map(|code| term(Form::IsLevel(code as f32), 0.0)).collect(),
+            };
+            terms.push(term(Form::IsGap, 0.0));
+            terms
         };
-        let columns = x.kinds.iter().enumerate();
-        let terms = columns.flat_map(|(column, kind)| {
-            forms(kind).into_iter().map(move |form| Term { column, form, centre: 0.0, scale: 1.0 })
-        });
-        Self(terms.take(MOST_TERMS).collect())
+        Self(few.kinds.iter().enumerate().flat_map(of_column).take(MOST_TERMS).collect())
     }
 
     /// The same terms, free to leave the training range.

@@ -13,9 +13,12 @@ use crate::stats::gather;
 /// The penalty when the pilot is too small to choose one: that of a single row.
 const DEFAULT_PENALTY: f64 = 1.0;
 
-/// How many of a group's rows form the pilot. A group that can barely calibrate spares none.
+/// How many of a group's rows form the pilot. A small group spares just two, which say what a gap counts as, and one
+/// that can barely calibrate spares none.
 pub(super) fn pilot_size(rows: usize, alpha: f64) -> usize {
-    (rows / 5).min(200).min(rows.saturating_sub(2 * Level::plain(alpha).rows_needed()))
+    let needed = Level::plain(alpha).rows_needed();
+    let spare = rows.saturating_sub(2 * needed).max(rows.saturating_sub(needed + needed / 3).min(2));
+    (rows / 5).min(200).min(spare)
 }
 
 /// The fit to n rows, in which every prediction is linear in each outcome through
@@ -60,7 +63,7 @@ impl ExactRidge {
     ) -> Result<(Self, Vec<f64>)> {
         let (pilot_x, pilot_y) = (x.select(&rows[..pilot]), gather(y, &rows[..pilot]));
         let (design, chosen) = if pilot < 10 {
-            (Terms::raw(x), DEFAULT_PENALTY)
+            (Terms::raw(&pilot_x), DEFAULT_PENALTY)
         } else {
             let standardized = Units::of(&pilot_y).standardize(&pilot_y);
             let design = Terms::fit(&pilot_x, &standardized).unbounded();
@@ -172,7 +175,7 @@ mod tests {
 
         /// Every row's prediction from a fresh fit to `rows`.
         fn refit(&self, y: &[f64], rows: &[usize]) -> Vec<f64> {
-            let design = Terms::raw(&self.x);
+            let design = Terms::raw(&self.x.select(&[]));
             let solver = Solver::new(design.matrix(&self.x.select(rows), rows.len())).unwrap();
             design.combine(&self.x, &solver.solve(gather(y, rows), Some(PENALTY)).line)
         }

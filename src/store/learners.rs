@@ -2,6 +2,7 @@
 
 use super::calibration::{Interval, LabelScore, Seed};
 use super::convert::{Revive, Store, schema};
+use crate::learn::deep::tree::Node;
 use crate::{Result, Side, learn, predictor};
 
 schema! {
@@ -29,6 +30,7 @@ schema! {
         Blend(a: Vec<(Classifier, f64)>),
         // Format 2.
         Custom(a: Custom),
+        DeepForest(a: Vec<MeanModel>),
     }
     struct Classifier = learn::classifier::Classifier: { classes: usize, core: ClassifierCore }
     struct CodeTree = learn::forest::CodeTree: {
@@ -63,7 +65,6 @@ schema! {
     }
     // Format 2.
     struct Custom = learn::custom::Custom: { name: String, fitted: Foreign, levels: Vec<f64>, smallest_spread: f64 }
-    struct MeanModel = learn::means::MeanModel: { units: Units, centre: BoostedCentre }
     struct Ridge = learn::ridge::Ridge: { design: Terms, centre: Line, log_spread: Line, typical_error: f64 }
     enum Form = learn::terms::Form: { Value { lowest: f64, highest: f64 }, IsGap, IsLevel(a: f32) }
     struct Term = learn::terms::Term: { column: usize, form: Form, centre: f64, scale: f64 }
@@ -79,6 +80,48 @@ schema! {
     enum Scorer = predictor::scorer::Scorer: {
         Bands { model: Regressor, score: BandScore, side: Side },
         Labels { model: Classifier, score: LabelScore, side: Side, seed: Seed },
+    }
+}
+
+// Format 2.
+schema! {
+    struct MeanModel = learn::means::MeanModel: {
+        units: Units,
+        range: Interval,
+        expansion: Expansion,
+        design: Terms,
+        line: Line,
+        boosted: Option<Boosters>,
+        forest: Option<MeanForest>,
+    }
+    struct MeanForest = learn::deep::MeanForest: { binner: Binner, trees: Vec<(DeepTree, Vec<f32>)> }
+    enum Derived = learn::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }
+    struct Expansion = learn::derived::Expansion: { added: Vec<Derived>, replaced: Vec<usize> }
+}
+
+/// Format 2. Eight bytes for each node: its child and its column, little-endian, then its first bin and its span.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct DeepTree(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Store for learn::deep::tree::DeepTree {
+    type Record = DeepTree;
+
+    fn store(&self) -> Result<DeepTree> {
+        let bytes = |&Node { child, column, first, span }: &Node| {
+            let ([a, b, c, d], [e, f]) = (child.to_le_bytes(), column.to_le_bytes());
+            [a, b, c, d, e, f, first, span]
+        };
+        Ok(DeepTree(self.0.iter().flat_map(bytes).collect()))
+    }
+
+    fn open(record: DeepTree, _: Revive) -> Result<Self> {
+        let node = |&[a, b, c, d, e, f, first, span]: &[u8; 8]| Node {
+            child: u32::from_le_bytes([a, b, c, d]),
+            column: u16::from_le_bytes([e, f]),
+            first,
+            span,
+        };
+        Ok(Self(record.0.as_chunks().0.iter().map(node).collect()))
     }
 }
 

@@ -43,11 +43,12 @@ impl Bart {
     /// Returns the model and held-out predictions for the first rows. Under the probit likelihood, the
     /// centre is the probability of a 1.
     pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, seed: Seed) -> (Self, Moments) {
-        let n = y.len().min(MOST_ROWS);
+        let n = training.blocks.cut(MOST_ROWS);
+        let folds = training.blocks.select(&(0..n).collect::<Vec<_>>()).folds(CHAINS);
         let schedule = Schedule { trees: 50, sweeps: if n > 2500 { 320 } else { 400 }, draws: 16 };
         let (binner, design) = (training.bins().0, Terms::fit(&training.x, y));
         let chain = |k: usize| {
-            let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| row * CHAINS / n == k);
+            let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| folds[k].contains(row));
             let x = training.x.select(&rest);
             let matrix = design.matrix(&x, x.rows).mapv(|value| value as f32);
             let terms = design.columns().zip(matrix.columns()).map(|(j, term)| (j, term.to_vec())).collect();

@@ -36,7 +36,11 @@ pub(crate) struct Binned {
 
 impl Binner {
     pub fn fit(x: &Features) -> Self {
-        let most = (x.rows / 5).clamp(16, 255);
+        Self::with_at_most(usize::MAX, x)
+    }
+
+    pub fn with_at_most(bins: usize, x: &Features) -> Self {
+        let most = (x.rows / 5).clamp(16, 255).min(bins);
         let column = |(values, kind): (&Vec<f32>, &Kind)| match *kind {
             Kind::Number => Column::cuts(values, most),
             Kind::Category { levels } => Column::codes(values, levels),

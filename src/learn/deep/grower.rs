@@ -1,0 +1,210 @@
+//! Grows an extremely randomized tree: each column offers one random cut, and the best of them splits the node.
+//!
+//! One pass over a node's rows tries the cuts of a whole group of lanes, which the compiler vectorizes.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use rand::Rng;
+
+use super::tree::{DeepTree, LANES, Lanes, Node, RowMajor};
+use crate::learn::trees::{Axis, partition_in_place};
+use crate::seed::Stream;
+
+/// A column's range in a node is judged from about this many of its rows.
+const GLANCE: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(super) struct Sample<const N: usize> {
+    pub row: u32,
+    /// What the splits should separate.
+    pub targets: [f32; N],
+}
+
+pub(super) struct Grower<'a> {
+    x: &'a RowMajor,
+    columns: usize,
+    smallest_leaf: usize,
+    /// How many groups of lanes a split examines, and the share of their lanes, in 256ths, that may offer a cut.
+    groups: usize,
+    share: u16,
+    /// For each group, the lanes that hold a category or gaps.
+    irregular: Vec<Vec<(usize, Axis)>>,
+}
+
+/// One cut for each lane, in the terms of [`Node`].
+struct Cuts {
+    first: Lanes<u8>,
+    span: Lanes<u8>,
+}
+
+impl<'a> Grower<'a> {
+    /// A split tries about `tries` cuts.
+    pub fn new(x: &'a RowMajor, axes: &[Axis], smallest_leaf: usize, tries: usize) -> Self {
+        let lanes: Vec<Axis> = axes.iter().copied().cycle().take(x.groups * LANES).collect();
+        let irregular = |group: &[Axis]| {
+            group.iter().copied().enumerate().filter(|(_, axis)| axis.has_gaps || !axis.ordered).collect()
+        };
+        let groups = tries.div_ceil(LANES).clamp(1, x.groups);
+        let share = (256 * tries / (groups * LANES)).min(256) as u16;
+        let irregular = lanes.chunks(LANES).map(irregular).collect();
+        Self { x, columns: axes.len(), smallest_leaf, groups, share, irregular }
+    }
+
+    /// Returns the tree, and where each node's rows stand among the samples, which growing reorders.
+    pub fn grow<const N: usize>(
+        &self,
+        samples: &mut [Sample<N>],
+        stream: &mut Stream,
+    ) -> (DeepTree, Vec<Range<usize>>) {
+        let (mut nodes, mut ranges) = (vec![Node::leaf(0)], vec![0..samples.len(); 1]);
+        let (mut open, mut spare, mut order) = (vec![0], Vec::new(), (0..self.x.groups).collect::<Vec<_>>());
+        while let Some(place) = open.pop() {
+            let range = ranges[place].clone();
+            let members = &mut samples[range.clone()];
+            let is_pure = || members.iter().all(|sample| sample.targets == members[0].targets);
+            if self.columns == 0 || members.len() < 2 * self.smallest_leaf || is_pure() {
+                continue;
+            }
+            // In a small node all cuts may leave too few rows on one side, by chance.
+            let Some(split) = (0..2).find_map(|_| self.best(members, &mut order, stream)) else { continue };
+            let moves = |sample: &Sample<N>| split.moves(self.x.bin(sample.row, split.column));
+            let (middle, child) = (range.start + partition_in_place(members, &mut spare, moves), nodes.len());
+            nodes[place] = Node { child: child as u32, ..split };
+            nodes.extend([Node::leaf(child), Node::leaf(child + 1)]);
+            ranges.extend([range.start..middle, middle..range.end]);
+            open.extend([child + 1, child]);
+        }
+        (DeepTree(nodes), ranges)
+    }
+
+    /// Of random cuts, the one that most lowers the targets' squared error.
+    fn best<const N: usize>(&self, samples: &[Sample<N>], order: &mut [usize], stream: &mut Stream) -> Option<Node> {
+        let (n, least) = (samples.len() as f32, self.smallest_leaf as f32);
+        let totals = samples.iter().fold([0.0; N], |sums, sample| from_fn(|t| sums[t] + sample.targets[t]));
+        let (mut best, mut most) = (None, 0.0);
+        for k in 0..self.groups {
+            if self.groups < order.len() {
+                order.swap(k, stream.random_range(k..order.len()));
+            }
+            let cuts = self.draw_cuts(samples, order[k], stream);
+            let (counts, sums) = moved(self.x, order[k], samples, &cuts);
+            let gains: Lanes<f32> = from_fn(|lane| {
+                let (moved, stayed) = (counts[lane], n - counts[lane]);
+                let excess: f32 = (0..N).map(|t| (sums[t][lane] - moved * (totals[t] / n)).powi(2)).sum();
+                if moved.min(stayed) >= least { (excess + 1e-12) / (moved * stayed) } else { 0.0 }
+            });
+            for (lane, &gain) in gains.iter().enumerate() {
+                if gain > most {
+                    (best, most) = (Some((order[k] * LANES + lane, cuts.first[lane], cuts.span[lane])), gain);
+                }
+            }
+        }
+        best.map(|(lane, first, span)| Node { child: 0, column: (lane % self.columns) as u16, first, span })
+    }
+
+    /// A number is cut evenly at random within its range in the node. A category gives up one level, or a run of them.
+    fn draw_cuts<const N: usize>(&self, samples: &[Sample<N>], group: usize, stream: &mut Stream) -> Cuts {
+        let bins = |sample: &Sample<N>| &self.x.bins[sample.row as usize * self.x.groups + group];
+        // Subtracting 1 turns a gap into the highest byte, which leaves it out of the minimum.
+        let (mut under, mut highest) = ([u8::MAX; LANES], [0; LANES]);
+        for bins in samples.iter().step_by(samples.len() / GLANCE + 1).map(bins) {
+            under = from_fn(|lane| under[lane].min(bins[lane].wrapping_sub(1)));
+            highest = from_fn(|lane| highest[lane].max(bins[lane]));
+        }
+        let [places, turns] = [(); 2].map(|()| stream.random::<u128>().to_le_bytes());
+        let first: Lanes<u8> = from_fn(|lane| {
+            let lowest = under[lane].wrapping_add(1);
+            let step = (u16::from(highest[lane].wrapping_sub(lowest)) * u16::from(places[lane])) >> 8;
+            // A column that looks constant may have rare values on either side.
+            let is_above = (highest[lane] != lowest) | (lowest == 1) | (places[lane] > 127);
+            lowest.wrapping_add(step as u8).wrapping_add(is_above.into())
+        });
+        let mut cuts = Cuts { first, span: first.map(u8::wrapping_neg) };
+        for &(lane, axis) in &self.irregular[group] {
+            let (first, span) = (&mut cuts.first[lane], &mut cuts.span[lane]);
+            if !axis.ordered {
+                *first = bins(&samples[stream.random_range(0..samples.len())])[lane];
+                *span = 1 + if stream.random() { stream.random_range(0..axis.bins.div_ceil(2)) as u8 } else { 0 };
+            } else if stream.random_ratio(1, 4) {
+                (*first, *span) = (0, 1);
+            } else {
+                *span = span.saturating_add(stream.random::<bool>().into());
+            }
+        }
+        cuts.span = from_fn(|lane| if u16::from(turns[lane]) < self.share { cuts.span[lane] } else { 0 });
+        cuts
+    }
+}
+
+/// For each lane, the number of rows that its cut moves, and the sums of their targets.
+#[inline(never)]
+fn moved<const N: usize>(
+    x: &RowMajor,
+    group: usize,
+    samples: &[Sample<N>],
+    cuts: &Cuts,
+) -> (Lanes<f32>, [Lanes<f32>; N]) {
+    let (mut counts, mut sums) = ([0.0; LANES], [[0.0; LANES]; N]);
+    for samples in samples.chunks(u8::MAX.into()) {
+        let mut few = [0u8; LANES];
+        for sample in samples {
+            let bins = &x.bins[sample.row as usize * x.groups + group];
+            let masks: Lanes<i8> =
+                from_fn(|lane| -i8::from(bins[lane].wrapping_sub(cuts.first[lane]) < cuts.span[lane]));
+            few = from_fn(|lane| few[lane].wrapping_sub(masks[lane] as u8));
+            for (sums, target) in sums.iter_mut().zip(sample.targets) {
+                *sums = from_fn(|lane| sums[lane] + f32::from_bits(target.to_bits() & i32::from(masks[lane]) as u32));
+            }
+        }
+        counts = from_fn(|lane| counts[lane] + f32::from(few[lane]));
+    }
+    (counts, sums)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::learn::trees::Binner;
+    use crate::learn::{Features, Kind};
+    use crate::seed::Seed;
+
+    /// Twenty columns with gaps, of which one is a category.
+    fn rows(stream: &mut Stream) -> (RowMajor, Vec<Axis>, Vec<Sample<1>>) {
+        let mut value = || if stream.random_bool(0.1) { f32::NAN } else { stream.random_range(0..12) as f32 };
+        let mut x = Features::numeric((0..20).map(|_| (0..3000).map(|_| value()).collect()).collect());
+        x.kinds[2] = Kind::Category { levels: 12 };
+        let x = Binner::fit(&x).apply(&x);
+        let samples = (0..3000).map(|row| Sample { row, targets: [stream.random_range(-8..8) as f32] }).collect();
+        (RowMajor::new(&x), x.axes, samples)
+    }
+
+    #[test]
+    fn the_lanes_sum_what_each_cut_moves_row_by_row() {
+        let stream = &mut Seed(1).stream();
+        let (x, axes, samples) = rows(stream);
+        for group in [0, 1] {
+            let cuts = Grower::new(&x, &axes, 1, 32).draw_cuts(&samples, group, stream);
+            let (counts, [sums]) = moved(&x, group, &samples, &cuts);
+            for lane in 0..LANES {
+                let column = ((group * LANES + lane) % 20) as u16;
+                let node = Node { child: 0, column, first: cuts.first[lane], span: cuts.span[lane] };
+                let moved = || samples.iter().filter(|sample| node.moves(x.bin(sample.row, column)));
+                assert!(counts[lane] > 0.0 && counts[lane] == moved().count() as f32);
+                assert_eq!(sums[lane], moved().map(|sample| sample.targets[0]).sum::<f32>());
+            }
+        }
+    }
+
+    #[test]
+    fn routing_sends_every_row_to_the_leaf_that_it_was_grown_in() {
+        let stream = &mut Seed(2).stream();
+        let (x, axes, mut samples) = rows(stream);
+        let (tree, ranges) = Grower::new(&x, &axes, 3, 10).grow(&mut samples, stream);
+        let leaves = tree.leaves(&x, &samples.iter().map(|sample| sample.row).collect::<Vec<_>>());
+        assert!(tree.0.len() > 1000 && ranges.iter().all(|range| range.len() >= 3));
+        for (place, &leaf) in leaves.iter().enumerate() {
+            assert!(tree.0[leaf as usize].is_leaf() && ranges[leaf as usize].contains(&place));
+        }
+    }
+}
