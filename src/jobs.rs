@@ -6,9 +6,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::ensure;
+use crate::model::Body;
 use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
-use crate::model::Body;
 use crate::study::{ColumnType, Schema, weights};
 use crate::table::assemble::{self, Wanted};
 use crate::table::results::{Copies, Identified, Tabular};
@@ -105,14 +105,18 @@ impl Model {
     /// The labels that it knows in a column of covariates, groups or blocks.
     fn known_labels(&self, column: &str) -> &[String] {
         let (schema, blocks) = match &self.body {
-            Body::Effects(model) => {
-                (Some(&model.schema), if let weights::Source::Blocks(known, _) = &*model.propensity { Some(known) } else { None })
-            }
+            Body::Effects(model) => (
+                Some(&model.schema),
+                if let weights::Source::Blocks(known, _) = &*model.propensity { Some(known) } else { None },
+            ),
             Body::Plain(model) => (Some(&model.schema), None),
             Body::External(_) => (None, None),
         };
         let known = self.header.groups.iter().chain(blocks).find(|known| known.column == column);
-        known.map(|known| &known.labels[..]).or(schema.map(|schema| covariate_labels(schema, column))).unwrap_or_default()
+        known
+            .map(|known| &known.labels[..])
+            .or(schema.map(|schema| covariate_labels(schema, column)))
+            .unwrap_or_default()
     }
 
     pub(crate) fn wanted(&self) -> Wanted<'_> {
@@ -129,7 +133,12 @@ fn annotate(summary: &mut Summary, remarks: Remarks, dialect: &Dialect) {
 }
 
 /// Bounds the effect on every subject of a study.
-pub fn analyze(study: impl Into<Source>, roles: &Roles, dialect: &Dialect, settings: &Settings) -> Result<Output<Analysis>> {
+pub fn analyze(
+    study: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    settings: &Settings,
+) -> Result<Output<Analysis>> {
     settings.check(Job::Analyze)?;
     let remarks = Remarks::default();
     let (study, copies) = study.into().study(roles, dialect, &remarks)?;
@@ -151,7 +160,11 @@ pub fn fit(
     let (model, mut summary) = if roles.no_treatment {
         settings.check(Job::Plain)?;
         roles.check(Purpose::Sample)?;
-        ensure!(target.is_none() || roles.weight.is_none(), Settings, "`weight` and `target` both describe the shift; give one");
+        ensure!(
+            target.is_none() || roles.weight.is_none(),
+            Settings,
+            "`weight` and `target` both describe the shift; give one"
+        );
         let mut sample = assemble::sample(study.into().open(dialect, &[&roles.outcome])?, roles, dialect, &remarks)?;
         if let Some(target) = target {
             let schema = sample.cohort.schema.clone();
@@ -170,7 +183,14 @@ pub fn fit(
     Ok((model, summary))
 }
 
-fn apply(model: &Model, new: Source, roles: &Roles, dialect: &Dialect, remarks: &Remarks, progress: &Progress) -> Result<Output<Predictions>> {
+fn apply(
+    model: &Model,
+    new: Source,
+    roles: &Roles,
+    dialect: &Dialect,
+    remarks: &Remarks,
+    progress: &Progress,
+) -> Result<Output<Predictions>> {
     let wanted = model.wanted();
     let table = new.open(dialect, &wanted.names())?;
     let copies = Copies::new(&table, roles)?;
@@ -179,7 +199,13 @@ fn apply(model: &Model, new: Source, roles: &Roles, dialect: &Dialect, remarks: 
 }
 
 /// Applies a model to new rows, of which there may be none. Of the roles, only `id` and `keep` have a meaning.
-pub fn predict(model: &Model, new: impl Into<Source>, roles: &Roles, dialect: &Dialect, progress: &Progress) -> Result<Output<Predictions>> {
+pub fn predict(
+    model: &Model,
+    new: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    progress: &Progress,
+) -> Result<Output<Predictions>> {
     roles.check(Purpose::NewRows)?;
     let remarks = Remarks::default();
     let mut output = apply(model, new.into(), roles, dialect, &remarks, progress)?;
@@ -204,7 +230,8 @@ pub fn calibrate(
     let mut output = apply(&model, new.into(), roles, dialect, &remarks, &settings.progress)?;
     // The rows and the method are the calibration's, and the intervals are the new rows'.
     let Summary { intervals, groups, warnings, .. } = output.result.summary;
-    output.result.summary = Summary { intervals, groups, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
+    output.result.summary =
+        Summary { intervals, groups, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
     annotate(&mut output.result.summary, remarks, dialect);
     Ok((model, output))
 }

@@ -88,8 +88,14 @@ impl Fit {
         );
         let inputs: Vec<&Path> = [Some(&*self.study), self.target.as_deref()].into_iter().flatten().collect();
         let mut outputs = self.outputs.open(&inputs, Some(&self.model))?;
-        let roles = Roles { group: self.groups.group, no_treatment: self.no_treatment, weight: self.weight, ..self.roles.roles() };
-        let (model, summary) = jobs::fit(&self.study, self.target.map(Source::File), &roles, &self.dialect.dialect(), &settings)?;
+        let roles = Roles {
+            group: self.groups.group,
+            no_treatment: self.no_treatment,
+            weight: self.weight,
+            ..self.roles.roles()
+        };
+        let (model, summary) =
+            jobs::fit(&self.study, self.target.map(Source::File), &roles, &self.dialect.dialect(), &settings)?;
         outputs.bytes("--model", || model.to_bytes())?;
         finish(outputs, console, &summary, || summary.to_html(Flags, &console.invocation))
     }
@@ -100,7 +106,11 @@ impl Predict {
         let outputs = self.outputs.open(&[&self.model, &self.new], None)?;
         let (progress, model) = (console.progress(), Model::load(&self.model)?);
         let roles = Roles { id: self.id, keep: self.keep, ..Roles::default() };
-        finish_predictions(outputs, console, jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), &progress)?)
+        finish_predictions(
+            outputs,
+            console,
+            jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), &progress)?,
+        )
     }
 }
 
@@ -122,7 +132,8 @@ impl Calibrate {
             keep: self.keep,
             ..Roles::default()
         };
-        let (model, output) = jobs::calibrate(&self.calibration, &self.new, &roles, &self.dialect.dialect(), &settings)?;
+        let (model, output) =
+            jobs::calibrate(&self.calibration, &self.new, &roles, &self.dialect.dialect(), &settings)?;
         outputs.bytes("--model", || model.to_bytes())?;
         finish_predictions(outputs, console, output)
     }
@@ -142,7 +153,8 @@ impl Simulate {
         let simulation =
             Simulation { reps, test_rows, methods, known_propensity, ..self.scenario.simulation(settings) };
         let mut outputs = self.outputs.open(self.like.as_deref().as_slice(), None)?;
-        let mut comparison = jobs::simulate(&simulation, self.like.map(Source::File), &self.roles.roles(), &self.dialect.dialect())?;
+        let mut comparison =
+            jobs::simulate(&simulation, self.like.map(Source::File), &self.roles.roles(), &self.dialect.dialect())?;
         comparison.warnings.extend(outputs.warnings());
         console.clear();
         // On a terminal the readable table is enough.

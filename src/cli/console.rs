@@ -4,9 +4,9 @@ use std::io::Write;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::summary::Warning;
 use crate::words::printable;
 use crate::{Error, Progress, Spelling};
-use crate::summary::Warning;
 
 pub(super) struct Console {
     /// It draws only on a terminal.

@@ -25,7 +25,8 @@ pub fn main() -> ExitCode {
 /// Runs the command with these arguments, which do not include the program's name, and returns its exit status. It takes
 /// over the process's handling of interrupts.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    let arguments: Vec<OsString> = std::iter::once("conformal-ite".into()).chain(arguments.into_iter().map(Into::into)).collect();
+    let arguments: Vec<OsString> =
+        std::iter::once("conformal-ite".into()).chain(arguments.into_iter().map(Into::into)).collect();
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(usage) => {

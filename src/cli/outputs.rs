@@ -6,9 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::ensure;
 use crate::io::sink::{self, Format};
+use crate::staged::{Staged, resolve};
 use crate::summary::Warning;
 use crate::table::results::Tabular;
-use crate::staged::{Staged, resolve};
 use crate::{Error, Result};
 
 /// The drafts to remove if the process is interrupted.

@@ -24,24 +24,39 @@ pub(super) fn unpacked_limit(packed: u64) -> u64 {
 pub(super) const UNPACKED_RULE: &str = "the file unpacks to more than 128 MB and more than 100 times its size, which is the limit; if it is genuine, save it as plain CSV";
 
 pub(super) fn check_width(columns: usize) -> Result<()> {
-    ensure!(columns <= MOST_COLUMNS, Data, "the table has {} columns, and the limit is {}", count(columns), count(MOST_COLUMNS));
+    ensure!(
+        columns <= MOST_COLUMNS,
+        Data,
+        "the table has {} columns, and the limit is {}",
+        count(columns),
+        count(MOST_COLUMNS)
+    );
     Ok(())
 }
 
 /// Checks what a file of `packed` bytes says that it holds: this many values, in this many bytes.
 pub(super) fn check_unpacked(values: usize, bytes: usize, packed: usize) -> Result<()> {
     ensure!(values.saturating_mul(4).max(bytes) as u64 <= unpacked_limit(packed as u64), Data, "{UNPACKED_RULE}");
-    check_room((8 * values).max(bytes), &format!("{} values", count(values)), "drop the columns or rows that the analysis does not need")
+    check_room(
+        (8 * values).max(bytes),
+        &format!("{} values", count(values)),
+        "drop the columns or rows that the analysis does not need",
+    )
 }
 
 /// Text that a dictionary repeats takes its full size only when it is used, so a column past a limit is refused then.
 pub(super) fn limit_text(table: &mut Table, packed: u64) {
     for column in &mut table.columns {
-        if matches!(column, Column::Stored(stored) if matches!(stored.kind(), ColumnKind::Text | ColumnKind::Categories)) {
-            let total = (0..table.rows).map(|row| column.written(row).len()).try_fold(0, |total, length| match total + length as u64 {
-                _ if length > LONGEST_CELL => Err(format!("a cell is longer than {} bytes, which is the limit", count(LONGEST_CELL))),
-                total if total > unpacked_limit(packed) => Err(UNPACKED_RULE.to_owned()),
-                total => Ok(total),
+        if matches!(column, Column::Stored(stored) if matches!(stored.kind(), ColumnKind::Text | ColumnKind::Categories))
+        {
+            let total = (0..table.rows).map(|row| column.written(row).len()).try_fold(0, |total, length| {
+                match total + length as u64 {
+                    _ if length > LONGEST_CELL => {
+                        Err(format!("a cell is longer than {} bytes, which is the limit", count(LONGEST_CELL)))
+                    }
+                    total if total > unpacked_limit(packed) => Err(UNPACKED_RULE.to_owned()),
+                    total => Ok(total),
+                }
             });
             if let Err(cause) = total {
                 *column = Column::Unreadable(cause);

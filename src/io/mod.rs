@@ -31,14 +31,27 @@ pub fn read_table(path: impl AsRef<Path>, wanted: &[&str], dialect: &Dialect) ->
 /// Reads a study.
 pub fn read_study(path: impl AsRef<Path>, roles: &Roles, dialect: &Dialect) -> Result<Study> {
     roles.check(Purpose::Study)?;
-    assemble::study(read_table(path, &[&roles.treatment, &roles.outcome], dialect)?, roles, dialect, &Remarks::default())
+    assemble::study(
+        read_table(path, &[&roles.treatment, &roles.outcome], dialect)?,
+        roles,
+        dialect,
+        &Remarks::default(),
+    )
 }
 
 /// Reads a sample for plain prediction, perhaps with a column of weights. The roles that describe a
 /// treatment are not looked at.
 pub fn read_sample(path: impl AsRef<Path>, roles: &Roles, weight: Option<&str>, dialect: &Dialect) -> Result<Sample> {
     let weight = weight.map(String::from).or_else(|| roles.weight.clone());
-    let roles = Roles { treatment: String::new(), treated: None, control: None, propensity: None, strata: None, weight, ..roles.clone() };
+    let roles = Roles {
+        treatment: String::new(),
+        treated: None,
+        control: None,
+        propensity: None,
+        strata: None,
+        weight,
+        ..roles.clone()
+    };
     roles.check(Purpose::Sample)?;
     assemble::sample(read_table(path, &[&roles.outcome], dialect)?, &roles, dialect, &Remarks::default())
 }

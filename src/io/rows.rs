@@ -34,7 +34,8 @@ impl Builder {
     /// `above` counts the rows above the header that were not blank.
     pub fn new(names: Vec<String>, above: usize, skip: usize) -> Result<Self> {
         check_width(names.len())?;
-        let mut notes = Vec::from_iter((above > 0).then(|| format!("skipped {} above the header", counted(above, "line"))));
+        let mut notes =
+            Vec::from_iter((above > 0).then(|| format!("skipped {} above the header", counted(above, "line"))));
         let needed = names.iter().rposition(|name| !clean(name).is_empty()).map_or(0, |last| last + 1);
         notes.extend((skip > 0).then(|| format!("skipped {} under the header", counted(skip, "row"))));
         Ok(Self { columns: vec![Cells::default(); names.len()], names, lines: Vec::new(), notes, skip, needed })

@@ -19,8 +19,9 @@ const BATCH: usize = 1 << 15;
 const BATCHES_IN_A_ROW_GROUP: usize = 8;
 /// Extensions that promise something other than comma-separated text.
 const OTHER_FORMATS: [&str; 30] = [
-    "arrow", "avro", "bz2", "db", "feather", "h5", "htm", "html", "ipc", "json", "jsonl", "ndjson", "ods", "orc", "parquet",
-    "pdf", "pkl", "rdata", "rds", "sas7bdat", "sav", "sqlite", "tab", "tsv", "xlsm", "xlsx", "xml", "xz", "zip", "zst",
+    "arrow", "avro", "bz2", "db", "feather", "h5", "htm", "html", "ipc", "json", "jsonl", "ndjson", "ods", "orc",
+    "parquet", "pdf", "pkl", "rdata", "rds", "sas7bdat", "sav", "sqlite", "tab", "tsv", "xlsm", "xlsx", "xml", "xz",
+    "zip", "zst",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +82,8 @@ fn put_text(bytes: &mut Vec<u8>, text: &str, format: Format) {
     if format == Format::Terminal && text.contains(char::is_control) {
         return put_text(bytes, &crate::words::printable(text), format);
     }
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    let is_formula =
+        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
     let guard = if is_formula { "'" } else { "" };
     if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
         bytes.extend_from_slice(format!("\"{guard}{}\"", text.replace('"', "\"\"")).as_bytes());
@@ -103,8 +105,12 @@ fn csv(batch: &Table, has_header: bool, format: Format) -> io::Result<Vec<u8>> {
     for row in 0..batch.rows {
         for (j, column) in columns.iter().enumerate() {
             match column {
-                Spelled::Floats(values) if values.is_valid(row) => bytes.extend_from_slice(float.format(values.value(row)).as_bytes()),
-                Spelled::Integers(values) if values.is_valid(row) => bytes.extend_from_slice(integer.format(values.value(row)).as_bytes()),
+                Spelled::Floats(values) if values.is_valid(row) => {
+                    bytes.extend_from_slice(float.format(values.value(row)).as_bytes())
+                }
+                Spelled::Integers(values) if values.is_valid(row) => {
+                    bytes.extend_from_slice(integer.format(values.value(row)).as_bytes())
+                }
                 Spelled::Text(column) => put_text(&mut bytes, &column.written(row), format),
                 Spelled::Floats(_) | Spelled::Integers(_) => {}
             }
@@ -120,7 +126,8 @@ pub(crate) fn write(sink: &mut (dyn Write + Send), format: Format, table: &dyn T
     match format {
         Format::Csv | Format::Terminal => {
             for starts in starts.chunks(4 * rayon::current_num_threads()) {
-                let encoded: io::Result<Vec<_>> = starts.par_iter().map(|&start| csv(&batch(start), start == 0, format)).collect();
+                let encoded: io::Result<Vec<_>> =
+                    starts.par_iter().map(|&start| csv(&batch(start), start == 0, format)).collect();
                 encoded?.iter().try_for_each(|bytes| sink.write_all(bytes))?;
             }
         }
@@ -131,7 +138,7 @@ pub(crate) fn write(sink: &mut (dyn Write + Send), format: Format, table: &dyn T
         }
         Format::Parquet => {
             let schema = table.batch(0..0).to_arrow().map_err(io::Error::other)?.schema();
-            let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+            let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(3)?));
             // Bounds seldom repeat, so a dictionary of them would only cost time.
             for field in schema.fields().iter().filter(|field| field.data_type().is_floating()) {
                 properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);

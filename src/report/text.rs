@@ -67,9 +67,10 @@ impl Summary {
 
     fn write(&self, f: &mut Formatter<'_>, spelling: Spelling) -> fmt::Result {
         // A terminal keeps the end in view, so there the finding, the claim and the warnings come last.
-        let (mut first, mut rest): (Vec<_>, Vec<_>) = super::summary::sections(self, spelling).into_iter().partition(|section| {
-            matches!(section.topic, Topic::Finding | Topic::Responders | Topic::Claim | Topic::Warnings)
-        });
+        let (mut first, mut rest): (Vec<_>, Vec<_>) =
+            super::summary::sections(self, spelling).into_iter().partition(|section| {
+                matches!(section.topic, Topic::Finding | Topic::Responders | Topic::Claim | Topic::Warnings)
+            });
         rest.append(&mut first);
         write(f, &rest, spelling)
     }

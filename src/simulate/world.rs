@@ -8,8 +8,8 @@ use super::{Scenario, Simulation};
 use crate::error::ensure;
 use crate::memory::check_room;
 use crate::seed::Seed;
-use crate::words::count;
 use crate::study::Assignment;
+use crate::words::count;
 use crate::{Columns, Outcome, Result, Study};
 
 /// Subjects whose both outcomes are known.

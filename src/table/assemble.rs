@@ -8,9 +8,8 @@ use crate::study::{Columns, Labels, Need, Outcome, Sample, Study};
 use crate::words::{count, shorten};
 use crate::{Error, External, Result};
 
-/// About the least that a job holds for each row, beside its covariates, and for each value of those.
-const BYTES_PER_ROW: usize = 120;
-const BYTES_PER_VALUE: usize = 8;
+/// About the least that a job holds for each row, even with no covariates.
+const BYTES_PER_ROW: usize = 280;
 
 /// Hands the table to `read`. Errors gain their line and their file.
 pub(super) fn interpret<T>(
@@ -25,7 +24,7 @@ pub(super) fn interpret<T>(
 }
 
 fn check_memory(table: &Table, columns: usize) -> Result<()> {
-    let bytes = table.rows.saturating_mul(BYTES_PER_ROW + columns * BYTES_PER_VALUE);
+    let bytes = table.rows.saturating_mul(BYTES_PER_ROW.max(columns * size_of::<f64>()));
     check_room(bytes, &format!("{} rows", count(table.rows)), "use fewer rows or columns at a time")
 }
 
@@ -78,7 +77,10 @@ impl RoleColumns {
             // One column may divide the rows for several purposes.
             let can_share = |other: Role| [role, other].iter().all(|role| role.as_covariate == AsCovariate::Categories);
             if let Some((other, _)) = taken.iter().find(|&&(other, its)| its == column && !can_share(other)) {
-                return Err(Error::Settings(format!("{} and {} both name the column '{name}'", other.setting, role.setting)));
+                return Err(Error::Settings(format!(
+                    "{} and {} both name the column '{name}'",
+                    other.setting, role.setting
+                )));
             }
             taken.push((role, column));
         }
@@ -98,15 +100,20 @@ impl RoleColumns {
     }
 
     fn numbers(&self, reader: &Reader, role: Role) -> Result<Option<(String, Vec<f64>)>> {
-        self.column(role).map(|column| Ok((reader.table.names[column].clone(), reader.shown_numbers(column)?))).transpose()
+        self.column(role)
+            .map(|column| Ok((reader.table.names[column].clone(), reader.shown_numbers(column)?)))
+            .transpose()
     }
 
     /// Each covariate's name, its column, and whether it must be categories.
     fn covariates<'t>(&self, reader: &'t Reader, roles: &Roles) -> Result<Vec<(&'t str, (usize, bool))>> {
         let table = &reader.table;
-        let (named, excluded) = (table.select("`covariates`", &roles.covariates)?, table.select("`exclude`", &roles.exclude)?);
-        let (categorical, kept) = (table.select("`categorical`", &roles.categorical)?, table.select("`keep`", &roles.keep)?);
-        let by_name = |patterns: &[String]| -> Vec<usize> { patterns.iter().filter_map(|name| table.find(name).ok()?).collect() };
+        let (named, excluded) =
+            (table.select("`covariates`", &roles.covariates)?, table.select("`exclude`", &roles.exclude)?);
+        let (categorical, kept) =
+            (table.select("`categorical`", &roles.categorical)?, table.select("`keep`", &roles.keep)?);
+        let by_name =
+            |patterns: &[String]| -> Vec<usize> { patterns.iter().filter_map(|name| table.find(name).ok()?).collect() };
         let (listed, listed_as_codes) = (by_name(&roles.covariates), by_name(&roles.categorical));
         let mut wanted = Vec::new();
         for (column, name) in table.names.iter().enumerate() {
@@ -114,7 +121,11 @@ impl RoleColumns {
             let is_covariate = match role {
                 None => named[column] || roles.covariates.is_empty() && !excluded[column] && !kept[column],
                 Some(Role { setting, as_covariate: AsCovariate::Never }) => {
-                    ensure!(!listed.contains(&column), Settings, "`covariates` and {setting} both name the column '{name}'");
+                    ensure!(
+                        !listed.contains(&column),
+                        Settings,
+                        "`covariates` and {setting} both name the column '{name}'"
+                    );
                     false
                 }
                 Some(_) => named[column],
@@ -123,7 +134,11 @@ impl RoleColumns {
             if is_covariate {
                 wanted.push((name.as_str(), (column, categorical[column] || has_labels)));
             } else if listed_as_codes.contains(&column) && !has_labels {
-                let remedy = if role == Some(OUTCOME) { "If its numbers are codes, pass `outcome_type=classes`." } else { "Leave it out." };
+                let remedy = if role == Some(OUTCOME) {
+                    "If its numbers are codes, pass `outcome_type=classes`."
+                } else {
+                    "Leave it out."
+                };
                 let message = format!("`categorical` has no effect on '{}', which is no covariate.", shorten(name, 60));
                 reader.remarks.unused(message, remedy);
             }
@@ -137,9 +152,11 @@ impl RoleColumns {
 
     /// Reads the covariates and the outcome, and frees the table's cells.
     fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Outcome)> {
-        let (wanted, outcome) = (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
+        let (wanted, outcome) =
+            (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
         check_memory(&reader.table, wanted.len())?;
-        let (outcome, covariates) = rayon::join(|| coding::outcome(reader, outcome, roles), || reader.covariates(&wanted));
+        let (outcome, covariates) =
+            rayon::join(|| coding::outcome(reader, outcome, roles), || reader.covariates(&wanted));
         let (outcome, covariates) = (outcome?, covariates?);
         // In a study, the treatment of such a row already keeps it out.
         if self.column(TREATMENT).is_none() && outcome.spec.is_continuous() {
@@ -221,10 +238,12 @@ pub(crate) fn calibration<T>(
     interpret(table, dialect, remarks, |reader| {
         let table = &reader.table;
         check_has_rows(table)?;
-        let (outcome, selected) = (table.require("`outcome`", &roles.outcome)?, table.select("`probabilities`", &roles.probabilities)?);
+        let (outcome, selected) =
+            (table.require("`outcome`", &roles.outcome)?, table.select("`probabilities`", &roles.probabilities)?);
         let selected = (0..selected.len()).filter(|&j| selected[j] && j != outcome).map(|j| table.names[j].as_str());
         let external = roles.external(&selected.collect::<Vec<_>>())?;
-        let (rows, outcome) = (reader.needed(&external.needs(), |_| &[])?, coding::predicted_outcome(reader, outcome, roles)?);
+        let (rows, outcome) =
+            (reader.needed(&external.needs(), |_| &[])?, coding::predicted_outcome(reader, outcome, roles)?);
         if outcome.spec.is_continuous() {
             reader.check_no_total(&outcome.values)?;
         }

@@ -13,6 +13,7 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
+    #[inline]
     pub fn push(&mut self, cell: &str) -> Result<()> {
         let has_room = self.text.try_reserve(cell.len()).is_ok() && self.ends.try_reserve(1).is_ok();
         ensure!(

@@ -34,12 +34,18 @@ impl<'a> Coded<'a> {
     fn census(&self) -> String {
         let (labels, rows) = (&self.labels, self.labels.codes.len());
         let counts = labels.counts(0..rows);
-        let listed = list(labels.names.iter().zip(&counts).map(|(name, &rows)| format!("'{name}' ({})", count(rows))), 12);
-        let stray = (0..rows).rev().find_map(|row| labels.code(row).filter(|&code| counts[code] == 1).map(|code| (row, code)));
+        let listed =
+            list(labels.names.iter().zip(&counts).map(|(name, &rows)| format!("'{name}' ({})", count(rows))), 12);
+        let stray =
+            (0..rows).rev().find_map(|row| labels.code(row).filter(|&code| counts[code] == 1).map(|code| (row, code)));
         match stray.filter(|_| counts.len() <= 12) {
             _ if listed.is_empty() => "it has no labels".to_owned(),
             Some((row, code)) => {
-                format!("its labels are {listed}; '{}' is in {}", shorten(&labels.names[code], 60), self.reader.table.place(row))
+                format!(
+                    "its labels are {listed}; '{}' is in {}",
+                    shorten(&labels.names[code], 60),
+                    self.reader.table.place(row)
+                )
             }
             None => format!("its labels are {listed}"),
         }
@@ -90,7 +96,8 @@ pub(super) fn arms(reader: &Reader, column: usize, roles: &Roles) -> Result<(Arm
         (None, Some(treated), 2) => Some([1 - treated, treated]),
         _ => coded.usual_pair(&YES_OR_NO).or_else(|| coded.usual_pair(&ARMS)),
     };
-    let settings = if coded.len() == 2 { "the treated arm with `treated`" } else { "two arms with `treated` and `control`" };
+    let settings =
+        if coded.len() == 2 { "the treated arm with `treated`" } else { "two arms with `treated` and `control`" };
     let chosen = chosen.ok_or_else(|| Error::Data(format!("column '{name}': name {settings}; {}", coded.census())))?;
     ensure!(chosen[0] != chosen[1], Settings, "`treated` and `control` name the same arm");
     let arm = |row| match labels.code(row) {
@@ -119,9 +126,12 @@ pub(super) fn outcome(reader: &Reader, column: usize, roles: &Roles) -> Result<O
         None => match Coded::new(reader, column)? {
             // Two values may have more spellings, such as 1 and yes.
             coded if is_numeric && coded.len() > 2 => {
-                Coded { labels: Labels::from_numbers(reader.numbers(column)?), codes: Vec::new(), ..coded }.binary(event)?
+                Coded { labels: Labels::from_numbers(reader.numbers(column)?), codes: Vec::new(), ..coded }
+                    .binary(event)?
             }
-            coded if asked == OutcomeType::Binary || asked == OutcomeType::Auto && coded.len() == 2 => coded.binary(event)?,
+            coded if asked == OutcomeType::Binary || asked == OutcomeType::Auto && coded.len() == 2 => {
+                coded.binary(event)?
+            }
             coded => Outcome::classes(name, coded.labels)?,
         },
     };

@@ -98,13 +98,15 @@ impl Column {
 
     /// The values, with the type that their source declared.
     pub(super) fn to_arrow(&self, name: &str) -> Result<(Field, ArrayRef)> {
-        let failed = |cause: &dyn ToString| Error::Data(format!("column '{name}' cannot be written: {}", cause.to_string()));
+        let failed =
+            |cause: &dyn ToString| Error::Data(format!("column '{name}' cannot be written: {}", cause.to_string()));
         match self {
             Self::Cells(cells) => {
                 Self::Stored(Stored::texts((0..cells.len()).map(|row| Some(cells.get(row))))).to_arrow(name)
             }
             Self::Stored(stored) => {
-                let array = arrow_cast::cast(&stored.array, stored.field.data_type()).map_err(|error| failed(&error))?;
+                let array =
+                    arrow_cast::cast(&stored.array, stored.field.data_type()).map_err(|error| failed(&error))?;
                 Ok((Field::clone(&stored.field).with_name(name).with_nullable(true), array))
             }
             Self::Unreadable(cause) => Err(failed(cause)),

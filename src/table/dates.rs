@@ -34,7 +34,9 @@ pub(super) fn split_century(days: &[f64], order: DateOrder, cell: impl Fn(usize)
     const START_OF_2000: f64 = 10_957.0;
     const START_OF_2035: f64 = 23_741.0;
     days.iter().find(|&&day| day < START_OF_2000)?;
-    (0..days.len()).find(|&row| days[row] >= START_OF_2035 && read(&cell(row), order).is_some_and(|(_, format)| format.contains("%y")))
+    (0..days.len()).find(|&row| {
+        days[row] >= START_OF_2035 && read(&cell(row), order).is_some_and(|(_, format)| format.contains("%y"))
+    })
 }
 
 fn read(cell: &str, order: DateOrder) -> Option<(f64, &'static str)> {

@@ -74,7 +74,6 @@ impl Dialect {
     }
 }
 
-
 pub(crate) fn separator(text: &str) -> Result<u8, &'static str> {
     match (text, text.as_bytes()) {
         ("tab" | "\\t", _) => Ok(b'\t'),
@@ -93,4 +92,3 @@ pub(crate) fn decimal(text: &str) -> crate::Result<Decimal> {
         name => name.parse(),
     }
 }
-

@@ -30,8 +30,8 @@ use arrow_schema::{DataType, Schema};
 pub(crate) use self::cells::{Cells, clean};
 pub(crate) use self::column::Column;
 pub use self::column::ColumnKind;
-pub(crate) use self::dialect::{decimal, separator};
 pub use self::dialect::{DateOrder, Decimal, Dialect};
+pub(crate) use self::dialect::{decimal, separator};
 pub(crate) use self::names::folded;
 pub(crate) use self::remarks::Remarks;
 pub(crate) use self::roles::Purpose;
@@ -98,7 +98,11 @@ impl Table {
     }
 
     /// Adds a column of categories, which are categories even if their labels look like numbers.
-    pub fn with_categories<S: AsRef<str>>(self, name: &str, labels: impl IntoIterator<Item = Option<S>>) -> Result<Self> {
+    pub fn with_categories<S: AsRef<str>>(
+        self,
+        name: &str,
+        labels: impl IntoIterator<Item = Option<S>>,
+    ) -> Result<Self> {
         let categories = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
         self.with(name, Stored::new(StringArray::from_iter(labels)).declared(categories))
     }
@@ -144,14 +148,20 @@ impl Table {
     pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
         let column = self.require("the table", name)?;
         assemble::interpret(self.clone(), &Dialect::default(), &Remarks::default(), |reader| {
-            if reader.table.columns[column].kind() == ColumnKind::Dates { reader.dates(column) } else { reader.numbers(column) }
+            if reader.table.columns[column].kind() == ColumnKind::Dates {
+                reader.dates(column)
+            } else {
+                reader.numbers(column)
+            }
         })
     }
 
     /// A column as text, with `None` for an empty cell.
     pub fn text(&self, name: &str) -> Result<Vec<Option<String>>> {
         let column = self.readable(self.require("the table", name)?)?;
-        Ok((0..self.rows).map(|row| Some(column.written(row)).filter(|cell| !cell.is_empty()).map(Cow::into_owned)).collect())
+        Ok((0..self.rows)
+            .map(|row| Some(column.written(row)).filter(|cell| !cell.is_empty()).map(Cow::into_owned))
+            .collect())
     }
 
     /// For this project's own bindings: the types of Arrow are no part of the API.

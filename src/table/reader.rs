@@ -102,8 +102,10 @@ impl<'a> Reader<'a> {
             return Labelled::Few;
         };
         let numbers = self.stored_numbers(column, stored).unwrap_or_default();
-        let (with, without): (Vec<f64>, Vec<f64>) =
-            numbers.into_iter().filter(|number| !number.is_nan()).partition(|&number| stored.label_of(number).is_some());
+        let (with, without): (Vec<f64>, Vec<f64>) = numbers
+            .into_iter()
+            .filter(|number| !number.is_nan())
+            .partition(|&number| stored.label_of(number).is_some());
         let distinct = |numbers: &[f64]| numbers.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len();
         match without.len() {
             0 => Labelled::All,
@@ -114,7 +116,10 @@ impl<'a> Reader<'a> {
 
     fn judged(&self, column: usize) -> Vec<Cow<'_, str>> {
         let spread = (0..self.table.rows).step_by(self.table.rows.div_ceil(JUDGED_CELLS).max(1));
-        spread.filter_map(|row| self.cell(column, row)).chain(self.present(column).take(20).map(|(_, cell)| cell)).collect()
+        spread
+            .filter_map(|row| self.cell(column, row))
+            .chain(self.present(column).take(20).map(|(_, cell)| cell))
+            .collect()
     }
 
     fn is_yes_or_no(&self, column: usize) -> bool {
@@ -124,7 +129,8 @@ impl<'a> Reader<'a> {
     /// What a column's values look like. Text is numbers or dates if most cells are, so that a stray word is an error
     /// and not a column of categories.
     pub fn looks(&self, column: usize) -> ColumnType {
-        let is_number = |cell: &str| [Decimal::Point, Decimal::Comma].iter().any(|&mark| numbers::parse(cell, mark).is_some());
+        let is_number =
+            |cell: &str| [Decimal::Point, Decimal::Comma].iter().any(|&mark| numbers::parse(cell, mark).is_some());
         match self.table.columns[column].kind() {
             ColumnKind::Dates => return ColumnType::Date,
             ColumnKind::Numbers if self.labelled(column) != Labelled::All => return ColumnType::Number,
@@ -164,7 +170,8 @@ impl<'a> Reader<'a> {
                 let is_whole = |cell: &str| !cell.contains(['.', ',']);
                 let is_padded = cells.iter().any(|cell| cell.len() > 1 && cell.starts_with('0'));
                 let are_codes = cells.iter().all(|cell| is_whole(cell)) && (is_padded || cells.len() <= MOST_CODES);
-                let (kind, name) = if are_codes { (ColumnType::Label, "categories") } else { (ColumnType::Number, "numbers") };
+                let (kind, name) =
+                    if are_codes { (ColumnType::Label, "categories") } else { (ColumnType::Number, "numbers") };
                 let column = shorten(&self.table.names[column], 60);
                 self.remarks.note(format!("column '{column}' stores digits as text, and is read as {name}"));
                 kind
@@ -213,7 +220,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Every cell through `parse`, with NaN for a gap. The error is the first row that it rejects.
-    fn parsed(&self, column: usize, parse: impl Fn(usize, &str) -> Option<f64>) -> std::result::Result<Vec<f64>, usize> {
+    fn parsed(
+        &self,
+        column: usize,
+        parse: impl Fn(usize, &str) -> Option<f64>,
+    ) -> std::result::Result<Vec<f64>, usize> {
         let mut values = Vec::with_capacity(self.table.rows);
         for row in 0..self.table.rows {
             values.push(self.cell(column, row).map_or(Some(f64::NAN), |cell| parse(row, &cell)).ok_or(row)?);
@@ -230,7 +241,8 @@ impl<'a> Reader<'a> {
     fn stored_numbers(&self, column: usize, stored: &Stored) -> Result<Vec<f64>> {
         let is_gap = |label: &str| !label.is_empty() && (self.is_usual_gap(label) || self.is_named_gap(label));
         let labelled = stored.labels.iter().flat_map(|labels| labels.iter()).filter(|(_, label)| is_gap(label));
-        let gaps = self.numeric_gaps.iter().map(|&gap| stored.rounded(gap)).chain(labelled.map(|(&code, _)| code.into()));
+        let gaps =
+            self.numeric_gaps.iter().map(|&gap| stored.rounded(gap)).chain(labelled.map(|(&code, _)| code.into()));
         Ok(without(self.values(column, stored)?, &gaps.collect::<Vec<_>>()))
     }
 
@@ -244,9 +256,14 @@ impl<'a> Reader<'a> {
             return self.stored_numbers(column, stored);
         }
         let decimal = self.decimal(column)?;
-        let number = |row, cell: &str| numbers::parse(cell, if self.is_number(column, row) { Decimal::Point } else { decimal });
+        let number =
+            |row, cell: &str| numbers::parse(cell, if self.is_number(column, row) { Decimal::Point } else { decimal });
         // Yes and no count as numbers only in a column that has no other numbers than 0 and 1.
-        let flags = || self.parsed(column, |row, cell| numbers::truth(cell).or_else(|| number(row, cell).filter(|&n| n == 0.0 || n == 1.0)));
+        let flags = || {
+            self.parsed(column, |row, cell| {
+                numbers::truth(cell).or_else(|| number(row, cell).filter(|&n| n == 0.0 || n == 1.0))
+            })
+        };
         let parsed = self.parsed(column, number).map(|numbers| without(numbers, &self.numeric_gaps));
         parsed.or_else(|row| flags().map_err(|_| row)).map_err(|row| {
             let problem = match numbers::evidence(&self.table.columns[column].cell(row)) {
@@ -260,7 +277,8 @@ impl<'a> Reader<'a> {
     /// Numbers that an output may show. Single precision is widened by its digits, so that 0.1 stays 0.1.
     pub fn shown_numbers(&self, column: usize) -> Result<Vec<f64>> {
         let mut numbers = self.numbers(column)?;
-        if self.stored(column, ColumnKind::Numbers).is_some_and(|stored| *stored.field.data_type() == DataType::Float32) {
+        if self.stored(column, ColumnKind::Numbers).is_some_and(|stored| *stored.field.data_type() == DataType::Float32)
+        {
             let mut digits = zmij::Buffer::new();
             numbers.iter_mut().for_each(|number| *number = digits.format(*number as f32).parse().unwrap_or(*number));
         }
@@ -292,7 +310,11 @@ impl<'a> Reader<'a> {
             given => read(given).map_err(bad)?,
         };
         match dates::split_century(&days, order, |row| self.table.columns[column].cell(row).into_owned()) {
-            Some(row) => Err(self.bad(column, row, "has a two-digit year that could be in either century; write four-digit years")),
+            Some(row) => Err(self.bad(
+                column,
+                row,
+                "has a two-digit year that could be in either century; write four-digit years",
+            )),
             None => Ok(days),
         }
     }
@@ -319,8 +341,12 @@ impl<'a> Reader<'a> {
         let (values, find) = (self.usable(column)?, crate::study::label_finder(known));
         let has_codes = values.stored().is_some_and(|stored| stored.labels.is_some());
         let label = |row| match self.literal(column, row)? {
-            cell if self.is_usual_gap(&cell) => known.iter().any(|label| label.eq_ignore_ascii_case(&cell)).then_some(cell),
-            cell if has_codes && find(&cell).is_none() && find(&values.written(row)).is_some() => Some(values.written(row)),
+            cell if self.is_usual_gap(&cell) => {
+                known.iter().any(|label| label.eq_ignore_ascii_case(&cell)).then_some(cell)
+            }
+            cell if has_codes && find(&cell).is_none() && find(&values.written(row)).is_some() => {
+                Some(values.written(row))
+            }
             cell => Some(cell),
         };
         Ok(Labels::exact((0..self.table.rows).map(label)))
@@ -340,9 +366,17 @@ impl<'a> Reader<'a> {
         codes
     }
 
-    fn gather<W: Sync>(&self, wanted: &[(&str, W)], read: impl Fn(&str, &W) -> Result<Values> + Sync) -> Result<Columns> {
-        let values: Vec<Result<Values>> = wanted.par_iter().with_max_len(1).map(|(name, how)| read(name, how)).collect();
-        wanted.iter().zip(values).try_fold(Columns::new(self.table.rows), |all, ((name, _), values)| all.with(name, values?))
+    fn gather<W: Sync>(
+        &self,
+        wanted: &[(&str, W)],
+        read: impl Fn(&str, &W) -> Result<Values> + Sync,
+    ) -> Result<Columns> {
+        let values: Vec<Result<Values>> =
+            wanted.par_iter().with_max_len(1).map(|(name, how)| read(name, how)).collect();
+        wanted
+            .iter()
+            .zip(values)
+            .try_fold(Columns::new(self.table.rows), |all, ((name, _), values)| all.with(name, values?))
     }
 
     fn read(&self, column: usize, kind: ColumnType) -> Result<Values> {
@@ -355,7 +389,9 @@ impl<'a> Reader<'a> {
 
     /// Reads columns, each as categories if it is marked so, and otherwise as inferred.
     pub fn covariates(&self, wanted: &[(&str, (usize, bool))]) -> Result<Columns> {
-        self.gather(wanted, |_, &(column, is_label)| self.read(column, if is_label { ColumnType::Label } else { self.infer(column) }))
+        self.gather(wanted, |_, &(column, is_label)| {
+            self.read(column, if is_label { ColumnType::Label } else { self.infer(column) })
+        })
     }
 
     /// Reads the columns that a model needs. A column that it needs twice is read once. `known` has the labels that the

@@ -67,7 +67,11 @@ impl Remarks {
                     format!("'{}' with '{}' in {}", shorten(other, 14), shorten(first, 14), shorten(column, 18))
                 })
             });
-            let message = format!("Differences of letter case or spacing were ignored in {}: {}.", counted(joined, "label"), list(examples, 4));
+            let message = format!(
+                "Differences of letter case or spacing were ignored in {}: {}.",
+                counted(joined, "label"),
+                list(examples, 4)
+            );
             let remedy = "If letter case tells labels apart, pass `exact_labels`.";
             warnings.push(WarningKind::MergedLabels.warn(joined as f64, message, remedy));
         }

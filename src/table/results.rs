@@ -81,7 +81,8 @@ impl Copies {
             let mut kept = Vec::new();
             for pattern in roles.keep.chunks(1) {
                 let selected = table.select("`keep`", pattern)?;
-                let new: Vec<usize> = (0..selected.len()).filter(|&j| selected[j] && Some(j) != id && !kept.contains(&j)).collect();
+                let new: Vec<usize> =
+                    (0..selected.len()).filter(|&j| selected[j] && Some(j) != id && !kept.contains(&j)).collect();
                 kept.extend(new);
             }
             let copy = |j: usize| Ok((table.names[j].clone(), table.readable(table.unique(j)?)?.copied()));

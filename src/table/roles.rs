@@ -128,10 +128,12 @@ impl Roles {
     /// Refuses every role, `because` there is no table for it.
     pub(crate) fn check_none(&self, because: &str) -> Result<()> {
         let copied = [("`id`", self.id.is_some()), ("`keep`", !self.keep.is_empty())];
-        self.settings().map(|(setting, is_given, _)| (setting, is_given)).chain(copied).try_for_each(|(setting, is_given)| {
-            ensure!(!is_given, Settings, "{setting} has no meaning {because}");
-            Ok(())
-        })
+        self.settings().map(|(setting, is_given, _)| (setting, is_given)).chain(copied).try_for_each(
+            |(setting, is_given)| {
+                ensure!(!is_given, Settings, "{setting} has no meaning {because}");
+                Ok(())
+            },
+        )
     }
 
     /// Checks all that can be checked without the table.
@@ -173,7 +175,8 @@ impl Roles {
     pub(super) fn external(&self, selected: &[&str]) -> Result<External> {
         let labelled = |&column: &&'_ str| -> usize {
             let mut prefixes = self.probabilities.iter().filter_map(|pattern| pattern.strip_suffix('*'));
-            let leads = |prefix: &&str| column.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+            let leads =
+                |prefix: &&str| column.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
             prefixes.find(leads).map_or(0, str::len)
         };
         let external = match (&self.estimate, &self.spread, &self.lower, &self.upper, &self.probabilities[..]) {

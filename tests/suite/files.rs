@@ -105,11 +105,11 @@ fn parquet_and_stata_files_give_what_their_csv_gives() {
     });
     assert_eq!(csv, parquet);
 
-    let [csv, parquet, stata] = ["csv", "parquet", "dta"].map(|extension| {
+    let [csv, parquet, feather, stata] = ["csv", "parquet", "feather", "dta"].map(|extension| {
         workspace.write("typed", fixture(&format!("typed.{extension}")));
         workspace.run(&format!("analyze typed {QUICK} --exclude re74,re75"))
     });
-    assert!(csv == parquet && csv == stata);
+    assert!(csv == parquet && csv == feather && csv == stata);
 }
 
 #[test]

@@ -11,8 +11,11 @@ mod learners;
 mod mangled;
 mod model_file;
 mod outputs;
+mod released;
 mod responders;
 mod studies;
 #[path = "../../examples/support/mod.rs"]
 mod support;
+mod tables;
+mod typed_files;
 mod workspace;

@@ -40,6 +40,7 @@ fn originals() -> Vec<Vec<u8>> {
         gzipped(&fixture("typed.csv")),
         fixture("two-sheets.xlsx"),
         fixture("typed.parquet"),
+        fixture("typed.feather"),
         fixture("typed.dta"),
     ]
 }

@@ -38,7 +38,7 @@ fn the_models_of_format_1_still_open_and_predict_the_same() {
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().unwrap() == "model")
         .collect();
-    assert!(models.len() >= 10);
+    assert!(models.len() >= 23);
     std::fs::copy(folder.join("new.csv"), workspace.path("new.csv")).unwrap();
     for model in models {
         std::fs::copy(&model, workspace.path("model")).unwrap();

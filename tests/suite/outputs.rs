@@ -1,6 +1,6 @@
 //! Outputs are whole or absent, and users' text stays text in them.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use crate::workspace::{QUICK, SAMPLE, Workspace, column, with_column};
@@ -43,6 +43,83 @@ fn an_interrupt_leaves_no_trace() {
         (child.wait().unwrap().code(), workspace.files().len(), &*workspace.read("out.csv")),
         (Some(130), 2, "earlier")
     );
+}
+
+/// Starts a run that has opened this many drafts and waits for its input, disturbs it, and lets it finish.
+#[cfg(unix)]
+fn disturbed(workspace: &Workspace, script: &str, drafts: usize, disturb: impl FnOnce(u32)) -> std::process::Output {
+    let mut child = workspace.shell(script).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    while workspace.files().len() <= drafts {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::yield_now();
+    }
+    disturb(child.id());
+    child.stdin.take().unwrap().write_all(SAMPLE.as_bytes()).unwrap();
+    child.wait_with_output().unwrap()
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_was_told_to_ignore_hang_ups_survives_one() {
+    let workspace = Workspace::new();
+    let output =
+        disturbed(&workspace, &format!("trap '' HUP; exec \"$0\" analyze - {QUICK} --output out.csv"), 1, |id| {
+            assert!(workspace.shell(&format!("kill -HUP {id}")).status().unwrap().success());
+        });
+    assert!(output.status.success() && workspace.read("out.csv").lines().count() == 446);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failed_rename_says_which_outputs_are_new() {
+    let workspace = Workspace::new();
+    let script = format!("exec \"$0\" analyze - {QUICK} --output out.csv --summary s.json");
+    let output = disturbed(&workspace, &script, 2, |_| std::fs::create_dir(workspace.path("s.json")).unwrap());
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.code() == Some(1) && message.contains("are new") && message.ends_with(": out.csv\n"),
+        "{message}"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_named_stream_is_written_to_and_not_replaced() {
+    let workspace = Workspace::new();
+    let script = "{ echo before; \"$0\" generate --rows 3 --output /dev/stdout; echo after; } > log";
+    assert!(workspace.shell(script).status().unwrap().success());
+    assert_eq!(workspace.read("log"), format!("before\n{}after\n", workspace.run("generate --rows 3")));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn work_that_cannot_fit_in_memory_is_refused() {
+    let workspace = Workspace::new();
+    let rows = crate::files::gzipped("0,1\n1,2\n".repeat(500_000).as_bytes()).repeat(8);
+    workspace.write("long.gz", [crate::files::gzipped(b"t,y\n"), rows].concat());
+    for command in ["generate --rows 9000000", "analyze long.gz --treatment t --outcome y"] {
+        let output = workspace.shell(&format!("ulimit -v 800000; exec \"$0\" {command} --threads 2")).output().unwrap();
+        assert!(
+            output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("not enough memory"),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn control_characters_in_a_header_do_not_reach_the_terminal() {
+    let workspace = Workspace::new();
+    for cell in [
+        |row: usize| ["a", "A", "b"][row % 3].to_owned(),
+        |row: usize| if row == 9 { "?".into() } else { row.to_string() },
+    ] {
+        workspace.write("study.csv", with_column("\u{1b}[2Jtown", cell));
+        for flags in ["", "--quiet"] {
+            let said =
+                String::from_utf8(workspace.pipe(&format!("analyze study.csv {QUICK} {flags}"), "").stderr).unwrap();
+            assert!(said.contains("[2Jtown") && !said.contains('\u{1b}'), "{said}");
+        }
+    }
 }
 
 #[test]

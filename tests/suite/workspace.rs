@@ -47,6 +47,14 @@ impl Workspace {
         command
     }
 
+    /// Runs a script, in which `$0` is the binary.
+    #[cfg(unix)]
+    pub fn shell(&self, script: &str) -> std::process::Command {
+        let mut command = std::process::Command::new("sh");
+        command.current_dir(&self.0).args(["-c", script, env!("CARGO_BIN_EXE_conformal-ite")]);
+        command
+    }
+
     pub fn pipe(&self, line: &str, input: impl Into<Vec<u8>>) -> Output {
         let ((reader, mut writer), input) = (std::io::pipe().unwrap(), input.into());
         // A command that fails may leave its input unread, so the write's result says nothing.

@@ -55,7 +55,11 @@ fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Part>) -
             Some((key, value)) => find_parts(&path, &[keys, &[(unescaped(key), unescaped(value))]].concat(), parts)?,
             None if name.starts_with(['_', '.']) => {}
             None => {
-                ensure!(!path.is_dir(), Data, "the folder '{name}' in it is no partition, whose name would be like site=north");
+                ensure!(
+                    !path.is_dir(),
+                    Data,
+                    "the folder '{name}' in it is no partition, whose name would be like site=north"
+                );
                 parts.push(Part { path, keys: keys.to_vec() });
             }
         }
@@ -66,7 +70,8 @@ fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Part>) -
 /// One column of every part. Writers type a part's column by its own values, so it may be all gaps in one, or whole
 /// numbers in one and fractions in another.
 fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
-    let filled: Vec<&Stored> = pieces.iter().copied().filter(|piece| piece.array.logical_null_count() < piece.array.len()).collect();
+    let filled: Vec<&Stored> =
+        pieces.iter().copied().filter(|piece| piece.array.logical_null_count() < piece.array.len()).collect();
     let first = filled.first().unwrap_or(&pieces[0]);
     let plain = |data_type: DataType| FieldRef::new(Field::new("", data_type, true));
     let all = |is: fn(&DataType) -> bool| filled.iter().all(|piece| is(piece.array.data_type()));
@@ -121,11 +126,17 @@ pub(super) fn read(folder: &Path) -> Result<Table> {
     let mut whole = Table::new(parts.iter().map(|(.., table)| table.rows).sum());
     for (j, name) in first.names.iter().enumerate() {
         let pieces = parts.iter().map(|(.., table)| {
-            let own = if table.names[j] == *name { Some(j) } else { table.names.iter().position(|other| other == name) };
+            let own =
+                if table.names[j] == *name { Some(j) } else { table.names.iter().position(|other| other == name) };
             let column = &table.columns[own.unwrap_or(j)];
             column.stored().ok_or(column)
         });
-        whole.push(name, pieces.collect::<std::result::Result<Vec<_>, _>>().map_or_else(Column::clone, |pieces| joined(&pieces).into()));
+        whole.push(
+            name,
+            pieces
+                .collect::<std::result::Result<Vec<_>, _>>()
+                .map_or_else(Column::clone, |pieces| joined(&pieces).into()),
+        );
     }
     for (k, (key, _)) in first_keys.iter().enumerate().filter(|(_, (key, _))| !first.has(key)) {
         let mut cells = Cells::default();
@@ -135,6 +146,9 @@ pub(super) fn read(folder: &Path) -> Result<Table> {
         whole.push(key, cells.into());
     }
     whole.origin.notes.push(format!("read {}", counted(parts.len(), "Parquet file")));
-    whole.origin.notes.extend((!others.is_empty()).then(|| format!("left out {}, which is not Parquet", list(&others, 3))));
+    whole
+        .origin
+        .notes
+        .extend((!others.is_empty()).then(|| format!("left out {}, which is not Parquet", list(&others, 3))));
     Ok(whole)
 }

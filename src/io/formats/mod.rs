@@ -14,8 +14,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use encoding_rs::Encoding;
 
 use super::limits::Unpacked;
-use crate::table::{Dialect, Table};
 use crate::error::ensure;
+use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
 /// How many decoders are at work whose panic would become an error.
@@ -34,7 +34,12 @@ fn peek(mut source: Source, most: u64) -> std::io::Result<(Vec<u8>, Source)> {
 pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Table> {
     let failed = |error| Error::io(path, error);
     let check_no_sheet = || {
-        ensure!(dialect.sheet.is_none(), Settings, "`sheet` has no meaning for {}, which is not a workbook", path.display());
+        ensure!(
+            dialect.sheet.is_none(),
+            Settings,
+            "`sheet` has no meaning for {}, which is not a workbook",
+            path.display()
+        );
         Ok(())
     };
     let source: Source = if path == Path::new("-") {
@@ -46,7 +51,9 @@ pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Ta
     };
     let (head, source) = match peek(source, 64).map_err(failed)? {
         (head, source) if head.starts_with(&[0x1f, 0x8b]) => peek(Box::new(Unpacked::gzip(source)), 64),
-        (head, source) if head.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) => peek(Box::new(Unpacked::zstd(source).map_err(failed)?), 64),
+        (head, source) if head.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) => {
+            peek(Box::new(Unpacked::zstd(source).map_err(failed)?), 64)
+        }
         plain => Ok(plain),
     }
     .map_err(failed)?;
@@ -77,7 +84,11 @@ fn encoding(dialect: &Dialect) -> Result<Option<&'static Encoding>> {
     let unknown = |label: &String| {
         Error::Settings(format!("`encoding` '{label}' is not known; try windows-1252, latin1 or utf-16le"))
     };
-    dialect.encoding.as_ref().map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()
+    dialect
+        .encoding
+        .as_ref()
+        .map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label)))
+        .transpose()
 }
 
 /// The decoders of binary formats can panic on a damaged file.
@@ -94,10 +105,18 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 
 /// How to convert a file of a format that is not read.
 fn conversion(head: &[u8], path: &Path) -> Option<String> {
-    let unpack = |codec| Some(format!("this file is compressed with {codec}; unpack it, or pipe it in through {codec} -dc and name the file -"));
+    let unpack = |codec| {
+        Some(format!(
+            "this file is compressed with {codec}; unpack it, or pipe it in through {codec} -dc and name the file -"
+        ))
+    };
     let (format, reader) = match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
         _ if matches!(head, [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..]) => return unpack("bzip2"),
-        _ if head.starts_with(b"\xfd7zXZ\0") && !path.extension().is_some_and(|name| name.eq_ignore_ascii_case("rds")) => return unpack("xz"),
+        _ if head.starts_with(b"\xfd7zXZ\0")
+            && !path.extension().is_some_and(|name| name.eq_ignore_ascii_case("rds")) =>
+        {
+            return unpack("xz");
+        }
         _ if head.starts_with(b"FEA1") => ("a Feather file of version 1", "arrow::read_feather"),
         _ if head.starts_with(&[0xff; 4]) => ("an Arrow stream", "arrow::read_ipc_stream"),
         _ if head.starts_with(b"$FL") => ("an SPSS file", "haven::read_sav"),

@@ -31,7 +31,9 @@ fn declared(field: &FieldRef, stored: &Type) -> FieldRef {
     let mut field = Field::clone(field);
     match stored.get_basic_info().logical_type_ref() {
         Some(LogicalType::Uuid) => drop(field.metadata_mut().insert("ARROW:extension:name", Stored::UUID)),
-        Some(LogicalType::Enum) => field.set_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())),
+        Some(LogicalType::Enum) => {
+            field.set_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))
+        }
         _ => {}
     }
     field.into()
@@ -41,7 +43,8 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
     let file = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?;
     let (fields, groups) = (file.schema().fields(), file.metadata().row_groups());
     check_width(fields.len())?;
-    let total = |sizes: &mut dyn Iterator<Item = i64>| sizes.fold(0usize, |sum, size| sum.saturating_add(size as usize));
+    let total =
+        |sizes: &mut dyn Iterator<Item = i64>| sizes.fold(0usize, |sum, size| sum.saturating_add(size as usize));
     let rows = total(&mut groups.iter().map(|group| group.num_rows()));
     let values = total(&mut groups.iter().flat_map(|group| group.columns()).map(|chunk| chunk.num_values()));
     let pages = total(&mut groups.iter().map(|group| group.total_byte_size()));
@@ -55,8 +58,10 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
             .with_projection(ProjectionMask::roots(file.parquet_schema(), [j]))
             .with_batch_size(rows.max(1))
             .build()?;
-        let pieces: Vec<ArrayRef> = batches.map(|batch| Ok(batch?.column(0).clone())).collect::<std::result::Result<_, ArrowError>>()?;
-        let stored = Stored::joined(&declared(&fields[j], &file.parquet_schema().root_schema().get_fields()[j]), &pieces)?;
+        let pieces: Vec<ArrayRef> =
+            batches.map(|batch| Ok(batch?.column(0).clone())).collect::<std::result::Result<_, ArrowError>>()?;
+        let stored =
+            Stored::joined(&declared(&fields[j], &file.parquet_schema().root_schema().get_fields()[j]), &pieces)?;
         let is_whole = stored.array.len() == rows;
         is_whole.then_some(stored).ok_or_else(|| ArrowError::ParquetError("it is damaged or cut short".into()))
     };

@@ -75,7 +75,12 @@ fn numeric(variable: &Variable, numbers: Vec<f64>, labels: &ValueLabelTable) -> 
 }
 
 /// Rows can share a long string, so their text may be far larger than the file. `room` is what it may still take.
-fn long_text(references: &[LongStringRef], strings: &LongStringTable, encoding: &'static Encoding, room: &mut u64) -> Column {
+fn long_text(
+    references: &[LongStringRef],
+    strings: &LongStringTable,
+    encoding: &'static Encoding,
+    room: &mut u64,
+) -> Column {
     let size: u64 = references.iter().filter_map(|reference| Some(strings.get(reference)?.data().len() as u64)).sum();
     let Some(left) = room.checked_sub(size) else { return Column::Unreadable(UNPACKED_RULE.into()) };
     *room = left;
@@ -109,7 +114,9 @@ pub(super) fn read(bytes: &[u8], encoding: Option<&'static Encoding>) -> Result<
     for (Values { numbers, text, long_strings }, variable) in columns.into_iter().zip(&variables) {
         let column = match variable.variable_type() {
             VariableType::LongString => long_text(&long_strings, &strings, encoding, &mut room),
-            VariableType::FixedString(_) => Column::Stored(Stored::texts((0..text.len()).map(|row| Some(text.get(row))))),
+            VariableType::FixedString(_) => {
+                Column::Stored(Stored::texts((0..text.len()).map(|row| Some(text.get(row)))))
+            }
             _ => Column::Stored(numeric(variable, numbers, &labels)),
         };
         table.push(variable.name(), column);

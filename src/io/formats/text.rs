@@ -8,9 +8,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Source, peek};
 use crate::error::ensure;
-use crate::table::{Dialect, Table};
 use crate::io::limits::{HEADER_ROWS, LONGEST_ROW, check_width};
 use crate::io::rows::{Builder, find_header, header_merit};
+use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
 fn parser<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
@@ -110,12 +110,14 @@ pub(super) fn read(
 /// R's write.table gives the row names no place in the header. Then the rows have one cell more than it, which is not
 /// just a separator at their end, and their first cells count from 0 or 1, or all differ.
 fn has_row_names(first_rows: &[StringRecord], names: usize, is_aligned: bool) -> bool {
-    let rows: Vec<Vec<&str>> = first_rows.iter().map(|row| row.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect()).collect();
+    let rows: Vec<Vec<&str>> =
+        first_rows.iter().map(|row| row.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect()).collect();
     let is_longer = |row: &Vec<&str>| row.len() == names + 1 && !row[names].trim().is_empty();
     let mut seen = HashSet::new();
     let is_name = |cell: &str| !cell.is_empty() && (!cell.contains('.') || cell.parse::<f64>().is_err());
     rows.first().is_some_and(|row| is_longer(row) && matches!(row[0], "0" | "1"))
-        || rows.iter().all(|row| row.len() == names + 1 && is_name(row[0]) && seen.insert(row[0])) && rows.iter().any(is_longer)
+        || rows.iter().all(|row| row.len() == names + 1 && is_name(row[0]) && seen.insert(row[0]))
+            && rows.iter().any(is_longer)
 }
 
 /// A quote that is never closed swallows the following rows into one cell.

@@ -136,7 +136,9 @@ fn unmerge(sheet: &mut Sheet, ranges: &[Dimensions], header: u32, room: &mut u64
         sheet.entry(header).or_default().extend(name.map(|name| (start.1, name)));
     }
     let (named, mut filled): (Vec<u32>, _) = (sheet[&header].iter().map(|&(column, _)| column).collect(), 0);
-    for &Dimensions { start, end } in ranges.iter().filter(|range| header < range.start.0 && range.start.0 <= range.end.0) {
+    for &Dimensions { start, end } in
+        ranges.iter().filter(|range| header < range.start.0 && range.start.0 <= range.end.0)
+    {
         let Some(cell) = value(sheet, start) else { continue };
         let columns: Vec<u32> = named.iter().copied().filter(|column| (start.1..=end.1).contains(column)).collect();
         // A text across the whole table is a heading or a note, and no value.
@@ -158,7 +160,9 @@ fn typed(column: &mut Column, cells: &[Option<&Cell>]) {
         cells.iter().map(|cell| cell.map_or(Some(None), |cell| get(cell).map(Some))).collect()
     }
     let number = |cell: &Cell| if let Cell::Number(number) = *cell { Some(number) } else { None };
-    let whole = |cell: &Cell| number(cell).filter(|number| number.fract() == 0.0 && number.abs() < 1e18).map(|number| number as i64);
+    let whole = |cell: &Cell| {
+        number(cell).filter(|number| number.fract() == 0.0 && number.abs() < 1e18).map(|number| number as i64)
+    };
     let time = |cell: &Cell| if let Cell::Time(time) = cell { Some(time.and_utc().timestamp_millis()) } else { None };
     let stored = (all(cells, whole).map(|values| Stored::integers(values.into_iter())))
         .or_else(|| all(cells, number).map(|values| Stored::floats(values.into_iter())))
@@ -190,9 +194,13 @@ pub(super) fn read(bytes: &[u8], dialect: &Dialect, wanted: &[&str]) -> Result<T
     // Of two values in one place, the later is a merged range's, which hides the other.
     let cell = |row: u32, column: u32| {
         let cells = &sheet[&row];
-        cells[..cells.partition_point(|&(other, _)| other <= column)].last().filter(|(other, _)| *other == column).map(|(_, cell)| cell)
+        cells[..cells.partition_point(|&(other, _)| other <= column)]
+            .last()
+            .filter(|(other, _)| *other == column)
+            .map(|(_, cell)| cell)
     };
-    let texts = |row| used.iter().map(|&column| cell(row, column).map(Cell::text).unwrap_or_default()).collect::<Vec<_>>();
+    let texts =
+        |row| used.iter().map(|&column| cell(row, column).map(Cell::text).unwrap_or_default()).collect::<Vec<_>>();
     let mut table = Builder::new(texts(top), above, dialect.skip_rows)?;
     for &row in sheet.keys().skip(1) {
         table.push(row as usize + 1, used.len(), texts(row).iter().map(String::as_str))?;
@@ -203,7 +211,9 @@ pub(super) fn read(bytes: &[u8], dialect: &Dialect, wanted: &[&str]) -> Result<T
     }
     let notes = &mut table.origin.notes;
     notes.extend((workbook.sheet_names().len() > 1).then(|| format!("read the sheet '{name}'")));
-    notes.extend((merged > 0).then(|| format!("gave the value of {} to all that it spans", counted(merged, "merged cell"))));
+    notes.extend(
+        (merged > 0).then(|| format!("gave the value of {} to all that it spans", counted(merged, "merged cell"))),
+    );
     table.origin.settled = &["`skip_rows`"];
     Ok(table)
 }

@@ -93,7 +93,12 @@ impl Comparison {
 }
 
 /// `effects` has each subject's estimate and interval.
-fn of_summary(summary: &Summary, effects: impl Iterator<Item = (Option<f64>, Option<Interval>)>, spelling: Spelling, command: &str) -> String {
+fn of_summary(
+    summary: &Summary,
+    effects: impl Iterator<Item = (Option<f64>, Option<Interval>)>,
+    spelling: Spelling,
+    command: &str,
+) -> String {
     let mut spelled = summary.clone();
     spelled.spell(spelling);
     let (summary, effects) = (&spelled, effects.filter_map(|(estimate, effect)| Some((estimate, effect?))).collect());
