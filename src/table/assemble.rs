@@ -202,8 +202,10 @@ pub(crate) fn sample(table: Table, roles: &Roles, dialect: &Dialect, remarks: &R
 /// The columns that new rows must have, and the labels that are known in each.
 pub(crate) struct Wanted<'a> {
     pub needs: Vec<Need<'a>>,
-    pub known: Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>,
+    pub known: KnownLabels<'a>,
 }
+
+type KnownLabels<'a> = Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>;
 
 impl Wanted<'_> {
     pub fn names(&self) -> Vec<&str> {

@@ -29,6 +29,10 @@ fn in_memory(declared: &DataType) -> DataType {
 /// The field, with what Parquet's own annotation says beyond Arrow's type.
 fn declared(field: &FieldRef, stored: &Type) -> FieldRef {
     let mut field = Field::clone(field);
+    // Arrow cannot pack Booleans into a dictionary again, and they are read alike either way.
+    if in_memory(field.data_type()) == DataType::Boolean {
+        field.set_data_type(DataType::Boolean);
+    }
     match stored.get_basic_info().logical_type_ref() {
         Some(LogicalType::Uuid) => drop(field.metadata_mut().insert("ARROW:extension:name", Stored::UUID)),
         Some(LogicalType::Enum) => {
