@@ -6,14 +6,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::ensure;
-use crate::model::Body;
 use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
-use crate::study::{ColumnType, Schema, weights};
+use crate::study::{ColumnType, Schema};
 use crate::table::assemble::{self, Wanted};
 use crate::table::results::{Copies, Identified, Tabular};
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table};
-use crate::{Analysis, Model, Predictions, Progress, Result, Settings, Study, Summary, io};
+use crate::{Analysis, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, io};
 
 /// A table, or the file that has it.
 #[derive(Clone, Debug)]
@@ -102,25 +101,8 @@ impl Model {
         columns
     }
 
-    /// The labels that it knows in a column of covariates, groups or blocks.
-    fn known_labels(&self, column: &str) -> &[String] {
-        let (schema, blocks) = match &self.body {
-            Body::Effects(model) => (
-                Some(&model.schema),
-                if let weights::Source::Blocks(known, _) = &*model.propensity { Some(known) } else { None },
-            ),
-            Body::Plain(model) => (Some(&model.schema), None),
-            Body::External(_) => (None, None),
-        };
-        let known = self.header.groups.iter().chain(blocks).find(|known| known.column == column);
-        known
-            .map(|known| &known.labels[..])
-            .or(schema.map(|schema| covariate_labels(schema, column)))
-            .unwrap_or_default()
-    }
-
     pub(crate) fn wanted(&self) -> Wanted<'_> {
-        Wanted { needs: self.needs(), known: Box::new(|column| self.known_labels(column)) }
+        Wanted { needs: self.needs(), wish: self.wish(), known: Box::new(|column| self.known_labels(column)) }
     }
 }
 
@@ -147,6 +129,39 @@ pub fn analyze(
     Ok(Output { result, copies })
 }
 
+/// [`analyze`] for a random sample of a study. The [`Imputer`] is for [`analyze_further`].
+pub fn analyze_sample(
+    sample: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    settings: &Settings,
+) -> Result<(Output<Analysis>, Imputer)> {
+    settings.check(Job::Analyze)?;
+    let remarks = Remarks::default();
+    let (study, copies) = sample.into().study(roles, dialect, &remarks)?;
+    let (mut result, imputer) = crate::analyze_sample(&study, settings)?;
+    annotate(&mut result.summary, remarks, dialect);
+    Ok((Output { result, copies }, imputer))
+}
+
+/// Gives any batch of the study's other subjects the columns that its sample got. The roles must be the sample's.
+pub fn analyze_further(
+    imputer: &Imputer,
+    batch: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+) -> Result<Output<Analysis>> {
+    roles.check(Purpose::Study)?;
+    let known = |column: &str| imputer.header.known_labels(Some(&imputer.schema), Some(&imputer.propensity), column);
+    let (remarks, wanted) =
+        (Remarks::default(), Wanted { needs: imputer.needs(), wish: imputer.design.wish(), known: Box::new(known) });
+    let table = batch.into().open(dialect, &[&roles.treatment, &roles.outcome])?;
+    let copies = Copies::new(&table, roles)?;
+    let mut result = assemble::further(table, imputer, &wanted, roles, dialect, &remarks)?;
+    annotate(&mut result.summary, remarks, dialect);
+    Ok(Output { result, copies })
+}
+
 /// Makes a model for new rows. With [`Roles::no_treatment`] it predicts the outcome itself, and `target` may have the
 /// covariates of rows like those to come.
 pub fn fit(
@@ -169,7 +184,7 @@ pub fn fit(
         if let Some(target) = target {
             let schema = sample.cohort.schema.clone();
             let known = |column: &str| covariate_labels(&schema, column);
-            let wanted = Wanted { needs: schema.needs().collect(), known: Box::new(known) };
+            let wanted = Wanted { needs: schema.needs().collect(), wish: None, known: Box::new(known) };
             let target = target.open(dialect, &wanted.names())?;
             sample = assemble::new_rows(target, &wanted, dialect, &remarks, |target| sample.with_target(&target))?;
         }
@@ -189,26 +204,29 @@ fn apply(
     roles: &Roles,
     dialect: &Dialect,
     remarks: &Remarks,
+    alpha: Option<f64>,
     progress: &Progress,
 ) -> Result<Output<Predictions>> {
     let wanted = model.wanted();
     let table = new.open(dialect, &wanted.names())?;
     let copies = Copies::new(&table, roles)?;
-    let result = assemble::new_rows(table, &wanted, dialect, remarks, |new| model.predict_with(&new, progress))?;
+    let result = assemble::new_rows(table, &wanted, dialect, remarks, |new| model.predict_with(&new, alpha, progress))?;
     Ok(Output { result, copies })
 }
 
 /// Applies a model to new rows, of which there may be none. Of the roles, only `id` and `keep` have a meaning.
+/// `alpha` asks for another miss rate than the model's own.
 pub fn predict(
     model: &Model,
     new: impl Into<Source>,
     roles: &Roles,
     dialect: &Dialect,
+    alpha: Option<f64>,
     progress: &Progress,
 ) -> Result<Output<Predictions>> {
     roles.check(Purpose::NewRows)?;
     let remarks = Remarks::default();
-    let mut output = apply(model, new.into(), roles, dialect, &remarks, progress)?;
+    let mut output = apply(model, new.into(), roles, dialect, &remarks, alpha, progress)?;
     annotate(&mut output.result.summary, remarks, dialect);
     Ok(output)
 }
@@ -227,7 +245,7 @@ pub fn calibrate(
     let (model, calibrated) = assemble::calibration(held_out, roles, dialect, &remarks, |rows, outcome, external| {
         crate::calibrate(rows, outcome, external, settings)
     })?;
-    let mut output = apply(&model, new.into(), roles, dialect, &remarks, &settings.progress)?;
+    let mut output = apply(&model, new.into(), roles, dialect, &remarks, None, &settings.progress)?;
     // The rows and the method are the calibration's, and the intervals are the new rows'.
     let Summary { intervals, groups, warnings, .. } = output.result.summary;
     output.result.summary =

@@ -27,6 +27,7 @@
 // Some internals serve only the reader and the binary. The default build still finds any that serve nothing.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod averages;
 mod checks;
 mod choice;
 #[cfg(feature = "cli")]
@@ -61,21 +62,23 @@ pub mod table;
 mod warning;
 mod words;
 
+pub use averages::cate::Expected;
 pub use conformal::{Interval, LabelSet, Region, Side};
-pub use effects::analyze::{Analysis, Subject, analyze};
-pub use effects::new_subjects::fit;
+pub use effects::analysis::{Analysis, Subject};
+pub use effects::analyze::analyze;
+pub use effects::observed::Imputer;
 pub use error::{Error, Place, Result};
 pub use learn::{Fitted, Learner, LearnerKind, PropensityModel, Quantity};
-pub use model::{Model, Prediction, Predictions};
+pub use model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;
-pub use predict::external::{External, calibrate};
-pub use predict::plain::fit_plain;
+pub use predict::Prediction;
+pub use predict::external::External;
 pub use predictor::{Calibration, GroupTraining, Score};
 pub use progress::Progress;
-pub use settings::{IteMethod, Population, Settings, Sign};
+pub use settings::{Better, Dropout, IteMethod, LabelCoverage, Population, Settings, Sign};
 pub use spelling::Spelling;
-pub use study::{Columns, Labels, Outcome, OutcomeType, Sample, Study};
+pub use study::{Chance, Columns, Labels, Outcome, OutcomeType, Sample, Study};
 pub use summary::Summary;
 
 #[cfg(doctest)]

@@ -1,112 +1,71 @@
-//! Models for new rows: learned, calibrated, saved and applied.
+//! Models for new rows: learned, calibrated and applied.
 
-use crate::Result;
-use crate::conformal::{Interval, Level, Region, Side};
-use crate::effects::analyze::UNSUPPORTED_NOTE;
-use crate::effects::new_subjects as effects;
-use crate::predict::{external, plain};
-use crate::predictor::{Calibration, Groups, Score};
-use crate::progress::Progress;
-use crate::study::{Cohort, ColumnType, Columns, Labels, Need, Notes, OutcomeSpec, Vocabulary};
-use crate::summary::claim::Claim;
-use crate::summary::figures::Finding;
-use crate::summary::{NewSubjects, RowCounts, Summary};
-use crate::warning::WarningKind;
+use crate::conformal::Level;
+use crate::effects::new_subjects::Effects;
+use crate::effects::observed::Imputer;
+use crate::effects::training;
+use crate::error::ensure;
+use crate::predict::external::Calibrator;
+use crate::predict::plain::Plain;
+use crate::predict::{Header, Prediction, Request, UNSUPPORTED_NOTE};
+use crate::study::{Need, Notes};
+use crate::summary::claim::{Basis, Feature, Premises, Target};
+use crate::summary::{ArmComparison, Guarantee, RowCounts, Summary, WarningKind};
 use crate::words::{count, counted};
-use crate::{Settings, checks};
+use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
-/// One new row's result. A model from [`fit`] fills the two arms and the effect; one from [`fit_plain`] or
-/// [`calibrate`] fills `outcome`. Each region holds at level 1 − α by itself.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Prediction {
-    /// The subject's chance of treatment in the study.
-    pub propensity: Option<f64>,
-    /// The outcome without treatment.
-    pub y0: Option<Region>,
-    /// The outcome with treatment.
-    pub y1: Option<Region>,
-    /// The interval for the effect. Classes have none.
-    pub effect: Option<Interval>,
-    /// The outcome of a plain prediction.
-    pub outcome: Option<Region>,
-    /// The difference of the arms' centres, or the centre of a plain prediction.
-    pub estimate: Option<f64>,
-    /// What to know of this row's result, or nothing.
-    pub note: String,
+/// Learns from a study to give new subjects intervals for both outcomes and for their effect.
+pub fn fit(study: &Study, settings: &Settings) -> Result<(Model, Summary)> {
+    let (header, effects, summary) = training::fit(study, settings, &training::weigh(study, settings)?, true)?;
+    Ok((Model { header, body: Body::Effects(Box::new(effects)) }, summary))
 }
 
-impl Prediction {
-    fn finding(&self) -> Finding {
-        let region = || self.outcome.as_ref().or(self.y1.as_ref()).expect("a prediction has a region");
-        self.effect.map_or_else(|| Finding::of_outcome(region()), Finding::Effect)
-    }
+/// Learns from a sample to give new rows an interval or a set for their outcome.
+pub fn fit_plain(sample: &Sample, settings: &Settings) -> Result<(Model, Summary)> {
+    let (header, plain, summary) = Plain::fit(sample, settings)?;
+    Ok((Model { header, body: Body::Plain(Box::new(plain)) }, summary))
+}
+
+/// Calibrates another model's predictions, on rows that this other model has never seen.
+pub fn calibrate(
+    rows: &Columns,
+    outcome: &Outcome,
+    external: &External,
+    settings: &Settings,
+) -> Result<(Model, Summary)> {
+    let (header, calibrator, summary) = Calibrator::fit(rows, outcome, external, settings)?;
+    let model = Model { header, body: Body::External(Box::new(calibrator)) };
+    let Summary { intervals, groups, .. } = model.predict(rows)?.summary;
+    Ok((model, Summary { intervals, groups, ..summary }))
+}
+
+/// [`analyze`](crate::analyze) for a random sample of a study that is too large for one machine. The [`Imputer`]
+/// then gives all other subjects their intervals, with the same claim.
+pub fn analyze_sample(sample: &Study, settings: &Settings) -> Result<(Analysis, Imputer)> {
+    ensure!(
+        settings.select.is_none(),
+        Settings,
+        "`select` weighs all treated subjects together, so it cannot run on a sample"
+    );
+    let (analysis, imputer) = crate::effects::analyze::run(sample, settings, true)?;
+    Ok((analysis, imputer.expect("it was asked for")))
 }
 
 /// The result of [`Model::predict`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Predictions {
-    /// Every row's result, in the input's order.
+    /// Every row's result, in the input's order. With several treated arms, each row has one for each in turn.
     pub rows: Vec<Prediction>,
     /// Their figures, and what they may claim.
     pub summary: Summary,
 }
 
-/// What every model records beside its predictors.
-#[derive(Debug)]
-pub(crate) struct Header {
-    /// The version of the crate that made the model.
-    pub(crate) made_by: String,
-    pub(crate) outcome: OutcomeSpec,
-    pub(crate) groups: Option<Vocabulary>,
-    pub(crate) level: Level,
-    pub(crate) side: Side,
-    pub(crate) seed: u64,
-    /// The scheme and score of each predictor.
-    pub(crate) steps: Vec<(Calibration, Score)>,
-    pub(crate) claim: Claim,
-}
-
-impl Header {
-    pub fn new(
-        outcome: &OutcomeSpec,
-        groups: Option<Vocabulary>,
-        settings: &Settings,
-        premises: &crate::summary::claim::Premises,
-    ) -> Self {
-        let (level, side, seed) = (settings.level(), settings.side, settings.seed);
-        let made_by = env!("CARGO_PKG_VERSION").to_owned();
-        Self {
-            made_by,
-            outcome: outcome.clone(),
-            groups,
-            level,
-            side,
-            seed,
-            steps: premises.steps.to_vec(),
-            claim: premises.claim(),
-        }
-    }
-
-    fn group_need(&self) -> Option<Need<'_>> {
-        self.groups.as_ref().map(|known| Need { name: &known.column, kind: ColumnType::Label, role: "the group" })
-    }
-}
-
 #[derive(Debug)]
 pub(crate) enum Body {
-    Effects(Box<effects::Effects>),
-    Plain(Box<plain::Plain>),
-    External(external::Calibrator),
-}
-
-/// New rows on their way through a model.
-pub(crate) struct Request<'a> {
-    pub(crate) header: &'a Header,
-    pub(crate) new: &'a Columns,
-    pub(crate) groups: Groups<'a>,
-    pub(crate) progress: &'a Progress,
+    Effects(Box<Effects>),
+    Plain(Box<Plain>),
+    External(Box<Calibrator>),
 }
 
 /// A calibrated model. A row's result depends on that row and the model alone.
@@ -119,42 +78,46 @@ pub struct Model {
 impl Model {
     /// Gives each new row its intervals or sets. Columns are matched by name, and extra ones are ignored.
     pub fn predict(&self, new: &Columns) -> Result<Predictions> {
-        self.predict_with(new, &Progress::default())
+        self.predict_with(new, None, &Progress::default())
     }
 
-    pub(crate) fn predict_with(&self, new: &Columns, progress: &Progress) -> Result<Predictions> {
-        let (header, mut notes) = (&self.header, Notes::new(new.rows));
-        let labels = header.group_need().map(|need| new.labels(need)).transpose()?;
-        let labels = header.groups.as_ref().zip(labels).map(|(known, labels)| known.recode(&labels));
+    /// [`predict`](Self::predict) that reports its progress, and perhaps has another miss rate than the model's own.
+    pub fn predict_with(&self, new: &Columns, alpha: Option<f64>, progress: &Progress) -> Result<Predictions> {
+        let (header, mut notes) = (&self.header_at(alpha)?, Notes::new(new.rows));
+        let labels = header.group_labels(new)?;
         let request = Request { header, new, groups: Labels::as_groups(labels.as_ref()), progress };
-        let mut rows = match &self.body {
+        let mut answers = match &self.body {
             Body::Effects(model) => model.predict(&request, &mut notes)?,
             Body::Plain(model) => model.predict(&request, &mut notes)?,
             Body::External(model) => model.predict(&request, &mut notes)?,
         };
-        let unfamiliar = notes.0.iter().filter(|note| !note.is_empty()).count();
+        let (mut summary, mut comparisons) =
+            (self.summary(header), ArmComparison::of_arms(self.effects().map_or(&[], |model| &model.listed_arms)));
+        let (unfamiliar, each) = (notes.0.iter().filter(|note| !note.is_empty()).count(), comparisons.len().max(1));
         let mut unsupported = 0;
-        for (row, (prediction, is_supported)) in rows.iter_mut().enumerate() {
-            if !*is_supported {
-                let has_group = request.groups.of(row) < request.groups.count;
-                notes
-                    .add(row, if has_group { UNSUPPORTED_NOTE } else { "its group was not in the study, so no bound" });
-                unsupported += 1;
+        for (row, own) in answers.chunks_mut(each).enumerate() {
+            unsupported += usize::from(own.iter().any(|(_, is_supported)| !is_supported));
+            for (prediction, is_supported) in own {
+                let familiar = notes.0[row].len();
+                if !*is_supported {
+                    let has_group = request.groups.of(row) < request.groups.count;
+                    notes.add(
+                        row,
+                        if has_group { UNSUPPORTED_NOTE } else { "its group was not in the study, so no bound" },
+                    );
+                }
+                (prediction.row, prediction.note) = (row, notes.0[row].clone());
+                notes.0[row].truncate(familiar);
             }
-            prediction.note = std::mem::take(&mut notes.0[row]);
         }
-        let rows: Vec<Prediction> = rows.into_iter().map(|(prediction, _)| prediction).collect();
+        let rows: Vec<Prediction> = answers.into_iter().map(|(prediction, _)| prediction).collect();
 
-        let mut summary = Summary {
-            rows: RowCounts { read: new.rows, used: new.rows, set_aside: Vec::new() },
-            new_subjects: self.new_subjects(),
-            group_column: header.groups.as_ref().map(|known| known.column.clone()),
-            claim: header.claim.clone(),
-            ..Summary::blank("predict", &header.outcome, header.level, header.side, header.seed)
-        };
-        summary.tally(&(0..new.rows).collect::<Vec<_>>(), labels.as_ref(), |row| rows[row].finding());
-        summary.warnings.extend(summary.new_subjects.as_ref().and_then(effects::high_correlation));
-        summary.warnings.extend(checks::unsupported(unsupported, new.rows));
+        summary.rows = RowCounts { read: new.rows, used: new.rows, set_aside: Vec::new() };
+        summary.tally(&Vec::from_iter(0..new.rows), labels.as_ref(), &mut comparisons, |row, place| {
+            rows[each * row + place].finding()
+        });
+        summary.comparisons = comparisons;
+        summary.warnings.extend(crate::checks::counts::unsupported(unsupported, new.rows));
         if unfamiliar > 0 {
             let message = format!(
                 "{} of {} are unlike the model's own, and the claim may not reach them.",
@@ -167,42 +130,93 @@ impl Model {
                 "Read their notes, and check the units and spellings.",
             ));
         }
+        summary.heed_warnings();
         Ok(Predictions { rows, summary })
     }
 
+    fn effects(&self) -> Option<&Effects> {
+        if let Body::Effects(model) = &self.body { Some(model) } else { None }
+    }
+
+    fn summary(&self, header: &Header) -> Summary {
+        let mut summary = header.summary("predict");
+        let Some(model) = self.effects() else { return summary };
+        let mut method = model.describe();
+        if header.method().is_some_and(|claimed| Some(claimed) != method.ite_method) {
+            (method.ite_method, method.second_step_rows) = (header.method(), None);
+            method.reason = Some("the second step of nested-exact holds for the model's own level only".into());
+        }
+        if model.expected.is_none() && header.outcome.has_effect() {
+            let cause = if self.header.premises.is_none() {
+                "a model of format 1 has no means; fit it again"
+            } else {
+                "the model's study was too small"
+            };
+            summary.left_out.push(format!("The columns mean0, mean1 and cate are empty, since {cause}."));
+        }
+        summary.warnings.extend(model.high_correlation());
+        let better = model.rule.as_ref().map(|rule| rule.better);
+        Summary { new_subjects: Some(method), arm_labels: model.listed_arms.clone(), better, ..summary }
+    }
+
+    /// Saved scores give a cutoff at any level. What was fitted to the intervals of one level does not carry over.
+    fn header_at(&self, alpha: Option<f64>) -> Result<Header> {
+        let Some(alpha) = alpha.filter(|&alpha| alpha != self.header.level.alpha) else {
+            return Ok(self.header.clone());
+        };
+        Settings { alpha, ..Settings::default() }.check(crate::settings::Job::Calibrate)?;
+        let (mut premises, level) = (
+            self.header.premises.clone().unwrap_or_else(|| self.inferred_premises()),
+            Level { alpha, ..self.header.level },
+        );
+        if let Target::NewSubjects(Some(
+            method @ (IteMethod::NestedExact | IteMethod::NestedInexact | IteMethod::Correlated),
+        )) = premises.target
+        {
+            ensure!(
+                self.effects().is_some_and(|model| model.is_automatic),
+                Settings,
+                "`alpha` cannot be changed for a model with `ite_method={method}`; fit it again, or use `ite_method=naive`"
+            );
+            premises.target = Target::NewSubjects(Some(IteMethod::Naive));
+        }
+        Ok(Header { level, claim: premises.claim(level), premises: Some(premises), ..self.header.clone() })
+    }
+
+    /// A file of format 1 has only its claim, so this assumes the worst of what that leaves open.
+    fn inferred_premises(&self) -> Premises {
+        let (target, basis) = match &self.body {
+            Body::Effects(model) => (Target::NewSubjects(model.combination.method()), model.propensity.basis()),
+            _ if self.header.claim.guarantee == Guarantee::Approximate => (Target::Outcomes, Basis::Estimated),
+            Body::Plain(_) => (Target::Outcomes, Basis::Known),
+            Body::External(_) => (Target::External, Basis::Known),
+        };
+        let features = self.header.groups.iter().map(|_| Feature::Groups).chain([Feature::UnequalWeights]).collect();
+        Premises { target, steps: self.header.steps.clone(), basis, features, shortfall: 0.0 }
+    }
+
     /// The columns that new rows must have.
-    #[cfg(feature = "io")]
     pub(crate) fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs = match &self.body {
+        let needs = match &self.body {
             Body::Effects(model) => model.needs(),
             Body::Plain(model) => model.needs(),
             Body::External(model) => model.needs(),
         };
-        needs.splice(0..0, self.header.group_need());
-        needs
+        self.header.group_need().into_iter().chain(needs).collect()
     }
 
-    fn new_subjects(&self) -> Option<NewSubjects> {
-        if let Body::Effects(model) = &self.body { Some(model.describe()) } else { None }
+    /// A column that is used if new rows have it.
+    pub(crate) fn wish(&self) -> Option<Need<'_>> {
+        self.effects()?.design.wish()
     }
-}
 
-/// A row's result, and whether the calibration rows could support a bound for it.
-pub(crate) type Answer = (Prediction, bool);
-
-/// Shows in a `fit` summary what new rows like the study's would get. `answer` predicts for rows of the cohort.
-pub(crate) fn preview(
-    summary: &mut Summary,
-    cohort: &Cohort,
-    rows: &[usize],
-    answer: impl Fn(&[usize]) -> Result<Vec<Answer>>,
-) -> Result<()> {
-    let mut rows = crate::seed::Seed(summary.seed).child("preview").sample(rows, 500);
-    rows.sort_unstable();
-    let answers = answer(&rows)?;
-    summary.tally(&rows, cohort.group_labels(), |row| answers[rows.partition_point(|&other| other < row)].0.finding());
-    summary
-        .warnings
-        .extend(checks::unsupported(answers.iter().filter(|(_, is_supported)| !is_supported).count(), rows.len()));
-    Ok(())
+    /// The labels that the model knows in a column.
+    pub(crate) fn known_labels(&self, column: &str) -> &[String] {
+        let (schema, source) = match &self.body {
+            Body::Effects(model) => (Some(&model.schema), Some(&*model.propensity)),
+            Body::Plain(model) => (Some(&model.schema), None),
+            Body::External(_) => (None, None),
+        };
+        self.header.known_labels(schema, source, column)
+    }
 }

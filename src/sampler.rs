@@ -28,23 +28,35 @@ impl<'a> Sampler<'a> {
         self.clusters.is_some()
     }
 
+    /// The clusters of some rows, for the sampler of a table that has only those.
+    pub fn clusters_of(self, rows: &[usize]) -> Option<Vec<u32>> {
+        self.clusters.map(|clusters| crate::stats::gather(clusters, rows))
+    }
+
+    /// A number that the rows of one unit share, and no others.
+    pub fn unit_of(self, row: usize) -> usize {
+        self.clusters.map_or(row, |clusters| clusters[row] as usize)
+    }
+
+    /// The sum of `term` over each unit that `rows` reach.
+    pub fn totals<T: Copy + std::ops::Add<Output = T>>(self, rows: &[usize], term: impl Fn(usize) -> T) -> Vec<T> {
+        let Some(clusters) = self.clusters else { return rows.iter().map(|&row| term(row)).collect() };
+        let mut totals = vec![None; rows.iter().map(|&row| clusters[row] as usize + 1).max().unwrap_or(0)];
+        for &row in rows {
+            let total = &mut totals[clusters[row] as usize];
+            *total = Some(total.map_or_else(|| term(row), |total| total + term(row)));
+        }
+        totals.into_iter().flatten().collect()
+    }
+
     /// The units of rows in which each cluster stands together.
     pub fn units(self, arranged: &[usize]) -> impl Iterator<Item = &[usize]> {
         arranged.chunk_by(move |&a, &b| self.clusters.is_some_and(|clusters| clusters[a] == clusters[b]))
     }
 
-    /// The rows with each cluster together, in no random order.
-    pub fn arranged(self, rows: &[usize]) -> Vec<usize> {
-        let mut rows = rows.to_vec();
-        if let Some(clusters) = self.clusters {
-            rows.sort_by_key(|&row| clusters[row]);
-        }
-        rows
-    }
-
     /// How many units the rows belong to.
     pub fn count(self, rows: &[usize]) -> usize {
-        if self.is_clustered() { self.units(&self.arranged(rows)).count() } else { rows.len() }
+        if self.is_clustered() { self.totals(rows, |_| 0).len() } else { rows.len() }
     }
 
     /// The units in random order.

@@ -45,6 +45,28 @@ choice! {
         UnusedFlag = "unused-flag",
         /// The number of labels that were joined with another spelling.
         MergedLabels = "merged-labels",
+        /// The rows for each subject or cluster, on average.
+        RepeatedSubjects = "repeated-subjects",
+        /// The number of subjects in a category that an arm lacks.
+        OneArmLevel = "one-arm-level",
+        /// The number of cells that seem to hold a code for a gap.
+        MissingCode = "missing-code",
+        /// The wildest outcome.
+        Outlier = "outlier",
+        /// By how many standard errors the arms contradict the given propensity.
+        PropensityMismatch = "propensity-mismatch",
+        /// The share of subjects who seem to be censored.
+        PossibleCensoring = "possible-censoring",
+        /// The share of outcomes that have the commonest value.
+        MostlyConstant = "mostly-constant",
+        /// The effective size of the smaller arm.
+        UnreliableAverage = "unreliable-average",
+        /// How far the selections of other splits agree with this one, from 0 to 1.
+        UnstableSelection = "unstable-selection",
+        /// The calibrating clusters of an arm or sample that has too few for this α.
+        TooFewClusters = "too-few-clusters",
+        /// The least chance, among the arms, of being followed to the horizon.
+        ShortFollowUp = "short-follow-up",
     }
 }
 
@@ -60,10 +82,18 @@ pub struct Warning {
     pub message: String,
     /// What to do.
     pub remedy: String,
+    /// Whether the result has no guarantee unless this is a false alarm.
+    pub voids_claim: bool,
 }
 
 impl WarningKind {
     pub(crate) fn warn(self, number: f64, message: String, remedy: impl Into<String>) -> Warning {
-        Warning { kind: self, number, message, remedy: remedy.into() }
+        Warning { kind: self, number, message, remedy: remedy.into(), voids_claim: false }
+    }
+}
+
+impl Warning {
+    pub(crate) fn voiding(self, voids_claim: bool) -> Self {
+        Self { voids_claim, ..self }
     }
 }

@@ -72,6 +72,11 @@ pub(crate) fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>
     scored.filter(|(likeness, _)| *likeness >= 0.4).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
+/// Days since 1970 as a year, a month and a day.
+pub(crate) fn date(days: f64) -> String {
+    chrono::NaiveDate::from_epoch_days(days.floor() as i32).map_or_else(|| number(days), |date| date.to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

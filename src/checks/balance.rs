@@ -2,22 +2,22 @@
 
 use rayon::prelude::*;
 
-use crate::learn::{Kind, Logistic};
+use crate::learn::{Kind, Logistic, Training};
 use crate::stats::{Sorted, argmax};
-use crate::study::weights::{Propensities, effective_size};
+use crate::study::weights::{Audience, Weights, effective_size};
 use crate::summary::{Balance, Overlap, Warning, WarningKind};
 use crate::words::{list, number};
-use crate::{Population, Settings, Study};
+use crate::{Settings, Study};
 
-pub(super) fn overlap(study: &Study, e: &Propensities) -> Vec<Overlap> {
+pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize) -> Vec<Overlap> {
     let of_arm = |rows: Vec<usize>| {
-        let mut values = crate::stats::gather(&e.values, &rows);
+        let mut values: Vec<f64> = rows.iter().map(|&row| weights.chances.propensity(treated, row)).collect();
         let mut histogram = vec![0; 20];
         values.iter().for_each(|value| histogram[((value * 20.0) as usize).min(19)] += 1);
         let mut ranked = |rank: usize| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
         Overlap { lowest: ranked(0), median: ranked(rows.len() / 2), highest: ranked(rows.len() - 1), histogram }
     };
-    study.arms(&study.cohort.used).map(of_arm).into()
+    study.pair(&study.cohort.used, treated).map(of_arm).into()
 }
 
 /// Sums over one arm of a number, or of the indicator of a level.
@@ -73,20 +73,31 @@ fn differences(values: &[f32], kind: Kind, arms: &[Vec<(usize, f64)>; 2], fewest
 }
 
 /// For each covariate, the factor by which it moves the odds of treatment for all but 5% of subjects.
-fn odds_factors(study: &Study, settings: &Settings) -> Vec<f64> {
-    let rows = settings.seed_for("odds").sample(&study.cohort.used, 10_000);
-    let (x, arms) = (study.cohort.x.select(&rows), rows.iter().map(|&row| study.arm(row) as u8).collect::<Vec<_>>());
-    let model = Logistic::fit(&x, &arms, 2, None).ok();
+fn odds_factors(study: &Study, settings: &Settings, treated: usize) -> Vec<f64> {
+    let (cohort, sampler) = (&study.cohort, study.cohort.sampler());
+    let rows = sampler.sample(&study.pair(&cohort.used, treated).concat(), 10_000, settings.seed_for("odds"));
+    let (training, arms) = (
+        Training::of(&cohort.x, &rows, sampler),
+        rows.iter().map(|&row| u8::from(study.arm(row) == treated)).collect::<Vec<_>>(),
+    );
+    let (x, model) = (&training.x, Logistic::of(&training, &arms, 2, None).ok());
     let shifts =
-        |column| model.iter().flat_map(|model| model.contribution(&x, column)).map(f64::abs).collect::<Vec<_>>();
+        |column| model.iter().flat_map(|model| model.contribution(x, column)).map(f64::abs).collect::<Vec<_>>();
     (0..x.columns.len()).map(|column| Sorted::new(shifts(column)).quantile(0.95).min(100.0).exp()).collect()
 }
 
-pub(super) fn balance(study: &Study, settings: &Settings, e: &Propensities) -> (Vec<Balance>, Option<Warning>) {
+pub(super) fn balance(
+    study: &Study,
+    settings: &Settings,
+    weights: &Weights,
+    treated: usize,
+) -> (Vec<Balance>, Option<Warning>) {
     let cohort = &study.cohort;
-    let rows: Vec<usize> = cohort.used.iter().copied().filter(|&row| e.has_both_arms(row)).collect();
-    let weighted = |row: usize| (row, e.weight(Population::All, study.arm(row), row).value());
-    let arms = study.arms(&rows).map(|rows| rows.into_iter().map(weighted).collect::<Vec<_>>());
+    let rows: Vec<usize> = cohort.used.iter().copied().filter(|&row| weights.chances.has_both(treated, row)).collect();
+    // A censored row is as much a part of its arm as any other.
+    let weight = |row: usize| weights.of_row(Audience::Everyone, study.arm(row), row).value() * weights.uncensored(row);
+    let members = study.pair(&rows, treated);
+    let arms = members.each_ref().map(|rows| rows.iter().map(|&row| (row, weight(row))).collect::<Vec<_>>());
     let of_covariate = |(j, odds_factor): (usize, f64)| {
         let (field, differences) =
             (&cohort.schema.fields[j], differences(&cohort.x.columns[j], cohort.x.kinds[j], &arms, 10.0));
@@ -94,11 +105,12 @@ pub(super) fn balance(study: &Study, settings: &Settings, e: &Propensities) -> (
         let (before, after) = differences.get(worst).copied().unwrap_or_default();
         Balance { covariate: field.name.clone(), level: field.labels().get(worst).cloned(), before, after, odds_factor }
     };
-    let balance: Vec<Balance> = odds_factors(study, settings).into_par_iter().enumerate().map(of_covariate).collect();
+    let balance: Vec<Balance> =
+        odds_factors(study, settings, treated).into_par_iter().enumerate().map(of_covariate).collect();
 
     // Chance alone gives differences of about this size.
     let noise =
-        arms.iter().map(|rows| 1.0 / effective_size(rows.iter().map(|&(_, weight)| weight))).sum::<f64>().sqrt();
+        members.iter().map(|rows| 1.0 / effective_size(cohort.sampler().totals(rows, weight))).sum::<f64>().sqrt();
     let is_uneven = |(covariate, values): &(&Balance, &Vec<f32>)| {
         let present = || crate::stats::share(rows.iter().map(|&row| !values[row].is_nan()));
         covariate.after.abs() > 0.2 && covariate.after.abs() > 3.5 * noise / present().sqrt()
@@ -112,12 +124,15 @@ pub(super) fn balance(study: &Study, settings: &Settings, e: &Propensities) -> (
             "After weighting, the arms still differ by up to {} standard deviations in {names}.",
             number(worst.after.abs())
         );
-        let remedy = if e.is_estimated() {
+        let remedy = if weights.is_estimated() {
             "Try another `propensity_model`, or restrict the study to where the arms overlap."
         } else {
             "Check the stated propensity, or leave it out to have it estimated."
         };
-        WarningKind::Imbalance.warn(worst.after.abs(), message, remedy)
+        // Weights from a propensity that is right by design cannot leave the arms this far apart.
+        WarningKind::Imbalance
+            .warn(worst.after.abs(), message, remedy)
+            .voiding(!weights.is_estimated() && worst.after.abs() > 5.0 * noise)
     });
     (balance, warning)
 }

@@ -1,12 +1,13 @@
 //! Coverage of the observed outcomes: overall, by estimated variance and by group.
 
-use crate::Result;
-use crate::Settings;
-use crate::predictor::{Checked, Layout, Plan, Predictor, Scheme};
+use super::Part;
+use crate::predictor::{Checked, Layout, Plan, Scheme, Score};
 use crate::stats::deciles;
 use crate::study::Cohort;
+use crate::study::weights::{Audience, Weights, effective_size};
 use crate::summary::{Coverage, Warning, WarningKind};
 use crate::words::percent;
+use crate::{Result, Settings};
 
 /// Few folds leave enough rows in each to check a small group.
 const OWN_FOLDS: usize = 3;
@@ -18,63 +19,78 @@ pub(super) struct Check {
     pub warning: Option<Warning>,
 }
 
-fn checked_rows(cohort: &Cohort, settings: &Settings, layout: &Layout, predictor: &Predictor) -> Result<Vec<Checked>> {
+/// An arm is checked as it stands for its own subjects, so the propensity plays no part.
+fn checked_rows(
+    cohort: &Cohort,
+    settings: &Settings,
+    weights: &Weights,
+    arm: usize,
+    part: &Part,
+) -> Result<Vec<Checked>> {
+    let (layout, audience) = (part.layout, Audience::Arm(arm));
     let checkable = |folds| layout.checkable_groups(folds, settings.alpha);
     let needs_own_folds = match layout.plan.scheme {
         Scheme::Split { .. } => false,
-        Scheme::CvPlus { folds } => checkable(folds) < checkable(OWN_FOLDS),
+        Scheme::CvPlus { folds } => cohort.clusters.is_none() && checkable(folds) < checkable(OWN_FOLDS),
         // Every row trains the models of all others.
         Scheme::LeaveOneOut | Scheme::RidgeJackknife | Scheme::RidgeFull => true,
     };
-    if !needs_own_folds {
-        return Ok(predictor.check(settings.alpha));
-    }
-    let folded = Layout::new(
-        Plan { scheme: Scheme::CvPlus { folds: OWN_FOLDS }, ..layout.plan.clone() },
-        layout.data,
-        settings.seed_for("check"),
-    );
-    let stage = settings.progress.stage("checking coverage", folded.models());
-    Ok(folded.fit(&cohort.outcome.values, &stage)?.check(settings.alpha))
+    let refit = || {
+        let plan = Plan { scheme: Scheme::CvPlus { folds: OWN_FOLDS }, ..layout.plan.clone() };
+        let mut folded = Layout::new(plan, layout.data, settings.seed_for("check"));
+        folded.covers_each_label = layout.covers_each_label;
+        folded.fit(&cohort.outcome.values, &settings.progress.stage("checking coverage", folded.models()))
+    };
+    let own = weights.of_subjects(cohort, layout.data.rows, audience, arm);
+    let refitted = needs_own_folds.then(refit).transpose()?;
+    Ok(refitted.as_ref().unwrap_or(part.predictor).check(
+        settings.alpha,
+        cohort.sampler(),
+        |row| weights.of_row(audience, arm, row),
+        own,
+    ))
 }
 
-pub(super) fn check(cohort: &Cohort, settings: &Settings, parts: &[(&str, &Layout, &Predictor)]) -> Result<Check> {
-    let (alpha, groups) = (settings.alpha, cohort.group_labels().map_or(1, |labels| labels.names.len()));
-    // Each count is of the rows checked, and of those covered.
-    let (mut overall, mut by_variance, mut by_group) = ((0, 0), [(0, 0); 10], vec![(0, 0); groups]);
-    for &(_, layout, predictor) in parts {
-        let rows = checked_rows(cohort, settings, layout, predictor)?;
+pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Result<Check> {
+    let (alpha, groups) = (settings.alpha, cohort.group_labels().map_or(0, |labels| labels.names.len()));
+    let (mut overall, mut by_variance, mut by_group) = (Vec::new(), vec![Vec::new(); 10], vec![Vec::new(); groups]);
+    let mut results = vec![(0.0, false); cohort.x.rows];
+    for (arm, part) in parts.iter().enumerate() {
+        let rows = checked_rows(cohort, settings, weights, arm, part)?;
         let spreads: Vec<f64> = rows.iter().map(|row| row.spread).collect();
         let varies = spreads.iter().any(|&spread| spread != spreads[0]);
-        for (row, decile) in rows.iter().zip(deciles(&spreads)) {
-            for count in
-                [&mut overall, &mut by_group[row.group]].into_iter().chain(varies.then_some(&mut by_variance[decile]))
-            {
-                *count = (count.0 + 1, count.1 + usize::from(row.covered));
-            }
+        for (&Checked { row, group, covered, .. }, decile) in rows.iter().zip(deciles(&spreads)) {
+            results[row] = (weights.of_row(Audience::Arm(arm), arm, row).value(), covered);
+            let lists = [Some(&mut overall), by_group.get_mut(group), varies.then_some(&mut by_variance[decile])];
+            lists.into_iter().flatten().for_each(|list| list.push(row));
         }
     }
-    let coverage = |(rows, covered): (usize, usize)| {
-        (rows > 0).then(|| Coverage {
-            rows,
-            share: covered as f64 / rows as f64,
-            standard_error: (alpha * (1.0 - alpha) / rows as f64).sqrt(),
-        })
+    let coverage = |rows: Vec<usize>| {
+        let (weight, sampler) = (|row: usize| results[row].0, cohort.sampler());
+        let total = Some(rows.iter().map(|&row| weight(row)).sum::<f64>()).filter(|&total| total > 0.0)?;
+        let share = rows.iter().filter(|&&row| results[row].1).map(|&row| weight(row)).sum::<f64>() / total;
+        let mut variance = alpha * (1.0 - alpha) / effective_size(rows.iter().map(|&row| weight(row)));
+        if sampler.is_clustered() {
+            let errors = sampler.totals(&rows, |row| weight(row) * (f64::from(results[row].1) - share) / total);
+            variance = variance.max(errors.iter().map(|error| error * error).sum());
+        }
+        Some(Coverage { rows: rows.len(), share, standard_error: variance.sqrt() })
     };
-    let by_variance: Vec<Option<Coverage>> = by_variance.map(coverage).into();
-    let short = |decile: &&Coverage| 1.0 - alpha - decile.share > (3.5 * decile.standard_error).max(0.05);
+    let by_variance: Vec<Option<Coverage>> = by_variance.into_iter().map(coverage).collect();
+    // A score that spends its misses where they save most width aims at 1 − 2α in the noisiest rows.
+    let spends =
+        parts.iter().any(|part| part.predictor.score().is_some_and(|score: Score| score.to_string() == "shortest"));
+    let floor = 1.0 - if spends { 2.0 * alpha } else { alpha };
+    let short = |decile: &&Coverage| floor - decile.share > (3.5 * decile.standard_error).max(0.05);
     let warning = by_variance.iter().flatten().filter(short).map(|decile| decile.share).reduce(f64::min).map(|worst| {
         let message =
             format!("In one decile of estimated variance, only {} of observed outcomes are covered.", percent(worst));
         let score =
             if cohort.outcome.spec.is_continuous() { "`score=scaled` or `score=cqr`" } else { "`score=adaptive`" };
-        WarningKind::UnevenCoverage.warn(
-            worst,
-            message,
-            format!(
-                "The claim is about the average and still stands. For more even coverage, try {score}, or `group`."
-            ),
-        )
+        let remedy = format!(
+            "The claim is about the average and still stands. For more even coverage, try {score}, or `group`."
+        );
+        WarningKind::UnevenCoverage.warn(worst, message, remedy)
     });
     Ok(Check {
         overall: coverage(overall),

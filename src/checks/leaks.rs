@@ -20,7 +20,7 @@ const ERRORS_LEFT: f64 = 0.03;
 
 /// A target, on a random sample of rows.
 struct Probe {
-    x: Features,
+    sample: Training,
     y: Vec<f64>,
     is_binary: bool,
 }
@@ -32,6 +32,10 @@ struct Fit {
 }
 
 impl Probe {
+    fn training(&self, x: &Features) -> Training {
+        self.sample.with(x.clone(), &Vec::from_iter(0..x.rows))
+    }
+
     fn bar(&self) -> f64 {
         if self.is_binary { ERRORS_LEFT } else { VARIANCE_LEFT }
     }
@@ -48,7 +52,7 @@ impl Probe {
 
     fn linear(&self, x: &Features) -> Result<Fit> {
         let design = Terms::fit(x, &self.y.iter().map(|&y| y as f32).collect::<Vec<_>>());
-        let ridge = Solver::of(&design, x)?.solve(self.y.iter().copied(), None);
+        let ridge = Solver::validated(&design, &self.training(x))?.solve(self.y.iter().copied(), None);
         let mut reliance = vec![0.0f64; x.columns.len()];
         design.columns().zip(&ridge.line.slopes).for_each(|(j, slope)| reliance[j] = reliance[j].max(slope.abs()));
         Ok(Fit { left: self.left(&self.y, ridge.held_out(&design, x, self.y.iter().copied()).into_iter()), reliance })
@@ -56,7 +60,7 @@ impl Probe {
 
     /// A small tree, grown on two thirds of the rows and judged on the rest.
     fn tree(&self, x: &Features) -> Result<Fit> {
-        let (training, held_out) = (Training::new(x.clone()), x.rows / 3);
+        let (training, held_out) = (self.training(x), self.sample.blocks.cut(x.rows / 3));
         let mut samples: Vec<_> =
             (held_out..x.rows).map(|row| Sample { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) }).collect();
         let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
@@ -77,7 +81,7 @@ impl Probe {
 
     /// The fewest columns with which `fit` still clears the bar, and the share that they explain.
     fn narrow_down(&self, fit: impl Fn(&Self, &Features) -> Result<Fit>) -> Result<Option<(Vec<usize>, f64)>> {
-        let Fit { mut left, reliance } = fit(self, &self.x)?;
+        let Fit { mut left, reliance } = fit(self, &self.sample.x)?;
         if left.is_nan() || left > self.bar() {
             return Ok(None);
         }
@@ -86,7 +90,7 @@ impl Probe {
         columns.truncate(12);
         for dropped in (0..columns.len()).rev() {
             let fewer = [&columns[..dropped], &columns[dropped + 1..]].concat();
-            let without = fit(self, &self.x.select_columns(&fewer))?.left;
+            let without = fit(self, &self.sample.x.select_columns(&fewer))?.left;
             if without <= self.bar() {
                 (columns, left) = (fewer, without);
             }
@@ -105,7 +109,7 @@ impl Probe {
                 0.0
             }
         };
-        let explained: Vec<f64> = self.x.columns.iter().zip(&self.x.kinds).map(explained).collect();
+        let explained: Vec<f64> = self.sample.x.columns.iter().zip(&self.sample.x.kinds).map(explained).collect();
         let best = argmax(explained.iter().copied());
         explained.get(best).filter(|&&share| 1.0 - share <= VARIANCE_LEFT).map(|&share| (vec![best], share))
     }
@@ -113,6 +117,10 @@ impl Probe {
     fn find(&self) -> Result<Option<(Vec<usize>, f64)>> {
         let varied = self.y.iter().filter(|&&y| y != self.y[0]).count();
         if varied.min(if self.is_binary { self.y.len() - varied } else { varied }) < 15 {
+            return Ok(None);
+        }
+        // Among a few clusters, some covariate matches their arms by chance.
+        if self.sample.blocks.count() < 30 && self.sample.blocks.is_clustered() {
             return Ok(None);
         }
         let first = if self.is_binary { self.narrow_down(Self::tree)? } else { self.rescaled() };
@@ -131,11 +139,15 @@ fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained):
     kind.warn(explained, message, "Use `exclude` for whatever was not known before the treatment or the outcome.")
 }
 
-pub(super) fn of_treatment(study: &Study, settings: &Settings) -> Result<Option<Warning>> {
-    let rows = settings.seed_for("leaks").sample(&study.cohort.used, ROWS);
+pub(super) fn of_treatment(study: &Study, settings: &Settings, treated: usize) -> Result<Option<Warning>> {
+    let rows = study.cohort.sampler().sample(
+        &study.pair(&study.cohort.used, treated).concat(),
+        ROWS,
+        settings.seed_for("leaks"),
+    );
     let probe = Probe {
-        x: study.cohort.x.select(&rows),
-        y: rows.iter().map(|&row| study.arm(row) as f64).collect(),
+        sample: Training::of(&study.cohort.x, &rows, study.cohort.sampler()),
+        y: rows.iter().map(|&row| f64::from(study.arm(row) == treated)).collect(),
         is_binary: true,
     };
     Ok(probe.find()?.map(|leak| warning(WarningKind::TreatmentLeak, "treatment", &study.cohort, leak)))
@@ -143,13 +155,14 @@ pub(super) fn of_treatment(study: &Study, settings: &Settings) -> Result<Option<
 
 /// Of several classes, the commonest is probed against the rest.
 pub(super) fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
-    let (rows, spec) = (settings.seed_for("leaks").sample(&cohort.used, ROWS), &cohort.outcome.spec);
+    let (rows, spec) =
+        (cohort.sampler().sample(&cohort.complete(), ROWS, settings.seed_for("leaks")), &cohort.outcome.spec);
     let mut y = gather(&cohort.outcome.values, &rows);
     if !spec.is_continuous() {
         let commonest =
             argmax((0..spec.labels.len()).map(|label| y.iter().filter(|&&y| y == label as f64).count() as f64));
         y.iter_mut().for_each(|y| *y = f64::from(*y == commonest as f64));
     }
-    let probe = Probe { x: cohort.x.select(&rows), y, is_binary: !spec.is_continuous() };
+    let probe = Probe { sample: Training::of(&cohort.x, &rows, cohort.sampler()), y, is_binary: !spec.is_continuous() };
     Ok(probe.find()?.map(|leak| warning(WarningKind::OutcomeLeak, "outcome", cohort, leak)))
 }

@@ -1,78 +1,157 @@
-//! Evidence from the user's own data on whether to trust a result.
+//! What may be wrong with a study, and evidence from its own data on whether to trust a result.
 
+mod assignment;
 mod balance;
-mod counts;
+mod baseline;
+pub(crate) mod counts;
 mod coverage;
+mod follow_up;
 mod leaks;
+mod repeats;
+mod values;
 
-pub(crate) use self::counts::{too_few_rows, unsupported};
-use crate::Result;
-use crate::Settings;
-use crate::effects::arms::{Arms, NAMES};
+pub(crate) use self::follow_up::is_named_like_status;
 use crate::predictor::{Layout, Predictor};
-use crate::study::weights::Propensities;
+use crate::study::weights::Weights;
 use crate::study::{Cohort, Study};
-use crate::summary::{AverageEffect, Coverage, Diagnostics, Summary, Warning};
+use crate::summary::{ArmComparison, Characteristic, Coverage, Design, Diagnostics, Summary, Warning};
+use crate::{Result, Settings};
+
+/// An arm or a sample, as it was learned.
+pub(crate) struct Part<'a> {
+    /// What to call it in a sentence, after "the".
+    pub name: String,
+    /// Its label in the data.
+    pub label: &'a str,
+    /// Its enrolled rows.
+    pub rows: &'a [usize],
+    pub layout: &'a Layout<'a>,
+    pub predictor: &'a Predictor,
+}
 
 /// The findings of all checks.
 pub(crate) struct Review {
     diagnostics: Diagnostics,
     group_coverage: Vec<Option<Coverage>>,
-    average_effect: Option<AverageEffect>,
+    /// The overlap and balance of each treated arm with the control.
+    pairs: Vec<Diagnostics>,
+    design: Design,
+    baseline: Vec<Characteristic>,
     warnings: Vec<Warning>,
 }
 
 impl Review {
-    /// The checks that need no treatment. Each part is a name, with its layout and predictor.
-    pub fn of_sample(cohort: &Cohort, settings: &Settings, parts: &[(&str, &Layout, &Predictor)]) -> Result<Self> {
-        let check = coverage::check(cohort, settings, parts)?;
-        let mut warnings = Vec::from_iter(leaks::of_outcome(cohort, settings)?);
+    /// The checks that need no treatment, though they use the study's if there is one.
+    pub fn of_sample(
+        cohort: &Cohort,
+        study: Option<&Study>,
+        settings: &Settings,
+        weights: &Weights,
+        parts: &[Part],
+    ) -> Result<Self> {
+        let check = coverage::check(cohort, settings, weights, parts)?;
+        let design = follow_up::describe(cohort, settings, weights, parts);
+        let mut warnings = Vec::from_iter(repeats::find(cohort, study, settings));
+        warnings.extend(leaks::of_outcome(cohort, settings)?.map(|leak| leak.voiding(study.is_some())));
+        warnings.extend(follow_up::possible_censoring(cohort));
+        warnings.extend(values::check(cohort, settings));
         warnings.extend(counts::id_covariates(cohort));
-        for &(name, layout, _) in parts {
-            let counts =
-                layout.data.groups.divide(&layout.calibration_rows()).0.iter().map(Vec::len).collect::<Vec<_>>();
+        for Part { name, layout, .. } in parts {
+            let groups = layout.data.groups.divide(&layout.calibration_rows()).0;
             let level = layout.plan.scheme.level_of_each(settings.level());
-            warnings.extend(too_few_rows(name, &counts, cohort.group_labels(), level));
-            warnings.extend(counts::rare_event(name, cohort, layout.data.rows, settings.alpha));
+            warnings.extend(counts::too_few(name, &groups, cohort.sampler(), cohort.group_labels(), level));
+            warnings.extend(
+                counts::rare_event(name, cohort, layout.data.rows, settings.alpha)
+                    .filter(|_| !layout.covers_each_label),
+            );
         }
-        warnings.extend(counts::missing_outcomes(cohort));
+        warnings.extend(follow_up::short_follow_up(weights, parts));
+        warnings.extend(counts::missing_outcomes(cohort, settings));
         warnings.extend(check.warning);
         let diagnostics =
             Diagnostics { coverage: check.overall, coverage_by_variance: check.by_variance, ..Diagnostics::default() };
-        Ok(Self { diagnostics, group_coverage: check.by_group, average_effect: None, warnings })
+        Ok(Self {
+            diagnostics,
+            group_coverage: check.by_group,
+            pairs: Vec::new(),
+            design,
+            baseline: Vec::new(),
+            warnings,
+        })
     }
 
     pub fn of_study(
         study: &Study,
         settings: &Settings,
-        e: &Propensities,
-        arms: &Arms,
+        weights: &Weights,
+        layouts: &[Layout],
         predictors: &[Predictor],
     ) -> Result<Self> {
-        let names = NAMES.map(|name| format!("{name} arm"));
-        let parts = [0, 1].map(|arm| (names[arm].as_str(), &arms.0[arm], &predictors[arm]));
-        let others = || {
-            Ok((
-                Self::of_sample(&study.cohort, settings, &parts)?,
-                leaks::of_treatment(study, settings)?,
-                balance::balance(study, settings, e),
-            ))
+        let enrolled = study.by_arm(&weights.enrolled);
+        let part = |arm: usize| Part {
+            name: study.arm_name(arm),
+            label: &study.arms.labels[arm],
+            rows: &enrolled[arm],
+            layout: &layouts[arm],
+            predictor: &predictors[arm],
         };
-        let (average_effect, others): (_, Result<_>) =
-            rayon::join(|| crate::effects::average::average_effect(study, settings, e), others);
-        let (mut review, leak, (balance, imbalance)) = others?;
-        let first =
-            leak.into_iter().chain(counts::overlap(study, e)).chain(counts::one_arm_blocks(study, e)).chain(imbalance);
+        let parts: Vec<Part> = (0..study.arm_count()).map(part).collect();
+        let mut review = Self::of_sample(&study.cohort, Some(study), settings, weights, &parts)?;
+        // Rows that are clustered without saying so would contradict any propensity, and put each cluster in one arm.
+        let is_repeated =
+            review.warnings.iter().any(|warning| warning.kind == crate::summary::WarningKind::RepeatedSubjects);
+        let mut first = Vec::from_iter(assignment::mismatch(study, weights).filter(|_| !is_repeated));
+        first.extend(assignment::absences(study, weights));
+        for treated in 1..study.arm_count() {
+            let (balance, imbalance) = balance::balance(study, settings, weights, treated);
+            let found = [
+                leaks::of_treatment(study, settings, treated)?,
+                assignment::overlap(study, weights, treated),
+                assignment::one_arm_blocks(study, weights, treated),
+                imbalance,
+            ];
+            first.extend(found.into_iter().flatten().map(|warning| study.naming(treated, warning)));
+            review.pairs.push(Diagnostics {
+                overlap: balance::overlap(study, weights, treated),
+                balance,
+                ..Diagnostics::default()
+            });
+        }
         review.warnings.splice(0..0, first);
-        review.diagnostics = Diagnostics { overlap: balance::overlap(study, e), balance, ..review.diagnostics };
-        Ok(Self { average_effect: average_effect?, ..review })
+        Ok(Self { baseline: baseline::describe(&study.cohort, &enrolled), ..review })
     }
 
+    /// Adds all but the coverage by group, which it returns.
+    pub fn add_to(self, summary: &mut Summary, comparisons: &mut [ArmComparison]) -> GroupCoverage {
+        comparisons.iter_mut().zip(self.pairs).for_each(|(comparison, pair)| comparison.diagnostics = Some(pair));
+        (summary.diagnostics, summary.design, summary.baseline) = (Some(self.diagnostics), self.design, self.baseline);
+        summary.warnings.splice(0..0, self.warnings);
+        GroupCoverage(self.group_coverage)
+    }
+}
+
+#[must_use]
+pub(crate) struct GroupCoverage(Vec<Option<Coverage>>);
+
+impl GroupCoverage {
     /// The summary's groups must be filled in already.
     pub fn add_to(self, summary: &mut Summary) {
-        summary.groups.iter_mut().zip(self.group_coverage).for_each(|(group, coverage)| group.coverage = coverage);
-        summary.diagnostics = Some(self.diagnostics);
-        summary.average_effect = self.average_effect;
-        summary.warnings.extend(self.warnings);
+        summary.groups.iter_mut().zip(self.0).for_each(|(group, coverage)| group.coverage = coverage);
+    }
+}
+
+impl Study {
+    /// Says which comparison a warning is about, if there are several.
+    pub(crate) fn naming(&self, treated: usize, warning: Warning) -> Warning {
+        if self.arm_count() == 2 {
+            return warning;
+        }
+        let [treated, control] = [treated, 0].map(|arm| crate::words::shorten(&self.arms.labels[arm], 40));
+        Warning { message: format!("'{treated}' against '{control}': {}", warning.message), ..warning }
+    }
+
+    /// The `rows` of the control and of a treated arm.
+    pub(crate) fn pair(&self, rows: &[usize], treated: usize) -> [Vec<usize>; 2] {
+        [0, treated].map(|arm| rows.iter().copied().filter(|&row| self.arm(row) == arm).collect())
     }
 }

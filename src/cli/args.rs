@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
-use super::flags::{DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, choice};
+use super::flags::{DecisionFlags, DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, choice};
 use crate::simulate::{Scenario, Simulation};
 use crate::{GroupTraining, IteMethod, Population, Score, Sign};
 
@@ -24,6 +24,9 @@ pub(super) struct Cli {
     /// Leave out the summary and the progress bar; warnings still show
     #[arg(long, short, global = true, help_heading = "Running")]
     pub quiet: bool,
+    /// Show the whole summary: the method, the checks and every claim
+    #[arg(long, short, global = true, conflicts_with = "quiet", help_heading = "Running")]
+    pub verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -94,6 +97,8 @@ pub(super) struct Analyze {
     pub method: MethodFlags,
     #[command(flatten)]
     pub groups: GroupFlags,
+    #[command(flatten)]
+    pub decisions: DecisionFlags,
     /// Give each subject the smallest --gamma that would explain their result away
     #[arg(long, help_heading = "Who responded")]
     pub gamma_values: bool,
@@ -130,9 +135,6 @@ pub(super) struct Fit {
     /// Predict the outcome itself; the file has no treatment
     #[arg(long, conflicts_with_all = ["treatment", "treated", "control", "propensity", "strata"], help_heading = "Plain prediction")]
     pub no_treatment: bool,
-    /// Known weights of a covariate shift; new rows need this column too
-    #[arg(long, value_name = "COL", conflicts_with_all = ["treatment", "target"], help_heading = "Plain prediction")]
-    pub weight: Option<String>,
     /// Covariates of rows like those to come, against which the shift is estimated
     #[arg(long, value_name = "FILE", conflicts_with = "treatment", help_heading = "Plain prediction")]
     pub target: Option<PathBuf>,
@@ -145,6 +147,8 @@ pub(super) struct Fit {
     #[command(flatten)]
     pub groups: GroupFlags,
     #[command(flatten)]
+    pub decisions: DecisionFlags,
+    #[command(flatten)]
     pub dialect: DialectFlags,
 }
 
@@ -154,6 +158,9 @@ pub(super) struct Predict {
     pub model: PathBuf,
     /// The new rows; columns are matched by name, and extra ones are ignored
     pub new: PathBuf,
+    /// Another miss rate, from the saved scores [default: the model's own]
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
+    pub alpha: Option<f64>,
     /// A column to copy to the output as written
     #[arg(long, value_name = "COL")]
     pub id: Option<String>,
@@ -187,7 +194,7 @@ pub(super) struct ScenarioFlags {
 #[command(group(ArgGroup::new("of_a_study").multiple(true).requires("like").conflicts_with("scenario").args([
     "treatment", "outcome", "treated", "control", "covariates", "exclude", "categorical", "id", "propensity", "strata",
     "outcome_range", "outcome_type", "event", "separator", "decimal", "date_order", "encoding", "na", "sheet",
-    "keep", "not_na", "skip_rows", "exact_labels",
+    "order", "cluster", "status", "horizon", "weight", "arms", "keep", "not_na", "skip_rows", "exact_labels",
 ])))]
 pub(super) struct Simulate {
     #[command(flatten)]
@@ -269,6 +276,9 @@ pub(super) struct Calibrate {
     /// Cover each group of this column separately
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     pub group: Option<String>,
+    /// Calibration rows with one value of this column are dependent
+    #[arg(long, value_name = "COL", help_heading = "Columns")]
+    pub cluster: Option<String>,
     /// A column of the new rows to copy to the output as written
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     pub id: Option<String>,

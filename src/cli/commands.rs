@@ -59,9 +59,9 @@ impl Analyze {
             select,
             fdr,
             group_training: self.groups.group_training,
-            ..self.method.settings(self.level.settings(console.progress()))
+            ..self.decisions.settings(self.method.settings(self.level.settings(console.progress())))
         };
-        let roles = Roles { group: self.groups.group, ..self.roles.roles() };
+        let roles = Roles { group: self.groups.group, by: self.decisions.by, ..self.roles.roles() };
         let mut outputs = self.outputs.open(&[&self.study], None)?;
         let mut output = jobs::analyze(&self.study, &roles, &self.dialect.dialect(), &settings)?;
         output.result.summary.warnings.extend(outputs.warnings());
@@ -79,7 +79,7 @@ impl Fit {
             rho,
             population,
             group_training: self.groups.group_training,
-            ..self.method.settings(self.level.settings(console.progress()))
+            ..self.decisions.settings(self.method.settings(self.level.settings(console.progress())))
         };
         ensure!(
             self.outputs.output.is_none(),
@@ -91,7 +91,7 @@ impl Fit {
         let roles = Roles {
             group: self.groups.group,
             no_treatment: self.no_treatment,
-            weight: self.weight,
+            by: self.decisions.by,
             ..self.roles.roles()
         };
         let (model, summary) =
@@ -109,7 +109,7 @@ impl Predict {
         finish_predictions(
             outputs,
             console,
-            jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), &progress)?,
+            jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), self.alpha, &progress)?,
         )
     }
 }
@@ -123,6 +123,7 @@ impl Calibrate {
             outcome_range: self.outcome_range,
             estimate: self.estimate,
             spread: self.spread,
+            cluster: self.cluster,
             lower: self.lower,
             upper: self.upper,
             probabilities: self.probabilities,

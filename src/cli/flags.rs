@@ -7,7 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::choice::Choice;
 use crate::table::{DateOrder, Decimal, Dialect, Roles, decimal, separator};
-use crate::{Calibration, LearnerKind, OutcomeType, PropensityModel, Score, Settings, Side};
+use crate::{
+    Better, Calibration, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, Score, Settings, Side,
+};
 
 pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
     PossibleValuesParser::new(C::names()).try_map(|name| crate::choice::parse(&name))
@@ -60,9 +62,27 @@ pub(super) struct StudyFlags {
     /// By default two values are binary, and other text is classes
     #[arg(long, value_name = "TYPE", value_parser = choice::<OutcomeType>())]
     outcome_type: Option<OutcomeType>,
-    /// A binary outcome's event; not needed for 0/1, true/false or yes/no
+    /// The event, in a binary outcome or in --status; not needed for 0/1, true/false or yes/no
     #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
     event: Option<String>,
+    /// An ordinal outcome's levels, lowest first; numbers need none
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
+    order: Vec<String>,
+    /// Rows with one value of this column are dependent: a school, a village, one patient's visits
+    #[arg(long, value_name = "COL", help_heading = "The design")]
+    cluster: Option<String>,
+    /// The outcome is a follow-up time, which ended in the event (1) or was censored (0)
+    #[arg(long, value_name = "COL", help_heading = "The design")]
+    status: Option<String>,
+    /// With --status: results are about the time to the event, or this if it is less
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "The design")]
+    horizon: Option<f64>,
+    /// Survey weights; with --no-treatment, the known weights of a covariate shift, which new rows need too
+    #[arg(long, value_name = "COL", help_heading = "The design")]
+    weight: Option<String>,
+    /// Compare each of these arms, or all, with --control; a known --propensity is then A=0.25,B=0.25,C=0.5
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_negative_numbers = true, help_heading = "The design")]
+    arms: Vec<String>,
 }
 
 impl StudyFlags {
@@ -82,6 +102,12 @@ impl StudyFlags {
             outcome_range: self.outcome_range,
             outcome_type: self.outcome_type.unwrap_or_default(),
             event: self.event,
+            order: self.order,
+            cluster: self.cluster,
+            status: self.status,
+            horizon: self.horizon,
+            weight: self.weight,
+            arms: self.arms,
             ..Roles::default()
         }
     }
@@ -161,11 +187,18 @@ pub(super) struct LevelFlags {
     /// Fixes the result
     #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
+    /// each also covers within every true label; auto takes it for a rare binary event
+    #[arg(long, value_name = "HOW", value_parser = choice::<LabelCoverage>(), default_value_t)]
+    label_coverage: LabelCoverage,
+    /// The given column of propensities or weights is an estimate, so the claim is approximate
+    #[arg(long)]
+    estimated: bool,
 }
 
 impl LevelFlags {
     pub fn settings(&self, progress: crate::Progress) -> Settings {
-        Settings { alpha: self.alpha, side: self.side, seed: self.seed, progress, ..Settings::default() }
+        let Self { alpha, side, seed, label_coverage, estimated } = *self;
+        Settings { alpha, side, seed, label_coverage, estimated, progress, ..Settings::default() }
     }
 }
 
@@ -193,15 +226,18 @@ pub(super) struct MethodFlags {
     /// Fix the linear learner's penalty
     #[arg(long, value_name = "L", allow_negative_numbers = true)]
     penalty: Option<f64>,
-    /// How to estimate the propensity; auto picks by held-out log loss
+    /// How to estimate the propensity; auto picks by held-out log loss, then by balance
     #[arg(long, value_name = "MODEL", value_parser = choice::<PropensityModel>(), default_value_t)]
     propensity_model: PropensityModel,
-    /// Keep estimated propensities this far from 0 and 1 [default: 0.01]
+    /// Keep estimated propensities this far from 0 and 1 [default: 0.01, or less if an arm is rare]
     #[arg(long, value_name = "MARGIN", allow_negative_numbers = true)]
     propensity_clip: Option<f64>,
     /// Withstand a hidden confounder that moves the odds of treatment by this factor
     #[arg(long, value_name = "FACTOR", default_value_t = Settings::default().gamma, allow_negative_numbers = true)]
     gamma: f64,
+    /// Whether missing outcomes are weighted for
+    #[arg(long, value_name = "HOW", value_parser = choice::<Dropout>(), default_value_t, help_heading = "The design")]
+    dropout: Dropout,
 }
 
 impl MethodFlags {
@@ -217,6 +253,7 @@ impl MethodFlags {
             propensity_model,
             propensity_clip,
             gamma,
+            dropout,
         } = self;
         Settings {
             learner,
@@ -229,7 +266,35 @@ impl MethodFlags {
             propensity_model,
             propensity_clip,
             gamma,
+            dropout,
             ..base
         }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Decisions")]
+pub(super) struct DecisionFlags {
+    /// The average effect in each level of these columns; numbers are cut at their quartiles
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub by: Vec<String>,
+    /// An effect counts only beyond this, in either direction [default: 0]
+    #[arg(long, value_name = "D", allow_negative_numbers = true)]
+    margin: Option<f64>,
+    /// Which way is good; asks for a rule for whom to treat
+    #[arg(long, value_name = "WAY", value_parser = choice::<Better>())]
+    better: Option<Better>,
+    /// What treating a subject costs, in the outcome's units [default: 0]
+    #[arg(long, value_name = "C", allow_negative_numbers = true)]
+    cost: Option<f64>,
+    /// The largest share of subjects to treat
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    budget: Option<f64>,
+}
+
+impl DecisionFlags {
+    pub fn settings(&self, base: Settings) -> Settings {
+        let Self { margin, better, cost, budget, .. } = *self;
+        Settings { margin, better, cost, budget, ..base }
     }
 }

@@ -35,17 +35,27 @@ impl LabelScore {
 }
 
 /// The split conformal set of one model's scores and table, or the CV+ set of several of each.
+///
+/// `by_label` has, for each model, a table for each label or none. A label that conforms among its own rows is then
+/// added, so that the set covers both overall and within each label.
 pub(crate) fn label_set(
     scores: &[&[f64]],
     tables: &[&ScoreTable],
+    by_label: &[&[ScoreTable]],
     likeliest: usize,
     own: Weight,
     level: Level,
 ) -> LabelSet {
-    let total = WeightSum::of(tables.iter().map(|table| table.total()));
-    LabelSet::keeping(scores[0].len(), likeliest, |label| {
+    let conforms = |label: usize, tables: &[&ScoreTable]| {
         let under = WeightSum::of(tables.iter().zip(scores).map(|(table, scores)| table.weight_under(scores[label])));
-        !level.is_met(under, total, own)
+        !level.is_met(under, WeightSum::of(tables.iter().map(|table| table.total())), own)
+    };
+    let overall = LabelSet::keeping(scores[0].len(), likeliest, |label| conforms(label, tables));
+    if by_label.iter().all(|tables| tables.is_empty()) {
+        return overall;
+    }
+    LabelSet::keeping(scores[0].len(), likeliest, |label| {
+        overall.contains(label) || conforms(label, &by_label.iter().map(|tables| &tables[label]).collect::<Vec<_>>())
     })
 }
 
@@ -62,7 +72,7 @@ mod tests {
     fn a_set_keeps_the_labels_up_to_the_cutoff_and_is_never_empty() {
         let table: ScoreTable = (1..=9).map(|i| (f64::from(i) / 16.0, Weight::ONE)).collect();
         let set = |scores: &[f64]| {
-            label_set(&[scores], &[&table], 2, Weight::ONE, Level::plain(0.2)).iter().collect::<Vec<_>>()
+            label_set(&[scores], &[&table], &[], 2, Weight::ONE, Level::plain(0.2)).iter().collect::<Vec<_>>()
         };
         assert_eq!(set(&[0.5, 0.51, 0.1]), [0, 2]);
         assert_eq!(set(&[0.7, 0.7, 0.6]), [2]);

@@ -23,6 +23,16 @@ impl Weight {
     pub fn value(self) -> f64 {
         self.fixed + self.odds
     }
+
+    /// An undefined part, as of a chance that is unknown, weighs infinitely and so gives an unbounded result.
+    pub fn times(self, factor: f64) -> Self {
+        let part = |part: f64| match part * factor {
+            _ if part == 0.0 => 0.0,
+            product if product.is_nan() => f64::INFINITY,
+            product => product,
+        };
+        Self { fixed: part(self.fixed), odds: part(self.odds) }
+    }
 }
 
 impl Add for Weight {

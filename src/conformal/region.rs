@@ -98,6 +98,12 @@ impl Interval {
         Self { lower: range.clamp(self.lower) + 0.0, upper: range.clamp(self.upper) + 0.0 }
     }
 
+    /// The ends moved in to whole numbers, which loses none of those. If it holds none, the one nearest its midpoint.
+    pub(crate) fn whole(self) -> Self {
+        let (lower, upper) = (self.lower.ceil(), self.upper.floor());
+        if lower <= upper { Self { lower, upper } } else { Self::point(self.lower.midpoint(self.upper).round()) }
+    }
+
     pub(crate) fn clamp(self, value: f64) -> f64 {
         value.max(self.lower).min(self.upper)
     }

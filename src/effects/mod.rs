@@ -1,9 +1,14 @@
 //! Intervals for counterfactuals and effects, their sensitivity, and the selection of responders.
 
+pub(crate) mod analysis;
 pub(crate) mod analyze;
 pub(crate) mod arms;
-pub(crate) mod average;
+mod choice;
+pub(crate) mod combination;
+pub(crate) mod counterfactuals;
 pub(crate) mod nested;
 pub(crate) mod new_subjects;
-pub(crate) mod responders;
-pub(crate) mod sensitivity;
+pub(crate) mod observed;
+mod responders;
+mod sensitivity;
+pub(crate) mod training;

@@ -4,17 +4,14 @@
 //! That step needs a guess at each interval's ends from the covariates alone. The first step's models
 //! make a good one, the baseline, so the second step only has to learn how far to move its ends.
 
-use crate::Result;
+use super::counterfactuals::Counterfactuals;
 use crate::conformal::{Interval, Level, ScoreTable, Side, Weight};
-use crate::effects::analyze::Counterfactuals;
-use crate::effects::arms::Arms;
 use crate::learn::{Boosters, Effort, Loss, Training, Units};
-use crate::predictor::{Calibrated, Predictor, Query, Rows};
+use crate::predictor::{Calibrated, Query, Rows};
 use crate::stats::{gather, mean};
 use crate::study::OutcomeSpec;
-use crate::study::weights::Propensities;
-use crate::words::count;
-use crate::{IteMethod, Population, Settings, Study};
+use crate::study::weights::Audience;
+use crate::{IteMethod, Result, Settings, Study};
 
 #[derive(Debug)]
 pub(crate) enum SecondStep {
@@ -26,105 +23,87 @@ pub(crate) enum SecondStep {
 
 #[derive(Debug)]
 pub(crate) struct Nested {
-    /// The arms without weights, which keeps the baseline finite.
+    /// The control and the treated arm without weights, which keeps the baseline finite.
     pub unweighted: Vec<Calibrated>,
     pub second_step: SecondStep,
 }
 
-/// The rows for nested-exact's first step, and those held out for its second.
-///
-/// The second step calibrates one number, so it takes a fifth of each group, within limits. The choice does
-/// not look at the arms of the population, whose mix the held-out rows must show.
-pub(super) fn divide(study: &Study, settings: &Settings) -> (Vec<usize>, Vec<usize>) {
-    let cohort = &study.cohort;
-    let eligible: Vec<usize> =
-        cohort.used.iter().copied().filter(|&row| settings.population.includes(study.arm(row))).collect();
-    let needed = settings.level().times(0.5).rows_needed();
-    let held_out = |(k, rows): (usize, Vec<usize>)| {
-        let size = (rows.len() / 5).clamp(needed.saturating_mul(2), needed.saturating_mul(200)).min(rows.len() / 2);
-        settings.seed_for("second step").nth(k).sample(&rows, size)
-    };
-    let mut second: Vec<usize> =
-        cohort.rows(&[]).groups.divide(&eligible).0.into_iter().enumerate().flat_map(held_out).collect();
-    second.sort_unstable();
-    (cohort.used.iter().copied().filter(|row| second.binary_search(row).is_err()).collect(), second)
+/// The complete rows for nested-exact's first step, and the subjects held out for its second.
+pub(super) struct Division {
+    pub first: Vec<usize>,
+    pub second: Vec<usize>,
 }
 
-/// Why nested-exact would be unbounded where naive is not, as far as the weights alone can show it.
-pub(super) fn obstacle(
-    study: &Study,
-    settings: &Settings,
-    e: &Propensities,
-    first: &[usize],
-    second: &[usize],
-) -> Result<Option<String>> {
-    let (level, groups) = (settings.level().times(0.5), study.cohort.rows(&[]).groups);
-    let reach = |rows: &[usize], population: [Population; 2]| {
-        let rows = study.arms(rows);
-        let arms = Arms::new(study, settings, &rows)?;
-        Ok([0, 1].map(|arm| arms.0[arm].reach(|row| e.weight(population[arm], arm, row))))
-    };
-    let lacking = [0, 1].map(Population::lacking);
-    let (first_step, naive) = (reach(first, lacking)?, reach(&study.cohort.used, [settings.population; 2])?);
-    let (members, held_out) = (groups.divide(&study.cohort.used).0, groups.divide(second).0);
-    for (group, rows) in held_out.iter().enumerate() {
-        let is_bounded = |&&row: &&usize| {
-            let other = 1 - study.arm(row);
-            first_step[other].is_bounded(group, e.weight(lacking[other], other, row), level)
+fn eligible(study: &Study, settings: &Settings) -> Vec<usize> {
+    let audience = Audience::from(settings.population);
+    study.cohort.used.iter().copied().filter(|&row| audience.includes(study.arm(row))).collect()
+}
+
+impl Division {
+    /// The second step calibrates one number, so it takes a fifth of each group's units, within limits. The choice
+    /// does not look at the arms of the population, whose mix the held-out rows must show.
+    pub fn new(study: &Study, settings: &Settings) -> Self {
+        let (cohort, sampler) = (&study.cohort, study.cohort.sampler());
+        let needed = settings.level().times(0.5).rows_needed().saturating_mul(study.arm_count()) / 2;
+        let trains = |units: usize| {
+            units - (units / 5).clamp(needed.saturating_mul(2), needed.saturating_mul(200)).min(units / 2)
         };
-        let bounded = rows.iter().filter(is_bounded).count();
-        let naive_bounds = |&row: &usize| {
-            (0..2).all(|arm| naive[arm].is_bounded(group, e.weight(settings.population, arm, row), level))
-        };
-        let is_met = level.is_met(Weight::fixed(bounded as f64), Weight::fixed(rows.len() as f64), Weight::ONE);
-        if !is_met && (groups.count == 1 || members[group].iter().any(naive_bounds)) {
-            return Ok(Some(format!(
-                "nested-exact would be unbounded: its second step would have {} bounded intervals among {}",
-                count(bounded),
-                count(rows.len())
-            )));
+        let groups = cohort.rows(&[]).groups.divide(&eligible(study, settings)).0;
+        let mut second = sampler.split(&groups, trains, settings.seed_for("second step")).held_out;
+        second.sort_unstable();
+        let held_out: std::collections::HashSet<usize> = second.iter().map(|&row| sampler.unit_of(row)).collect();
+        Self {
+            first: cohort.complete().into_iter().filter(|&row| !held_out.contains(&sampler.unit_of(row))).collect(),
+            second,
         }
     }
-    Ok(None)
 }
 
 impl Nested {
-    pub fn exact(first_step: &Counterfactuals, predictors: &[Predictor], held_out: &[usize]) -> Result<Self> {
-        let Counterfactuals { study, settings, .. } = first_step;
-        let mut nested = Self::blank(predictors, SecondStep::Conformal(Vec::new()));
-        let shortfalls = nested.shortfalls(first_step, predictors, held_out, settings.level().times(0.5))?;
+    /// The first step's survey weights must be those by which the two arms' subjects stand for the population.
+    pub fn exact(first_step: &Counterfactuals, treated: usize, held_out: &[usize]) -> Result<Self> {
+        let Counterfactuals { study, settings, weights, .. } = first_step;
+        let (mut nested, rows) = (
+            Self::blank(first_step, treated, SecondStep::Conformal(Vec::new())),
+            study.pair(held_out, treated).concat(),
+        );
+        let shortfalls = nested.shortfalls(first_step, treated, &rows, settings.level().times(0.5))?;
         let groups = study.cohort.rows(&[]).groups;
         let mut scores = vec![Vec::new(); groups.count];
-        for (&row, [down, up]) in held_out.iter().zip(shortfalls) {
-            scores[groups.of(row)].push((settings.side.worst(down, up), Weight::ONE));
+        for (&row, [down, up]) in rows.iter().zip(shortfalls) {
+            let weight = Weight::fixed(weights.chances.survey[row]);
+            // A subject that no other arm resembles stands for no new subject who gets a bound.
+            scores[groups.of(row)].extend(
+                (!weights.chances.is_isolated(row) && weight.fixed.is_finite())
+                    .then_some((settings.side.worst(down, up), weight)),
+            );
         }
         nested.second_step = SecondStep::Conformal(scores.into_iter().map(ScoreTable::from).collect());
         Ok(nested)
     }
 
     /// The 0.4 quantile of the lower ends and the 0.6 quantile of the upper ones. Unbounded intervals are left out.
-    pub fn inexact(first_step: &Counterfactuals, predictors: &[Predictor]) -> Result<Self> {
+    pub fn inexact(first_step: &Counterfactuals, treated: usize) -> Result<Self> {
         let Counterfactuals { study, settings, .. } = first_step;
         let (cohort, seed) = (&study.cohort, settings.seed_for("second step"));
-        let eligible: Vec<usize> =
-            cohort.used.iter().copied().filter(|&row| settings.population.includes(study.arm(row))).collect();
-        let rows = seed.sample(&eligible, 100_000);
+        let rows = cohort.sampler().sample(&study.pair(&eligible(study, settings), treated).concat(), 100_000, seed);
         let regress = |rows: &[usize], shortfalls: &[[f64; 2]]| {
             let scale = Units::of(&gather(&cohort.outcome.values, &cohort.used)).scale;
-            let ends = [0, 1].map(|end| {
+            let end = |end: usize| {
                 shortfalls
                     .iter()
                     .map(|pair| if pair[end].is_finite() { (pair[end] / scale) as f32 } else { 0.0 })
                     .collect::<Vec<_>>()
-            });
-            let targets = ends.each_ref().map(|end| (&end[..], Loss::Pinball(0.6)));
-            SecondStep::Regression {
-                boosters: Boosters::fit(&Training::new(cohort.x.select(rows)), &targets, Effort::Thorough, seed),
-                scale,
-            }
+            };
+            let ends = [0, 1].map(end);
+            let (training, targets) = (
+                Training::of(&cohort.x, rows, cohort.sampler()),
+                ends.each_ref().map(|end| (&end[..], Loss::Pinball(0.6))),
+            );
+            SecondStep::Regression { boosters: Boosters::fit(&training, &targets, Effort::Thorough, seed), scale }
         };
-        let mut nested = Self::blank(predictors, regress(&[], &[]));
-        let shortfalls = nested.shortfalls(first_step, predictors, &rows, settings.level())?;
+        let mut nested = Self::blank(first_step, treated, regress(&[], &[]));
+        let shortfalls = nested.shortfalls(first_step, treated, &rows, settings.level())?;
         let bounded =
             rows.into_iter().zip(shortfalls).filter(|(_, [down, up])| settings.side.worst(*down, *up).is_finite());
         let (rows, shortfalls): (Vec<_>, Vec<_>) = bounded.unzip();
@@ -132,9 +111,9 @@ impl Nested {
         Ok(nested)
     }
 
-    fn blank(predictors: &[Predictor], second_step: SecondStep) -> Self {
+    fn blank(first_step: &Counterfactuals, treated: usize, second_step: SecondStep) -> Self {
         Self {
-            unweighted: predictors.iter().map(|predictor| predictor.calibrate(|_| Weight::ONE)).collect(),
+            unweighted: [0, treated].map(|arm| first_step.predictors[arm].calibrate(|_| Weight::ONE)).into(),
             second_step,
         }
     }
@@ -143,24 +122,21 @@ impl Nested {
     fn shortfalls(
         &self,
         first_step: &Counterfactuals,
-        predictors: &[Predictor],
+        treated: usize,
         rows: &[usize],
         level: Level,
     ) -> Result<Vec<[f64; 2]>> {
         let (cohort, settings) = (&first_step.study.cohort, first_step.settings);
-        let stage = settings.progress.stage("second step", 2 * rows.len());
-        let guides = |arm: usize| {
+        let (stage, spec) = (settings.progress.stage("second step", 2 * rows.len()), &cohort.outcome.spec);
+        let guides = |side: usize| {
             let guide = |_, query: &Query| {
-                (self.guide(arm, query, &cohort.outcome.spec, settings.level()), query.centre().unwrap_or(0.0))
+                (self.guide(side, query, spec, settings.level()), spec.range.clamp(query.centre().unwrap_or(0.0)))
             };
-            predictors[arm].map(cohort.rows(rows), &stage, guide)
+            first_step.predictors[side * treated].map(cohort.rows(rows), &stage, guide)
         };
-        let rows = first_step.effects(rows, level)?.into_iter().zip(guides(0)?).zip(guides(1)?);
+        let rows = first_step.effects(rows, treated, level)?.into_iter().zip(guides(0)?).zip(guides(1)?);
         let shortfalls = rows.map(|((effect, (control, control_centre)), (treated, treated_centre))| {
-            let baseline = self.baseline(
-                [control, treated],
-                [control_centre, treated_centre].map(|centre| cohort.outcome.spec.range.clamp(centre)),
-            );
+            let baseline = self.baseline([control, treated], [control_centre, treated_centre]);
             [baseline.lower - effect.lower, effect.upper - baseline.upper]
         });
         Ok(shortfalls.collect())
@@ -180,12 +156,12 @@ impl Nested {
 
     /// An arm's share of the baseline: its unweighted interval at the first step's level, with the centre for an
     /// infinite end. A binary outcome's ends are averaged over several levels, or the scores would nearly all tie.
-    pub fn guide(&self, arm: usize, query: &Query, outcome: &OutcomeSpec, level: Level) -> Interval {
+    pub fn guide(&self, side: usize, query: &Query, outcome: &OutcomeSpec, level: Level) -> Interval {
         let alpha = if self.method() == IteMethod::NestedExact { level.alpha / 2.0 } else { level.alpha };
-        let factors: &[f64] = if outcome.is_continuous() { &[1.0] } else { &[0.25, 0.5, 1.0, 2.0, 4.0] };
+        let factors: &[f64] = if !outcome.is_whole() { &[1.0] } else { &[0.25, 0.5, 1.0, 2.0, 4.0] };
         let hull = |factor: &f64| {
             outcome
-                .restrict(query.region(&self.unweighted[arm], Weight::ONE, Level::plain((alpha * factor).min(0.9))))
+                .restrict(query.region(&self.unweighted[side], Weight::ONE, Level::plain((alpha * factor).min(0.9))))
                 .hull()
         };
         let hulls: Vec<Interval> = factors.iter().map(hull).collect();
@@ -209,13 +185,13 @@ impl Nested {
     }
 
     /// How far to move each row's baseline down and up.
-    pub fn adjustments(&self, data: Rows, level: Level) -> Vec<[f64; 2]> {
+    pub fn adjustments(&self, data: Rows, level: Level, own: impl Fn(usize) -> f64) -> Vec<[f64; 2]> {
         match &self.second_step {
             SecondStep::Conformal(tables) => {
-                let cutoff = |row| {
+                let cutoff = |row: usize| {
                     tables
                         .get(data.groups.of(row))
-                        .map_or(f64::INFINITY, |table| table.cutoff(Weight::ONE, level.times(0.5)))
+                        .map_or(f64::INFINITY, |table| table.cutoff(Weight::fixed(own(row)), level.times(0.5)))
                 };
                 data.rows.iter().map(|&row| [cutoff(row); 2]).collect()
             }
@@ -227,18 +203,27 @@ impl Nested {
     }
 }
 
-/// The baseline with its ends moved. A binary effect is a whole number, so its ends move in to whole numbers.
-pub(super) fn widen(baseline: Interval, [down, up]: [f64; 2], outcome: &OutcomeSpec, side: Side) -> Interval {
+/// The baseline with its ends moved.
+pub(super) fn widen(baseline: Interval, [down, up]: [f64; 2], side: Side) -> Interval {
     // The adjustments are differences with the baseline, so adding them back can fall an ulp short of a tie.
     let slack = |end: f64, shift: f64| shift + 4.0 * f64::EPSILON * (end.abs() + shift.abs()) * f64::from(shift != 0.0);
-    let Interval { lower, upper } = Interval::between(
-        baseline.lower - slack(baseline.lower, down),
-        baseline.upper + slack(baseline.upper, up),
-        side,
-    );
-    match (lower.ceil(), upper.floor()) {
-        _ if outcome.is_continuous() => Interval { lower, upper },
-        (lower, upper) if lower <= upper => Interval { lower, upper },
-        _ => Interval::point(lower.midpoint(upper).round()),
+    Interval::between(baseline.lower - slack(baseline.lower, down), baseline.upper + slack(baseline.upper, up), side)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_is_held_once_the_adjustment_reaches_its_shortfall() {
+        let nested = Nested { unweighted: Vec::new(), second_step: SecondStep::Conformal(Vec::new()) };
+        for step in 0..1000 {
+            let (low, high) = (0.1 * f64::from(step), 0.3 + 0.7 * f64::from(step));
+            let baseline =
+                nested.baseline([Interval { lower: 0.1, upper: 0.7 }, Interval { lower: low, upper: high }], [0.0; 2]);
+            assert_eq!(baseline, Interval { lower: low - 0.7, upper: high - 0.1 });
+            let widened = widen(baseline, [baseline.lower + 3.3, 777.7 - baseline.upper], Side::Both);
+            assert!(widened.contains(-3.3) && widened.contains(777.7) && widened.width() < 781.0 + 1e-9);
+        }
     }
 }

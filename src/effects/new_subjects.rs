@@ -2,44 +2,42 @@
 
 use std::sync::Arc;
 
-use super::nested::{self, Nested};
-use crate::Result;
-use crate::checks::Review;
-use crate::conformal::{Interval, Level, Region, Side};
-use crate::effects::analyze::Counterfactuals;
-use crate::effects::arms::Arms;
-use crate::model::{Answer, Body, Header, Model, Prediction, Request};
+use super::combination::{Combination, correlated};
+use super::nested;
+use crate::averages::Context;
+use crate::averages::cate::ExpectedModel;
+use crate::averages::policy::{Rule, best_arm};
+use crate::conformal::{Interval, Level, Region};
+use crate::predict::{Answer, Header, Prediction, Request};
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
 use crate::progress::Progress;
-use crate::settings::Job;
-use crate::study::weights::{Propensities, Source};
-use crate::study::{Notes, OutcomeSpec, Schema};
-use crate::summary::claim::{Premises, Target};
-use crate::summary::{NewSubjects, Summary};
-use crate::warning::{Warning, WarningKind};
-use crate::{IteMethod, Population, Settings, Study};
-
-/// How the two arms' regions become an interval for the effect.
-#[derive(Debug)]
-pub(crate) enum Combination {
-    /// Classes have no effect.
-    None,
-    Naive,
-    Correlated {
-        rho: f64,
-    },
-    Nested(Nested),
-}
+use crate::study::design::Design;
+use crate::study::propensity::Source;
+use crate::study::weights::{Audience, Chances};
+use crate::study::{Need, Notes, Schema};
+use crate::summary::{NewSubjects, Warning, WarningKind};
+use crate::{IteMethod, Population, Result};
 
 #[derive(Debug)]
 pub(crate) struct Effects {
     pub schema: Schema,
     pub propensity: Arc<Source>,
+    pub design: Arc<Design>,
     pub population: Population,
+    /// By arm.
     pub predictors: Vec<Predictor>,
     /// Weighted to stand for the population.
     pub calibrated: Vec<Calibrated>,
+    /// For the first treated arm.
     pub combination: Combination,
+    /// For any further ones.
+    pub further_combinations: Vec<Combination>,
+    /// Whether `auto` chose the method.
+    pub is_automatic: bool,
+    /// The arms' labels, if they were listed.
+    pub listed_arms: Vec<String>,
+    pub expected: Option<ExpectedModel>,
+    pub rule: Option<Rule>,
 }
 
 /// One arm's view of a new subject.
@@ -51,177 +49,197 @@ struct ArmView {
     is_supported: bool,
 }
 
-/// Learns from a study to give new subjects intervals for both outcomes and for their effect.
-pub fn fit(study: &Study, settings: &Settings) -> Result<(Model, Summary)> {
-    let cohort = &study.cohort;
-    settings.check_for(Job::Fit, cohort)?;
-    let e = Propensities::of(study, settings)?;
-    let mut summary = Summary { weighting: Some(e.summary.clone()), ..Summary::of_cohort("fit", cohort, settings) };
-    let model = learn(study, settings, &e, |arms, header, effects, reason| {
-        summary.arms = arms.describe(study, &effects.predictors, &e, [settings.population; 2]);
-        summary.claim = header.claim.clone();
-        let method = NewSubjects { reason, ..effects.describe() };
-        let like_new: Vec<usize> =
-            cohort.used.iter().copied().filter(|&row| settings.population.includes(study.arm(row))).collect();
-        crate::model::preview(&mut summary, cohort, &like_new, |rows| {
-            effects.answer(header, cohort.rows(rows), &e.values, &settings.progress)
-        })?;
-        Review::of_study(study, settings, &e, arms, &effects.predictors)?.add_to(&mut summary);
-        summary.warnings.extend(high_correlation(&method));
-        summary.new_subjects = Some(method);
-        Ok(())
-    })?;
-    Ok((model, summary))
-}
-
-/// [`fit`] with given propensities and no summary, for simulations.
-pub(crate) fn fit_effects(study: &Study, settings: &Settings, e: &Propensities) -> Result<Model> {
-    settings.check_for(Job::Fit, &study.cohort)?;
-    learn(study, settings, e, |_, _, _, _| Ok(()))
-}
-
-/// `inspect` sees the arms' layout, the model, and why `auto` did not take nested-exact.
-fn learn(
-    study: &Study,
-    settings: &Settings,
-    e: &Propensities,
-    inspect: impl FnOnce(&Arms, &Header, &Effects, Option<String>) -> Result<()>,
-) -> Result<Model> {
-    let (cohort, population) = (&study.cohort, settings.population);
-    let (first_step, second_step) = nested::divide(study, settings);
-    let (mut method, mut reason) = (Some(settings.ite_method).filter(|_| cohort.outcome.spec.has_effect()), None);
-    if method == Some(IteMethod::Auto) {
-        reason = nested::obstacle(study, settings, e, &first_step, &second_step)?;
-        method = Some(if reason.is_none() { IteMethod::NestedExact } else { IteMethod::Naive });
-    }
-    let rows = study.arms(if method == Some(IteMethod::NestedExact) { &first_step } else { &cohort.used });
-    let arms = Arms::new(study, settings, &rows)?;
-    let predictors = arms.fit(study, settings)?;
-    let counterfactuals = || Counterfactuals::new(study, settings, e, &predictors);
-    let combination = match (method, settings.rho) {
-        (None, _) => Combination::None,
-        (_, Some(rho)) => Combination::Correlated { rho },
-        (Some(IteMethod::NestedExact), _) => {
-            Combination::Nested(Nested::exact(&counterfactuals(), &predictors, &second_step)?)
-        }
-        (Some(IteMethod::NestedInexact), _) => Combination::Nested(Nested::inexact(&counterfactuals(), &predictors)?),
-        _ => Combination::Naive,
-    };
-    let calibrated = [0, 1].map(|arm| predictors[arm].calibrate(|row| e.weight(population, arm, row)));
-    let effects = Effects {
-        schema: cohort.schema.clone(),
-        propensity: e.source.clone(),
-        population,
-        predictors: predictors.into(),
-        calibrated: calibrated.into(),
-        combination,
-    };
-    let premises = Premises {
-        target: Target::NewSubjects(method),
-        level: settings.level(),
-        steps: &arms.steps(),
-        basis: e.basis(),
-        by_group: cohort.groups.is_some(),
-    };
-    let header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, &premises);
-    inspect(&arms, &header, &effects, reason)?;
-    Ok(Model { header, body: Body::Effects(Box::new(effects)) })
-}
-
-pub(crate) fn high_correlation(method: &NewSubjects) -> Option<Warning> {
-    let rho = method.rho.filter(|&rho| rho > 0.5)?;
-    let message = format!(
-        "With `rho={rho}` the interval shrinks while the error of its centre does not, so it covers too little even if that correlation is true."
-    );
-    Some(WarningKind::HighCorrelation.warn(rho, message, "Use `rho` 0.5 or less."))
+/// A comparison on its way through new rows.
+struct Comparing<'a> {
+    header: &'a Header,
+    chances: &'a Chances,
+    combination: &'a Combination,
+    treated: usize,
 }
 
 impl Effects {
-    pub fn describe(&self) -> NewSubjects {
-        let (ite_method, rho, second_step_rows) = match &self.combination {
-            Combination::None => (None, None, None),
-            Combination::Naive => (Some(IteMethod::Naive), None, None),
-            Combination::Correlated { rho } => (Some(IteMethod::Correlated), Some(*rho), None),
-            Combination::Nested(nested) => (Some(nested.method()), None, nested.second_step_rows()),
-        };
-        NewSubjects { ite_method, reason: None, population: self.population, rho, second_step_rows }
+    pub fn new(
+        context: Context,
+        predictors: Vec<Predictor>,
+        mut combinations: Vec<Combination>,
+        expected: Option<ExpectedModel>,
+    ) -> Self {
+        let (Context { study, settings, weights, .. }, audience) =
+            (context, Audience::from(context.settings.population));
+        Self {
+            schema: study.cohort.schema.clone(),
+            propensity: weights.source.clone().expect("a study has a propensity"),
+            design: weights.design.clone(),
+            population: settings.population,
+            calibrated: predictors
+                .iter()
+                .enumerate()
+                .map(|(arm, predictor)| predictor.calibrate(|row| weights.of_row(audience, arm, row)))
+                .collect(),
+            predictors,
+            combination: combinations.remove(0),
+            further_combinations: combinations,
+            is_automatic: settings.ite_method == IteMethod::Auto,
+            listed_arms: if study.is_long { study.arms.labels.clone() } else { Vec::new() },
+            expected,
+            rule: None,
+        }
     }
 
-    #[cfg(feature = "io")]
-    pub fn needs(&self) -> Vec<crate::study::Need<'_>> {
-        self.propensity.need().into_iter().chain(self.schema.needs()).collect()
+    fn combinations(&self) -> impl Iterator<Item = &Combination> {
+        std::iter::once(&self.combination).chain(&self.further_combinations)
+    }
+
+    pub fn describe(&self) -> NewSubjects {
+        let second_step_rows = |combination: &Combination| {
+            if let Combination::Nested(nested) = combination { nested.second_step_rows() } else { None }
+        };
+        NewSubjects {
+            ite_method: self.combination.method(),
+            reason: None,
+            population: self.population,
+            rho: self.combination.correlation().map(|(rho, _)| rho),
+            second_step_rows: self.combinations().map(second_step_rows).min().flatten(),
+            control_share: self.combination.control_share().filter(|_| self.further_combinations.is_empty()),
+        }
+    }
+
+    pub fn high_correlation(&self) -> Option<Warning> {
+        let (rho, what, remedy) = match self.combination {
+            Combination::Correlated { rho } if rho > 0.5 => {
+                (rho, "which this model leaves out, so it covers too little", "Fit the model again.")
+            }
+            Combination::Coupled { rho, .. } if rho > 0.9 => {
+                (rho, "which is only roughly known, so it may cover too little", "Use `rho=0.9` or less.")
+            }
+            _ => return None,
+        };
+        let message = format!(
+            "With `rho={rho}` the interval is mostly the error of its centre, {what} even if that correlation is true."
+        );
+        Some(WarningKind::HighCorrelation.warn(rho, message, remedy))
+    }
+
+    pub fn needs(&self) -> Vec<Need<'_>> {
+        self.propensity.needs().into_iter().chain(self.schema.needs()).collect()
     }
 
     pub fn predict(&self, request: &Request, notes: &mut Notes) -> Result<Vec<Answer>> {
         let x = self.schema.encode(request.new, notes)?;
-        let e = self.propensity.predict(request.new, &x, notes)?;
-        let rows: Vec<usize> = (0..x.rows).collect();
-        self.answer(
-            request.header,
-            Rows { x: &x, groups: request.groups, sampler: crate::sampler::Sampler::INDEPENDENT, rows: &rows },
-            &e,
-            request.progress,
-        )
+        let chances = self.design.chances(Some(&self.propensity), request.new, &x, notes)?;
+        self.answer(request.header, request.rows(&x, &Vec::from_iter(0..x.rows)), &chances, request.progress)
     }
 
-    fn answer(&self, header: &Header, data: Rows, e: &[f64], progress: &Progress) -> Result<Vec<Answer>> {
-        let (stage, mut answers) =
-            (progress.stage("computing intervals", 2 * data.rows.len()), Vec::with_capacity(data.rows.len()));
+    /// Row by row, an answer for each treated arm. A header that claims the naive method gets it.
+    pub fn answer(&self, header: &Header, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<Answer>> {
+        let count = self.predictors.len() - 1;
+        let (stage, mut answers) = (
+            progress.stage("computing intervals", 2 * count * data.rows.len()),
+            Vec::with_capacity(count * data.rows.len()),
+        );
         for rows in data.rows.chunks(1 << 16) {
-            let data = Rows { rows, ..data };
-            let view =
-                |arm: usize| self.predictors[arm].map(data, &stage, |row, query| self.view(header, arm, e[row], query));
-            let adjustments = if let Combination::Nested(nested) = &self.combination {
-                nested.adjustments(data, header.level)
-            } else {
-                Vec::new()
-            };
-            for (k, views) in view(0)?.into_iter().zip(view(1)?).enumerate() {
-                answers.push(self.combine(header, views.into(), e[rows[k]], adjustments.get(k).copied()));
+            let mut comparisons = Vec::new();
+            for (treated, combination) in (1..).zip(self.combinations()) {
+                let is_replaced = header.method() == Some(IteMethod::Naive) && combination.control_share().is_none();
+                let comparing = Comparing {
+                    header,
+                    chances,
+                    treated,
+                    combination: if is_replaced { &Combination::Naive } else { combination },
+                };
+                comparisons.push(self.compare(&comparing, Rows { rows, ..data }, &stage)?.into_iter());
+            }
+            for _ in rows {
+                let first = answers.len();
+                answers.extend(comparisons.iter_mut().flat_map(Iterator::next));
+                let own: &mut [Answer] = &mut answers[first..];
+                let best = self
+                    .rule
+                    .as_ref()
+                    .and_then(|rule| best_arm(rule.better, own.iter().map(|(row, _)| (row.expected, row.treat))));
+                own.iter_mut().for_each(|(row, _)| row.best_arm = best);
             }
         }
         Ok(answers)
     }
 
-    fn view(&self, header: &Header, arm: usize, e: f64, query: &Query) -> ArmView {
-        let (outcome, own) = (&header.outcome, self.population.weight(arm, e));
-        let at = |level: Level| outcome.restrict(query.region(&self.calibrated[arm], own, level));
-        let (region, mut strictest) = (at(header.level), header.level);
-        let part = match &self.combination {
-            Combination::None | Combination::Correlated { .. } => region.hull(),
-            Combination::Naive => {
-                strictest = header.level.times(0.5);
-                at(strictest).hull()
-            }
-            Combination::Nested(nested) => nested.guide(arm, query, outcome, header.level),
+    fn compare(&self, comparing: &Comparing, data: Rows, stage: &crate::progress::Stage) -> Result<Vec<Answer>> {
+        let (&Comparing { header, chances, combination, treated }, audience) =
+            (comparing, Audience::from(self.population));
+        let views =
+            |arm: usize| self.predictors[arm].map(data, stage, |row, query| self.view(comparing, arm, row, query));
+        let views: Vec<[ArmView; 2]> = views(0)?.into_iter().zip(views(treated)?).map(Into::into).collect();
+        let adjustments = match combination {
+            Combination::Nested(nested) => nested.adjustments(data, header.level, |row| {
+                chances.of_pair(audience, treated, row) * chances.cluster_size.unwrap_or(1.0)
+            }),
+            _ => Vec::new(),
         };
-        let centre = query.centre().map(|centre| outcome.range.clamp(centre));
-        ArmView { region, centre, part, is_supported: query.is_supported(&self.calibrated[arm], own, strictest) }
+        let given = |(views, &row): (&[ArmView; 2], &usize)| {
+            (views.each_ref().map(|view| view.centre.unwrap_or(f64::NAN)), chances.propensity(treated, row))
+        };
+        let expected = self.expected.as_ref().map(|model| {
+            model.predict(
+                data.x,
+                data.rows,
+                treated,
+                header.outcome.range,
+                &views.iter().zip(data.rows).map(given).collect::<Vec<_>>(),
+            )
+        });
+        let answer = |(k, views): (usize, [ArmView; 2])| {
+            let ((prediction, is_supported), expected) = (
+                comparing.combine(views, data.rows[k], adjustments.get(k).copied()),
+                expected.as_ref().map(|all| all[k]),
+            );
+            let treat =
+                self.rule.as_ref().zip(expected).map(|(rule, expected)| {
+                    rule.treats(treated - 1, expected) && chances.has_both(treated, data.rows[k])
+                });
+            (Prediction { expected, treat, ..prediction }, is_supported)
+        };
+        Ok(views.into_iter().enumerate().map(answer).collect())
     }
 
+    fn view(&self, comparing: &Comparing, arm: usize, row: usize, query: &Query) -> ArmView {
+        let Comparing { header: Header { outcome, level, .. }, chances, combination, .. } = *comparing;
+        let own = chances.of_new(self.population.into(), arm, row);
+        let at = |level: Level| outcome.restrict(query.region(&self.calibrated[arm], own, level));
+        let region = at(*level);
+        let strictest =
+            combination.control_share().map(|share| level.times(if arm == 0 { share } else { 1.0 - share }));
+        let part = match (combination, strictest) {
+            (Combination::Nested(nested), _) => nested.guide(usize::from(arm != 0), query, outcome, *level),
+            (_, Some(level)) => at(level).hull(),
+            _ => region.hull(),
+        };
+        let centre = query.centre().map(|centre| outcome.range.clamp(centre));
+        ArmView {
+            region,
+            centre,
+            part,
+            is_supported: query.is_supported(&self.calibrated[arm], own, strictest.unwrap_or(*level)),
+        }
+    }
+}
+
+impl Comparing<'_> {
     /// `adjustment` is how far a nested method moves each end of its guide outwards.
-    fn combine(
-        &self,
-        header: &Header,
-        [control, treated]: [ArmView; 2],
-        e: f64,
-        adjustment: Option<[f64; 2]>,
-    ) -> Answer {
-        let (outcome, side) = (&header.outcome, header.side);
-        let centres = control.centre.zip(treated.centre).map(<[f64; 2]>::from);
+    fn combine(&self, [control, treated]: [ArmView; 2], row: usize, adjustment: Option<[f64; 2]>) -> Answer {
+        let (Header { outcome, side, .. }, e) = (self.header, self.chances.propensity(self.treated, row));
+        let (centres, parts) = (control.centre.zip(treated.centre).map(<[f64; 2]>::from), [control.part, treated.part]);
+        let is_comparable = !e.is_nan() && (!self.chances.is_isolated(row) || self.chances.has_both(self.treated, row));
         let mut is_supported = control.is_supported && treated.is_supported;
-        let effect = match (&self.combination, centres, adjustment) {
+        let effect = match (self.combination, self.combination.correlation(), centres, adjustment) {
             (Combination::None, ..) => None,
-            (Combination::Naive, ..) => Some(treated.part.minus(control.part)),
-            (Combination::Correlated { rho }, Some(centres), _) => {
-                Some(correlated([control.part, treated.part], centres, *rho, side))
-            }
+            (Combination::Naive | Combination::Uneven { .. }, ..) => Some(treated.part.minus(control.part)),
+            (_, Some(correlation), Some(centres), _) => Some(correlated(parts, centres, correlation, *side)),
             // Nested-exact has a guarantee of its own. Nested-inexact may not outreach the arms' calibration.
-            (Combination::Nested(nested), Some(centres), Some(adjustment))
-                if !e.is_nan() && (is_supported || nested.method() == IteMethod::NestedExact) =>
+            (Combination::Nested(nested), _, Some(centres), Some(adjustment))
+                if is_comparable && (is_supported || nested.method() == IteMethod::NestedExact) =>
             {
                 is_supported &= adjustment.iter().all(|shift| shift.is_finite());
-                Some(nested::widen(nested.baseline([control.part, treated.part], centres), adjustment, outcome, side))
+                Some(nested::widen(nested.baseline(parts, centres), adjustment, *side))
             }
             _ => Some(Interval::EVERYTHING),
         };
@@ -229,34 +247,14 @@ impl Effects {
             propensity: (!e.is_nan()).then_some(e),
             y0: Some(control.region),
             y1: Some(treated.region),
-            effect: effect.map(|effect| effect.within(possible_effects(outcome))),
+            effect: effect.map(|effect| {
+                if outcome.is_whole() { effect.whole() } else { effect }.within(outcome.possible_effects())
+            }),
             estimate: centres.filter(|_| outcome.has_effect()).map(|[control, treated]| treated - control),
+            row,
+            comparison: self.treated,
             ..Prediction::default()
         };
         (prediction, is_supported)
     }
-}
-
-fn possible_effects(outcome: &OutcomeSpec) -> Interval {
-    outcome.range.minus(outcome.range)
-}
-
-/// Adds the arms' distances from their centres as errors of correlation ρ would add (after Bodik, Huang and Yu 2025).
-fn correlated(
-    [control, treated]: [Interval; 2],
-    [control_centre, treated_centre]: [f64; 2],
-    rho: f64,
-    side: Side,
-) -> Interval {
-    let distance = |s: f64, t: f64| match (s.max(0.0), t.max(0.0)) {
-        (s, t) if (s + t).is_finite() => (s * s + t * t - 2.0 * rho * s * t).max(0.0).sqrt(),
-        _ => f64::INFINITY,
-    };
-    let estimate = treated_centre - control_centre;
-    let down = distance(treated_centre - treated.lower, control.upper - control_centre);
-    Interval::between(
-        estimate - down,
-        estimate + distance(treated.upper - treated_centre, control_centre - control.lower),
-        side,
-    )
 }

@@ -1,9 +1,8 @@
 //! How much hidden confounding a result withstands (Jin, Ren and Candès 2023).
 
+use super::counterfactuals::{Counterfactuals, opposite};
 use crate::Result;
 use crate::conformal::Level;
-use crate::effects::analyze::Counterfactuals;
-use crate::stats::share;
 use crate::summary::Sensitivity;
 
 const LADDER: [f64; 8] = [1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0];
@@ -33,16 +32,13 @@ pub(crate) fn gamma_value(alpha: f64, holds_zero: impl Fn(Level) -> bool) -> f64
 }
 
 /// The share of effect intervals that exclude 0 at each of several Γ.
-pub(crate) fn curve(counterfactuals: &Counterfactuals) -> Result<Vec<Sensitivity>> {
-    let (cohort, settings) = (&counterfactuals.study.cohort, counterfactuals.settings);
-    let mut rows = settings.seed_for("sensitivity").sample(&cohort.used, 20_000);
+pub(crate) fn curve(counterfactuals: &Counterfactuals, treated: usize) -> Result<Vec<Sensitivity>> {
+    let Counterfactuals { study, settings, .. } = counterfactuals;
+    let mut rows = settings.seed_for("sensitivity").sample(&study.pair(&study.cohort.used, treated).concat(), 20_000);
     rows.sort_unstable();
-    let withstood = counterfactuals.map(&rows, |row, _, region| {
-        let excludes =
-            |&&gamma: &&f64| !region(Level { alpha: settings.alpha, gamma }).contains(cohort.outcome.values[row]);
-        LADDER.iter().take_while(excludes).count() as u8
+    let withstood = counterfactuals.map(&rows, opposite(treated), |row, unseen| {
+        LADDER.iter().take_while(|&&gamma| !unseen.may_equal(row, Level { alpha: settings.alpha, gamma })).count() as u8
     })?;
-    let rung =
-        |(k, gamma)| Sensitivity { gamma, excludes_zero: share(rows.iter().map(|&row| withstood[row] > Some(k))) };
-    Ok((0..).zip(LADDER).map(rung).collect())
+    let share = |rung: u8| study.cohort.mean(&rows, |row| f64::from(withstood[row] > Some(rung))).value;
+    Ok((0..).zip(LADDER).map(|(rung, gamma)| Sensitivity { gamma, excludes_zero: share(rung) }).collect())
 }

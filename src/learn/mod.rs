@@ -34,7 +34,7 @@ pub(crate) use self::logistic::Logistic;
 pub(crate) use self::loss::Loss;
 pub(crate) use self::means::MeanModel;
 pub use self::propensity::PropensityModel;
-pub(crate) use self::propensity::{CrossFit, Estimate};
+pub(crate) use self::propensity::{CrossFit, Labelled};
 pub(crate) use self::regressor::{Goal, Regressor};
 pub(crate) use self::ridge::Solver;
 pub(crate) use self::terms::{Line, Terms};

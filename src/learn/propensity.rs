@@ -1,116 +1,198 @@
-//! Out-of-fold estimates of the chance of a yes-or-no label, such as treatment.
+//! Out-of-fold estimates of the chance of a label, such as an arm, or that an outcome is seen.
 
 use rayon::prelude::*;
 
-use super::booster::Effort;
 use super::classifier::{Classifier, Method};
-use super::{Features, Training};
+use super::{Effort, Features, Learner, Terms, Training};
 use crate::Result;
 use crate::choice::{Choice, choice};
+use crate::sampler::{Fold, Sampler};
 use crate::seed::Seed;
-use crate::stats::{argmax, mean};
+use crate::stats::{argmax, mean, standard_error};
 
 choice! {
     /// How to estimate a propensity that is not known by design.
     PropensityModel {
-        /// The one of the others with the least held-out log loss.
+        /// Of the others that come near the least held-out log loss, the one that balances the arms best.
         Auto = "auto",
         /// The treated share, as in a completely randomized trial.
         Constant = "constant",
         /// Penalized logistic regression.
         Logistic = "logistic",
-        /// The treated shares in the leaves of a small tree.
+        /// The treated shares in the leaves of a small tree. For two arms only.
         Tree = "tree",
         /// Gradient boosting.
         Boosting = "boosting",
+        /// A deep randomized forest, which sees interactions in few rows.
+        Forest = "forest",
     }
 }
 
-/// `auto` compares the models on at most this many rows.
+/// Models are compared on at most this many rows.
 const TRIAL_ROWS: usize = 20_000;
+/// With more rows, boosting finds interactions too and is quicker.
+const MOST_FOREST_ROWS: usize = 5000;
 const MOST_TRAINING_ROWS: usize = 150_000;
 
 /// One model for each fold.
 #[derive(Debug)]
 pub(crate) struct CrossFit(pub Vec<Classifier>);
 
-pub(crate) struct Estimate {
+/// Labels to learn.
+#[derive(Clone, Copy)]
+pub(crate) struct Labelled<'a> {
+    pub x: &'a Features,
+    /// For each row of `x`.
+    pub labels: &'a [u8],
+    pub classes: usize,
+    /// The rows that take part.
+    pub rows: &'a [usize],
+    pub sampler: Sampler<'a>,
+    pub seed: Seed,
+}
+
+pub(crate) struct ChanceFit {
     pub model: PropensityModel,
     pub folds: CrossFit,
-    /// For each row of the covariates, from the model that did not see it. NaN for rows that took no part.
-    pub chances: Vec<f64>,
+    /// For each row, a fold whose model did not see it.
+    pub fold_of: Vec<u8>,
+    /// By label and row. NaN for rows that took no part.
+    pub chances: Vec<Vec<f64>>,
     /// The held-out log loss of every model that was tried.
     pub log_losses: Vec<(PropensityModel, f64)>,
 }
 
-impl Estimate {
-    pub fn fit(model: PropensityModel, x: &Features, labels: &[bool], rows: &[usize], seed: Seed) -> Result<Self> {
-        let rows = seed.child("folds").shuffled(rows);
-        if model != PropensityModel::Auto {
-            return Self::cross_fit(model, x, labels, &rows, seed);
+impl PropensityModel {
+    fn method(self) -> Method<'static> {
+        match self {
+            Self::Auto | Self::Constant => Method::Constant,
+            Self::Logistic => Method::Logistic { penalty: None },
+            Self::Tree => Method::Tree,
+            Self::Boosting => Method::Boosting(Effort::Quick),
+            Self::Forest => Method::DeepForest,
         }
-        let trial = &rows[..rows.len().min(TRIAL_ROWS)];
-        let tried: Vec<_> =
-            PropensityModel::ALL[1..].par_iter().map(|&model| Self::cross_fit(model, x, labels, trial, seed)).collect();
-        // A model that fails drops out. The constant cannot fail.
-        let mut tried: Vec<Self> = tried.into_iter().flatten().collect();
-        let log_losses: Vec<_> = tried.iter().map(|estimate| estimate.log_losses[0]).collect();
-        let best = tried.swap_remove(argmax(log_losses.iter().map(|(_, loss)| -loss)));
-        let best = if trial.len() < rows.len() { Self::cross_fit(best.model, x, labels, &rows, seed)? } else { best };
-        Ok(Self { log_losses, ..best })
+    }
+}
+
+impl Labelled<'_> {
+    pub fn fit(self, model: PropensityModel) -> Result<ChanceFit> {
+        if model != PropensityModel::Auto {
+            return self.cross_fit(model, model.method());
+        }
+        let suits = |model: &PropensityModel| match model {
+            PropensityModel::Tree => self.classes == 2,
+            PropensityModel::Forest => self.rows.len() <= MOST_FOREST_ROWS,
+            _ => true,
+        };
+        let candidates: Vec<_> = PropensityModel::ALL[1..].iter().copied().filter(suits).collect();
+        self.choose(&candidates, |trial, near_best| {
+            let terms = Terms::fit(trial.x, &trial.labels.iter().map(|&label| label.into()).collect::<Vec<_>>());
+            let terms = terms.matrix(&trial.x.select(trial.rows), trial.rows.len());
+            argmax(near_best.iter().map(|fit| -trial.imbalance(&terms, fit)))
+        })
     }
 
-    fn cross_fit(
-        model: PropensityModel,
-        x: &Features,
-        labels: &[bool],
-        shuffled: &[usize],
-        seed: Seed,
-    ) -> Result<Self> {
-        let method = match model {
-            PropensityModel::Auto | PropensityModel::Constant => Method::Constant,
-            PropensityModel::Logistic => Method::Logistic { penalty: None },
-            PropensityModel::Tree => Method::Tree,
-            PropensityModel::Boosting => Method::Boosting(Effort::Quick),
+    /// The simplest model that comes near the least log loss.
+    pub fn fit_simplest(self) -> Result<ChanceFit> {
+        self.choose(&[PropensityModel::Constant, PropensityModel::Logistic, PropensityModel::Boosting], |_, _| 0)
+    }
+
+    pub fn fit_custom(self, learner: &dyn Learner) -> Result<ChanceFit> {
+        Ok(ChanceFit { log_losses: Vec::new(), ..self.cross_fit(PropensityModel::Auto, Method::Custom(learner))? })
+    }
+
+    /// The first candidate must be the constant. `prefer` picks among models that are about equal in log loss: within
+    /// one standard error of the best, or a tenth of its gain over the constant.
+    fn choose(
+        self,
+        candidates: &[PropensityModel],
+        prefer: impl Fn(Labelled, &[ChanceFit]) -> usize,
+    ) -> Result<ChanceFit> {
+        let rows = self.sampler.sample(self.rows, TRIAL_ROWS, self.seed.child("trial"));
+        let (x, labels) = (self.x.select(&rows), crate::stats::gather(self.labels, &rows));
+        let (clusters, places): (_, Vec<usize>) = (self.sampler.clusters_of(&rows), (0..rows.len()).collect());
+        let sample =
+            Labelled { x: &x, labels: &labels, rows: &places, sampler: Sampler::new(clusters.as_deref()), ..self };
+        let trial = if rows.len() < self.rows.len() { sample } else { self };
+        // A model that fails drops out. The constant cannot fail.
+        let mut tried: Vec<_> =
+            candidates.par_iter().flat_map(|&model| trial.cross_fit(model, model.method())).collect();
+        let log_losses: Vec<_> = tried.iter().map(|fit| fit.log_losses[0]).collect();
+        let best = argmax(log_losses.iter().map(|(_, loss)| -loss));
+        let (best_losses, gain) = (trial.losses(&tried[best].chances), log_losses[0].1 - log_losses[best].1);
+        tried.retain(|fit| {
+            let excess: Vec<f64> = trial.losses(&fit.chances).iter().zip(&best_losses).map(|(a, b)| a - b).collect();
+            mean(excess.iter().copied()) <= standard_error(&excess).max(gain / 10.0)
+        });
+        let chosen = tried.swap_remove(if tried.len() > 1 { prefer(trial, &tried) } else { 0 });
+        let chosen =
+            if rows.len() < self.rows.len() { self.cross_fit(chosen.model, chosen.model.method())? } else { chosen };
+        Ok(ChanceFit { log_losses, ..chosen })
+    }
+
+    fn losses(self, chances: &[Vec<f64>]) -> Vec<f64> {
+        self.rows.iter().map(|&row| -chances[usize::from(self.labels[row])][row].ln()).collect()
+    }
+
+    /// The sum of squares by which each label's weighted rows miss the means of all, in standardized terms.
+    fn imbalance(self, terms: &ndarray::Array2<f64>, fit: &ChanceFit) -> f64 {
+        let all = terms.sum_axis(ndarray::Axis(0)) / self.rows.len() as f64;
+        let of_label = |label: usize| {
+            let weight =
+                |&row: &usize| f64::from(usize::from(self.labels[row]) == label) / fit.chances[label][row].max(1e-3);
+            let weights: ndarray::Array1<f64> = self.rows.iter().map(weight).collect();
+            (weights.dot(terms) / weights.sum().max(1.0) - &all).pow2().sum()
         };
-        // Each label is dealt round the folds separately, so that all folds have the same share of it.
-        let count = if shuffled.len() < 5000 { 5 } else { 2 };
-        let (mut dealt, mut fold_of) = ([0, 0], vec![u8::MAX; x.rows]);
-        for &row in shuffled {
-            let next = &mut dealt[usize::from(labels[row])];
-            (fold_of[row], *next) = (*next, (*next + 1) % count);
-        }
-        let fold = |k: u8| {
-            let rest: Vec<usize> =
-                shuffled.iter().copied().filter(|&row| fold_of[row] != k).take(MOST_TRAINING_ROWS).collect();
-            let y: Vec<u8> = rest.iter().map(|&row| labels[row].into()).collect();
-            let model = Classifier::fit(method, &Training::new(x.select(&rest)), &y, 2, seed.nth(k.into()))?;
-            let held_out: Vec<usize> = (0..x.rows).filter(|&row| fold_of[row] == k).collect();
-            let chances =
-                x.in_batches(&held_out, |x| model.predict(x).expect("built-in models cannot fail").swap_remove(1));
-            Ok((model, held_out, chances))
+        (0..self.classes).map(of_label).sum()
+    }
+
+    fn cross_fit(self, model: PropensityModel, method: Method) -> Result<ChanceFit> {
+        let mut strata = vec![Vec::new(); self.classes];
+        self.rows.iter().for_each(|&row| strata[usize::from(self.labels[row])].push(row));
+        let folds = self.sampler.folds(&strata, if self.rows.len() < 5000 { 5 } else { 2 }, self.seed.child("folds"));
+        let mut fold_of: Vec<u8> = (0..self.x.rows).map(|row| (row % folds.len()) as u8).collect();
+        (0..).zip(&folds).for_each(|(k, fold)| fold.held_out.iter().for_each(|&row| fold_of[row] = k));
+        let fit = |(k, Fold { train, .. }): (usize, &Fold)| {
+            let train = &train[..train.len().min(MOST_TRAINING_ROWS)];
+            let (training, y) = (Training::of(self.x, train, self.sampler), crate::stats::gather(self.labels, train));
+            Classifier::fit(method, &training, &y, self.classes, self.seed.nth(k))
         };
-        let (mut folds, mut chances) = (Vec::new(), vec![f64::NAN; x.rows]);
-        for (model, held_out, held_out_chances) in (0..count).into_par_iter().map(fold).collect::<Result<Vec<_>>>()? {
-            held_out.into_iter().zip(held_out_chances).for_each(|(row, chance)| chances[row] = chance);
-            folds.push(model);
-        }
-        let rows = chances.iter().zip(labels).filter(|(chance, _)| !chance.is_nan());
-        let log_loss = -mean(rows.map(|(&chance, &label)| if label { chance } else { 1.0 - chance }.ln()));
-        Ok(Self { model, folds: CrossFit(folds), chances, log_losses: vec![(model, log_loss)] })
+        let folds = CrossFit(folds.par_iter().enumerate().map(fit).collect::<Result<_>>()?);
+        let chances = folds.held_out(self.x, self.rows, &fold_of)?;
+        let log_losses = vec![(model, mean(self.losses(&chances)))];
+        Ok(ChanceFit { model, folds, fold_of, chances, log_losses })
     }
 }
 
 impl CrossFit {
-    /// The folds' mean chance, for new rows.
-    pub fn predict(&self, x: &Features) -> Vec<f64> {
-        x.in_batches(&(0..x.rows).collect::<Vec<_>>(), |x| {
-            let folds: Vec<Vec<f64>> = self
-                .0
-                .iter()
-                .map(|model| model.predict(x).expect("built-in models cannot fail").swap_remove(1))
-                .collect();
-            (0..x.rows).map(|row| mean(folds.iter().map(|chances| chances[row]))).collect()
-        })
+    /// By label and row of `x`: the chances of `rows`, each from the model of its fold. The others are NaN.
+    pub fn held_out(&self, x: &Features, rows: &[usize], fold_of: &[u8]) -> Result<Vec<Vec<f64>>> {
+        let mut chances = vec![vec![f64::NAN; x.rows]; self.0[0].classes];
+        for (k, model) in (0..).zip(&self.0) {
+            let rows: Vec<usize> = rows.iter().copied().filter(|&row| fold_of[row] == k).collect();
+            let batches: Vec<_> =
+                rows.par_chunks(Features::BATCH).map(|rows| model.predict(&x.select(rows))).collect::<Result<_>>()?;
+            for (label, chances) in chances.iter_mut().enumerate() {
+                rows.iter().zip(batches.iter().flat_map(|batch| &batch[label])).for_each(|(&row, &p)| chances[row] = p);
+            }
+        }
+        Ok(chances)
+    }
+
+    /// By label and row: the folds' mean chance, for new rows.
+    pub fn predict(&self, x: &Features) -> Result<Vec<Vec<f64>>> {
+        let rows: Vec<usize> = (0..x.rows).collect();
+        let batch = |rows: &[usize]| {
+            let x = x.select(rows);
+            self.0.iter().map(|model| model.predict(&x)).collect::<Result<Vec<_>>>()
+        };
+        let batches: Vec<_> = rows.par_chunks(Features::BATCH).map(batch).collect::<Result<_>>()?;
+        let of_label = |label: usize| {
+            let means = |folds: &Vec<Vec<Vec<f64>>>| -> Vec<f64> {
+                (0..folds[0][0].len()).map(|row| mean(folds.iter().map(|chances| chances[label][row]))).collect()
+            };
+            batches.iter().flat_map(means).collect()
+        };
+        Ok((0..self.0[0].classes).map(of_label).collect())
     }
 }

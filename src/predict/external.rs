@@ -2,23 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::plain::Weights;
-use crate::Settings;
-use crate::checks::too_few_rows;
+use super::plain::ShiftWeights;
+use super::{Answer, Header, Prediction, Request};
+use crate::checks::counts::too_few;
 use crate::conformal::{Interval, ScoreTable, Side, Weight};
 use crate::error::ensure;
 use crate::learn::Forecast;
-use crate::model::{Answer, Body, Header, Model, Prediction, Request};
 use crate::predictor::{BandScore, Calibration, Families, LabelRow, Score, region};
+use crate::sampler::Sampler;
 use crate::seed::Seed;
 use crate::settings::Job;
-use crate::study::weights::effective_size;
+use crate::study::weights::{effective_size, typical_cluster_size};
 use crate::study::{
-    ColumnType, Columns, Labels, Need, Notes, Outcome, OutcomeType, Reason, Vocabulary, checked_groups,
+    ColumnType, Columns, Labels, Need, Notes, Outcome, OutcomeType, Reason, Vocabulary, checked_clusters,
+    checked_groups,
 };
-use crate::summary::claim::{Basis, Premises, Target};
+use crate::summary::claim::{Basis, Feature, Premises, Target};
 use crate::summary::{Arm, Summary};
-use crate::{Error, Result};
+use crate::{Error, Result, Settings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Output {
@@ -36,11 +37,19 @@ pub struct External {
     pub(crate) columns: Vec<String>,
     pub(crate) weight: Option<String>,
     pub(crate) group: Option<String>,
+    #[serde(default)]
+    pub(crate) cluster: Option<String>,
 }
 
 impl External {
     fn new(output: Output, columns: &[&str]) -> Self {
-        Self { output, columns: columns.iter().map(|&name| name.to_owned()).collect(), weight: None, group: None }
+        Self {
+            output,
+            columns: columns.iter().map(|&name| name.to_owned()).collect(),
+            weight: None,
+            group: None,
+            cluster: None,
+        }
     }
 
     /// Point predictions, for the residual score.
@@ -75,6 +84,15 @@ impl External {
         Self { group: Some(column.to_owned()), ..self }
     }
 
+    /// Names a column of clusters, which only the calibration rows need. The results are then for rows of new clusters.
+    pub fn with_cluster(self, column: &str) -> Self {
+        Self { cluster: Some(column.to_owned()), ..self }
+    }
+
+    fn cluster(&self) -> Option<Need<'_>> {
+        self.cluster.as_deref().map(|name| Need { name, kind: ColumnType::Label, role: "the cluster" })
+    }
+
     fn predictions(&self) -> impl Iterator<Item = Need<'_>> {
         self.columns.iter().map(|name| Need { name, kind: ColumnType::Number, role: "a prediction" })
     }
@@ -83,11 +101,10 @@ impl External {
         self.group.as_deref().map(|name| Need { name, kind: ColumnType::Label, role: "the group" })
     }
 
-    /// Every column that the rows must have.
-    #[cfg(feature = "io")]
+    /// Every column that the calibration rows must have.
     pub(crate) fn needs(&self) -> Vec<Need<'_>> {
         let weight = self.weight.as_deref().map(|name| Need { name, kind: ColumnType::Number, role: "the weight" });
-        self.predictions().chain(weight).chain(self.group()).collect()
+        self.predictions().chain(weight).chain(self.group()).chain(self.cluster()).collect()
     }
 
     fn score(&self, asked: Score) -> Result<Score> {
@@ -123,7 +140,7 @@ impl External {
             "class probabilities need a discrete outcome, but '{name}' is continuous"
         );
         ensure!(labels.len() >= 2, Settings, "`probabilities` needs a column for each label, so at least two");
-        let observed = Labels::new(
+        let observed = Labels::exact(
             outcome.values.iter().map(|&code| (!code.is_nan()).then(|| &outcome.spec.labels[code as usize])),
         );
         let aligned = Vocabulary { column: name.clone(), labels: labels.clone() }.recode(&observed);
@@ -196,85 +213,115 @@ impl External {
 pub(crate) struct Calibrator {
     pub external: External,
     pub score: Score,
-    pub weights: Weights,
+    pub weights: ShiftWeights,
     /// By group.
     pub tables: Vec<ScoreTable>,
-}
-
-/// Calibrates another model's predictions, on rows that this other model has never seen.
-pub fn calibrate(
-    rows: &Columns,
-    outcome: &Outcome,
-    external: &External,
-    settings: &Settings,
-) -> Result<(Model, Summary)> {
-    settings.check(Job::Calibrate)?;
-    settings.check_nothing_estimated("for calibrate")?;
-    ensure!(
-        outcome.values.len() == rows.rows,
-        Data,
-        "the outcome has {} values, but there are {} rows",
-        outcome.values.len(),
-        rows.rows
-    );
-    let (outcome, score) = (external.align(outcome)?, external.score(settings.score)?);
-    settings.check_outcome(&outcome.spec)?;
-    let (families, is_complete) = external.families(rows, score, settings.side, settings.seed)?;
-    let (weights, weighting) = external.weight.as_deref().map_or((Weights::Equal, None), Weights::known);
-    let values = weights.given(rows, &mut Notes::new(rows.rows))?;
-    let reason = |row: usize| {
-        let lacks = [
-            (outcome.values[row].is_nan(), Reason::NoOutcome),
-            (!is_complete[row], Reason::NoPrediction),
-            (values[row].is_infinite(), Reason::NoWeight),
-        ];
-        lacks.into_iter().find_map(|(lacks, reason)| lacks.then_some(reason))
-    };
-    let mut reasons: Vec<Option<Reason>> = (0..rows.rows).map(reason).collect();
-    let used: Vec<usize> = (0..rows.rows).filter(|&row| reasons[row].is_none()).collect();
-    ensure!(!used.is_empty(), Data, "no calibration row has both an outcome and a prediction");
-    let labels =
-        external.group().map(|need| checked_groups(need.name, rows.labels(need)?.into_owned(), &used)).transpose()?;
-    let (members, loose) = Labels::as_groups(labels.as_ref()).divide(&used);
-    loose.into_iter().for_each(|row| reasons[row] = Some(Reason::NoGroup));
-    let table = |rows: &Vec<usize>| {
-        rows.iter().map(|&row| (families.score(row, outcome.values[row]), Weight::fixed(values[row]))).collect()
-    };
-    let calibrator =
-        Calibrator { external: external.clone(), score, weights, tables: members.iter().map(table).collect() };
-
-    let (level, steps) = (settings.level(), [(Calibration::Split, score)]);
-    let premises =
-        Premises { target: Target::External, level, steps: &steps, basis: Basis::Known, by_group: labels.is_some() };
-    let groups = external.group.as_ref().zip(labels.as_ref()).map(|(name, labels)| Vocabulary::new(name, labels));
-    let model =
-        Model { header: Header::new(&outcome.spec, groups, settings, &premises), body: Body::External(calibrator) };
-    let counts: Vec<usize> = members.iter().map(Vec::len).collect();
-    let (size, effective_size) =
-        (counts.iter().sum(), effective_size(members.iter().flatten().map(|&row| values[row])));
-    let arm = Arm {
-        name: "sample",
-        size,
-        calibration_rows: size,
-        effective_size,
-        score,
-        calibration: Calibration::Split,
-        ..Arm::default()
-    };
-    let warnings = too_few_rows("sample", &counts, labels.as_ref(), level).into_iter().collect();
-    let summary = Summary {
-        command: "calibrate",
-        rows: Reason::tally(&reasons),
-        weighting,
-        arms: vec![arm],
-        warnings,
-        ..model.predict(rows)?.summary
-    };
-    Ok((model, summary))
+    /// By group and true label, if each label is to be covered.
+    pub by_label: Vec<Vec<ScoreTable>>,
+    pub cluster_size: Option<f64>,
 }
 
 impl Calibrator {
-    #[cfg(feature = "io")]
+    /// The summary lacks the figures of the intervals.
+    pub fn fit(
+        rows: &Columns,
+        outcome: &Outcome,
+        external: &External,
+        settings: &Settings,
+    ) -> Result<(Header, Self, Summary)> {
+        settings.check(Job::Calibrate)?;
+        settings.check_nothing_estimated("for calibrate")?;
+        settings.check_estimated(external.weight.is_some())?;
+        ensure!(
+            outcome.values.len() == rows.rows,
+            Data,
+            "the outcome has {} values, but there are {} rows",
+            outcome.values.len(),
+            rows.rows
+        );
+        ensure!(outcome.spec.horizon.is_none(), Settings, "`status` is not built for calibrate");
+        let (outcome, score) = (external.align(outcome)?, external.score(settings.score)?);
+        settings.check_outcome(&outcome.spec)?;
+        let (families, is_complete) = external.families(rows, score, settings.side, settings.seed)?;
+        let (weights, weighting) = external
+            .weight
+            .as_deref()
+            .map_or((ShiftWeights::Equal, None), |column| ShiftWeights::known(column, settings));
+        let values = weights.given(rows, &mut Notes::new(rows.rows))?;
+        let reason = |row: usize| {
+            let lacks = [
+                (outcome.values[row].is_nan(), Reason::NoOutcome),
+                (!is_complete[row], Reason::NoPrediction),
+                (values[row].is_infinite(), Reason::NoWeight),
+            ];
+            lacks.into_iter().find_map(|(lacks, reason)| lacks.then_some(reason))
+        };
+        let mut reasons: Vec<Option<Reason>> = (0..rows.rows).map(reason).collect();
+        let used: Vec<usize> = (0..rows.rows).filter(|&row| reasons[row].is_none()).collect();
+        ensure!(!used.is_empty(), Data, "no calibration row has both an outcome and a prediction");
+        let labels = external
+            .group()
+            .map(|need| checked_groups(need.name, rows.labels(need)?.into_owned(), &used))
+            .transpose()?;
+        let clusters = external
+            .cluster()
+            .map(|need| checked_clusters(need.name, rows.labels(need)?.into_owned(), &used))
+            .transpose()?;
+        let (sampler, (members, loose)) = (
+            Sampler::new(clusters.as_ref().map(|clusters| &clusters.codes[..])),
+            Labels::as_groups(labels.as_ref()).divide(&used),
+        );
+        loose.into_iter().for_each(|row| reasons[row] = Some(Reason::NoGroup));
+
+        let table = |rows: &[usize], label: Option<usize>| -> ScoreTable {
+            let rows = rows.iter().filter(|&&row| label.is_none_or(|label| outcome.values[row] == label as f64));
+            rows.map(|&row| (families.score(row, outcome.values[row]), Weight::fixed(values[row]))).collect()
+        };
+        let covers_each_label = settings.covers_each_label(&outcome, &used);
+        let by_label =
+            |rows: &Vec<usize>| (0..outcome.spec.labels.len()).map(|label| table(rows, Some(label))).collect();
+        let calibrator = Self {
+            external: External { cluster: None, ..external.clone() },
+            score,
+            weights,
+            tables: members.iter().map(|rows| table(rows, None)).collect(),
+            by_label: members.iter().filter(|_| covers_each_label).map(by_label).collect(),
+            cluster_size: clusters.as_ref().map(|_| typical_cluster_size(sampler, &used)),
+        };
+        let features = [
+            (Feature::Groups, labels.is_some()),
+            (Feature::EachLabel, covers_each_label),
+            (Feature::Clusters, clusters.is_some()),
+            (Feature::IgnoredDropout, reasons.contains(&Some(Reason::NoOutcome))),
+        ];
+        let premises = Premises {
+            target: Target::External,
+            steps: vec![(Calibration::Split, score)],
+            basis: if settings.estimated { Basis::Estimated } else { Basis::Known },
+            features: features.into_iter().filter_map(|(feature, has)| has.then_some(feature)).collect(),
+            shortfall: 0.0,
+        };
+        let groups = external.group.as_ref().zip(labels.as_ref()).map(|(name, labels)| Vocabulary::new(name, labels));
+        let (header, size) =
+            (Header::new(&outcome.spec, groups, settings, premises), members.iter().map(Vec::len).sum());
+        let arm = Arm {
+            name: "sample",
+            size,
+            calibration_rows: size,
+            effective_size: effective_size(members.iter().flatten().map(|&row| values[row])),
+            score,
+            calibration: Calibration::Split,
+            clusters: clusters.as_ref().map(|clusters| clusters.names.len()),
+            covers_each_label,
+            ..Arm::default()
+        };
+        let warnings = too_few("sample", &members, sampler, labels.as_ref(), settings.level()).into_iter().collect();
+        let mut summary = Summary { rows: Reason::tally(&reasons), weighting, warnings, ..header.summary("calibrate") };
+        (summary.design.cluster_column, summary.design.clusters, summary.arms) =
+            (external.cluster.clone(), arm.clusters, vec![arm]);
+        Ok((header, calibrator, summary))
+    }
+
     pub fn needs(&self) -> Vec<Need<'_>> {
         self.external.needs()
     }
@@ -286,9 +333,10 @@ impl Calibrator {
         let (weights, empty) = (self.weights.given(new, notes)?, ScoreTable::from(Vec::new()));
         let answer = |row: usize| {
             let table = self.tables.get(request.groups.of(row)).filter(|_| is_complete[row]).unwrap_or(&empty);
-            let own = Weight::fixed(weights[row]);
+            let own = Weight::fixed(weights[row] * self.cluster_size.unwrap_or(1.0));
+            let by_label = self.by_label.get(request.groups.of(row)).map_or(&[][..], Vec::as_slice);
             let prediction = Prediction {
-                outcome: Some(outcome.restrict(region(&[&families], &[table], row, own, *level))),
+                outcome: Some(outcome.restrict(region(&[&families], &[table], &[by_label], row, own, *level))),
                 estimate: (is_complete[row] && outcome.is_continuous()).then(|| families.centre(row)),
                 ..Prediction::default()
             };

@@ -1,4 +1,95 @@
-//! Prediction without a treatment, and calibration of another model.
+//! Prediction for new rows: what every model records and returns, plain prediction, and calibration of another model.
 
 pub(crate) mod external;
+mod header;
+pub(crate) mod learning;
 pub(crate) mod plain;
+
+pub(crate) use self::header::Header;
+use crate::averages::cate::Expected;
+use crate::conformal::{Interval, Region};
+use crate::learn::Features;
+use crate::predictor::{Groups, Rows};
+use crate::sampler::Sampler;
+use crate::study::Cohort;
+use crate::summary::figures::Finding;
+use crate::summary::{ArmComparison, Summary};
+use crate::{Columns, Progress, Result};
+
+pub(crate) const UNSUPPORTED_NOTE: &str = "too few comparable subjects for a bound at this level";
+
+/// One new row's result. A model from [`fit`](crate::fit) fills the two arms and the effect; one from
+/// [`fit_plain`](crate::fit_plain) or [`calibrate`](crate::calibrate) fills `outcome`. Each region holds at level
+/// 1 − α by itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// The subject's chance of treatment in the study.
+    pub propensity: Option<f64>,
+    /// The outcome without treatment.
+    pub y0: Option<Region>,
+    /// The outcome with treatment.
+    pub y1: Option<Region>,
+    /// The interval for the effect. Classes have none.
+    pub effect: Option<Interval>,
+    /// The outcome of a plain prediction.
+    pub outcome: Option<Region>,
+    /// The difference of the arms' centres, or the centre of a plain prediction. A centre need not be a mean.
+    pub estimate: Option<f64>,
+    /// What to know of this row's result, or nothing.
+    pub note: String,
+    /// Its row among the new ones, from 0.
+    pub row: usize,
+    /// The treated arm of the comparison, as a position in the summary's `arm_labels` if the arms were listed.
+    pub comparison: usize,
+    /// The expected outcomes and effect at its covariates.
+    pub expected: Option<Expected>,
+    /// Whether the model's rule treats it.
+    pub treat: Option<bool>,
+    /// The arm that the rules choose for it.
+    pub best_arm: Option<usize>,
+}
+
+impl Prediction {
+    pub(crate) fn finding(&self) -> Finding {
+        let region = || self.outcome.as_ref().or(self.y1.as_ref()).expect("a prediction has a region");
+        self.effect.map_or_else(|| Finding::of_outcome(region()), Finding::Effect)
+    }
+}
+
+/// A row's result, and whether the calibration rows could support a bound for it.
+pub(crate) type Answer = (Prediction, bool);
+
+/// New rows on their way through a model.
+pub(crate) struct Request<'a> {
+    pub header: &'a Header,
+    pub new: &'a Columns,
+    pub groups: Groups<'a>,
+    pub progress: &'a Progress,
+}
+
+impl<'a> Request<'a> {
+    pub fn rows(&self, x: &'a Features, rows: &'a [usize]) -> Rows<'a> {
+        Rows { x, groups: self.groups, sampler: Sampler::INDEPENDENT, rows }
+    }
+}
+
+/// Shows in a `fit` summary what new rows like the study's would get. `answer` predicts for rows of the cohort.
+pub(crate) fn preview(
+    summary: &mut Summary,
+    comparisons: &mut [ArmComparison],
+    cohort: &Cohort,
+    rows: &[usize],
+    answer: impl Fn(&[usize]) -> Result<Vec<Answer>>,
+) -> Result<()> {
+    let (mut rows, count) =
+        (crate::seed::Seed(summary.seed).child("preview").sample(rows, 500), comparisons.len().max(1));
+    rows.sort_unstable();
+    let answers = answer(&rows)?;
+    summary.tally(&rows, cohort.group_labels(), comparisons, |row, place| {
+        answers[count * rows.partition_point(|&other| other < row) + place].0.finding()
+    });
+    let unsupported = answers.chunks(count).filter(|own| own.iter().any(|(_, is_supported)| !is_supported)).count();
+    summary.warnings.extend(crate::checks::counts::unsupported(unsupported, rows.len()));
+    Ok(())
+}

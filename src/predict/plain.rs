@@ -1,34 +1,36 @@
 //! Plain prediction, perhaps under a covariate shift (Tibshirani, Barber, Candès and Ramdas 2019).
 
-use crate::Result;
-use crate::Settings;
-use crate::checks::Review;
-use crate::conformal::Weight;
-use crate::effects::arms::{describe, lay_out};
-use crate::learn::Features;
-use crate::model::{Answer, Body, Header, Model, Prediction, Request};
+use std::sync::Arc;
+
+use super::learning::{describe, lay_out, premises};
+use super::{Answer, Header, Prediction, Request, preview};
+use crate::checks::{Part, Review};
+use crate::learn::{Features, Labelled};
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
-use crate::progress::Progress;
+use crate::sampler::Sampler;
 use crate::settings::Job;
-use crate::study::weights::Clipped;
-use crate::study::{ColumnType, Columns, Need, Notes, Sample, Schema, Shift, check_weights};
-use crate::summary::claim::{Basis, Premises, Target};
+use crate::study::design::Design;
+use crate::study::propensity::Clipped;
+use crate::study::weights::{Audience, Chances, Weights};
+use crate::study::{Cohort, ColumnType, Columns, Need, Notes, Sample, Schema, Shift, check_weights};
+use crate::summary::claim::{Basis, Target};
 use crate::summary::{Arm, Summary, Weighting};
+use crate::{Progress, Result, Settings};
 
 /// Where a new row's weight comes from.
 #[derive(Debug)]
-pub(crate) enum Weights {
+pub(crate) enum ShiftWeights {
     Equal,
     Column(String),
     /// The odds of being a row of the target, against a row of the sample.
     Estimated(Clipped),
 }
 
-fn odds(chance: f64) -> f64 {
-    chance / (1.0 - chance)
+fn odds(chances: &[Vec<f64>]) -> Vec<f64> {
+    chances[1].iter().map(|chance| chance / (1.0 - chance)).collect()
 }
 
-impl Weights {
+impl ShiftWeights {
     pub fn need(&self) -> Option<Need<'_>> {
         let Self::Column(name) = self else { return None };
         Some(Need { name, kind: ColumnType::Number, role: "the weight" })
@@ -43,107 +45,148 @@ impl Weights {
         Ok(weights.iter().map(|&weight| if weight.is_nan() { f64::INFINITY } else { weight }).collect())
     }
 
-    pub fn known(column: &str) -> (Self, Option<Weighting>) {
+    pub fn known(column: &str, settings: &Settings) -> (Self, Option<Weighting>) {
         (
             Self::Column(column.to_owned()),
-            Some(Weighting { source: "column", column: Some(column.to_owned()), ..Weighting::default() }),
+            Some(Weighting {
+                source: "column",
+                column: Some(column.to_owned()),
+                is_given_estimate: settings.estimated,
+                ..Weighting::default()
+            }),
         )
     }
 
     fn predict(&self, new: &Columns, x: &Features, notes: &mut Notes) -> Result<Vec<f64>> {
         let Self::Estimated(model) = self else { return self.given(new, notes) };
-        Ok(model.predict(x, notes, "estimated weight was clipped").into_iter().map(odds).collect())
+        Ok(odds(&model.predict(x, notes, "estimated weight was clipped")?))
+    }
+
+    /// Returns the model, a description, the weight of each of the cohort's rows, and how many were clipped.
+    fn estimate(
+        cohort: &Cohort,
+        target: &Features,
+        settings: &Settings,
+    ) -> Result<(Self, Option<Weighting>, Vec<f64>, usize)> {
+        // If either side outnumbered the other by far, the smaller would be hard to learn.
+        let (n, enrolled) = (cohort.x.rows, cohort.enrolled());
+        let most = 10 * target.rows.min(enrolled.len());
+        let x = cohort
+            .x
+            .stacked(&target.select(&settings.seed_for("target").sample(&Vec::from_iter(0..target.rows), most)));
+        let rows: Vec<usize> = cohort
+            .sampler()
+            .sample(&enrolled, most, settings.seed_for("source"))
+            .into_iter()
+            .chain(n..x.rows)
+            .collect();
+        let unit = |row: usize| if row < n { cohort.sampler().unit_of(row) } else { row } as u32;
+        let (units, labels): (Vec<u32>, Vec<u8>) = (0..x.rows).map(|row| (unit(row), u8::from(row >= n))).unzip();
+        let sampler = Sampler::new(cohort.clusters.as_ref().map(|_| &units[..]));
+        let task = Labelled {
+            x: &x,
+            labels: &labels,
+            classes: 2,
+            rows: &rows,
+            sampler,
+            seed: settings.seed_for("propensity"),
+        };
+        let (model, (chances, clipped), summary) = Clipped::fit(task, &enrolled, settings)?;
+        Ok((
+            Self::Estimated(model),
+            Some(summary),
+            odds(&chances),
+            cohort.used.iter().filter(|&&row| clipped[row]).count(),
+        ))
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Plain {
     pub schema: Schema,
-    pub weights: Weights,
+    pub weights: ShiftWeights,
+    pub design: Arc<Design>,
     pub predictor: Predictor,
     pub calibrated: Calibrated,
 }
 
-/// Learns from a sample to give new rows an interval or a set for their outcome.
-pub fn fit_plain(sample: &Sample, settings: &Settings) -> Result<(Model, Summary)> {
-    let (cohort, n) = (&sample.cohort, sample.cohort.x.rows);
-    settings.check_for(Job::Plain, cohort)?;
-    if !matches!(sample.shift, Shift::Towards(_)) {
-        settings.check_nothing_estimated("without `target`")?;
-    }
-    let layout = lay_out(cohort, settings, &cohort.used, settings.side, "sample", 0)?;
-    let mut clipped = 0;
-    let ((weights, weighting), values) = match &sample.shift {
-        Shift::None => ((Weights::Equal, None), vec![1.0; n]),
-        Shift::Known { column, weights } => (Weights::known(column), weights.clone()),
-        Shift::Towards(target) => {
-            // If either side outnumbered the other by far, the clip would flatten all the odds.
-            let most = 10 * target.rows.min(cohort.used.len());
-            let target =
-                target.select(&settings.seed_for("target").sample(&(0..target.rows).collect::<Vec<_>>(), most));
-            let x = cohort.x.stacked(&target);
-            let mut rows = settings.seed_for("source").sample(&cohort.used, most);
-            rows.extend(n..x.rows);
-            let (model, mut chances, summary) =
-                Clipped::fit(&x, &(0..x.rows).map(|row| row >= n).collect::<Vec<_>>(), &rows, settings)?;
-            let others: Vec<usize> = cohort.used.iter().copied().filter(|&row| chances[row].is_nan()).collect();
-            others.iter().zip(model.unclipped(&x.select(&others))).for_each(|(&row, chance)| chances[row] = chance);
-            clipped = cohort.used.iter().filter(|&&row| model.clip(chances[row]) != chances[row]).count();
-            let values = chances[..n].iter().map(|&chance| odds(model.clip(chance))).collect();
-            ((Weights::Estimated(model), Some(summary)), values)
-        }
-    };
-    let weight = |row: usize| Weight::fixed(values[row]);
-    let predictor =
-        layout.fit(&cohort.outcome.values, &settings.progress.stage("learning outcomes", layout.models()))?;
-    let arm = Arm { clipped, ..describe("sample", &layout, &predictor, weight) };
-    let review = Review::of_sample(cohort, settings, &[("sample", &layout, &predictor)])?;
-
-    let basis = if matches!(weights, Weights::Estimated(_)) { Basis::Estimated } else { Basis::Known };
-    let premises = Premises {
-        target: Target::Outcomes,
-        level: settings.level(),
-        steps: &[(arm.calibration, arm.score)],
-        basis,
-        by_group: cohort.groups.is_some(),
-    };
-    let header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, &premises);
-    let plain = Plain { schema: cohort.schema.clone(), weights, calibrated: predictor.calibrate(weight), predictor };
-    let mut summary = Summary {
-        weighting,
-        arms: vec![arm],
-        claim: header.claim.clone(),
-        ..Summary::of_cohort("fit", cohort, settings)
-    };
-    crate::model::preview(&mut summary, cohort, &cohort.used, |rows| {
-        plain.answer(&header, cohort.rows(rows), &values, &settings.progress)
-    })?;
-    review.add_to(&mut summary);
-    Ok((Model { header, body: Body::Plain(Box::new(plain)) }, summary))
-}
-
 impl Plain {
-    #[cfg(feature = "io")]
+    pub fn fit(sample: &Sample, settings: &Settings) -> Result<(Header, Self, Summary)> {
+        let (cohort, rows) = (&sample.cohort, sample.cohort.complete());
+        settings.check_for(Job::Plain, cohort)?;
+        settings.check_estimated(matches!(sample.shift, Shift::Known { .. }))?;
+        if !matches!(sample.shift, Shift::Towards(_)) {
+            settings.check_nothing_estimated("without `target`")?;
+        }
+        crate::error::ensure!(
+            rows.len() >= 2,
+            Data,
+            "under two rows have an event or the full follow-up; choose an earlier `horizon`"
+        );
+        let layout = lay_out(cohort, settings, &rows, settings.side, "sample", 0)?;
+        let (shift, weighting, values, clipped) = match &sample.shift {
+            Shift::None => (ShiftWeights::Equal, None, Vec::new(), 0),
+            Shift::Known { column, weights } => {
+                let (shift, weighting) = ShiftWeights::known(column, settings);
+                (shift, weighting, weights.clone(), 0)
+            }
+            Shift::Towards(target) => ShiftWeights::estimate(cohort, target, settings)?,
+        };
+        let weights = Weights::of_sample(cohort, values, settings)?;
+        let weight = |row: usize| weights.of_row(Audience::Everyone, 0, row);
+        let predictor =
+            layout.fit(&cohort.outcome.values, &settings.progress.stage("learning outcomes", layout.models()))?;
+        let arm = Arm { clipped, size: cohort.used.len(), ..describe("sample", &layout, &predictor, weight) };
+        let part =
+            Part { name: "sample".into(), label: "", rows: &weights.enrolled, layout: &layout, predictor: &predictor };
+        let review = Review::of_sample(cohort, None, settings, &weights, &[part])?;
+
+        let basis = if matches!(shift, ShiftWeights::Estimated(_)) { Basis::Estimated } else { Basis::Known };
+        let premises =
+            premises(cohort, settings, &weights, std::slice::from_ref(&layout), Target::Outcomes, basis, |_, row| {
+                weight(row)
+            });
+        let mut header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises);
+        let plain = Self {
+            schema: cohort.schema.clone(),
+            weights: shift,
+            design: weights.design.clone(),
+            calibrated: predictor.calibrate(weight),
+            predictor,
+        };
+        let mut summary = Summary {
+            weighting,
+            arms: vec![arm],
+            claim: header.claim.clone(),
+            ..Summary::of_cohort("fit", cohort, settings)
+        };
+        let group_coverage = review.add_to(&mut summary, &mut []);
+        header.warnings = summary.warnings.clone();
+        preview(&mut summary, &mut [], cohort, &cohort.used, |rows| {
+            plain.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)
+        })?;
+        group_coverage.add_to(&mut summary);
+        summary.heed_warnings();
+        Ok((header, plain, summary))
+    }
+
     pub fn needs(&self) -> Vec<Need<'_>> {
         self.weights.need().into_iter().chain(self.schema.needs()).collect()
     }
 
     pub fn predict(&self, request: &Request, notes: &mut Notes) -> Result<Vec<Answer>> {
         let x = self.schema.encode(request.new, notes)?;
-        let weights = self.weights.predict(request.new, &x, notes)?;
-        let rows: Vec<usize> = (0..x.rows).collect();
-        self.answer(
-            request.header,
-            Rows { x: &x, groups: request.groups, sampler: crate::sampler::Sampler::INDEPENDENT, rows: &rows },
-            &weights,
-            request.progress,
-        )
+        let chances = Chances {
+            survey: self.weights.predict(request.new, &x, notes)?,
+            ..self.design.chances(None, request.new, &x, notes)?
+        };
+        self.answer(request.header, request.rows(&x, &Vec::from_iter(0..x.rows)), &chances, request.progress)
     }
 
-    fn answer(&self, header: &Header, data: Rows, weights: &[f64], progress: &Progress) -> Result<Vec<Answer>> {
+    fn answer(&self, header: &Header, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<Answer>> {
         let (outcome, level) = (&header.outcome, header.level);
         self.predictor.map(data, &progress.stage("computing intervals", data.rows.len()), |row, query: &Query| {
-            let own = Weight::fixed(weights[row]);
+            let own = chances.of_new(Audience::Everyone, 0, row);
             let prediction = Prediction {
                 outcome: Some(outcome.restrict(query.region(&self.calibrated, own, level))),
                 estimate: query.centre().filter(|_| outcome.has_effect()).map(|centre| outcome.range.clamp(centre)),

@@ -75,6 +75,9 @@ pub(crate) struct Held {
     draw: usize,
     score: f64,
     spread: f64,
+    centre: f64,
+    /// Of a discrete outcome: the scores of all labels, and its own label.
+    labels: Option<(Box<LabelRow>, usize)>,
 }
 
 #[derive(Debug)]
@@ -93,15 +96,35 @@ pub(crate) struct Predictor {
     pub outcome: OutcomeKind,
     pub scheme: Scheme,
     pub members: Vec<Member>,
+    /// How many labels are each to be covered: all of them, or none.
+    pub covered_labels: usize,
 }
 
 /// A predictor's scores under one weighting: a table for each of its models and each group.
-#[derive(Debug)]
-pub(crate) struct Calibrated(pub Vec<Vec<ScoreTable>>);
+#[derive(Clone, Debug)]
+pub(crate) struct Calibrated {
+    pub tables: Vec<Vec<ScoreTable>>,
+    /// The same divided by the true label, if each label is to be covered.
+    pub by_label: Vec<Vec<Vec<ScoreTable>>>,
+}
+
+fn tables_by_label<'a>(
+    labels: usize,
+    held: impl Iterator<Item = &'a Held> + Clone,
+    weight: impl Fn(usize) -> Weight,
+) -> Vec<ScoreTable> {
+    let of_label =
+        |label: usize| held.clone().filter(move |held| held.labels.as_ref().is_some_and(|own| own.1 == label));
+    (0..labels).map(|label| of_label(label).map(|held| (held.score, weight(held.row))).collect()).collect()
+}
 
 impl Calibrated {
     fn table(&self, member: usize, group: usize) -> &ScoreTable {
-        &self.0[member][group]
+        &self.tables[member][group]
+    }
+
+    fn by_label(&self, member: usize, group: usize) -> &[ScoreTable] {
+        self.by_label.get(member).map_or(&[], |groups| &groups[group])
     }
 }
 
@@ -109,6 +132,8 @@ impl Calibrated {
 pub(crate) struct Layout<'a> {
     pub plan: Plan,
     pub data: Rows<'a>,
+    /// Whether a discrete outcome is also covered within each true label.
+    pub covers_each_label: bool,
     tasks: Vec<Task>,
     seed: Seed,
 }
@@ -129,7 +154,13 @@ impl CalibrationMass {
 impl<'a> Layout<'a> {
     pub fn new(plan: Plan, data: Rows<'a>, seed: Seed) -> Self {
         let (groups, loose) = data.groups.divide(data.rows);
-        Self { tasks: plan.tasks(data.sampler, &groups, &loose, seed.child("layout")), plan, data, seed }
+        Self {
+            tasks: plan.tasks(data.sampler, &groups, &loose, seed.child("layout")),
+            plan,
+            data,
+            covers_each_label: false,
+            seed,
+        }
     }
 
     pub fn models(&self) -> usize {
@@ -157,16 +188,20 @@ impl<'a> Layout<'a> {
         Ok(Predictor {
             outcome: self.plan.outcome,
             scheme: self.plan.scheme,
+            covered_labels: match self.plan.outcome {
+                OutcomeKind::Discrete { labels } if self.covers_each_label => labels,
+                _ => 0,
+            },
             members: members.into_iter().collect::<Result<_>>()?,
         })
     }
 
     fn member(&self, task: &Task, y: &[f64], seed: Seed) -> Result<Member> {
         let (Rows { x, groups, sampler, .. }, plan) = (self.data, &self.plan);
-        let by_group = |scored: Vec<(f64, f64)>| {
+        let by_group = |scored: Vec<Held>| {
             let mut held: Vec<Vec<Held>> = (0..groups.count).map(|_| Vec::new()).collect();
-            for (draw, (&row, (score, spread))) in task.calibrate.iter().zip(scored).enumerate() {
-                held[groups.of(row)].push(Held { row, draw, score, spread });
+            for (draw, scored) in scored.into_iter().enumerate() {
+                held[groups.of(scored.row)].push(Held { draw, ..scored });
             }
             held.iter_mut().for_each(|held| held.sort_by(|a, b| a.score.total_cmp(&b.score)));
             held
@@ -174,7 +209,15 @@ impl<'a> Layout<'a> {
         let (model, held) = if plan.scheme.is_closed_form() {
             let (pilot, rows) = (task.train.len(), [&task.train[..], &task.calibrate].concat());
             let (mut ridge, left_out) = ExactRidge::fit(x, y, &rows, pilot, plan.learner.penalty, plan.side)?;
-            let held = by_group(left_out[pilot..].iter().map(|&residual| (ridge.score(residual), 1.0)).collect());
+            let scored = |(&row, &residual): (&usize, &f64)| Held {
+                row,
+                draw: 0,
+                score: ridge.score(residual),
+                spread: 1.0,
+                centre: y[row] - residual,
+                labels: None,
+            };
+            let held = by_group(task.calibrate.iter().zip(&left_out[pilot..]).map(scored).collect());
             for held in &held {
                 ridge.keep_group(
                     x,
@@ -187,10 +230,20 @@ impl<'a> Layout<'a> {
             let scorer = Scorer::fit(plan, &Training::of(x, &task.train, sampler), &gather(y, &task.train), seed)?;
             let score = |rows: &[usize]| {
                 let families = scorer.families(&x.select(rows))?;
-                Ok(rows.iter().enumerate().map(|(k, &row)| (families.score(k, y[row]), families.spread(k))).collect())
+                let scored = |(k, &row): (usize, &usize)| {
+                    let (score, spread, centre) = (families.score(k, y[row]), families.spread(k), families.centre(k));
+                    Held { row, draw: 0, score, spread, centre, labels: None }
+                };
+                let mut held: Vec<Held> = rows.iter().enumerate().map(scored).collect();
+                if let Families::Labels(labels) = families {
+                    held.iter_mut()
+                        .zip(labels)
+                        .for_each(|(held, labels)| held.labels = Some((Box::new(labels), y[held.row] as usize)));
+                }
+                Ok(held)
             };
             let scored: Vec<Vec<_>> = task.calibrate.par_chunks(Features::BATCH).map(score).collect::<Result<_>>()?;
-            (Model::Scorer(scorer), by_group(scored.concat()))
+            (Model::Scorer(scorer), by_group(scored.into_iter().flatten().collect()))
         };
         Ok(Member { model, vote: task.vote, serves: held.iter().map(|held| !held.is_empty()).collect(), held })
     }
@@ -199,7 +252,48 @@ impl<'a> Layout<'a> {
 impl Predictor {
     pub fn calibrate(&self, weight: impl Fn(usize) -> Weight) -> Calibrated {
         let table = |held: &Vec<Held>| held.iter().map(|held| (held.score, weight(held.row))).collect();
-        Calibrated(self.members.iter().map(|member| member.held.iter().map(table).collect()).collect())
+        let by_label = |member: &Member| {
+            member.held.iter().map(|held| tables_by_label(self.covered_labels, held.iter(), &weight)).collect()
+        };
+        Calibrated {
+            tables: self.members.iter().map(|member| member.held.iter().map(table).collect()).collect(),
+            by_label: self.members.iter().filter(|_| self.covered_labels > 0).map(by_label).collect(),
+        }
+    }
+
+    /// Under CV+, each row's centre from one model that saw neither it nor its cluster, by row of `data.x`.
+    ///
+    /// A row that calibrates has just one such model. The others get just one too: the mean of all would be less
+    /// noisy, and so would show which arm a row is in.
+    pub fn held_out_centres(&self, data: Rows) -> Result<Option<Vec<f64>>> {
+        if !matches!(self.scheme, Scheme::CvPlus { .. }) {
+            return Ok(None);
+        }
+        let (mut centres, mut holders) = (vec![f64::NAN; data.x.rows], BTreeMap::new());
+        for (k, member) in self.members.iter().enumerate() {
+            for held in member.held.iter().flatten() {
+                centres[held.row] = held.centre;
+                holders.insert((data.sampler.unit_of(held.row), data.groups.of(held.row)), k);
+            }
+        }
+        let mut assigned = vec![Vec::new(); self.members.len()];
+        for &row in data.rows.iter().filter(|&&row| centres[row].is_nan()) {
+            let (unit, group) = (data.sampler.unit_of(row), data.groups.of(row));
+            let serving: Vec<usize> =
+                (0..self.members.len()).filter(|&k| self.members[k].serves.get(group) == Some(&true)).collect();
+            let any = serving.get(unit % serving.len().max(1));
+            holders.get(&(unit, group)).or(any).into_iter().for_each(|&k| assigned[k].push(row));
+        }
+        let predict = |(member, rows): (&Member, &Vec<usize>)| match &member.model {
+            Model::Scorer(scorer) if !rows.is_empty() => {
+                let families = scorer.families(&data.x.select(rows))?;
+                Ok(rows.iter().enumerate().map(|(k, &row)| (row, families.centre(k))).collect())
+            }
+            _ => Ok(Vec::new()),
+        };
+        let predicted: Vec<Vec<_>> = self.members.par_iter().zip(&assigned).map(predict).collect::<Result<_>>()?;
+        predicted.into_iter().flatten().for_each(|(row, centre)| centres[row] = centre);
+        Ok(Some(centres))
     }
 
     /// The region that holds every outcome.

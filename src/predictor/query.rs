@@ -38,6 +38,12 @@ impl Query<'_> {
         }
     }
 
+    /// A number in the outcome's units that rises with the noise of a continuous one. `None` without a model of it.
+    pub fn spread(&self) -> Option<f64> {
+        let View::Scored(row, forecasts @ [_, ..]) = &self.view else { return None };
+        Some(mean(forecasts.iter().map(|forecast| forecast.families.spread(*row))))
+    }
+
     /// Whether the calibration rows weigh enough to bound this row.
     pub fn is_supported(&self, calibrated: &Calibrated, own: Weight, level: Level) -> bool {
         let total = |member: usize| calibrated.table(member, self.group).total();
@@ -63,11 +69,26 @@ impl Query<'_> {
             View::Scored(row, forecasts) => (*row, *forecasts),
         };
         let pooled = |forecasts: &[MemberForecast], level| match forecasts {
-            [only] => region(&[&only.families], &[table(only.member)], row, own, level),
+            [only] => region(
+                &[&only.families],
+                &[table(only.member)],
+                &[calibrated.by_label(only.member, self.group)],
+                row,
+                own,
+                level,
+            ),
             _ => {
                 let (families, tables): (Vec<_>, Vec<_>) =
                     forecasts.iter().map(|forecast| (&forecast.families, table(forecast.member))).unzip();
-                region(&families, &tables, row, own, level)
+                let by_label = forecasts.iter().map(|forecast| calibrated.by_label(forecast.member, self.group));
+                region(
+                    &families,
+                    &tables,
+                    &by_label.filter(|tables| !tables.is_empty()).collect::<Vec<_>>(),
+                    row,
+                    own,
+                    level,
+                )
             }
         };
         if self.scheme.votes() == 1 {
@@ -91,7 +112,14 @@ impl Query<'_> {
 }
 
 /// The split conformal region of one model and its scores, or the CV+ region of several.
-pub(crate) fn region(families: &[&Families], tables: &[&ScoreTable], row: usize, own: Weight, level: Level) -> Region {
+pub(crate) fn region(
+    families: &[&Families],
+    tables: &[&ScoreTable],
+    by_label: &[&[ScoreTable]],
+    row: usize,
+    own: Weight,
+    level: Level,
+) -> Region {
     if let [Families::Bands(only)] = families {
         return Region::Interval(Band::interval(&[only.band(row)], tables, own, level));
     }
@@ -108,6 +136,7 @@ pub(crate) fn region(families: &[&Families], tables: &[&ScoreTable], row: usize,
     Region::Labels(label_set(
         &labels.iter().map(|row| &row.scores[..]).collect::<Vec<_>>(),
         tables,
+        by_label,
         likeliest,
         own,
         level,

@@ -94,6 +94,7 @@ impl Bands {
 }
 
 /// One row's probability and score of every label.
+#[derive(Debug)]
 pub(crate) struct LabelRow {
     pub probabilities: Vec<f64>,
     pub scores: Vec<f64>,

@@ -66,7 +66,7 @@ impl Data {
             x: binner.apply(&cohort.x),
             new: binner.apply(new),
             y,
-            arms: study.arms(&cohort.used),
+            arms: study.pair(&cohort.used, 1),
             scale: units.scale,
         }
     }
@@ -177,7 +177,7 @@ impl Data {
 
 /// The posterior predictive mean and standard deviation of an arm's outcome under the original BART.
 pub(super) fn bart_posterior(study: &Study, arm: usize, new: &Features, seed: Seed) -> Moments {
-    let rows = seed.shuffled(&study.arms(&study.cohort.used)[arm]);
+    let rows = seed.shuffled(&study.pair(&study.cohort.used, 1)[arm]);
     let y = gather(&study.cohort.outcome.values, &rows);
     if y.iter().all(|&other| other == y[0]) {
         return Moments { centre: vec![y[0]; new.rows], spread: vec![0.0; new.rows] };

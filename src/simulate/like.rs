@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::learn::{Classifier, Goal, Kind, Method, Recipe, Regressor, Training};
 use crate::seed::Stream;
 use crate::stats::{Sorted, gather, normal_quantile};
-use crate::study::weights::Propensities;
+use crate::study::weights::Weights;
 use crate::study::{Columns, Labels, Values};
 use crate::{OutcomeType, Settings, Study};
 
@@ -30,8 +30,8 @@ impl<'a> FittedStudy<'a> {
             "`like` needs a continuous or binary outcome, but '{}' is classes",
             spec.name
         );
-        let (e, x) = (Propensities::of(study, settings)?, cohort.x.select(&cohort.used));
-        let arms = study.arms(&cohort.used);
+        let (e, x) = (Weights::of_study(study, settings)?, cohort.x.select(&cohort.used));
+        let arms = study.by_arm(&cohort.used);
         let fit_arm = |arm: usize| -> Result<(Vec<f64>, Vec<f64>, Noise, Interval)> {
             let rows = seed.nth(arm).shuffled(&arms[arm]);
             if spec.kind == OutcomeType::Binary {
@@ -61,7 +61,7 @@ impl<'a> FittedStudy<'a> {
         let (control, treated) = rayon::join(|| fit_arm(0), || fit_arm(1));
         let (control, treated) = (control?, treated?);
         // A block with one arm would be no study at all, so its propensity is moved just inside (0, 1).
-        let propensity = |row: usize| e.values[row].clamp(1e-6, 1.0 - 1e-6);
+        let propensity = |row: usize| e.chances.propensity(1, row).clamp(1e-6, 1.0 - 1e-6);
         let truth = |(k, &row): (usize, &usize)| Truth {
             propensity: propensity(row),
             location: [control.0[k], treated.0[k]],

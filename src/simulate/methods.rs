@@ -3,13 +3,14 @@
 use super::baselines::{Data, bart_posterior};
 use super::world::{PROPENSITY, Synthetic};
 use crate::choice::Choice;
-use crate::effects::analyze::Counterfactuals;
 use crate::effects::arms::Arms;
-use crate::effects::new_subjects::fit_effects;
+use crate::effects::counterfactuals::Counterfactuals;
+use crate::effects::training;
 use crate::learn::Moments;
+use crate::model::{Body, Model};
 use crate::stats::normal_quantile;
-use crate::study::Notes;
-use crate::study::weights::Propensities;
+use crate::study::weights::Weights;
+use crate::study::{Assignment, Chance, Notes};
 use crate::{Error, Interval, IteMethod, LearnerKind, PropensityModel, Region, Result, Score, Settings, Study};
 
 /// Each subject's interval for Y(1), for Y(0) and for the effect, where a method gives one.
@@ -72,7 +73,7 @@ impl Method {
     /// The settings of a conformal method. The correlated one is told the true correlation unless `--rho` says otherwise.
     pub fn settings(self, base: &Settings, true_correlation: f64, is_binary: bool) -> Settings {
         let naive =
-            Settings { ite_method: IteMethod::Naive, rho: None, progress: crate::Progress::default(), ..base.clone() };
+            Settings { ite_method: IteMethod::Naive, rho: None, progress: base.progress.silent(), ..base.clone() };
         match self {
             Self::Pair(learner, score) => Settings { learner, score, ..naive },
             Self::Fit(IteMethod::Correlated) => {
@@ -94,23 +95,24 @@ impl Method {
     }
 
     /// Not for the oracle, which needs the truth.
-    pub fn run(self, study: &Study, e: &Propensities, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+    pub fn run(self, study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
         match self {
             Self::Analyze => {
-                let rows = study.arms(&study.cohort.used);
+                let rows = study.by_arm(&study.cohort.used);
                 let predictors = Arms::new(study, settings, &rows)?.fit(study, settings)?;
                 Ok([
                     None,
                     None,
-                    Some(
-                        Counterfactuals::new(study, settings, e, &predictors)
-                            .effects(&study.cohort.used, settings.level())?,
-                    ),
+                    Some(Counterfactuals::new(study, settings, e, &predictors).effects(
+                        &study.cohort.used,
+                        1,
+                        settings.level(),
+                    )?),
                 ])
             }
             Self::Unweighted => {
-                let study = Study { assignment: crate::study::Assignment::Constant(0.5), ..study.clone() };
-                conformal(&study, &Propensities::of(&study, settings)?, new, settings)
+                let study = Study { assignment: Assignment::Treated(Chance::Constant(0.5)), ..study.clone() };
+                conformal(&study, &Weights::of_study(&study, settings)?, new, settings)
             }
             Self::CausalForest | Self::XLearner | Self::BartPosterior => self.baseline(study, new, settings),
             Self::Pair(..) | Self::Fit(_) | Self::Oracle => conformal(study, e, new, settings),
@@ -145,15 +147,17 @@ impl Method {
         let data = Data::new(study, &x);
         let effect = if self == Self::CausalForest { data.causal_forest(seed) } else { data.x_learner(seed) };
         // These bound only the effect. That bounds Y(1) too where Y(0) is a constant, as in the paper.
-        let untreated = crate::stats::gather(&study.cohort.outcome.values, &study.arms(&study.cohort.used)[0]);
+        let untreated = crate::stats::gather(&study.cohort.outcome.values, &study.by_arm(&study.cohort.used)[0]);
         let is_constant = untreated.iter().all(|&y| y == untreated[0]);
         Ok([intervals(&effect, untreated[0], side).filter(|_| is_constant), None, intervals(&effect, 0.0, side)])
     }
 }
 
-fn conformal(study: &Study, e: &Propensities, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
     let columns = new.covariates.clone().with_numbers(PROPENSITY, new.propensity.iter().copied())?;
-    let rows = fit_effects(study, settings, e)?.predict(&columns)?.rows;
+    settings.check_study(crate::settings::Job::Fit, study)?;
+    let (header, effects, _) = training::fit(study, settings, e, false)?;
+    let rows = Model { header, body: Body::Effects(Box::new(effects)) }.predict(&columns)?.rows;
     let hulls = |region: fn(&crate::Prediction) -> &Option<Region>| {
         rows.iter().map(|row| region(row).as_ref().map(Region::hull)).collect()
     };

@@ -24,7 +24,7 @@ use crate::choice::Choice;
 use crate::error::ensure;
 use crate::seed::Seed;
 use crate::settings::Job;
-use crate::study::weights::Propensities;
+use crate::study::weights::Weights;
 use crate::summary::{Warning, WarningKind};
 use crate::{IteMethod, Population, Progress, Result, Settings, Study};
 
@@ -221,7 +221,7 @@ impl Simulation {
         let (subjects, new) =
             (world.draw(world.rows, seed.child("study"))?, world.draw(self.test_rows, seed.child("new"))?);
         let study = world.study(&subjects)?;
-        let e = Propensities::of(&study, &settings)?;
+        let e = Weights::of_study(&study, &settings)?;
         let judge_of =
             |subjects| Judge::new(&world.law, subjects, &study.cohort.schema, &settings, seed.child("judge"));
         let judge = judge_of(&new)?;

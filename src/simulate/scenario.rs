@@ -145,7 +145,7 @@ impl Scenario {
 
     pub(super) fn draw(self, rows: usize, dim: usize, stream: &mut Stream) -> Result<(Columns, Vec<Truth>)> {
         let is_correlated = self == Self::Talk || self.has("corr");
-        let (mut columns, mut x) = (vec![Vec::with_capacity(rows); dim], vec![0.0; dim]);
+        let (mut columns, mut x) = (Vec::from_iter((0..dim).map(|_| Vec::with_capacity(rows))), vec![0.0; dim]);
         let truths = (0..rows).map(|_| {
             let common = 0.9f64.sqrt() * stream.sample::<f64, _>(StandardNormal);
             for (x, column) in x.iter_mut().zip(&mut columns) {

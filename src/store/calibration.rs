@@ -25,8 +25,7 @@ schema! {
     }
     enum Model = predictor::Model: { Scorer(a: Scorer), Exact(a: ExactRidge) }
     struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }
-    struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member> }
-    struct Calibrated = predictor::Calibrated: (Vec<Vec<ScoreTable>>)
+    struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member>, ..covered_labels }
     enum OutcomeKind = predictor::plan::OutcomeKind: { Continuous, Discrete { labels: usize } }
     enum Scheme = predictor::plan::Scheme: {
         Split { train_fraction: f64, splits: usize },
@@ -71,5 +70,31 @@ impl<D: ndarray::Dimension> Store for ndarray::Array<f64, D> {
         ndarray::ArrayD::from_shape_vec(record.dim, record.data)
             .and_then(ndarray::ArrayD::into_dimensionality)
             .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
+    }
+}
+
+/// Scores by model and group.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(untagged)]
+pub(super) enum Calibrated {
+    Overall(Vec<Vec<ScoreTable>>),
+    // Format 2.
+    EachLabel { tables: Vec<Vec<ScoreTable>>, by_label: Vec<Vec<Vec<ScoreTable>>> },
+}
+
+impl Store for predictor::Calibrated {
+    type Record = Calibrated;
+
+    fn store(&self) -> Result<Calibrated> {
+        let (tables, by_label) = (self.tables.store()?, self.by_label.store()?);
+        Ok(if by_label.is_empty() { Calibrated::Overall(tables) } else { Calibrated::EachLabel { tables, by_label } })
+    }
+
+    fn open(record: Calibrated, revive: Revive) -> Result<Self> {
+        let (tables, by_label) = match record {
+            Calibrated::Overall(tables) => (tables, Vec::new()),
+            Calibrated::EachLabel { tables, by_label } => (tables, by_label),
+        };
+        Ok(Self { tables: Store::open(tables, revive)?, by_label: Store::open(by_label, revive)? })
     }
 }

@@ -6,6 +6,7 @@
 
 mod calibration;
 mod convert;
+mod design;
 mod file;
 mod learners;
 mod models;

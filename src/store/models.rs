@@ -1,28 +1,14 @@
 //! The records of whole models.
 
-use super::calibration::{Calibrated, Interval, Level, Predictor, ScoreTable};
+use super::calibration::{Calibrated, Level, Predictor, ScoreTable};
 use super::convert::schema;
-use super::learners::{Boosters, Classifier};
-use crate::summary::Guarantee;
-use crate::{Calibration, OutcomeType, Population, Score, Side, effects, learn, model, predict, study, summary};
+use super::design::{Clipped, Design, OutcomeSpec, Schema, Source, Vocabulary, plain_design};
+use super::learners::{Boosters, MeanModel};
+use crate::summary::{Guarantee, WarningKind, claim};
+use crate::{Better, Calibration, IteMethod, Population, Score, Side, averages, effects, model, predict, summary};
 
 schema! {
-    enum SecondStep = effects::nested::SecondStep: {
-        Conformal(a: Vec<ScoreTable>),
-        Regression { boosters: Boosters, scale: f64 },
-    }
-    struct Nested = effects::nested::Nested: { unweighted: Vec<Calibrated>, second_step: SecondStep }
-    enum Combination = effects::new_subjects::Combination: { None, Naive, Correlated { rho: f64 }, Nested(a: Nested) }
-    struct Effects = effects::new_subjects::Effects: {
-        schema: Schema,
-        propensity: Source,
-        population: Population,
-        predictors: Vec<Predictor>,
-        calibrated: Vec<Calibrated>,
-        combination: Combination,
-    }
-    struct CrossFit = learn::propensity::CrossFit: (Vec<Classifier>)
-    struct Header = model::Header: {
+    struct Header = predict::Header: {
         made_by: String,
         outcome: OutcomeSpec,
         groups: Option<Vocabulary>,
@@ -31,44 +17,105 @@ schema! {
         seed: u64,
         steps: Vec<(Calibration, Score)>,
         claim: Claim,
+        // Format 2.
+        #[serde(default)] premises: Option<Premises>,
+        #[serde(default)] warnings: Vec<Warning>,
+        #[serde(default)] margin: f64,
     }
-    enum Body = model::Body: { Effects(a: Effects), Plain(a: Plain), External(a: Calibrator) }
-    enum Output = predict::external::Output: { Estimate, Quantiles, Probabilities(a: Vec<String>) }
+    struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
+    enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
+
+    struct Effects = effects::new_subjects::Effects: {
+        schema: Schema,
+        propensity: Source,
+        population: Population,
+        predictors: Vec<Predictor>,
+        calibrated: Vec<Calibrated>,
+        combination: Combination,
+        // Format 2.
+        #[serde(default = "plain_design")] design: Design,
+        #[serde(default)] further_combinations: Vec<Combination>,
+        #[serde(default)] is_automatic: bool,
+        #[serde(default)] listed_arms: Vec<String>,
+        #[serde(default)] expected: Option<ExpectedModel>,
+        #[serde(default)] rule: Option<Rule>,
+    }
+    enum Combination = effects::combination::Combination: {
+        None,
+        Naive,
+        Correlated { rho: f64 },
+        Nested(nested: Nested),
+        // Format 2.
+        Uneven { control_share: f64 },
+        Coupled { rho: f64, doubt: f64 },
+    }
+    struct Nested = effects::nested::Nested: { unweighted: Vec<Calibrated>, second_step: SecondStep }
+    enum SecondStep = effects::nested::SecondStep: {
+        Conformal(tables: Vec<ScoreTable>),
+        Regression { boosters: Boosters, scale: f64 },
+    }
+
+    struct Plain = predict::plain::Plain: {
+        schema: Schema,
+        weights: ShiftWeights,
+        predictor: Predictor,
+        calibrated: Calibrated,
+        // Format 2.
+        #[serde(default = "plain_design")] design: Design,
+    }
+    enum ShiftWeights = predict::plain::ShiftWeights: { Equal, Column(name: String), Estimated(model: Clipped) }
+
+    struct Calibrator = predict::external::Calibrator: {
+        external: External,
+        score: Score,
+        weights: ShiftWeights,
+        tables: Vec<ScoreTable>,
+        // Format 2.
+        #[serde(default)] by_label: Vec<Vec<ScoreTable>>,
+        #[serde(default)] cluster_size: Option<f64>,
+    }
     struct External = predict::external::External: {
         output: Output,
         columns: Vec<String>,
         weight: Option<String>,
         group: Option<String>,
+        ..cluster,
     }
-    struct Calibrator = predict::external::Calibrator: {
-        external: External,
-        score: Score,
-        weights: Weights,
-        tables: Vec<ScoreTable>,
+    enum Output = predict::external::Output: { Estimate, Quantiles, Probabilities(labels: Vec<String>) }
+
+    // Format 2.
+    struct Premises = claim::Premises: {
+        target: Target,
+        steps: Vec<(Calibration, Score)>,
+        basis: Basis,
+        features: Vec<Feature>,
+        shortfall: f64,
     }
-    enum Weights = predict::plain::Weights: { Equal, Column(a: String), Estimated(a: Clipped) }
-    struct Plain = predict::plain::Plain: {
+    enum Target = claim::Target: { StudySubjects { has_effect: bool }, NewSubjects(method: Option<IteMethod>), Outcomes, External }
+    enum Basis = claim::Basis: { Known, Counted, Estimated }
+    enum Feature = claim::Feature: {
+        Groups, EachLabel, Clusters, Censoring, Survey, ModelledDropout, IgnoredDropout, UnequalWeights,
+    }
+    struct Warning = summary::Warning: { kind: WarningKind, number: f64, message: String, remedy: String, voids_claim: bool }
+    struct ExpectedModel = averages::cate::ExpectedModel: {
+        means: Vec<(MeanModel, Stack)>,
+        effects: Vec<(Blend, Option<MeanModel>)>,
+        has_centres: bool,
+    }
+    struct Stack = averages::means::Stack: { share: f64, shift: f64 }
+    struct Blend = averages::cate::Blend: { level: f64, means: f64, regression: f64, centres: f64 }
+    struct Rule = averages::policy::Rule: { better: Better, thresholds: Vec<f64> }
+    struct Imputer = effects::observed::Imputer: {
+        header: Header,
         schema: Schema,
-        weights: Weights,
-        predictor: Predictor,
-        calibrated: Calibrated,
+        arms: Vocabulary,
+        is_long: bool,
+        propensity: Source,
+        design: Design,
+        predictors: Vec<Predictor>,
+        calibrated: Vec<Vec<Option<Calibrated>>>,
+        gamma_values: bool,
+        expected: Option<ExpectedModel>,
+        rule: Option<Rule>,
     }
-    struct Vocabulary = study::labels::Vocabulary: { column: String, labels: Vec<String> }
-    struct OutcomeSpec = study::outcome::OutcomeSpec: {
-        name: String,
-        kind: OutcomeType,
-        labels: Vec<String>,
-        range: Interval,
-    }
-    enum Domain = study::schema::Domain: { Number(a: Interval), Date(a: Interval), Category(a: Vocabulary) }
-    struct Field = study::schema::Field: { name: String, domain: Domain, has_gaps: bool, ..looks_like_id }
-    struct Schema = study::schema::Schema: { fields: Vec<Field>, ..constant }
-    struct Clipped = study::weights::Clipped: { folds: CrossFit, clip: f64 }
-    enum Source = study::weights::Source: {
-        Constant(a: f64),
-        Column(a: String),
-        Blocks(a: Vocabulary, b: Vec<f64>),
-        Estimated(a: Clipped),
-    }
-    struct Claim = summary::claim::Claim: { guarantee: Guarantee, text: String }
 }

@@ -113,7 +113,7 @@ impl Columns {
     }
 }
 
-pub(super) fn check_length(name: &str, length: usize, rows: usize) -> Result<()> {
+pub(crate) fn check_length(name: &str, length: usize, rows: usize) -> Result<()> {
     ensure!(length == rows, Data, "'{name}' has {length} values, but there are {rows} rows");
     Ok(())
 }

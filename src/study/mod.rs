@@ -1,13 +1,20 @@
-//! Validated data: columns, outcomes, samples and studies.
+//! Validated data, and its design: who is independent of whom, and what each row weighs.
 
+pub(crate) mod absence;
+pub(crate) mod censoring;
+mod cohort;
 pub(crate) mod columns;
+pub(crate) mod design;
+pub(crate) mod inference;
 pub(crate) mod labels;
 pub(crate) mod outcome;
-pub(crate) mod sample;
+pub(crate) mod propensity;
+mod sample;
 pub(crate) mod schema;
-pub(crate) mod treatment;
+mod treatment;
 pub(crate) mod weights;
 
+pub(crate) use cohort::{Clues, Cohort, Reason, check_weights, checked_clusters, checked_groups};
 pub use columns::Columns;
 pub(crate) use columns::{ColumnType, Need, Values};
 pub use labels::Labels;
@@ -15,7 +22,7 @@ pub(crate) use labels::{Vocabulary, label_finder};
 pub(crate) use outcome::OutcomeSpec;
 pub use outcome::{Outcome, OutcomeType};
 pub use sample::Sample;
-pub(crate) use sample::{Cohort, Reason, Shift, check_weights, checked_groups};
+pub(crate) use sample::Shift;
 pub(crate) use schema::{Notes, Schema};
-pub use treatment::Study;
-pub(crate) use treatment::{Assignment, check_propensities};
+pub(crate) use treatment::{Assignment, arms_and_reasons, check_propensities, role_of};
+pub use treatment::{Chance, Study};

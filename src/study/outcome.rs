@@ -1,7 +1,7 @@
 //! The observed outcome.
 
-use super::Labels;
-use super::columns::check_sizes;
+use super::columns::{check_length, check_sizes};
+use super::{Labels, Vocabulary};
 use crate::choice::choice;
 use crate::conformal::{Interval, LabelSet, Region};
 use crate::error::ensure;
@@ -19,6 +19,8 @@ choice! {
         Binary = "binary",
         /// Labels with no order. They have no effect to bound.
         Classes = "classes",
+        /// Ordered levels, whose bounds are whole steps.
+        Ordinal = "ordinal",
     }
 }
 
@@ -30,12 +32,29 @@ pub(crate) struct OutcomeSpec {
     /// Of a binary outcome, the event is the second.
     pub labels: Vec<String>,
     pub range: Interval,
+    /// The names of an ordinal outcome's steps from 1, unless it is whole numbers itself.
+    pub levels: Vec<String>,
+    /// Of a follow-up time: where it is cut off.
+    pub horizon: Option<f64>,
 }
 
 impl OutcomeSpec {
+    fn new(name: &str, kind: OutcomeType, labels: Vec<String>, range: Interval) -> Self {
+        Self { name: name.to_owned(), kind, labels, range, levels: Vec::new(), horizon: None }
+    }
+
+    /// Whether its values, and so its effects, are whole numbers.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.kind, OutcomeType::Binary | OutcomeType::Ordinal)
+    }
+
+    pub fn possible_effects(&self) -> Interval {
+        self.range.minus(self.range)
+    }
+
     pub fn learned_as(&self) -> OutcomeKind {
         match self.kind {
-            OutcomeType::Auto | OutcomeType::Continuous => OutcomeKind::Continuous,
+            OutcomeType::Auto | OutcomeType::Continuous | OutcomeType::Ordinal => OutcomeKind::Continuous,
             OutcomeType::Binary | OutcomeType::Classes => OutcomeKind::Discrete { labels: self.labels.len() },
         }
     }
@@ -52,17 +71,9 @@ impl OutcomeSpec {
     /// The part of a region that the outcome can reach.
     pub fn restrict(&self, region: Region) -> Region {
         match region {
+            Region::Interval(interval) if self.is_whole() => Region::Interval(interval.whole().within(self.range)),
             Region::Interval(interval) => Region::Interval(interval.within(self.range)),
             labels => labels,
-        }
-    }
-
-    /// The region that holds just an observed value.
-    pub fn observed(&self, value: f64) -> Region {
-        if self.is_continuous() {
-            Region::Interval(Interval::point(value))
-        } else {
-            Region::Labels(LabelSet::single(value as usize))
         }
     }
 }
@@ -73,6 +84,8 @@ pub struct Outcome {
     pub(crate) spec: OutcomeSpec,
     /// Numbers, or positions among the labels. NaN is a gap.
     pub(crate) values: Vec<f64>,
+    /// Of a follow-up time: whether it ended in the event, at or before the horizon. Otherwise empty.
+    pub(crate) events: Vec<bool>,
 }
 
 impl Outcome {
@@ -80,13 +93,97 @@ impl Outcome {
     pub fn continuous(name: &str, values: impl IntoIterator<Item = f64>) -> Result<Self> {
         let values: Vec<f64> = values.into_iter().collect();
         check_sizes(name, &values)?;
-        let spec = OutcomeSpec {
-            name: name.to_owned(),
-            kind: OutcomeType::Continuous,
-            labels: Vec::new(),
-            range: Interval::EVERYTHING,
-        };
-        Ok(Self { spec, values })
+        let spec = OutcomeSpec::new(name, OutcomeType::Continuous, Vec::new(), Interval::EVERYTHING);
+        Ok(Self { spec, values, events: Vec::new() })
+    }
+
+    /// Follow-up times with NaN for a gap, and whether each ended in the event or was censored. All results are
+    /// about the time to the event or the horizon, whichever comes first.
+    pub fn follow_up(
+        name: &str,
+        times: impl IntoIterator<Item = f64>,
+        events: impl IntoIterator<Item = impl Into<Option<bool>>>,
+        horizon: f64,
+    ) -> Result<Self> {
+        ensure!(
+            horizon > 0.0 && horizon.is_finite(),
+            Settings,
+            "`horizon` is {horizon}, but it must be finite and above 0"
+        );
+        let (mut outcome, events): (_, Vec<Option<bool>>) =
+            (Self::continuous(name, times)?, events.into_iter().map(Into::into).collect());
+        check_length("the status", events.len(), outcome.values.len())?;
+        if let Some(row) = outcome.values.iter().position(|&time| time < 0.0) {
+            return Err(Error::value(name, row, outcome.values[row], "is negative, which no follow-up time can be"));
+        }
+        for (time, event) in outcome.values.iter_mut().zip(events) {
+            outcome.events.push(event == Some(true) && *time <= horizon);
+            *time = if *time >= horizon {
+                horizon
+            } else if event.is_some() {
+                *time
+            } else {
+                f64::NAN
+            };
+        }
+        (outcome.spec.range, outcome.spec.horizon) = (Interval { lower: 0.0, upper: horizon }, Some(horizon));
+        Ok(outcome)
+    }
+
+    /// Ordered levels as numbers, with NaN for a gap. A scale in steps of 1 keeps its numbers, and any other
+    /// is counted from 1.
+    pub fn ordinal(name: &str, values: impl IntoIterator<Item = f64>) -> Result<Self> {
+        let mut outcome = Self::continuous(name, values)?;
+        let mut levels =
+            crate::stats::Sorted::new(outcome.values.iter().copied().filter(|value| !value.is_nan())).values().to_vec();
+        levels.dedup();
+        let has_unit_steps = levels.len() < 2 || levels.windows(2).any(|pair| pair[1] - pair[0] == 1.0);
+        if !(has_unit_steps && levels.iter().all(|level| level.fract() == 0.0)) {
+            ensure!(
+                levels.len() <= 1000,
+                Data,
+                "the outcome '{name}' has over 1,000 levels, so treat it as continuous"
+            );
+            let labels = Labels::from_numbers(outcome.values);
+            return Self::ordered(name, &labels, &labels.names);
+        }
+        outcome.spec.kind = OutcomeType::Ordinal;
+        Ok(outcome)
+    }
+
+    /// Labels in the given order, lowest first, which become the steps from 1.
+    pub fn ordered(name: &str, labels: &Labels, order: &[impl AsRef<str>]) -> Result<Self> {
+        let levels: Vec<String> = order.iter().map(|level| level.as_ref().trim().to_owned()).collect();
+        let is_distinct = levels.iter().enumerate().all(|(k, level)| !levels[..k].contains(level));
+        ensure!(levels.len() >= 2 && is_distinct, Settings, "`order` must list two or more levels, each once");
+        let steps = Vocabulary { column: name.to_owned(), labels: levels.clone() }.recode(labels);
+        let unlisted = |row| labels.name(row).filter(|_| steps.code(row).is_none()).map(|label| (row, label));
+        if let Some((row, label)) = (0..labels.codes.len()).find_map(unlisted) {
+            return Err(Error::value(
+                name,
+                row,
+                label,
+                "is not in `order`; list it there, or name it in `na` if it marks a gap",
+            ));
+        }
+        let range = Interval { lower: 1.0, upper: levels.len() as f64 };
+        let spec = OutcomeSpec { levels, ..OutcomeSpec::new(name, OutcomeType::Ordinal, Vec::new(), range) };
+        Ok(Self { spec, values: steps.to_numbers().map(|step| step + 1.0).collect(), events: Vec::new() })
+    }
+
+    /// Whether follow-up ended before both the event and the horizon.
+    pub(crate) fn is_censored(&self, row: usize) -> bool {
+        self.spec.horizon.is_some_and(|horizon| self.values[row] < horizon && !self.events[row])
+    }
+
+    /// All that a row's own outcome can be.
+    pub(crate) fn observed(&self, row: usize) -> Region {
+        let value = self.values[row];
+        match self.spec.horizon {
+            Some(horizon) if self.is_censored(row) => Region::Interval(Interval { lower: value, upper: horizon }),
+            _ if self.spec.is_continuous() => Region::Interval(Interval::point(value)),
+            _ => Region::Labels(LabelSet::single(value as usize)),
+        }
     }
 
     /// Whether an event happened: `bool`s, or `Option<bool>`s with `None` for a gap. The labels are `0` and `1`.
@@ -104,7 +201,7 @@ impl Outcome {
     pub(crate) fn discrete(name: &str, kind: OutcomeType, labels: Labels) -> Self {
         let (values, range) =
             (labels.to_numbers().collect(), Interval { lower: 0.0, upper: labels.names.len() as f64 - 1.0 });
-        Self { spec: OutcomeSpec { name: name.to_owned(), kind, labels: labels.names, range }, values }
+        Self { spec: OutcomeSpec::new(name, kind, labels.names, range), values, events: Vec::new() }
     }
 
     /// States the values that a continuous outcome cannot leave. Intervals are then cut to them.
@@ -112,7 +209,7 @@ impl Outcome {
         let OutcomeSpec { name, kind, .. } = &self.spec;
         Self::check_range(lower, upper)?;
         ensure!(
-            self.spec.is_continuous(),
+            self.spec.is_continuous() && self.spec.levels.is_empty(),
             Settings,
             "`outcome_range` needs a continuous outcome, but '{name}' is {kind}"
         );
@@ -124,7 +221,7 @@ impl Outcome {
                 format!("is outside `outcome_range={lower},{upper}`"),
             ));
         }
-        self.spec.range = Interval { lower, upper };
+        self.spec.range = Interval { lower, upper }.within(self.spec.range);
         Ok(self)
     }
 

@@ -133,6 +133,10 @@ impl Field {
         }
     }
 
+    pub fn is_date(&self) -> bool {
+        matches!(self.domain, Domain::Date(_))
+    }
+
     pub fn labels(&self) -> &[String] {
         if let Domain::Category(known) = &self.domain { &known.labels } else { &[] }
     }

@@ -1,16 +1,40 @@
-//! A study: subjects with covariates, a treatment and one observed outcome.
+//! A study: subjects with covariates, an arm and one observed outcome.
 
 use super::columns::check_length;
-use super::{Cohort, Columns, Labels, Outcome, Reason};
+use super::{Cohort, Columns, Labels, Outcome, Reason, Values, Vocabulary, check_weights};
 use crate::error::ensure;
+use crate::words::list;
 use crate::{Error, Result};
 
-/// What is known of how subjects came to be treated.
+const MOST_ARMS: usize = 50;
+
+/// A known chance of one arm.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Chance {
+    /// The same for every subject.
+    Constant(f64),
+    /// A column's name, and each subject's chance. New subjects then need a column of this name.
+    Column(String, Vec<f64>),
+}
+
+impl Chance {
+    pub(crate) fn of(&self, row: usize) -> f64 {
+        match self {
+            Self::Constant(chance) => *chance,
+            Self::Column(_, chances) => chances[row],
+        }
+    }
+}
+
+/// What is known of how subjects came to their arms.
 #[derive(Clone, Debug)]
 pub(crate) enum Assignment {
     Unknown,
-    Constant(f64),
-    Column(String, Vec<f64>),
+    /// The chance of treatment, of two arms.
+    Treated(Chance),
+    /// Each arm's chance.
+    Each(Vec<Chance>),
     Blocks(String, Labels),
 }
 
@@ -18,10 +42,15 @@ pub(crate) enum Assignment {
 #[derive(Clone, Debug)]
 pub struct Study {
     pub(crate) cohort: Cohort,
-    pub(crate) treatment: Vec<Option<bool>>,
-    /// The labels of the controls and of the treated.
-    pub(crate) arm_labels: [String; 2],
+    /// The column of the arms, and their labels. The control is the first.
+    pub(crate) arms: Vocabulary,
+    /// Each row's position among them.
+    pub(crate) arm_of: Vec<Option<u8>>,
+    /// Whether results have a row for each subject and treated arm, even if there is only one such arm.
+    pub(crate) is_long: bool,
     pub(crate) assignment: Assignment,
+    /// The columns in whose levels the average effect is wanted.
+    pub(crate) subgroups: Vec<(String, Values)>,
 }
 
 impl Study {
@@ -32,31 +61,58 @@ impl Study {
         treated: impl IntoIterator<Item = impl Into<Option<bool>>>,
         outcome: Outcome,
     ) -> Result<Self> {
-        let arms = treated.into_iter().map(|treated| treated.into().ok_or(Reason::NoTreatment));
-        Self::from_arms(covariates, arms.collect(), ["0".into(), "1".into()], outcome)
+        let codes = treated.into_iter().map(|treated| treated.into().map_or(Labels::GAP, u32::from)).collect();
+        let labels = Labels { names: vec!["0".into(), "1".into()], codes };
+        Self::from_arms(covariates, "treatment", &labels, &[0, 1], outcome)
     }
 
-    pub(crate) fn from_arms(
+    /// A study in which each `treated` arm is compared with the `control`. Rows of any other arm are set aside.
+    pub fn of_arms(
         covariates: Columns,
-        arms: Vec<std::result::Result<bool, Reason>>,
-        arm_labels: [String; 2],
+        arms: &Labels,
+        control: &str,
+        treated: &[&str],
         outcome: Outcome,
     ) -> Result<Self> {
-        check_length("the treatment", arms.len(), covariates.rows)?;
-        let cohort = Cohort::new(covariates, outcome, arms.iter().map(|arm| arm.err()).collect())?;
-        Self {
-            cohort,
-            treatment: arms.iter().map(|arm| arm.ok()).collect(),
-            arm_labels,
-            assignment: Assignment::Unknown,
-        }
-        .checked()
+        let known = Vocabulary::new("treatment", arms);
+        let position = |label: &&str| {
+            let missing = || Error::Data(format!("there is no arm '{label}'; the arms are {}", list(&arms.names, 12)));
+            known.position(label).ok_or_else(missing)
+        };
+        let chosen = [control].iter().chain(treated).map(position).collect::<Result<Vec<_>>>()?;
+        Ok(Self { is_long: true, ..Self::from_arms(covariates, "treatment", arms, &chosen, outcome)? })
+    }
+
+    /// `chosen` has positions among the labels, that of the control first.
+    pub(crate) fn from_arms(
+        covariates: Columns,
+        column: &str,
+        labels: &Labels,
+        chosen: &[usize],
+        outcome: Outcome,
+    ) -> Result<Self> {
+        check_length("the treatment", labels.codes.len(), covariates.rows)?;
+        ensure!(
+            (2..=MOST_ARMS).contains(&chosen.len()),
+            Settings,
+            "`arms` takes 1 to {} arms beside the control",
+            MOST_ARMS - 1
+        );
+        let is_distinct = chosen.iter().enumerate().all(|(k, arm)| !chosen[..k].contains(arm));
+        ensure!(is_distinct, Settings, "`arms` and `control` name an arm twice");
+        let arms = Vocabulary {
+            column: column.to_owned(),
+            labels: chosen.iter().map(|&arm| labels.names[arm].clone()).collect(),
+        };
+        let (arm_of, reasons) = arms_and_reasons(labels, &labels.clone().reordered(chosen));
+        let cohort = Cohort::new(covariates, outcome, reasons)?;
+        Self { cohort, arms, arm_of, is_long: false, assignment: Assignment::Unknown, subgroups: Vec::new() }.checked()
     }
 
     /// States that every subject had this chance of treatment.
     pub fn randomized(self, propensity: f64) -> Result<Self> {
         Self::check_propensity(propensity)?;
-        self.assigned(Assignment::Constant(propensity))
+        self.assigned(Assignment::Treated(Chance::Constant(propensity)))
     }
 
     pub(crate) fn check_propensity(propensity: f64) -> Result<()> {
@@ -70,18 +126,53 @@ impl Study {
 
     /// States each subject's chance of treatment. New subjects then need a column of this name.
     pub fn with_propensities(mut self, name: &str, propensities: impl IntoIterator<Item = f64>) -> Result<Self> {
-        let propensities: Vec<f64> = propensities.into_iter().collect();
-        check_length(name, propensities.len(), self.treatment.len())?;
-        self.cohort.set_aside(Reason::NoPropensity, |row| propensities[row].is_nan())?;
-        check_propensities(name, &propensities, self.cohort.used.iter().copied())?;
-        self.assigned(Assignment::Column(name.to_owned(), propensities))
+        let chance = Chance::Column(name.to_owned(), propensities.into_iter().collect());
+        self.admit(&chance)?;
+        self.assigned(Assignment::Treated(chance))
+    }
+
+    /// States the chance of each arm, by its label. They must sum to 1, so list the arms that are set aside too.
+    pub fn with_chances(mut self, chances: &[(&str, Chance)]) -> Result<Self> {
+        chances.iter().try_for_each(|(_, chance)| self.admit(chance))?;
+        let of_arm = |arm: usize| {
+            let label = &self.arms.labels[arm];
+            match &chances.iter().filter(|(named, _)| self.arms.position(named) == Some(arm)).collect::<Vec<_>>()[..] {
+                [(_, chance)] => Ok(chance.clone()),
+                _ => Err(Error::Settings(format!("`propensity` must give the arm '{label}' exactly one chance"))),
+            }
+        };
+        let each = (0..self.arms.labels.len()).map(of_arm).collect::<Result<_>>()?;
+        let sum = |row: usize| chances.iter().map(|(_, chance)| chance.of(row)).sum::<f64>();
+        // Thirds are often given as 0.33.
+        if let Some(row) = self.cohort.enrolled().into_iter().find(|&row| (sum(row) - 1.0).abs() > 0.015) {
+            let sum = crate::words::number(sum(row));
+            return Err(match chances.iter().find(|(_, chance)| matches!(chance, Chance::Column(..))) {
+                Some((_, Chance::Column(name, values))) => {
+                    Error::value(name, row, values[row], format!("and the other arms' chances sum to {sum}, not to 1"))
+                }
+                _ => Error::Settings(format!("the chances in `propensity` sum to {sum}, not to 1")),
+            });
+        }
+        self.assigned(Assignment::Each(each))
+    }
+
+    /// Checks a known chance, and sets aside the rows that lack it.
+    fn admit(&mut self, chance: &Chance) -> Result<()> {
+        match chance {
+            Chance::Constant(chance) => Self::check_propensity(*chance),
+            Chance::Column(name, chances) => {
+                check_length(name, chances.len(), self.arm_of.len())?;
+                check_propensities(name, chances, self.cohort.used.iter().copied())?;
+                self.cohort.set_aside(Reason::NoPropensity, |row| !(chances[row] > 0.0 && chances[row] < 1.0))
+            }
+        }
     }
 
     /// States that subjects were randomized within blocks. New subjects then need a column of this name.
     pub fn with_strata(mut self, name: &str, blocks: Labels) -> Result<Self> {
-        check_length(name, blocks.codes.len(), self.treatment.len())?;
+        check_length(name, blocks.codes.len(), self.arm_of.len())?;
         self.cohort.set_aside(Reason::NoBlock, |row| blocks.code(row).is_none())?;
-        let blocks = blocks.seen_in(&self.cohort.used);
+        let blocks = blocks.seen_in(&self.cohort.enrolled());
         self.assigned(Assignment::Blocks(name.to_owned(), blocks))
     }
 
@@ -91,34 +182,89 @@ impl Study {
         Ok(self)
     }
 
+    /// States that rows with one label are dependent, such as a school's pupils or a patient's visits.
+    pub fn with_clusters(mut self, name: &str, clusters: Labels) -> Result<Self> {
+        self.cohort.set_clusters(name, clusters)?;
+        Ok(self)
+    }
+
+    /// States how many of a population each subject stands for. Coverage and averages are then over that population.
+    pub fn with_survey_weights(mut self, name: &str, weights: impl IntoIterator<Item = f64>) -> Result<Self> {
+        let weights: Vec<f64> = weights.into_iter().collect();
+        check_length(name, weights.len(), self.arm_of.len())?;
+        check_weights(name, &weights)?;
+        super::columns::check_sizes(name, &weights)?;
+        self.cohort.set_aside(Reason::NoWeight, |row| weights[row].is_nan() || weights[row] == 0.0)?;
+        self.cohort.survey = Some((name.to_owned(), weights));
+        self.checked()
+    }
+
+    /// Asks for the average effect in each level of these columns. Numbers are cut at their quartiles.
+    pub fn with_subgroups(mut self, by: Columns) -> Result<Self> {
+        check_length("the subgroups", by.rows, self.arm_of.len())?;
+        self.subgroups.extend(by.columns);
+        Ok(self)
+    }
+
     fn assigned(self, assignment: Assignment) -> Result<Self> {
         ensure!(matches!(self.assignment, Assignment::Unknown), Settings, "the propensity is stated twice");
+        ensure!(
+            self.arm_count() == 2 || !matches!(assignment, Assignment::Treated(_)),
+            Settings,
+            "with several arms, `propensity` must give each arm's chance, as in `propensity=A=0.25,B=0.25,C=0.5`"
+        );
         Self { assignment, ..self }.checked()
     }
 
     fn checked(self) -> Result<Self> {
-        for (rows, (arm, label)) in
-            self.arms(&self.cohort.used).iter().zip(["control", "treated"].iter().zip(&self.arm_labels))
-        {
+        let what = if self.cohort.outcome.spec.horizon.is_some() { " with an event or the full follow-up" } else { "" };
+        for (arm, rows) in self.by_arm(&self.cohort.complete()).iter().enumerate() {
             ensure!(
                 rows.len() >= 2,
                 Data,
-                "the {arm} arm ('{label}') has {} usable rows, but each arm needs at least 2",
+                "the {} arm ('{}') has {} usable rows{what}, but each arm needs at least 2",
+                role_of(arm),
+                self.arms.labels[arm],
                 rows.len()
             );
         }
         Ok(self)
     }
 
-    /// 0 for a control, 1 for a treated subject.
-    pub(crate) fn arm(&self, row: usize) -> usize {
-        (self.treatment[row] == Some(true)).into()
+    pub(crate) fn arm_count(&self) -> usize {
+        self.arms.labels.len()
     }
 
-    /// The controls among `rows`, and the treated.
-    pub(crate) fn arms(&self, rows: &[usize]) -> [Vec<usize>; 2] {
-        [0, 1].map(|arm| rows.iter().copied().filter(|&row| self.arm(row) == arm).collect())
+    /// The arm of an enrolled row. The control is 0.
+    pub(crate) fn arm(&self, row: usize) -> usize {
+        self.arm_of[row].map_or(0, usize::from)
     }
+
+    /// The `rows` of each arm.
+    pub(crate) fn by_arm(&self, rows: &[usize]) -> Vec<Vec<usize>> {
+        let mut arms = vec![Vec::new(); self.arm_count()];
+        rows.iter().for_each(|&row| arms[self.arm(row)].push(row));
+        arms
+    }
+
+    /// An arm in a sentence, after "the".
+    pub(crate) fn arm_name(&self, arm: usize) -> String {
+        if self.is_long { format!("arm '{}'", self.arms.labels[arm]) } else { format!("{} arm", role_of(arm)) }
+    }
+}
+
+pub(crate) fn role_of(arm: usize) -> &'static str {
+    if arm == 0 { "control" } else { "treated" }
+}
+
+/// Each row's arm, or why it has none. `arms` are the `labels` that are in the study.
+pub(crate) fn arms_and_reasons(labels: &Labels, arms: &Labels) -> (Vec<Option<u8>>, Vec<Option<Reason>>) {
+    let of_row = |row| match (arms.code(row), labels.code(row)) {
+        (Some(arm), _) => (Some(arm as u8), None),
+        (None, Some(_)) => (None, Some(Reason::OtherArm)),
+        (None, None) => (None, Some(Reason::NoTreatment)),
+    };
+    (0..labels.codes.len()).map(of_row).unzip()
 }
 
 pub(crate) fn check_propensities(name: &str, values: &[f64], mut rows: impl Iterator<Item = usize>) -> Result<()> {
@@ -127,5 +273,12 @@ pub(crate) fn check_propensities(name: &str, values: &[f64], mut rows: impl Iter
             Err(Error::value(name, row, values[row], "is not a propensity, which must lie strictly between 0 and 1"))
         }
         None => Ok(()),
+    }
+}
+
+impl Vocabulary {
+    /// Where a label stands, matched as new rows' labels are.
+    pub(crate) fn position(&self, label: &str) -> Option<usize> {
+        self.recode(&Labels::new([Some(label)])).code(0)
     }
 }

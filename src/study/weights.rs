@@ -1,203 +1,307 @@
-//! Propensities, and the weights that turn one arm into a stand-in for a population.
+//! The one place that gives a row its weight.
+//!
+//! A weight is the density of the subjects in question, the audience, over that of the rows that calibrate. For the
+//! outcome under arm a it is d · audience / (e_a · r_a · G): d is the survey weight, e_a the chance of the arm,
+//! r_a the chance that its outcome is seen, and G that of being followed for long enough.
 
 use std::sync::Arc;
 
-use crate::Result;
+use rayon::prelude::*;
+
+use super::censoring::Censoring;
+use super::design::{Design, with_survey};
+use super::propensity::{Clipped, Source, usual_clip};
+use super::{Cohort, Reason, Study, absence};
 use crate::conformal::Weight;
-use crate::learn::{CrossFit, Estimate, Features};
-use crate::study::{Assignment, ColumnType, Columns, Need, Notes, Study, Vocabulary, check_propensities};
+use crate::learn::{Features, Labelled};
 use crate::summary::Weighting;
 use crate::summary::claim::Basis;
-use crate::{Population, Settings};
+use crate::{Dropout, Population, PropensityModel, Result, Settings};
 
-impl Population {
-    /// The population whose missing outcome is that of `arm`.
-    pub(crate) fn lacking(arm: usize) -> Self {
-        if arm == 0 { Self::Treated } else { Self::Control }
-    }
+/// With fewer missing outcomes in an arm, nothing can be learned of who drops out.
+const FEWEST_DROPOUTS: usize = 10;
 
-    pub(crate) fn includes(self, arm: usize) -> bool {
-        self != Self::lacking(arm)
-    }
+/// The subjects whose outcome an arm's rows must stand for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    Everyone,
+    Arm(usize),
+    /// The subjects of an arm whose outcome is not missing.
+    SeenIn(usize),
+}
 
-    /// The weight of a subject with propensity `e`, when `arm`'s outcomes stand for this population's.
-    /// An unknown propensity weighs infinitely, which gives an unbounded result.
-    pub(crate) fn weight(self, arm: usize, e: f64) -> Weight {
-        let odds = if arm == 1 { (1.0 - e) / e } else { e / (1.0 - e) };
-        match self {
-            _ if e.is_nan() => Weight::odds(f64::INFINITY),
-            Self::All => Weight { fixed: 1.0, odds },
-            _ if self.includes(arm) => Weight::ONE,
-            _ => Weight::odds(odds),
+impl From<Population> for Audience {
+    fn from(population: Population) -> Self {
+        match population {
+            Population::All => Self::Everyone,
+            Population::Treated => Self::Arm(1),
+            Population::Control => Self::Arm(0),
         }
     }
 }
 
-/// An estimated chance, kept away from 0 and 1.
-#[derive(Debug)]
-pub(crate) struct Clipped {
-    pub folds: CrossFit,
-    pub clip: f64,
-}
-
-impl Clipped {
-    /// Returns the model, each row's out-of-fold chance before clipping, and a description.
-    pub fn fit(
-        x: &Features,
-        labels: &[bool],
-        rows: &[usize],
-        settings: &Settings,
-    ) -> Result<(Self, Vec<f64>, Weighting)> {
-        let stage = settings.progress.stage("estimating weights", 1);
-        let estimate = Estimate::fit(settings.propensity_model, x, labels, rows, settings.seed_for("propensity"))?;
-        stage.advance(1);
-        let log_loss = estimate.log_losses.iter().map(|(model, loss)| (model.to_string(), *loss)).collect();
-        let summary = Weighting {
-            source: "estimated",
-            model: Some(estimate.model),
-            clip: Some(settings.clip()),
-            log_loss,
-            ..Weighting::default()
-        };
-        Ok((Self { folds: estimate.folds, clip: settings.clip() }, estimate.chances, summary))
-    }
-
-    pub fn clip(&self, chance: f64) -> f64 {
-        chance.clamp(self.clip, 1.0 - self.clip)
-    }
-
-    pub fn unclipped(&self, x: &Features) -> Vec<f64> {
-        self.folds.predict(x)
-    }
-
-    /// New rows' chances. A row gets a note if its chance was clipped.
-    pub fn predict(&self, x: &Features, notes: &mut Notes, note: &str) -> Vec<f64> {
-        let chances = self.unclipped(x);
-        (0..x.rows).filter(|&row| self.clip(chances[row]) != chances[row]).for_each(|row| notes.add(row, note));
-        chances.into_iter().map(|chance| self.clip(chance)).collect()
+impl Audience {
+    pub fn includes(self, arm: usize) -> bool {
+        matches!(self, Self::Everyone) || self == Self::Arm(arm) || self == Self::SeenIn(arm)
     }
 }
 
-pub(crate) const CLIPPED_NOTE: &str = "estimated propensity was clipped";
-
-/// Where a new subject's propensity comes from.
-#[derive(Debug)]
-pub(crate) enum Source {
-    Constant(f64),
-    Column(String),
-    Blocks(Vocabulary, Vec<f64>),
-    Estimated(Clipped),
+/// The factors of some rows' weights. Lists are by arm and then by row, and an empty one stands for 1.
+#[derive(Clone, Default)]
+pub(crate) struct Chances {
+    /// NaN where unknown.
+    pub arms: Vec<Vec<f64>>,
+    pub seen: Vec<Vec<f64>>,
+    /// G at the horizon.
+    pub followed: Vec<Vec<f64>>,
+    /// Survey weights, or those of a covariate shift.
+    pub survey: Vec<f64>,
+    /// Whether the row has a category that some arm lacks.
+    pub isolated: Vec<bool>,
+    pub cluster_size: Option<f64>,
 }
 
-impl Source {
-    pub fn need(&self) -> Option<Need<'_>> {
-        match self {
-            Self::Column(name) => {
-                Some(Need { name, kind: ColumnType::Number, role: "the propensity, since the study's was known" })
+fn or_one(values: &[f64], row: usize) -> f64 {
+    values.get(row).copied().unwrap_or(1.0)
+}
+
+fn of_arm(values: &[Vec<f64>], arm: usize, row: usize) -> f64 {
+    values.get(arm).map_or(1.0, |values| or_one(values, row))
+}
+
+impl Chances {
+    /// The weight but for censoring.
+    fn weight(&self, audience: Audience, arm: usize, row: usize) -> Weight {
+        let e = |arm: usize| self.arms[arm][row];
+        let (weight, seen) = match audience {
+            _ if e(arm).is_nan() => (Weight::odds(f64::INFINITY), 1.0),
+            Audience::Everyone => {
+                let others: f64 = (0..self.arms.len()).filter(|&other| other != arm).map(e).sum();
+                (Weight { fixed: 1.0, odds: others / e(arm) }, 1.0)
             }
-            Self::Blocks(known, _) => {
-                Some(Need { name: &known.column, kind: ColumnType::Label, role: "the block that gives the propensity" })
-            }
-            Self::Constant(_) | Self::Estimated(_) => None,
-        }
-    }
-
-    /// NaN where the propensity is unknown.
-    pub fn predict(&self, new: &Columns, x: &Features, notes: &mut Notes) -> Result<Vec<f64>> {
-        let need = || self.need().expect("these sources have a column");
-        let (chances, note): (Vec<f64>, _) = match self {
-            Self::Constant(e) => return Ok(vec![*e; x.rows]),
-            Self::Estimated(model) => return Ok(model.predict(x, notes, CLIPPED_NOTE)),
-            Self::Column(name) => {
-                let chances = new.numbers(need())?;
-                check_propensities(name, chances, 0..x.rows)?;
-                (chances.to_vec(), "no propensity")
-            }
-            Self::Blocks(known, shares) => {
-                let blocks = known.recode(&*new.labels(need())?);
-                (
-                    (0..x.rows).map(|row| blocks.code(row).map_or(f64::NAN, |block| shares[block])).collect(),
-                    "block was not in the study",
-                )
-            }
-        };
-        (0..x.rows).filter(|&row| chances[row].is_nan()).for_each(|row| notes.add(row, note));
-        Ok(chances)
-    }
-}
-
-/// The propensities of a study's subjects.
-pub(crate) struct Propensities {
-    /// For each row. That of a block with one arm is 0 or 1.
-    pub values: Vec<f64>,
-    pub clipped: Vec<bool>,
-    pub source: Arc<Source>,
-    pub summary: Weighting,
-}
-
-impl Propensities {
-    pub fn of(study: &Study, settings: &Settings) -> Result<Self> {
-        let (rows, used) = (study.treatment.len(), &study.cohort.used);
-        let known = |values, source, summary| {
-            settings.check_nothing_estimated("when the propensity is known")?;
-            Ok(Self { values, clipped: vec![false; rows], source: Arc::new(source), summary })
-        };
-        let named =
-            |source, column: &String| Weighting { source, column: Some(column.clone()), ..Weighting::default() };
-        match &study.assignment {
-            &Assignment::Constant(e) => known(
-                vec![e; rows],
-                Source::Constant(e),
-                Weighting { source: "constant", value: Some(e), ..Weighting::default() },
+            Audience::Arm(other) | Audience::SeenIn(other) => (
+                if other == arm { Weight::ONE } else { Weight::odds(e(other) / e(arm)) },
+                if audience == Audience::SeenIn(other) { of_arm(&self.seen, other, row) } else { 1.0 },
             ),
-            Assignment::Column(name, values) => {
-                known(values.clone(), Source::Column(name.clone()), named("column", name))
+        };
+        weight.times(or_one(&self.survey, row) * seen / of_arm(&self.seen, arm, row))
+    }
+
+    /// The most that a row could weigh, which it does if its outcome under `arm` reaches the horizon.
+    fn heaviest(&self, audience: Audience, arm: usize, row: usize) -> Weight {
+        self.weight(audience, arm, row).times(1.0 / of_arm(&self.followed, arm, row))
+    }
+
+    /// The own weight of a subject whose cluster is unknown.
+    pub fn of_new(&self, audience: Audience, arm: usize, row: usize) -> Weight {
+        self.heaviest(audience, arm, row).times(self.cluster_size.unwrap_or(1.0))
+    }
+
+    /// The weight by which the seen subjects of the control and a treated arm stand for the audience.
+    pub fn of_pair(&self, audience: Audience, treated: usize, row: usize) -> f64 {
+        if self.arms.len() == 2 && self.seen.iter().all(Vec::is_empty) {
+            return or_one(&self.survey, row);
+        }
+        let included = |arm: &usize| audience.includes(*arm);
+        let all: f64 = (0..self.arms.len()).filter(included).map(|arm| self.arms[arm][row]).sum();
+        let pair: f64 = [0, treated]
+            .into_iter()
+            .filter(included)
+            .map(|arm| self.arms[arm][row] * of_arm(&self.seen, arm, row))
+            .sum();
+        Weight::fixed(all / pair).times(or_one(&self.survey, row)).value()
+    }
+
+    /// The chance of a treated arm, among it and the control.
+    pub fn propensity(&self, treated: usize, row: usize) -> f64 {
+        let (control, treated) = (self.arms[0][row], self.arms[treated][row]);
+        if self.arms.len() == 2 { treated } else { treated / (control + treated) }
+    }
+
+    /// Whether the row could have been in the control and in this arm.
+    pub fn has_both(&self, treated: usize, row: usize) -> bool {
+        self.arms[0][row] > 0.0 && self.arms[treated][row] > 0.0
+    }
+
+    pub fn is_isolated(&self, row: usize) -> bool {
+        self.isolated.get(row) == Some(&true)
+    }
+}
+
+/// The weights of a study's or a sample's own rows.
+#[derive(Clone, Default)]
+pub(crate) struct Weights {
+    pub chances: Chances,
+    /// G at each row's own outcome.
+    uncensored: Vec<f64>,
+    /// The rows that averages are over: those used and, unless dropout is ignored, those that lack only an outcome.
+    pub enrolled: Vec<usize>,
+    pub clipped: Vec<bool>,
+    /// `None` without a treatment.
+    pub source: Option<Arc<Source>>,
+    pub design: Arc<Design>,
+    pub summary: Option<Weighting>,
+    /// By arm. `None` where too few outcomes are missing for a model, or none was asked for.
+    pub dropout_models: Vec<Option<PropensityModel>>,
+    /// By arm, for a follow-up time.
+    pub censoring_models: Vec<PropensityModel>,
+}
+
+impl Weights {
+    pub fn of_study(study: &Study, settings: &Settings) -> Result<Self> {
+        let (cohort, enrolled) = (&study.cohort, enrolled(&study.cohort, settings));
+        let survey = cohort.survey.as_ref().map(|(_, weights)| &weights[..]);
+        let (x, by_arm) = (&*with_survey(&cohort.x, survey), study.by_arm(&enrolled));
+        let (source, (mut arms, clipped), summary) = Source::fit(study, x, &enrolled, settings)?;
+        let absences = absence::find(study, &enrolled, |arm, row| match source.basis() {
+            Basis::Estimated => by_arm[arm].len() as f64 / enrolled.len() as f64,
+            _ => arms[arm][row],
+        });
+        let isolated = absence::apply(&absences, x, &mut arms);
+        let largest = enrolled.iter().map(|&row| cohort.survey_weight(row)).fold(0.0, f64::max);
+        let design = Design {
+            absences,
+            survey: cohort.survey.as_ref().map(|(name, _)| (name.clone(), largest)),
+            ..Design::default()
+        };
+        let chances = Chances { arms, isolated, survey: survey.unwrap_or_default().to_vec(), ..Chances::default() };
+        let weights = Self {
+            chances,
+            clipped,
+            enrolled,
+            source: Some(Arc::new(source)),
+            summary: Some(summary),
+            ..Self::default()
+        };
+        weights.with_attrition(cohort, x, &by_arm, design, settings)
+    }
+
+    /// `shift` has each row's weight under a covariate shift, or nothing.
+    pub fn of_sample(cohort: &Cohort, shift: Vec<f64>, settings: &Settings) -> Result<Self> {
+        let chances = Chances { arms: vec![vec![1.0; cohort.x.rows]], survey: shift, ..Chances::default() };
+        let enrolled = enrolled(cohort, settings);
+        let weights = Self { chances, enrolled: enrolled.clone(), ..Self::default() };
+        weights.with_attrition(cohort, &cohort.x, &[enrolled], Design::default(), settings)
+    }
+
+    /// Of rows that are not the study's.
+    pub fn of_others(chances: Chances, source: Arc<Source>) -> Self {
+        Self { chances, source: Some(source), ..Self::default() }
+    }
+
+    /// Adds the chances of being seen and of being followed, which each arm learns for itself.
+    fn with_attrition(
+        mut self,
+        cohort: &Cohort,
+        x: &Features,
+        by_arm: &[Vec<usize>],
+        mut design: Design,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let labels: Vec<u8> =
+            cohort.reasons.iter().map(|reason| u8::from(*reason != Some(Reason::NoOutcome))).collect();
+        let stage = settings.progress.stage("estimating weights", by_arm.len());
+        let learn = |(arm, rows): (usize, &Vec<usize>)| {
+            let seen: Vec<usize> = rows.iter().copied().filter(|&row| labels[row] == 1).collect();
+            let task = Labelled {
+                x,
+                labels: &labels,
+                classes: 2,
+                rows,
+                sampler: cohort.sampler(),
+                seed: settings.seed_for("dropout").nth(arm),
+            };
+            let dropout = (rows.len() - seen.len() >= FEWEST_DROPOUTS)
+                .then(|| task.fit_simplest().map(|fit| (fit, usual_clip(task))));
+            let censoring = cohort
+                .outcome
+                .spec
+                .horizon
+                .map(|_| Censoring::fit(cohort, x, &seen, &self.enrolled, settings.seed_for("censoring").nth(arm)));
+            Ok((dropout.transpose()?, censoring.transpose()?, seen))
+        };
+        let learned: Vec<_> =
+            by_arm.par_iter().enumerate().map(|arm| stage.run(1, || learn(arm))).collect::<Result<_>>()?;
+        for (dropout, censoring, seen) in learned {
+            self.dropout_models.push(dropout.as_ref().map(|(fit, _)| fit.model));
+            let (model, chances) = match dropout {
+                Some((fit, clip)) => {
+                    let (chances, model) =
+                        (fit.folds.held_out(x, &self.enrolled, &fit.fold_of)?, Clipped { folds: fit.folds, clip });
+                    let chances = model.clipped(chances).0.swap_remove(1);
+                    (Some(model), chances)
+                }
+                None => (None, Vec::new()),
+            };
+            design.dropout.push(model);
+            self.chances.seen.push(chances);
+            if let Some(fit) = censoring {
+                self.uncensored.resize(x.rows, 1.0);
+                seen.into_iter().zip(fit.at_outcome).for_each(|(row, chance)| self.uncensored[row] = chance);
+                self.chances.followed.push(fit.at_horizon);
+                self.censoring_models.push(fit.model);
+                design.censoring.push(fit.censoring);
             }
-            Assignment::Blocks(name, blocks) => {
-                let [controls, treated] = study.arms(used).map(|rows| blocks.counts(rows));
-                let shares: Vec<f64> = controls
-                    .iter()
-                    .zip(treated)
-                    .map(|(controls, treated)| treated as f64 / (controls + treated) as f64)
-                    .collect();
-                let values = (0..rows).map(|row| blocks.code(row).map_or(f64::NAN, |block| shares[block])).collect();
-                known(values, Source::Blocks(Vocabulary::new(name, blocks), shares), named("strata", name))
+        }
+        design.cluster_size = cohort.clusters.as_ref().map(|_| typical_cluster_size(cohort.sampler(), &cohort.used));
+        self.chances.cluster_size = design.cluster_size;
+        Ok(Self { design: Arc::new(design), ..self })
+    }
+
+    /// The weight of a complete row of `arm`, when it calibrates or enters an average.
+    pub fn of_row(&self, audience: Audience, arm: usize, row: usize) -> Weight {
+        self.chances.weight(audience, arm, row).times(1.0 / self.uncensored(row))
+    }
+
+    pub fn uncensored(&self, row: usize) -> f64 {
+        or_one(&self.uncensored, row)
+    }
+
+    /// The own weight of each of `rows`, which is that of all of them in its cluster.
+    pub fn of_subjects<'a>(
+        &'a self,
+        cohort: &'a Cohort,
+        rows: &[usize],
+        audience: Audience,
+        arm: usize,
+    ) -> impl Fn(usize) -> Weight + Sync + use<'a> {
+        let clusters = cohort.clusters.as_ref().map(|(_, clusters)| {
+            let mut totals = vec![Weight::default(); clusters.names.len()];
+            for &row in rows {
+                let total = &mut totals[clusters.codes[row] as usize];
+                *total = *total + self.chances.heaviest(audience, arm, row);
             }
-            Assignment::Unknown => {
-                let treated: Vec<bool> = (0..rows).map(|row| study.arm(row) == 1).collect();
-                let (model, chances, summary) = Clipped::fit(&study.cohort.x, &treated, used, settings)?;
-                let clipped = chances.iter().map(|&chance| (model.clip(chance) - chance).abs() > 0.0).collect();
-                let values = chances.into_iter().map(|chance| model.clip(chance)).collect();
-                Ok(Self { values, clipped, source: Arc::new(Source::Estimated(model)), summary })
-            }
+            (clusters, totals)
+        });
+        move |row| match &clusters {
+            Some((clusters, totals)) => totals[clusters.codes[row] as usize],
+            None => self.chances.of_new(audience, arm, row),
         }
     }
 
-    pub fn basis(&self) -> Basis {
-        match *self.source {
-            Source::Constant(_) | Source::Column(_) => Basis::Known,
-            Source::Blocks(..) => Basis::Counted,
-            Source::Estimated(_) => Basis::Estimated,
-        }
+    /// The same design with other survey weights.
+    pub fn reweighted(&self, weight: impl Fn(usize) -> f64) -> Self {
+        let survey = (0..self.chances.arms[0].len()).map(weight).collect();
+        Self { chances: Chances { survey, ..self.chances.clone() }, ..self.clone() }
     }
 
     pub fn is_estimated(&self) -> bool {
-        matches!(*self.source, Source::Estimated(_))
-    }
-
-    pub fn weight(&self, population: Population, arm: usize, row: usize) -> Weight {
-        population.weight(arm, self.values[row])
-    }
-
-    /// Whether the row could have been in either arm.
-    pub fn has_both_arms(&self, row: usize) -> bool {
-        self.values[row] > 0.0 && self.values[row] < 1.0
+        self.source.as_ref().is_some_and(|source| source.basis() == Basis::Estimated)
     }
 }
 
+fn enrolled(cohort: &Cohort, settings: &Settings) -> Vec<usize> {
+    if settings.dropout == Dropout::Ignore { cohort.used.clone() } else { cohort.enrolled() }
+}
+
+/// The mean, over rows, of the size of a row's cluster.
+pub(crate) fn typical_cluster_size(sampler: crate::sampler::Sampler, rows: &[usize]) -> f64 {
+    sampler.totals(rows, |_| 1.0f64).iter().map(|size| size * size).sum::<f64>() / rows.len() as f64
+}
+
 /// Kish's effective sample size.
-pub(crate) fn effective_size(weights: impl Iterator<Item = f64>) -> f64 {
-    let (sum, squares) =
-        weights.filter(|weight| weight.is_finite()).fold((0.0, 0.0), |(sum, squares), w| (sum + w, squares + w * w));
-    if squares > 0.0 { sum * sum / squares } else { 0.0 }
+pub(crate) fn effective_size(weights: impl IntoIterator<Item = f64>) -> f64 {
+    let finite = weights.into_iter().filter(|weight| weight.is_finite());
+    let (sum, squares) = finite.fold((0.0, 0.0), |(sum, squares), w| (sum + w, squares + w * w));
+    if squares > 0.0 && f64::is_finite(squares) { sum * sum / squares } else { 0.0 }
 }

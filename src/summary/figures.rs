@@ -2,7 +2,7 @@
 
 use crate::conformal::{Interval, Level, Region, Side};
 use crate::study::{Cohort, Labels, OutcomeSpec, Reason};
-use crate::summary::{Group, Intervals, Signs, Summary};
+use crate::summary::{ArmComparison, Design, Group, Intervals, Signs, Summary};
 
 /// One row's main result.
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ impl Summary {
             outcome: outcome.name.clone(),
             outcome_type: outcome.kind,
             labels: outcome.labels.clone(),
+            levels: outcome.levels.clone(),
+            design: Design { horizon: outcome.horizon, ..Design::default() },
             ..Self::default()
         }
     }
@@ -44,22 +46,59 @@ impl Summary {
             covariates: cohort.schema.names(),
             constant_covariates: cohort.schema.constant.clone(),
             group_column: cohort.groups.as_ref().map(|(name, _)| name.clone()),
+            margin: settings.margin.unwrap_or(0.0),
+            better: settings.better,
             ..Self::blank(command, &cohort.outcome.spec, settings.level(), settings.side, settings.seed)
         }
     }
 
-    /// Fills in the figures of the `rows`' findings, overall and by group.
-    pub(crate) fn tally(&mut self, rows: &[usize], groups: Option<&Labels>, finding: impl Fn(usize) -> Finding) {
-        self.intervals = self.figures(rows.iter().map(|&row| finding(row)));
-        if let Some(labels) = groups {
-            let members = Labels::as_groups(groups).divide(rows).0;
-            let group = |(label, rows): (&String, Vec<usize>)| Group {
+    /// Fills in the figures of the findings, overall and by group. `finding` takes a row, and the place of a comparison
+    /// if there are any; listed arms get figures of their own too.
+    pub(crate) fn tally(
+        &mut self,
+        rows: &[usize],
+        groups: Option<&Labels>,
+        comparisons: &mut [ArmComparison],
+        finding: impl Fn(usize, usize) -> Finding,
+    ) {
+        let members = groups.map(|_| Labels::as_groups(groups).divide(rows).0).unwrap_or_default();
+        let of_places = |places: std::ops::Range<usize>| {
+            let figures = |rows: &[usize]| {
+                self.figures(
+                    rows.iter()
+                        .flat_map(|&row| places.clone().map(move |place| (row, place)))
+                        .map(|(row, place)| finding(row, place)),
+                )
+            };
+            let group = |(label, rows): (&String, &Vec<usize>)| Group {
                 label: label.clone(),
-                intervals: self.figures(rows.into_iter().map(&finding)),
+                intervals: figures(rows),
                 coverage: None,
             };
-            self.groups = labels.names.iter().zip(members).map(group).collect();
+            (figures(rows), groups.iter().flat_map(|labels| &labels.names).zip(&members).map(group).collect::<Vec<_>>())
+        };
+        let (pooled, count) = (of_places(0..comparisons.len().max(1)), comparisons.len());
+        for (place, comparison) in comparisons.iter_mut().enumerate() {
+            (comparison.intervals, comparison.groups) =
+                if count == 1 { pooled.clone() } else { of_places(place..place + 1) };
         }
+        (self.intervals, self.groups) = pooled;
+    }
+
+    /// The count that excludes 0 by chance varies with the subjects and, since they share a cutoff, with the
+    /// calibration rows. Without the arms, as for new rows, it is not judged.
+    fn against_chance(&self, signs: Signs, rows: usize) -> Signs {
+        let calibrating = self
+            .arms
+            .iter()
+            .map(|arm| arm.effective_size.min(arm.clusters.map_or(f64::MAX, |clusters| clusters as f64)));
+        let units = self.design.clusters.map_or(rows, |clusters| clusters.min(rows));
+        let noise = (self.alpha
+            * (1.0 - self.alpha)
+            * (1.0 / units as f64 + 1.0 / calibrating.reduce(f64::min).unwrap_or(0.0)))
+        .sqrt();
+        let is_beyond_chance = (signs.raises + signs.lowers) as f64 > rows as f64 * (self.alpha + 3.0 * noise);
+        Signs { by_chance: self.alpha * rows as f64, is_beyond_chance, ..signs }
     }
 
     fn figures(&self, findings: impl Iterator<Item = Finding>) -> Intervals {
@@ -74,9 +113,9 @@ impl Summary {
                 Finding::Effect(effect) => {
                     let signs = signs.get_or_insert_default();
                     *match effect {
-                        _ if effect.lower > 0.0 => &mut signs.raises,
-                        _ if effect.upper < 0.0 => &mut signs.lowers,
-                        _ if effect.width() == 0.0 => &mut signs.no_change,
+                        _ if effect.lower > self.margin => &mut signs.raises,
+                        _ if effect.upper < -self.margin => &mut signs.lowers,
+                        _ if effect.lower >= -self.margin && effect.upper <= self.margin => &mut signs.no_change,
                         _ => &mut signs.undecided,
                     } += 1;
                     effect
@@ -92,7 +131,7 @@ impl Summary {
             median_width: median.filter(|width| width.is_finite()),
             mean_set_size: (!sets.is_empty()).then(|| crate::stats::mean(sets)),
             unbounded_share: unbounded as f64 / rows.max(1) as f64,
-            signs: signs.map(|signs| Signs { by_chance: self.alpha * rows as f64, ..signs }),
+            signs: signs.map(|signs| self.against_chance(signs, rows)),
         }
     }
 }

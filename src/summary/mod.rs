@@ -1,17 +1,23 @@
 //! The one result type behind the text summary, the JSON summary and the report page.
 
+mod answers;
 pub(crate) mod claim;
+mod design;
 pub(crate) mod figures;
 
 use std::collections::BTreeMap;
 
-use crate::conformal::{Interval, Side};
+pub use self::answers::{
+    ArmComparison, AverageEffect, CurvePoint, Driver, Estimate, Heterogeneity, Policy, Shares, Subgroup,
+};
+pub use self::design::{ArmDropout, Characteristic, Description, Design, FollowUp, SurvivalPoint};
+use crate::conformal::Side;
 use crate::learn::PropensityModel;
 use crate::predictor::{Calibration, GroupTraining, Score};
 use crate::study::OutcomeType;
 pub use crate::summary::claim::{Claim, Guarantee};
 pub use crate::warning::{Warning, WarningKind};
-use crate::{IteMethod, Population, Sign};
+use crate::{Better, IteMethod, Population, Sign};
 
 /// Declares plain records that only this crate builds, so that they can gain fields.
 macro_rules! records {
@@ -25,17 +31,6 @@ macro_rules! records {
     )+};
 }
 pub(crate) use records;
-
-impl Summary {
-    /// Spells the settings that its claims and warnings name as a front end's users would type them.
-    pub fn spell(&mut self, spelling: crate::Spelling) {
-        let claims = [Some(&mut self.claim), self.selection.as_mut().map(|selection| &mut selection.claim)];
-        let warnings = self.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]);
-        for text in claims.into_iter().flatten().map(|claim| &mut claim.text).chain(warnings) {
-            *text = spelling.apply(text);
-        }
-    }
-}
 
 records! {
     /// What ran, what it found, and what it may claim. A part that does not apply is `None` or empty.
@@ -79,7 +74,7 @@ records! {
         group_column: Option<String>,
         /// The intervals or sets of each group.
         groups: Vec<Group>,
-        /// The average effect, as a point of reference.
+        /// The average effect.
         average_effect: Option<AverageEffect>,
         /// Checks on the study itself.
         diagnostics: Option<Diagnostics>,
@@ -89,8 +84,33 @@ records! {
         selection: Option<Selection>,
         /// What the result may claim.
         claim: Claim,
-        /// What to know before trusting it.
+        /// What to know before trusting it. Those that void the claim come first.
         warnings: Vec<Warning>,
+        /// The names of an ordinal outcome's steps from 1, unless it is whole numbers itself.
+        levels: Vec<String>,
+        /// The arms' labels, that of the control first.
+        arm_labels: Vec<String>,
+        /// Clusters, survey weights, follow-up and dropout.
+        design: Design,
+        /// An effect counts only beyond this, in either direction.
+        margin: f64,
+        /// Which way is good.
+        better: Option<Better>,
+        /// Whether the expected effect varies, and with what.
+        heterogeneity: Option<Heterogeneity>,
+        /// The average effect in each subgroup that was asked for.
+        subgroups: Vec<Subgroup>,
+        /// Bounds on the shares whose outcome treatment raises and lowers.
+        shares: Option<Shares>,
+        /// The rule for whom to treat.
+        policy: Option<Policy>,
+        /// Of a study with listed arms, each one's results. The fields that they have are then empty here, but for
+        /// `intervals` and `groups`, which pool them, and the coverage check.
+        comparisons: Vec<ArmComparison>,
+        /// Every covariate by arm.
+        baseline: Vec<Characteristic>,
+        /// Results that were left out, each with the reason.
+        left_out: Vec<String>,
     }
 
     /// What became of the input's rows.
@@ -113,7 +133,7 @@ records! {
 
     /// The source of the propensities, or of the weights of a covariate shift.
     Weighting {
-        /// `constant`, `column`, `strata` or `estimated`.
+        /// `constant`, `column`, `strata`, `estimated`, or `arms` where each has its own.
         source: &'static str,
         /// The known constant.
         value: Option<f64>,
@@ -125,6 +145,12 @@ records! {
         clip: Option<f64>,
         /// The held-out log loss of each model that was tried.
         log_loss: BTreeMap<String, f64>,
+        /// The name of a custom model that estimated them.
+        custom: Option<String>,
+        /// Whether the given values were said to be estimates.
+        is_given_estimate: bool,
+        /// The source of each arm's chance.
+        arms: Vec<Weighting>,
     }
 
     /// An arm, and how its outcome was learned and calibrated.
@@ -151,13 +177,17 @@ records! {
         models: usize,
         /// Whether the groups share their models.
         group_training: Option<GroupTraining>,
+        /// The clusters that calibrate.
+        clusters: Option<usize>,
+        /// Whether the subjects of each true label are covered too.
+        covers_each_label: bool,
     }
 
     /// The method for subjects who have neither outcome.
     NewSubjects {
         /// The method that ran. `None` for classes, which have no effect.
         ite_method: Option<IteMethod>,
-        /// Why `auto` did not take nested-exact.
+        /// Why `auto` took this method.
         reason: Option<String>,
         /// Whom they resemble.
         population: Population,
@@ -165,6 +195,8 @@ records! {
         rho: Option<f64>,
         /// The subjects held out for nested-exact's second step.
         second_step_rows: Option<usize>,
+        /// The share of the miss rate that the naive method gives to the control's outcome.
+        control_share: Option<f64>,
     }
 
     /// Figures of the effect intervals or, where there is no effect, of the outcome's intervals or sets.
@@ -183,16 +215,18 @@ records! {
 
     /// Counts of effect intervals by where they lie.
     Signs {
-        /// Wholly above 0.
+        /// Wholly above the margin, which is 0 unless given.
         raises: usize,
-        /// Wholly below 0.
+        /// Wholly below minus the margin.
         lowers: usize,
-        /// Exactly 0.
+        /// Exactly 0, or wholly within the margin.
         no_change: usize,
         /// All others.
         undecided: usize,
         /// How many could exclude 0 on average if treatment did nothing at all: α times their number.
         by_chance: f64,
+        /// Whether so many more exclude 0 that chance cannot be all of it.
+        is_beyond_chance: bool,
     }
 
     /// One group's results.
@@ -203,18 +237,6 @@ records! {
         intervals: Intervals,
         /// The coverage of its observed outcomes.
         coverage: Option<Coverage>,
-    }
-
-    /// The doubly robust (augmented inverse-propensity) average effect, which assumes no hidden confounding.
-    AverageEffect {
-        /// The estimate.
-        estimate: f64,
-        /// Its standard error.
-        standard_error: f64,
-        /// Its 95% confidence interval.
-        interval: Interval,
-        /// The difference of the arms' means.
-        plain_difference: f64,
     }
 
     /// Checks on the study itself.
@@ -263,7 +285,7 @@ records! {
         rows: usize,
         /// The share covered.
         share: f64,
-        /// The binomial standard error of that share, if the true one is 1 − α.
+        /// The standard error of that share if the true one is 1 − α: binomial, or larger under weights and clusters.
         standard_error: f64,
     }
 
@@ -291,5 +313,57 @@ records! {
         smallest_reachable_p: f64,
         /// What the selection may claim.
         claim: Claim,
+        /// How many would be selected under each of several other splits of the controls.
+        other_splits: Vec<usize>,
+        /// The subjects that those selections share with this one, over the subjects in either. 1 if all are empty.
+        agreement: f64,
+    }
+}
+
+impl Summary {
+    /// The claims of the intervals and of every other result.
+    fn claims(&mut self) -> Vec<&mut Claim> {
+        let mut claims = vec![&mut self.claim];
+        claims.extend(self.selection.as_mut().map(|selection| &mut selection.claim));
+        let of_arms = self
+            .comparisons
+            .iter_mut()
+            .map(|c| (&mut c.average_effect, &mut c.heterogeneity, &mut c.shares, &mut c.policy));
+        let own = (&mut self.average_effect, &mut self.heterogeneity, &mut self.shares, &mut self.policy);
+        for (average, heterogeneity, shares, policy) in of_arms.chain([own]) {
+            claims.extend(average.as_mut().map(|result| &mut result.claim));
+            claims.extend(heterogeneity.as_mut().map(|result| &mut result.claim));
+            claims.extend(shares.as_mut().map(|result| &mut result.claim));
+            claims.extend(policy.as_mut().map(|result| &mut result.claim));
+        }
+        claims
+    }
+
+    /// Puts the warnings that void the claims first, and withdraws those claims. Call it once, when all are in.
+    pub(crate) fn heed_warnings(&mut self) {
+        self.warnings.sort_by_key(|warning| !warning.voids_claim);
+        let warnings = self.warnings.clone();
+        self.claims().into_iter().for_each(|claim| claim.heed(&warnings));
+    }
+
+    /// Spells the settings that its claims and warnings name as a front end's users would type them.
+    pub fn spell(&mut self, spelling: crate::Spelling) {
+        self.claims().into_iter().for_each(|claim| claim.text = spelling.apply(&claim.text));
+        let warnings = self.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]);
+        warnings.chain(&mut self.left_out).for_each(|text| *text = spelling.apply(text));
+    }
+
+    /// Takes in each treated arm's results: as `comparisons` for listed arms, and otherwise as its own.
+    pub(crate) fn adopt(&mut self, mut comparisons: Vec<ArmComparison>, is_long: bool) {
+        if is_long {
+            self.comparisons = comparisons;
+        } else if let Some(only) = comparisons.pop() {
+            (self.average_effect, self.heterogeneity, self.subgroups) =
+                (only.average_effect, only.heterogeneity, only.subgroups);
+            (self.shares, self.policy, self.sensitivity) = (only.shares, only.policy, only.sensitivity);
+            if let Some((all, pair)) = self.diagnostics.as_mut().zip(only.diagnostics) {
+                (all.overlap, all.balance) = (pair.overlap, pair.balance);
+            }
+        }
     }
 }

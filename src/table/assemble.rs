@@ -4,9 +4,9 @@ use super::reader::Reader;
 use super::{Dialect, Remarks, Roles, Table, coding};
 use crate::error::ensure;
 use crate::memory::check_room;
-use crate::study::{Columns, Labels, Need, Outcome, Sample, Study};
+use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Study};
 use crate::words::{count, shorten};
-use crate::{Error, External, Result};
+use crate::{Analysis, Error, External, Imputer, Result};
 
 /// About the least that a job holds for each row, even with no covariates.
 const BYTES_PER_ROW: usize = 280;
@@ -55,6 +55,8 @@ const STRATA: Role = Role { setting: "`strata`", as_covariate: AsCovariate::Cate
 const WEIGHT: Role = Role { setting: "`weight`", as_covariate: AsCovariate::Numbers };
 const OUTCOME: Role = Role { setting: "`outcome`", as_covariate: AsCovariate::Never };
 const ID: Role = Role { setting: "`id`", as_covariate: AsCovariate::Never };
+const CLUSTER: Role = Role { setting: "`cluster`", as_covariate: AsCovariate::Categories };
+const STATUS: Role = Role { setting: "`status`", as_covariate: AsCovariate::Never };
 const GROUP: Role = Role { setting: "`group`", as_covariate: AsCovariate::Categories };
 
 /// The columns that have a role.
@@ -64,18 +66,30 @@ impl RoleColumns {
     fn new(table: &Table, roles: &Roles) -> Result<Self> {
         let named = [
             (TREATMENT, Some(&roles.treatment).filter(|name| !name.is_empty())),
-            (PROPENSITY, roles.propensity.as_ref().filter(|_| roles.constant_propensity().is_none())),
+            (
+                PROPENSITY,
+                roles
+                    .propensity
+                    .as_ref()
+                    .filter(|_| roles.constant_propensity().is_none() && roles.chances().is_none()),
+            ),
             (STRATA, roles.strata.as_ref()),
             (WEIGHT, roles.weight.as_ref()),
             (OUTCOME, Some(&roles.outcome)),
             (ID, roles.id.as_ref()),
             (GROUP, roles.group.as_ref()),
+            (CLUSTER, roles.cluster.as_ref()),
+            (STATUS, roles.status.as_ref()),
         ];
         let mut taken: Vec<(Role, usize)> = Vec::new();
-        for (role, name) in named.into_iter().filter_map(|(role, name)| Some((role, name?))) {
+        let chances = roles.chances().into_iter().flatten().filter(|(_, chance)| chance.parse::<f64>().is_err());
+        let named = named.into_iter().filter_map(|(role, name)| Some((role, name?.as_str())));
+        for (role, name) in named.chain(chances.map(|(_, column)| (PROPENSITY, column))) {
             let column = table.require(role.setting, name)?;
             // One column may divide the rows for several purposes.
-            let can_share = |other: Role| [role, other].iter().all(|role| role.as_covariate == AsCovariate::Categories);
+            let divides = |role: &Role| role.as_covariate == AsCovariate::Categories;
+            let can_share =
+                |other: Role| [role, other].iter().all(divides) || [other, role] == [ID, CLUSTER] || other == role;
             if let Some((other, _)) = taken.iter().find(|&&(other, its)| its == column && !can_share(other)) {
                 return Err(Error::Settings(format!(
                     "{} and {} both name the column '{name}'",
@@ -150,20 +164,30 @@ impl RoleColumns {
         Ok(wanted)
     }
 
-    /// Reads the covariates and the outcome, and frees the table's cells.
-    fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Outcome)> {
+    /// Reads the covariates, the outcome and the clues, and frees the table's cells.
+    fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Outcome, Clues)> {
         let (wanted, outcome) =
             (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
         check_memory(&reader.table, wanted.len())?;
-        let (outcome, covariates) =
-            rayon::join(|| coding::outcome(reader, outcome, roles), || reader.covariates(&wanted));
+        let read_outcome = || match self.column(STATUS) {
+            Some(status) => coding::follow_up(reader, outcome, status, roles),
+            None => coding::outcome(reader, outcome, roles),
+        };
+        let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
         let (outcome, covariates) = (outcome?, covariates?);
         // In a study, the treatment of such a row already keeps it out.
         if self.column(TREATMENT).is_none() && outcome.spec.is_continuous() {
             reader.check_no_total(&outcome.values)?;
         }
+        let hashes = |column: usize| {
+            let hash = |row| reader.cell(column, row).map(|id| xxhash_rust::xxh3::xxh3_64(id.as_bytes()));
+            (reader.table.names[column].clone(), (0..reader.table.rows).map(hash).collect())
+        };
+        let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
+        let statuses = coding::statuses(reader, |column| may_be_time && self.role(column).is_none());
+        let clues = Clues { ids: self.column(ID).map(hashes), statuses };
         reader.table.columns.clear();
-        Ok((covariates, outcome))
+        Ok((covariates, outcome, clues))
     }
 }
 
@@ -171,19 +195,63 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
     interpret(table, dialect, remarks, |reader| {
         check_has_rows(&reader.table)?;
         let columns = RoleColumns::new(&reader.table, roles)?;
-        let (arms, arm_labels) = coding::arms(reader, columns.column(TREATMENT).expect("a study requires it"), roles)?;
-        let propensities = columns.numbers(reader, PROPENSITY)?;
+        let treatment = columns.column(TREATMENT).expect("a study requires it");
+        let ((arms, chosen), name) = (coding::arms(reader, treatment, roles)?, reader.table.names[treatment].clone());
+        let (chances, by) = (chances(reader, roles, &arms)?, subgroups(reader, roles, &columns)?);
+        let propensities = if chances.is_some() { None } else { columns.numbers(reader, PROPENSITY)? };
         let (blocks, groups) = (columns.labels(reader, STRATA)?, columns.labels(reader, GROUP)?);
-        let (covariates, outcome) = columns.finish(reader, roles)?;
-        let study = Study::from_arms(covariates, arms, arm_labels, outcome)?;
-        let study = match (roles.constant_propensity(), propensities, blocks) {
+        let (clusters, weights) = (columns.labels(reader, CLUSTER)?, columns.numbers(reader, WEIGHT)?);
+        let (covariates, outcome, clues) = columns.finish(reader, roles)?;
+        let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by)?;
+        (study.is_long, study.cohort.clues) = (!roles.arms.is_empty(), clues);
+        let study =
+            weights.into_iter().try_fold(study, |study, (name, weights)| study.with_survey_weights(&name, weights))?;
+        let study = match (roles.constant_propensity(), propensities, chances, blocks) {
             (Some(propensity), ..) => study.randomized(propensity)?,
-            (_, Some((name, propensities)), _) => study.with_propensities(&name, propensities)?,
-            (_, _, Some((name, blocks))) => study.with_strata(&name, blocks)?,
+            (_, Some((name, propensities)), ..) => study.with_propensities(&name, propensities)?,
+            (_, _, Some(chances), _) => study.with_chances(&chances)?,
+            (.., Some((name, blocks))) => study.with_strata(&name, blocks)?,
             _ => study,
         };
+        let study = clusters.into_iter().try_fold(study, |study, (name, labels)| study.with_clusters(&name, labels))?;
         groups.into_iter().try_fold(study, |study, (name, labels)| study.with_groups(&name, labels))
     })
+}
+
+/// Each arm's known chance, if they are given so.
+fn chances<'a>(reader: &Reader, roles: &'a Roles, arms: &Labels) -> Result<Option<Vec<(&'a str, Chance)>>> {
+    let read = |(arm, chance): (&'a str, &str)| {
+        let is_known = crate::study::label_finder(&arms.names)(arm).is_some();
+        ensure!(
+            is_known,
+            Data,
+            "`propensity`: there is no arm '{arm}'; the arms are {}",
+            crate::words::list(&arms.names, 12)
+        );
+        if let Ok(chance) = chance.parse() {
+            return Ok((arm, Chance::Constant(chance)));
+        }
+        let column = reader.table.require(PROPENSITY.setting, chance)?;
+        Ok((arm, Chance::Column(reader.table.names[column].clone(), reader.shown_numbers(column)?)))
+    };
+    roles.chances().map(|chances| chances.into_iter().map(read).collect()).transpose()
+}
+
+/// The columns that `by` names. They need not be covariates, but must precede the treatment like those.
+fn subgroups(reader: &Reader, roles: &Roles, columns: &RoleColumns) -> Result<Columns> {
+    let table = &reader.table;
+    let (by, categorical) = (table.select("`by`", &roles.by)?, table.select("`categorical`", &roles.categorical)?);
+    let wanted = |column: usize| {
+        let (name, role) = (table.names[column].as_str(), columns.role(column));
+        if let Some(Role { setting, as_covariate: AsCovariate::Never }) = role {
+            return Err(Error::Settings(format!("`by` and {setting} both name the column '{name}'")));
+        }
+        Ok((
+            name,
+            (column, categorical[column] || role.is_some_and(|role| role.as_covariate == AsCovariate::Categories)),
+        ))
+    };
+    reader.covariates(&(0..by.len()).filter(|&column| by[column]).map(wanted).collect::<Result<Vec<_>>>()?)
 }
 
 pub(crate) fn sample(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<Sample> {
@@ -191,23 +259,55 @@ pub(crate) fn sample(table: Table, roles: &Roles, dialect: &Dialect, remarks: &R
         check_has_rows(&reader.table)?;
         let columns = RoleColumns::new(&reader.table, roles)?;
         let (weights, groups) = (columns.numbers(reader, WEIGHT)?, columns.labels(reader, GROUP)?);
-        let (covariates, outcome) = columns.finish(reader, roles)?;
-        let sample = weights.into_iter().try_fold(Sample::new(covariates, outcome)?, |sample, (name, weights)| {
-            sample.with_weights(&name, weights)
-        })?;
+        let clusters = columns.labels(reader, CLUSTER)?;
+        let (covariates, outcome, clues) = columns.finish(reader, roles)?;
+        let mut sample = Sample::new(covariates, outcome)?;
+        sample.cohort.clues = clues;
+        let sample =
+            weights.into_iter().try_fold(sample, |sample, (name, weights)| sample.with_weights(&name, weights))?;
+        let sample =
+            clusters.into_iter().try_fold(sample, |sample, (name, labels)| sample.with_clusters(&name, labels))?;
         groups.into_iter().try_fold(sample, |sample, (name, labels)| sample.with_groups(&name, labels))
+    })
+}
+
+/// Analyzes further subjects of a study that was read with these roles.
+pub(crate) fn further(
+    table: Table,
+    imputer: &Imputer,
+    wanted: &Wanted,
+    roles: &Roles,
+    dialect: &Dialect,
+    remarks: &Remarks,
+) -> Result<Analysis> {
+    interpret(table, dialect, remarks, |reader| {
+        let columns = RoleColumns::new(&reader.table, roles)?;
+        let [treatment, outcome] = [TREATMENT, OUTCOME].map(|role| columns.column(role).expect("a study requires it"));
+        let outcome = coding::known_outcome(reader, outcome, columns.column(STATUS), &imputer.header.outcome, roles)?;
+        imputer.analyze(
+            &reader.needed(&wanted.present(&reader.table)?, &wanted.known)?,
+            &reader.labels(treatment)?,
+            outcome,
+        )
     })
 }
 
 /// The columns that new rows must have, and the labels that are known in each.
 pub(crate) struct Wanted<'a> {
     pub needs: Vec<Need<'a>>,
+    /// A column that is read if it is there.
+    pub wish: Option<Need<'a>>,
     pub known: KnownLabels<'a>,
 }
 
 type KnownLabels<'a> = Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>;
 
 impl Wanted<'_> {
+    fn present(&self, table: &Table) -> Result<Vec<Need<'_>>> {
+        let wished = self.wish.map(|wish| Ok(table.find(wish.name)?.map(|_| wish))).transpose()?.flatten();
+        Ok(self.needs.iter().copied().chain(wished).collect())
+    }
+
     pub fn names(&self) -> Vec<&str> {
         self.needs.iter().map(|need| need.name).collect()
     }
@@ -223,7 +323,7 @@ pub(crate) fn new_rows<T>(
 ) -> Result<T> {
     interpret(table, dialect, remarks, |reader| {
         check_memory(&reader.table, wanted.needs.len())?;
-        let columns = reader.needed(&wanted.needs, &wanted.known)?;
+        let columns = reader.needed(&wanted.present(&reader.table)?, &wanted.known)?;
         reader.table.columns.clear();
         apply(columns)
     })

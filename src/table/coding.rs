@@ -3,7 +3,7 @@
 use super::Roles;
 use super::reader::Reader;
 use crate::error::ensure;
-use crate::study::{ColumnType, Labels, Outcome, OutcomeType, Reason, label_finder};
+use crate::study::{ColumnType, Labels, Outcome, OutcomeSpec, OutcomeType, Vocabulary, label_finder};
 use crate::words::{count, list, shorten};
 use crate::{Error, Result};
 
@@ -82,30 +82,151 @@ impl<'a> Coded<'a> {
     }
 }
 
-pub(super) type Arms = Vec<std::result::Result<bool, Reason>>;
-
-/// Each row's arm, and the labels of the controls and the treated.
-pub(super) fn arms(reader: &Reader, column: usize, roles: &Roles) -> Result<(Arms, [String; 2])> {
+/// Each row's label, and the places among the labels of the control and of each treated arm.
+pub(super) fn arms(reader: &Reader, column: usize, roles: &Roles) -> Result<(Labels, Vec<usize>)> {
     let coded = Coded::new(reader, column)?;
-    let Coded { name, labels, .. } = &coded;
+    let name = coded.name;
     ensure!(coded.len() >= 2, Data, "column '{name}' has fewer than two arms; {}", coded.census());
     let find = |setting, label: &Option<String>| label.as_ref().map(|label| coded.named(setting, label)).transpose();
+    if let Some(control) = find("`control`", &roles.control)?.filter(|_| !roles.arms.is_empty()) {
+        let treated = match &roles.arms[..] {
+            [only] if only == "all" => (0..coded.len()).filter(|&arm| arm != control).collect(),
+            labels => labels.iter().map(|label| coded.named("`arms`", label)).collect::<Result<Vec<_>>>()?,
+        };
+        return Ok((coded.labels, [vec![control], treated].concat()));
+    }
     let chosen = match (find("`control`", &roles.control)?, find("`treated`", &roles.treated)?, coded.len()) {
         (Some(control), Some(treated), _) => Some([control, treated]),
         (Some(control), None, 2) => Some([control, 1 - control]),
         (None, Some(treated), 2) => Some([1 - treated, treated]),
         _ => coded.usual_pair(&YES_OR_NO).or_else(|| coded.usual_pair(&ARMS)),
     };
-    let settings =
-        if coded.len() == 2 { "the treated arm with `treated`" } else { "two arms with `treated` and `control`" };
+    let settings = if coded.len() == 2 {
+        "the treated arm with `treated`"
+    } else {
+        "two arms with `treated` and `control`, or several with `arms` and `control`"
+    };
     let chosen = chosen.ok_or_else(|| Error::Data(format!("column '{name}': name {settings}; {}", coded.census())))?;
     ensure!(chosen[0] != chosen[1], Settings, "`treated` and `control` name the same arm");
-    let arm = |row| match labels.code(row) {
-        Some(code) if chosen.contains(&code) => Ok(code == chosen[1]),
-        Some(_) => Err(Reason::OtherArm),
-        None => Err(Reason::NoTreatment),
+    Ok((coded.labels, chosen.into()))
+}
+
+/// Whether each follow-up ended in the event. A `part` of a study may happen to lack the event, or the censored.
+pub(super) fn events(reader: &Reader, column: usize, event: Option<&str>, is_part: bool) -> Result<Vec<Option<bool>>> {
+    let coded = Coded::new(reader, column)?;
+    let Coded { name, labels, .. } = &coded;
+    let meaning = |label: &String| {
+        YES_OR_NO
+            .iter()
+            .find_map(|pair| pair.iter().position(|usual| label_finder(std::slice::from_ref(label))(usual).is_some()))
     };
-    Ok(((0..labels.codes.len()).map(arm).collect(), chosen.map(|code| labels.names[code].clone())))
+    let meanings: Vec<Option<usize>> = match (event, coded.usual_pair(&YES_OR_NO)) {
+        (Some(event), _) => {
+            let event =
+                coded.named("`event`", event).map(Some).or_else(|error| if is_part { Ok(None) } else { Err(error) })?;
+            let counts = labels.counts(0..labels.codes.len());
+            let censored = (0..coded.len()).filter(|&code| Some(code) != event).max_by_key(|&code| counts[code]);
+            (0..coded.len()).map(|code| [censored, event].iter().position(|&known| known == Some(code))).collect()
+        }
+        (None, Some(pair)) => (0..2).map(|code| pair.iter().position(|&known| known == code)).collect(),
+        (None, None) => labels.names.iter().map(meaning).collect(),
+    };
+    let event = |row: usize| match labels.code(row).map(|code| (code, meanings[code])) {
+        Some((code, None)) if coded.len() <= 2 => Err(Error::value(
+            name,
+            row,
+            &labels.names[code],
+            format!("is neither 0 nor 1; name the event with `event`; {}", coded.census()),
+        )),
+        Some((code, None)) => {
+            let problem = format!("is a third status, but a time ends in the event or is censored; {}", coded.census());
+            Err(Error::value(name, row, &labels.names[code], problem))
+        }
+        found => Ok(found.map(|(_, meaning)| meaning == Some(1))),
+    };
+    (0..labels.codes.len()).map(event).collect()
+}
+
+/// A follow-up time. Without a horizon, the error suggests one.
+pub(super) fn follow_up(reader: &Reader, column: usize, status: usize, roles: &Roles) -> Result<Outcome> {
+    let (name, times) = (&reader.table.names[column], reader.shown_numbers(column)?);
+    let events = events(reader, status, roles.event.as_deref(), false)?;
+    match roles.horizon {
+        Some(horizon) => within_range(Outcome::follow_up(name, times, events, horizon)?, roles),
+        None => {
+            let suggestion = crate::study::censoring::suggest_horizon(name, times, &events)?;
+            Err(Error::Settings(format!(
+                "`status` needs `horizon`, the time up to which results are wanted. With `horizon={suggestion}`, enough subjects are followed that far"
+            )))
+        }
+    }
+}
+
+/// The outcome of further subjects of a study whose outcome is known to be like this.
+pub(super) fn known_outcome(
+    reader: &Reader,
+    column: usize,
+    status: Option<usize>,
+    spec: &OutcomeSpec,
+    roles: &Roles,
+) -> Result<Outcome> {
+    let name = &spec.name;
+    let values = match (status.zip(spec.horizon), if spec.labels.is_empty() { &spec.levels } else { &spec.labels }) {
+        (Some((status, horizon)), _) => {
+            return Outcome::follow_up(
+                name,
+                reader.shown_numbers(column)?,
+                events(reader, status, roles.event.as_deref(), true)?,
+                horizon,
+            );
+        }
+        (None, known) if known.is_empty() => {
+            within_range(Outcome::continuous(name, reader.shown_numbers(column)?)?, roles)?.values
+        }
+        (None, known) => {
+            let (labels, first) = (reader.labels(column)?, f64::from(spec.labels.is_empty()));
+            let recoded = Vocabulary { column: name.clone(), labels: known.clone() }.recode(&labels);
+            if let Some(row) =
+                (0..labels.codes.len()).find(|&row| labels.code(row).is_some() && recoded.code(row).is_none())
+            {
+                return Err(Error::value(
+                    name,
+                    row,
+                    labels.name(row).unwrap_or_default(),
+                    "was not in the sample; take a larger one",
+                ));
+            }
+            recoded.to_numbers().map(|code| code + first).collect()
+        }
+    };
+    Ok(Outcome { spec: spec.clone(), values, events: Vec::new() })
+}
+
+/// The columns of two values that are named like the event of a follow-up, as 0 and 1.
+pub(super) fn statuses(reader: &Reader, is_free: impl Fn(usize) -> bool) -> Vec<(String, Vec<f64>)> {
+    let named = reader
+        .table
+        .names
+        .iter()
+        .enumerate()
+        .filter(|&(column, name)| is_free(column) && crate::checks::is_named_like_status(name));
+    let read = |(column, name): (usize, &String)| {
+        let mut seen = Vec::new();
+        let mut place = |cell| {
+            seen.iter().position(|other| *other == cell).or_else(|| {
+                seen.push(cell);
+                (seen.len() <= 2).then_some(seen.len() - 1)
+            })
+        };
+        let places = (0..reader.table.rows)
+            .map(|row| reader.cell(column, row).map_or(Some(f64::NAN), |cell| Some(place(cell)? as f64)));
+        let mut places: Vec<f64> = places.collect::<Option<_>>()?;
+        if seen.get(1)? < seen.first()? {
+            places.iter_mut().for_each(|place| *place = 1.0 - *place);
+        }
+        Some((name.clone(), places))
+    };
+    named.take(10).filter_map(read).collect()
 }
 
 fn has_two_values(numbers: &[f64]) -> bool {
@@ -118,6 +239,10 @@ fn has_two_values(numbers: &[f64]) -> bool {
 
 pub(super) fn outcome(reader: &Reader, column: usize, roles: &Roles) -> Result<Outcome> {
     let (name, asked, event) = (&reader.table.names[column], roles.outcome_type, roles.event.as_deref());
+    if asked == OutcomeType::Ordinal || !roles.order.is_empty() {
+        ensure!(event.is_none(), Settings, "`event` has no meaning for the outcome '{name}', which is ordinal");
+        return within_range(ordinal(reader, column, &roles.order)?, roles);
+    }
     let is_numeric =
         asked == OutcomeType::Continuous || asked == OutcomeType::Auto && reader.looks(column) == ColumnType::Number;
     let numbers = is_numeric.then(|| reader.shown_numbers(column)).transpose()?;
@@ -142,6 +267,21 @@ pub(super) fn outcome(reader: &Reader, column: usize, roles: &Roles) -> Result<O
         "`event` has no meaning for the outcome '{name}', which is {kind}"
     );
     within_range(outcome, roles)
+}
+
+fn ordinal(reader: &Reader, column: usize, order: &[String]) -> Result<Outcome> {
+    let name = &reader.table.names[column];
+    if order.is_empty() && reader.looks(column) == ColumnType::Number {
+        return Outcome::ordinal(name, reader.shown_numbers(column)?);
+    }
+    let coded = Coded::new(reader, column)?;
+    ensure!(
+        !order.is_empty(),
+        Settings,
+        "the outcome '{name}' is text, so `order` must list its levels, lowest first; {}",
+        coded.census()
+    );
+    Outcome::ordered(name, &coded.labels, order)
 }
 
 /// The outcome that another model predicts. Its columns say which classes exist, whichever these rows have.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
 use crate::summary::Summary;
-use crate::{Analysis, OutcomeType, Predictions, Result, Subject};
+use crate::{Analysis, Expected, OutcomeType, Prediction, Predictions, Result, Subject};
 
 /// A result that has the form of a table.
 pub(crate) trait Tabular: Sync {
@@ -161,7 +161,37 @@ fn outcomes(batch: &mut Batch, summary: &Summary, rows: &[Outcomes]) {
     }
 }
 
+/// What they both say after the note.
+struct Decision {
+    comparison: usize,
+    expected: Option<Expected>,
+    treat: Option<bool>,
+    best_arm: Option<usize>,
+}
+
+fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Decision]) {
+    let (is_long, label) = (!summary.comparisons.is_empty(), |arm: usize| &summary.arm_labels[arm]);
+    if is_long {
+        batch.text("comparison", rows.iter().map(|row| Some(label(row.comparison))));
+    }
+    if summary.outcome_type != OutcomeType::Classes {
+        batch.numbers("mean0", rows.iter().map(|row| Some(row.expected?.mean0)));
+        batch.numbers("mean1", rows.iter().map(|row| Some(row.expected?.mean1)));
+        batch.numbers("cate", rows.iter().map(|row| Some(row.expected?.cate)));
+    }
+    if summary.better.is_some() {
+        batch.counts("treat", rows.iter().map(|row| row.treat.map(i64::from)));
+    }
+    if summary.better.is_some() && is_long {
+        batch.text("best_arm", rows.iter().map(|row| row.best_arm.map(label)));
+    }
+}
+
 impl Tabular for Analysis {
+    fn source_row(&self, row: usize) -> usize {
+        row / self.summary().comparisons.len().max(1)
+    }
+
     fn rows(&self) -> usize {
         self.subjects().len()
     }
@@ -193,10 +223,24 @@ impl Tabular for Analysis {
             );
         }
         batch.text("note", subjects.iter().map(|subject| subject.note));
+        if !summary.comparisons.is_empty() {
+            batch.text("arm", subjects.iter().map(|subject| Some(&summary.arm_labels[subject.arm?])));
+        }
+        let decision = |&Subject { comparison, expected, treat, best_arm, .. }: &Subject| Decision {
+            comparison,
+            expected,
+            treat,
+            best_arm,
+        };
+        decisions(batch, summary, &subjects.iter().map(decision).collect::<Vec<_>>());
     }
 }
 
 impl Tabular for Predictions {
+    fn source_row(&self, row: usize) -> usize {
+        self.rows[row].row
+    }
+
     fn rows(&self) -> usize {
         self.rows.len()
     }
@@ -218,5 +262,14 @@ impl Tabular for Predictions {
             sets(batch, "set", &summary.labels, rows.iter().map(|row| row.outcome.as_ref()));
         }
         batch.text("note", rows.iter().map(|row| Some(&row.note)));
+        if summary.new_subjects.is_some() {
+            let decision = |&Prediction { comparison, expected, treat, best_arm, .. }: &Prediction| Decision {
+                comparison,
+                expected,
+                treat,
+                best_arm,
+            };
+            decisions(batch, summary, &rows.iter().map(decision).collect::<Vec<_>>());
+        }
     }
 }

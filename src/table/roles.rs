@@ -36,7 +36,7 @@ pub struct Roles {
     /// Names, globs or ranges of columns to copy to the results. They are covariates only if `covariates` says so.
     #[serde(deserialize_with = "lenient::words")]
     pub keep: Vec<String>,
-    /// A known propensity: a number, or else a column.
+    /// A known propensity: a number, or else a column. With `arms`, one of those for each arm: `A=0.25,B=0.25,C=0.5`.
     #[serde(deserialize_with = "lenient::word")]
     pub propensity: Option<String>,
     /// The column of the blocks within which subjects were randomized.
@@ -48,12 +48,12 @@ pub struct Roles {
     pub outcome_range: Option<(f64, f64)>,
     /// The kind of the outcome.
     pub outcome_type: OutcomeType,
-    /// The label of a binary outcome's event.
+    /// The label of the event, in a binary outcome or in `status`.
     #[serde(deserialize_with = "lenient::word")]
     pub event: Option<String>,
     /// Makes `fit` predict the outcome itself.
     pub no_treatment: bool,
-    /// The column of known weights of a covariate shift.
+    /// The column of survey weights or, without a treatment, of the known weights of a covariate shift.
     pub weight: Option<String>,
     /// The column of another model's point predictions.
     pub estimate: Option<String>,
@@ -67,6 +67,21 @@ pub struct Roles {
     /// label follows the prefix.
     #[serde(deserialize_with = "lenient::words")]
     pub probabilities: Vec<String>,
+    /// The column whose rows with one value are dependent.
+    pub cluster: Option<String>,
+    /// The column that says whether a follow-up time ended in the event or was censored.
+    pub status: Option<String>,
+    /// The time at which follow-up is cut off.
+    pub horizon: Option<f64>,
+    /// The labels of the arms that are each compared with the control, or `all`.
+    #[serde(deserialize_with = "lenient::words")]
+    pub arms: Vec<String>,
+    /// The levels of an ordinal outcome, lowest first.
+    #[serde(deserialize_with = "lenient::words")]
+    pub order: Vec<String>,
+    /// Names, globs or ranges of the columns in whose levels the average effect is wanted.
+    #[serde(deserialize_with = "lenient::words")]
+    pub by: Vec<String>,
 }
 
 /// What a table is read as.
@@ -115,7 +130,13 @@ impl Roles {
             ("`propensity`", self.propensity.is_some(), &[Study]),
             ("`strata`", self.strata.is_some(), &[Study]),
             ("`no_treatment`", self.no_treatment, &[Sample]),
-            ("`weight`", self.weight.is_some(), &[Sample, Calibration]),
+            ("`weight`", self.weight.is_some(), observed),
+            ("`cluster`", self.cluster.is_some(), observed),
+            ("`status`", self.status.is_some(), learned),
+            ("`horizon`", self.horizon.is_some(), learned),
+            ("`order`", !self.order.is_empty(), learned),
+            ("`arms`", !self.arms.is_empty(), &[Study]),
+            ("`by`", !self.by.is_empty(), &[Study]),
             ("`estimate`", self.estimate.is_some(), &[Calibration]),
             ("`spread`", self.spread.is_some(), &[Calibration]),
             ("`lower`", self.lower.is_some(), &[Calibration]),
@@ -159,6 +180,22 @@ impl Roles {
             Settings,
             "`propensity` and `strata` both state the propensity; give one"
         );
+        let (kind, has_arms) = (self.outcome_type, !self.arms.is_empty());
+        let is_ordered = matches!(kind, OutcomeType::Auto | OutcomeType::Ordinal);
+        ensure!(self.horizon.is_none() || self.status.is_some(), Settings, "`horizon` has no meaning without `status`");
+        ensure!(self.order.is_empty() || is_ordered, Settings, "`order` has no meaning with `outcome_type={kind}`");
+        ensure!(
+            self.status.is_none()
+                || matches!(kind, OutcomeType::Auto | OutcomeType::Continuous) && self.order.is_empty(),
+            Settings,
+            "`status` needs an outcome that is a time, which rules out `order` and another `outcome_type`"
+        );
+        ensure!(!has_arms || self.treated.is_none(), Settings, "`arms` and `treated` are both given; give one");
+        ensure!(
+            !has_arms || self.control.is_some(),
+            Settings,
+            "`arms` needs `control`, the arm that they are compared with"
+        );
         if purpose == Purpose::Calibration {
             self.external(&[])?;
         }
@@ -169,6 +206,12 @@ impl Roles {
     /// The known propensity, if it is a number.
     pub(super) fn constant_propensity(&self) -> Option<f64> {
         self.propensity.as_ref().and_then(|text| text.trim().parse().ok())
+    }
+
+    /// Each arm's label with its number or column, if the propensity is given so.
+    pub(super) fn chances(&self) -> Option<Vec<(&str, &str)>> {
+        let text = self.propensity.as_ref().filter(|_| !self.arms.is_empty())?;
+        text.split(',').map(|part| part.rsplit_once('=').map(|(arm, chance)| (arm.trim(), chance.trim()))).collect()
     }
 
     /// Another model's predictions. `selected` are the columns that `probabilities` takes in.
@@ -192,6 +235,7 @@ impl Roles {
             }
         };
         let external = self.weight.iter().fold(external, |external, weight| external.with_weight(weight));
+        let external = self.cluster.iter().fold(external, |external, cluster| external.with_cluster(cluster));
         Ok(self.group.iter().fold(external, |external, group| external.with_group(group)))
     }
 }

@@ -1,0 +1,112 @@
+//! Warnings about how subjects came to their arms.
+
+use crate::stats::{mean, share};
+use crate::study::weights::Weights;
+use crate::study::{Assignment, Study};
+use crate::warning::{Warning, WarningKind};
+use crate::words::{counted, list, number, percent};
+
+/// Chance alone passes this about once in ten thousand studies.
+const IMPOSSIBLE: f64 = 3.9;
+
+pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize) -> Option<Warning> {
+    let (arms, e) = (study.pair(&study.cohort.used, treated), |row: usize| weights.chances.propensity(treated, row));
+    let rows: Vec<usize> = arms.concat();
+    let is_certain = |&row: &usize| (e(row) - f64::from(study.arm(row) == treated)).abs() < 0.05;
+    if arms.iter().all(|rows| share(rows.iter().map(is_certain)) > 0.8) {
+        let share = share(rows.iter().map(is_certain));
+        let message = format!(
+            "The arms are separated: the arm of {} of the subjects is all but certain, so neither arm can stand for the other.",
+            percent(share)
+        );
+        let remedy = "Leave out any covariate that records the treatment. If none does, this study cannot support these intervals.";
+        return Some(WarningKind::SeparatedArms.warn(share, message, remedy));
+    }
+    // Arms of very different sizes put every propensity near an end, with no harm to overlap.
+    let treated_share = arms[1].len() as f64 / rows.len() as f64;
+    let margin = |share: f64| (share / 5.0).min(0.05);
+    let (low, high) = (margin(treated_share), 1.0 - margin(1.0 - treated_share));
+    let extreme = share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && (e(row) < low || e(row) > high)));
+    let message = format!(
+        "Overlap is poor: {} of the subjects have a propensity below {} or above {}, so a few rows carry much weight.",
+        percent(extreme),
+        percent(low),
+        percent(high)
+    );
+    let remedy = "Restrict the study to subjects who could have been in either arm, or read their intervals with care.";
+    (extreme >= 0.05).then(|| WarningKind::PoorOverlap.warn(extreme, message, remedy))
+}
+
+pub(super) fn one_arm_blocks(study: &Study, weights: &Weights, treated: usize) -> Option<Warning> {
+    let chances = Some(&weights.chances).filter(|_| matches!(study.assignment, Assignment::Blocks(..)))?;
+    let rows =
+        study.cohort.used.iter().filter(|&&row| !chances.has_both(treated, row) && !chances.is_isolated(row)).count();
+    let message = format!(
+        "Blocks with only one arm hold {}, who get no bound and are left out of the average effect.",
+        counted(rows, "subject")
+    );
+    (rows > 0).then(|| {
+        WarningKind::OneArmBlocks.warn(
+            rows as f64,
+            message,
+            "Merge such blocks with similar ones, if the design allows it.",
+        )
+    })
+}
+
+pub(super) fn absences(study: &Study, weights: &Weights) -> Option<Warning> {
+    let rows = study.cohort.used.iter().filter(|&&row| weights.chances.is_isolated(row)).count();
+    let levels = weights.design.absences.iter().map(|absence| {
+        let field = &study.cohort.schema.fields[absence.column];
+        let level = field.labels().get(absence.value as usize).cloned().unwrap_or_else(|| absence.value.to_string());
+        format!("{} = {level} (none in the {})", field.name, study.arm_name(absence.arm))
+    });
+    let message = format!(
+        "Some categories never occur in an arm, beyond chance: {}. Their {} get no finite bound, and are left out of the averages.",
+        list(levels, 4),
+        counted(rows, "subject")
+    );
+    let remedy = "If the column names clusters, give it in `cluster`. If it was recorded after treatment, use `exclude`. Otherwise report those subjects as unbounded.";
+    (rows > 0).then(|| WarningKind::OneArmLevel.warn(rows as f64, message, remedy))
+}
+
+/// Tests each arm's count, and whether those with the higher chances are in it as much more often as they should be.
+pub(super) fn mismatch(study: &Study, weights: &Weights) -> Option<Warning> {
+    if !matches!(study.assignment, Assignment::Treated(_) | Assignment::Each(_)) {
+        return None;
+    }
+    let sampler = study.cohort.sampler();
+    let rows: Vec<usize> = study.cohort.enrolled();
+    let given = |arm: usize, row: usize| match &study.assignment {
+        Assignment::Each(chances) => chances[arm].of(row) / chances.iter().map(|chance| chance.of(row)).sum::<f64>(),
+        Assignment::Treated(chance) => chance.of(row),
+        Assignment::Unknown | Assignment::Blocks(..) => weights.chances.arms[arm][row],
+    };
+    let excess = |arm: usize, factor: &dyn Fn(usize) -> f64| {
+        let sum: f64 = rows.iter().map(|&row| factor(row) * (f64::from(study.arm(row) == arm) - given(arm, row))).sum();
+        // A cluster may be assigned whole. The second term is Bernstein's, for chances near 0 or 1.
+        let spreads =
+            sampler.totals(&rows, |row| factor(row).abs() * (given(arm, row) * (1.0 - given(arm, row))).sqrt());
+        let largest = rows.iter().map(|&row| factor(row).abs()).fold(1e-9, f64::max);
+        sum.abs()
+            / (spreads.iter().map(|spread| spread * spread).sum::<f64>() + largest * sum.abs() / 3.0).sqrt().max(1e-6)
+    };
+    let test = |arm: usize| {
+        let expected = mean(rows.iter().map(|&row| given(arm, row)));
+        let (level, slope) = (excess(arm, &|_| 1.0), excess(arm, &|row| given(arm, row) - expected));
+        let (name, found) = (study.arm_name(arm), share(rows.iter().map(|&row| study.arm(row) == arm)));
+        let message = if level > IMPOSSIBLE {
+            format!(
+                "The given propensity puts {} of the subjects in the {name}, but it has {}.",
+                percent(expected),
+                percent(found)
+            )
+        } else {
+            format!("Who is in the {name} does not follow the given propensity, by {} standard errors.", number(slope))
+        };
+        let remedy = "Check that it is the chance of the right arm among the arms compared, or leave out `propensity` to have it estimated.";
+        (level.max(slope) > IMPOSSIBLE)
+            .then(|| WarningKind::PropensityMismatch.warn(level.max(slope), message, remedy).voiding(true))
+    };
+    (usize::from(study.arm_count() == 2)..study.arm_count()).find_map(test)
+}

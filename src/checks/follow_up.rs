@@ -1,0 +1,145 @@
+//! How far subjects were followed, who dropped out, and follow-up times that were not declared.
+
+use super::Part;
+use crate::Settings;
+use crate::stats::{correlation, gather, ranks, share};
+use crate::study::censoring::kaplan_meier;
+use crate::study::weights::Weights;
+use crate::study::{Cohort, OutcomeType, Reason};
+use crate::summary::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
+use crate::warning::{Warning, WarningKind};
+use crate::words::{counted, percent, shorten};
+
+const MOST_TESTED_ROWS: usize = 20_000;
+
+pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
+    let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
+    let follow_up = |(part, &model): (&Part, _)| {
+        let (horizon, rows) =
+            (outcome.spec.range.upper, Vec::from_iter(part.rows.iter().copied().filter(|&row| !is_missing(row))));
+        let curve = kaplan_meier(outcome, &rows, |row| cohort.survey_weight(row));
+        let point = |step: u8| {
+            let time = horizon * f64::from(step) / 100.0;
+            SurvivalPoint {
+                time,
+                share: curve[..curve.partition_point(|fall| fall.0 <= time)].last().map_or(1.0, |fall| fall.1),
+            }
+        };
+        let (events, censored) = (
+            rows.iter().filter(|&&row| outcome.events[row]).count(),
+            rows.iter().filter(|&&row| outcome.is_censored(row)).count(),
+        );
+        FollowUp {
+            label: part.label.to_owned(),
+            events,
+            censored,
+            reached: rows.len() - events - censored,
+            model,
+            survival: (0..=100).map(point).collect(),
+        }
+    };
+    let dropout = |(part, &model): (&Part, &Option<_>)| {
+        let rows = cohort.sampler().sample(
+            part.rows,
+            MOST_TESTED_ROWS * usize::from(model.is_some()),
+            settings.seed_for("dropout"),
+        );
+        let drivers = cohort.drivers(&rows, &rows.iter().map(|&row| f64::from(is_missing(row))).collect::<Vec<_>>());
+        let predictor = |(column, p_value): (usize, f64)| Driver {
+            covariate: cohort.schema.fields[column].name.clone(),
+            p_value,
+            effects: Vec::new(),
+        };
+        let missing = part.rows.iter().filter(|&&row| is_missing(row)).count();
+        let predictors = drivers.into_iter().filter(|driver| driver.1 < 0.05).map(predictor).collect();
+        ArmDropout {
+            label: part.label.to_owned(),
+            missing,
+            share: missing as f64 / part.rows.len() as f64,
+            model,
+            predictors,
+        }
+    };
+    let has_dropout = weights.enrolled.len() > cohort.used.len();
+    Design {
+        cluster_column: cohort.clusters.as_ref().map(|(name, _)| name.clone()),
+        clusters: cohort.clusters.as_ref().map(|_| cohort.sampler().count(&cohort.used)),
+        weight_column: cohort.survey.as_ref().map(|(name, _)| name.clone()),
+        horizon: outcome.spec.horizon,
+        follow_up: parts.iter().zip(&weights.censoring_models).map(follow_up).collect(),
+        dropout: parts.iter().zip(&weights.dropout_models).filter(|_| has_dropout).map(dropout).collect(),
+    }
+}
+
+pub(super) fn short_follow_up(weights: &Weights, parts: &[Part]) -> Option<Warning> {
+    let chance = |(part, followed): (&Part, &Vec<f64>)| {
+        (crate::stats::mean(gather(followed, part.rows)), part.rows.len(), part.name.clone())
+    };
+    let (chance, rows, name) =
+        parts.iter().zip(&weights.chances.followed).map(chance).min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let message = format!(
+        "Without an event, only {} of the {name} would be followed to the horizon, or {}. Results near it rest on few, and the average may be too low.",
+        percent(chance),
+        counted((chance * rows as f64) as usize, "subject")
+    );
+    (chance < 0.15 || chance < 0.9 && chance * (rows as f64) < 20.0)
+        .then(|| WarningKind::ShortFollowUp.warn(chance, message, "Choose an earlier `horizon`."))
+}
+
+fn has_word(name: &str, starts: &[&str], wholes: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    words.any(|word| wholes.contains(&word) || starts.iter().any(|part| word.starts_with(part) || word.ends_with(part)))
+}
+
+pub(crate) fn is_named_like_status(name: &str) -> bool {
+    let is_other = has_word(name, &["marital", "smok", "employ", "census", "prevent", "node", "meno"], &[]);
+    !is_other
+        && has_word(
+            name,
+            &["status", "event", "cens", "death", "relapse", "churn", "fail"],
+            &["died", "dead", "delta", "cnsr", "fustat", "alive", "dth"],
+        )
+}
+
+fn is_named_like_time(name: &str) -> bool {
+    has_word(
+        name,
+        &["time", "surv", "follow", "duration", "tenure"],
+        &["days", "weeks", "months", "years", "os", "pfs", "dfs", "rfs", "tte", "aval", "fu"],
+    )
+}
+
+/// An outcome that is never negative, beside an event column. Its name must speak of time, or the two must be tied
+/// as follow-up ties them: the longest times all end without an event, at the study's close.
+pub(super) fn possible_censoring(cohort: &Cohort) -> Option<Warning> {
+    let (outcome, rows) = (&cohort.outcome, &cohort.used[..cohort.used.len().min(MOST_TESTED_ROWS)]);
+    let y = gather(&outcome.values, rows);
+    if outcome.spec.kind != OutcomeType::Continuous || outcome.spec.horizon.is_some() || y.iter().any(|&y| y < 0.0) {
+        return None;
+    }
+    let is_follow_up = |(name, status): &&(String, Vec<f64>)| {
+        let (status, longest) = (gather(status, rows), y.iter().copied().fold(0.0, f64::max));
+        let at_end: Vec<f64> = y.iter().zip(&status).filter(|pair| *pair.0 == longest).map(|pair| *pair.1).collect();
+        let is_closed = at_end.len() >= 5
+            && at_end.iter().all(|&other| other == at_end[0])
+            && share(status.iter().map(|&other| other == at_end[0])).powi(at_end.len() as i32) < 0.01;
+        let is_covariate = cohort.schema.fields.iter().any(|field| &field.name == name);
+        let is_tied = || correlation(&ranks(&y), &ranks(&status)).abs() * (y.len() as f64).sqrt() > 4.0;
+        is_named_like_time(&outcome.spec.name)
+            || is_closed
+            || is_covariate && !name.to_lowercase().contains("status") && is_tied()
+    };
+    let (name, status) = cohort.clues.statuses.iter().find(is_follow_up)?;
+    let message = format!(
+        "The outcome '{}' looks like a follow-up time, with '{}' saying whether it ended in the event. A censored time is not the time to the event.",
+        shorten(&outcome.spec.name, 40),
+        shorten(name, 40)
+    );
+    let censored = share(rows.iter().map(|&row| status[row] == 0.0));
+    Some(
+        WarningKind::PossibleCensoring
+            .warn(censored, message, "Give that column in `status`, with a `horizon`.")
+            .voiding(true),
+    )
+}

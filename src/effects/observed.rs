@@ -1,0 +1,168 @@
+//! Intervals for further subjects of an analyzed study, who show one outcome like its own.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::analysis::Analysis;
+use super::counterfactuals::Counterfactuals;
+use crate::averages::cate::ExpectedModel;
+use crate::averages::policy::Rule;
+use crate::averages::{Answers, Context, RowAnswers};
+use crate::predict::Header;
+use crate::predictor::{Calibrated, Predictor, Query, Rows};
+use crate::study::design::Design;
+use crate::study::propensity::Source;
+use crate::study::weights::{Chances, Weights};
+use crate::study::{Assignment, Cohort, Need, Notes, Reason, Schema, Vocabulary, arms_and_reasons};
+use crate::summary::{ArmComparison, Summary, Warning};
+use crate::{Columns, Labels, Outcome, Progress, Result, Settings, Study};
+
+/// What [`analyze_sample`](crate::analyze_sample) learned and calibrated. It gives the rest of the study's subjects
+/// their intervals, in batches of any size and in any place.
+#[derive(Debug)]
+pub struct Imputer {
+    pub(crate) header: Header,
+    pub(crate) schema: Schema,
+    pub(crate) arms: Vocabulary,
+    pub(crate) is_long: bool,
+    pub(crate) propensity: Arc<Source>,
+    pub(crate) design: Arc<Design>,
+    pub(crate) predictors: Vec<Predictor>,
+    pub(crate) calibrated: Vec<Vec<Option<Calibrated>>>,
+    pub(crate) gamma_values: bool,
+    pub(crate) expected: Option<ExpectedModel>,
+    pub(crate) rule: Option<Rule>,
+}
+
+impl Imputer {
+    pub(super) fn new(
+        context: Context,
+        predictors: Vec<Predictor>,
+        calibrated: Vec<Vec<Option<Calibrated>>>,
+        answers: &Answers,
+        warnings: Vec<Warning>,
+    ) -> Result<Self> {
+        let (Context { study, settings, weights, premises }, cohort) = (context, &context.study.cohort);
+        let mut imputer = Self {
+            header: Header {
+                warnings,
+                ..Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises.clone())
+            },
+            schema: cohort.schema.clone(),
+            arms: study.arms.clone(),
+            is_long: study.is_long,
+            propensity: weights.source.clone().expect("a study has a propensity"),
+            design: weights.design.clone(),
+            predictors,
+            calibrated,
+            gamma_values: settings.gamma_values,
+            expected: answers.model(context)?,
+            rule: None,
+        };
+        let rows = settings.seed_for("rule").sample(&cohort.used, if settings.budget.is_some() { 10_000 } else { 0 });
+        let found = imputer.answers(cohort.rows(&rows), &weights.chances, &settings.progress)?;
+        imputer.rule =
+            Rule::new(study, settings, &rows, |k, comparison| found.get(comparison)?.expected[rows[k]].known());
+        Ok(imputer)
+    }
+
+    /// The covariates and other columns that further subjects must have, beside their arm and outcome.
+    pub(crate) fn needs(&self) -> Vec<Need<'_>> {
+        self.header.group_need().into_iter().chain(self.propensity.needs()).chain(self.schema.needs()).collect()
+    }
+
+    fn answers(&self, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<RowAnswers>> {
+        let Some(model) = &self.expected else { return Ok(Vec::new()) };
+        let stage = progress.stage("estimating mean effects", self.predictors.len() * data.rows.len());
+        let centres = |predictor: &Predictor| match model.has_centres {
+            true => predictor.map(data, &stage, |_, query: &Query| query.centre().unwrap_or(f64::NAN)),
+            false => Ok(vec![f64::NAN; data.rows.len()]),
+        };
+        let centres: Vec<Vec<f64>> = self.predictors.iter().map(centres).collect::<Result<_>>()?;
+        let compare = |treated: usize| {
+            let given: Vec<_> = data
+                .rows
+                .iter()
+                .enumerate()
+                .map(|(k, &row)| ([centres[0][k], centres[treated][k]], chances.propensity(treated, row)))
+                .collect();
+            let mut answers = RowAnswers::blank(data.x.rows, self.rule.is_some());
+            for (&row, expected) in
+                data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given))
+            {
+                answers.expected[row] = expected;
+                self.rule.iter().for_each(|rule| {
+                    answers.treat[row] = rule.treats(treated - 1, expected) && chances.has_both(treated, row)
+                });
+            }
+            answers
+        };
+        Ok((1..self.predictors.len()).map(compare).collect())
+    }
+
+    /// Analyzes subjects with these columns, arms and outcomes, who were not in the sample. The outcome must be of the
+    /// sample's kind, with the same labels in the same order.
+    pub fn analyze(&self, columns: &Columns, arms: &Labels, outcome: Outcome) -> Result<Analysis> {
+        let (header, rows, mut notes) = (&self.header, columns.rows(), Notes::new(columns.rows()));
+        crate::study::columns::check_length("the treatment", arms.codes.len(), rows)?;
+        crate::study::columns::check_length(&outcome.spec.name, outcome.values.len(), rows)?;
+        let is_alike = (outcome.spec.kind, &outcome.spec.labels, outcome.spec.horizon)
+            == (header.outcome.kind, &header.outcome.labels, header.outcome.horizon);
+        crate::error::ensure!(
+            is_alike,
+            Data,
+            "the outcome '{}' is not of the sample's kind, labels and horizon",
+            outcome.spec.name
+        );
+        let x = self.schema.encode(columns, &mut notes)?;
+        let chances = self.design.chances(Some(&self.propensity), columns, &x, &mut notes)?;
+        let (arm_of, mut reasons) = arms_and_reasons(arms, &self.arms.recode(arms));
+        for (row, reason) in reasons.iter_mut().enumerate() {
+            let lacks = [
+                (chances.arms[0][row].is_nan(), Reason::NoPropensity),
+                (outcome.values[row].is_nan(), Reason::NoOutcome),
+            ];
+            *reason = reason.or(lacks.into_iter().find_map(|(lacks, reason)| lacks.then_some(reason)));
+        }
+        let mut cohort =
+            Cohort::unchecked(Schema::default(), x, Outcome { spec: header.outcome.clone(), ..outcome }, reasons);
+        cohort.groups = header.group_labels(columns)?.map(|labels| (String::new(), labels));
+        let study = Study {
+            cohort,
+            arms: self.arms.clone(),
+            arm_of,
+            is_long: self.is_long,
+            assignment: Assignment::Unknown,
+            subgroups: Vec::new(),
+        };
+        let settings = Settings {
+            alpha: header.level.alpha,
+            gamma: header.level.gamma,
+            gamma_values: self.gamma_values,
+            ..Settings::default()
+        };
+        let (weights, cohort) = (Weights::of_others(chances, self.propensity.clone()), &study.cohort);
+        let counterfactuals = Counterfactuals {
+            study: &study,
+            settings: &settings,
+            weights: &weights,
+            predictors: &self.predictors,
+            calibrated: Cow::Borrowed(&self.calibrated),
+        };
+
+        let mut analysis = Analysis::of_intervals(&counterfactuals)?;
+        let mut summary = Summary {
+            rows: Reason::tally(&cohort.reasons),
+            arm_labels: self.arms.labels.clone(),
+            better: self.rule.as_ref().map(|rule| rule.better),
+            ..header.summary("analyze")
+        };
+        let mut comparisons = ArmComparison::of_arms(&self.arms.labels);
+        analysis.tally(&mut summary, &mut comparisons, &cohort.used, cohort.group_labels());
+        summary.adopt(comparisons, self.is_long);
+        summary.heed_warnings();
+        (analysis.summary, analysis.answers) =
+            (summary, self.answers(cohort.rows(&cohort.enrolled()), &weights.chances, &settings.progress)?);
+        Ok(analysis)
+    }
+}

@@ -1,0 +1,126 @@
+//! Learns from a study to answer for subjects who have neither outcome yet.
+
+use super::arms::Arms;
+use super::choice;
+use super::combination::Combination;
+use super::counterfactuals::Counterfactuals;
+use super::nested::{Division, Nested};
+use super::new_subjects::Effects;
+use crate::averages::policy::Rule;
+use crate::averages::{Answers, Context};
+use crate::checks::Review;
+use crate::predict::{Header, preview};
+use crate::predictor::{Predictor, Query};
+use crate::settings::Job;
+use crate::stats::{mean, normal_quantile};
+use crate::study::weights::{Audience, Weights};
+use crate::summary::claim::Target;
+use crate::summary::{NewSubjects, Summary};
+use crate::{IteMethod, Result, Settings, Study};
+
+/// The rule's threshold is set on this many of the study's rows.
+const RULE_ROWS: usize = 10_000;
+
+/// Returns a model's two halves, and a summary. Without `is_reviewed` that lacks the checks.
+pub(crate) fn fit(
+    study: &Study,
+    settings: &Settings,
+    weights: &Weights,
+    is_reviewed: bool,
+) -> Result<(Header, Effects, Summary)> {
+    let (cohort, audience) = (&study.cohort, Audience::from(settings.population));
+    let division = Division::new(study, settings);
+    let (method, reason) = match settings.ite_method {
+        _ if !cohort.outcome.spec.has_effect() => (None, None),
+        IteMethod::Auto => {
+            choice::method(study, settings, weights, &division).map(|(method, reason)| (Some(method), Some(reason)))?
+        }
+        method => (Some(method), None),
+    };
+    let rows =
+        study.by_arm(&if method == Some(IteMethod::NestedExact) { division.first.clone() } else { cohort.complete() });
+    let arms = Arms::new(study, settings, &rows)?;
+    let predictors = arms.fit(study, settings)?;
+    let premises = &arms.premises(study, settings, weights, Target::NewSubjects(method), |_| audience);
+    let context = Context { study, settings, weights, premises };
+    let (answers, review) = rayon::join(
+        || Answers::find(context, &predictors),
+        || is_reviewed.then(|| Review::of_study(study, settings, weights, &arms.0, &predictors)).transpose(),
+    );
+    let (mut answers, mut summary) =
+        (answers?, arms.summary("fit", study, settings, weights, &predictors, |_| audience));
+
+    let treated_arms = 1..study.arm_count();
+    let combinations = match (method, settings.rho) {
+        (None, _) => treated_arms.map(|_| Combination::None).collect(),
+        (_, Some(rho)) => treated_arms
+            .map(|treated| Ok(Combination::Coupled { rho, doubt: doubt(context, &predictors, &answers, treated)? }))
+            .collect::<Result<_>>()?,
+        (Some(method @ (IteMethod::NestedExact | IteMethod::NestedInexact)), _) => {
+            let nest = |treated: usize| {
+                let tilted = weights.reweighted(|row| weights.chances.of_pair(audience, treated, row));
+                let first_step = Counterfactuals::new(study, settings, &tilted, &predictors);
+                let nested = if method == IteMethod::NestedExact {
+                    Nested::exact(&first_step, treated, &division.second)
+                } else {
+                    Nested::inexact(&first_step, treated)
+                };
+                nested.map(Combination::Nested)
+            };
+            treated_arms.map(nest).collect::<Result<_>>()?
+        }
+        _ => choice::control_shares(study, settings, weights, &arms, &predictors)?
+            .into_iter()
+            .map(|control_share| Combination::Uneven { control_share })
+            .collect(),
+    };
+    let mut effects = Effects::new(context, predictors, combinations, answers.model(context)?);
+    let mut header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises.clone());
+    let like_new: Vec<usize> = cohort.used.iter().copied().filter(|&row| audience.includes(study.arm(row))).collect();
+    let answer = |effects: &Effects, rows: &[usize]| {
+        effects.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)
+    };
+    if settings.better.is_some() {
+        let rows = settings.seed_for("rule").sample(&like_new, if settings.budget.is_some() { RULE_ROWS } else { 0 });
+        let (found, count) = (answer(&effects, &rows)?, study.arm_count() - 1);
+        effects.rule = Rule::new(study, settings, &rows, |k, comparison| found[k * count + comparison].0.expected);
+    }
+
+    summary.claim = header.claim.clone();
+    summary.new_subjects = Some(NewSubjects { reason, ..effects.describe() });
+    let mut comparisons = answers.comparisons(study, &mut summary);
+    if let Some(review) = review? {
+        let group_coverage = review.add_to(&mut summary, &mut comparisons);
+        let carried = summary.warnings.clone();
+        preview(&mut summary, &mut comparisons, cohort, &like_new, |rows| answer(&effects, rows))?;
+        group_coverage.add_to(&mut summary);
+        header.warnings = carried;
+    }
+    summary.warnings.extend(effects.high_correlation());
+    summary.adopt(comparisons, study.is_long);
+    summary.heed_warnings();
+    Ok((header, effects, summary))
+}
+
+pub(crate) fn weigh(study: &Study, settings: &Settings) -> Result<Weights> {
+    settings.check_study(Job::Fit, study)?;
+    Weights::of_study(study, settings)
+}
+
+/// How far the difference of the centres may be from the expected effect, at the level asked for.
+///
+/// It has two parts. The effect is no better known than two held-out estimates of it agree, and an error that
+/// they share is at least that of the average effect.
+fn doubt(context: Context, predictors: &[Predictor], answers: &Answers, treated: usize) -> Result<f64> {
+    let (settings, cohort) = (context.settings, &context.study.cohort);
+    let Some(found) = answers.rows.get(treated - 1) else { return Ok(f64::INFINITY) };
+    let rows = settings.seed_for("doubt").sample(&cohort.used, 2000);
+    let stage = settings.progress.stage("second step", 2 * rows.len());
+    let centres = |arm: usize| predictors[arm].map(cohort.rows(&rows), &stage, |_, query: &Query| query.centre());
+    let gap = |((control, treated), &row): ((Option<f64>, Option<f64>), &usize)| {
+        Some((treated? - control? - found.expected[row].cate).powi(2))
+    };
+    let disagreement = mean(centres(0)?.into_iter().zip(centres(treated)?).zip(&rows).filter_map(gap));
+    Ok(normal_quantile(1.0 - settings.side.tail(settings.alpha)).max(0.0)
+        * (disagreement + answers.standard_error(treated).powi(2)).sqrt())
+}

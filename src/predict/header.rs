@@ -1,0 +1,93 @@
+//! What every model records beside its predictors.
+
+use crate::conformal::{Level, Side};
+use crate::predictor::{Calibration, Score};
+use crate::study::propensity::Source;
+use crate::study::{ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
+use crate::summary::claim::{Premises, Target};
+use crate::summary::{Claim, Summary, Warning};
+use crate::{Columns, IteMethod, Labels, Result, Settings};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    /// The version of the crate that made the model.
+    pub made_by: String,
+    pub outcome: OutcomeSpec,
+    pub groups: Option<Vocabulary>,
+    pub level: Level,
+    pub side: Side,
+    pub seed: u64,
+    /// The scheme and score of each predictor.
+    pub steps: Vec<(Calibration, Score)>,
+    /// Before any warning voids it.
+    pub claim: Claim,
+    /// `None` in a file of format 1.
+    pub premises: Option<Premises>,
+    /// Those about the study, which hold for whatever the model predicts.
+    pub warnings: Vec<Warning>,
+    pub margin: f64,
+}
+
+impl Header {
+    pub fn new(outcome: &OutcomeSpec, groups: Option<Vocabulary>, settings: &Settings, premises: Premises) -> Self {
+        Self {
+            made_by: env!("CARGO_PKG_VERSION").to_owned(),
+            outcome: outcome.clone(),
+            groups,
+            level: settings.level(),
+            side: settings.side,
+            seed: settings.seed,
+            steps: premises.steps.clone(),
+            claim: premises.claim(settings.level()),
+            premises: Some(premises),
+            warnings: Vec::new(),
+            margin: settings.margin.unwrap_or(0.0),
+        }
+    }
+
+    /// The method for the effect that its claim is about.
+    pub fn method(&self) -> Option<IteMethod> {
+        if let Target::NewSubjects(method) = self.premises.as_ref()?.target { method } else { None }
+    }
+
+    pub fn group_need(&self) -> Option<Need<'_>> {
+        self.groups.as_ref().map(|known| Need { name: &known.column, kind: ColumnType::Label, role: "the group" })
+    }
+
+    /// New rows' groups. One that the study lacked is a gap.
+    pub fn group_labels(&self, new: &Columns) -> Result<Option<Labels>> {
+        self.groups
+            .as_ref()
+            .zip(self.group_need())
+            .map(|(known, need)| Ok(known.recode(&*new.labels(need)?)))
+            .transpose()
+    }
+
+    /// The labels of a column as a covariate, a block or a group.
+    pub fn known_labels<'a>(
+        &'a self,
+        schema: Option<&'a Schema>,
+        source: Option<&'a Source>,
+        column: &str,
+    ) -> &'a [String] {
+        let covariate = schema.and_then(|schema| schema.fields.iter().find(|field| field.name == column));
+        let other =
+            source.and_then(Source::blocks).into_iter().chain(&self.groups).find(|known| known.column == column);
+        covariate.map(|field| field.labels()).or(other.map(|known| &known.labels[..])).unwrap_or_default()
+    }
+
+    /// A summary with all that the model itself can say.
+    pub fn summary(&self, command: &'static str) -> Summary {
+        let carried = |warning: &Warning| Warning {
+            message: format!("In the model's study: {}", warning.message),
+            ..warning.clone()
+        };
+        Summary {
+            group_column: self.groups.as_ref().map(|known| known.column.clone()),
+            claim: self.claim.clone(),
+            warnings: self.warnings.iter().map(carried).collect(),
+            margin: self.margin,
+            ..Summary::blank(command, &self.outcome, self.level, self.side, self.seed)
+        }
+    }
+}

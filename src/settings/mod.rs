@@ -1,0 +1,257 @@
+//! The choice of method.
+
+mod refusals;
+
+use std::sync::Arc;
+
+pub(crate) use self::refusals::Job;
+use crate::choice::choice;
+use crate::conformal::{Level, Side};
+use crate::learn::{Learner, LearnerKind, PropensityModel, Recipe};
+use crate::predictor::{Calibration, GroupTraining, Plan, Rows, Scheme, Score};
+use crate::progress::Progress;
+use crate::seed::Seed;
+use crate::study::{Outcome, OutcomeSpec};
+
+choice! {
+    /// How to bound the effect on a subject who has neither outcome.
+    IteMethod {
+        /// Naive, unless the weights show that nested-exact bounds subjects whom naive would not.
+        Auto = "auto",
+        /// A second conformal step on the effect intervals of held-out subjects.
+        NestedExact = "nested-exact",
+        /// Regressions of the ends of the subjects' effect intervals. No guarantee.
+        NestedInexact = "nested-inexact",
+        /// The difference of the two arms' intervals, which share the miss rate.
+        Naive = "naive",
+        /// Assumes a lower bound on the correlation of the two outcomes. No guarantee.
+        Correlated = "correlated",
+    }
+}
+
+choice! {
+    /// Whom new subjects resemble.
+    Population {
+        /// The whole study.
+        All = "all",
+        /// Its treated subjects.
+        Treated = "treated",
+        /// Its controls.
+        Control = "control",
+    }
+}
+
+choice! {
+    /// The sign of an effect.
+    Sign {
+        /// Treatment raises the outcome.
+        Positive = "positive",
+        /// Treatment lowers the outcome.
+        Negative = "negative",
+    }
+}
+
+choice! {
+    /// Whether the sets of a discrete outcome also cover the subjects of each true label.
+    LabelCoverage {
+        /// Each, in an arm where a binary outcome's rarer label has a share under 2α.
+        Auto = "auto",
+        /// Overall, and within each label.
+        Each = "each",
+        /// Overall only, which may miss every subject of a rare label.
+        Overall = "overall",
+    }
+}
+
+choice! {
+    /// What to do about missing outcomes.
+    Dropout {
+        /// Weight the others by their estimated chance of being seen, given the covariates and the arm.
+        Auto = "auto",
+        /// Treat the rows that have an outcome as the whole study.
+        Ignore = "ignore",
+    }
+}
+
+choice! {
+    /// Which way of the outcome is good.
+    Better {
+        /// A higher outcome, or the event of a binary one.
+        Higher = "higher",
+        /// A lower outcome, or no event.
+        Lower = "lower",
+    }
+}
+
+impl Better {
+    pub(crate) fn sign(self) -> f64 {
+        if self == Self::Higher { 1.0 } else { -1.0 }
+    }
+}
+
+/// How to run an analysis. Start from `Settings::default()` and assign fields. Each field is the
+/// command-line flag of the same name, and a job refuses one that it has no use for. All but the custom models and
+/// `progress` serialize, and a field that is left out takes its default.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The allowed miss rate. Default 0.1.
+    pub alpha: f64,
+    /// Which bounds of the effect, or of a plain prediction, are finite.
+    pub side: Side,
+    /// The learner of the outcome.
+    pub learner: LearnerKind,
+    /// A learner of your own, in place of `learner`.
+    #[serde(skip)]
+    pub custom_learner: Option<Arc<dyn Learner>>,
+    /// Fixes the linear learner's penalty, on standardized covariates.
+    pub penalty: Option<f64>,
+    /// The conformal score.
+    pub score: Score,
+    /// The calibration scheme.
+    pub calibration: Calibration,
+    /// The share of rows that train under split calibration. Default 0.75.
+    pub train_fraction: Option<f64>,
+    /// The number of CV+ folds. Default 5, or 10 for fewer than 250 rows.
+    pub folds: Option<usize>,
+    /// The number of splits that vote. Default 1.
+    pub splits: Option<usize>,
+    /// Whether groups share their models. Default joint.
+    pub group_training: Option<GroupTraining>,
+    /// How to estimate an unknown propensity or covariate shift.
+    pub propensity_model: PropensityModel,
+    /// Estimated propensities stay this far from 0 and 1. Default 0.01, or a twentieth of the smallest arm's share if less.
+    pub propensity_clip: Option<f64>,
+    /// The factor by which a hidden confounder may move the odds of treatment. Default 1.
+    pub gamma: f64,
+    /// Whether `analyze` finds the smallest Γ that explains each subject's result away.
+    pub gamma_values: bool,
+    /// Makes `analyze` select the treated subjects whose effect has this sign.
+    pub select: Option<Sign>,
+    /// The false discovery rate of the selection. Default 0.1.
+    pub fdr: Option<f64>,
+    /// How `fit` bounds a new subject's effect.
+    pub ite_method: IteMethod,
+    /// The correlated method's lower bound on the correlation of the two outcomes, given the covariates.
+    pub rho: Option<f64>,
+    /// Whom `fit`'s new subjects resemble.
+    pub population: Population,
+    /// Fixes the result, whatever the number of threads. Default 0.
+    pub seed: u64,
+    /// Receives the progress of long work.
+    #[serde(skip)]
+    pub progress: Progress,
+    /// A model of your own, in place of `propensity_model`.
+    #[serde(skip)]
+    pub custom_propensity: Option<Arc<dyn Learner>>,
+    /// Says that the given propensities or weights are estimates, which makes the claim approximate.
+    pub estimated: bool,
+    /// Whether the subjects of each true label are covered too.
+    pub label_coverage: LabelCoverage,
+    /// What to do about missing outcomes.
+    pub dropout: Dropout,
+    /// An effect counts only beyond this, in either direction. Default 0.
+    pub margin: Option<f64>,
+    /// Says which way is good, and asks for a rule for whom to treat.
+    pub better: Option<Better>,
+    /// What treating a subject costs, in the outcome's units. Default 0.
+    pub cost: Option<f64>,
+    /// The largest share of subjects that the rule may treat.
+    pub budget: Option<f64>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            alpha: 0.1,
+            side: Side::Both,
+            learner: LearnerKind::Auto,
+            custom_learner: None,
+            penalty: None,
+            score: Score::Auto,
+            calibration: Calibration::Auto,
+            train_fraction: None,
+            folds: None,
+            splits: None,
+            group_training: None,
+            propensity_model: PropensityModel::Auto,
+            propensity_clip: None,
+            gamma: 1.0,
+            gamma_values: false,
+            select: None,
+            fdr: None,
+            ite_method: IteMethod::Auto,
+            rho: None,
+            population: Population::All,
+            seed: 0,
+            progress: Progress::default(),
+            custom_propensity: None,
+            estimated: false,
+            label_coverage: LabelCoverage::Auto,
+            dropout: Dropout::Auto,
+            margin: None,
+            better: None,
+            cost: None,
+            budget: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Jackknife+ and full conformal are cheap only for the linear learner, so `auto` then means it.
+    fn is_linear(&self) -> bool {
+        let refits = matches!(self.calibration, Calibration::JackknifePlus | Calibration::Full);
+        self.custom_learner.is_none()
+            && (self.learner == LearnerKind::Linear || self.learner == LearnerKind::Auto && refits)
+    }
+
+    fn is_plain_ridge(&self) -> bool {
+        self.is_linear() && matches!(self.score, Score::Auto | Score::Residual)
+    }
+
+    pub(crate) fn level(&self) -> Level {
+        Level { alpha: self.alpha, gamma: self.gamma }
+    }
+
+    /// Whether the outcome of these rows is to be covered within each of its labels.
+    pub(crate) fn covers_each_label(&self, outcome: &Outcome, rows: &[usize]) -> bool {
+        let is_rare = || {
+            let events = crate::stats::mean(rows.iter().map(|&row| outcome.values[row]));
+            events.min(1.0 - events) < 2.0 * self.alpha
+        };
+        match self.label_coverage {
+            LabelCoverage::Auto => outcome.spec.labels.len() == 2 && is_rare(),
+            coverage => coverage == LabelCoverage::Each,
+        }
+    }
+
+    pub(crate) fn seed_for(&self, task: &str) -> Seed {
+        Seed(self.seed).child(task)
+    }
+
+    /// Settles every `auto` that depends on the size of the data alone.
+    pub(crate) fn plan(&self, outcome: &OutcomeSpec, data: Rows, side: Side, row_seed: Seed) -> Plan {
+        let (rows, units) = (data.rows.len(), data.sampler.count(data.rows));
+        let split =
+            Scheme::Split { train_fraction: self.train_fraction.unwrap_or(0.75), splits: self.splits.unwrap_or(1) };
+        let cv_plus = Scheme::CvPlus { folds: self.folds.unwrap_or(Scheme::usual_folds(rows)).min(units) };
+        let scheme = match self.calibration {
+            Calibration::Auto if self.train_fraction.is_some() || self.splits.is_some() => split,
+            Calibration::Auto if self.folds.is_some() || Scheme::prefers_folds(rows, units) => cv_plus,
+            Calibration::Auto | Calibration::Split => split,
+            Calibration::CvPlus => cv_plus,
+            Calibration::JackknifePlus if self.is_plain_ridge() && outcome.is_continuous() => Scheme::RidgeJackknife,
+            Calibration::JackknifePlus => Scheme::LeaveOneOut,
+            Calibration::Full => Scheme::RidgeFull,
+        };
+        let score = match self.score {
+            Score::Auto if scheme.is_closed_form() => Score::Residual,
+            score => score,
+        };
+        let kind = if self.is_linear() { LearnerKind::Linear } else { self.learner };
+        let learner = Recipe { kind, penalty: self.penalty, custom: self.custom_learner.clone() };
+        let training = self.group_training.unwrap_or_default();
+        Plan { outcome: outcome.learned_as(), learner, score, scheme, training, alpha: self.alpha, side, row_seed }
+    }
+}

@@ -1,0 +1,243 @@
+//! The refusal of settings that are out of range, or whose combination has no meaning.
+
+use super::{Dropout, IteMethod, LabelCoverage, Population, Settings};
+use crate::error::ensure;
+use crate::study::{Assignment, Chance, Cohort, OutcomeSpec};
+use crate::{Calibration, LearnerKind, PropensityModel, Result, Score, Side, Study};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Job {
+    Analyze,
+    Fit,
+    Plain,
+    Calibrate,
+}
+
+impl Settings {
+    /// Checks all that can be checked without data.
+    pub(crate) fn check(&self, job: Job) -> Result<()> {
+        self.check_ranges()?;
+        self.check_job(job)?;
+        let (calibration, learner) = (self.calibration, self.learner);
+        for (flag, is_given) in
+            [("`train_fraction`", self.train_fraction.is_some()), ("`splits`", self.splits.is_some())]
+        {
+            ensure!(
+                !is_given || matches!(calibration, Calibration::Auto | Calibration::Split),
+                Settings,
+                "{flag} has no meaning with `calibration={calibration}`"
+            );
+            ensure!(
+                !is_given || self.folds.is_none(),
+                Settings,
+                "{flag} is for split calibration and `folds` for cv-plus; give one"
+            );
+        }
+        ensure!(
+            self.folds.is_none() || matches!(calibration, Calibration::Auto | Calibration::CvPlus),
+            Settings,
+            "`folds` has no meaning with `calibration={calibration}`"
+        );
+        ensure!(
+            self.custom_learner.is_none() || learner == LearnerKind::Auto,
+            Settings,
+            "a custom learner and `learner={learner}` are both given"
+        );
+        ensure!(self.penalty.is_none() || self.is_linear(), Settings, "`penalty` needs `learner=linear`");
+        ensure!(
+            calibration != Calibration::Full || self.is_plain_ridge(),
+            Settings,
+            "`calibration=full` is exact only for `learner=linear` with `score=residual`; use `calibration=cv-plus` for others"
+        );
+        ensure!(self.fdr.is_none() || self.select.is_some(), Settings, "`fdr` has no meaning without `select`");
+        ensure!(
+            self.select.is_none() || self.gamma == 1.0,
+            Settings,
+            "`select` has no guarantee under hidden confounding, so it cannot go with `gamma` above 1"
+        );
+        for (flag, is_given) in [("`cost`", self.cost.is_some()), ("`budget`", self.budget.is_some())] {
+            ensure!(
+                !is_given || self.better.is_some(),
+                Settings,
+                "{flag} needs `better`, which says which way is good"
+            );
+        }
+        ensure!(
+            self.custom_propensity.is_none() || self.propensity_model == PropensityModel::Auto,
+            Settings,
+            "a custom propensity model and `propensity_model={}` are both given",
+            self.propensity_model
+        );
+        let is_correlated = self.ite_method == IteMethod::Correlated;
+        ensure!(self.rho.is_none() || is_correlated, Settings, "`rho` has no meaning without `ite_method=correlated`");
+        ensure!(
+            self.rho.is_some() || !is_correlated,
+            Settings,
+            "`ite_method=correlated` needs `rho`, a lower bound on the correlation of the two outcomes"
+        );
+        Ok(())
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        let is_share: fn(f64) -> bool = |value| value > 0.0 && value < 1.0;
+        let share = "lie strictly between 0 and 1";
+        let whole = |value: Option<usize>| value.map(|value| value as f64);
+        for (flag, value, is_allowed, range) in [
+            ("`alpha`", Some(self.alpha), is_share, share),
+            ("`train_fraction`", self.train_fraction, is_share, share),
+            ("`fdr`", self.fdr, is_share, share),
+            (
+                "`propensity_clip`",
+                self.propensity_clip,
+                |clip| (0.0..0.5).contains(&clip),
+                "be at least 0 and below 0.5",
+            ),
+            ("`gamma`", Some(self.gamma), |gamma| (1.0..=1e6).contains(&gamma), "be from 1 to 1,000,000"),
+            ("`margin`", self.margin, |margin| margin >= 0.0 && margin.is_finite(), "be finite and 0 or more"),
+            ("`cost`", self.cost, f64::is_finite, "be finite"),
+            ("`budget`", self.budget, |budget| budget > 0.0 && budget <= 1.0, "be a share above 0 and at most 1"),
+            ("`rho`", self.rho, |rho| (-1.0..=1.0).contains(&rho), "be from -1 to 1"),
+            ("`penalty`", self.penalty, |penalty| penalty > 0.0 && penalty.is_finite(), "be finite and above 0"),
+            (
+                "`folds`",
+                whole(self.folds),
+                |folds| (2.0..=100.0).contains(&folds),
+                "be from 2 to 100 (for more, use `calibration=jackknife-plus`)",
+            ),
+            (
+                "`splits`",
+                whole(self.splits),
+                |splits| (1.0..=100.0).contains(&splits),
+                "be from 1 to 100 (more would change little)",
+            ),
+        ] {
+            if let Some(value) = value {
+                ensure!(is_allowed(value), Settings, "{flag} is {value}, but it must {range}");
+            }
+        }
+        Ok(())
+    }
+
+    fn check_job(&self, job: Job) -> Result<()> {
+        let (learns, treats) = (job != Job::Calibrate, matches!(job, Job::Analyze | Job::Fit));
+        let name = match job {
+            Job::Analyze => "analyze",
+            Job::Fit => "fit",
+            Job::Plain => "plain prediction",
+            Job::Calibrate => "calibrate",
+        };
+        for (flag, is_given, applies) in [
+            ("`gamma_values`", self.gamma_values, job == Job::Analyze),
+            ("`select`", self.select.is_some(), job == Job::Analyze),
+            ("`ite_method`", self.ite_method != IteMethod::Auto, job == Job::Fit),
+            ("`population`", self.population != Population::All, job == Job::Fit),
+            ("`gamma`", self.gamma != 1.0, treats),
+            ("`margin`", self.margin.is_some(), treats),
+            ("`better`", self.better.is_some(), treats),
+            ("`dropout`", self.dropout != Dropout::Auto, learns),
+            ("`learner`", self.learner != LearnerKind::Auto || self.custom_learner.is_some(), learns),
+            ("`calibration`", self.calibration != Calibration::Auto, learns),
+            ("`train_fraction`", self.train_fraction.is_some(), learns),
+            ("`folds`", self.folds.is_some(), learns),
+            ("`splits`", self.splits.is_some(), learns),
+            ("`group_training`", self.group_training.is_some(), learns),
+        ] {
+            ensure!(!is_given || applies, Settings, "{flag} has no meaning for {name}");
+        }
+        Ok(())
+    }
+
+    /// Refuses the settings of an estimate where nothing is estimated, `because` of the given reason.
+    pub(crate) fn check_nothing_estimated(&self, because: &str) -> Result<()> {
+        ensure!(
+            self.propensity_model == PropensityModel::Auto && self.custom_propensity.is_none(),
+            Settings,
+            "`propensity_model` has no meaning {because}"
+        );
+        ensure!(self.propensity_clip.is_none(), Settings, "`propensity_clip` has no meaning {because}");
+        Ok(())
+    }
+
+    pub(crate) fn check_outcome(&self, outcome: &OutcomeSpec) -> Result<()> {
+        let (what, score) = (format!("the outcome '{}', which is {}", outcome.name, outcome.kind), self.score);
+        let (is_continuous, has_effect) = (outcome.is_continuous(), outcome.has_effect());
+        let fits = matches!(score, Score::Auto | Score::Adaptive) || is_continuous != (score == Score::Threshold);
+        ensure!(fits, Settings, "`score={score}` has no meaning for {what}");
+        for (flag, is_given, applies) in [
+            ("`calibration=full`", self.calibration == Calibration::Full, is_continuous),
+            ("`ite_method=correlated`", self.ite_method == IteMethod::Correlated, is_continuous),
+            ("`ite_method`", self.ite_method != IteMethod::Auto, has_effect),
+            ("`side`", self.side != Side::Both, has_effect),
+            ("`select`", self.select.is_some(), has_effect),
+            ("`gamma_values`", self.gamma_values, has_effect),
+            ("`margin`", self.margin.is_some(), has_effect),
+            ("`better`", self.better.is_some(), has_effect),
+            ("`label_coverage`", self.label_coverage != LabelCoverage::Auto, !is_continuous),
+        ] {
+            ensure!(!is_given || applies, Settings, "{flag} has no meaning for {what}");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_for(&self, job: Job, cohort: &Cohort) -> Result<()> {
+        self.check(job)?;
+        ensure!(
+            self.group_training.is_none() || cohort.groups.is_some(),
+            Settings,
+            "`group_training` has no meaning without `group`"
+        );
+        ensure!(
+            cohort.clusters.is_none() || !matches!(self.calibration, Calibration::JackknifePlus | Calibration::Full),
+            Settings,
+            "`calibration={}` leaves out single rows, so it cannot go with `cluster`; use `calibration=cv-plus`",
+            self.calibration
+        );
+        self.check_outcome(&cohort.outcome.spec)
+    }
+
+    pub(crate) fn check_study(&self, job: Job, study: &Study) -> Result<()> {
+        let cohort = &study.cohort;
+        self.check_for(job, cohort)?;
+        let is_given = |chance: &Chance| matches!(chance, Chance::Column(..));
+        let has_column = match &study.assignment {
+            Assignment::Treated(chance) => is_given(chance),
+            Assignment::Each(chances) => chances.iter().any(is_given),
+            Assignment::Unknown | Assignment::Blocks(..) => false,
+        };
+        self.check_estimated(has_column || cohort.survey.is_some())?;
+        let what = &cohort.outcome.spec;
+        ensure!(
+            study.subgroups.is_empty() || what.has_effect(),
+            Settings,
+            "`by` has no meaning for the outcome '{}', which is classes",
+            what.name
+        );
+        for (flag, is_given) in [
+            ("`cluster`", cohort.clusters.is_some()),
+            ("`status`", what.horizon.is_some()),
+            ("`weight`", cohort.survey.is_some()),
+            ("`arms`", study.is_long),
+        ] {
+            ensure!(self.select.is_none() || !is_given, Settings, "`select` has no guarantee with {flag}");
+        }
+        if study.arm_count() > 2 {
+            ensure!(self.population == Population::All, Settings, "`population` is not built for several `arms`");
+            let is_nested = matches!(self.ite_method, IteMethod::NestedExact | IteMethod::NestedInexact);
+            ensure!(
+                self.gamma == 1.0 || !is_nested,
+                Settings,
+                "with several `arms`, the nested methods cannot withstand `gamma`; use `ite_method=naive`"
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_estimated(&self, has_column: bool) -> Result<()> {
+        ensure!(
+            !self.estimated || has_column,
+            Settings,
+            "`estimated` has no meaning without a column in `propensity` or `weight`"
+        );
+        Ok(())
+    }
+}

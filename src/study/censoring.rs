@@ -1,0 +1,205 @@
+//! The chance G(y | x) that follow-up lasts at least until y, in one arm.
+//!
+//! Time is cut into a few periods of equal censoring hazard. A model of who is censored in each period scales the
+//! Kaplan–Meier hazard there; if none beats the constant, G is the Kaplan–Meier curve itself.
+
+use rand::Rng;
+
+use super::{Cohort, Outcome};
+use crate::learn::{CrossFit, Features, Kind, Labelled};
+use crate::sampler::Sampler;
+use crate::seed::Seed;
+use crate::{PropensityModel, Result};
+
+const PERIODS: usize = 5;
+const FEWEST_CENSORED: usize = 20;
+const MOST_TRAINING_SUBJECTS: usize = 10_000;
+
+#[derive(Debug)]
+pub(crate) struct Censoring {
+    /// The chance of being censored within a period, from the covariates and then the period.
+    pub model: Option<CrossFit>,
+    /// The hazard that each period adds up, for a subject whose rate is 1.
+    pub hazards: Vec<f64>,
+}
+
+pub(super) struct CensoringFit {
+    pub censoring: Censoring,
+    pub model: PropensityModel,
+    /// G at the horizon, for every enrolled row of any arm.
+    pub at_horizon: Vec<f64>,
+    /// G at its own outcome, for each row of the arm.
+    pub at_outcome: Vec<f64>,
+}
+
+/// A time at which somebody was censored.
+struct Step {
+    time: f64,
+    /// The place, among the rows in order, of the first who was still at risk of censoring.
+    first_at_risk: usize,
+    hazard: f64,
+    period: usize,
+}
+
+/// Puts the rows in order of time. Those with an event leave before those censored at the same time.
+fn steps(outcome: &Outcome, rows: &mut [usize]) -> Vec<Step> {
+    let key = |row: usize| (outcome.values[row], outcome.is_censored(row));
+    rows.sort_by(|&a, &b| key(a).0.total_cmp(&key(b).0).then(key(a).1.cmp(&key(b).1)));
+    let (mut steps, mut place) = (Vec::new(), 0);
+    for tied in rows.chunk_by(|&a, &b| key(a) == key(b)) {
+        let hazard = -(-(tied.len() as f64) / (rows.len() - place) as f64).ln_1p();
+        steps.extend(key(tied[0]).1.then_some(Step { time: key(tied[0]).0, first_at_risk: place, hazard, period: 0 }));
+        place += tied.len();
+    }
+    let (total, mut before) = (steps.iter().map(|step| step.hazard.min(1.0)).sum::<f64>(), 0.0);
+    for step in &mut steps {
+        step.period = ((PERIODS as f64 * before / total) as usize).min(PERIODS - 1);
+        before += step.hazard.min(1.0);
+    }
+    steps
+}
+
+/// For any time, the hazard that each period has added up strictly before it.
+struct Cumulative<'a>(&'a [Step], Vec<[f64; PERIODS]>);
+
+impl<'a> Cumulative<'a> {
+    fn new(steps: &'a [Step], hazard: impl Fn(&Step) -> f64) -> Self {
+        let mut sums = vec![[0.0; PERIODS]];
+        for step in steps {
+            let mut next = sums[sums.len() - 1];
+            next[step.period] += hazard(step);
+            sums.push(next);
+        }
+        Self(steps, sums)
+    }
+
+    fn before(&self, time: f64) -> [f64; PERIODS] {
+        self.1[self.0.partition_point(|step| step.time < time)]
+    }
+}
+
+fn with_periods(mut x: Features, periods: Vec<f32>) -> Features {
+    x.kinds.push(Kind::Category { levels: PERIODS });
+    x.columns.push(periods);
+    x
+}
+
+/// Each row's rate of censoring in each period, given the way to its chance there.
+fn rates(x: &Features, chances: impl Fn(&Features) -> Result<Vec<Vec<f64>>>) -> Result<Vec<Vec<f64>>> {
+    let mut x = with_periods(x.clone(), vec![0.0; x.rows]);
+    let of_period = |period: usize| {
+        x.columns.last_mut().expect("the period is a column").fill(period as f32);
+        Ok(chances(&x)?[1].iter().map(|chance| -(-chance.clamp(1e-4, 0.99)).ln_1p()).collect())
+    };
+    (0..PERIODS).map(of_period).collect()
+}
+
+fn survival(hazards: &[f64], rates: &[Vec<f64>], row: usize) -> f64 {
+    (-hazards.iter().enumerate().map(|(k, hazard)| hazard * rates.get(k).map_or(1.0, |rates| rates[row])).sum::<f64>())
+        .exp()
+}
+
+impl Censoring {
+    /// Learns from the `rows` of one arm.
+    pub(super) fn fit(
+        cohort: &Cohort,
+        x: &Features,
+        rows: &[usize],
+        enrolled: &[usize],
+        seed: Seed,
+    ) -> Result<CensoringFit> {
+        let (outcome, mut ordered) = (&cohort.outcome, rows.to_vec());
+        let steps = steps(outcome, &mut ordered);
+        let (mut model, mut folds, mut by_period) = (PropensityModel::Constant, None, Vec::new());
+        if rows.iter().filter(|&&row| outcome.is_censored(row)).count() >= FEWEST_CENSORED {
+            let (subjects, periods, labels) = person_periods(cohort, rows, &steps, seed);
+            let units: Vec<u32> = subjects.iter().map(|&row| cohort.sampler().unit_of(row) as u32).collect();
+            let (expanded, places): (_, Vec<usize>) =
+                (with_periods(x.select(&subjects), periods), (0..subjects.len()).collect());
+            let sampler = Sampler::new(Some(&units));
+            let fit =
+                Labelled { x: &expanded, labels: &labels, classes: 2, rows: &places, sampler, seed }.fit_simplest()?;
+            if fit.model != PropensityModel::Constant {
+                let mut fold_of: Vec<u8> = (0..x.rows).map(|row| (row % fit.folds.0.len()) as u8).collect();
+                subjects.iter().zip(&fit.fold_of).for_each(|(&row, &fold)| fold_of[row] = fold);
+                by_period = rates(x, |x| fit.folds.held_out(x, enrolled, &fold_of))?;
+                (model, folds) = (fit.model, Some(fit.folds));
+            }
+        }
+        // Breslow's baseline: each step's hazard is shared among those at risk, by their rates.
+        let remaining = |rates: &Vec<f64>| {
+            let mut sums = vec![0.0; ordered.len() + 1];
+            (0..ordered.len()).rev().for_each(|place| sums[place] = sums[place + 1] + rates[ordered[place]]);
+            sums
+        };
+        let remaining: Vec<Vec<f64>> = by_period.iter().map(remaining).collect();
+        let baseline = Cumulative::new(&steps, |step| {
+            let at_risk = (ordered.len() - step.first_at_risk) as f64;
+            step.hazard * remaining.get(step.period).map_or(1.0, |sums| at_risk / sums[step.first_at_risk])
+        });
+        let hazards = baseline.before(f64::INFINITY).to_vec();
+        Ok(CensoringFit {
+            at_horizon: (0..x.rows).map(|row| survival(&hazards, &by_period, row)).collect(),
+            at_outcome: rows
+                .iter()
+                .map(|&row| survival(&baseline.before(outcome.values[row]), &by_period, row))
+                .collect(),
+            censoring: Self { model: folds, hazards },
+            model,
+        })
+    }
+
+    /// G at the horizon, for new rows.
+    pub fn predict(&self, x: &Features) -> Result<Vec<f64>> {
+        let rates = self.model.as_ref().map_or(Ok(Vec::new()), |model| rates(x, |x| model.predict(x)))?;
+        Ok((0..x.rows).map(|row| survival(&self.hazards, &rates, row)).collect())
+    }
+}
+
+/// A record for each subject and period at risk: the subject, the period, and whether it was censored then.
+///
+/// A subject whose event cuts a period short was at risk for part of it only, and is kept with that chance.
+/// Otherwise a high rate of events would pass for a low rate of censoring.
+fn person_periods(cohort: &Cohort, rows: &[usize], steps: &[Step], seed: Seed) -> (Vec<usize>, Vec<f32>, Vec<u8>) {
+    let (outcome, cumulative) = (&cohort.outcome, Cumulative::new(steps, |step| step.hazard.min(1.0)));
+    let (whole, mut stream) = (cumulative.before(f64::INFINITY), seed.child("exposure").stream());
+    let mut records = (Vec::new(), Vec::new(), Vec::new());
+    for row in cohort.sampler().sample(rows, MOST_TRAINING_SUBJECTS, seed) {
+        let time = outcome.values[row];
+        let censored_in =
+            outcome.is_censored(row).then(|| steps[steps.partition_point(|step| step.time < time)].period);
+        for (period, exposure) in cumulative.before(time).into_iter().enumerate() {
+            if censored_in == Some(period) || exposure > whole[period] * stream.random::<f64>() {
+                records.extend([(row, period as f32, u8::from(censored_in == Some(period)))]);
+            }
+        }
+    }
+    records
+}
+
+/// The Kaplan–Meier curve of the event among weighted rows: each time at which it falls, and its value from then on.
+pub(crate) fn kaplan_meier(outcome: &Outcome, rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<(f64, f64)> {
+    let mut rows = rows.to_vec();
+    rows.sort_by(|&a, &b| outcome.values[a].total_cmp(&outcome.values[b]));
+    let (mut at_risk, mut survival, mut curve) = (rows.iter().map(|&row| weight(row)).sum::<f64>(), 1.0, Vec::new());
+    for tied in rows.chunk_by(|&a, &b| outcome.values[a] == outcome.values[b]) {
+        let events: f64 = tied.iter().filter(|&&row| outcome.events[row]).map(|&row| weight(row)).sum();
+        if events > 0.0 {
+            survival *= (1.0 - events / at_risk).max(0.0);
+            curve.push((outcome.values[tied[0]], survival));
+        }
+        at_risk -= tied.iter().map(|&row| weight(row)).sum::<f64>();
+    }
+    curve
+}
+
+/// A round time to which three in ten would be followed if they had no event, and a tenth are followed without one.
+pub(crate) fn suggest_horizon(name: &str, times: Vec<f64>, events: &[Option<bool>]) -> Result<f64> {
+    let reversed = Outcome::follow_up(name, times, events.iter().map(|event| event.map(|event| !event)), f64::MAX)?;
+    let rows: Vec<usize> = (0..events.len()).filter(|&row| !reversed.values[row].is_nan()).collect();
+    let late = crate::stats::Sorted::new(crate::stats::gather(&reversed.values, &rows)).quantile(0.9);
+    let thin = kaplan_meier(&reversed, &rows, |_| 1.0).into_iter().find(|&(_, followed)| followed < 0.3);
+    let time = thin.map_or(late, |(time, _)| time.min(late)).max(1e-9);
+    let unit = 10f64.powf(time.log10().floor() - 1.0);
+    Ok(format!("{:.1e}", (time / unit).floor() * unit).parse().unwrap_or(time))
+}

@@ -1,0 +1,214 @@
+//! What studies and plain samples share: rows with covariates, an outcome and a design.
+
+use super::columns::check_length;
+use super::{Columns, Labels, Outcome, Schema, Vocabulary};
+use crate::error::ensure;
+use crate::learn::Features;
+use crate::predictor::{Groups, Rows};
+use crate::sampler::Sampler;
+use crate::summary::{RowCounts, SetAside};
+use crate::words::count;
+use crate::{Error, Result};
+
+const MOST_CLASSES: usize = 100;
+const MOST_GROUPS: usize = 1000;
+
+/// Why a row takes no part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reason {
+    NoTreatment,
+    OtherArm,
+    NoOutcome,
+    NoPropensity,
+    NoBlock,
+    NoWeight,
+    NoPrediction,
+    NoGroup,
+}
+
+impl Reason {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::NoTreatment => "no treatment",
+            Self::OtherArm => "another arm",
+            Self::NoOutcome => "no outcome",
+            Self::NoPropensity => "no propensity",
+            Self::NoBlock => "no block",
+            Self::NoWeight => "no weight",
+            Self::NoPrediction => "no prediction",
+            Self::NoGroup => "no group",
+        }
+    }
+
+    pub fn tally(reasons: &[Option<Self>]) -> RowCounts {
+        let mut given: Vec<Self> = reasons.iter().flatten().copied().collect();
+        given.sort_unstable();
+        let set_aside = given.chunk_by(|a, b| a == b).map(|same| SetAside { reason: same[0].text(), rows: same.len() });
+        RowCounts { read: reasons.len(), used: reasons.len() - given.len(), set_aside: set_aside.collect() }
+    }
+}
+
+/// What a table shows beside the columns in use, and what may tell of a design that was not stated.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clues {
+    /// The column of the ids, and a hash of each.
+    pub ids: Option<(String, Vec<Option<u64>>)>,
+    /// Columns of 0 and 1 that are named like the event of a follow-up.
+    pub statuses: Vec<(String, Vec<f64>)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cohort {
+    pub schema: Schema,
+    pub x: Features,
+    pub outcome: Outcome,
+    pub groups: Option<(String, Labels)>,
+    pub clusters: Option<(String, Labels)>,
+    /// How many of the population each row stands for.
+    pub survey: Option<(String, Vec<f64>)>,
+    pub clues: Clues,
+    pub reasons: Vec<Option<Reason>>,
+    /// The rows that have no reason to be set aside.
+    pub used: Vec<usize>,
+}
+
+impl Cohort {
+    pub fn new(covariates: Columns, outcome: Outcome, reasons: Vec<Option<Reason>>) -> Result<Self> {
+        let (rows, name, classes) = (covariates.rows, &outcome.spec.name, outcome.spec.labels.len());
+        check_length(name, outcome.values.len(), rows)?;
+        ensure!(
+            classes <= MOST_CLASSES,
+            Data,
+            "the outcome '{name}' has {} classes, and the limit is {MOST_CLASSES}",
+            count(classes)
+        );
+        let x = Features { rows, kinds: Vec::new(), columns: Vec::new() };
+        let gaps: Vec<bool> = outcome.values.iter().map(|value| value.is_nan()).collect();
+        let mut cohort = Self::unchecked(Schema::default(), x, outcome, reasons);
+        cohort.set_aside(Reason::NoOutcome, |row| gaps[row])?;
+        cohort.schema.extend(&mut cohort.x, covariates, &cohort.used)?;
+        Ok(cohort)
+    }
+
+    /// Of rows that are encoded already, however few.
+    pub fn unchecked(schema: Schema, x: Features, outcome: Outcome, reasons: Vec<Option<Reason>>) -> Self {
+        let used = (0..x.rows).filter(|&row| reasons[row].is_none()).collect();
+        Self { schema, x, outcome, groups: None, clusters: None, survey: None, clues: Clues::default(), reasons, used }
+    }
+
+    /// The used rows, and those that lack only an outcome.
+    pub fn enrolled(&self) -> Vec<usize> {
+        (0..self.x.rows).filter(|&row| matches!(self.reasons[row], None | Some(Reason::NoOutcome))).collect()
+    }
+
+    /// The used rows that were not censored. They alone train and calibrate.
+    pub fn complete(&self) -> Vec<usize> {
+        self.used.iter().copied().filter(|&row| self.is_complete(row)).collect()
+    }
+
+    pub fn is_complete(&self, row: usize) -> bool {
+        self.reasons[row].is_none() && !self.outcome.is_censored(row)
+    }
+
+    pub fn set_aside(&mut self, reason: Reason, applies: impl Fn(usize) -> bool) -> Result<()> {
+        for (row, given) in self.reasons.iter_mut().enumerate() {
+            // A row that lacks its outcome still counts as enrolled, so any other reason outranks that one.
+            if applies(row) && matches!(given, None | Some(Reason::NoOutcome)) {
+                *given = Some(reason);
+            }
+        }
+        self.used = (0..self.x.rows).filter(|&row| self.reasons[row].is_none()).collect();
+        if self.used.len() >= 2 {
+            return Ok(());
+        }
+        let causes = Reason::tally(&self.reasons)
+            .set_aside
+            .into_iter()
+            .map(|aside| format!("; {}: {}", aside.reason, count(aside.rows)));
+        Err(Error::Data(format!(
+            "only {} of {} rows can be used{}",
+            self.used.len(),
+            count(self.x.rows),
+            causes.collect::<String>()
+        )))
+    }
+
+    /// The group also becomes a covariate: without it, weights would be wrong inside each group.
+    pub fn set_groups(&mut self, name: &str, labels: Labels) -> Result<()> {
+        let column = Columns::new(self.x.rows).with_labels(name, labels.clone())?;
+        if self.schema.fields.iter().all(|field| field.name != name) {
+            self.schema.extend(&mut self.x, column, &self.used)?;
+        }
+        self.groups = Some((name.to_owned(), checked_groups(name, labels, &self.used)?));
+        Ok(())
+    }
+
+    pub fn set_clusters(&mut self, name: &str, clusters: Labels) -> Result<()> {
+        check_length(name, clusters.codes.len(), self.x.rows)?;
+        let clusters = checked_clusters(name, clusters, &self.enrolled())?;
+        self.clusters = Some((name.to_owned(), clusters));
+        Ok(())
+    }
+
+    pub fn sampler(&self) -> Sampler<'_> {
+        Sampler::new(self.clusters.as_ref().map(|(_, clusters)| &clusters.codes[..]))
+    }
+
+    pub fn survey_weight(&self, row: usize) -> f64 {
+        self.survey.as_ref().map_or(1.0, |(_, weights)| weights[row])
+    }
+
+    pub fn group_vocabulary(&self) -> Option<Vocabulary> {
+        self.groups.as_ref().map(|(name, labels)| Vocabulary::new(name, labels))
+    }
+
+    pub fn group_labels(&self) -> Option<&Labels> {
+        self.groups.as_ref().map(|(_, labels)| labels)
+    }
+
+    pub fn rows<'a>(&'a self, rows: &'a [usize]) -> Rows<'a> {
+        Rows { x: &self.x, groups: Labels::as_groups(self.group_labels()), sampler: self.sampler(), rows }
+    }
+}
+
+impl Labels {
+    pub(crate) fn as_groups(labels: Option<&Self>) -> Groups<'_> {
+        labels.map_or(Groups::NONE, |labels| Groups { count: labels.names.len(), codes: Some(&labels.codes) })
+    }
+}
+
+/// The groups that occur in the `used` rows.
+pub(crate) fn checked_groups(name: &str, labels: Labels, used: &[usize]) -> Result<Labels> {
+    let labels = labels.seen_in(used);
+    let groups = labels.names.len();
+    ensure!(
+        (1..=MOST_GROUPS).contains(&groups),
+        Data,
+        "column '{name}' has {} groups, but `group` takes 1 to {}",
+        count(groups),
+        count(MOST_GROUPS)
+    );
+    Ok(labels)
+}
+
+/// The clusters of `rows`, each of which must have one.
+pub(crate) fn checked_clusters(name: &str, clusters: Labels, rows: &[usize]) -> Result<Labels> {
+    if let Some(&row) = rows.iter().find(|&&row| clusters.code(row).is_none()) {
+        return Err(Error::value(
+            name,
+            row,
+            "",
+            "is a gap, but every row needs a cluster; give a lone subject a label of its own",
+        ));
+    }
+    let clusters = clusters.seen_in(rows);
+    ensure!(clusters.names.len() >= 2, Data, "column '{name}' has one cluster, but `cluster` needs several");
+    Ok(clusters)
+}
+
+pub(crate) fn check_weights(name: &str, weights: &[f64]) -> Result<()> {
+    match weights.iter().position(|&weight| weight < 0.0 || weight.is_infinite()) {
+        Some(row) => Err(Error::value(name, row, weights[row], "is not a weight, which must be finite and 0 or more")),
+        None => Ok(()),
+    }
+}

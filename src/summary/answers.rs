@@ -1,0 +1,147 @@
+//! The records of averages, heterogeneity, shares and rules. All are asymptotic: none has the intervals' guarantee.
+
+use super::{Claim, Diagnostics, Group, Intervals, Sensitivity, records};
+use crate::conformal::Interval;
+use crate::settings::Better;
+
+records! {
+    /// An estimate with its 95% limits.
+    Estimate {
+        /// The estimate.
+        estimate: f64,
+        /// The lower limit.
+        lower: f64,
+        /// The upper limit.
+        upper: f64,
+    }
+
+    /// The results of one treated arm against the control. Each field is as in [`Summary`](super::Summary).
+    ArmComparison {
+        /// The treated arm's label.
+        label: String,
+        /// The intervals or sets.
+        intervals: Intervals,
+        /// Those of each group.
+        groups: Vec<Group>,
+        /// The average effect.
+        average_effect: Option<AverageEffect>,
+        /// Whether the expected effect varies, and with what.
+        heterogeneity: Option<Heterogeneity>,
+        /// The average effect in each subgroup that was asked for.
+        subgroups: Vec<Subgroup>,
+        /// Bounds on the shares whose outcome the arm raises and lowers.
+        shares: Option<Shares>,
+        /// The rule that chooses between this arm and the control.
+        policy: Option<Policy>,
+        /// The overlap and balance of the two arms.
+        diagnostics: Option<Diagnostics>,
+        /// The share of effect intervals that exclude 0 as Γ grows.
+        sensitivity: Vec<Sensitivity>,
+    }
+
+    /// The doubly robust (augmented inverse-propensity) average effect. For a follow-up time it is the difference in
+    /// restricted mean survival, and for a binary outcome the risk difference.
+    AverageEffect {
+        /// The estimate.
+        estimate: f64,
+        /// Its standard error.
+        standard_error: f64,
+        /// Its 95% confidence interval.
+        interval: Interval,
+        /// The difference of the arms' means, with no adjustment for covariates.
+        plain_difference: f64,
+        /// The average effect on the treated.
+        on_treated: Estimate,
+        /// The mean outcome if nobody were treated.
+        mean0: Estimate,
+        /// The mean outcome if everybody were.
+        mean1: Estimate,
+        /// For a binary outcome, `mean1` over `mean0`.
+        risk_ratio: Option<Estimate>,
+        /// For a binary outcome, how many must be treated for one more or one fewer event. The upper limit is
+        /// infinite if the effect may be 0.
+        number_needed: Option<Estimate>,
+        /// What it may claim. The subgroups and the fifths share this claim.
+        claim: Claim,
+    }
+
+    /// Whether the expected effect varies with the covariates.
+    Heterogeneity {
+        /// Against one expected effect for all.
+        p_value: f64,
+        /// The covariates, strongest first.
+        drivers: Vec<Driver>,
+        /// The average effect in each fifth of `cate`, lowest first.
+        quintiles: Vec<Estimate>,
+        /// What the tests may claim.
+        claim: Claim,
+    }
+
+    /// How strongly the effect, or dropout, is tied to a covariate.
+    Driver {
+        /// Its name.
+        covariate: String,
+        /// Adjusted for the number of covariates.
+        p_value: f64,
+        /// For the three strongest drivers of an effect: the average effect in each quarter or common level.
+        effects: Vec<Subgroup>,
+    }
+
+    /// The subjects with one level of a column.
+    Subgroup {
+        /// The column.
+        column: String,
+        /// A label, or a range of numbers.
+        level: String,
+        /// How many subjects have it.
+        rows: usize,
+        /// Their average effect. `None` if an arm has too few of them.
+        effect: Option<Estimate>,
+    }
+
+    /// 95% limits on shares of subjects, which hold however a subject's two outcomes depend on each other.
+    Shares {
+        /// The share whose outcome treatment raises by more than the margin.
+        raised: Interval,
+        /// The share whose outcome it lowers by more than that.
+        lowered: Interval,
+        /// What they may claim.
+        claim: Claim,
+    }
+
+    /// A rule for whom to treat. Gains are in the outcome's units, in the better direction, for each subject of the
+    /// study, and net of the cost.
+    Policy {
+        /// Which way is good.
+        better: Better,
+        /// What treating one subject costs.
+        cost: f64,
+        /// The largest share to treat.
+        budget: Option<f64>,
+        /// The share that the rule treats.
+        share_treated: f64,
+        /// Its gain over treating nobody.
+        gain: Estimate,
+        /// Its gain over treating everybody.
+        gain_over_all: Estimate,
+        /// The Qini curve, from a share of 0 to 1.
+        curve: Vec<CurvePoint>,
+        /// What the gains may claim.
+        claim: Claim,
+    }
+
+    /// The gain of treating the most promising subjects.
+    CurvePoint {
+        /// The share treated.
+        share: f64,
+        /// The gain over treating nobody.
+        gain: Estimate,
+    }
+}
+
+impl ArmComparison {
+    /// A blank record for each arm but the first.
+    pub(crate) fn of_arms(labels: &[String]) -> Vec<Self> {
+        labels.iter().skip(1).map(|label| Self { label: label.clone(), ..Self::default() }).collect()
+    }
+}
