@@ -40,7 +40,7 @@ fn finish(mut outputs: Outputs, console: &Console, summary: &Summary, page: impl
     outputs.bytes("--summary", || json(&spelled))?;
     outputs.bytes("--report", || Ok(page().into_bytes()))?;
     outputs.commit()?;
-    console.summarize(&summary.to_text(Flags), &summary.warnings);
+    console.report(summary);
     Ok(())
 }
 

@@ -6,24 +6,25 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::summary::Warning;
 use crate::words::printable;
-use crate::{Error, Progress, Spelling};
+use crate::{Error, Progress, Spelling, Summary};
 
 pub(super) struct Console {
     /// It draws only on a terminal.
     bar: ProgressBar,
     is_quiet: bool,
+    is_verbose: bool,
     /// The command as a shell would take it again.
     pub invocation: String,
 }
 
 impl Console {
-    pub fn new(is_quiet: bool, invocation: String) -> Self {
+    pub fn new(is_quiet: bool, is_verbose: bool, invocation: String) -> Self {
         let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::new(1) };
         bar.set_style(
             ProgressStyle::with_template("{spinner} {msg:22} {wide_bar} {percent:>3}% {elapsed}")
                 .expect("the template is valid"),
         );
-        Self { bar, is_quiet, invocation }
+        Self { bar, is_quiet, is_verbose, invocation }
     }
 
     pub fn progress(&self) -> Progress {
@@ -60,6 +61,11 @@ impl Console {
         for warning in warnings {
             self.say(&format!("warning: {}\n", printable(&Spelling::Flags.apply(&warning.to_string()))));
         }
+    }
+
+    pub fn report(&self, summary: &Summary) {
+        let text = if self.is_verbose { Summary::to_full_text } else { Summary::to_text };
+        self.summarize(&text(summary, Spelling::Flags), &summary.warnings);
     }
 
     pub fn summarize(&self, text: &str, warnings: &[Warning]) {

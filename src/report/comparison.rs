@@ -91,6 +91,6 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
             Topic::Results(target).section(title, std::iter::once(main).chain(deciles.into_iter().flatten()).collect()),
         );
     }
-    sections.extend(super::warnings(&comparison.warnings));
+    sections.extend(super::warnings(&comparison.warnings).into_iter().flatten());
     sections
 }

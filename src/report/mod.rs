@@ -1,31 +1,52 @@
 //! Results for people. A result becomes a list of sections, which is then set as text or as a page.
 
+mod answers;
+mod checks;
 mod comparison;
+mod contrast;
+mod details;
+mod individuals;
 #[cfg(feature = "io")]
 mod page;
+mod study;
 mod summary;
 mod text;
 
-/// Names a section, so that the page can add its figure.
+/// Names a section, so that the page can add its figures. A number is the position of a treated arm's comparison.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Topic {
+    /// The warnings that void the claim.
+    Alarms,
     Finding,
     Claim,
     Warnings,
+    Subjects(usize),
+    Average(usize),
+    Variation(usize),
+    Subgroups(usize),
+    Shares(usize),
+    Rule(usize),
+    Responders,
+    FollowUp,
+    Dropout,
+    Baseline,
     Method,
-    Overlap,
-    Balance,
+    Overlap(usize),
+    Balance(usize),
     Coverage,
     Groups,
-    Sensitivity,
-    Responders,
+    Sensitivity(usize),
     Results(crate::simulate::Target),
 }
 
+/// Names and their values.
+type Facts = Vec<(&'static str, String)>;
+
 enum Block {
     Paragraph(String),
-    /// Names and their values.
-    Facts(Vec<(&'static str, String)>),
+    /// What the section's result may claim.
+    Claim(String),
+    Facts(Facts),
     /// The first row is the header, and the first column names the rows.
     Table(Vec<Vec<String>>),
 }
@@ -42,9 +63,13 @@ impl Topic {
     }
 }
 
-fn warnings(warnings: &[crate::summary::Warning]) -> Option<Section> {
-    let paragraphs = warnings.iter().map(|warning| Block::Paragraph(warning.to_string())).collect();
-    (!warnings.is_empty()).then(|| Topic::Warnings.section("Warnings", paragraphs))
+/// The section of the warnings that void the claim, and that of the others.
+fn warnings(warnings: &[crate::summary::Warning]) -> [Option<Section>; 2] {
+    [(Topic::Alarms, "No guarantee: read this first"), (Topic::Warnings, "Warnings")].map(|(topic, title)| {
+        let own = warnings.iter().filter(|warning| warning.voids_claim == (topic == Topic::Alarms));
+        let paragraphs: Vec<Block> = own.map(|warning| Block::Paragraph(warning.to_string())).collect();
+        (!paragraphs.is_empty()).then(|| topic.section(title, paragraphs))
+    })
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Block {
@@ -53,4 +78,27 @@ fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; 
 
 fn or_dash(value: Option<f64>, show: impl Fn(f64) -> String) -> String {
     value.map_or_else(|| "-".to_owned(), show)
+}
+
+fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+}
+
+/// A number that the user gave, without the zeros of a fixed precision.
+fn given(value: f64) -> String {
+    let text = crate::words::number(value);
+    if text.contains('.') && !text.contains('e') {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    } else {
+        text
+    }
+}
+
+fn p_value(p: f64) -> String {
+    match p {
+        ..0.001 => "p < 0.001".into(),
+        ..0.1 => format!("p = {p:.3}"),
+        _ => format!("p = {p:.2}"),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::summary::{self, Reader};
 use super::{Block, Section, Topic};
 use crate::Spelling;
 use crate::simulate::Comparison;
@@ -26,7 +27,7 @@ fn wrapped(f: &mut Formatter<'_>, lead: &str, text: &str) -> fmt::Result {
 
 fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], spelling: Spelling) -> fmt::Result {
     let rows: Vec<Vec<String>> =
-        all.iter().take(MOST_TABLE_ROWS + 1).map(|row| row.iter().map(|cell| shorten(cell, 32)).collect()).collect();
+        all.iter().take(MOST_TABLE_ROWS + 1).map(|row| row.iter().map(|cell| shorten(cell, 36)).collect()).collect();
     let widths: Vec<usize> =
         (0..rows[0].len()).map(|j| rows.iter().map(|row| row[j].chars().count()).max().unwrap_or(0)).collect();
     for row in &rows {
@@ -41,14 +42,21 @@ fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], spelling: Spelling) -> fm
     }
 }
 
-fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spelling) -> fmt::Result {
+/// Without `is_spaced`, no line is left empty between the sections.
+fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spelling, is_spaced: bool) -> fmt::Result {
     for (k, section) in sections.iter().enumerate() {
-        writeln!(f, "{}{}", if k > 0 { "\n" } else { "" }, shorten(&section.title, WIDTH))?;
+        if k > 0 && is_spaced {
+            writeln!(f)?;
+        }
+        if !section.title.is_empty() {
+            writeln!(f, "{}", shorten(&section.title, WIDTH))?;
+        }
+        let lead = if matches!(section.topic, Topic::Alarms | Topic::Warnings) { "  !" } else { " " };
         for block in &section.blocks {
             match block {
-                Block::Paragraph(text) => wrapped(f, if section.topic == Topic::Warnings { "  !" } else { " " }, text)?,
+                Block::Paragraph(text) | Block::Claim(text) => wrapped(f, lead, text)?,
                 Block::Facts(facts) => {
-                    facts.iter().try_for_each(|(name, value)| wrapped(f, &format!("  {name:14}"), value))?
+                    facts.iter().try_for_each(|(name, value)| wrapped(f, &format!("  {name:12}"), value))?
                 }
                 Block::Table(rows) => aligned(f, rows, spelling)?,
             }
@@ -58,27 +66,36 @@ fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spelling) -> fmt
 }
 
 impl Summary {
-    /// The text form, with settings spelled as a front end's users would type them.
+    /// The answers, the intervals' claim and the warnings, which fit on one screen for a usual study. Settings are
+    /// spelled as a front end's users would type them.
     pub fn to_text(&self, spelling: Spelling) -> String {
-        let mut spelled = self.clone();
-        spelled.spell(spelling);
-        fmt::from_fn(|f| spelled.write(f, spelling)).to_string()
+        let sections = summary::brief(&self.spelled(spelling), spelling);
+        fmt::from_fn(|f| write(f, &sections, spelling, false)).to_string()
     }
 
-    fn write(&self, f: &mut Formatter<'_>, spelling: Spelling) -> fmt::Result {
-        // A terminal keeps the end in view, so there the finding, the claim and the warnings come last.
-        let (mut first, mut rest): (Vec<_>, Vec<_>) =
-            super::summary::sections(self, spelling).into_iter().partition(|section| {
-                matches!(section.topic, Topic::Finding | Topic::Responders | Topic::Claim | Topic::Warnings)
-            });
-        rest.append(&mut first);
-        write(f, &rest, spelling)
+    /// [`to_text`](Self::to_text) with all the rest: each result's figures and claim, the design, the method and the checks.
+    pub fn to_full_text(&self, spelling: Spelling) -> String {
+        fmt::from_fn(|f| self.spelled(spelling).write_in_full(f, spelling)).to_string()
+    }
+
+    pub(super) fn spelled(&self, spelling: Spelling) -> Self {
+        let mut spelled = self.clone();
+        spelled.spell(spelling);
+        spelled
+    }
+
+    fn write_in_full(&self, f: &mut Formatter<'_>, spelling: Spelling) -> fmt::Result {
+        let mut sections = summary::full(self, Reader { spelling, has_gamma_values: false });
+        // These hold figures alone.
+        sections.retain(|section| !matches!(section.topic, Topic::Subjects(_)));
+        write(f, &sections, spelling, true)
     }
 }
 
+/// The full text.
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.write(f, Spelling::Keywords)
+        self.write_in_full(f, Spelling::Keywords)
     }
 }
 
@@ -87,13 +104,13 @@ impl Comparison {
     pub fn to_text(&self, spelling: Spelling) -> String {
         let mut spelled = self.clone();
         spelled.spell(spelling);
-        fmt::from_fn(|f| write(f, &super::comparison::sections(&spelled), spelling)).to_string()
+        fmt::from_fn(|f| write(f, &super::comparison::sections(&spelled), spelling, true)).to_string()
     }
 }
 
 impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write(f, &super::comparison::sections(self), Spelling::Keywords)
+        write(f, &super::comparison::sections(self), Spelling::Keywords, true)
     }
 }
 

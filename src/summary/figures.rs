@@ -64,7 +64,7 @@ impl Summary {
         let members = groups.map(|_| Labels::as_groups(groups).divide(rows).0).unwrap_or_default();
         let of_places = |places: std::ops::Range<usize>| {
             let figures = |rows: &[usize]| {
-                self.figures(
+                self.measure(
                     rows.iter()
                         .flat_map(|&row| places.clone().map(move |place| (row, place)))
                         .map(|(row, place)| finding(row, place)),
@@ -101,7 +101,7 @@ impl Summary {
         Signs { by_chance: self.alpha * rows as f64, is_beyond_chance, ..signs }
     }
 
-    fn figures(&self, findings: impl Iterator<Item = Finding>) -> Intervals {
+    fn measure(&self, findings: impl Iterator<Item = Finding>) -> Intervals {
         let (mut widths, mut sets, mut unbounded, mut signs) = (Vec::new(), Vec::new(), 0, None::<Signs>);
         for finding in findings {
             let interval = match finding {

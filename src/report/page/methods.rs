@@ -1,134 +1,192 @@
 //! A paragraph of methods for a paper, with the references for what really ran.
 
-use crate::report::summary::{recipe, weighting};
+use super::sources::{self, Source};
+use crate::report::given;
+use crate::report::study::{censoring_model, recipe, weighting};
 use crate::summary::Summary;
-use crate::words::{count, percent};
-use crate::{Calibration, IteMethod, Score};
+use crate::words::{count, counted, percent};
+use crate::{Calibration, OutcomeType, Score};
 
-/// A citation, and its reference.
-type Source = (&'static str, &'static str);
-
-const COUNTERFACTUALS: Source = (
-    "Lei and Candès 2021",
-    "Lei, L. and Candès, E. J. (2021). Conformal inference of counterfactuals and individual treatment effects. Journal of the Royal Statistical Society B 83(5).",
-);
-const WEIGHTED: Source = (
-    "Tibshirani et al. 2019",
-    "Tibshirani, R. J., Barber, R. F., Candès, E. J. and Ramdas, A. (2019). Conformal prediction under covariate shift. Advances in Neural Information Processing Systems 32.",
-);
-const JACKKNIFE: Source = (
-    "Barber et al. 2021",
-    "Barber, R. F., Candès, E. J., Ramdas, A. and Tibshirani, R. J. (2021). Predictive inference with the jackknife+. Annals of Statistics 49(1).",
-);
-const FULL: Source = (
-    "Lei et al. 2018",
-    "Lei, J., G'Sell, M., Rinaldo, A., Tibshirani, R. J. and Wasserman, L. (2018). Distribution-free predictive inference for regression. Journal of the American Statistical Association 113(523).",
-);
-const CQR: Source = (
-    "Romano et al. 2019",
-    "Romano, Y., Patterson, E. and Candès, E. J. (2019). Conformalized quantile regression. Advances in Neural Information Processing Systems 32.",
-);
-const BART: Source = (
-    "Chipman et al. 2010",
-    "Chipman, H. A., George, E. I. and McCulloch, R. E. (2010). BART: Bayesian additive regression trees. Annals of Applied Statistics 4(1).",
-);
-const EQUALIZED: Source = (
-    "Romano et al. 2020",
-    "Romano, Y., Barber, R. F., Sabatti, C. and Candès, E. J. (2020). With malice toward none: assessing uncertainty via equalized coverage. Harvard Data Science Review 2(2).",
-);
-const SENSITIVITY: Source = (
-    "Jin et al. 2023",
-    "Jin, Y., Ren, Z. and Candès, E. J. (2023). Sensitivity analysis of individual treatment effects: a robust conformal inference approach. Proceedings of the National Academy of Sciences 120(6).",
-);
-const SELECTION: Source = (
-    "Jin and Candès 2023",
-    "Jin, Y. and Candès, E. J. (2023). Model-free selective inference under covariate shift via weighted conformal p-values. arXiv:2307.09291.",
-);
+#[derive(Default)]
+struct Paragraph {
+    sentences: Vec<String>,
+    references: Vec<&'static str>,
+}
 
 /// The paragraph, and its references in alphabetical order.
 pub(super) fn paragraph(summary: &Summary) -> (String, Vec<&'static str>) {
-    let mut references = Vec::new();
-    let mut cite = |sources: &[Source]| {
-        references.extend(sources.iter().map(|source| source.1));
-        if sources.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", sources.iter().map(|source| source.0).collect::<Vec<_>>().join("; "))
+    let mut paragraph = Paragraph::default();
+    [Paragraph::intervals, Paragraph::design, Paragraph::models, Paragraph::extras, Paragraph::averages]
+        .into_iter()
+        .for_each(|part| part(&mut paragraph, summary));
+    paragraph.references.sort_unstable();
+    paragraph.references.dedup();
+    (paragraph.sentences.join(" "), paragraph.references)
+}
+
+/// Each of the names once, in order.
+fn distinct(names: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>()).join(" or ")
+}
+
+impl Paragraph {
+    /// `sentence` lacks its full stop.
+    fn say(&mut self, sentence: impl AsRef<str>, sources: &[Source]) {
+        let cited = sources.iter().map(|source| source.0).collect::<Vec<_>>().join("; ");
+        let cited = if cited.is_empty() { cited } else { format!(" ({cited})") };
+        self.sentences.push(format!("{}{cited}.", sentence.as_ref()));
+        self.references.extend(sources.iter().map(|source| source.1));
+    }
+
+    fn intervals(&mut self, summary: &Summary) {
+        let (what, sources) = match &summary.intervals.signs {
+            Some(_) => {
+                ("intervals for the individual treatment effect on", [sources::WEIGHTED, sources::COUNTERFACTUALS])
+            }
+            None if summary.is_causal() => {
+                ("prediction sets for the potential outcomes of", [sources::WEIGHTED, sources::COUNTERFACTUALS])
+            }
+            None => ("prediction regions for", [sources::FULL, sources::WEIGHTED]),
+        };
+        let how = if summary.is_causal() || summary.weighting.is_some() { "weighted conformal" } else { "conformal" };
+        let (level, rows, version) = (percent(1.0 - summary.alpha), counted(summary.rows.used, "row"), summary.version);
+        let outcome = summary.outcome_name();
+        self.say(
+            format!("With conformal-ite {version} and {rows}, we computed {level} {what} {outcome} by {how} inference"),
+            &sources,
+        );
+        if summary.comparisons.len() > 1 {
+            let (arms, control) = (summary.comparisons.len(), summary.arm_name(0));
+            self.say(
+                format!("Each of {arms} arms was compared with {control}, with no adjustment for their number"),
+                &[],
+            );
         }
-    };
-    let is_causal = summary.arms.len() == 2 || summary.new_subjects.is_some();
-    let (what, sources): (_, &[Source]) = match &summary.intervals.signs {
-        Some(_) => ("intervals for the individual treatment effect on", &[WEIGHTED, COUNTERFACTUALS]),
-        None if is_causal => ("prediction sets for the potential outcomes of", &[WEIGHTED, COUNTERFACTUALS]),
-        None => ("prediction regions for", &[FULL, WEIGHTED]),
-    };
-    let how = if is_causal || summary.weighting.is_some() { "weighted conformal" } else { "conformal" };
-    let (level, rows) = (percent(1.0 - summary.alpha), count(summary.rows.used));
-    let mut text = vec![format!(
-        "We computed {level} {what} {} by {how} inference{}, with conformal-ite {} on {rows} subjects.",
-        summary.outcome,
-        cite(sources),
-        summary.version
-    )];
-    text.extend(
-        summary.weighting.as_ref().map(|source| {
-            format!("The {} was {}.", if is_causal { "propensity" } else { "weight" }, weighting(source))
-        }),
-    );
-    text.extend(
-        summary
-            .weighting
-            .as_ref()
-            .and_then(|source| source.clip)
-            .map(|clip| format!("Estimated probabilities were kept between {clip} and {}.", 1.0 - clip)),
-    );
-    for arm in &summary.arms {
-        let used = [
-            (arm.learners.contains_key("bart"), BART),
-            (arm.score == Score::Cqr, CQR),
-            (matches!(arm.calibration, Calibration::CvPlus | Calibration::JackknifePlus), JACKKNIFE),
-            (arm.calibration == Calibration::Full, FULL),
-        ];
-        let sources: Vec<Source> = used.into_iter().filter_map(|(is_used, source)| is_used.then_some(source)).collect();
-        text.push(format!(
-            "The {} outcomes (n = {}) were modelled with {}{}.",
-            arm.name,
-            count(arm.size),
-            recipe(arm),
-            cite(&sources)
-        ));
+        if let Some(source) = &summary.weighting {
+            self.say(
+                format!(
+                    "The {} was {}",
+                    if summary.is_causal() { "propensity" } else { "weight" },
+                    weighting(summary, source)
+                ),
+                &[],
+            );
+            source.clip.into_iter().for_each(|clip| {
+                self.say(format!("Estimated probabilities were kept {} from 0 and 1", given(clip)), &[])
+            });
+        }
     }
-    let method: Option<IteMethod> = summary.new_subjects.as_ref().and_then(|method| method.ite_method);
-    text.extend(method.map(|method| format!("Effects on new subjects were bounded by the {method} method.")));
-    text.extend(
-        summary
-            .group_column
-            .as_ref()
-            .map(|column| format!("Each group of {column} was calibrated separately{}.", cite(&[EQUALIZED]))),
-    );
-    if summary.gamma > 1.0 {
-        text.push(format!(
-            "The intervals allow for hidden confounding of the treatment odds by a factor of {}{}.",
-            summary.gamma,
-            cite(&[SENSITIVITY])
-        ));
-    } else if !summary.sensitivity.is_empty() {
-        text.push(format!(
-            "Sensitivity to hidden confounding was assessed by robust conformal inference{}.",
-            cite(&[SENSITIVITY])
-        ));
+
+    fn design(&mut self, summary: &Summary) {
+        let design = &summary.design;
+        if let Some((clusters, column)) = design.clusters.zip(design.cluster_column.as_ref()) {
+            let clusters = counted(clusters, "cluster");
+            self.say(format!("The {clusters} of {column} were kept whole in every split and in calibration, adapting hierarchical conformal prediction"), &[sources::CLUSTERS]);
+        }
+        if let Some(horizon) = design.horizon {
+            let models = distinct(design.follow_up.iter().map(|arm| censoring_model(arm.model)));
+            let models = if models.is_empty() { models } else { format!(" (by {models})") };
+            let sentence = format!(
+                "Times were cut at {}, and subjects with an event or full follow-up were weighted by the inverse of their estimated chance of staying uncensored{models}, adapting conformalized survival analysis",
+                given(horizon)
+            );
+            self.say(sentence, &[sources::SURVIVAL]);
+        }
+        if !design.dropout.is_empty() {
+            let missing = count(design.dropout.iter().map(|arm| arm.missing).sum());
+            let models = distinct(design.dropout.iter().filter_map(|arm| arm.model).map(|model| model.to_string()));
+            let chance = if models.is_empty() { "the arm's share".to_owned() } else { format!("a {models} model") };
+            self.say(format!("Missing outcomes ({missing}) were taken to be missing at random, and observed ones were weighted by the inverse of their chance of being observed, from {chance}"), &[]);
+        }
+        if let Some(column) = &design.weight_column {
+            self.say(format!("Calibration and averages used the survey weights in {column}"), &[]);
+        }
+        if summary.outcome_type == OutcomeType::Ordinal {
+            self.say(
+                "The ordered levels were counted as equal steps, and bounds were rounded inward to whole steps",
+                &[],
+            );
+        }
     }
-    text.extend(summary.selection.as_ref().map(|selection| {
-        format!(
-            "Responders were selected by weighted conformalized selection at a false discovery rate of {}{}.",
-            percent(selection.fdr),
-            cite(&[SELECTION])
-        )
-    }));
-    text.extend(summary.average_effect.as_ref().map(|_| {
-        "The average effect was estimated by cross-fitted augmented inverse-propensity weighting.".to_owned()
-    }));
-    references.sort_unstable();
-    references.dedup();
-    (text.join(" "), references)
+
+    fn models(&mut self, summary: &Summary) {
+        for (k, arm) in summary.arms.iter().enumerate() {
+            let used = [
+                (arm.learners.contains_key("bart"), sources::BART),
+                (arm.score == Score::Cqr, sources::CQR),
+                (matches!(arm.calibration, Calibration::CvPlus | Calibration::JackknifePlus), sources::JACKKNIFE),
+                (arm.calibration == Calibration::Full, sources::FULL),
+            ];
+            let sources: Vec<Source> =
+                used.into_iter().filter_map(|(is_used, source)| is_used.then_some(source)).collect();
+            let whose = if summary.is_causal() { format!(" with {}", summary.arm_name(k)) } else { String::new() };
+            self.say(format!("Outcomes{whose} (n = {}) were modelled with {}", count(arm.size), recipe(arm)), &sources);
+        }
+        if summary.arms.iter().any(|arm| arm.covers_each_label) {
+            self.say("Sets were also calibrated within each true label, and the two were joined", &[]);
+        }
+        if let Some(method) = summary.new_subjects.as_ref().and_then(|method| method.ite_method) {
+            self.say(format!("Effects on new subjects were bounded by the {method} method"), &[]);
+        }
+    }
+
+    fn extras(&mut self, summary: &Summary) {
+        if let Some(column) = &summary.group_column {
+            self.say(format!("Each group of {column} was calibrated separately"), &[sources::EQUALIZED]);
+        }
+        if summary.gamma > 1.0 {
+            let sentence = format!(
+                "The intervals allow for hidden confounding of the treatment odds by a factor of {}",
+                summary.gamma
+            );
+            self.say(sentence, &[sources::SENSITIVITY]);
+        } else if !summary.is_randomized() && !summary.contrasts()[0].sensitivity.is_empty() {
+            self.say(
+                "Sensitivity to hidden confounding was assessed by robust conformal inference",
+                &[sources::SENSITIVITY],
+            );
+        }
+        if let Some(selection) = &summary.selection {
+            let sentence = format!(
+                "Responders were selected by weighted conformalized selection at a false discovery rate of {}",
+                percent(selection.fdr)
+            );
+            self.say(sentence, &[sources::SELECTION]);
+        }
+        if summary.margin > 0.0 {
+            self.say(format!("An individual effect counted only beyond ±{}", given(summary.margin)), &[]);
+        }
+    }
+
+    fn averages(&mut self, summary: &Summary) {
+        let Some(contrast) = summary.contrasts().into_iter().find(|contrast| contrast.average.is_some()) else {
+            return;
+        };
+        let what = match summary.design.horizon {
+            Some(_) => "Differences in restricted mean survival",
+            None if summary.is_binary() => "Risks and their contrasts",
+            None => "Average effects",
+        };
+        let place = if contrast.subgroups.is_empty() { "" } else { ", overall and in subgroups," };
+        let errors = if summary.design.clusters.is_some() { " from cluster-robust standard errors" } else { "" };
+        self.say(format!("{what}{place} were estimated by cross-fitted augmented inverse-probability weighting, with asymptotic 95% limits{errors}"), &[sources::AUGMENTED]);
+        self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores and a constant, by held-out R-loss", &[sources::R_LOSS]);
+        if contrast.heterogeneity.is_some() {
+            self.say("Heterogeneity was tested on sequential folds", &[sources::SEQUENTIAL]);
+            self.say("Single covariates were tested against the scores, with Holm's correction", &[]);
+        }
+        if contrast.shares.is_some() {
+            self.say("The shares of subjects with a raised and a lowered outcome were bounded under any dependence of the two outcomes, with thresholds learned out-of-fold", &[sources::BOUNDS]);
+        }
+        if let Some(policy) = contrast.policy {
+            let budget =
+                policy.budget.map(|budget| format!(", up to {} of subjects", percent(budget))).unwrap_or_default();
+            let sentence = format!(
+                "A rule treated subjects whose out-of-fold expected gain exceeded {}{budget}, with {} outcomes taken as better, and was evaluated by the doubly robust scores",
+                given(policy.cost),
+                policy.better
+            );
+            self.say(sentence, &[]);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::conformal::Interval;
-use crate::words::shorten;
+use crate::words::{printable, shorten};
 
 // From Okabe and Ito's palette, which colour-blind readers can tell apart.
 pub(super) const BLUE: &str = "#0072b2";
@@ -11,10 +11,27 @@ pub(super) const ORANGE: &str = "#d55e00";
 pub(super) const GREY: &str = "#8c8c8c";
 pub(super) const PALE: &str = "#c9c9c9";
 pub(super) const INK: &str = "#1a1a1a";
+pub(super) const MIST: &str = "#d9eaf4";
+/// For the arms, the control first.
+pub(super) const PALETTE: [&str; 7] = [ORANGE, BLUE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK];
 
-pub(super) const WIDTH: f64 = 720.0;
 /// A generous mean width of a character, for laying out labels without a font at hand.
-const CHARACTER: f64 = 7.2;
+const CHARACTER: f64 = 6.8;
+const LEGEND_LINE: f64 = 19.0;
+
+fn text_width(text: &str) -> f64 {
+    let width = |c: char| match c {
+        ' ' | ',' | '.' | '\'' => 0.6,
+        _ if c.is_lowercase() || c.is_ascii_digit() => 1.1,
+        _ => 1.3,
+    };
+    CHARACTER * text.chars().map(width).sum::<f64>()
+}
+
+fn fitted(text: &str, room: f64) -> String {
+    let mut cuts = (1..=80).rev().map(|most| shorten(text, most));
+    cuts.find(|cut| text_width(cut) <= room).unwrap_or_default()
+}
 
 /// An axis: its range, its title, and its labelled positions.
 pub(super) struct Axis {
@@ -48,14 +65,40 @@ impl Axis {
         }
     }
 
+    /// With a little room around the finite ones of `values`.
+    pub fn around(title: &str, values: impl IntoIterator<Item = f64>, steps: f64) -> Self {
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        let (lower, upper) =
+            finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+        let room = (upper - lower) * 0.06;
+        Self::numbers(title, lower - room, upper + room, steps)
+    }
+
     /// Name k stands at position k, counted downwards on a vertical axis.
-    pub fn names(names: impl Iterator<Item = String>) -> Self {
-        let ticks: Vec<(f64, String)> = names.enumerate().map(|(k, name)| (k as f64, shorten(&name, 28))).collect();
+    pub fn names(names: impl IntoIterator<Item = String>) -> Self {
+        let ticks: Vec<(f64, String)> = names.into_iter().enumerate().map(|(k, name)| (k as f64, name)).collect();
         Self { range: Interval { lower: ticks.len() as f64 - 0.5, upper: -0.5 }, title: String::new(), ticks }
     }
 
     pub fn without_ticks(self) -> Self {
-        Self { ticks: Vec::new(), ..self }
+        self.with_ticks([])
+    }
+
+    pub fn with_ticks(self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+        Self { ticks: ticks.into_iter().collect(), ..self }
+    }
+
+    pub fn span(&self) -> f64 {
+        self.range.width()
+    }
+
+    /// Drops ticks evenly until their labels fit side by side in this many pixels. One at 0 stays.
+    fn thin(&mut self, length: f64) {
+        let [first, second, ..] = &self.ticks[..] else { return };
+        let widest = self.ticks.iter().map(|(_, label)| text_width(label)).fold(0.0, f64::max);
+        let stride = ((widest + 6.0) / (length * (second.0 - first.0) / self.span())).ceil().max(1.0) as usize;
+        let kept = self.ticks.iter().position(|tick| tick.0 == 0.0).unwrap_or(0);
+        self.ticks = std::mem::take(&mut self.ticks).into_iter().skip(kept % stride).step_by(stride).collect();
     }
 }
 
@@ -65,6 +108,25 @@ pub(super) enum Mark {
     Ring,
     Square,
     Dashes,
+    Line,
+}
+
+fn dashes((x1, y1): (f64, f64), (x2, y2): (f64, f64)) -> Markup {
+    html! { line x1=(x1) y1=(y1) x2=(x2) y2=(y2) stroke=(INK) stroke-dasharray="5 4" {} }
+}
+
+impl Mark {
+    fn draw(self, (x, y): (f64, f64), colour: &str) -> Markup {
+        match self {
+            Self::Dot => html! { circle cx=(x) cy=(y) r="4" fill=(colour) {} },
+            Self::Ring => html! { circle cx=(x) cy=(y) r="4" fill="#fff" stroke=(colour) stroke-width="1.6" {} },
+            Self::Square => {
+                html! { rect x=(rounded(x - 5.0)) y=(rounded(y - 5.0)) width="10" height="10" fill=(colour) {} }
+            }
+            Self::Dashes => dashes((x - 7.0, y), (x + 7.0, y)),
+            Self::Line => html! { path d=(format!("M{},{y}h14", x - 7.0)) stroke=(colour) stroke-width="2.2" {} },
+        }
+    }
 }
 
 pub(super) struct Plot {
@@ -74,7 +136,7 @@ pub(super) struct Plot {
     /// The left and top margins.
     corner: (f64, f64),
     shapes: Vec<Markup>,
-    legend_end: f64,
+    legend: Vec<(Mark, &'static str, String)>,
 }
 
 fn rounded(value: f64) -> f64 {
@@ -82,17 +144,22 @@ fn rounded(value: f64) -> f64 {
 }
 
 impl Plot {
-    /// `has_heading` leaves room for a legend or a title.
-    pub fn new(x: Axis, y: Axis, size: (f64, f64), has_heading: bool) -> Self {
-        let longest = y
-            .ticks
-            .iter()
-            .map(|(_, label)| {
-                label.chars().map(|c| if c.is_lowercase() || c.is_ascii_digit() { 1.0 } else { 1.25 }).sum::<f64>()
-            })
-            .fold(0.0, f64::max);
-        let left = longest * CHARACTER + if y.title.is_empty() { 12.0 } else { 32.0 };
-        Self { x, y, size, corner: (left, if has_heading { 30.0 } else { 10.0 }), shapes: Vec::new(), legend_end: left }
+    pub fn new(mut x: Axis, mut y: Axis, size: (f64, f64)) -> Self {
+        y.ticks.iter_mut().for_each(|(_, label)| *label = fitted(label, (0.45 * size.0).min(230.0)));
+        let longest = y.ticks.iter().map(|(_, label)| text_width(label)).fold(0.0, f64::max);
+        let left = rounded(longest + if y.title.is_empty() { 12.0 } else { 30.0 });
+        x.thin(size.0 - 20.0 - left);
+        x.title = fitted(&x.title, size.0);
+        Self { x, y, size, corner: (left, 10.0), shapes: Vec::new(), legend: Vec::new() }
+    }
+
+    /// With a title above it. Call this before anything is drawn.
+    pub fn titled(mut self, title: &str) -> Self {
+        self.corner.1 = 30.0;
+        self.shapes.push(
+            html! { text x=(self.corner.0) y="18" font-weight="600" { (fitted(title, self.size.0 - self.corner.0)) } },
+        );
+        self
     }
 
     /// A point outside the axes' ranges lands on the frame.
@@ -105,14 +172,28 @@ impl Plot {
         )
     }
 
-    pub fn line(&mut self, points: &[(f64, f64)], colour: &str, width: f64) {
-        let points: Vec<String> = points.iter().map(|&(x, y)| self.at(x, y)).map(|(x, y)| format!("{x},{y}")).collect();
-        self.shapes
-            .push(html! { polyline points=(points.join(" ")) fill="none" stroke=(colour) stroke-width=(width) {} });
+    fn points(&self, points: &[(f64, f64)]) -> String {
+        points.iter().map(|&(x, y)| self.at(x, y)).map(|(x, y)| format!("{x},{y}")).collect::<Vec<_>>().join(" ")
     }
 
-    fn dashed(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64)) {
-        self.shapes.push(html! { line x1=(x1) y1=(y1) x2=(x2) y2=(y2) stroke=(INK) stroke-dasharray="5 4" {} });
+    pub fn line(&mut self, points: &[(f64, f64)], colour: &str, width: f64) {
+        self.shapes
+            .push(html! { polyline points=(self.points(points)) fill="none" stroke=(colour) stroke-width=(width) {} });
+    }
+
+    pub fn area(&mut self, outline: &[(f64, f64)], colour: &str) {
+        self.shapes.push(html! { polygon points=(self.points(outline)) fill=(colour) {} });
+    }
+
+    /// Upright lines, each at an x and between two heights.
+    pub fn uprights(&mut self, lines: impl Iterator<Item = (f64, f64, f64)>, colour: &str, width: f64) {
+        let stroke = |(x, from, to)| format!("M{},{}V{}", self.at(x, from).0, self.at(x, from).1, self.at(x, to).1);
+        let path: String = lines.map(stroke).collect();
+        self.shapes.push(html! { path d=(path) stroke=(colour) stroke-width=(rounded(width)) {} });
+    }
+
+    fn dashed(&mut self, from: (f64, f64), to: (f64, f64)) {
+        self.shapes.push(dashes(from, to));
     }
 
     pub fn horizontal_rule(&mut self, y: f64) {
@@ -128,21 +209,8 @@ impl Plot {
         self.shapes.push(html! { rect x=(x1.min(x2)) y=(y1.min(y2)) width=(rounded((x2 - x1).abs())) height=(rounded((y2 - y1).abs())) fill=(colour) {} });
     }
 
-    fn draw(&mut self, mark: Mark, (x, y): (f64, f64), colour: &str) {
-        match mark {
-            Mark::Dot => self.shapes.push(html! { circle cx=(x) cy=(y) r="4" fill=(colour) {} }),
-            Mark::Ring => {
-                self.shapes.push(html! { circle cx=(x) cy=(y) r="4" fill="#fff" stroke=(colour) stroke-width="1.6" {} })
-            }
-            Mark::Square => {
-                self.shapes.push(html! { rect x=(x - 5.0) y=(y - 5.0) width="10" height="10" fill=(colour) {} })
-            }
-            Mark::Dashes => self.dashed((x - 7.0, y), (x + 7.0, y)),
-        }
-    }
-
     pub fn mark(&mut self, mark: Mark, x: f64, y: f64, colour: &str) {
-        self.draw(mark, self.at(x, y), colour);
+        self.shapes.push(mark.draw(self.at(x, y), colour));
     }
 
     /// An arrowhead on the top or bottom of the frame, for a line that goes on without end.
@@ -157,15 +225,21 @@ impl Plot {
         self.shapes.push(html! { text x=(x + 6.0) y=(y + 4.0) { (text) } });
     }
 
-    pub fn legend(&mut self, mark: Option<(Mark, &str)>, text: &str) {
-        if let Some((mark, colour)) = mark {
-            self.draw(mark, (self.legend_end + 7.0, 11.0), colour);
-            self.legend_end += 18.0;
+    /// A bold line across the whole plot, over whatever was drawn there.
+    pub fn heading(&mut self, y: f64, text: &str) {
+        let y = self.at(0.0, y).1;
+        self.shapes.push(html! {
+            rect x="0" y=(rounded(y - 9.0)) width=(self.size.0) height="18" fill="#f3f3f3" {}
+            text x="4" y=(rounded(y + 4.0)) font-weight="600" { (fitted(text, self.size.0 - 8.0)) }
+        });
+    }
+
+    /// An entry that is there already is not added again.
+    pub fn legend(&mut self, mark: Mark, colour: &'static str, text: &str) {
+        let text = fitted(text, 300.0);
+        if !self.legend.iter().any(|entry| (entry.1, &entry.2) == (colour, &text)) {
+            self.legend.push((mark, colour, text));
         }
-        self.shapes.push(
-            html! { text x=(rounded(self.legend_end)) y="15" font-weight=[mark.is_none().then_some("600")] { (text) } },
-        );
-        self.legend_end += text.chars().count() as f64 * CHARACTER + 12.0;
     }
 
     /// The plot, with its top left corner at `origin`.
@@ -184,18 +258,58 @@ impl Plot {
                     text x=(x) y=(bottom + 17.0) text-anchor="middle" { (label) }
                 }
                 line x1=(left) x2=(right) y1=(bottom) y2=(bottom) stroke=(GREY) {}
-                text x=(left.midpoint(right)) y=(bottom + 35.0) text-anchor="middle" { (self.x.title) }
+                text x=(rounded(left.midpoint(right).min(self.size.0 - text_width(&self.x.title) / 2.0))) y=(bottom + 35.0) text-anchor="middle" { (self.x.title) }
                 text transform=(format!("translate(13,{}) rotate(-90)", top.midpoint(bottom))) text-anchor="middle" { (self.y.title) }
                 @for shape in &self.shapes { (shape) }
             }
         }
     }
 
-    pub fn figure(&self, caption: &str) -> Markup {
-        figure(self.placed((0.0, 0.0)), self.size.1, caption)
+    /// The plot under its legend, which takes as many lines as it needs.
+    pub fn drawing(&self, caption: &str) -> Drawing {
+        let (mut x, mut height, mut entries) = (f64::INFINITY, 0.0, Vec::new());
+        for (mark, colour, text) in &self.legend {
+            let length = (20.0 + text_width(text)).round();
+            if x + length > self.size.0 {
+                (x, height) = (4.0, height + LEGEND_LINE);
+            }
+            entries.push(html! { (mark.draw((x + 7.0, height - 9.0), colour)) text x=(x + 19.0) y=(height - 5.0) fill=(INK) { (text) } });
+            x += length + 10.0;
+        }
+        let contents = html! { @for entry in entries { (entry) } (self.placed((0.0, height))) };
+        Drawing { contents, size: (self.size.0, self.size.1 + height), caption: printable(caption) }
     }
 }
 
-pub(super) fn figure(contents: Markup, height: f64, caption: &str) -> Markup {
-    html! { figure { svg viewBox=(format!("0 0 {WIDTH} {height}")) role="img" aria-label=(caption) { (contents) } figcaption { (caption) } } }
+/// A finished figure.
+pub(super) struct Drawing {
+    pub contents: Markup,
+    pub size: (f64, f64),
+    pub caption: String,
+}
+
+impl Drawing {
+    fn view(&self) -> String {
+        format!("0 0 {} {}", self.size.0, self.size.1)
+    }
+
+    /// For a page, which has the font and the caption. A screen reader gets the caption's first sentence here.
+    pub fn inline(&self, class: &str) -> Markup {
+        let label = self.caption.split(". ").next();
+        html! { svg class=(class) viewBox=(self.view()) role="img" aria-label=[label] { (self.contents) } }
+    }
+
+    /// A file of its own, whose title is the caption.
+    pub fn document(&self) -> String {
+        let (width, height) = self.size;
+        let svg = html! {
+            svg xmlns="http://www.w3.org/2000/svg" viewBox=(self.view()) width=(width) height=(height) role="img"
+                font-family="system-ui, Helvetica, Arial, sans-serif" font-size="12" {
+                title { (self.caption) }
+                rect width=(width) height=(height) fill="#fff" {}
+                (self.contents)
+            }
+        };
+        svg.into_string()
+    }
 }

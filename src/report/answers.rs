@@ -1,0 +1,218 @@
+//! The answers to a study's questions, in a plain sentence or two each.
+
+use super::contrast::Contrast;
+use super::{Facts, capitalized, given, individuals, p_value};
+use crate::summary::{AverageEffect, Estimate, Heterogeneity, Policy, Shares, Subgroup, Summary};
+use crate::words::{count, list, number, percent, shorten};
+use crate::{Better, Interval};
+
+/// A test counts as evidence under this p-value, which matches the 95% limits.
+pub(super) const SIGNIFICANT: f64 = 0.05;
+const MOST_SUBGROUP_COLUMNS: usize = 3;
+const MOST_LISTED_LEVELS: usize = 4;
+
+/// They may name settings.
+pub(super) fn of(contrast: Contrast) -> Facts {
+    let summary = contrast.summary;
+    let answers = [
+        ("Average", contrast.average.map(|found| average(contrast, found))),
+        ("Variation", contrast.heterogeneity.map(|found| variation(summary, found))),
+        ("Shares", contrast.shares.map(|found| shares(contrast, found))),
+        (if summary.is_causal() { "Individuals" } else { "Results" }, Some(individuals::describe(contrast))),
+        ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
+        ("Rule", contrast.policy.map(|found| rule(contrast, found))),
+        ("Subgroups", subgroups(summary, contrast.subgroups)),
+    ];
+    answers.into_iter().filter_map(|(name, answer)| Some((name, answer?))).collect()
+}
+
+fn average(contrast: Contrast, average: &AverageEffect) -> String {
+    let (summary, effect, treatment) = (contrast.summary, average.effect(), capitalized(&contrast.treatment()));
+    let (what, how) = match summary.design.horizon {
+        Some(horizon) => (format!("restricted mean survival up to {}", given(horizon)), ""),
+        None if summary.is_binary() => (format!("the {} of {}", summary.risk_word(), summary.outcome_name()), ""),
+        None => (summary.outcome_name(), " on average"),
+    };
+    let (is_clear, is_up) = (effect.lower > 0.0 || effect.upper < 0.0, effect.estimate > 0.0);
+    let verb = if is_up { "raises" } else { "lowers" };
+    let verdict = match summary.better {
+        _ if !is_clear => format!("{treatment} has no clear effect on {what}{how}"),
+        None => format!("{treatment} {verb} {what}{how}"),
+        Some(better) if (better == Better::Higher) == is_up => {
+            format!("{treatment} helps on average. It {verb} {what}")
+        }
+        Some(_) => format!("{treatment} harms on average. It {verb} {what}"),
+    };
+    let mut sentences = vec![format!(
+        "{verdict}: {} against {}, a difference of {}{} (95% CI {}).",
+        summary.mean(average.mean1.estimate),
+        summary.mean(average.mean0.estimate),
+        summary.effect(effect.estimate),
+        summary.effect_unit(),
+        summary.limits(&effect)
+    )];
+    sentences.extend(average.risk_ratio.as_ref().map(|ratio| {
+        format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))
+    }));
+    sentences.extend(average.number_needed.as_ref().map(|needed| {
+        let limits =
+            if is_clear { needed_limits(needed) } else { format!("{}, if there is an effect", needed_limits(needed)) };
+        format!("The {} is {} ({limits}).", needed_name(summary, average), subjects_needed(needed.estimate))
+    }));
+    sentences.extend(against_margin(summary, &effect));
+    // In a simple trial the treated are like everybody, and any difference is noise.
+    if !summary.is_simple_trial()
+        && (average.on_treated.estimate - effect.estimate).abs() > average.standard_error / 2.0
+    {
+        sentences.push(format!("Among the treated the effect is {}.", summary.effect_with_limits(&average.on_treated)));
+    }
+    sentences.join(" ")
+}
+
+pub(super) fn needed_name(summary: &Summary, average: &AverageEffect) -> &'static str {
+    match summary.better {
+        Some(better) if better.sign() * average.estimate > 0.0 => "number needed to treat",
+        Some(_) => "number needed to harm",
+        None if average.estimate > 0.0 => "number needed for one more event",
+        None => "number needed for one fewer event",
+    }
+}
+
+/// By custom it is rounded up.
+pub(super) fn subjects_needed(needed: f64) -> String {
+    count((needed - 1e-9).ceil() as usize)
+}
+
+pub(super) fn needed_limits(needed: &Estimate) -> String {
+    let least = count(needed.lower as usize);
+    if needed.upper.is_finite() {
+        format!("{least} to {}", subjects_needed(needed.upper))
+    } else {
+        format!("{least} or more")
+    }
+}
+
+fn against_margin(summary: &Summary, effect: &Estimate) -> Option<String> {
+    let margin = Some(summary.margin).filter(|&margin| margin > 0.0)?;
+    let place = match effect {
+        _ if effect.lower > margin || effect.upper < -margin => "lies beyond",
+        _ if effect.lower >= -margin && effect.upper <= margin => "lies within",
+        _ => "may lie on either side of",
+    };
+    Some(format!(
+        "The difference {place} the margin of {}{}.",
+        given(summary.effect_scale() * margin),
+        summary.effect_unit()
+    ))
+}
+
+fn variation(summary: &Summary, found: &Heterogeneity) -> String {
+    let drivers = found.drivers.iter().filter(|driver| driver.p_value < SIGNIFICANT).take(3);
+    let (drivers, p) = (list(drivers.map(|driver| &driver.covariate), 3), p_value(found.p_value));
+    if found.p_value >= SIGNIFICANT {
+        return match found.drivers.first().filter(|driver| driver.p_value < SIGNIFICANT) {
+            Some(driver) => format!(
+                "The overall test finds no variation in the expected effect ({p}), though taken singly {} predicts it (adjusted {}).",
+                shorten(&driver.covariate, 60),
+                p_value(driver.p_value)
+            ),
+            None => format!("There is no evidence that the expected effect varies with the covariates ({p})."),
+        };
+    }
+    let with = if drivers.is_empty() {
+        "with no single covariate standing out".into()
+    } else {
+        format!("most with {drivers}")
+    };
+    let fifths = found.quintiles.first().zip(found.quintiles.last()).map(|(lowest, highest)| {
+        let [lowest, highest] = [lowest, highest].map(|fifth| summary.effect(fifth.estimate));
+        format!(
+            " It averages {lowest}{} in the fifth ranked lowest, and {highest} in the highest.",
+            summary.effect_unit()
+        )
+    });
+    format!("The expected effect varies ({p}), {with}.{}", fifths.unwrap_or_default())
+}
+
+/// The ends are rounded outward, so that they still hold.
+pub(super) fn share_range(limits: Interval) -> String {
+    let steps = if limits.upper < 0.1 { 1000.0 } else { 100.0 };
+    let [lower, upper] = [(limits.lower * steps + 1e-9).floor(), (limits.upper * steps - 1e-9).ceil()];
+    format!("{} to {}", percent(lower / steps), percent(upper.max(0.0) / steps + 0.0))
+}
+
+fn shares(contrast: Contrast, shares: &Shares) -> String {
+    let (summary, treatment) = (contrast.summary, capitalized(&contrast.treatment()));
+    let (raised, lowered, outcome) = (share_range(shares.raised), share_range(shares.lowered), summary.outcome_name());
+    let whom = if summary.design.weight_column.is_some() { "the population" } else { "subjects" };
+    let margin = if summary.margin > 0.0 && !summary.is_binary() {
+        format!(", counting only effects beyond {}", given(summary.margin))
+    } else {
+        String::new()
+    };
+    match summary.better {
+        Some(Better::Higher) => format!("{treatment} helps {raised} of {whom}, and harms {lowered}{margin}."),
+        Some(_) => format!("{treatment} helps {lowered} of {whom}, and harms {raised}{margin}."),
+        None if summary.is_binary() => {
+            format!("{treatment} causes {outcome} in {raised} of {whom}, and prevents it in {lowered}.")
+        }
+        None => format!("{treatment} raises {outcome} for {raised} of {whom}, and lowers it for {lowered}{margin}."),
+    }
+}
+
+fn rule(contrast: Contrast, policy: &Policy) -> String {
+    let summary = contrast.summary;
+    let terms = [
+        (policy.cost != 0.0)
+            .then(|| format!("a cost of {}{}", given(summary.effect_scale() * policy.cost), summary.effect_unit())),
+        policy.budget.map(|budget| format!("a budget of {}", percent(budget))),
+    ];
+    let terms = terms.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    let rule = if terms.is_empty() { "The rule".to_owned() } else { format!("With {terms}, the rule") };
+    let [gain, over_all] = [&policy.gain, &policy.gain_over_all].map(|gain| summary.effect_with_limits(gain));
+    if policy.share_treated <= 0.0 {
+        return format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody.");
+    } else if policy.share_treated >= 1.0 - 1e-9 {
+        return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.");
+    }
+    let verdict = match (policy.gain.lower > 0.0, policy.gain_over_all.lower > 0.0) {
+        (true, true) => "It beats both.",
+        (true, false) => "It is not shown to beat treating everybody.",
+        (false, true) => "It is not shown to beat treating nobody.",
+        (false, false) => "It is not shown to beat either.",
+    };
+    format!(
+        "{rule} treats {}. It gains {gain} a subject over treating nobody, and {over_all} over treating everybody. {verdict}",
+        percent(policy.share_treated)
+    )
+}
+
+pub(super) fn by_column(subgroups: &[Subgroup]) -> impl Iterator<Item = &[Subgroup]> {
+    subgroups.chunk_by(|a, b| a.column == b.column)
+}
+
+fn subgroups(summary: &Summary, subgroups: &[Subgroup]) -> Option<String> {
+    let sentence = |levels: &[Subgroup]| {
+        let mut known: Vec<(&Subgroup, &Estimate)> =
+            levels.iter().filter_map(|level| Some((level, level.effect.as_ref()?))).collect();
+        let show = |&(level, effect): &(&Subgroup, &Estimate)| {
+            format!("{} for '{}'", summary.effect_with_limits(effect), shorten(&level.level, 40))
+        };
+        let column = shorten(&levels[0].column, 60);
+        if known.is_empty() {
+            format!("No level of {column} has enough subjects in both arms.")
+        } else if known.len() <= MOST_LISTED_LEVELS {
+            format!("By {column}: {}.", known.iter().map(show).collect::<Vec<_>>().join("; "))
+        } else {
+            known.sort_by(|a, b| a.1.estimate.total_cmp(&b.1.estimate));
+            let (lowest, highest, levels) = (show(&known[0]), show(&known[known.len() - 1]), count(known.len()));
+            format!(
+                "By {column}: from {lowest} to {highest}, the extremes of {levels} levels, which chance spreads too."
+            )
+        }
+    };
+    let mut sentences: Vec<String> = by_column(subgroups).take(MOST_SUBGROUP_COLUMNS).map(sentence).collect();
+    let others = list(by_column(subgroups).skip(MOST_SUBGROUP_COLUMNS).map(|levels| &levels[0].column), 5);
+    sentences.extend((!others.is_empty()).then(|| format!("For {others}, see `verbose`.")));
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}

@@ -1,0 +1,140 @@
+//! The sections of the checks on a study.
+
+use super::contrast::Contrast;
+use super::{Block, Section, Topic, or_dash, table};
+use crate::summary::{Balance, Coverage, Intervals, Summary};
+use crate::words::{count, counted, list, number, percent};
+
+/// Those that have something to say. Hidden confounding is no matter in a trial, unless it was asked about.
+pub(super) fn sections(summary: &Summary, has_gamma_values: bool) -> Vec<Section> {
+    let may_be_confounded = has_gamma_values || summary.gamma > 1.0 || !summary.is_randomized();
+    let contrasts = summary.contrasts();
+    let mut sections: Vec<Section> =
+        contrasts.iter().flat_map(|&pair| [overlap(pair), balance(pair)]).flatten().collect();
+    sections.extend(coverage(summary).into_iter().chain(groups(summary)));
+    sections.extend(contrasts.into_iter().filter(|_| may_be_confounded).filter_map(sensitivity));
+    sections
+}
+
+fn overlap(contrast: Contrast) -> Option<Section> {
+    let arms = <&[_; 2]>::try_from(&contrast.diagnostics?.overlap[..]).ok()?;
+    let [control, treated] =
+        arms.each_ref().map(|arm| format!("from {:.3} to {:.3} (median {:.3})", arm.lowest, arm.highest, arm.median));
+    let text = format!("Propensities run {control} among controls, and {treated} among the treated.");
+    let varies = arms.iter().any(|arm| arm.lowest < arm.highest) || arms[0].median != arms[1].median;
+    varies.then(|| Topic::Overlap(contrast.place).section(contrast.title("Overlap"), vec![Block::Paragraph(text)]))
+}
+
+pub(super) fn covariate(balance: &Balance) -> String {
+    balance.level.as_ref().map_or_else(|| balance.covariate.clone(), |level| format!("{} = {level}", balance.covariate))
+}
+
+/// Whether the weights move any covariate at all.
+pub(super) fn is_reweighted(balance: &[Balance]) -> bool {
+    balance.iter().any(|row| (row.before - row.after).abs() > 1e-6)
+}
+
+fn balance(contrast: Contrast) -> Option<Section> {
+    let balance = &contrast.diagnostics?.balance;
+    let worst = |difference: fn(&Balance) -> f64| {
+        let worst = balance.iter().max_by(|a, b| difference(a).abs().total_cmp(&difference(b).abs()))?;
+        Some(format!("{:.2} ({})", difference(worst).abs(), covariate(worst)))
+    };
+    let (before, after) = (worst(|row| row.before)?, worst(|row| row.after)?);
+    let weighted = if is_reweighted(balance) { format!(" before weighting, and {after} after") } else { String::new() };
+    let text = format!("The largest standardized mean difference is {before}{weighted}.");
+    Some(Topic::Balance(contrast.place).section(contrast.title("Balance"), vec![Block::Paragraph(text)]))
+}
+
+fn with_error(coverage: &Coverage) -> String {
+    format!("{:.1}% ± {:.1}", 100.0 * coverage.share, 100.0 * coverage.standard_error)
+}
+
+fn coverage(summary: &Summary) -> Option<Section> {
+    let (diagnostics, title) = (summary.diagnostics.as_ref()?, "Coverage of observed outcomes");
+    let Some(overall) = &diagnostics.coverage else {
+        return Some(
+            Topic::Coverage.section(title, vec![Block::Paragraph("There are too few rows to check it.".into())]),
+        );
+    };
+    let limit = if summary.is_causal() {
+        "hidden confounding or a wrong propensity"
+    } else {
+        "a shift in new rows or wrong weights"
+    };
+    let mut blocks = vec![Block::Paragraph(format!(
+        "{} (one standard error) on {} that neither trained nor calibrated their own interval. This check cannot reveal {limit}.",
+        with_error(overall),
+        counted(overall.rows, "row")
+    ))];
+    if diagnostics.coverage_by_variance.iter().any(Option::is_some) {
+        let row = |name: &str, value: fn(&Coverage) -> f64| {
+            let cells = diagnostics
+                .coverage_by_variance
+                .iter()
+                .map(|decile| or_dash(decile.as_ref().map(value), |share| format!("{:.1}", 100.0 * share)));
+            std::iter::once(name.to_owned()).chain(cells).collect()
+        };
+        let header =
+            std::iter::once("variance decile".to_owned()).chain((1..=10).map(|decile| decile.to_string())).collect();
+        blocks.push(Block::Table(vec![
+            header,
+            row("covered, %", |decile| decile.share),
+            row("standard error", |decile| decile.standard_error),
+        ]));
+    }
+    Some(Topic::Coverage.section(title, blocks))
+}
+
+fn groups(summary: &Summary) -> Option<Section> {
+    let rows = summary.groups.iter().map(|group| {
+        let Intervals { rows, median_width, mean_set_size, unbounded_share, signs } = &group.intervals;
+        let excluded =
+            signs.as_ref().map(|signs| format!("{} ({:.0})", count(signs.raises + signs.lowers), signs.by_chance));
+        let cells = [Some(percent(*unbounded_share)), excluded, group.coverage.as_ref().map(with_error)]
+            .map(|cell| cell.unwrap_or_else(|| "-".into()));
+        let [unbounded, excluded, covered] = cells;
+        [
+            group.label.clone(),
+            count(*rows),
+            or_dash(mean_set_size.or(*median_width), number),
+            unbounded,
+            excluded,
+            covered,
+        ]
+    });
+    let size = if summary.intervals.mean_set_size.is_some() { "mean set size" } else { "median width" };
+    let header = ["group", "rows", size, "unbounded", "exclude 0 (chance)", "observed coverage"];
+    let is_unchecked = summary.diagnostics.is_some() && summary.groups.iter().any(|group| group.coverage.is_none());
+    let footnote = is_unchecked.then(|| Block::Paragraph("A dash under coverage: too few rows to check it.".into()));
+    let blocks = std::iter::once(table(header, rows)).chain(footnote).collect();
+    Some(Topic::Groups.section(format!("Groups of {}", summary.group_column.as_ref()?), blocks))
+}
+
+fn sensitivity(contrast: Contrast) -> Option<Section> {
+    let row =
+        |name: &str, cells: &mut dyn Iterator<Item = String>| std::iter::once(name.to_owned()).chain(cells).collect();
+    let rungs = Some(contrast.sensitivity).filter(|rungs| !rungs.is_empty())?;
+    let ladder = vec![
+        row("odds moved by a factor (gamma)", &mut rungs.iter().map(|rung| rung.gamma.to_string())),
+        row("intervals that exclude 0, %", &mut rungs.iter().map(|rung| format!("{:.1}", 100.0 * rung.excludes_zero))),
+    ];
+    let mut strongest: Vec<&Balance> =
+        contrast.diagnostics.iter().flat_map(|diagnostics| &diagnostics.balance).collect();
+    strongest.sort_by(|a, b| b.odds_factor.total_cmp(&a.odds_factor));
+    let factors = list(
+        strongest.iter().take(4).map(|balance| format!("{} ({})", number(balance.odds_factor), balance.covariate)),
+        4,
+    );
+    let scale = (!factors.is_empty()).then(|| {
+        Block::Paragraph(format!(
+            "For scale, the strongest measured covariates move the odds of treatment by factors of {factors}."
+        ))
+    });
+    Some(
+        Topic::Sensitivity(contrast.place).section(
+            contrast.title("Hidden confounding"),
+            std::iter::once(Block::Table(ladder)).chain(scale).collect(),
+        ),
+    )
+}

@@ -1,0 +1,174 @@
+//! One treated arm against the control, and the words for its arms, outcome and effects.
+
+use super::given;
+use crate::summary::{
+    AverageEffect, Diagnostics, Estimate, Heterogeneity, Intervals, Policy, Sensitivity, Shares, Subgroup, Summary,
+};
+use crate::words::{number, shorten};
+use crate::{Better, OutcomeType};
+
+/// A comparison's results, whether the summary has them as its own or among its `comparisons`.
+#[derive(Clone, Copy)]
+pub(super) struct Contrast<'a> {
+    pub summary: &'a Summary,
+    /// Its position among the comparisons. The treated arm's is one more.
+    pub place: usize,
+    pub intervals: &'a Intervals,
+    pub average: Option<&'a AverageEffect>,
+    pub heterogeneity: Option<&'a Heterogeneity>,
+    pub subgroups: &'a [Subgroup],
+    pub shares: Option<&'a Shares>,
+    pub policy: Option<&'a Policy>,
+    pub diagnostics: Option<&'a Diagnostics>,
+    pub sensitivity: &'a [Sensitivity],
+}
+
+impl Summary {
+    /// At least one, even if there is no treatment.
+    pub(super) fn contrasts(&self) -> Vec<Contrast<'_>> {
+        // The two records name these fields alike.
+        macro_rules! contrast {
+            ($place:expr, $results:expr) => {
+                Contrast {
+                    summary: self,
+                    place: $place,
+                    intervals: &$results.intervals,
+                    average: $results.average_effect.as_ref(),
+                    heterogeneity: $results.heterogeneity.as_ref(),
+                    subgroups: &$results.subgroups,
+                    shares: $results.shares.as_ref(),
+                    policy: $results.policy.as_ref(),
+                    diagnostics: $results.diagnostics.as_ref(),
+                    sensitivity: &$results.sensitivity,
+                }
+            };
+        }
+        if self.comparisons.is_empty() {
+            return vec![contrast!(0, self)];
+        }
+        self.comparisons.iter().enumerate().map(|(place, comparison)| contrast!(place, comparison)).collect()
+    }
+
+    pub(super) fn is_causal(&self) -> bool {
+        self.arm_labels.len() > 1 || self.new_subjects.is_some()
+    }
+
+    pub(super) fn is_binary(&self) -> bool {
+        self.outcome_type == OutcomeType::Binary
+    }
+
+    /// Whether every subject had the same known chance of each arm.
+    pub(super) fn is_simple_trial(&self) -> bool {
+        self.weighting.as_ref().is_some_and(|source| {
+            let are_constant = !source.arms.is_empty() && source.arms.iter().all(|arm| arm.value.is_some());
+            !source.is_given_estimate && (source.value.is_some() || are_constant)
+        })
+    }
+
+    /// Whether the design itself rules out hidden confounding.
+    pub(super) fn is_randomized(&self) -> bool {
+        self.is_simple_trial() || self.weighting.as_ref().is_some_and(|source| source.source == "strata")
+    }
+
+    /// Whether the arms' labels say no more than treated or not.
+    pub(super) fn has_plain_arms(&self) -> bool {
+        let labels: Vec<String> = self.arm_labels.iter().map(|label| label.to_lowercase()).collect();
+        let plain = [["0", "1"], ["0.0", "1.0"], ["false", "true"], ["no", "yes"], ["control", "treated"]];
+        self.comparisons.is_empty() && (labels.is_empty() || plain.iter().any(|plain| labels == plain))
+    }
+
+    /// What the subjects of an arm get, for use in a sentence. The control is arm 0.
+    pub(super) fn arm_name(&self, arm: usize) -> String {
+        match self.arm_labels.get(arm).filter(|_| !self.has_plain_arms()) {
+            None => if arm == 0 { "no treatment" } else { "treatment" }.to_owned(),
+            Some(label) if label.parse::<f64>().is_ok() => format!("arm {}", shorten(label, 40)),
+            Some(label) => format!("'{}'", shorten(label, 40)),
+        }
+    }
+
+    /// An arm's subjects, as the head of a column or in a legend.
+    pub(super) fn arm_heading(&self, arm: usize) -> String {
+        match arm {
+            _ if !self.is_causal() => "all".into(),
+            _ if !self.has_plain_arms() => self.arm_name(arm),
+            0 => "controls".into(),
+            _ => "treated".into(),
+        }
+    }
+
+    /// The outcome, with the event of a binary one and the horizon of a time.
+    pub(super) fn outcome_name(&self) -> String {
+        let outcome = shorten(&self.outcome, 60);
+        match (&self.labels[..], self.design.horizon) {
+            ([_, event], _) if self.is_binary() => format!("{outcome} = {}", shorten(event, 40)),
+            (_, Some(horizon)) => format!("{outcome} up to {}", given(horizon)),
+            _ => outcome,
+        }
+    }
+
+    /// A good event has no risk.
+    pub(super) fn risk_word(&self) -> &'static str {
+        if self.better == Some(Better::Higher) { "chance" } else { "risk" }
+    }
+
+    /// A mean outcome. That of a binary outcome is a percentage.
+    pub(super) fn mean(&self, value: f64) -> String {
+        if self.is_binary() { format!("{}%", self.effect(value)) } else { number(value) }
+    }
+
+    /// What turns a mean effect into its shown unit: a difference of risks is in percentage points.
+    pub(super) fn effect_scale(&self) -> f64 {
+        if self.is_binary() { 100.0 } else { 1.0 }
+    }
+
+    /// A mean effect, without its unit.
+    pub(super) fn effect(&self, value: f64) -> String {
+        match self.effect_scale() * value {
+            points if self.is_binary() && points.abs() >= 1.0 => format!("{points:.1}"),
+            points if self.is_binary() && points.abs() >= 0.1 => format!("{points:.2}"),
+            value => number(value),
+        }
+    }
+
+    /// With its leading space, or empty.
+    pub(super) fn effect_unit(&self) -> &'static str {
+        match self.outcome_type {
+            OutcomeType::Binary => " points",
+            OutcomeType::Ordinal => " steps",
+            _ => "",
+        }
+    }
+
+    pub(super) fn limits(&self, effect: &Estimate) -> String {
+        format!("{} to {}", self.effect(effect.lower), self.effect(effect.upper))
+    }
+
+    pub(super) fn effect_with_limits(&self, effect: &Estimate) -> String {
+        format!("{}{} ({})", self.effect(effect.estimate), self.effect_unit(), self.limits(effect))
+    }
+}
+
+impl Contrast<'_> {
+    pub fn treatment(&self) -> String {
+        self.summary.arm_name(self.place + 1)
+    }
+
+    pub fn name(&self) -> String {
+        if self.summary.has_plain_arms() {
+            "treatment".into()
+        } else {
+            format!("{} against {}", self.treatment(), self.summary.arm_name(0))
+        }
+    }
+
+    /// A section's title, which names the arm if there are several.
+    pub fn title(&self, title: &str) -> String {
+        if self.summary.comparisons.len() > 1 { format!("{title} ({})", self.treatment()) } else { title.to_owned() }
+    }
+}
+
+impl AverageEffect {
+    pub(super) fn effect(&self) -> Estimate {
+        Estimate { estimate: self.estimate, lower: self.interval.lower, upper: self.interval.upper }
+    }
+}

@@ -1,0 +1,144 @@
+//! The figures behind each answer, with that answer's own claim.
+
+use super::answers::{needed_limits, needed_name, share_range, subjects_needed};
+use super::contrast::Contrast;
+use super::individuals::directions;
+use super::{Block, Section, Topic, given, p_value, table};
+use crate::summary::{Estimate, Selection, Summary};
+use crate::words::{count, counted, number, percent};
+
+const MOST_DRIVERS: usize = 5;
+/// The JSON has them all.
+const MOST_SUBGROUPS: usize = 100;
+
+pub(super) fn of(contrast: Contrast) -> impl Iterator<Item = Section> {
+    [average, variation, subgroups, shares, rule].into_iter().filter_map(move |section| section(contrast))
+}
+
+fn row(name: &str, estimate: &Estimate, show: impl Fn(f64) -> String) -> [String; 3] {
+    [name.to_owned(), show(estimate.estimate), format!("{} to {}", show(estimate.lower), show(estimate.upper))]
+}
+
+fn effect_row(summary: &Summary, name: &str, effect: &Estimate) -> [String; 3] {
+    row(name, effect, |value| summary.effect(value))
+}
+
+/// The head of a column of effects.
+fn with_unit(summary: &Summary, name: &str) -> String {
+    if summary.effect_unit().is_empty() { name.to_owned() } else { format!("{name},{}", summary.effect_unit()) }
+}
+
+fn average(contrast: Contrast) -> Option<Section> {
+    let (summary, average) = (contrast.summary, contrast.average?);
+    let mean = match summary.design.horizon {
+        Some(_) => "restricted mean",
+        None if summary.is_binary() => summary.risk_word(),
+        None => "mean",
+    };
+    let of_arm =
+        |arm, estimate| row(&format!("{mean} with {}", summary.arm_name(arm)), estimate, |value| summary.mean(value));
+    let mut rows = vec![
+        of_arm(0, &average.mean0),
+        of_arm(contrast.place + 1, &average.mean1),
+        effect_row(summary, &with_unit(summary, "difference"), &average.effect()),
+        effect_row(summary, "the same among the treated", &average.on_treated),
+        ["the same, unadjusted".into(), summary.effect(average.plain_difference), "-".into()],
+    ];
+    rows.extend(average.risk_ratio.as_ref().map(|ratio| row("risk ratio", ratio, number)));
+    rows.extend(
+        average.number_needed.as_ref().map(|needed| {
+            [needed_name(summary, average).into(), subjects_needed(needed.estimate), needed_limits(needed)]
+        }),
+    );
+    let blocks =
+        vec![table(["", "estimate", "95% limits"], rows.into_iter()), Block::Claim(average.claim.text.clone())];
+    Some(Topic::Average(contrast.place).section(contrast.title("The average effect"), blocks))
+}
+
+pub(super) const FIFTHS: [&str; 5] = ["lowest", "second", "third", "fourth", "highest"];
+
+fn variation(contrast: Contrast) -> Option<Section> {
+    let (summary, found) = (contrast.summary, contrast.heterogeneity?);
+    let drivers = found.drivers.iter().take(MOST_DRIVERS);
+    let drivers: Vec<String> =
+        drivers.map(|driver| format!("{} ({})", driver.covariate, p_value(driver.p_value))).collect();
+    let mut text = format!("Against one expected effect for all, {}.", p_value(found.p_value));
+    if !drivers.is_empty() {
+        let tested = counted(found.drivers.len(), "test");
+        text += &format!(" The covariates most tied to the effect, adjusted for {tested}: {}.", drivers.join(", "));
+    }
+    let fifths = FIFTHS.iter().zip(&found.quintiles).map(|(name, effect)| effect_row(summary, name, effect));
+    let blocks = vec![
+        Block::Paragraph(text),
+        table(["fifth of cate", &with_unit(summary, "effect"), "95% limits"], fifths),
+        Block::Claim(found.claim.text.clone()),
+    ];
+    Some(Topic::Variation(contrast.place).section(contrast.title("Does the effect vary?"), blocks))
+}
+
+fn subgroups(contrast: Contrast) -> Option<Section> {
+    let Contrast { summary, subgroups, .. } = contrast;
+    let average = contrast.average.filter(|_| !subgroups.is_empty())?;
+    let rows = subgroups.iter().take(MOST_SUBGROUPS).map(|subgroup| {
+        let [_, effect, limits] = match &subgroup.effect {
+            Some(effect) => effect_row(summary, "", effect),
+            None => ["", "-", "too few"].map(String::from),
+        };
+        [format!("{}: {}", subgroup.column, subgroup.level), count(subgroup.rows), effect, limits]
+    });
+    let mut blocks = vec![table(["subgroup", "rows", &with_unit(summary, "effect"), "95% limits"], rows)];
+    if subgroups.len() > MOST_SUBGROUPS {
+        blocks.push(Block::Paragraph(format!("These are the first {MOST_SUBGROUPS} of {}.", count(subgroups.len()))));
+    }
+    blocks
+        .push(Block::Claim(format!("The limits are not adjusted for the number of subgroups. {}", average.claim.text)));
+    Some(Topic::Subgroups(contrast.place).section(contrast.title("Subgroups"), blocks))
+}
+
+fn shares(contrast: Contrast) -> Option<Section> {
+    let (summary, shares) = (contrast.summary, contrast.shares?);
+    let margin = if summary.margin > 0.0 { format!(" by more than {}", given(summary.margin)) } else { String::new() };
+    let rows = directions(summary).into_iter().zip([shares.raised, shares.lowered]);
+    let rows = rows.map(|(direction, limits)| [format!("{direction}{margin}"), share_range(limits)]);
+    let blocks = vec![
+        Block::Paragraph(
+            "No subject shows both outcomes, so these shares can only be bounded, however large the study.".into(),
+        ),
+        table([if summary.better.is_some() { "subjects" } else { "outcome" }, "95% limits on the share"], rows),
+        Block::Claim(shares.claim.text.clone()),
+    ];
+    let title =
+        if summary.better.is_some() { "How many are helped, and harmed?" } else { "How many outcomes rise, and fall?" };
+    Some(Topic::Shares(contrast.place).section(contrast.title(title), blocks))
+}
+
+fn rule(contrast: Contrast) -> Option<Section> {
+    let (summary, policy) = (contrast.summary, contrast.policy?);
+    let text = format!(
+        "The rule treats a subject whose expected gain exceeds {}{}{}. That is {} of this study.",
+        given(summary.effect_scale() * policy.cost),
+        summary.effect_unit(),
+        policy.budget.map(|budget| format!(", best first, up to {} of all", percent(budget))).unwrap_or_default(),
+        percent(policy.share_treated)
+    );
+    let gains = [("over treating nobody", &policy.gain), ("over treating everybody", &policy.gain_over_all)];
+    let rows = gains.into_iter().map(|(name, gain)| effect_row(summary, name, gain));
+    let blocks = vec![
+        Block::Paragraph(text),
+        table(["net gain a subject", &with_unit(summary, "estimate"), "95% limits"], rows),
+        Block::Claim(policy.claim.text.clone()),
+    ];
+    Some(Topic::Rule(contrast.place).section(contrast.title("Whom to treat"), blocks))
+}
+
+pub(super) fn responders(selection: &Selection) -> Section {
+    let others: Vec<String> = selection.other_splits.iter().map(|&selected| count(selected)).collect();
+    let text = format!(
+        "The treated were held against {} controls drawn by the seed, so the smallest p-value within reach is {}. This split selects {}, and others select {}.",
+        count(selection.held_out_controls),
+        number(selection.smallest_reachable_p),
+        count(selection.selected),
+        others.join(", ")
+    );
+    Topic::Responders.section("Responders", vec![Block::Paragraph(text), Block::Claim(selection.claim.text.clone())])
+}

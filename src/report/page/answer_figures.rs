@@ -1,0 +1,123 @@
+//! The figures of averages: forest plots, the Qini curve and survival curves.
+
+use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALETTE, Plot};
+use crate::report::answers::{SIGNIFICANT, by_column};
+use crate::report::contrast::Contrast;
+use crate::report::details::FIFTHS;
+use crate::report::p_value;
+use crate::summary::{Estimate, Subgroup, Summary};
+use crate::words::{count, shorten};
+
+const MOST_FOREST_ROWS: usize = 40;
+
+/// A heading and the named effects under it.
+type Panel<'a> = (String, Vec<(&'a str, &'a Estimate)>);
+
+fn effect_title(summary: &Summary, what: &str) -> String {
+    match summary.effect_unit() {
+        "" => what.to_owned(),
+        unit => format!("{what}, in{}", if summary.is_binary() { " percentage points" } else { unit }),
+    }
+}
+
+fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> Option<Drawing> {
+    let (average, scale) = (contrast.average?.estimate, contrast.summary.effect_scale());
+    let mut rows: Vec<(&str, Option<&Estimate>)> = Vec::new();
+    for (heading, effects) in panels.iter().filter(|(_, effects)| !effects.is_empty()) {
+        rows.push((heading, None));
+        rows.extend(effects.iter().map(|&(name, effect)| (name, Some(effect))));
+    }
+    let cut = if rows.len() > MOST_FOREST_ROWS {
+        format!(" Only the first {MOST_FOREST_ROWS} of {} lines are drawn.", count(rows.len()))
+    } else {
+        String::new()
+    };
+    rows.truncate(MOST_FOREST_ROWS);
+    rows.first()?;
+    let ends =
+        rows.iter().filter_map(|row| row.1).flat_map(|effect| [effect.lower, effect.upper]).chain([0.0, average]);
+    let x = Axis::around(&effect_title(contrast.summary, "average effect"), ends.map(|end| scale * end), 6.0);
+    let names = rows.iter().map(|(name, effect)| if effect.is_some() { (*name).to_owned() } else { String::new() });
+    let mut plot = Plot::new(x, Axis::names(names), (width, 56.0 + 21.0 * rows.len() as f64));
+    plot.line(&[(0.0, f64::MIN), (0.0, f64::MAX)], GREY, 1.0);
+    plot.vertical_rule(scale * average);
+    for (y, (name, effect)) in (0..).map(f64::from).zip(rows) {
+        let Some(effect) = effect else {
+            plot.heading(y, name);
+            continue;
+        };
+        plot.line(&[(scale * effect.lower, y), (scale * effect.upper, y)], BLUE, 1.8);
+        plot.mark(Mark::Dot, scale * effect.estimate, y, BLUE);
+    }
+    plot.legend(Mark::Dot, BLUE, "effect, with 95% limits");
+    plot.legend(Mark::Dashes, INK, "all subjects");
+    Some(plot.drawing(&format!("{caption}{cut}")))
+}
+
+fn known(levels: &[Subgroup]) -> Vec<(&str, &Estimate)> {
+    levels.iter().filter_map(|level| Some((&*level.level, level.effect.as_ref()?))).collect()
+}
+
+pub(super) fn fifths(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let fifths = FIFTHS.into_iter().zip(&contrast.heterogeneity?.quintiles).collect();
+    let caption = "Subjects are ranked by their expected effect, learned without their own outcomes, and each fifth's effect is then measured. If the ranking is real, the effects rise from the lowest fifth to the highest.";
+    forest(contrast, vec![("Fifth of the expected effect (cate)".into(), fifths)], width, caption)
+}
+
+pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let drivers = &contrast.heterogeneity?.drivers;
+    let panels = drivers.iter().map(|driver| {
+        (format!("{} (adjusted {})", shorten(&driver.covariate, 26), p_value(driver.p_value)), known(&driver.effects))
+    });
+    let caution = if drivers.first()?.p_value < SIGNIFICANT {
+        "They were picked for their differences, which therefore look larger than they are."
+    } else {
+        "None is beyond chance: the strongest of several covariates show differences like these even if the effect is the same for all."
+    };
+    forest(contrast, panels.collect(), width, &format!("The effect against the covariates most tied to it. {caution}"))
+}
+
+pub(super) fn subgroups(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let panels = by_column(contrast.subgroups).map(|levels| (levels[0].column.clone(), known(levels))).collect();
+    let caption = "The average effect in each subgroup. Compare a subgroup with the dashed line, not with 0: a small one has wide limits whatever its effect.";
+    forest(contrast, panels, width, caption)
+}
+
+pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let (policy, scale) = (contrast.policy?, contrast.summary.effect_scale());
+    let along = |value: fn(&Estimate) -> f64| -> Vec<(f64, f64)> {
+        policy.curve.iter().map(|point| (100.0 * point.share, scale * value(&point.gain))).collect()
+    };
+    let (curve, mut band) = (along(|gain| gain.estimate), along(|gain| gain.lower));
+    band.extend(along(|gain| gain.upper).into_iter().rev());
+    let title = format!("net gain a subject{}", if contrast.summary.is_binary() { ", points" } else { "" });
+    let y = Axis::around(&title, band.iter().map(|point| point.1).chain([scale * policy.gain.estimate]), 5.0);
+    let mut plot = Plot::new(Axis::numbers("% treated, most promising first", 0.0, 100.0, 5.0), y, (width, 280.0));
+    plot.area(&band, MIST);
+    plot.horizontal_rule(0.0);
+    plot.line(&[(0.0, 0.0), *curve.last()?], GREY, 1.5);
+    plot.line(&curve, BLUE, 2.2);
+    plot.mark(Mark::Dot, 100.0 * policy.share_treated, scale * policy.gain.estimate, ORANGE);
+    plot.legend(Mark::Line, BLUE, "by expected effect");
+    plot.legend(Mark::Line, GREY, "at random");
+    plot.legend(Mark::Dot, ORANGE, "the rule");
+    Some(plot.drawing("The Qini curve: the gain over treating nobody, with 95% limits at each share. Targeting pays only as far as the curve rises above the straight line."))
+}
+
+pub(super) fn survival(summary: &Summary, width: f64) -> Option<Drawing> {
+    let arms = &summary.design.follow_up;
+    let x = Axis::numbers(&summary.outcome, 0.0, summary.design.horizon?, 6.0);
+    let mut plot = Plot::new(x, Axis::numbers("% without the event", 0.0, 100.0, 5.0), (width, 280.0));
+    for (k, (arm, colour)) in arms.iter().zip(PALETTE).enumerate() {
+        let steps = arm
+            .survival
+            .windows(2)
+            .flat_map(|pair| [pair[0].time, pair[1].time].map(|time| (time, 100.0 * pair[0].share)));
+        let end = arm.survival.last().map(|point| (point.time, 100.0 * point.share));
+        plot.line(&steps.chain(end).collect::<Vec<_>>(), colour, 2.0);
+        plot.legend(Mark::Line, colour, &summary.arm_heading(k));
+    }
+    let which =
+        if arms.len() > PALETTE.len() { format!(" of the first {} arms", PALETTE.len()) } else { String::new() };
+    Some(plot.drawing(&format!("The Kaplan–Meier curves{which}, not adjusted for the covariates. The area under a curve is its restricted mean survival.")))
+}

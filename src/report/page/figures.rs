@@ -1,0 +1,45 @@
+//! Which figures belong to which section of a study's page, and their names.
+
+use super::plot::Drawing;
+use super::subjects::Picks;
+use super::{answer_figures as answers, check_figures as checks, subject_figures as subjects};
+use crate::Summary;
+use crate::report::Topic;
+
+/// The widths of a figure on a desk's screen and on a phone's, in pixels.
+pub(super) const WIDE: f64 = 720.0;
+pub(super) const NARROW: f64 = 360.0;
+
+pub(super) struct Figure {
+    pub name: String,
+    pub drawing: Drawing,
+}
+
+/// `picks` has each comparison's subjects, or is empty. Whether a figure is drawn does not depend on `width`.
+pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -> Vec<Figure> {
+    let contrasts = summary.contrasts();
+    let (place, drawings) = match topic {
+        Topic::Subjects(k) if k < picks.len() => {
+            let effects = subjects::effects(summary, &picks[k], width);
+            (Some(k), vec![("effects", effects), ("subject", subjects::one(contrasts[k], &picks[k], width))])
+        }
+        Topic::Variation(k) => (
+            Some(k),
+            vec![("fifths", answers::fifths(contrasts[k], width)), ("drivers", answers::drivers(contrasts[k], width))],
+        ),
+        Topic::Subgroups(k) => (Some(k), vec![("subgroups", answers::subgroups(contrasts[k], width))]),
+        Topic::Rule(k) => (Some(k), vec![("qini", answers::qini(contrasts[k], width))]),
+        Topic::FollowUp => (None, vec![("survival", answers::survival(summary, width))]),
+        Topic::Overlap(k) => (Some(k), vec![("overlap", checks::overlap(contrasts[k], width))]),
+        Topic::Balance(k) => (Some(k), vec![("balance", checks::balance(contrasts[k], width))]),
+        Topic::Coverage => (None, vec![("coverage", checks::coverage(summary, width))]),
+        Topic::Groups => (None, vec![("groups", checks::groups(summary, width))]),
+        Topic::Sensitivity(k) => (Some(k), vec![("sensitivity", checks::sensitivity(contrasts[k], width))]),
+        _ => (None, Vec::new()),
+    };
+    let arm = place.and_then(|k| summary.comparisons.get(k)).map(|arm| format!(":{}", arm.label)).unwrap_or_default();
+    drawings
+        .into_iter()
+        .filter_map(|(name, drawing)| Some(Figure { name: format!("{name}{arm}"), drawing: drawing? }))
+        .collect()
+}

@@ -1,0 +1,63 @@
+//! The papers that a paragraph of methods may cite.
+
+/// A citation, and its reference.
+pub(super) type Source = (&'static str, &'static str);
+
+pub(super) const COUNTERFACTUALS: Source = (
+    "Lei and Candès 2021",
+    "Lei, L. and Candès, E. J. (2021). Conformal inference of counterfactuals and individual treatment effects. Journal of the Royal Statistical Society B 83(5).",
+);
+pub(super) const WEIGHTED: Source = (
+    "Tibshirani et al. 2019",
+    "Tibshirani, R. J., Barber, R. F., Candès, E. J. and Ramdas, A. (2019). Conformal prediction under covariate shift. Advances in Neural Information Processing Systems 32.",
+);
+pub(super) const JACKKNIFE: Source = (
+    "Barber et al. 2021",
+    "Barber, R. F., Candès, E. J., Ramdas, A. and Tibshirani, R. J. (2021). Predictive inference with the jackknife+. Annals of Statistics 49(1).",
+);
+pub(super) const FULL: Source = (
+    "Lei et al. 2018",
+    "Lei, J., G'Sell, M., Rinaldo, A., Tibshirani, R. J. and Wasserman, L. (2018). Distribution-free predictive inference for regression. Journal of the American Statistical Association 113(523).",
+);
+pub(super) const CQR: Source = (
+    "Romano et al. 2019",
+    "Romano, Y., Patterson, E. and Candès, E. J. (2019). Conformalized quantile regression. Advances in Neural Information Processing Systems 32.",
+);
+pub(super) const BART: Source = (
+    "Chipman et al. 2010",
+    "Chipman, H. A., George, E. I. and McCulloch, R. E. (2010). BART: Bayesian additive regression trees. Annals of Applied Statistics 4(1).",
+);
+pub(super) const EQUALIZED: Source = (
+    "Romano et al. 2020",
+    "Romano, Y., Barber, R. F., Sabatti, C. and Candès, E. J. (2020). With malice toward none: assessing uncertainty via equalized coverage. Harvard Data Science Review 2(2).",
+);
+pub(super) const SENSITIVITY: Source = (
+    "Jin et al. 2023",
+    "Jin, Y., Ren, Z. and Candès, E. J. (2023). Sensitivity analysis of individual treatment effects: a robust conformal inference approach. Proceedings of the National Academy of Sciences 120(6).",
+);
+pub(super) const SELECTION: Source = (
+    "Jin and Candès 2023",
+    "Jin, Y. and Candès, E. J. (2023). Model-free selective inference under covariate shift via weighted conformal p-values. arXiv:2307.09291.",
+);
+pub(super) const CLUSTERS: Source = (
+    "Lee et al. 2023",
+    "Lee, Y., Barber, R. F. and Willett, R. (2023). Distribution-free inference with hierarchical data. arXiv:2306.06342.",
+);
+pub(super) const SURVIVAL: Source = (
+    "Candès et al. 2023",
+    "Candès, E. J., Lei, L. and Ren, Z. (2023). Conformalized survival analysis. Journal of the Royal Statistical Society B 85(1).",
+);
+pub(super) const AUGMENTED: Source = (
+    "Robins et al. 1994",
+    "Robins, J. M., Rotnitzky, A. and Zhao, L. P. (1994). Estimation of regression coefficients when some regressors are not always observed. Journal of the American Statistical Association 89(427).",
+);
+pub(super) const R_LOSS: Source = (
+    "Nie and Wager 2021",
+    "Nie, X. and Wager, S. (2021). Quasi-oracle estimation of heterogeneous treatment effects. Biometrika 108(2).",
+);
+pub(super) const SEQUENTIAL: Source =
+    ("Wager 2024", "Wager, S. (2024). Sequential validation of treatment heterogeneity. arXiv:2405.05534.");
+pub(super) const BOUNDS: Source = (
+    "Ji et al. 2023",
+    "Ji, W., Lei, L. and Spector, A. (2023). Model-agnostic covariate-assisted inference on partially identified causal effects. arXiv:2310.08115.",
+);
