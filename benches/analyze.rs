@@ -1,30 +1,93 @@
 //! Times the whole `analyze` command, reading and writing included, on generated studies.
 //!
-//! `cargo bench` runs 1,000 to a million rows, and `cargo bench -- 10000000` the sizes given.
+//! `cargo bench` runs 1,000 to a million rows, and then each design at 200,000 rows against a plain study.
+//! `cargo bench -- 10000000` runs the sizes given, and `cargo bench -- designs` or `designs 50000` the designs alone.
 
 use std::error::Error;
+use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let given: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
-    let folder = tempfile::tempdir()?;
-    let seconds = |line: &str| -> Result<f64, Box<dyn Error>> {
-        let start = Instant::now();
-        let status =
-            Command::new(env!("CARGO_BIN_EXE_conformal-ite")).args(line.split(' ')).current_dir(&folder).status()?;
-        if status.success() { Ok(start.elapsed().as_secs_f64()) } else { Err(format!("{line}: {status}").into()) }
-    };
-    println!("{:>10}{:>10}{:>14}", "rows", "seconds", "median width");
-    for rows in if given.is_empty() { vec![1000, 10_000, 100_000, 1_000_000] } else { given } {
-        seconds(&format!("generate --scenario both-noisy --dim 20 --rows {rows} --output study.csv"))?;
-        let analyze =
-            "analyze study.csv --treatment treatment --outcome outcome --output out.csv --summary s.json --quiet";
-        let mut times = [seconds(analyze)?, seconds(analyze)?, seconds(analyze)?];
-        times.sort_by(f64::total_cmp);
-        let summary: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.path().join("s.json"))?)?;
-        let width = summary["intervals"]["median_width"].as_f64().unwrap_or(f64::INFINITY);
-        println!("{rows:>10}{:>10.2}{width:>14.3}", times[1]);
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const ANALYZE: &str =
+    "analyze study.csv --treatment treatment --outcome outcome --output out.csv --summary s.json --quiet";
+/// Each scenario, its flags, and its number of comparisons. The first is the plain study. All estimate the propensity.
+const DESIGNS: [(&str, &str, f64); 7] = [
+    ("both-noisy", "", 1.0),
+    ("clusters", "--cluster cluster", 1.0),
+    ("censoring", "--status status --horizon 3", 1.0),
+    ("dropout", "", 1.0),
+    ("survey-weights", "--weight weight", 1.0),
+    ("several-arms", "--arms all --control 0", 2.0),
+    ("ordinal", "--outcome-type ordinal", 1.0),
+];
+
+struct Cost {
+    seconds: f64,
+    /// The peak resident memory. NaN but on Linux.
+    megabytes: f64,
+}
+
+fn peak_megabytes(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(peak.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}
+
+fn run(folder: &Path, line: &str) -> Result<Cost> {
+    let (start, mut megabytes) = (Instant::now(), f64::NAN);
+    let mut child =
+        Command::new(env!("CARGO_BIN_EXE_conformal-ite")).args(line.split_whitespace()).current_dir(folder).spawn()?;
+    loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => return Ok(Cost { seconds: start.elapsed().as_secs_f64(), megabytes }),
+            Some(status) => return Err(format!("{line}: {status}").into()),
+            None => megabytes = peak_megabytes(child.id()).unwrap_or(megabytes),
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// The cost of the run with the median time of three, and the median width of its intervals.
+fn measure(folder: &Path, scenario: &str, rows: usize, flags: &str) -> Result<(Cost, f64)> {
+    run(folder, &format!("generate --scenario {scenario} --dim 20 --rows {rows} --output study.csv --quiet"))?;
+    let mut costs = (0..3).map(|_| run(folder, &format!("{ANALYZE} {flags}"))).collect::<Result<Vec<_>>>()?;
+    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let summary: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.join("s.json"))?)?;
+    Ok((costs.swap_remove(1), summary["intervals"]["median_width"].as_f64().unwrap_or(f64::INFINITY)))
+}
+
+fn sizes(folder: &Path, sizes: &[usize]) -> Result<()> {
+    println!("{:>10}{:>10}{:>10}{:>14}", "rows", "seconds", "peak MB", "median width");
+    for &rows in sizes {
+        let (Cost { seconds, megabytes }, width) = measure(folder, DESIGNS[0].0, rows, "")?;
+        println!("{rows:>10}{seconds:>10.2}{megabytes:>10.0}{width:>14.3}");
     }
     Ok(())
+}
+
+fn designs(folder: &Path, rows: usize) -> Result<()> {
+    println!("\n{rows} rows; the ratios are for each comparison, over the plain study");
+    println!("{:16}{:>10}{:>10}{:>12}{:>14}", "scenario", "seconds", "peak MB", "time ratio", "memory ratio");
+    let mut plain = None;
+    for (scenario, flags, comparisons) in DESIGNS {
+        let (Cost { seconds, megabytes }, _) = measure(folder, scenario, rows, flags)?;
+        let plain = plain.get_or_insert(Cost { seconds, megabytes });
+        let (time, memory) = (seconds / comparisons / plain.seconds, megabytes / comparisons / plain.megabytes);
+        println!("{scenario:16}{seconds:>10.2}{megabytes:>10.0}{time:>12.2}{memory:>14.2}");
+    }
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let given: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
+    let folder = tempfile::tempdir()?;
+    match (std::env::args().any(|word| word == "designs"), &given[..]) {
+        (true, _) => designs(folder.path(), given.first().copied().unwrap_or(200_000)),
+        (false, []) => {
+            sizes(folder.path(), &[1000, 10_000, 100_000, 1_000_000]).and_then(|()| designs(folder.path(), 200_000))
+        }
+        (false, _) => sizes(folder.path(), &given),
+    }
 }

@@ -209,7 +209,8 @@ pub(super) struct Simulate {
     #[arg(long, value_name = "N", default_value_t = Simulation::default().test_rows, help_heading = "The comparison")]
     pub test_rows: usize,
     /// LEARNER-SCORE pairs such as forest-cqr; auto, naive, nested-exact, nested-inexact, correlated; analyze;
-    /// oracle, unweighted, causal-forest, x-learner, bart-posterior; or the sets paper, learners, effects
+    /// oracle, unweighted, causal-forest, x-learner, bart-posterior; or the sets paper, learners, effects. A
+    /// conformal method with -no-design after its name ignores clusters, censoring and the like
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "The comparison")]
     pub methods: Vec<String>,
     /// Give the methods the true propensity

@@ -179,6 +179,8 @@ impl Generate {
         outputs.table("--output", &Observed(&study))?;
         outputs.table("--truth", &Identified(&Hidden(&study), &Copies::default()))?;
         console.warn(&outputs.warnings().collect::<Vec<_>>());
-        outputs.commit()
+        outputs.commit()?;
+        study.advice(Flags).into_iter().for_each(|advice| console.summarize(&(advice + "\n"), &[]));
+        Ok(())
     }
 }

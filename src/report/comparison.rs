@@ -1,8 +1,8 @@
 //! The sections of a simulation's result.
 
-use super::{Block, Section, Topic, or_dash, table};
+use super::{Block, Section, Topic, or_dash};
 use crate::IteMethod;
-use crate::simulate::{Comparison, Performance, Target};
+use crate::simulate::{Comparison, NO_DESIGN, Performance, Scenario, Target};
 use crate::words::{count, number, percent};
 
 impl Comparison {
@@ -35,6 +35,39 @@ fn by_decile(title: &str, results: &[&Performance], deciles: fn(&Performance) ->
     varies.then(|| Block::Table(std::iter::once(header).chain(results.iter().map(row)).collect()))
 }
 
+type Cell = fn(&Performance) -> Option<String>;
+
+fn figures(results: &[&Performance]) -> Block {
+    let columns: [(&str, Cell); 8] = [
+        ("method", |result| Some(result.method.clone())),
+        ("coverage", |result| Some(share(result.coverage))),
+        ("MC error", |result| result.coverage_error.map(share)),
+        ("width", |result| result.mean_width.map(number)),
+        ("over oracle", |result| result.width_ratio.map(|ratio| format!("{ratio:.2}"))),
+        ("unbounded", |result| Some(percent(result.unbounded_share))),
+        ("worst slab", |result| result.worst_slab.map(share)),
+        ("cate RMSE", |result| result.cate_rmse.map(number)),
+    ];
+    let filled = || columns.iter().filter(|(_, cell)| results.iter().any(|result| cell(result).is_some()));
+    let row = |result: &&Performance| filled().map(|(_, cell)| cell(result).unwrap_or_else(|| "-".into())).collect();
+    let header = filled().map(|(name, _)| (*name).to_owned()).collect();
+    Block::Table(std::iter::once(header).chain(results.iter().map(row)).collect())
+}
+
+/// What a scenario's design means for the figures.
+fn design(scenario: Scenario) -> Option<&'static str> {
+    match scenario {
+        Scenario::Clusters => Some("The new subjects come from new clusters."),
+        Scenario::Censoring => Some("The outcome is the time to the event or the horizon, whichever comes first."),
+        Scenario::Dropout => Some("The new subjects include those who would have dropped out."),
+        Scenario::SurveyWeights => Some("All figures are weighted, and so are over the population."),
+        Scenario::SeveralArms => {
+            Some("The figures are for arm 1 against arm 0, on new subjects like those of all three arms.")
+        }
+        _ => None,
+    }
+}
+
 pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     let Comparison { scenario, rows, dim, reps, test_rows, .. } = comparison;
     let origin = if scenario == "like" { "like yours".to_owned() } else { format!("from the scenario {scenario}") };
@@ -52,6 +85,10 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     if comparison.results.iter().any(|result| result.method == "analyze") {
         about.push("The method analyze is tried on the study's own subjects. They show one outcome each, so it can be narrower than the oracle for new subjects.".into());
     }
+    about.extend(scenario.parse().ok().and_then(design).map(String::from));
+    if comparison.results.iter().any(|result| result.method.ends_with(NO_DESIGN)) {
+        about.push(format!("A method that ends in {NO_DESIGN} takes the complete rows of two arms as independent, equally weighted and continuous."));
+    }
     if scenario == "like" {
         about.push(
             "This shows what your study's size, covariates and overlap allow if the models fitted to it are true. It cannot show hidden \
@@ -62,22 +99,6 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     about.extend((!comparison.input_notes.is_empty()).then(|| format!("File: {}.", comparison.input_notes.join("; "))));
     let mut sections = vec![Topic::Finding.section("Simulation", about.into_iter().map(Block::Paragraph).collect())];
     for (target, results) in comparison.shown() {
-        let rows = results.iter().map(|result| {
-            let (coverage, error, unbounded) =
-                (share(result.coverage), or_dash(result.coverage_error, share), percent(result.unbounded_share));
-            let ratio = or_dash(result.width_ratio, |ratio| format!("{ratio:.2}"));
-            [
-                result.method.clone(),
-                coverage,
-                error,
-                or_dash(result.mean_width, number),
-                ratio,
-                unbounded,
-                or_dash(result.worst_slab, share),
-            ]
-        });
-        let main =
-            table(["method", "coverage", "MC error", "mean width", "over oracle", "unbounded", "worst slab"], rows);
         let deciles = [
             by_decile("coverage by variance percentile", &results, |result| result.by_variance),
             by_decile("by percentile of mean effect", &results, |result| result.by_effect),
@@ -88,7 +109,8 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
             Target::Effect => "Intervals for the effect",
         };
         sections.push(
-            Topic::Results(target).section(title, std::iter::once(main).chain(deciles.into_iter().flatten()).collect()),
+            Topic::Results(target)
+                .section(title, std::iter::once(figures(&results)).chain(deciles.into_iter().flatten()).collect()),
         );
     }
     sections.extend(super::warnings(&comparison.warnings).into_iter().flatten());

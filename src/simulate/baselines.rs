@@ -59,8 +59,8 @@ impl HonestTree {
 
 impl Data {
     pub fn new(study: &Study, new: &Features) -> Self {
-        let (cohort, binner, units) =
-            (&study.cohort, Binner::fit(&study.cohort.x), Units::of(&study.cohort.outcome.values));
+        let cohort = &study.cohort;
+        let (binner, units) = (Binner::fit(&cohort.x), Units::of(&gather(&cohort.outcome.values, &cohort.used)));
         let y = cohort.outcome.values.iter().map(|y| y / units.scale).collect();
         Self {
             x: binner.apply(&cohort.x),

@@ -1,12 +1,12 @@
 //! Holds intervals against the truth.
 
 use super::law::{Law, Truth};
-use super::methods::Intervals;
+use super::methods::Answers;
 use super::slab::Slabs;
-use super::world::Synthetic;
+use super::synthetic::Synthetic;
 use crate::conformal::{Interval, Side};
 use crate::seed::Seed;
-use crate::stats::{deciles, mean, normal_quantile, share, variance};
+use crate::stats::{deciles, gather, mean, normal_quantile, variance};
 use crate::study::{Notes, Schema};
 use crate::{Result, Settings};
 
@@ -22,6 +22,7 @@ pub(super) struct Figures {
     pub worst_slab: Option<f64>,
     pub by_variance: [Option<f64>; 10],
     pub by_effect: [Option<f64>; 10],
+    pub cate_squared_error: Option<f64>,
 }
 
 /// What the true law says of one of a subject's Y(1), Y(0) and effect.
@@ -69,48 +70,76 @@ fn conditionals(law: &Law, truth: &Truth, noise: &[[f64; 2]], settings: &Setting
 pub(super) struct Judge {
     values: Vec<[f64; 3]>,
     conditionals: Vec<[Conditional; 3]>,
-    slabs: Slabs,
+    mean_effects: Vec<f64>,
+    /// Survey weights, or all 1.
+    weights: Vec<f64>,
+    /// Its search knows no weights.
+    slabs: Option<Slabs>,
     side: Side,
 }
 
 impl Judge {
-    pub fn new(law: &Law, subjects: &Synthetic, schema: &Schema, settings: &Settings, seed: Seed) -> Result<Self> {
+    /// For these `rows` of the subjects.
+    pub fn new(
+        law: &Law,
+        subjects: &Synthetic,
+        rows: &[usize],
+        schema: &Schema,
+        settings: &Settings,
+        seed: Seed,
+    ) -> Result<Self> {
         let mut stream = seed.stream();
         let noise: Vec<[f64; 2]> = (0..DRAWS).map(|_| law.draw_noise(&mut stream)).collect();
-        let x = schema.encode(&subjects.covariates, &mut Notes::new(subjects.y0.len()))?.to_array();
+        let x = schema.encode(&subjects.covariates, &mut Notes::new(subjects.y0.len()))?.select(rows).to_array();
+        let (truths, weights) = (gather(&subjects.truths, rows), &subjects.design.weights);
         Ok(Self {
-            values: subjects.y0.iter().zip(&subjects.y1).map(|(&y0, &y1)| targets([y0, y1])).collect(),
-            conditionals: subjects.truths.iter().map(|truth| conditionals(law, truth, &noise, settings)).collect(),
-            slabs: Slabs::new(x.view(), seed.child("slabs")),
+            values: rows.iter().map(|&row| targets([subjects.y0[row], subjects.y1[row]])).collect(),
+            conditionals: truths.iter().map(|truth| conditionals(law, truth, &noise, settings)).collect(),
+            mean_effects: truths.iter().map(law.mean_effect()).collect(),
+            weights: rows.iter().map(|&row| weights.get(row).copied().unwrap_or(1.0)).collect(),
+            slabs: weights.is_empty().then(|| Slabs::new(x.view(), seed.child("slabs"))),
             side: settings.side,
         })
     }
 
-    pub fn oracle(&self) -> Intervals {
-        [0, 1, 2].map(|k| Some(self.conditionals.iter().map(|row| row[k].oracle).collect()))
+    pub fn oracle(&self) -> Answers {
+        Answers {
+            intervals: [0, 1, 2].map(|k| Some(self.conditionals.iter().map(|row| row[k].oracle).collect())),
+            cate: None,
+        }
     }
 
-    pub fn figures(&self, target: usize, intervals: &[Interval]) -> Figures {
+    /// The weighted mean over the subjects that have a value.
+    fn average(&self, value: impl Fn(usize) -> Option<f64>) -> Option<f64> {
+        let terms = self.weights.iter().enumerate().filter_map(|(k, weight)| Some((weight * value(k)?, *weight)));
+        terms.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(sum, total)| sum / total)
+    }
+
+    /// For Y(1), Y(0) and the effect.
+    pub fn verdict(&self, answers: &Answers) -> [Option<Figures>; 3] {
+        let error = |cate: &Vec<f64>| self.average(|k| Some((cate[k] - self.mean_effects[k]).powi(2)));
+        [0, 1, 2].map(|target| {
+            let cate_squared_error = answers.cate.as_ref().filter(|_| target == 2).and_then(error);
+            Some(Figures { cate_squared_error, ..self.figures(target, answers.intervals[target].as_ref()?)? })
+        })
+    }
+
+    fn figures(&self, target: usize, intervals: &[Interval]) -> Option<Figures> {
         let covered: Vec<bool> =
             intervals.iter().zip(&self.values).map(|(interval, values)| interval.contains(values[target])).collect();
-        let widths: Vec<f64> =
-            intervals.iter().map(|interval| interval.width()).filter(|width| width.is_finite()).collect();
         let by_decile = |keys: Vec<f64>| {
             let (varies, deciles) = (keys.iter().any(|&key| key != keys[0]), deciles(&keys));
-            std::array::from_fn(|decile| {
-                let rows =
-                    covered.iter().zip(&deciles).filter(|&(_, &other)| other == decile).map(|(&covered, _)| covered);
-                (varies && deciles.contains(&decile)).then(|| share(rows))
-            })
+            std::array::from_fn(|decile| self.average(|k| (varies && deciles[k] == decile).then(|| covered[k].into())))
         };
-        Figures {
-            coverage: share(covered.iter().copied()),
-            mean_width: (!widths.is_empty()).then(|| mean(widths)),
-            oracle_width: mean(self.conditionals.iter().map(|row| row[target].oracle.width())),
-            unbounded_share: share(intervals.iter().map(|interval| !interval.is_bounded(sides(self.side)[target]))),
-            worst_slab: self.slabs.worst(&covered),
+        Some(Figures {
+            coverage: self.average(|k| Some(covered[k].into()))?,
+            mean_width: self.average(|k| Some(intervals[k].width()).filter(|width| width.is_finite())),
+            oracle_width: self.average(|k| Some(self.conditionals[k][target].oracle.width()))?,
+            unbounded_share: self.average(|k| Some(f64::from(!intervals[k].is_bounded(sides(self.side)[target]))))?,
+            worst_slab: self.slabs.as_ref().and_then(|slabs| slabs.worst(&covered)),
             by_variance: by_decile(self.conditionals.iter().map(|row| row[target].variance).collect()),
             by_effect: by_decile(self.conditionals.iter().map(|row| row[2].mean).collect()),
-        }
+            cate_squared_error: None,
+        })
     }
 }

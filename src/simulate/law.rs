@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 
 use crate::conformal::Interval;
 use crate::seed::Stream;
-use crate::stats::{Sorted, normal_cdf};
+use crate::stats::{Sorted, mean, normal_cdf, normal_quantile};
 
 /// A rising function of a standard normal, so that a normal correlation couples any two of them.
 pub(super) enum Noise {
@@ -36,6 +36,10 @@ pub(super) enum Link {
     Within(Interval),
     /// Whether it is above 0.
     Event,
+    /// The nearest whole number within a range.
+    Steps(Interval),
+    /// Its exponential, cut at the horizon.
+    Time { horizon: f64 },
 }
 
 pub(super) struct Law {
@@ -65,8 +69,23 @@ impl Law {
     pub fn outcomes(&self, truth: &Truth, noise: [f64; 2]) -> [f64; 2] {
         [0, 1].map(|arm| {
             let latent = truth.location[arm] + truth.scale[arm] * noise[arm];
-            if let Link::Within(range) = self.link { range.clamp(latent) } else { f64::from(latent > 0.0) }
+            match self.link {
+                Link::Within(range) => range.clamp(latent),
+                Link::Event => f64::from(latent > 0.0),
+                Link::Steps(range) => range.clamp(latent.round()) + 0.0,
+                Link::Time { horizon } => latent.exp().min(horizon),
+            }
         })
+    }
+
+    /// The true mean effect of any subject. A mean needs only each arm's own noise, taken at evenly spaced quantiles.
+    pub fn mean_effect(&self) -> impl Fn(&Truth) -> f64 {
+        let points = if self.is_normal() { 1 } else { 999 };
+        let at = |k: u16| {
+            self.noise.each_ref().map(|noise| noise.at(normal_quantile((f64::from(k) + 0.5) / f64::from(points))))
+        };
+        let grid: Vec<[f64; 2]> = (0..points).map(at).collect();
+        move |truth| mean(grid.iter().map(|&noise| self.outcomes(truth, noise)).map(|[y0, y1]| y1 - y0))
     }
 
     pub fn is_normal(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use rand::seq::IndexedRandom;
 
+use super::design::Design;
 use super::law::{Law, Link, Noise, Truth};
 use crate::Result;
 use crate::conformal::Interval;
@@ -15,8 +16,33 @@ use crate::{OutcomeType, Settings, Study};
 
 pub(super) struct FittedStudy<'a> {
     pub study: &'a Study,
-    /// For each of the study's used rows.
+    /// Its rows that are imitated: the used ones and, unless dropout is ignored, those that lack only an outcome.
+    pub rows: Vec<usize>,
+    /// For each of those.
     truths: Vec<Truth>,
+    /// Likewise the chance that the outcome is seen in each arm, unless none is missing.
+    seen: Vec<[f64; 2]>,
+}
+
+/// These would need a model of how a cluster's rows depend on each other, of the times beyond censoring, or of more outcomes.
+fn check_design(study: &Study) -> Result<()> {
+    for (setting, is_given, remedy) in [
+        ("`cluster`", study.cohort.clusters.is_some(), "try `scenario=clusters`"),
+        ("`status`", study.cohort.outcome.spec.horizon.is_some(), "try `scenario=censoring`"),
+        ("`arms`", study.arm_count() > 2, "name two with `treated` and `control`, or try `scenario=several-arms`"),
+    ] {
+        ensure!(!is_given, Settings, "`like` cannot imitate a study with {setting}; {remedy}");
+    }
+    Ok(())
+}
+
+/// Where too few drop out for a model, all of an arm have the same chance.
+fn seen_chances(study: &Study, weights: &Weights) -> Vec<[f64; 2]> {
+    let (enrolled, used) = (study.by_arm(&weights.enrolled), study.by_arm(&study.cohort.used));
+    let chance = |arm: usize, row: usize| {
+        weights.chances.seen[arm].get(row).copied().unwrap_or(used[arm].len() as f64 / enrolled[arm].len() as f64)
+    };
+    weights.enrolled.iter().filter(|_| enrolled != used).map(|&row| [chance(0, row), chance(1, row)]).collect()
 }
 
 impl<'a> FittedStudy<'a> {
@@ -27,10 +53,12 @@ impl<'a> FittedStudy<'a> {
         ensure!(
             spec.has_effect(),
             Settings,
-            "`like` needs a continuous or binary outcome, but '{}' is classes",
+            "`like` needs a continuous, ordinal or binary outcome, but '{}' is classes",
             spec.name
         );
-        let (e, x) = (Weights::of_study(study, settings)?, cohort.x.select(&cohort.used));
+        check_design(study)?;
+        let e = Weights::of_study(study, settings)?;
+        let x = cohort.x.select(&e.enrolled);
         let arms = study.by_arm(&cohort.used);
         let fit_arm = |arm: usize| -> Result<(Vec<f64>, Vec<f64>, Noise, Interval)> {
             let rows = seed.nth(arm).shuffled(&arms[arm]);
@@ -67,23 +95,41 @@ impl<'a> FittedStudy<'a> {
             location: [control.0[k], treated.0[k]],
             scale: [control.1[k], treated.1[k]],
         };
-        let truths = cohort.used.iter().enumerate().map(truth).collect();
+        let truths = e.enrolled.iter().enumerate().map(truth).collect();
         let support =
             Interval { lower: control.3.lower.min(treated.3.lower), upper: control.3.upper.max(treated.3.upper) };
-        let link =
-            if spec.kind == OutcomeType::Binary { Link::Event } else { Link::Within(support.within(spec.range)) };
-        Ok((Self { study, truths }, Law { noise: [control.2, treated.2], link, correlation }))
+        let link = match spec.kind {
+            OutcomeType::Binary => Link::Event,
+            OutcomeType::Ordinal => {
+                let steps = Sorted::new(gather(y, &cohort.used));
+                Link::Steps(Interval { lower: steps.quantile(0.0), upper: steps.quantile(1.0) })
+            }
+            _ => Link::Within(support.within(spec.range)),
+        };
+        let fitted = Self { study, truths, seen: seen_chances(study, &e), rows: e.enrolled };
+        Ok((fitted, Law { noise: [control.2, treated.2], link, correlation }))
+    }
+
+    pub fn has_design(&self) -> bool {
+        let cohort = &self.study.cohort;
+        !self.seen.is_empty() || cohort.survey.is_some() || cohort.outcome.spec.kind == OutcomeType::Ordinal
     }
 
     /// The study's own subjects if as many are asked for, and otherwise a resample of them.
-    pub fn draw(&self, rows: usize, stream: &mut Stream) -> Result<(Columns, Vec<Truth>)> {
+    pub fn draw(&self, rows: usize, stream: &mut Stream) -> Result<(Columns, Vec<Truth>, Design)> {
         let (cohort, all): (_, Vec<usize>) = (&self.study.cohort, (0..self.truths.len()).collect());
         let drawn = if rows == all.len() {
             crate::seed::Seed(rand::Rng::random(stream)).shuffled(&all)
         } else {
             (0..rows).flat_map(|_| all.choose(stream).copied()).collect()
         };
-        let x = cohort.x.select(&gather(&cohort.used, &drawn));
+        let sources = gather(&self.rows, &drawn);
+        let design = Design {
+            weights: cohort.survey.as_ref().map(|(_, weights)| gather(weights, &sources)).unwrap_or_default(),
+            seen: drawn.iter().filter_map(|&k| self.seen.get(k).copied()).collect(),
+            ..Design::default()
+        };
+        let x = cohort.x.select(&sources);
         let add = |all: Columns, j: usize| {
             let numbers = x.columns[j].iter().map(|&value| f64::from(value));
             let values = if x.kinds[j] == Kind::Number {
@@ -93,6 +139,6 @@ impl<'a> FittedStudy<'a> {
             };
             all.with(&cohort.schema.fields[j].name, values)
         };
-        Ok(((0..x.columns.len()).try_fold(Columns::new(rows), add)?, gather(&self.truths, &drawn)))
+        Ok(((0..x.columns.len()).try_fold(Columns::new(rows), add)?, gather(&self.truths, &drawn), design))
     }
 }

@@ -1,7 +1,8 @@
 //! The methods that a simulation compares.
 
 use super::baselines::{Data, bart_posterior};
-use super::world::{PROPENSITY, Synthetic};
+use super::synthetic::Synthetic;
+use crate::averages::{self, Context};
 use crate::choice::Choice;
 use crate::effects::arms::Arms;
 use crate::effects::counterfactuals::Counterfactuals;
@@ -9,12 +10,53 @@ use crate::effects::training;
 use crate::learn::Moments;
 use crate::model::{Body, Model};
 use crate::stats::normal_quantile;
-use crate::study::weights::Weights;
+use crate::study::weights::{Audience, Weights};
 use crate::study::{Assignment, Chance, Notes};
-use crate::{Error, Interval, IteMethod, LearnerKind, PropensityModel, Region, Result, Score, Settings, Study};
+use crate::summary::claim::Target;
+use crate::{
+    Dropout, Error, Interval, IteMethod, LearnerKind, PropensityModel, Region, Result, Score, Settings, Study,
+};
 
-/// Each subject's interval for Y(1), for Y(0) and for the effect, where a method gives one.
-pub(super) type Intervals = [Option<Vec<Interval>>; 3];
+/// What a method says of each subject, where it says anything.
+pub(super) struct Answers {
+    /// For Y(1), for Y(0) and for the effect.
+    pub intervals: [Option<Vec<Interval>>; 3],
+    /// The expected effect.
+    pub cate: Option<Vec<f64>>,
+}
+
+/// A conformal method with this after its name is not told the study's design.
+pub(crate) const NO_DESIGN: &str = "-no-design";
+
+/// A method in a comparison.
+pub(super) struct Entry {
+    pub name: String,
+    pub method: Method,
+    pub knows_design: bool,
+}
+
+impl Entry {
+    pub fn parse(name: String) -> Result<Self> {
+        let bare = name.strip_suffix(NO_DESIGN);
+        let method = Method::parse(bare.unwrap_or(&name))?;
+        let is_weighted = matches!(method, Method::Pair(..) | Method::Fit(_) | Method::Analyze);
+        crate::error::ensure!(
+            is_weighted || bare.is_none(),
+            Settings,
+            "`methods`: '{name}' has no meaning, since that method never uses a design"
+        );
+        Ok(Self { knows_design: is_weighted && bare.is_none(), method, name })
+    }
+
+    pub fn ignores_design(&self) -> bool {
+        self.name.ends_with(NO_DESIGN)
+    }
+}
+
+/// The settings of those who know no design.
+pub(super) fn without_design(settings: &Settings) -> Settings {
+    Settings { dropout: Dropout::Ignore, ..settings.clone() }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Method {
@@ -58,7 +100,7 @@ pub(super) fn expand(name: &str) -> Vec<String> {
 }
 
 impl Method {
-    pub fn parse(name: &str) -> Result<Self> {
+    fn parse(name: &str) -> Result<Self> {
         let named = NAMED.iter().find(|(other, _)| *other == name).map(|&(_, method)| method);
         let pair = || {
             name.split_once('-')
@@ -94,22 +136,10 @@ impl Method {
         }
     }
 
-    /// Not for the oracle, which needs the truth.
-    pub fn run(self, study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+    /// Not for the oracle, which needs the truth. Only the weighted methods look at `e`.
+    pub fn run(self, study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Answers> {
         match self {
-            Self::Analyze => {
-                let rows = study.by_arm(&study.cohort.used);
-                let predictors = Arms::new(study, settings, &rows)?.fit(study, settings)?;
-                Ok([
-                    None,
-                    None,
-                    Some(Counterfactuals::new(study, settings, e, &predictors).effects(
-                        &study.cohort.used,
-                        1,
-                        settings.level(),
-                    )?),
-                ])
-            }
+            Self::Analyze => analyze(study, e, settings),
             Self::Unweighted => {
                 let study = Study { assignment: Assignment::Treated(Chance::Constant(0.5)), ..study.clone() };
                 conformal(&study, &Weights::of_study(&study, settings)?, new, settings)
@@ -119,7 +149,7 @@ impl Method {
         }
     }
 
-    fn baseline(self, study: &Study, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
+    fn baseline(self, study: &Study, new: &Synthetic, settings: &Settings) -> Result<Answers> {
         let x = study.cohort.schema.encode(&new.covariates, &mut Notes::new(new.treated.len()))?;
         let (seed, z) = (settings.seed_for("baseline"), normal_quantile(1.0 - settings.side.tail(settings.alpha)));
         let intervals = |moments: &Moments, shift: f64, side| {
@@ -138,28 +168,54 @@ impl Method {
             let (centre, spread) = (0..x.rows)
                 .map(|row| (treated.centre[row] - control.centre[row], treated.spread[row].hypot(control.spread[row])))
                 .unzip();
-            return Ok([
+            let effect = Moments { centre, spread };
+            let intervals = [
                 intervals(&treated, 0.0, side),
                 intervals(&control, 0.0, side.mirrored()),
-                intervals(&Moments { centre, spread }, 0.0, side),
-            ]);
+                intervals(&effect, 0.0, side),
+            ];
+            return Ok(Answers { intervals, cate: Some(effect.centre) });
         }
         let data = Data::new(study, &x);
         let effect = if self == Self::CausalForest { data.causal_forest(seed) } else { data.x_learner(seed) };
         // These bound only the effect. That bounds Y(1) too where Y(0) is a constant, as in the paper.
         let untreated = crate::stats::gather(&study.cohort.outcome.values, &study.by_arm(&study.cohort.used)[0]);
         let is_constant = untreated.iter().all(|&y| y == untreated[0]);
-        Ok([intervals(&effect, untreated[0], side).filter(|_| is_constant), None, intervals(&effect, 0.0, side)])
+        let intervals =
+            [intervals(&effect, untreated[0], side).filter(|_| is_constant), None, intervals(&effect, 0.0, side)];
+        Ok(Answers { intervals, cate: Some(effect.centre) })
     }
 }
 
-fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Intervals> {
-    let columns = new.covariates.clone().with_numbers(PROPENSITY, new.propensity.iter().copied())?;
+/// The subjects for whom `analyze` is judged: those of the first two arms.
+pub(super) fn own_subjects(study: &Study) -> Vec<usize> {
+    study.cohort.used.iter().copied().filter(|&row| study.arm(row) < 2).collect()
+}
+
+fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answers> {
+    settings.check_study(crate::settings::Job::Analyze, study)?;
+    let (complete, rows) = (study.by_arm(&study.cohort.complete()), own_subjects(study));
+    let arms = Arms::new(study, settings, &complete)?;
+    let predictors = arms.fit(study, settings)?;
+    let effects = Counterfactuals::new(study, settings, weights, &predictors).effects(&rows, 1, settings.level())?;
+    let premises =
+        &arms.premises(study, settings, weights, Target::StudySubjects { has_effect: true }, |_| Audience::Everyone);
+    let found = averages::Answers::find(Context { study, settings, weights, premises }, &predictors)?.rows;
+    let cate = found.first().map(|first| rows.iter().map(|&row| first.expected[row].cate).collect());
+    Ok(Answers { intervals: [None, None, Some(effects)], cate })
+}
+
+fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Answers> {
     settings.check_study(crate::settings::Job::Fit, study)?;
     let (header, effects, _) = training::fit(study, settings, e, false)?;
-    let rows = Model { header, body: Body::Effects(Box::new(effects)) }.predict(&columns)?.rows;
+    let model = Model { header, body: Body::Effects(Box::new(effects)) };
+    let mut rows = model.predict_with(&new.as_new()?, None, &settings.progress)?.rows;
+    rows.retain(|row| row.comparison == 1);
     let hulls = |region: fn(&crate::Prediction) -> &Option<Region>| {
         rows.iter().map(|row| region(row).as_ref().map(Region::hull)).collect()
     };
-    Ok([hulls(|row| &row.y1), hulls(|row| &row.y0), rows.iter().map(|row| row.effect).collect()])
+    Ok(Answers {
+        intervals: [hulls(|row| &row.y1), hulls(|row| &row.y0), rows.iter().map(|row| row.effect).collect()],
+        cate: rows.iter().map(|row| Some(row.expected?.cate)).collect(),
+    })
 }

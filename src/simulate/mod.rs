@@ -1,6 +1,7 @@
 //! Repeats a study whose truth is known, and reports coverage and width by method.
 
 mod baselines;
+mod design;
 mod judge;
 mod law;
 mod like;
@@ -8,17 +9,19 @@ mod methods;
 mod results;
 mod scenario;
 mod slab;
+pub(crate) mod synthetic;
 mod world;
 
 use rayon::prelude::*;
 
 use self::judge::{Figures, Judge};
 use self::law::Link;
-use self::methods::Method;
+pub(crate) use self::methods::NO_DESIGN;
+use self::methods::{Entry, Method};
 pub use self::results::{Comparison, Performance, Target};
 pub use self::scenario::Scenario;
 pub use self::slab::worst_slab;
-pub use self::world::Synthetic;
+pub use self::synthetic::Synthetic;
 use self::world::{Origin, World};
 use crate::choice::Choice;
 use crate::error::ensure;
@@ -26,7 +29,7 @@ use crate::seed::Seed;
 use crate::settings::Job;
 use crate::study::weights::Weights;
 use crate::summary::{Warning, WarningKind};
-use crate::{IteMethod, Population, Progress, Result, Settings, Study};
+use crate::{IteMethod, Population, Result, Settings, Study};
 
 /// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line
 /// flag of the same name.
@@ -89,9 +92,12 @@ impl Simulation {
         self.compare(Some(study))
     }
 
-    fn named_methods(&self, is_like: bool) -> Result<Vec<(String, Method)>> {
+    fn named_methods(&self, is_like: bool) -> Result<Vec<Entry>> {
         let defaults: &[&str] = match () {
             () if is_like || self.scenario == Scenario::Binary => &["analyze", "auto", "oracle"],
+            () if self.scenario.has_design() => {
+                &["auto", "auto-no-design", "boosting-residual", "boosting-residual-no-design", "oracle"]
+            }
             () => &[
                 "auto-scaled",
                 "forest-cqr",
@@ -103,17 +109,17 @@ impl Simulation {
             ],
         };
         let given: Vec<&str> = self.methods.iter().map(|name| name.trim()).collect();
-        let mut methods: Vec<(String, Method)> = Vec::new();
+        let mut methods: Vec<Entry> = Vec::new();
         for name in if given.is_empty() { defaults } else { &given }.iter().flat_map(|name| methods::expand(name)) {
-            let method = Method::parse(&name)?;
-            if methods.iter().all(|(_, other)| *other != method) {
-                methods.push((name, method));
+            let entry = Entry::parse(name)?;
+            if methods.iter().all(|other| (other.method, other.knows_design) != (entry.method, entry.knows_design)) {
+                methods.push(entry);
             }
         }
         Ok(methods)
     }
 
-    fn check(&self, methods: &[(String, Method)]) -> Result<()> {
+    fn check(&self, methods: &[Entry]) -> Result<()> {
         let settings = &self.settings;
         ensure!(
             (1..=100_000).contains(&self.reps),
@@ -127,19 +133,19 @@ impl Simulation {
             "`ite_method` has no meaning for simulate; name it in `methods`"
         );
         ensure!(settings.population == Population::All, Settings, "`population` has no meaning for simulate");
-        let is_correlated = methods.iter().any(|(_, method)| *method == Method::Fit(IteMethod::Correlated));
+        let is_correlated = methods.iter().any(|entry| entry.method == Method::Fit(IteMethod::Correlated));
         ensure!(
             settings.rho.is_none() || is_correlated,
             Settings,
             "`rho` has no meaning without correlated in `methods`"
         );
-        methods.iter().try_for_each(|(_, method)| method.settings(settings, 0.0, false).check(Job::Fit))
+        methods.iter().try_for_each(|entry| entry.method.settings(settings, 0.0, false).check(Job::Fit))
     }
 
     /// Warns of each setting that none of the methods looks at.
-    fn unused_settings(&self, methods: &[(String, Method)], world: &World) -> Vec<Warning> {
+    fn unused_settings(&self, methods: &[Entry], world: &World) -> Vec<Warning> {
         let (given, default) = (&self.settings, Settings::default());
-        let any = |is: fn(&Method) -> bool| methods.iter().any(|(_, method)| is(method));
+        let any = |is: fn(&Method) -> bool| methods.iter().any(|entry| is(&entry.method));
         let open = (any(|method| matches!(method, Method::Fit(_) | Method::Analyze)), "leaves it open");
         let is_weighted = open.0 || any(|method| matches!(method, Method::Pair(..)));
         let conformal = (is_weighted || any(|method| *method == Method::Unweighted), "is conformal");
@@ -174,19 +180,19 @@ impl Simulation {
         let methods = self.named_methods(like.is_some())?;
         self.check(&methods)?;
         let world = World::new(self, like)?;
+        if let Some(Entry { name, .. }) = methods.iter().find(|entry| entry.ignores_design()) {
+            ensure!(world.has_design(), Settings, "`methods`: '{name}' has no meaning for studies that have no design");
+        }
         world.check_size("`test_rows`", self.test_rows)?;
         let stage = self.settings.progress.stage("simulating", self.reps);
-        let repeat = |rep| {
-            let figures = self.repetition(&world, &methods, self.settings.seed_for("simulate").nth(rep));
-            stage.advance(1);
-            figures
-        };
+        let repeat =
+            |rep| stage.run(1, || self.repetition(&world, &methods, self.settings.seed_for("simulate").nth(rep)));
         let reps: Vec<Result<_>> = (0..self.reps).into_par_iter().with_max_len(1).map(repeat).collect();
         let reps: Vec<Vec<[Option<Figures>; 3]>> = reps.into_iter().collect::<Result<_>>()?;
 
         let mut results = Vec::new();
         for (k, &target) in Target::ALL.iter().enumerate() {
-            for (m, (name, _)) in methods.iter().enumerate() {
+            for (m, Entry { name, .. }) in methods.iter().enumerate() {
                 let figures: Vec<&Figures> = reps.iter().filter_map(|rep| rep[m][k].as_ref()).collect();
                 results.extend((!figures.is_empty()).then(|| Performance::average(name, target, &figures)));
             }
@@ -216,22 +222,32 @@ impl Simulation {
     }
 
     /// All methods see the same study, the same estimated propensities and the same new subjects.
-    fn repetition(&self, world: &World, methods: &[(String, Method)], seed: Seed) -> Result<Vec<[Option<Figures>; 3]>> {
-        let settings = Settings { seed: seed.0, progress: Progress::default(), ..self.settings.clone() };
+    fn repetition(&self, world: &World, methods: &[Entry], seed: Seed) -> Result<Vec<[Option<Figures>; 3]>> {
+        let settings = Settings { seed: seed.0, progress: self.settings.progress.silent(), ..self.settings.clone() };
         let (subjects, new) =
             (world.draw(world.rows, seed.child("study"))?, world.draw(self.test_rows, seed.child("new"))?);
-        let study = world.study(&subjects)?;
+        let (study, plain_settings) = (world.inform(&subjects, subjects.study()?)?, methods::without_design(&settings));
+        let is_plain_needed =
+            world.has_design() && methods.iter().any(|entry| !entry.knows_design && entry.method != Method::Oracle);
+        let plain = is_plain_needed.then(|| world.inform(&subjects, subjects.study_without_design()?)).transpose()?;
         let e = Weights::of_study(&study, &settings)?;
-        let judge_of =
-            |subjects| Judge::new(&world.law, subjects, &study.cohort.schema, &settings, seed.child("judge"));
-        let judge = judge_of(&new)?;
-        let run = |&(_, method): &(String, Method)| {
-            let settings = method.settings(&settings, world.law.correlation, world.law.link == Link::Event);
-            let intervals =
-                if method == Method::Oracle { judge.oracle() } else { method.run(&study, &e, &new, &settings)? };
-            let own = (method == Method::Analyze).then(|| judge_of(&subjects)).transpose()?;
-            Ok([0, 1, 2]
-                .map(|target| Some(own.as_ref().unwrap_or(&judge).figures(target, intervals[target].as_ref()?))))
+        let plain_e = plain.as_ref().map(|plain| Weights::of_study(plain, &plain_settings)).transpose()?;
+        let judge_of = |subjects, rows: &[usize]| {
+            Judge::new(&world.law, subjects, rows, &study.cohort.schema, &settings, seed.child("judge"))
+        };
+        let judge = judge_of(&new, &Vec::from_iter(0..self.test_rows))?;
+        let run = |&Entry { method, knows_design, .. }: &Entry| {
+            settings.progress.check()?;
+            let (study, e, settings) = match plain.as_ref().zip(plain_e.as_ref()).filter(|_| !knows_design) {
+                Some((plain, e)) => (plain, e, &plain_settings),
+                None => (&study, &e, &settings),
+            };
+            let settings = method.settings(settings, world.law.correlation, world.law.link == Link::Event);
+            let answers =
+                if method == Method::Oracle { judge.oracle() } else { method.run(study, e, &new, &settings)? };
+            let own =
+                (method == Method::Analyze).then(|| judge_of(&subjects, &methods::own_subjects(study))).transpose()?;
+            Ok(own.as_ref().unwrap_or(&judge).verdict(&answers))
         };
         methods.iter().map(run).collect()
     }

@@ -67,12 +67,14 @@ records! {
         width_ratio: Option<f64>,
         /// The share of unbounded intervals.
         unbounded_share: f64,
-        /// The coverage in the worst slab.
+        /// The coverage in the worst slab. `None` under survey weights.
         worst_slab: Option<f64>,
         /// The coverage in each decile of the target's true conditional variance, lowest first. `None` where ties leave a decile empty.
         by_variance: [Option<f64>; 10],
         /// The coverage in each decile of the true mean effect.
         by_effect: [Option<f64>; 10],
+        /// For the effect: the root mean squared error of the method's expected effects, against the true ones.
+        cate_rmse: Option<f64>,
     }
 }
 
@@ -107,6 +109,7 @@ impl Performance {
             worst_slab: over(&|figures| figures.worst_slab),
             by_variance: std::array::from_fn(|decile| over(&|figures| figures.by_variance[decile])),
             by_effect: std::array::from_fn(|decile| over(&|figures| figures.by_effect[decile])),
+            cate_rmse: over(&|figures| figures.cate_squared_error).map(f64::sqrt),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use rand::Rng;
 use rand_distr::StandardNormal;
 
+use super::design::Design;
 use super::law::{Law, Link, Noise, Truth};
 use crate::Result;
 use crate::choice::{Choice, choice};
@@ -54,10 +55,28 @@ choice! {
         Categories = "categories",
         /// A yes-or-no outcome.
         Binary = "binary",
+        /// A trial of whole clusters, whose rows share most of their covariates and noise.
+        Clusters = "clusters",
+        /// Times to an event, some of them censored.
+        Censoring = "censoring",
+        /// The noisiest subjects are the likeliest to have no outcome.
+        Dropout = "dropout",
+        /// A survey with few of the noisiest subjects, who weigh the more.
+        SurveyWeights = "survey-weights",
+        /// A third arm, which takes most of the noisiest subjects.
+        SeveralArms = "several-arms",
+        /// An outcome in seven ordered steps.
+        Ordinal = "ordinal",
     }
 }
 
 const LEVELS: [usize; 2] = [40, 24];
+const HORIZON: f64 = 3.0;
+
+/// Clusters of 6, 10 and 14 rows take turns.
+fn cluster_of(row: usize) -> usize {
+    3 * (row / 30) + [6, 16].into_iter().filter(|&start| row % 30 >= start).count()
+}
 
 impl Scenario {
     fn has(self, word: &str) -> bool {
@@ -66,6 +85,17 @@ impl Scenario {
 
     pub(super) fn is_noisy_in_both_arms(self) -> bool {
         !(self == Self::Talk || self.has("paper") || self == Self::NoEffect)
+    }
+
+    pub(super) fn has_design(self) -> bool {
+        matches!(
+            self,
+            Self::Clusters | Self::Censoring | Self::Dropout | Self::SurveyWeights | Self::SeveralArms | Self::Ordinal
+        )
+    }
+
+    pub(super) fn is_trial(self) -> bool {
+        matches!(self, Self::Randomized | Self::Clusters)
     }
 
     pub(super) fn default_dim(self) -> usize {
@@ -88,6 +118,8 @@ impl Scenario {
         };
         let link = match self {
             Self::Binary => Link::Event,
+            Self::Censoring => Link::Time { horizon: HORIZON },
+            Self::Ordinal => Link::Steps(Interval { lower: 1.0, upper: 7.0 }),
             Self::ManyZeros => Link::Within(Interval { lower: 0.0, upper: f64::INFINITY }),
             _ => Link::Within(Interval::EVERYTHING),
         };
@@ -119,7 +151,14 @@ impl Scenario {
         };
         let shifted = |shift: f64| usual.location.map(|location| location + shift);
         match self {
-            Self::Randomized => Truth { propensity: 0.5, ..usual },
+            Self::Randomized | Self::Clusters => Truth { propensity: 0.5, ..usual },
+            Self::Censoring => {
+                Truth { location: shifted(-2.0).map(|location| location / 3.0), scale: [0.8; 2], ..usual }
+            }
+            Self::Dropout | Self::SurveyWeights | Self::SeveralArms => {
+                Truth { scale: [0.4 + 2.5 * x[3].powi(2); 2], ..usual }
+            }
+            Self::Ordinal => Truth { location: shifted(2.5), ..usual },
             Self::Confounded => Truth {
                 propensity: logistic(4.5 * (x[0] - 0.5)),
                 scale: [0.3 + 3.0 * x[0].powi(2), 0.3 + 3.0 * (1.0 - x[0]).powi(2)],
@@ -143,12 +182,31 @@ impl Scenario {
         }
     }
 
-    pub(super) fn draw(self, rows: usize, dim: usize, stream: &mut Stream) -> Result<(Columns, Vec<Truth>)> {
+    /// Adds a row with these covariates to a design.
+    fn enrol(self, design: &mut Design, row: usize, x: &[f64]) {
+        match self {
+            Self::Clusters => design.clusters.push(cluster_of(row)),
+            Self::Censoring => design.censoring_rates.push(0.3 + 0.3 * x[0]),
+            Self::Dropout => design.seen.push([0.95 - 0.7 * x[3], 0.95 - 0.8 * x[3]]),
+            Self::SurveyWeights => design.weights.push((100.0 * (2.5 * x[3]).exp()).round() / 100.0),
+            Self::SeveralArms => design.third_arm.push(0.05 + 0.7 * x[3]),
+            _ => {}
+        }
+    }
+
+    pub(super) fn draw(self, rows: usize, dim: usize, stream: &mut Stream) -> Result<(Columns, Vec<Truth>, Design)> {
+        let mut design = Design::default();
         let is_correlated = self == Self::Talk || self.has("corr");
         let (mut columns, mut x) = (Vec::from_iter((0..dim).map(|_| Vec::with_capacity(rows))), vec![0.0; dim]);
-        let truths = (0..rows).map(|_| {
+        let truths = (0..rows).map(|row| {
+            let follows_in_cluster = self == Self::Clusters && row > 0 && cluster_of(row) == cluster_of(row - 1);
             let common = 0.9f64.sqrt() * stream.sample::<f64, _>(StandardNormal);
-            for (x, column) in x.iter_mut().zip(&mut columns) {
+            for (j, (x, column)) in x.iter_mut().zip(&mut columns).enumerate() {
+                // Only x4 and x5 differ within a cluster.
+                if follows_in_cluster && j != 3 && j != 4 {
+                    column.push(*x);
+                    continue;
+                }
                 let uniform = if is_correlated {
                     normal_cdf(common + 0.1f64.sqrt() * stream.sample::<f64, _>(StandardNormal))
                 } else {
@@ -159,6 +217,7 @@ impl Scenario {
                 column.push(*x);
             }
             let truth = self.truth(&x);
+            self.enrol(&mut design, row, &x);
             if self == Self::Categories {
                 (0..2).for_each(|k| *columns[k + 1].last_mut().expect("a value was pushed") = level(&x, k) as f64);
             }
@@ -171,7 +230,7 @@ impl Scenario {
             }
             name => all.with_numbers(&name, values),
         };
-        Ok(((1..).zip(columns).try_fold(Columns::new(rows), add)?, truths))
+        Ok(((1..).zip(columns).try_fold(Columns::new(rows), add)?, truths, design))
     }
 }
 

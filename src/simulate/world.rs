@@ -1,61 +1,19 @@
 //! Draws subjects with both of their outcomes.
 
-use rand::Rng;
-
 use super::law::{Law, Link, Truth};
 use super::like::FittedStudy;
-use super::{Scenario, Simulation};
+use super::{Scenario, Simulation, Synthetic};
 use crate::error::ensure;
 use crate::memory::check_room;
 use crate::seed::Seed;
 use crate::study::Assignment;
 use crate::words::count;
-use crate::{Columns, Outcome, Result, Study};
-
-/// Subjects whose both outcomes are known.
-#[non_exhaustive]
-pub struct Synthetic {
-    /// Their covariates.
-    pub covariates: Columns,
-    /// Whether each was treated.
-    pub treated: Vec<bool>,
-    /// Each one's chance of that.
-    pub propensity: Vec<f64>,
-    /// Their outcomes without treatment.
-    pub y0: Vec<f64>,
-    /// Their outcomes with treatment.
-    pub y1: Vec<f64>,
-    pub(super) truths: Vec<Truth>,
-    is_binary: bool,
-}
-
-impl Synthetic {
-    pub(crate) fn observed(&self, row: usize) -> f64 {
-        if self.treated[row] { self.y1[row] } else { self.y0[row] }
-    }
-
-    fn outcome(&self) -> Result<Outcome> {
-        let observed = (0..self.treated.len()).map(|row| self.observed(row));
-        if self.is_binary {
-            Ok(Outcome::binary("outcome", observed.map(|y| y == 1.0)))
-        } else {
-            Outcome::continuous("outcome", observed)
-        }
-    }
-
-    /// What an analyst would see: one outcome each, and no propensity.
-    pub fn study(&self) -> Result<Study> {
-        Study::new(self.covariates.clone(), self.treated.iter().copied(), self.outcome()?)
-    }
-}
+use crate::{Interval, Result, Study};
 
 pub(super) enum Origin<'a> {
     Scenario(Scenario),
     Like(FittedStudy<'a>),
 }
-
-/// The column that gives a known propensity to the models. No covariate can have a padded name.
-pub(super) const PROPENSITY: &str = " propensity ";
 
 pub(super) struct World<'a> {
     pub origin: Origin<'a>,
@@ -84,9 +42,9 @@ impl<'a> World<'a> {
             let (fitted, law) = FittedStudy::fit(study, &simulation.settings, correlation)?;
             let known_propensity = known_propensity || !matches!(study.assignment, Assignment::Unknown);
             Self {
+                rows: simulation.rows.unwrap_or(fitted.rows.len()),
                 origin: Origin::Like(fitted),
                 law,
-                rows: simulation.rows.unwrap_or(study.cohort.used.len()),
                 dim: study.cohort.x.columns.len(),
                 known_propensity,
             }
@@ -102,7 +60,7 @@ impl<'a> World<'a> {
                 Settings,
                 "`dim` is {dim}, but the scenario {scenario} needs {least} to 10,000"
             );
-            let known_propensity = known_propensity || scenario == Scenario::Randomized;
+            let known_propensity = known_propensity || scenario.is_trial();
             Self {
                 origin: Origin::Scenario(scenario),
                 law: scenario.law(correlation),
@@ -115,39 +73,48 @@ impl<'a> World<'a> {
         Ok(world)
     }
 
+    pub fn has_design(&self) -> bool {
+        match &self.origin {
+            Origin::Scenario(scenario) => scenario.has_design(),
+            Origin::Like(fitted) => fitted.has_design(),
+        }
+    }
+
     pub fn check_size(&self, flag: &str, rows: usize) -> Result<()> {
         ensure!(
             rows >= 1 && rows.saturating_mul(self.dim + 10) <= 1 << 30,
             Settings,
             "{flag} is {rows}, but it must be at least 1 and give at most a billion values"
         );
-        let bytes = rows * (size_of::<f64>() * (self.dim + 3) + size_of::<Truth>() + size_of::<bool>());
+        let bytes = rows
+            * (size_of::<f64>() * (self.dim + if self.has_design() { 6 } else { 3 })
+                + size_of::<Truth>()
+                + size_of::<bool>());
         check_room(bytes, &format!("{} rows of {} covariates", count(rows), count(self.dim)), &format!("lower {flag}"))
     }
 
     pub fn draw(&self, rows: usize, seed: Seed) -> Result<Synthetic> {
         let mut stream = seed.stream();
-        let (covariates, truths) = match &self.origin {
+        let (covariates, truths, design) = match &self.origin {
             Origin::Scenario(scenario) => scenario.draw(rows, self.dim, &mut stream)?,
             Origin::Like(fitted) => fitted.draw(rows, &mut stream)?,
         };
-        let (y0, y1) =
-            truths.iter().map(|truth| self.law.outcomes(truth, self.law.draw_noise(&mut stream)).into()).unzip();
+        let noise = design.noise(rows, || self.law.draw_noise(&mut stream));
+        let (y0, y1) = truths.iter().zip(noise).map(|(truth, noise)| self.law.outcomes(truth, noise).into()).unzip();
         let propensity: Vec<f64> = truths.iter().map(|truth| truth.propensity).collect();
-        let treated = propensity.iter().map(|&propensity| stream.random_bool(propensity)).collect();
-        Ok(Synthetic { covariates, treated, propensity, y0, y1, truths, is_binary: self.law.link == Link::Event })
+        let mut treated = design.assign(&propensity, &mut stream);
+        let fates = design.play_out(&truths, &mut treated, &mut stream);
+        Ok(Synthetic { covariates, treated, propensity, y0, y1, truths, link: self.law.link, design, fates })
     }
 
-    /// The study of these subjects, with what this world lets an analyst know.
-    pub fn study(&self, subjects: &Synthetic) -> Result<Study> {
-        let mut study = subjects.study()?;
-        if let Origin::Like(fitted) = &self.origin {
-            study.cohort.outcome.spec.range = fitted.study.cohort.outcome.spec.range;
-        }
-        if self.known_propensity {
-            study.with_propensities(PROPENSITY, subjects.propensity.iter().copied())
-        } else {
-            Ok(study)
-        }
+    /// A study of these subjects, with what this world lets an analyst know.
+    pub fn inform(&self, subjects: &Synthetic, mut study: Study) -> Result<Study> {
+        let range = &mut study.cohort.outcome.spec.range;
+        *range = match (&self.origin, self.law.link) {
+            (Origin::Like(fitted), _) => fitted.study.cohort.outcome.spec.range,
+            (_, Link::Time { horizon }) => Interval { lower: 0.0, upper: horizon },
+            _ => *range,
+        };
+        if self.known_propensity { subjects.reveal_chances(study) } else { Ok(study) }
     }
 }

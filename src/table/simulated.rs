@@ -2,11 +2,12 @@
 
 use super::Table;
 use super::results::{Batch, Copies, Identified, Tabular};
+use crate::simulate::synthetic::DesignColumn;
 use crate::simulate::{Comparison, Performance, Synthetic};
 use crate::study::Values;
 
 impl Synthetic {
-    /// What an analyst would see: the covariates, `treatment` and `outcome`.
+    /// What an analyst would see: the covariates, `treatment`, `outcome` and any columns of the design.
     pub fn to_table(&self) -> Table {
         Observed(self).batch(0..self.treated.len())
     }
@@ -42,8 +43,14 @@ impl Tabular for Observed<'_> {
                 Values::Labels(labels) => batch.text(name, rows.clone().map(|row| labels.name(row))),
             }
         }
-        batch.counts("treatment", rows.clone().map(|row| Some(study.treated[row].into())));
-        batch.numbers("outcome", rows.map(|row| Some(study.observed(row))));
+        batch.counts("treatment", rows.clone().map(|row| Some(study.arm(row) as i64)));
+        batch.numbers("outcome", rows.clone().map(|row| study.observed(row)));
+        for (name, column) in study.design_columns() {
+            match column {
+                DesignColumn::Counts(count) => batch.counts(name, rows.clone().map(|row| Some(count(row) as i64))),
+                DesignColumn::Numbers(values) => batch.numbers(name, rows.clone().map(|row| Some(values[row]))),
+            }
+        }
     }
 }
 
@@ -83,5 +90,6 @@ impl Tabular for Comparison {
         column("worst_slab", &|result| result.worst_slab);
         (0..10).for_each(|k| column(&format!("variance_decile_{}", k + 1), &|result| result.by_variance[k]));
         (0..10).for_each(|k| column(&format!("effect_decile_{}", k + 1), &|result| result.by_effect[k]));
+        column("cate_rmse", &|result| result.cate_rmse);
     }
 }
