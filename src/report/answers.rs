@@ -21,9 +21,10 @@ pub(super) fn of(contrast: Contrast) -> Facts {
         (if summary.is_causal() { "Individuals" } else { "Results" }, Some(individuals::describe(contrast))),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
         ("Rule", contrast.policy.map(|found| rule(contrast, found))),
-        ("Subgroups", subgroups(summary, contrast.subgroups)),
     ];
-    answers.into_iter().filter_map(|(name, answer)| Some((name, answer?))).collect()
+    let names = std::iter::once("Subgroups").chain(std::iter::repeat(""));
+    let subgroups = names.zip(subgroups(summary, contrast.subgroups));
+    answers.into_iter().filter_map(|(name, answer)| Some((name, answer?))).chain(subgroups).collect()
 }
 
 fn average(contrast: Contrast, average: &AverageEffect) -> String {
@@ -43,14 +44,10 @@ fn average(contrast: Contrast, average: &AverageEffect) -> String {
         }
         Some(_) => format!("{treatment} harms on average. It {verb} {what}"),
     };
-    let mut sentences = vec![format!(
-        "{verdict}: {} against {}, a difference of {}{} (95% CI {}).",
-        summary.mean(average.mean1.estimate),
-        summary.mean(average.mean0.estimate),
-        summary.effect(effect.estimate),
-        summary.effect_unit(),
-        summary.limits(&effect)
-    )];
+    let ([difference, limits], unit) = (summary.effect_and_limits(&effect), summary.effect_unit());
+    let [control, treated] = [&average.mean0, &average.mean1].map(|mean| summary.mean(mean.estimate));
+    let mut sentences =
+        vec![format!("{verdict}: {treated} against {control}, a difference of {difference}{unit} (95% CI {limits}).")];
     sentences.extend(average.risk_ratio.as_ref().map(|ratio| {
         format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))
     }));
@@ -78,13 +75,12 @@ pub(super) fn needed_name(summary: &Summary, average: &AverageEffect) -> &'stati
     }
 }
 
-/// By custom it is rounded up.
 pub(super) fn subjects_needed(needed: f64) -> String {
-    count((needed - 1e-9).ceil() as usize)
+    if needed < 10.0 { format!("{needed:.1}") } else { count(needed.round() as usize) }
 }
 
 pub(super) fn needed_limits(needed: &Estimate) -> String {
-    let least = count(needed.lower as usize);
+    let least = subjects_needed(needed.lower);
     if needed.upper.is_finite() {
         format!("{least} to {}", subjects_needed(needed.upper))
     } else {
@@ -135,15 +131,16 @@ fn variation(summary: &Summary, found: &Heterogeneity) -> String {
 }
 
 /// The ends are rounded outward, so that they still hold.
-pub(super) fn share_range(limits: Interval) -> String {
+pub(super) fn share_ends(limits: Interval) -> [String; 2] {
     let steps = if limits.upper < 0.1 { 1000.0 } else { 100.0 };
-    let [lower, upper] = [(limits.lower * steps + 1e-9).floor(), (limits.upper * steps - 1e-9).ceil()];
-    format!("{} to {}", percent(lower / steps), percent(upper.max(0.0) / steps + 0.0))
+    [(limits.lower * steps + 1e-9).floor(), (limits.upper * steps - 1e-9).ceil()].map(|end| percent(end.abs() / steps))
 }
 
 fn shares(contrast: Contrast, shares: &Shares) -> String {
     let (summary, treatment) = (contrast.summary, capitalized(&contrast.treatment()));
-    let (raised, lowered, outcome) = (share_range(shares.raised), share_range(shares.lowered), summary.outcome_name());
+    let [raised, lowered] =
+        [shares.raised, shares.lowered].map(|limits| format!("between {}", share_ends(limits).join(" and ")));
+    let outcome = summary.outcome_name();
     let whom = if summary.design.weight_column.is_some() { "the population" } else { "subjects" };
     let margin = if summary.margin > 0.0 && !summary.is_binary() {
         format!(", counting only effects beyond {}", given(summary.margin))
@@ -191,12 +188,13 @@ pub(super) fn by_column(subgroups: &[Subgroup]) -> impl Iterator<Item = &[Subgro
     subgroups.chunk_by(|a, b| a.column == b.column)
 }
 
-fn subgroups(summary: &Summary, subgroups: &[Subgroup]) -> Option<String> {
+/// A sentence for each column.
+fn subgroups(summary: &Summary, subgroups: &[Subgroup]) -> Vec<String> {
     let sentence = |levels: &[Subgroup]| {
         let mut known: Vec<(&Subgroup, &Estimate)> =
             levels.iter().filter_map(|level| Some((level, level.effect.as_ref()?))).collect();
         let show = |&(level, effect): &(&Subgroup, &Estimate)| {
-            format!("{} for '{}'", summary.effect_with_limits(effect), shorten(&level.level, 40))
+            format!("'{}' {}", shorten(&level.level, 40), summary.effect_with_limits(effect))
         };
         let column = shorten(&levels[0].column, 60);
         if known.is_empty() {
@@ -214,5 +212,5 @@ fn subgroups(summary: &Summary, subgroups: &[Subgroup]) -> Option<String> {
     let mut sentences: Vec<String> = by_column(subgroups).take(MOST_SUBGROUP_COLUMNS).map(sentence).collect();
     let others = list(by_column(subgroups).skip(MOST_SUBGROUP_COLUMNS).map(|levels| &levels[0].column), 5);
     sentences.extend((!others.is_empty()).then(|| format!("For {others}, see `verbose`.")));
-    (!sentences.is_empty()).then(|| sentences.join(" "))
+    sentences
 }

@@ -139,12 +139,21 @@ impl Summary {
         }
     }
 
-    pub(super) fn limits(&self, effect: &Estimate) -> String {
-        format!("{} to {}", self.effect(effect.lower), self.effect(effect.upper))
+    /// The estimate and its limits, with no more digits than the largest of them has.
+    pub(super) fn effect_and_limits(&self, effect: &Estimate) -> [String; 2] {
+        let largest = self.effect(effect.lower.abs().max(effect.upper.abs()));
+        let decimals = largest.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+        let show = |value: f64| match self.effect_scale() * value {
+            value if largest.contains('e') || !value.is_finite() => number(value),
+            value if decimals > 0 => format!("{value:.decimals$}"),
+            value => given(value.round()),
+        };
+        [show(effect.estimate), format!("{} to {}", show(effect.lower), show(effect.upper))]
     }
 
     pub(super) fn effect_with_limits(&self, effect: &Estimate) -> String {
-        format!("{}{} ({})", self.effect(effect.estimate), self.effect_unit(), self.limits(effect))
+        let [estimate, limits] = self.effect_and_limits(effect);
+        format!("{estimate}{} ({limits})", self.effect_unit())
     }
 }
 

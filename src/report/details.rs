@@ -1,6 +1,6 @@
 //! The figures behind each answer, with that answer's own claim.
 
-use super::answers::{needed_limits, needed_name, share_range, subjects_needed};
+use super::answers::{needed_limits, needed_name, share_ends, subjects_needed};
 use super::contrast::Contrast;
 use super::individuals::directions;
 use super::{Block, Section, Topic, given, p_value, table};
@@ -20,7 +20,8 @@ fn row(name: &str, estimate: &Estimate, show: impl Fn(f64) -> String) -> [String
 }
 
 fn effect_row(summary: &Summary, name: &str, effect: &Estimate) -> [String; 3] {
-    row(name, effect, |value| summary.effect(value))
+    let [estimate, limits] = summary.effect_and_limits(effect);
+    [name.to_owned(), estimate, limits]
 }
 
 /// The head of a column of effects.
@@ -99,11 +100,8 @@ fn shares(contrast: Contrast) -> Option<Section> {
     let (summary, shares) = (contrast.summary, contrast.shares?);
     let margin = if summary.margin > 0.0 { format!(" by more than {}", given(summary.margin)) } else { String::new() };
     let rows = directions(summary).into_iter().zip([shares.raised, shares.lowered]);
-    let rows = rows.map(|(direction, limits)| [format!("{direction}{margin}"), share_range(limits)]);
+    let rows = rows.map(|(direction, limits)| [format!("{direction}{margin}"), share_ends(limits).join(" to ")]);
     let blocks = vec![
-        Block::Paragraph(
-            "No subject shows both outcomes, so these shares can only be bounded, however large the study.".into(),
-        ),
         table([if summary.better.is_some() { "subjects" } else { "outcome" }, "95% limits on the share"], rows),
         Block::Claim(shares.claim.text.clone()),
     ];
@@ -122,7 +120,10 @@ fn rule(contrast: Contrast) -> Option<Section> {
         percent(policy.share_treated)
     );
     let gains = [("over treating nobody", &policy.gain), ("over treating everybody", &policy.gain_over_all)];
-    let rows = gains.into_iter().map(|(name, gain)| effect_row(summary, name, gain));
+    let rows = gains
+        .into_iter()
+        .filter(|(_, gain)| gain.lower < gain.upper || gain.estimate != 0.0)
+        .map(|(name, gain)| effect_row(summary, name, gain));
     let blocks = vec![
         Block::Paragraph(text),
         table(["net gain a subject", &with_unit(summary, "estimate"), "95% limits"], rows),

@@ -56,7 +56,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let (does, all_do) =
         if has_margin { ("lies beyond the margin", "lie beyond the margin") } else { ("excludes 0", "exclude 0") };
     let counts = format!(
-        "{} {} ({} {up}, {} {down})",
+        "Of them, {} {} ({} {up}, {} {down})",
         count(decided),
         if decided == 1 { does } else { all_do },
         count(signs.raises),

@@ -1,7 +1,7 @@
 //! The sections that describe a study: its rows, its design, its subjects, and how it was learned.
 
 use super::{Block, Facts, Section, Topic, given, p_value, table};
-use crate::summary::{Arm, Characteristic, Description, NewSubjects, Summary, Weighting};
+use crate::summary::{Arm, ArmDropout, Characteristic, Description, FollowUp, NewSubjects, Summary, Weighting};
 use crate::words::{count, counted, date, list, number, percent};
 use crate::{Calibration, Population, PropensityModel};
 
@@ -151,21 +151,20 @@ pub(super) fn censoring_model(model: PropensityModel) -> String {
 
 fn follow_up(summary: &Summary) -> Option<Section> {
     let (arms, horizon) = (Some(&summary.design.follow_up).filter(|arms| !arms.is_empty())?, summary.design.horizon?);
-    let rows = arms.iter().enumerate().map(|(arm, own)| {
-        [
-            summary.arm_heading(arm),
-            count(own.events),
-            count(own.censored),
-            count(own.reached),
-            censoring_model(own.model),
-        ]
-    });
-    let blocks = vec![table(["arm", "events", "censored", "reached the horizon", "model of censoring"], rows)];
+    let row = |(arm, own): (usize, &FollowUp)| {
+        [summary.arm_heading(arm), count(own.events), count(own.censored), count(own.reached)]
+    };
+    let model =
+        |(arm, own): (usize, &FollowUp)| format!("{} ({})", censoring_model(own.model), summary.arm_heading(arm));
+    let blocks = vec![
+        table(["arm", "events", "censored", "reached the horizon"], arms.iter().enumerate().map(row)),
+        Block::Paragraph(format!("Censoring is modelled by {}.", list(arms.iter().enumerate().map(model), 9))),
+    ];
     Some(Topic::FollowUp.section(format!("Follow-up to {}", given(horizon)), blocks))
 }
 
 fn dropout(summary: &Summary) -> Option<Section> {
-    let sentence = |own: &crate::summary::ArmDropout| {
+    let sentence = |own: &ArmDropout| {
         let arm = summary.arm_labels.iter().position(|label| *label == own.label);
         let whom = arm.map(|arm| format!(" with {}", summary.arm_name(arm))).unwrap_or_default();
         let predictors =

@@ -45,7 +45,7 @@ fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
 fn asymptotic(summary: &Summary) -> Option<String> {
     let ignored =
         if summary.gamma > 1.0 { format!(" They ignore `gamma={}`.", given(summary.gamma)) } else { String::new() };
-    let text = format!("Averages, tests, shares and gains hold only in large studies, at 95%.{ignored}");
+    let text = format!("Averages, tests, shares and gains are asymptotic, and lack that guarantee.{ignored}");
     summary.contrasts().iter().any(|contrast| contrast.average.is_some()).then_some(text)
 }
 

@@ -12,10 +12,13 @@ mod mangled;
 mod model_file;
 mod outputs;
 mod released;
+mod reports;
 mod responders;
+mod simulated_designs;
 mod studies;
 #[path = "../../examples/support/mod.rs"]
 mod support;
 mod tables;
+mod tutorial;
 mod typed_files;
 mod workspace;

@@ -155,14 +155,15 @@ fn the_page_is_self_contained_and_escapes_names_and_labels() {
     let page = workspace.read("r.html");
     assert!(["<script", "<img", "<link", "http:", "https:", "NaN"].iter().all(|banned| !page.contains(banned)));
     let parts = [
-        "Finding",
+        "Findings",
         "may claim",
         "Warnings",
         "unbounded end",
+        "rows read",
+        "<td>&lt;script&gt;g = &lt;img/src=x&gt;",
         "Balance",
         "decile",
         "<td>&lt;img/src=x&gt;",
-        "Hidden confounding",
         "Candès 2021",
         "--report r.html",
     ];
@@ -172,7 +173,10 @@ fn the_page_is_self_contained_and_escapes_names_and_labels() {
 #[test]
 fn the_page_does_not_grow_with_the_study() {
     let workspace = Workspace::new();
-    workspace.run("generate --scenario randomized --rows 50000 --dim 5 --output study.csv");
-    workspace.run("analyze study.csv --treatment treatment --outcome outcome --propensity 0.5 --learner linear --output out.csv.gz --report r.html");
-    assert!(workspace.read("r.html").len() < 100_000);
+    let [small, large] = [1000, 30_000].map(|rows| {
+        workspace.run(&format!("generate --scenario randomized --rows {rows} --dim 5 --output study.csv"));
+        workspace.run("analyze study.csv --treatment treatment --outcome outcome --propensity 0.5 --learner linear --better higher --output out.csv.gz --report r.html");
+        workspace.read("r.html").len()
+    });
+    assert!(large < 100_000 && large < small * 11 / 10, "{small} and {large} bytes");
 }

@@ -19,12 +19,24 @@ fn table(rows: &[Vec<String>]) -> Markup {
     }
 }
 
+/// Keeps a line from breaking inside a flag or a p-value.
+fn prose(text: &str) -> Markup {
+    let text = text.replace("p = ", "p\u{a0}=\u{a0}").replace("p < ", "p\u{a0}<\u{a0}");
+    html! {
+        @for word in text.split_inclusive(' ') {
+            @if word.starts_with("--") && word.len() < 30 {
+                span.whole { (word.trim_end()) } " "
+            } @else { (word) }
+        }
+    }
+}
+
 fn block(block: &Block) -> Markup {
     html! {
         @match block {
-            Block::Paragraph(text) => p { (text) },
-            Block::Claim(text) => p.own-claim { (text) },
-            Block::Facts(facts) => dl { @for (name, value) in facts { dt { (name) } dd { (value) } } },
+            Block::Paragraph(text) => p { (prose(text)) },
+            Block::Claim(text) => p.own-claim { (prose(text)) },
+            Block::Facts(facts) => dl { @for (name, value) in facts { dt { (name) } dd { (prose(value)) } } },
             Block::Table(rows) if rows.len() > MOST_OPEN_ROWS => details {
                 summary { "Show all " (count(rows.len() - 1)) " rows" }
                 (table(rows))

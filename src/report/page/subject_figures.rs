@@ -63,6 +63,12 @@ pub(super) fn effects(summary: &Summary, picks: &Picks, width: f64) -> Option<Dr
         plot.legend(Mark::Line, INK, "expected effect");
         caption += " They are ordered by the effect expected at their covariates, which their own outcomes do not enter. A flat line means that the covariates do not tell them apart.";
     }
+    if summary.comparisons.len() > 1 && summary.command == "analyze" {
+        caption += " Subjects of other arms are left out.";
+    }
+    if cases.iter().any(|case| case.effect.width() == 0.0) {
+        caption += " A tick marks an interval that is a single value.";
+    }
     if cases.iter().any(|case| case.effect.width().is_infinite()) {
         caption += " An arrowhead marks an unbounded end.";
     }
@@ -110,7 +116,7 @@ fn story(contrast: Contrast, case: &Case) -> String {
     let why = if case.expected.is_some() { "has the median expected effect" } else { "was drawn at random" };
     let known = match case.treated.map(usize::from) {
         Some(own) => format!(
-            "They had {}, and their {name} was {}{}. With {} it would likely have been {}.",
+            "They received {}, and their {name} was {}{}. With {} it would likely have been {}.",
             arms[own],
             outcomes[own],
             if case.outcomes[own].hull().width() > 0.0 { ", since follow-up ended early" } else { "" },
@@ -180,7 +186,11 @@ pub(super) fn one(contrast: Contrast, picks: &Picks, width: f64) -> Option<Drawi
     }
     for (y, mean) in [0.0, 1.0].into_iter().zip(means.into_iter().flatten()) {
         plot.mark(Mark::Ring, mean, y, ORANGE);
-        plot.legend(Mark::Ring, ORANGE, "mean of subjects like them");
+        plot.legend(
+            Mark::Ring,
+            ORANGE,
+            &format!("{} among subjects like them", if summary.is_binary() { summary.risk_word() } else { "mean" }),
+        );
     }
     Some(plot.drawing(&story(contrast, case)))
 }
