@@ -88,7 +88,10 @@ impl Labelled<'_> {
         self.choose(&candidates, |trial, near_best| {
             let terms = Terms::fit(trial.x, &trial.labels.iter().map(|&label| label.into()).collect::<Vec<_>>());
             let terms = terms.matrix(&trial.x.select(trial.rows), trial.rows.len());
-            argmax(near_best.iter().map(|fit| -trial.imbalance(&terms, fit)))
+            let imbalances: Vec<f64> = near_best.iter().map(|fit| trial.imbalance(&terms, fit)).collect();
+            let least = imbalances.iter().copied().fold(f64::INFINITY, f64::min);
+            // A model that is not simpler must balance clearly better.
+            imbalances.iter().position(|&imbalance| imbalance <= 1.5 * least).unwrap_or(0)
         })
     }
 

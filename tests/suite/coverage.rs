@@ -156,8 +156,41 @@ fn auto_takes_naive_where_nested_exact_would_be_unbounded() {
         (Some(IteMethod::Naive), 1.0)
     );
     assert!(auto.intervals.unbounded_share < 0.5);
-    let trial = fit(&subjects.study().unwrap().randomized(0.5).unwrap(), &rigid(|_| ())).unwrap().1;
-    assert_eq!(trial.new_subjects.unwrap().ite_method, Some(IteMethod::NestedExact));
+}
+
+#[test]
+fn auto_takes_naive_where_it_is_bounded_and_gives_the_noisier_arm_more_misses() {
+    let draw = |rows, random: &mut Random| {
+        Subjects::draw(rows, random, |_, random| {
+            let noise = normal(random);
+            (0.5, [0.1 * noise, -3.0 * noise])
+        })
+    };
+    let [coverage, auto, nested] = repeat(12, |random| {
+        let (study, new) = (draw(1200, random).study()?.randomized(0.5)?, draw(500, random));
+        let run = |method| {
+            let (model, summary) = fit(&study, &rigid(|s| s.ite_method = method))?;
+            let effects: Vec<_> =
+                model.predict(&new.covariates())?.rows.iter().map(|row| row.effect.unwrap()).collect();
+            Ok((summary.new_subjects.unwrap(), mean(effects.iter().map(|effect| effect.width())), effects))
+        };
+        let ((method, auto, effects), (_, nested, _)) = (run(IteMethod::Auto)?, run(IteMethod::NestedExact)?);
+        assert!(method.ite_method == Some(IteMethod::Naive) && method.control_share.unwrap() <= 0.2);
+        Ok([mean(new.covered(effects)), auto, nested])
+    })
+    .unwrap();
+    assert!(coverage.reaches(0.9) && auto.is_clearly_below(nested), "{coverage} {auto} {nested}");
+}
+
+#[test]
+fn auto_takes_nested_exact_where_only_that_bounds_everybody() {
+    let subjects = Subjects::draw(3000, &mut Random::seed_from_u64(1), |x, random| {
+        (if x > 0.94 { 0.003 } else { 0.5 }, [normal(random), normal(random)])
+    });
+    let run = |method| fit(&subjects.known_study().unwrap(), &rigid(|s| s.ite_method = method)).unwrap().1;
+    let (auto, naive) = (run(IteMethod::Auto), run(IteMethod::Naive));
+    assert_eq!(auto.new_subjects.unwrap().ite_method, Some(IteMethod::NestedExact));
+    assert!(auto.intervals.unbounded_share == 0.0 && naive.intervals.unbounded_share > 0.01);
 }
 
 #[test]

@@ -129,13 +129,16 @@ fn the_average_effect_has_an_honest_interval() {
 fn the_claim_is_that_of_the_weakest_step() {
     let subjects = Subjects::confounded(300, &mut Random::seed_from_u64(14));
     let (known, unknown) = (subjects.known_study().unwrap(), subjects.study().unwrap());
+    let even = Subjects::draw(300, &mut Random::seed_from_u64(14), |_, random| (0.5, [0; 2].map(|_| normal(random))));
+    let even = even.study().unwrap().randomized(0.5).unwrap();
     let sites = Labels::from_numbers((0..300).map(|row| f64::from(row % 3)));
     let blocked = subjects.study().unwrap().with_strata("site", sites).unwrap();
     for (study, calibration, method, expected) in [
         (&known, Calibration::Split, IteMethod::NestedExact, Guarantee::FiniteSample),
         (&known, Calibration::Full, IteMethod::Naive, Guarantee::FiniteSample),
-        (&known, Calibration::CvPlus, IteMethod::Naive, Guarantee::NearNominal),
-        (&known, Calibration::JackknifePlus, IteMethod::NestedExact, Guarantee::NearNominal),
+        (&known, Calibration::CvPlus, IteMethod::Naive, Guarantee::Approximate),
+        (&even, Calibration::CvPlus, IteMethod::Naive, Guarantee::NearNominal),
+        (&even, Calibration::JackknifePlus, IteMethod::NestedExact, Guarantee::NearNominal),
         (&unknown, Calibration::Split, IteMethod::Naive, Guarantee::Approximate),
         (&blocked, Calibration::Split, IteMethod::Naive, Guarantee::Approximate),
         (&known, Calibration::Split, IteMethod::NestedInexact, Guarantee::None),
@@ -151,7 +154,7 @@ fn the_claim_is_that_of_the_weakest_step() {
         let Summary { claim, selection, .. } = analysis.summary();
         assert_eq!([claim.guarantee, selection.as_ref().unwrap().claim.guarantee], [expected; 2]);
     }
-    let correlated = fit(&known, &rigid(|s| (s.ite_method, s.rho) = (IteMethod::Correlated, Some(0.9)))).unwrap().1;
+    let correlated = fit(&known, &rigid(|s| (s.ite_method, s.rho) = (IteMethod::Correlated, Some(0.95)))).unwrap().1;
     assert!(
         correlated.claim.guarantee == Guarantee::None && message(&correlated, WarningKind::HighCorrelation).is_some()
     );

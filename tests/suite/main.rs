@@ -2,6 +2,8 @@
 
 mod command_line;
 mod coverage;
+mod decisions;
+mod designs;
 mod diagnostics;
 mod docs;
 mod files;
@@ -20,5 +22,6 @@ mod studies;
 mod support;
 mod tables;
 mod tutorial;
+mod traps;
 mod typed_files;
 mod workspace;

@@ -1,0 +1,233 @@
+//! Expected effects, heterogeneity, shares and rules, against known truth.
+
+use conformal_ite::summary::{Estimate, Summary};
+use conformal_ite::{Analysis, Better, Columns, Labels, Outcome, Result, Settings, Study, analyze, fit};
+use rand::{Rng, SeedableRng};
+
+use crate::studies::{logistic, rigid};
+use crate::support::{Random, mean, normal, normals, repeat};
+
+/// A study confounded by its first covariate.
+struct Known {
+    covariates: Columns,
+    x: Vec<[f64; 4]>,
+    y: Vec<[f64; 2]>,
+    treated: Vec<bool>,
+}
+
+impl Known {
+    fn draw(rows: usize, random: &mut Random, outcomes: impl Fn([f64; 4], &mut Random) -> [f64; 2]) -> Self {
+        let array = normals(rows, 4, random);
+        let x: Vec<[f64; 4]> = (0..rows).map(|row| std::array::from_fn(|j| array[[row, j]])).collect();
+        let treated = x.iter().map(|x| random.random_bool(logistic(0.6 * x[0]))).collect();
+        Self {
+            covariates: Columns::from_array(array.view()).unwrap(),
+            y: x.iter().map(|&x| outcomes(x, random)).collect(),
+            x,
+            treated,
+        }
+    }
+
+    fn observed(&self) -> impl Iterator<Item = f64> {
+        self.y.iter().zip(&self.treated).map(|(y, &treated)| y[usize::from(treated)])
+    }
+
+    fn study(&self) -> Result<Study> {
+        Study::new(self.covariates.clone(), self.treated.clone(), Outcome::continuous("y", self.observed())?)
+    }
+
+    fn analyze(&self, change: impl FnOnce(&mut Settings)) -> Result<Analysis> {
+        analyze(&self.study()?, &rigid(change))
+    }
+}
+
+/// The expected effect is 2 where the third covariate is positive, and −1 elsewhere.
+fn effect(x: [f64; 4]) -> f64 {
+    if x[2] > 0.0 { 2.0 } else { -1.0 }
+}
+
+fn two_kinds(rows: usize, rho: f64, random: &mut Random) -> Known {
+    Known::draw(rows, random, |x, random| {
+        let noise = normal(random);
+        [x[0] + noise, x[0] + effect(x) + rho * noise + (1.0 - rho * rho).sqrt() * normal(random)]
+    })
+}
+
+fn holds(limits: &Estimate, truth: f64) -> f64 {
+    f64::from(limits.lower <= truth && truth <= limits.upper)
+}
+
+fn cates(analysis: &Analysis) -> Vec<f64> {
+    analysis.subjects().map(|subject| subject.expected.unwrap().cate).collect()
+}
+
+fn error(estimates: &[f64], truths: impl Iterator<Item = f64>) -> f64 {
+    mean(estimates.iter().zip(truths).map(|(estimate, truth)| (estimate - truth).powi(2))).sqrt()
+}
+
+#[test]
+fn one_effect_for_all_is_not_called_varied_and_a_varying_one_is() {
+    let figures = |slope: f64, random: &mut Random| {
+        let known = Known::draw(500, random, |x, random| {
+            let y0 = x[0].sin() + x[1] - random.random::<f64>().ln();
+            [y0, y0 + 1.0 + slope * x[3]]
+        });
+        let analysis = known.analyze(|_| ())?;
+        let found = analysis.summary().heterogeneity.as_ref().unwrap();
+        let (driver, rise) = (&found.drivers[0], found.quintiles[4].estimate - found.quintiles[0].estimate);
+        let spread = error(&cates(&analysis), std::iter::repeat(mean(cates(&analysis))));
+        Ok([
+            f64::from(found.p_value < 0.05),
+            f64::from(driver.p_value < 0.05),
+            f64::from(driver.covariate == "x4"),
+            rise,
+            spread,
+        ])
+    };
+    let [rejects, driven, _, _, spread] = repeat(60, |random| figures(0.0, random)).unwrap();
+    assert!(
+        rejects.stays_under(0.05) && driven.stays_under(0.05) && spread.stays_under(0.05),
+        "{rejects} {driven} {spread}"
+    );
+    let [rejects, driven, named, rise, _] = repeat(12, |random| figures(0.7, random)).unwrap();
+    assert!(
+        [rejects, driven, named].iter().all(|share| share.mean > 0.9) && rise.reaches(1.5),
+        "{rejects} {driven} {named} {rise}"
+    );
+}
+
+#[test]
+fn cate_is_the_expected_effect_and_leaves_out_the_subjects_own_outcome() {
+    let mut known = two_kinds(1500, 0.0, &mut Random::seed_from_u64(1));
+    let before = known.analyze(|_| ()).unwrap();
+    let truths = || known.x.iter().map(|&x| effect(x));
+    let estimates: Vec<f64> = before.subjects().map(|subject| subject.estimate.unwrap()).collect();
+    assert!(
+        error(&cates(&before), truths()) < 0.5 && error(&estimates, truths()) > 1.0,
+        "{}",
+        error(&cates(&before), truths())
+    );
+    assert!(
+        before.subjects().map(|subject| subject.expected.unwrap()).all(|e| (e.mean1 - e.mean0 - e.cate).abs() < 1e-9)
+    );
+
+    let new = two_kinds(1000, 0.0, &mut Random::seed_from_u64(2));
+    let predicted = fit(&known.study().unwrap(), &rigid(|_| ())).unwrap().0.predict(&new.covariates).unwrap().rows;
+    let predicted: Vec<f64> = predicted.iter().map(|row| row.expected.unwrap().cate).collect();
+    assert!(error(&predicted, new.x.iter().map(|&x| effect(x))) < 0.5);
+
+    known.y[7] = known.y[7].map(|y| y + 4.0);
+    let after = known.analyze(|_| ()).unwrap();
+    assert!((cates(&after)[7] - cates(&before)[7]).abs() < 0.3, "its own outcome moved by 4");
+}
+
+#[test]
+fn means_are_means_when_few_buy() {
+    let [cate, estimate] = repeat(8, |random| {
+        let known = Known::draw(6000, random, |_, random| {
+            [0.04, 0.08].map(|chance| f64::from(random.random_bool(chance)) * -50.0 * random.random::<f64>().ln())
+        });
+        let analysis = known.analyze(|s| s.learner = conformal_ite::LearnerKind::Boosting)?;
+        let centres = analysis
+            .subjects()
+            .filter(|subject| subject.treated == Some(false))
+            .map(|subject| subject.estimate.unwrap());
+        Ok([mean(cates(&analysis)), mean(centres)])
+    })
+    .unwrap();
+    assert!(cate.reaches(2.0) && cate.stays_under(2.0) && !estimate.reaches(2.0), "{cate} {estimate}");
+}
+
+#[test]
+fn risks_their_ratio_and_the_effect_on_the_treated_hold() {
+    let [ratio, crude, on_treated] = repeat(24, |random| {
+        let risk = |x: [f64; 4]| 0.7 * logistic(2.0 * x[0]);
+        let known = Known::draw(1200, random, |x, random| {
+            [risk(x), risk(x) / 2.0].map(|risk| f64::from(random.random_bool(risk)))
+        });
+        let outcome = Outcome::binary("y", known.observed().map(|y| y == 1.0));
+        let analysis = analyze(
+            &Study::new(known.covariates.clone(), known.treated.clone(), outcome)?,
+            &rigid(|s| s.score = Default::default()),
+        )?;
+        assert!(
+            analysis
+                .subjects()
+                .map(|subject| subject.expected.unwrap())
+                .all(|e| [e.mean0, e.mean1].iter().all(|risk| (0.0..=1.0).contains(risk)))
+        );
+        let average = analysis.summary().average_effect.as_ref().unwrap();
+        assert!((average.number_needed.as_ref().unwrap().estimate * average.estimate + 1.0).abs() < 1e-9);
+        let of_arm =
+            |arm: bool| known.observed().zip(&known.treated).filter(move |pair| *pair.1 == arm).map(|pair| pair.0);
+        let truth = -mean(known.x.iter().zip(&known.treated).filter(|pair| *pair.1).map(|pair| risk(*pair.0) / 2.0));
+        let limits = average.risk_ratio.as_ref().unwrap();
+        Ok([
+            holds(limits, 0.5),
+            holds(limits, mean(of_arm(true)) / mean(of_arm(false))),
+            holds(&average.on_treated, truth),
+        ])
+    })
+    .unwrap();
+    assert!(ratio.reaches(0.95) && on_treated.reaches(0.95) && !crude.reaches(0.95), "{ratio} {on_treated} {crude}");
+}
+
+#[test]
+fn subgroups_and_a_rule_have_honest_limits() {
+    let [subgroup, pooled, gain, flattered, share] = repeat(24, |random| {
+        let known = two_kinds(800, 0.0, random);
+        let kinds = Labels::new(known.x.iter().map(|x| Some(if x[2] > 0.0 { "high" } else { "low" })));
+        let study = known.study()?.with_subgroups(Columns::new(800).with_labels("kind", kinds)?)?;
+        let analysis = analyze(&study, &rigid(|s| (s.better, s.cost) = (Some(Better::Higher), Some(1.0))))?;
+        let Summary { subgroups, policy, average_effect, .. } = analysis.summary();
+        let (high, policy) = (subgroups[0].effect.as_ref().unwrap(), policy.as_ref().unwrap());
+        let gained = mean(
+            analysis
+                .subjects()
+                .zip(&known.x)
+                .map(|(subject, &x)| f64::from(subject.treat.unwrap()) * (effect(x) - 1.0)),
+        );
+        // A rule that looked at each subject's own outcome would seem to gain this.
+        let hindsight = mean(analysis.subjects().map(|subject| (subject.estimate.unwrap() - 1.0).max(0.0)));
+        let everybody = average_effect.as_ref().unwrap().estimate;
+        assert!(
+            (policy.curve[20].gain.estimate - (everybody - 1.0)).abs() < 1e-9 && policy.curve[0].gain.estimate == 0.0
+        );
+        Ok([holds(high, 2.0), holds(high, everybody), holds(&policy.gain, gained), hindsight - gained, gained / 0.5])
+    })
+    .unwrap();
+    assert!(subgroup.reaches(0.95) && gain.reaches(0.95) && share.reaches(0.9), "{subgroup} {gain} {share}");
+    assert!(pooled.mean == 0.0 && !flattered.stays_under(0.0), "{pooled} {flattered}");
+}
+
+#[test]
+fn a_budget_is_kept_in_the_study_and_among_new_subjects() {
+    let (known, new) =
+        (two_kinds(1500, 0.0, &mut Random::seed_from_u64(3)), two_kinds(3000, 0.0, &mut Random::seed_from_u64(4)));
+    let thrifty = |s: &mut Settings| (s.better, s.budget) = (Some(Better::Lower), Some(0.2));
+    let own: Vec<bool> = known.analyze(thrifty).unwrap().subjects().map(|subject| subject.treat.unwrap()).collect();
+    let model = fit(&known.study().unwrap(), &rigid(thrifty)).unwrap().0;
+    let later: Vec<bool> = model.predict(&new.covariates).unwrap().rows.iter().map(|row| row.treat.unwrap()).collect();
+    assert!(mean(own.clone()) == 0.2 && (mean(later.clone()) - 0.2).abs() < 3.0 * (0.16f64 / 1000.0).sqrt());
+    for (treat, x) in [(own, &known.x), (later, &new.x)] {
+        assert!(mean(x.iter().zip(treat).filter(|pair| pair.1).map(|pair| effect(*pair.0))) < -0.9);
+    }
+}
+
+#[test]
+fn the_bounds_on_shares_hold_under_any_dependence_and_cannot_be_much_narrower() {
+    let mut shares = Vec::new();
+    for (seed, rho) in (0..).zip([-1.0, 0.0, 1.0]) {
+        let known = two_kinds(3000, rho, &mut Random::seed_from_u64(seed));
+        for margin in [0.0, 1.5] {
+            let analysis = known.analyze(|s| s.margin = Some(margin)).unwrap();
+            let found = analysis.summary().shares.clone().unwrap();
+            let [raised, lowered] =
+                [1.0, -1.0].map(|sign| mean(known.y.iter().map(|[y0, y1]| sign * (y1 - y0) > margin)));
+            assert!(found.raised.contains(raised) && found.lowered.contains(lowered), "{rho} {margin} {found:?}");
+            shares.extend((margin == 0.0).then_some(found.raised));
+        }
+    }
+    // Makarov's bounds are 0.341 and 0.809.
+    assert!(shares.iter().all(|raised| raised.lower > 0.25 && raised.upper < 0.89), "{shares:?}");
+}
