@@ -168,7 +168,7 @@ fn the_library_gives_the_table_of_the_command() -> conformal_ite::Result<()> {
     assert_eq!(model.needed_columns(), [("site", ColumnKind::Categories)]);
     let batch = table.to_arrow()?;
     let new = Table::from_arrow(&batch.schema(), &[batch.slice(0, 2), batch.slice(20, 1)])?;
-    let predict = |roles: &Roles| jobs::predict(&model, new.clone(), roles, &dialect, &Progress::default());
+    let predict = |roles: &Roles| jobs::predict(&model, new.clone(), roles, &dialect, None, &Progress::default());
     assert_eq!(
         predict(&from_value(json!({"id": "site"})).unwrap())?.to_table()?.text("site")?[2].as_deref(),
         Some("b")
