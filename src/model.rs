@@ -16,7 +16,8 @@ use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, R
 
 /// Learns from a study to give new subjects intervals for both outcomes and for their effect.
 pub fn fit(study: &Study, settings: &Settings) -> Result<(Model, Summary)> {
-    let (header, effects, summary) = training::fit(study, settings, &training::weigh(study, settings)?, true)?;
+    let (header, effects, summary) =
+        training::fit(study, settings, &training::weigh(study, settings)?, crate::averages::Depth::Whole)?;
     Ok((Model { header, body: Body::Effects(Box::new(effects)) }, summary))
 }
 

@@ -33,6 +33,14 @@ pub(crate) struct Context<'a> {
     pub premises: &'a Premises,
 }
 
+/// How much of a result is worked out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    Whole,
+    /// What a simulation judges: the rows' results, without the tests and checks.
+    Rows,
+}
+
 /// One comparison's results for each row of the study.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RowAnswers {
@@ -61,7 +69,7 @@ pub(crate) struct Answers {
 }
 
 impl Answers {
-    pub fn find(context: Context, predictors: &[Predictor]) -> Result<Self> {
+    pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let Context { study, settings, .. } = context;
         let (cohort, mut answers) = (&study.cohort, Self::default());
         let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_ROWS || cohort.sampler().count(rows) < 3;
@@ -74,16 +82,17 @@ impl Answers {
         let means = Means::fit(context, predictors)?;
         let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
         for treated in 1..study.arm_count() {
-            stage.run(1, || answers.add(context, &means, treated))?;
+            stage.run(1, || answers.add(context, &means, treated, depth))?;
         }
         Ok(Self { means: Some(means), ..answers })
     }
 
-    fn add(&mut self, context: Context, means: &Means, treated: usize) -> Result<()> {
+    fn add(&mut self, context: Context, means: &Means, treated: usize, depth: Depth) -> Result<()> {
         let (study, scores) = (context.study, Scores::new(context, means, treated));
+        let is_whole = depth == Depth::Whole;
         let ((fit, test), shares) = rayon::join(
-            || rayon::join(|| cate::fit(&scores), || heterogeneity::test(&scores)),
-            || shares::bound(&scores),
+            || rayon::join(|| cate::fit(&scores), || if is_whole { heterogeneity::test(&scores) } else { Ok(None) }),
+            || is_whole.then(|| shares::bound(&scores)),
         );
         let ((blend, expected), mut comparison) = (fit?, ArmComparison::default());
         let mut treat = Vec::new();
@@ -97,7 +106,7 @@ impl Answers {
             let (average, doubt) = average::estimate(&scores);
             self.warnings.extend(doubt.map(|warning| study.naming(treated, warning)));
             comparison.heterogeneity = test?.map(|p_value| heterogeneity::describe(&scores, p_value, &places));
-            if comparison.heterogeneity.is_none() && treated == 1 {
+            if comparison.heterogeneity.is_none() && treated == 1 && is_whole {
                 self.left_out.push("There is no test of heterogeneity, which needs a covariate and 15 subjects or clusters in each arm.".into());
             }
             comparison.subgroups = study
@@ -105,7 +114,7 @@ impl Answers {
                 .par_iter()
                 .flat_map_iter(|(name, values)| heterogeneity::subgroups(&scores, name, values))
                 .collect();
-            (comparison.average_effect, comparison.shares) = (Some(average), Some(shares));
+            (comparison.average_effect, comparison.shares) = (Some(average), shares);
             if let Some((policy, chosen)) = policy::learn(&scores, &expected, &places) {
                 (comparison.policy, treat) = (Some(policy), chosen);
             }

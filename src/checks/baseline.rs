@@ -42,7 +42,10 @@ pub(super) fn describe(cohort: &Cohort, arms: &[Vec<usize>]) -> Vec<Characterist
                 })
                 .collect(),
         };
-        let Kind::Category { levels } = cohort.x.kinds[column] else { return vec![characteristic(None)] };
+        let Kind::Category { levels } = cohort.x.kinds[column] else {
+            let is_indicator = values.iter().all(|&value| value == 0.0 || value == 1.0 || value.is_nan());
+            return vec![Characteristic { level: is_indicator.then(|| "1".to_owned()), ..characteristic(None) }];
+        };
         let mut counts = vec![0usize; levels];
         arms.iter().flatten().filter(|&&row| !values[row].is_nan()).for_each(|&row| counts[values[row] as usize] += 1);
         let mut shown: Vec<usize> = (0..levels).collect();

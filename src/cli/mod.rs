@@ -37,7 +37,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(set_handlers);
     let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
-    let console = Console::new(cli.quiet, cli.verbose, shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
+    let console =
+        Console::new(cli.quiet, cli.verbose, shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
     let Err(error) = dispatch(cli, &console) else { return 0 };
     console.fail(&error);
     if let Error::Settings(_) = error { 2 } else { 1 }

@@ -5,7 +5,7 @@ use super::arms::Arms;
 use super::counterfactuals::Counterfactuals;
 use super::observed::Imputer;
 use super::{responders, sensitivity};
-use crate::averages::{Answers, Context};
+use crate::averages::{Answers, Context, Depth};
 use crate::checks::Review;
 use crate::settings::Job;
 use crate::study::weights::{Audience, Weights};
@@ -38,7 +38,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         || Analysis::of_intervals(&counterfactuals),
         || {
             rayon::join(
-                || Answers::find(context, &predictors),
+                || Answers::find(context, &predictors, Depth::Whole),
                 || Review::of_study(study, settings, weights, &arms.0, &predictors),
             )
         },

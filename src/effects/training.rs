@@ -7,7 +7,7 @@ use super::counterfactuals::Counterfactuals;
 use super::nested::{Division, Nested};
 use super::new_subjects::Effects;
 use crate::averages::policy::Rule;
-use crate::averages::{Answers, Context};
+use crate::averages::{Answers, Context, Depth};
 use crate::checks::Review;
 use crate::predict::{Header, preview};
 use crate::predictor::{Predictor, Query};
@@ -21,12 +21,12 @@ use crate::{IteMethod, Result, Settings, Study};
 /// The rule's threshold is set on this many of the study's rows.
 const RULE_ROWS: usize = 10_000;
 
-/// Returns a model's two halves, and a summary. Without `is_reviewed` that lacks the checks.
+/// Returns a model's two halves, and a summary.
 pub(crate) fn fit(
     study: &Study,
     settings: &Settings,
     weights: &Weights,
-    is_reviewed: bool,
+    depth: Depth,
 ) -> Result<(Header, Effects, Summary)> {
     let (cohort, audience) = (&study.cohort, Audience::from(settings.population));
     let division = Division::new(study, settings);
@@ -44,8 +44,12 @@ pub(crate) fn fit(
     let premises = &arms.premises(study, settings, weights, Target::NewSubjects(method), |_| audience);
     let context = Context { study, settings, weights, premises };
     let (answers, review) = rayon::join(
-        || Answers::find(context, &predictors),
-        || is_reviewed.then(|| Review::of_study(study, settings, weights, &arms.0, &predictors)).transpose(),
+        || Answers::find(context, &predictors, depth),
+        || {
+            (depth == Depth::Whole)
+                .then(|| Review::of_study(study, settings, weights, &arms.0, &predictors))
+                .transpose()
+        },
     );
     let (mut answers, mut summary) =
         (answers?, arms.summary("fit", study, settings, weights, &predictors, |_| audience));

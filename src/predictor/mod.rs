@@ -25,7 +25,7 @@ use crate::learn::{Features, Training};
 use crate::progress::Stage;
 use crate::sampler::Sampler;
 use crate::seed::Seed;
-use crate::stats::gather;
+use crate::stats::{gather, mean};
 
 /// The group of each row. Without groups, all rows are in group 0.
 #[derive(Clone, Copy)]
@@ -264,7 +264,8 @@ impl Predictor {
     /// Under CV+, each row's centre from one model that saw neither it nor its cluster, by row of `data.x`.
     ///
     /// A row that calibrates has just one such model. The others get just one too: the mean of all would be less
-    /// noisy, and so would show which arm a row is in.
+    /// noisy, and so would show which arm a row is in. The models are moved to one level, since a fold with high
+    /// outcomes has a model with a low one, which would rank the rows backwards.
     pub fn held_out_centres(&self, data: Rows) -> Result<Option<Vec<f64>>> {
         if !matches!(self.scheme, Scheme::CvPlus { .. }) {
             return Ok(None);
@@ -284,15 +285,23 @@ impl Predictor {
             let any = serving.get(unit % serving.len().max(1));
             holders.get(&(unit, group)).or(any).into_iter().for_each(|&k| assigned[k].push(row));
         }
+        let common: Vec<usize> = data.rows.iter().copied().step_by(data.rows.len().div_ceil(64).max(1)).collect();
         let predict = |(member, rows): (&Member, &Vec<usize>)| match &member.model {
-            Model::Scorer(scorer) if !rows.is_empty() => {
-                let families = scorer.families(&data.x.select(rows))?;
-                Ok(rows.iter().enumerate().map(|(k, &row)| (row, families.centre(k))).collect())
+            Model::Scorer(scorer) => {
+                let families = scorer.families(&data.x.select(&[&rows[..], &common].concat()))?;
+                let level = mean((0..common.len()).map(|k| families.centre(rows.len() + k)));
+                Ok((level, rows.iter().enumerate().map(|(k, &row)| (row, families.centre(k))).collect()))
             }
-            _ => Ok(Vec::new()),
+            _ => Ok((0.0, Vec::new())),
         };
-        let predicted: Vec<Vec<_>> = self.members.par_iter().zip(&assigned).map(predict).collect::<Result<_>>()?;
-        predicted.into_iter().flatten().for_each(|(row, centre)| centres[row] = centre);
+        let predicted: Vec<(f64, Vec<_>)> =
+            self.members.par_iter().zip(&assigned).map(predict).collect::<Result<_>>()?;
+        for (member, (level, others)) in self.members.iter().zip(&predicted) {
+            let alike = self.members.iter().zip(&predicted).filter(|(other, _)| other.serves == member.serves);
+            let shift = mean(alike.map(|(_, (level, _))| *level)) - level;
+            let own = member.held.iter().flatten().map(|held| (held.row, held.centre));
+            own.chain(others.iter().copied()).for_each(|(row, centre)| centres[row] = centre + shift);
+        }
         Ok(Some(centres))
     }
 

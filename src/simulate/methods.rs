@@ -200,14 +200,16 @@ fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answ
     let effects = Counterfactuals::new(study, settings, weights, &predictors).effects(&rows, 1, settings.level())?;
     let premises =
         &arms.premises(study, settings, weights, Target::StudySubjects { has_effect: true }, |_| Audience::Everyone);
-    let found = averages::Answers::find(Context { study, settings, weights, premises }, &predictors)?.rows;
+    let found =
+        averages::Answers::find(Context { study, settings, weights, premises }, &predictors, averages::Depth::Rows)?
+            .rows;
     let cate = found.first().map(|first| rows.iter().map(|&row| first.expected[row].cate).collect());
     Ok(Answers { intervals: [None, None, Some(effects)], cate })
 }
 
 fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Answers> {
     settings.check_study(crate::settings::Job::Fit, study)?;
-    let (header, effects, _) = training::fit(study, settings, e, false)?;
+    let (header, effects, _) = training::fit(study, settings, e, averages::Depth::Rows)?;
     let model = Model { header, body: Body::Effects(Box::new(effects)) };
     let mut rows = model.predict_with(&new.as_new()?, None, &settings.progress)?.rows;
     rows.retain(|row| row.comparison == 1);

@@ -21,7 +21,7 @@ mod studies;
 #[path = "../../examples/support/mod.rs"]
 mod support;
 mod tables;
-mod tutorial;
 mod traps;
+mod tutorial;
 mod typed_files;
 mod workspace;

@@ -95,7 +95,8 @@ fn the_average_stays_in_range_and_says_when_it_is_rough() {
 fn a_category_in_one_arm_has_no_bound_in_the_study_or_later() {
     let mut subjects = trial(600, 4);
     subjects.treated[570..].fill(true);
-    let clinics = |rows: usize| Labels::new((0..600).map(|row| Some(if row >= 600 - rows { "c" } else { ["a", "b"][row % 2] })));
+    let clinics =
+        |rows: usize| Labels::new((0..600).map(|row| Some(if row >= 600 - rows { "c" } else { ["a", "b"][row % 2] })));
     let study = |rows| {
         let covariates = subjects.covariates().with_labels("clinic", clinics(rows)).unwrap();
         (
