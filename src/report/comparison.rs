@@ -41,9 +41,9 @@ fn figures(results: &[&Performance]) -> Block {
     let columns: [(&str, Cell); 8] = [
         ("method", |result| Some(result.method.clone())),
         ("coverage", |result| Some(share(result.coverage))),
-        ("MC error", |result| result.coverage_error.map(share)),
+        ("MC err", |result| result.coverage_error.map(share)),
         ("width", |result| result.mean_width.map(number)),
-        ("over oracle", |result| result.width_ratio.map(|ratio| format!("{ratio:.2}"))),
+        ("vs oracle", |result| result.width_ratio.map(|ratio| format!("{ratio:.2}"))),
         ("unbounded", |result| Some(percent(result.unbounded_share))),
         ("worst slab", |result| result.worst_slab.map(share)),
         ("cate RMSE", |result| result.cate_rmse.map(number)),

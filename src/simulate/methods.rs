@@ -9,6 +9,7 @@ use crate::effects::counterfactuals::Counterfactuals;
 use crate::effects::training;
 use crate::learn::Moments;
 use crate::model::{Body, Model};
+use crate::settings::Job;
 use crate::stats::normal_quantile;
 use crate::study::weights::{Audience, Weights};
 use crate::study::{Assignment, Chance, Notes};
@@ -193,7 +194,8 @@ pub(super) fn own_subjects(study: &Study) -> Vec<usize> {
 }
 
 fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answers> {
-    settings.check_study(crate::settings::Job::Analyze, study)?;
+    // Every method has the settings of a fit, and the two refuse the same designs.
+    settings.check_study(Job::Fit, study)?;
     let (complete, rows) = (study.by_arm(&study.cohort.complete()), own_subjects(study));
     let arms = Arms::new(study, settings, &complete)?;
     let predictors = arms.fit(study, settings)?;
@@ -208,7 +210,7 @@ fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answ
 }
 
 fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Answers> {
-    settings.check_study(crate::settings::Job::Fit, study)?;
+    settings.check_study(Job::Fit, study)?;
     let (header, effects, _) = training::fit(study, settings, e, averages::Depth::Rows)?;
     let model = Model { header, body: Body::Effects(Box::new(effects)) };
     let mut rows = model.predict_with(&new.as_new()?, None, &settings.progress)?.rows;
