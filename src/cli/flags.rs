@@ -211,7 +211,7 @@ pub(super) struct MethodFlags {
     /// The conformal score; threshold is for discrete outcomes
     #[arg(long, value_parser = choice::<Score>(), default_value_t)]
     score: Score,
-    /// auto is cv-plus for an arm under 5,000 rows, else split
+    /// auto is cv-plus for an arm under 2,500 rows, else split
     #[arg(long, value_name = "SCHEME", value_parser = choice::<Calibration>(), default_value_t)]
     calibration: Calibration,
     /// The share of rows that train under split calibration [default: 0.75]

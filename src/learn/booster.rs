@@ -7,13 +7,13 @@ use rayon::prelude::*;
 
 use super::Training;
 use super::loss::Loss;
-use super::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
+use super::trees::{Binned, Growth, Sample, Tree, add_trees, grow_on};
 use crate::sampler::Blocks;
 use crate::seed::{Seed, Stream};
-use crate::stats::Sorted;
 
 /// A tree is grown on at most this many consecutive rows, which keeps its cost flat in the study's size.
 const WINDOW: usize = 40_000;
+const RECENT_COLUMNS: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
@@ -47,6 +47,7 @@ struct Task<'a> {
     loss: Loss,
     growth: Growth,
     step: f32,
+    largest_bag: usize,
 }
 
 impl Booster {
@@ -77,7 +78,15 @@ impl Booster {
 
         let (step, rounds, patience) = if effort == Effort::Thorough { (0.1, 800, 15) } else { (0.2, 150, 8) };
         let x = training.bins().1;
-        let task = Task { x, blocks, y, loss, growth: growth(n, loss), step };
+        // Sequences that are averaged can each do with fewer rows.
+        let largest_bag = if sequences.len() == 1 {
+            WINDOW
+        } else if effort == Effort::Brisk {
+            6000
+        } else {
+            10_000
+        };
+        let task = Task { x, blocks, y, loss, growth: growth(n, loss), step, largest_bag };
         let (mut gained, mut best_gain, mut best_round) = (0.0, 0.0, 0);
         for round in 1..=rounds {
             let losses: Vec<(f64, f64)> = sequences.par_iter_mut().map(|sequence| sequence.advance(&task)).collect();
@@ -131,18 +140,22 @@ impl Sequence {
     fn advance(&mut self, task: &Task) -> (f64, f64) {
         let Task { x, y, .. } = *task;
         let loss = task.loss.adapted(y, &self.fit);
-        let rows = self.draw_rows(y.len(), task.blocks);
+        let rows = self.draw_rows(task);
         let mut samples: Vec<_> = rows
             .into_iter()
             .map(|row| Sample { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
             .collect();
-        let (partition, leaves) = grow(x, &mut samples, &task.growth, &mut self.stream);
+        let (partition, leaves) =
+            grow_on(x, &self.draw_columns(x.axes.len()), &mut samples, &task.growth, &mut self.stream);
         let values = leaves.iter().map(|leaf| match loss {
             // The pinball gradient has no scale, so the leaf takes the quantile of its residuals.
             Loss::Pinball(level) => {
                 let residuals =
                     samples[leaf.samples.clone()].iter().map(|s| y[s.row as usize] - self.fit[s.row as usize]);
-                Sorted::new(residuals.map(f64::from)).quantile(level.into()) as f32
+                let mut residuals: Vec<f32> = residuals.collect();
+                let Some(last) = residuals.len().checked_sub(1) else { return 0.0 };
+                let rank = ((last + 2) as f32 * level - 1.0).round().clamp(0.0, last as f32) as usize;
+                *residuals.select_nth_unstable_by(rank, f32::total_cmp).1
             }
             _ => leaf.total.0[0] / (leaf.total.weight() + task.growth.shrinkage),
         });
@@ -158,17 +171,46 @@ impl Sequence {
         (before, mean_loss(&self.fit))
     }
 
+    /// Of many columns, only every eighth tree searches all. The others take those that the latest trees split on, and
+    /// a few at random.
+    fn draw_columns(&mut self, count: usize) -> Vec<usize> {
+        if count <= 2 * RECENT_COLUMNS || self.trees.len().is_multiple_of(8) {
+            return (0..count).collect();
+        }
+        let used = self.trees.iter().rev().take(16).flat_map(|tree| &tree.partition.0).map(|split| split.column.into());
+        let mut columns = std::collections::BTreeSet::new();
+        for column in used {
+            if columns.len() < RECENT_COLUMNS {
+                columns.insert(column);
+            }
+        }
+        columns.extend((0..RECENT_COLUMNS / 2).map(|_| self.stream.random_range(0..count)));
+        columns.into_iter().collect()
+    }
+
     /// The next window of a large training set, or a random part of the units of a small one.
-    fn draw_rows(&mut self, n: usize, blocks: &Blocks) -> Vec<usize> {
+    fn draw_rows(&mut self, task: &Task) -> Vec<usize> {
+        let (n, blocks) = (task.y.len(), task.blocks);
         let (skipped, pool) = (self.held_out.clone(), n - self.held_out.len());
         let row = |place: usize| if place < skipped.start { place } else { place + skipped.len() };
         if pool > WINDOW * 3 / 2 {
             self.next_window = (self.next_window + WINDOW) % pool;
             (self.next_window..pool).chain(0..pool).take(WINDOW).map(row).collect()
         } else {
-            let units = (0..blocks.count()).map(|unit| blocks.rows_of(unit..unit + 1));
-            let units = units.filter(|rows| !skipped.contains(&rows.start));
-            units.filter(|_| self.stream.random::<u32>() < u32::MAX / 3 * 2).flatten().collect()
+            let cut = (f64::from(u32::MAX) * (task.largest_bag as f64 / pool as f64).min(2.0 / 3.0)) as u32;
+            if blocks.is_clustered() {
+                let units = (0..blocks.count()).map(|unit| blocks.rows_of(unit..unit + 1));
+                let units = units.filter(|rows| !skipped.contains(&rows.start));
+                return units.filter(|_| self.stream.random::<u32>() < cut).flatten().collect();
+            }
+            // Writing every row and advancing past the drawn ones avoids a branch that cannot be predicted.
+            let (mut rows, mut drawn) = (vec![0; pool], 0);
+            for place in 0..pool {
+                rows[drawn] = row(place);
+                drawn += usize::from(self.stream.random::<u32>() < cut);
+            }
+            rows.truncate(drawn);
+            rows
         }
     }
 }

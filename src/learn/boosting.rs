@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::booster::{Booster, Effort};
 use super::loss::Loss;
 use super::ridge::Solver;
@@ -83,10 +85,23 @@ pub(crate) struct Boosters {
 
 impl Boosters {
     pub fn fit(training: &Training, targets: &[(&[f32], Loss)], effort: Effort, seed: Seed) -> Self {
-        use rayon::prelude::*;
-        let binner = training.bins().0;
-        let fit = |(k, &(y, loss)): (usize, &(&[f32], Loss))| Booster::fit(training, y, loss, effort, seed.nth(k)).0;
-        Self { binner: binner.clone(), boosters: targets.par_iter().enumerate().map(fit).collect() }
+        Self::with_fits(training, targets, effort, seed).0
+    }
+
+    /// Returns also each function's fits, as [`Booster::fit`] gives them.
+    pub fn with_fits(
+        training: &Training,
+        targets: &[(&[f32], Loss)],
+        effort: Effort,
+        seed: Seed,
+    ) -> (Self, Vec<Vec<f64>>) {
+        let binner = training.bins().0.clone();
+        let fit = |(k, &(y, loss)): (usize, &(&[f32], Loss))| {
+            let (booster, fits) = Booster::fit(training, y, loss, effort, seed.nth(k));
+            (booster, fits.into_iter().map(f64::from).collect::<Vec<_>>())
+        };
+        let (boosters, fits) = targets.par_iter().enumerate().map(fit).unzip();
+        (Self { binner, boosters }, fits)
     }
 
     /// Each function's value for each row.

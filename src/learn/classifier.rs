@@ -6,14 +6,20 @@ use super::bart::{Bart, Likelihood};
 use super::booster::Effort;
 use super::boosting::Boosters;
 use super::custom::Custom;
+use super::derived::Expansion;
 use super::forest::Forest;
 use super::logistic::Logistic;
 use super::loss::Loss;
+use super::mixture::mixture;
+use super::network::{Network, Objective, Pupil};
 use super::propensity_tree::PropensityTree;
 use super::{Features, Learner, LearnerKind, MeanModel, Recipe, Training};
 use crate::Result;
 use crate::seed::Seed;
-use crate::stats::{logistic, mean};
+use crate::stats::logistic;
+
+/// A category of many levels gets level means for at most this many classes.
+const MOST_ENCODED: usize = 20;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Method<'a> {
@@ -28,7 +34,13 @@ pub(crate) enum Method<'a> {
     /// Extremely randomized trees, recalibrated on their out-of-bag predictions.
     DeepForest,
     Bart,
+    Network,
+    /// The likeliest mixture of other methods.
     Blend,
+    /// The blend, or one of its parts if that has clearly smaller sets at this miss rate.
+    Smallest {
+        alpha: f64,
+    },
     Custom(&'a dyn Learner),
 }
 
@@ -43,7 +55,13 @@ impl<'a> Method<'a> {
             LearnerKind::Forest => Self::Forest,
             LearnerKind::Bart => Self::Bart,
             LearnerKind::Linear => Self::Logistic { penalty: recipe.penalty },
+            LearnerKind::Network => Self::Network,
         }
+    }
+
+    /// The deep forest makes its own.
+    fn takes_level_means(self) -> bool {
+        !matches!(self, Self::Constant | Self::Tree | Self::DeepForest | Self::Custom(_))
     }
 }
 
@@ -59,6 +77,9 @@ pub(crate) enum Core {
     Blend(Vec<(Classifier, f64)>),
     Custom(Custom),
     DeepForest(Vec<MeanModel>),
+    Network(Network),
+    /// A blend, perhaps of one classifier, that sees derived columns.
+    Expanded(Expansion, Vec<(Classifier, f64)>),
 }
 
 #[derive(Debug)]
@@ -74,6 +95,15 @@ impl Classifier {
             modelled.map(|class| y.iter().map(|&other| f32::from(usize::from(other) == class)).collect()).collect()
         };
         let can_learn = y.len() >= 12 && training.blocks.count() >= 4 && y.iter().any(|&class| class != y[0]);
+        if can_learn && method.takes_level_means() && Expansion::has_many_levels(&training.x) {
+            let indicators = indicators();
+            let targets: Vec<&[f32]> = indicators.iter().take(MOST_ENCODED).map(Vec::as_slice).collect();
+            if let (expansion, Some(expanded)) = Expansion::of_levels(training, &targets)? {
+                let inner = Self::fit(method, &expanded, y, classes, seed)?;
+                let parts = if let Core::Blend(parts) = inner.core { parts } else { vec![(inner, 1.0)] };
+                return Ok(Self { classes, core: Core::Expanded(expansion, parts) });
+            }
+        }
         let core = match if can_learn { method } else { Method::Constant } {
             Method::Constant => {
                 let mut counts = vec![0.5; classes];
@@ -95,11 +125,16 @@ impl Classifier {
                 Core::DeepForest(indicators().par_iter().enumerate().map(fit).collect::<Result<_>>()?)
             }
             Method::Bart => {
-                let fit = |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, seed.nth(k)).0;
+                let fit = |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, 1, seed.nth(k)).0;
                 Core::Bart(indicators().par_iter().enumerate().map(fit).collect())
             }
             Method::Custom(learner) => Core::Custom(Custom::fit_labels(learner, &training.x, y, classes, seed)?),
-            Method::Blend => Core::Blend(blend(training, y, classes, seed)?),
+            Method::Network => {
+                let y: Vec<f32> = y.iter().map(|&label| label.into()).collect();
+                Core::Network(Pupil::new(training, &y, Objective::Classes(classes), seed).finished().0)
+            }
+            Method::Blend => Core::Blend(mixture(training, y, classes, None, seed)?),
+            Method::Smallest { alpha } => Core::Blend(mixture(training, y, classes, Some(alpha), seed)?),
         };
         Ok(Self { classes, core })
     }
@@ -122,18 +157,11 @@ impl Classifier {
                 };
                 models.iter().map(chances).collect()
             }
+            Core::Network(model) => model.predict(x),
+            Core::Expanded(expansion, parts) => self.mix(parts, &expansion.apply(x))?,
             Core::Bart(models) => models.iter().map(|model| model.predict(x).centre).collect(),
             Core::Custom(model) => model.chances(x, self.classes)?,
-            Core::Blend(parts) => {
-                let mut sums = vec![vec![0.0; x.rows]; self.classes];
-                for (part, weight) in parts {
-                    sums.iter_mut()
-                        .flatten()
-                        .zip(part.predict(x)?.iter().flatten())
-                        .for_each(|(sum, p)| *sum += weight * p);
-                }
-                sums
-            }
+            Core::Blend(parts) => self.mix(parts, x)?,
         };
         if odds.len() < self.classes {
             odds.insert(0, odds[0].iter().map(|p| 1.0 - p).collect());
@@ -145,6 +173,14 @@ impl Classifier {
         Ok(odds)
     }
 
+    fn mix(&self, parts: &[(Self, f64)], x: &Features) -> Result<Vec<Vec<f64>>> {
+        let mut sums = vec![vec![0.0; x.rows]; self.classes];
+        for (part, weight) in parts {
+            sums.iter_mut().flatten().zip(part.predict(x)?.iter().flatten()).for_each(|(sum, p)| *sum += weight * p);
+        }
+        Ok(sums)
+    }
+
     /// Each learner's share of the probabilities.
     pub fn makeup(&self) -> Vec<(&str, f64)> {
         let name = match &self.core {
@@ -154,35 +190,13 @@ impl Classifier {
             Core::Boosting(_) => "boosting",
             Core::Forest(_) => "forest",
             Core::DeepForest(_) => "deep-forest",
+            Core::Network(_) => "network",
             Core::Bart(_) => "bart",
             Core::Custom(model) => &model.name,
-            Core::Blend(parts) => return parts.iter().map(|(part, weight)| (part.makeup()[0].0, *weight)).collect(),
+            Core::Blend(parts) | Core::Expanded(_, parts) => {
+                return parts.iter().map(|(part, weight)| (part.makeup()[0].0, *weight)).collect();
+            }
         };
         vec![(name, 1.0)]
     }
-}
-
-/// The mixture with the best likelihood on a quarter of the training rows, refitted on all of them.
-fn blend(training: &Training, y: &[u8], classes: usize, seed: Seed) -> Result<Vec<(Classifier, f64)>> {
-    let rows: Vec<usize> = (0..training.blocks.cut(40_000)).collect();
-    let (held_out, rest) = rows.split_at(training.blocks.select(&rows).folds(4)[0].end);
-    let (x, inner) = (training.x.select(held_out), training.select(rest));
-    let methods = [Method::Logistic { penalty: None }, Method::Boosting(Effort::Thorough), Method::Forest];
-    let likelihoods = |&method: &Method| {
-        let p = Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?
-            .predict(&x)?;
-        Ok(held_out.iter().map(|&row| p[usize::from(y[row])][row]).collect())
-    };
-    let likelihoods: Vec<Vec<f64>> = methods.par_iter().map(likelihoods).collect::<Result<_>>()?;
-    // Expectation–maximization, stopped early, which keeps the weights of near ties near each other.
-    let mut weights = [1.0 / 3.0; 3];
-    for _ in 0..100 {
-        let mixed = |row: usize| (0..3).map(|k| weights[k] * likelihoods[k][row]).sum::<f64>();
-        weights = [0, 1, 2].map(|k| mean(held_out.iter().map(|&row| weights[k] * likelihoods[k][row] / mixed(row))));
-    }
-    let kept: Vec<(Method, f64)> = methods.into_iter().zip(weights).filter(|&(_, weight)| weight >= 0.1).collect();
-    let total: f64 = kept.iter().map(|(_, weight)| weight).sum();
-    kept.par_iter()
-        .map(|&(method, weight)| Ok((Classifier::fit(method, training, y, classes, seed)?, weight / total)))
-        .collect()
 }

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use super::ridge::Solver;
 use super::terms::{Form, Term, Terms};
 use super::vector::dot;
-use super::{Features, Kind, Training};
+use super::{Features, Kind, LearnerKind, Training};
 use crate::Result;
 use crate::stats::{mean, variance};
 
 /// Products are sought on this many rows, among this many terms.
 const SEARCH_ROWS: usize = 5000;
+const FEWEST_ROWS: usize = 40;
 const MOST_FACTORS: usize = 30;
 const MOST_PRODUCTS: usize = 6;
 /// A standardized factor is held within this distance of 0, so that a few rows cannot make a product.
@@ -56,8 +57,24 @@ impl Expansion {
     /// Returns also the training rows with the new columns, unless there are none. No row's own targets
     /// are in its level means.
     pub fn fit(training: &Training, targets: &[&[f32]]) -> Result<(Self, Option<Training>)> {
+        Self::search(training, targets, true)
+    }
+
+    /// The same, but a learner that was asked for by name gets no products, so that it stays what its name says.
+    pub fn for_kind(kind: LearnerKind, training: &Training, targets: &[&[f32]]) -> Result<(Self, Option<Training>)> {
+        Self::search(training, targets, kind == LearnerKind::Auto)
+    }
+
+    pub fn of_levels(training: &Training, targets: &[&[f32]]) -> Result<(Self, Option<Training>)> {
+        Self::search(training, targets, false)
+    }
+
+    fn search(training: &Training, targets: &[&[f32]], has_products: bool) -> Result<(Self, Option<Training>)> {
         let x = &training.x;
         let (replaced, kept): (Vec<usize>, Vec<usize>) = (0..x.columns.len()).partition(|&j| has_many_levels(x, j));
+        if x.rows < FEWEST_ROWS || replaced.is_empty() && !has_products {
+            return Ok((Self::default(), None));
+        }
         let rows: Vec<usize> = (0..training.blocks.cut(SEARCH_ROWS)).collect();
         let first = training.with(x.select(&rows).select_columns(&kept), &rows);
         let (mut added, mut columns, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
@@ -77,7 +94,8 @@ impl Expansion {
                     errors.iter_mut().zip(&columns[columns.len() - 2]).for_each(|(e, &effect)| *e -= f64::from(effect));
                 }
             }
-            for (a, b) in products(&design, &ridge.line.slopes, &training.select(&rows), &errors) {
+            let found = has_products.then(|| products(&design, &ridge.line.slopes, &training.select(&rows), &errors));
+            for (a, b) in found.into_iter().flatten() {
                 let pair =
                     [a, b].map(|term| (term.column, if let Form::IsLevel(code) = term.form { code } else { -1.0 }));
                 if !pairs.contains(&pair) {
@@ -91,6 +109,10 @@ impl Expansion {
         let all = || (0..x.rows).collect::<Vec<_>>();
         let expanded = (!expansion.is_empty()).then(|| training.with(expansion.join(x, columns), &all()));
         Ok((expansion, expanded))
+    }
+
+    pub fn has_many_levels(x: &Features) -> bool {
+        (0..x.columns.len()).any(|column| has_many_levels(x, column))
     }
 
     pub fn is_empty(&self) -> bool {

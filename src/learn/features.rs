@@ -38,6 +38,15 @@ impl Features {
         Self { rows: self.rows, kinds: gather(&self.kinds, columns), columns: kept }
     }
 
+    /// With more numbers for each row, from the start of each of `columns`.
+    pub fn beside(mut self, columns: &[&[f64]]) -> Self {
+        for values in columns {
+            self.columns.push(values[..self.rows].iter().map(|&value| value as f32).collect());
+            self.kinds.push(Kind::Number);
+        }
+        self
+    }
+
     /// The rows of `self`, then those of `other`.
     pub fn stacked(&self, other: &Self) -> Self {
         let columns = self.columns.iter().zip(&other.columns).map(|(a, b)| [&a[..], &b[..]].concat()).collect();

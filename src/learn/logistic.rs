@@ -16,11 +16,7 @@ pub(crate) struct Logistic {
 }
 
 impl Logistic {
-    /// Of independent rows. At least two classes must occur.
-    pub fn fit(x: &Features, y: &[u8], classes: usize, penalty: Option<f64>) -> Result<Self> {
-        Self::of(&Training::new(x.clone()), y, classes, penalty)
-    }
-
+    /// At least two classes must occur.
     pub fn of(training: &Training, y: &[u8], classes: usize, penalty: Option<f64>) -> Result<Self> {
         let is = |class: usize| y.iter().map(move |&other| f32::from(usize::from(other) == class));
         let design = Terms::fit(&training.x, &is(y[0].into()).collect::<Vec<_>>());
@@ -29,14 +25,16 @@ impl Logistic {
         let penalty = match penalty {
             Some(penalty) => penalty,
             None => {
-                // Ridge on the 0/1 labels has cheap held-out errors. Its best penalty times its error
-                // variance is the matching prior on the scale of log odds.
+                // Ridge on the 0/1 labels has cheap held-out errors. Its best penalty times its error variance is the
+                // matching prior on the scale of log odds. The class that a line finds best decides, since one that
+                // lies between others shows ridge nothing.
                 let solver = Solver::validated(&design, training)?;
-                let matching = present.iter().skip(1).take(4).map(|&class| {
-                    let ridge = solver.solve(is(class).map(f64::from), None);
-                    (ridge.penalty * mean(ridge.left_out.iter().map(|error| error * error))).max(0.1).ln()
+                let matching = present.iter().skip(usize::from(present.len() == 2)).take(6).map(|&class| {
+                    let (ridge, share) = (solver.solve(is(class).map(f64::from), None), mean(is(class).map(f64::from)));
+                    let error = mean(ridge.left_out.iter().map(|error| error * error));
+                    (error / (share * (1.0 - share)).max(1e-9), (ridge.penalty * error).max(0.1))
                 });
-                mean(matching).exp()
+                matching.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, penalty)| penalty)
             }
         };
         let terms: Vec<Vec<f64>> = design.0.iter().map(|term| term.values(&training.x).take(rows).collect()).collect();
@@ -130,7 +128,7 @@ mod tests {
         for classes in [2, 3] {
             let class = |(s, e): (&f32, &f32)| ((s + 0.3 * e + 1.5).max(0.0) as u8).min(classes as u8 - 1);
             let y: Vec<u8> = signal.iter().zip(&noise).map(class).collect();
-            let model = Logistic::fit(&x, &y, classes, Some(2.0)).unwrap();
+            let model = Logistic::of(&Training::new(x.clone()), &y, classes, Some(2.0)).unwrap();
             let (odds, last) = (model.odds(&x), classes - 1);
             let chance = |row: usize| odds[last][row] / odds.iter().map(|class| class[row]).sum::<f64>();
             let errors: Vec<f64> = (0..800).map(|row| f64::from(usize::from(y[row]) == last) - chance(row)).collect();
@@ -139,6 +137,8 @@ mod tests {
                 assert!((dot(&term.values(&x).collect::<Vec<_>>(), &errors) - 2.0 * slope).abs() < 0.06);
             }
             assert!(errors.iter().sum::<f64>().abs() < 0.06 && slopes[0] > 2.0);
+            let tuned = Logistic::of(&Training::new(x.clone()), &y, classes, None).unwrap();
+            assert!(tuned.lines[last].as_ref().unwrap().slopes[0] > 2.0, "the chosen penalty must keep the signal");
         }
     }
 }

@@ -85,3 +85,42 @@ impl Loss {
 
 /// A residual this many times its expected size pulls on the spread no harder than any larger one.
 pub(super) const LARGEST_RATIO: f32 = 6.0;
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+    use crate::seed::Seed;
+
+    fn draws(loss: Loss) -> impl Iterator<Item = (f32, f32)> {
+        let mut stream = Seed(1).stream();
+        (0..500).map(move |_| {
+            let y =
+                if let Loss::Logistic = loss { stream.random_bool(0.3).into() } else { stream.random_range(0.1..3.0) };
+            (y, stream.random_range(-2.0..3.0))
+        })
+    }
+
+    #[test]
+    fn gradients_equal_finite_differences_of_the_values() {
+        for loss in [Loss::Squared, Loss::Huber(0.7), Loss::Pinball(0.2), Loss::Logistic, Loss::LogScale] {
+            // The logistic cell is scaled so that an even chance weighs 1.
+            let scale = if let Loss::Logistic = loss { 4.0 } else { 1.0 };
+            for (y, fit) in draws(loss).filter(|(y, fit)| (y - fit).abs() > 0.02) {
+                let descent = (loss.value(y, fit - 0.01) - loss.value(y, fit + 0.01)) / 0.02;
+                assert!((loss.gradient(y, fit).0[0] / scale - descent).abs() < 0.02, "{loss:?} at {y}, {fit}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_start_is_the_best_constant_of_a_grid() {
+        for loss in [Loss::Squared, Loss::Pinball(0.2), Loss::Logistic, Loss::LogScale] {
+            let y: Vec<f32> = draws(loss).map(|(y, _)| y).collect();
+            let total = |fit: f32| mean(y.iter().map(|&y| loss.value(y, fit).into()));
+            let least = (-300..300).map(|k| total(k as f32 / 100.0)).fold(f64::MAX, f64::min);
+            assert!(total(loss.start(&y)) < least + 1e-4, "{loss:?}");
+        }
+    }
+}

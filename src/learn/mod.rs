@@ -5,6 +5,7 @@ pub(crate) mod blend;
 pub(crate) mod booster;
 pub(crate) mod boosting;
 pub(crate) mod classifier;
+pub(crate) mod core;
 pub(crate) mod custom;
 pub(crate) mod deep;
 pub(crate) mod derived;
@@ -14,11 +15,16 @@ pub(crate) mod logistic;
 pub(crate) mod loss;
 pub(crate) mod means;
 mod minimize;
+mod mixture;
+pub(crate) mod network;
 pub(crate) mod propensity;
 pub(crate) mod propensity_tree;
 pub(crate) mod regressor;
 pub(crate) mod ridge;
 pub(crate) mod shape;
+pub(crate) mod shortest;
+pub(crate) mod spending;
+pub(crate) mod tails;
 pub(crate) mod terms;
 pub(crate) mod trees;
 mod vector;
@@ -55,6 +61,8 @@ choice! {
         Bart = "bart",
         /// Ridge regression, or logistic regression for a discrete outcome.
         Linear = "linear",
+        /// A small neural network.
+        Network = "network",
     }
 }
 
@@ -89,15 +97,15 @@ fn tamed(y: &[f64]) -> Vec<f64> {
     y.iter().map(|&y| fence.clamp(y)).collect()
 }
 
-pub(crate) fn fence(y: &[f64]) -> Interval {
-    let sorted = Sorted::new(y.iter().copied().take(100_000));
-    let (values, few) = (sorted.values(), if y.len() < 30 { 1 } else { 2 + sorted.values().len() / 1000 });
-    match values.get(few..values.len().saturating_sub(few)) {
-        Some(&[low, _, _, .., high]) if low < high => {
-            Interval { lower: low - (high - low), upper: high + (high - low) }
-        }
-        _ => Interval::EVERYTHING,
+/// The range of all but the few lowest and highest values, widened on both sides by its own length.
+pub(crate) fn fence(values: &[f64]) -> Interval {
+    let mut values: Vec<f64> = values.iter().copied().take(100_000).collect();
+    let (n, few) = (values.len(), if values.len() < 30 { 1 } else { 2 + values.len() / 2000 });
+    if n < 10 {
+        return Interval::EVERYTHING;
     }
+    let [low, high] = [few, n - 1 - few].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+    if low < high { Interval { lower: low - (high - low), upper: high + (high - low) } } else { Interval::EVERYTHING }
 }
 
 /// Learners work on the outcome less its median, over a spread that outliers cannot inflate, so that

@@ -1,24 +1,24 @@
 //! Any learner of a continuous outcome, made to give a centre, two spreads and quantiles.
 
-use super::bart::{self, Bart, Likelihood};
-use super::blend::Blend;
-use super::booster::Effort;
-use super::boosting::{Boosters, Boosting};
+use super::core::{Core, Fitting};
 use super::custom::Custom;
-use super::forest::QuantileForest;
-use super::loss::Loss;
-use super::ridge::Ridge;
-use super::shape::{Shape, Tail, support};
+use super::derived::Expansion;
+use super::network::{Network, Objective, Pupil};
+use super::shape::{Shape, support};
+use super::shortest::{Shortest, Subject, Trial};
+use super::tails::{Tails, reaches};
 use super::{Features, Forecast, LearnerKind, Moments, Recipe, Training, Units, tamed};
 use crate::Result;
 use crate::conformal::{Interval, Side};
+use crate::error::ensure;
 use crate::seed::Seed;
-use crate::stats::mean;
 
-/// With fewer rows, every learner predicts a constant.
-const FEWEST_ROWS: usize = 8;
-/// From this many rows on, trees also learn how the shape of the noise varies.
+/// From this many independent rows on, trees also learn how the shape of the noise varies.
 const ROWS_FOR_TAILS: usize = 1000;
+/// Misses are spent unevenly only if the held-out rows have this many, which lets them show whether the floor holds.
+const FEWEST_MISSES: f64 = 50.0;
+/// Uneven coverage is a cost, so it must bring the held-out width down to this share.
+const CLEAR_GAIN: f64 = 0.95;
 
 /// What a score needs of a learner, beside a centre.
 #[derive(Clone, Debug)]
@@ -31,85 +31,16 @@ pub(crate) enum Goal {
         side: Side,
     },
     Quantiles(Vec<f64>),
-}
-
-#[derive(Debug)]
-pub(crate) enum Core {
-    Constant,
-    Ridge(Ridge),
-    Boosting(Boosting),
-    Forest(QuantileForest),
-    Bart(Bart),
-    Blend(Vec<Core>, Blend),
-}
-
-impl Core {
-    /// Returns the model and held-out predictions for the first rows.
-    fn fit(
-        kind: LearnerKind,
-        penalty: Option<f64>,
-        training: &Training,
-        y: &[f32],
-        seed: Seed,
-    ) -> Result<(Self, Moments)> {
-        fn wrap<M>(variant: fn(M) -> Core, (model, held_out): (M, Moments)) -> (Core, Moments) {
-            (variant(model), held_out)
-        }
-        let forest = |trees| wrap(Self::Forest, QuantileForest::fit(training, y, trees, seed.child("forest")));
-        let single = |kind| Self::fit(kind, penalty, training, y, seed);
-        Ok(match kind {
-            _ if y.len() < FEWEST_ROWS || training.blocks.count() < 2 || y.iter().all(|&other| other == y[0]) => {
-                (Self::Constant, Self::Constant.predict(&training.x))
-            }
-            LearnerKind::Linear => wrap(Self::Ridge, Ridge::fit(training, y, penalty)?),
-            LearnerKind::Boosting => wrap(Self::Boosting, Boosting::fit(training, y, seed.child("boosting"))?),
-            LearnerKind::Forest => forest(200),
-            LearnerKind::Bart => wrap(Self::Bart, Bart::fit(training, y, likelihood(y), seed.child("bart"))),
-            LearnerKind::Auto if y.len() > bart::MOST_ROWS => single(LearnerKind::Boosting)?,
-            LearnerKind::Auto => {
-                let others = || {
-                    Ok(vec![
-                        single(LearnerKind::Linear)?,
-                        if y.len() > 5000 { single(LearnerKind::Boosting)? } else { forest(40) },
-                    ])
-                };
-                let (first, others): (_, Result<_>) = rayon::join(|| single(LearnerKind::Bart), others);
-                let (parts, held_out): (Vec<_>, Vec<_>) = [first?].into_iter().chain(others?).unzip();
-                let blend = Blend::fit(&held_out, y);
-                let held_out = blend.apply(&held_out);
-                (Self::Blend(parts, blend), held_out)
-            }
-        })
-    }
-
-    fn predict(&self, x: &Features) -> Moments {
-        match self {
-            Self::Constant => Moments { centre: vec![0.0; x.rows], spread: vec![1.0; x.rows] },
-            Self::Ridge(model) => model.predict(x),
-            Self::Boosting(model) => model.predict(x),
-            Self::Forest(model) => model.predict(x, &[]).0,
-            Self::Bart(model) => model.predict(x),
-            Self::Blend(parts, blend) => blend.apply(&parts.iter().map(|part| part.predict(x)).collect::<Vec<_>>()),
-        }
-    }
-
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Constant => "constant",
-            Self::Ridge(_) => "linear",
-            Self::Boosting(_) => "boosting",
-            Self::Forest(_) => "forest",
-            Self::Bart(_) => "bart",
-            Self::Blend(..) => "blend",
-        }
-    }
-}
-
-/// Student-t noise would explain a heap of tied outcomes by a spike, and all the others as outliers.
-fn likelihood(y: &[f32]) -> Likelihood {
-    let sorted = crate::stats::Sorted::new(y.iter().take(bart::MOST_ROWS).map(|&y| y.into()));
-    let has_heap = sorted.values().chunk_by(|a, b| a == b).any(|tied| 10 * tied.len() > sorted.values().len());
-    if has_heap { Likelihood::Normal } else { Likelihood::HeavyTailed }
+    /// The ends of the shortest intervals at several prices of probability.
+    Shortest {
+        alpha: f64,
+        side: Side,
+    },
+    /// `Shortest` if that is clearly narrower on held-out rows, and else `Ends`.
+    Narrowest {
+        alpha: f64,
+        side: Side,
+    },
 }
 
 /// How the goal is reached from the core's predictions.
@@ -120,55 +51,15 @@ pub(crate) enum Head {
     Quantiles(Tails),
     /// The forest has quantiles of its own.
     ForestQuantiles(Vec<f64>),
-}
-
-/// Quantiles of the error in units of the spread: constants, and perhaps boosted corrections to them.
-#[derive(Debug)]
-pub(crate) struct Tails {
-    pub errors: Vec<f64>,
-    pub corrections: Option<Boosters>,
-}
-
-impl Tails {
-    fn fit(tails: &[Tail], shape: &Shape, held_out: &Moments, boosted_on: Option<&Training>, seed: Seed) -> Self {
-        let Some(training) = boosted_on else {
-            return Self { errors: tails.iter().map(|tail| tail.error).collect(), corrections: None };
-        };
-        let rows = shape.errors.len().min(100_000);
-        let first: Vec<usize> = (0..rows).collect();
-        let training = training.with(with_centre(training.x.select(&first), held_out), &first);
-        let targets: Vec<_> =
-            tails.iter().map(|tail| (&shape.errors[..rows], Loss::Pinball(tail.level as f32))).collect();
-        let effort = if rows > 10_000 { Effort::Quick } else { Effort::Thorough };
-        // The boosters start from the sample quantile, which the tail's own start replaces.
-        let errors = tails.iter().map(|tail| tail.error - shape.sorted.quantile(tail.level)).collect();
-        Self { errors, corrections: Some(Boosters::fit(&training, &targets, effort, seed)) }
-    }
-
-    /// Each tail's signed distance from the centre, for each row.
-    fn distances(&self, x: &Features, moments: &Moments) -> Vec<Vec<f64>> {
-        let mut tails = match &self.corrections {
-            Some(boosters) => boosters.predict(&with_centre(x.clone(), moments)),
-            None => vec![vec![0.0; x.rows]; self.errors.len()],
-        };
-        for (tail, error) in tails.iter_mut().zip(&self.errors) {
-            tail.iter_mut().zip(&moments.spread).for_each(|(tail, spread)| *tail = (*tail + error) * spread);
-        }
-        tails
-    }
-}
-
-/// The shape of the noise often follows the centre, as when an outcome cannot fall below zero.
-fn with_centre(mut x: Features, moments: &Moments) -> Features {
-    x.columns.push(moments.centre[..x.rows].iter().map(|&centre| centre as f32).collect());
-    x.kinds.push(super::Kind::Number);
-    x
+    NetworkQuantiles(Network),
+    Shortest(Shortest),
 }
 
 #[derive(Debug)]
 pub(crate) struct BuiltIn {
     pub units: Units,
     pub support: Interval,
+    pub expansion: Expansion,
     pub core: Core,
     pub head: Head,
 }
@@ -181,33 +72,39 @@ pub(crate) enum Regressor {
 
 impl Regressor {
     pub fn fit(recipe: &Recipe, goal: &Goal, training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
+        Self::fit_among(1, recipe, goal, training, y, seed)
+    }
+
+    /// As one of `peers` models whose results are pooled.
+    pub fn fit_among(
+        peers: usize,
+        recipe: &Recipe,
+        goal: &Goal,
+        training: &Training,
+        y: &[f64],
+        seed: Seed,
+    ) -> Result<Self> {
         if let Some(learner) = &recipe.custom {
+            ensure!(
+                !matches!(goal, Goal::Shortest { .. }),
+                Settings,
+                "`score=shortest` needs a built-in learner; with the custom learner '{}', use `score=adaptive`",
+                learner.name()
+            );
             let levels = if let Goal::Quantiles(levels) = goal { &levels[..] } else { &[] };
             return Custom::fit(&**learner, &training.x, y, levels, seed).map(Self::Custom);
         }
-        let (support, y) = (support(y), tamed(y));
-        let units = Units::of(&y);
-        let y = units.standardize(&y);
-        let (core, held_out) = Core::fit(recipe.kind, recipe.penalty, training, &y, seed)?;
-        let shape = Shape::new(&held_out, &y);
-        let is_boosted = match core {
-            Core::Boosting(_) | Core::Blend(..) if y.len() >= ROWS_FOR_TAILS => true,
-            Core::Boosting(_) => matches!(goal, Goal::Quantiles(_)),
-            _ => false,
-        };
-        let tails =
-            |tails: &[Tail]| Tails::fit(tails, &shape, &held_out, is_boosted.then_some(training), seed.child("tails"));
-        let head = match (goal, &core) {
-            (Goal::Spread, _) | (Goal::Ends { .. }, Core::Constant) => Head::Spread,
-            (&Goal::Ends { alpha, side }, _) => {
-                Head::Ends(tails(&shape.ends(alpha, side, units.standardize_range(support))))
-            }
-            (Goal::Quantiles(levels), Core::Forest(_)) => Head::ForestQuantiles(levels.clone()),
-            (Goal::Quantiles(levels), _) => {
-                Head::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()))
-            }
-        };
-        Ok(Self::BuiltIn(Box::new(BuiltIn { units, support, core, head })))
+        let (support, tamed) = (support(y), tamed(y));
+        let units = Units::of(&tamed);
+        let y = &units.standardize(&tamed);
+        let (expansion, expanded) = Expansion::for_kind(recipe.kind, training, &[y])?;
+        let fitting = Fitting { recipe, training: expanded.as_ref().unwrap_or(training), y, peers, seed };
+        let (core, held_out) = fitting.fit()?;
+        let mut head = Head::fit(goal, &fitting, &core, &held_out, units.standardize_range(support));
+        if let Head::Shortest(shortest) = &mut head {
+            shortest.restore(units, &tamed, y);
+        }
+        Ok(Self::BuiltIn(Box::new(BuiltIn { units, support, expansion, core, head })))
     }
 
     pub fn predict(&self, x: &Features) -> Result<Forecast> {
@@ -215,6 +112,11 @@ impl Regressor {
             Self::BuiltIn(model) => Ok(model.predict(x)),
             Self::Custom(model) => model.predict(x),
         }
+    }
+
+    /// Whether its quantiles are the ends of the shortest intervals.
+    pub fn is_shortest(&self) -> bool {
+        matches!(self, Self::BuiltIn(model) if matches!(model.head, Head::Shortest(_)))
     }
 
     /// The range that the training outcomes show the outcome cannot leave.
@@ -225,47 +127,89 @@ impl Regressor {
         }
     }
 
-    /// Each learner's share of the centre.
+    /// Each learner's share of the centre, unless the intervals owe nothing to the centre.
     pub fn makeup(&self) -> Vec<(&str, f64)> {
         match self {
             Self::Custom(model) => vec![(model.name.as_str(), 1.0)],
-            Self::BuiltIn(model) => match &model.core {
-                Core::Blend(parts, blend) => {
-                    parts.iter().map(Core::name).zip(blend.centre_weights.iter().copied()).collect()
-                }
-                core => vec![(core.name(), 1.0)],
+            Self::BuiltIn(model) => match (&model.head, &model.core) {
+                (Head::Shortest(Shortest { subject: Subject::Outcome, .. }), _) => vec![("forest", 1.0)],
+                (_, core) => core.makeup(),
             },
+        }
+    }
+}
+
+impl Head {
+    fn fit(goal: &Goal, fitting: &Fitting, core: &Core, held_out: &Moments, support: Interval) -> Self {
+        let (Fitting { recipe, training, y, seed, .. }, shape) =
+            (*fitting, Shape::new(held_out, fitting.y, &fitting.training.blocks));
+        let is_boosted = match core {
+            Core::Boosting(_) | Core::Blend(..) if training.blocks.count() >= ROWS_FOR_TAILS => true,
+            Core::Boosting(_) => matches!(goal, Goal::Quantiles(_)),
+            _ => false,
+        };
+        let tails =
+            |tails: &[_]| Tails::fit(tails, &shape, held_out, is_boosted.then_some(training), seed.child("tails"));
+        let subjects: &[Subject] = match recipe.kind {
+            LearnerKind::Auto => &[Subject::Outcome, Subject::Error],
+            LearnerKind::Forest => &[Subject::Outcome],
+            _ => &[Subject::Error],
+        };
+        let trial = |alpha, side| Trial::new(training, y, held_out, support, alpha, side);
+        match (goal, core) {
+            (Goal::Quantiles(levels), Core::Forest(_)) => Self::ForestQuantiles(levels.clone()),
+            (Goal::Quantiles(levels), Core::Network(_)) => {
+                let objective = Objective::Quantiles(levels.clone());
+                Self::NetworkQuantiles(Pupil::new(training, y, objective, seed.child("quantiles")).finished().0)
+            }
+            (Goal::Quantiles(levels), _) => {
+                Self::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()).0)
+            }
+            (Goal::Spread, _) | (_, Core::Constant) => Self::Spread,
+            (&Goal::Shortest { alpha, side }, _) => trial(alpha, side)
+                .narrowest(subjects, None, seed.child("shortest"))
+                .map_or(Self::Spread, Self::Shortest),
+            (&Goal::Narrowest { alpha, side }, _) if alpha * training.blocks.count() as f64 >= FEWEST_MISSES => {
+                let ((tails, ends), trial) = (tails(&shape.ends(alpha, side, support)), trial(alpha, side));
+                let rival = CLEAR_GAIN * trial.scaled_width(&reaches(&ends, &held_out.spread));
+                trial.narrowest(subjects, Some(rival), seed.child("shortest")).map_or(Self::Ends(tails), Self::Shortest)
+            }
+            (&(Goal::Ends { alpha, side } | Goal::Narrowest { alpha, side }), _) => {
+                Self::Ends(tails(&shape.ends(alpha, side, support)).0)
+            }
         }
     }
 }
 
 impl BuiltIn {
     fn predict(&self, x: &Features) -> Forecast {
+        let x = &*self.expansion.apply(x);
         let (moments, mut quantiles) = match (&self.core, &self.head) {
             (Core::Forest(forest), Head::ForestQuantiles(levels)) => forest.predict(x, levels),
             (core, _) => (core.predict(x), Vec::new()),
         };
+        let restore =
+            |values: Vec<f64>| values.into_iter().map(|value| self.support.clamp(self.units.restore(value))).collect();
+        let stretch = |values: Vec<f64>| -> Vec<f64> {
+            values.into_iter().map(|value| value.clamp(1e-6, 1e9) * self.units.scale).collect()
+        };
         let (mut down, mut up) = (moments.spread.clone(), moments.spread.clone());
         match &self.head {
-            Head::Ends(tails) => {
-                let ends = tails.distances(x, &moments);
-                for (row, (down, up)) in down.iter_mut().zip(&mut up).enumerate() {
-                    let least = 0.05 * mean([ends[1][row] - ends[0][row], *up]).max(*up / 2.0);
-                    (*down, *up) = ((-ends[0][row]).max(least), ends[1][row].max(least));
-                }
-            }
+            Head::Ends(tails) => (down, up) = reaches(&tails.distances(x, &moments), &moments.spread),
             Head::Quantiles(tails) => {
                 quantiles = tails.distances(x, &moments);
                 quantiles
                     .iter_mut()
                     .for_each(|tail| tail.iter_mut().zip(&moments.centre).for_each(|(tail, centre)| *tail += centre));
             }
+            Head::NetworkQuantiles(network) => quantiles = network.predict(x),
+            Head::Shortest(shortest) => {
+                let (spreads, quantiles) = shortest.predict(x, &moments, self.units, self.support);
+                let half = stretch(spreads.into_iter().map(|spread| spread / self.units.scale / 2.0).collect());
+                return Forecast { centre: restore(moments.centre), down: half.clone(), up: half, quantiles };
+            }
             Head::Spread | Head::ForestQuantiles(_) => {}
         }
-        let restore =
-            |values: Vec<f64>| values.into_iter().map(|value| self.support.clamp(self.units.restore(value))).collect();
-        let stretch =
-            |values: Vec<f64>| values.into_iter().map(|value| value.clamp(1e-6, 1e9) * self.units.scale).collect();
         Forecast {
             centre: restore(moments.centre),
             down: stretch(down),

@@ -1,7 +1,9 @@
 //! The shape of the noise, learned from held-out errors in units of the spread.
 
 use super::Moments;
+use super::blend::design_effect;
 use crate::conformal::{Interval, Side};
+use crate::sampler::Blocks;
 use crate::stats::{Sorted, argmax, mean};
 
 /// The range of the outcome where an end of it is an atom, such as the zeros of an income.
@@ -20,6 +22,8 @@ pub(super) struct Shape<'a> {
     /// In the order of the rows.
     pub errors: Vec<f32>,
     pub sorted: Sorted,
+    /// The number of independent rows that the sorted errors are worth.
+    worth: f64,
 }
 
 /// An end of an interval: a level of the errors, and the error to start from there.
@@ -30,10 +34,12 @@ pub(super) struct Tail {
 }
 
 impl<'a> Shape<'a> {
-    pub fn new(held_out: &'a Moments, y: &[f32]) -> Self {
+    pub fn new(held_out: &'a Moments, y: &[f32], blocks: &Blocks) -> Self {
         let rows = y.iter().zip(&held_out.centre).zip(&held_out.spread);
         let errors: Vec<f32> = rows.map(|((&y, centre), spread)| ((f64::from(y) - centre) / spread) as f32).collect();
-        Self { held_out, sorted: Sorted::new(errors.iter().take(100_000).map(|&error| error.into())), errors }
+        let first: Vec<f64> = errors.iter().take(100_000).map(|&error| error.into()).collect();
+        let worth = first.len() as f64 / design_effect(&first, blocks);
+        Self { held_out, sorted: Sorted::new(first), errors, worth }
     }
 
     pub fn tail(&self, level: f64) -> Tail {
@@ -63,8 +69,7 @@ impl<'a> Shape<'a> {
 
         // This measure of skew has a standard error near 1/√n under normal noise.
         let [low, middle, high] = [0.05, 0.5, 0.95].map(|level| self.sorted.quantile(level));
-        let evidence =
-            ((high + low - 2.0 * middle) / (high - low).max(1e-9)).powi(2) * self.sorted.values().len() as f64;
+        let evidence = ((high + low - 2.0 * middle) / (high - low).max(1e-9)).powi(2) * self.worth;
         let trust = if support == Interval::EVERYTHING { (1.0 - 6.0 / evidence).max(0.0) } else { 1.0 };
         let mix = |from: f64, to: f64| from + trust * (to - from);
         [0, 1].map(|k| Tail {

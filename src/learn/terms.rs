@@ -46,7 +46,7 @@ impl Term {
 pub(crate) struct Terms(pub Vec<Term>);
 
 impl Terms {
-    /// Numbers get variance 1 and are held within their training range. All indicators get the scale
+    /// Numbers get variance 1 and are held within their training range, less far outliers. All indicators get the scale
     /// that gives an even one variance 1, so that a penalty treats the levels of a category alike.
     pub fn fit(x: &Features, target: &[f32]) -> Self {
         Self::strongest(x, target, MOST_TERMS)
@@ -61,13 +61,17 @@ impl Terms {
                 let term = Term { column, form, centre: count as f64 / values.len() as f64, scale: 2.0 };
                 (count >= 2 && count < values.len()).then_some(term)
             };
-            let present: Vec<f64> = values.iter().filter(|value| !value.is_nan()).map(|&value| value.into()).collect();
+            let mut present: Vec<f64> =
+                values.iter().filter(|value| !value.is_nan()).map(|&value| value.into()).collect();
             terms.extend(indicator(Form::IsGap, values.len() - present.len()));
             if let Kind::Category { levels } = *kind {
                 let frequent = frequent_levels(values, levels).into_iter().take(MOST_TERMS);
                 terms.extend(frequent.filter_map(|(code, count)| indicator(Form::IsLevel(code as f32), count)));
                 continue;
             }
+            // A far outlier would have all the leverage, and its held-out error alone would choose the penalty.
+            let fence = super::fence(&present);
+            present.iter_mut().for_each(|value| *value = fence.clamp(*value));
             let (lowest, highest) =
                 present.iter().fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
             if lowest < highest {

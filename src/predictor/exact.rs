@@ -1,13 +1,13 @@
 //! Ridge regression in the closed forms that jackknife+ and full conformal inference need.
 //!
 //! Both need a fit that treats the calibrating rows and the new one alike. So a pilot sample fixes the
-//! scaling and the penalty. Pilot rows take part in the fit, but do not calibrate.
+//! scaling, the penalty, and a fence within which the fit holds the outcomes. Pilot rows take part in the fit, but do not calibrate.
 
 use ndarray::{Array1, Array2, Axis};
 
 use crate::Result;
 use crate::conformal::{Interval, Level, Residual, ScoreTable, Side, Weight, full_conformal};
-use crate::learn::{Features, Line, Solver, Terms, Units};
+use crate::learn::{Features, Line, Solver, Terms, Units, fence};
 use crate::stats::gather;
 
 /// The penalty when the pilot is too small to choose one: that of a single row.
@@ -31,6 +31,8 @@ pub(crate) struct ExactRidge {
     pub inverse: Array2<f64>,
     pub rows: usize,
     pub side: Side,
+    /// The fit sees an outcome past it as lying on it. Residuals are of the true outcomes.
+    pub fence: Option<Interval>,
     /// By group, in the order of their scores.
     pub calibrating: Vec<Vec<CalibratingRow>>,
 }
@@ -40,6 +42,8 @@ pub(crate) struct CalibratingRow {
     pub centred_terms: Array1<f64>,
     pub residual: f64,
     pub left_out_residual: f64,
+    /// How far the outcome lies past the fence. Both residuals include it.
+    pub excess: f64,
 }
 
 /// A new row's prediction, and how it is tied to itself and to each calibrating row of its group.
@@ -49,6 +53,7 @@ pub(crate) struct Influence<'a> {
     ties: Vec<f64>,
     rows: &'a [CalibratingRow],
     side: Side,
+    fence: Interval,
 }
 
 impl ExactRidge {
@@ -62,6 +67,19 @@ impl ExactRidge {
         side: Side,
     ) -> Result<(Self, Vec<f64>)> {
         let (pilot_x, pilot_y) = (x.select(&rows[..pilot]), gather(y, &rows[..pilot]));
+        Self::fenced(x, y, rows, (pilot_x, fence(&pilot_y)), penalty, side)
+    }
+
+    fn fenced(
+        x: &Features,
+        y: &[f64],
+        rows: &[usize],
+        (pilot_x, fence): (Features, Interval),
+        penalty: Option<f64>,
+        side: Side,
+    ) -> Result<(Self, Vec<f64>)> {
+        let pilot = pilot_x.rows;
+        let pilot_y: Vec<f64> = rows[..pilot].iter().map(|&row| fence.clamp(y[row])).collect();
         let (design, chosen) = if pilot < 10 {
             (Terms::raw(&pilot_x), DEFAULT_PENALTY)
         } else {
@@ -73,7 +91,7 @@ impl ExactRidge {
             (design, chosen.min(pilot as f64))
         };
         let solver = Solver::new(design.matrix(&x.select(rows), rows.len()))?;
-        let solution = solver.solve(gather(y, rows), penalty.or(Some(chosen)));
+        let solution = solver.solve(rows.iter().map(|&row| fence.clamp(y[row])), penalty.or(Some(chosen)));
         let (inverse, means) = solver.inverse(solution.penalty);
         let model = Self {
             design,
@@ -82,9 +100,16 @@ impl ExactRidge {
             inverse,
             rows: rows.len(),
             side,
+            fence: Some(fence),
             calibrating: Vec::new(),
         };
-        Ok((model, solution.left_out))
+        let left_out =
+            solution.left_out.iter().zip(rows).map(|(residual, &row)| residual + model.excess(y[row])).collect();
+        Ok((model, left_out))
+    }
+
+    fn excess(&self, y: f64) -> f64 {
+        self.fence.map_or(0.0, |fence| y - fence.clamp(y))
     }
 
     pub fn score(&self, left_out_residual: f64) -> f64 {
@@ -99,6 +124,7 @@ impl ExactRidge {
             centred_terms: terms.row(k).to_owned(),
             residual: y[row] - fits[k],
             left_out_residual,
+            excess: self.excess(y[row]),
         };
         self.calibrating.push(rows.iter().enumerate().map(keep).collect());
     }
@@ -115,17 +141,18 @@ impl ExactRidge {
         let direction = self.inverse.dot(&terms);
         let rows = self.calibrating.get(group).map_or(&[][..], Vec::as_slice);
         let ties = rows.iter().map(|other| base + other.centred_terms.dot(&direction)).collect();
-        Influence { centre: fits[row], leverage: base + terms.dot(&direction), ties, rows, side: self.side }
+        let fence = self.fence.unwrap_or(Interval::EVERYTHING);
+        Influence { centre: fits[row], leverage: base + terms.dot(&direction), ties, rows, side: self.side, fence }
     }
 }
 
 impl Influence<'_> {
-    /// Leaving out row i moves the prediction by −g(x, x_i) times that row's leave-one-out residual.
+    /// Leaving out row i moves the prediction by −g(x, x_i) times that row's leave-one-out residual within the fence.
     pub fn jackknife_plus(&self, weights: &[Weight], own: Weight, level: Level) -> Interval {
         let end = |sign: f64| {
             let ends = self.rows.iter().zip(&self.ties).map(|(row, tie)| {
                 let residual = row.left_out_residual;
-                sign * (self.centre - tie * residual) + self.side.worst(-residual, residual)
+                sign * (self.centre - tie * (residual - row.excess)) + self.side.worst(-residual, residual)
             });
             sign * ends.zip(weights.iter().copied()).collect::<ScoreTable>().cutoff(own, level)
         };
@@ -139,10 +166,24 @@ impl Influence<'_> {
         let residuals: Vec<Residual> =
             rows.map(|((row, &slope), &weight)| Residual { at_zero: row.residual, slope, weight }).collect();
         let Interval { lower, upper } = full_conformal(&residuals, own, level, self.side);
-        Interval {
-            lower: self.centre + lower * (1.0 + self.leverage),
-            upper: self.centre + upper * (1.0 + self.leverage),
-        }
+        let stretch = 1.0 + self.leverage;
+        let unfenced = Interval { lower: self.centre + lower * stretch, upper: self.centre + upper * stretch };
+        // Past an end of the fence the fit stands still, and only the new row's own residual moves.
+        let beyond = |end: f64, outside: Interval| {
+            let delta = (end - self.centre) / stretch;
+            let score = |residual: f64| self.side.worst(-residual, residual);
+            let scores = residuals.iter().map(|row| (score(row.at_zero - row.slope * delta), row.weight));
+            let reach = scores.collect::<ScoreTable>().cutoff(own, level);
+            (Interval::between(end - delta - reach, end - delta + reach, self.side), outside)
+        };
+        let Interval { lower, upper } = self.fence;
+        let mut parts = vec![(unfenced, self.fence)];
+        parts.extend(lower.is_finite().then(|| beyond(lower, Interval { lower: f64::NEG_INFINITY, upper: lower })));
+        parts.extend(upper.is_finite().then(|| beyond(upper, Interval { lower: upper, upper: f64::INFINITY })));
+        let met = parts.into_iter().filter(|(part, range)| part.lower <= range.upper && range.lower <= part.upper);
+        let clipped =
+            met.map(|(part, range)| Interval { lower: range.clamp(part.lower), upper: range.clamp(part.upper) });
+        clipped.reduce(|a, b| Interval { lower: a.lower.min(b.lower), upper: a.upper.max(b.upper) }).unwrap_or(unfenced)
     }
 }
 
@@ -161,6 +202,7 @@ mod tests {
         x: Features,
         y: Vec<f64>,
         weights: Vec<Weight>,
+        fence: Interval,
     }
 
     impl Case {
@@ -170,19 +212,28 @@ mod tests {
                 (0..6).map(|_| (0..=N).map(|_| stream.random_range(-1.0..1.0f32).powi(3)).collect()).collect(),
             );
             let y = (0..=N).map(|row| f64::from(x.columns[0][row]) + stream.random_range(-1.0..1.0)).collect();
-            Self { x, y, weights: (0..=N).map(|_| Weight::odds(stream.random_range(0.5..2.0))).collect() }
+            let fences =
+                [Interval::EVERYTHING, Interval { lower: -0.6, upper: 0.4 }, Interval { lower: 1.0, upper: 2.0 }];
+            Self {
+                x,
+                y,
+                fence: fences[seed as usize % 3],
+                weights: (0..=N).map(|_| Weight::odds(stream.random_range(0.5..2.0))).collect(),
+            }
         }
 
         /// Every row's prediction from a fresh fit to `rows`.
         fn refit(&self, y: &[f64], rows: &[usize]) -> Vec<f64> {
             let design = Terms::raw(&self.x.select(&[]));
             let solver = Solver::new(design.matrix(&self.x.select(rows), rows.len())).unwrap();
-            design.combine(&self.x, &solver.solve(gather(y, rows), Some(PENALTY)).line)
+            design.combine(&self.x, &solver.solve(rows.iter().map(|&row| self.fence.clamp(y[row])), Some(PENALTY)).line)
         }
 
         fn closed_form(&self, side: Side, interval: impl Fn(&Influence, &[Weight], Weight) -> Interval) -> Interval {
             let rows: Vec<usize> = (0..N).collect();
-            let (mut model, left_out) = ExactRidge::fit(&self.x, &self.y, &rows, 0, Some(PENALTY), side).unwrap();
+            let pilot = (self.x.select(&[]), self.fence);
+            let (mut model, left_out) =
+                ExactRidge::fenced(&self.x, &self.y, &rows, pilot, Some(PENALTY), side).unwrap();
             model.keep_group(&self.x, &self.y, &left_out.into_iter().enumerate().collect::<Vec<_>>());
             interval(&model.ties(&model.terms_and_fits(&self.x), N, 0), &self.weights[..N], self.weights[N])
         }

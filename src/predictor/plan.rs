@@ -13,7 +13,7 @@ use crate::words::count;
 choice! {
     /// How the distance of an outcome from a prediction is measured.
     Score {
-        /// Scaled for a continuous outcome, threshold for a discrete one.
+        /// Scaled, or shortest where held-out rows show it to be clearly narrower; threshold for a discrete outcome.
         Auto = "auto",
         /// Conformalized quantile regression: the distance past two estimated quantiles.
         Cqr = "cqr",
@@ -25,6 +25,8 @@ choice! {
         Adaptive = "adaptive",
         /// One minus the label's probability.
         Threshold = "threshold",
+        /// The price of probability at which the shortest interval under a forest's distribution reaches the outcome.
+        Shortest = "shortest",
     }
 }
 
@@ -37,7 +39,7 @@ impl Score {
 choice! {
     /// Which rows train a model and which calibrate it.
     Calibration {
-        /// CV+ for fewer than 5,000 rows, else split.
+        /// CV+ for fewer than 2,500 rows, else split.
         Auto = "auto",
         /// One part trains and the other calibrates.
         Split = "split",
@@ -91,12 +93,16 @@ impl Scheme {
     /// Whether `auto` takes CV+ for this many rows in this many independent units. A split spares three quarters of
     /// the work, but only a quarter of the units calibrate it.
     pub fn prefers_folds(rows: usize, units: usize) -> bool {
-        rows < 5000 || units < 400
+        rows < 2500 || units < 400
     }
 
     /// The default number of CV+ folds.
     pub fn usual_folds(rows: usize) -> usize {
-        if rows < 250 { 10 } else { 5 }
+        match rows {
+            ..250 => 10,
+            250..1000 => 5,
+            _ => 4,
+        }
     }
 
     pub fn calibration(self) -> Calibration {
@@ -115,6 +121,16 @@ impl Scheme {
     /// A majority vote can double the miss rate, so each of several splits runs at half of it.
     pub fn level_of_each(self, level: Level) -> Level {
         if self.votes() > 1 { level.times(0.5) } else { level }
+    }
+
+    /// About how many models have a say in each result.
+    pub fn models(self) -> usize {
+        match self {
+            Self::Split { splits, .. } => splits,
+            Self::CvPlus { folds } => folds,
+            Self::LeaveOneOut => usize::MAX,
+            Self::RidgeJackknife | Self::RidgeFull => 1,
+        }
     }
 
     /// How many splits vote.

@@ -3,7 +3,8 @@
 use super::{OutcomeKind, Plan, Score};
 use crate::Result;
 use crate::conformal::{Band, Edge, Interval, LabelScore, Side};
-use crate::learn::{Classifier, Features, Forecast, Goal, Method, Regressor, Training};
+use crate::learn::spending::KNOTS;
+use crate::learn::{Classifier, Features, Forecast, Goal, LearnerKind, Method, Regressor, Training};
 use crate::seed::Seed;
 
 /// How a forecast becomes a band.
@@ -14,11 +15,18 @@ pub(crate) enum BandScore {
     Cqr,
     /// With the nominal coverages at which quantiles were learned.
     Adaptive(Vec<f64>),
+    /// With the log prices at which the intervals were worked out.
+    Shortest(Vec<f64>),
 }
 
 impl BandScore {
-    fn new(score: Score, alpha: f64, side: Side) -> (Self, Goal) {
-        match score {
+    /// Scaled stands in for shortest until a model has reached that goal. The score of a named learner does not
+    /// depend on the data.
+    fn new(plan: &Plan) -> (Self, Goal) {
+        let Plan { alpha, side, .. } = *plan;
+        match plan.score {
+            Score::Shortest => (Self::Scaled, Goal::Shortest { alpha, side }),
+            Score::Auto if plan.learner.kind == LearnerKind::Auto => (Self::Scaled, Goal::Narrowest { alpha, side }),
             Score::Residual => (Self::Residual, Goal::Spread),
             Score::Cqr => (Self::Cqr, Goal::Quantiles(vec![side.tail(alpha), 1.0 - side.tail(alpha)])),
             Score::Adaptive => {
@@ -39,7 +47,7 @@ impl BandScore {
     /// The bands of a batch of rows. They stay within `support`, except those of the residual score.
     pub fn bands(&self, forecast: Forecast, support: Interval, side: Side) -> Bands {
         let Forecast { centre, down, up, quantiles } = forecast;
-        let knots = if let Self::Adaptive(knots) = self { knots.clone() } else { vec![0.0] };
+        let knots = if let Self::Adaptive(knots) | Self::Shortest(knots) = self { knots.clone() } else { vec![0.0] };
         let (mut values, mut slopes) =
             (Vec::with_capacity(2 * knots.len() * centre.len()), Vec::with_capacity(centre.len()));
         let mut spread: Vec<f64> = down.iter().zip(&up).map(|(down, up)| down + up).collect();
@@ -47,7 +55,9 @@ impl BandScore {
             let first = values.len();
             match self {
                 Self::Residual | Self::Scaled => values.extend([centre[row]; 2]),
-                Self::Cqr | Self::Adaptive(_) => values.extend(quantiles.iter().map(|level| level[row])),
+                Self::Cqr | Self::Adaptive(_) | Self::Shortest(_) => {
+                    values.extend(quantiles.iter().map(|level| level[row]))
+                }
             }
             // Sorting repairs quantiles that cross. The lower half then turns to face outwards.
             let ends = &mut values[first..];
@@ -60,8 +70,9 @@ impl BandScore {
                 Self::Scaled => [down[row], up[row]],
                 // Past the last quantile, the band grows like a tail whose remaining mass spans a quarter of it.
                 Self::Adaptive(_) => [range.max(spread[row] / 10.0) / 4.0 / (1.0 - knots[knots.len() - 1]); 2],
+                Self::Shortest(_) => [range.max(spread[row]) / 4.0; 2],
             });
-            if range > 0.0 {
+            if range > 0.0 && !matches!(self, Self::Shortest(_)) {
                 spread[row] = range;
             }
         }
@@ -148,12 +159,21 @@ impl Scorer {
         let side = plan.side;
         Ok(match plan.outcome {
             OutcomeKind::Continuous => {
-                let (score, goal) = BandScore::new(plan.score, plan.alpha, side);
-                Self::Bands { model: Regressor::fit(&plan.learner, &goal, training, y, seed)?, score, side }
+                let (score, goal) = BandScore::new(plan);
+                let model = Regressor::fit_among(plan.scheme.models(), &plan.learner, &goal, training, y, seed)?;
+                Self::Bands {
+                    score: if model.is_shortest() { BandScore::Shortest(KNOTS.into()) } else { score },
+                    model,
+                    side,
+                }
             }
             OutcomeKind::Discrete { labels } => {
                 let y: Vec<u8> = y.iter().map(|&label| label as u8).collect();
-                let model = Classifier::fit(Method::of(&plan.learner), training, &y, labels, seed)?;
+                let method = match Method::of(&plan.learner) {
+                    Method::Blend => Method::Smallest { alpha: plan.alpha },
+                    method => method,
+                };
+                let model = Classifier::fit(method, training, &y, labels, seed)?;
                 Self::Labels { model, score: plan.score.for_labels(), side, seed: plan.row_seed }
             }
         })
@@ -185,6 +205,7 @@ impl Scorer {
             Self::Bands { score: BandScore::Residual, .. } => Score::Residual,
             Self::Bands { score: BandScore::Scaled, .. } => Score::Scaled,
             Self::Bands { score: BandScore::Cqr, .. } => Score::Cqr,
+            Self::Bands { score: BandScore::Shortest(_), .. } => Score::Shortest,
             Self::Labels { score: LabelScore::Threshold, .. } => Score::Threshold,
             Self::Bands { score: BandScore::Adaptive(_), .. } | Self::Labels { .. } => Score::Adaptive,
         }

@@ -17,11 +17,15 @@ schema! {
         rows: usize,
         side: Side,
         calibrating: Vec<Vec<CalibratingRow>>,
+        // Format 2.
+        #[serde(default)] fence: Option<Interval>,
     }
     struct CalibratingRow = predictor::exact::CalibratingRow: {
         centred_terms: Array,
         residual: f64,
         left_out_residual: f64,
+        // Format 2.
+        #[serde(default)] excess: f64,
     }
     enum Model = predictor::Model: { Scorer(a: Scorer), Exact(a: ExactRidge) }
     struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }

@@ -3,7 +3,7 @@
 use super::calibration::{Interval, LabelScore, Seed};
 use super::convert::{Revive, Store, schema};
 use crate::learn::deep::tree::Node;
-use crate::{Result, Side, learn, predictor};
+use crate::{Error, Result, Side, learn, predictor};
 
 schema! {
     struct Draw = learn::bart::chain::Draw: { line: Line, mean: Vec<Tree>, log_spread: LogSpread }
@@ -31,6 +31,8 @@ schema! {
         // Format 2.
         Custom(a: Custom),
         DeepForest(a: Vec<MeanModel>),
+        Network(a: Network),
+        Expanded(a: Expansion, b: Vec<(Classifier, f64)>),
     }
     struct Classifier = learn::classifier::Classifier: { classes: usize, core: ClassifierCore }
     struct CodeTree = learn::forest::CodeTree: {
@@ -47,17 +49,34 @@ schema! {
         partition: Partition,
         shares: Vec<f64>,
     }
-    enum Core = learn::regressor::Core: {
+    enum Core = learn::core::Core: {
         Constant,
         Ridge(a: Ridge),
         Boosting(a: Boosting),
         Forest(a: QuantileForest),
         Bart(a: Bart),
         Blend(a: Vec<Core>, b: Blend),
+        // Format 2.
+        Network(a: Network),
     }
-    enum Head = learn::regressor::Head: { Spread, Ends(a: Tails), Quantiles(a: Tails), ForestQuantiles(a: Vec<f64>) }
-    struct Tails = learn::regressor::Tails: { errors: Vec<f64>, corrections: Option<Boosters> }
-    struct BuiltIn = learn::regressor::BuiltIn: { units: Units, support: Interval, core: Core, finish[head]: Head }
+    enum Head = learn::regressor::Head: {
+        Spread,
+        Ends(a: Tails),
+        Quantiles(a: Tails),
+        ForestQuantiles(a: Vec<f64>),
+        // Format 2.
+        NetworkQuantiles(a: Network),
+        Shortest(a: Shortest),
+    }
+    struct Tails = learn::tails::Tails: { errors: Vec<f64>, corrections: Option<Boosters> }
+    struct BuiltIn = learn::regressor::BuiltIn: {
+        units: Units,
+        support: Interval,
+        core: Core,
+        finish[head]: Head,
+        // Format 2.
+        #[serde(default)] expansion: Expansion,
+    }
     enum Regressor = learn::regressor::Regressor: {
         BuiltIn(a: BuiltIn),
         // Format 2.
@@ -76,7 +95,14 @@ schema! {
     struct Split = learn::trees::tree::Split: { leaf: u8, column: u16, rule: Rule }
     struct Partition = learn::trees::tree::Partition: (Vec<Split>)
     struct Tree = learn::trees::tree::Tree: { partition: Partition, values: Vec<f32> }
-    enum BandScore = predictor::scorer::BandScore: { Residual, Scaled, Cqr, Adaptive(a: Vec<f64>) }
+    enum BandScore = predictor::scorer::BandScore: {
+        Residual,
+        Scaled,
+        Cqr,
+        Adaptive(a: Vec<f64>),
+        // Format 2.
+        Shortest(a: Vec<f64>),
+    }
     enum Scorer = predictor::scorer::Scorer: {
         Bands { model: Regressor, score: BandScore, side: Side },
         Labels { model: Classifier, score: LabelScore, side: Side, seed: Seed },
@@ -97,6 +123,49 @@ schema! {
     struct MeanForest = learn::deep::MeanForest: { binner: Binner, trees: Vec<(DeepTree, Vec<f32>)> }
     enum Derived = learn::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }
     struct Expansion = learn::derived::Expansion: { added: Vec<Derived>, replaced: Vec<usize> }
+    struct CellTree = learn::deep::distribution::CellTree: {
+        tree: DeepTree,
+        starts: Vec<u32>,
+        #[serde(with = "serde_bytes")] cells: Vec<u8>,
+    }
+    struct DistributionForest = learn::deep::DistributionForest: {
+        binner: Binner,
+        cells: Vec<Interval>,
+        trees: Vec<CellTree>,
+    }
+    enum Subject = learn::shortest::Subject: { Outcome, Error }
+    struct Spending = learn::spending::Spending: { price: f64, floor: f64, side: Side }
+    struct Shortest = learn::shortest::Shortest: { subject: Subject, forest: DistributionForest, spending: Spending }
+    struct Layer = learn::network::layer::Layer: (Matrix)
+    struct Perceptron = learn::network::perceptron::Perceptron: (Vec<Layer>)
+    enum Objective = learn::network::Objective: { Moments, Quantiles(a: Vec<f64>), Classes(a: usize) }
+    struct Network = learn::network::Network: { design: Terms, objective: Objective, members: Vec<Perceptron> }
+}
+
+impl Default for Expansion {
+    fn default() -> Self {
+        Self { added: Vec::new(), replaced: Vec::new() }
+    }
+}
+
+/// Format 2. Numbers in row-major order.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Matrix {
+    dim: (usize, usize),
+    data: Vec<f32>,
+}
+
+impl Store for ndarray::Array2<f32> {
+    type Record = Matrix;
+
+    fn store(&self) -> Result<Matrix> {
+        Ok(Matrix { dim: self.dim(), data: self.iter().copied().collect() })
+    }
+
+    fn open(record: Matrix, _: Revive) -> Result<Self> {
+        Self::from_shape_vec(record.dim, record.data)
+            .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
+    }
 }
 
 /// Format 2. Eight bytes for each node: its child and its column, little-endian, then its first bin and its span.

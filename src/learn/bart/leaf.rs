@@ -2,7 +2,6 @@
 
 use rand::Rng;
 use rand_distr::StandardNormal;
-use statrs::function::gamma::ln_gamma;
 
 use super::draw_gamma;
 use crate::seed::Stream;
@@ -45,9 +44,14 @@ pub(super) trait LeafModel {
     fn without(sums: Sums, value: f32) -> Sums;
     /// The value that, together with `part`, has the effect of `whole`.
     fn beyond(whole: f32, part: f32) -> f32;
-    fn apply(row: &mut Row, value: f32);
+    /// The second sum once the value is added. The first never changes.
+    fn applied(sums: Sums, value: f32) -> f32;
+    /// Makes a row agree with its second sum.
+    fn restore(row: &mut Row, second: f32);
     /// The log likelihood with the value integrated out, up to terms that every tree shares.
     fn log_marginal(&self, sums: Sums) -> f64;
+    /// The part of the log likelihood that is the same for every leaf, which `log_marginal` leaves out.
+    fn log_constant(&self) -> f64;
     fn draw(&self, sums: Sums, stream: &mut Stream) -> f32;
 }
 
@@ -71,13 +75,22 @@ impl LeafModel for MeanLeaf {
         whole - part
     }
 
-    fn apply(row: &mut Row, value: f32) {
-        row.residual -= value;
+    #[inline(always)]
+    fn applied(sums: Sums, value: f32) -> f32 {
+        sums.1 - sums.0 * value
+    }
+
+    fn restore(row: &mut Row, second: f32) {
+        row.residual = second / row.precision.max(f32::MIN_POSITIVE);
     }
 
     fn log_marginal(&self, sums: Sums) -> f64 {
         let gain = 1.0 + f64::from(sums.0) * self.variance;
         (f64::from(sums.1).powi(2) * self.variance / gain - gain.ln()) / 2.0
+    }
+
+    fn log_constant(&self) -> f64 {
+        0.0
     }
 
     fn draw(&self, sums: Sums, stream: &mut Stream) -> f32 {
@@ -86,17 +99,19 @@ impl LeafModel for MeanLeaf {
     }
 }
 
+/// Stirling's series, which from 2 on is within 5·10⁻⁶ and takes one logarithm.
+fn log_gamma(x: f64) -> f64 {
+    let (inverse, half_log_two_pi) = (x.recip(), 0.918_938_533_204_672_7);
+    let tail = inverse * (1.0 / 12.0 - inverse * inverse * (1.0 / 360.0 - inverse * inverse / 1260.0));
+    (x - 0.5) * x.ln() - x + half_log_two_pi + tail
+}
+
 /// A factor of the precision, Gamma(shape, rate = shape) a priori (Pratola et al. 2020). Its sums are n and Σw·r².
 pub(super) struct PrecisionLeaf {
     pub shape: f64,
 }
 
 impl PrecisionLeaf {
-    /// The log of the prior's normalizing constant.
-    pub fn log_constant(&self) -> f64 {
-        self.shape * self.shape.ln() - ln_gamma(self.shape)
-    }
-
     fn posterior(&self, sums: Sums) -> (f64, f64) {
         (self.shape + f64::from(sums.0) / 2.0, self.shape + f64::from(sums.1.max(0.0)) / 2.0)
     }
@@ -117,13 +132,23 @@ impl LeafModel for PrecisionLeaf {
         whole / part
     }
 
-    fn apply(row: &mut Row, value: f32) {
-        row.precision *= value;
+    #[inline(always)]
+    fn applied(sums: Sums, value: f32) -> f32 {
+        sums.1 * value
+    }
+
+    fn restore(row: &mut Row, second: f32) {
+        row.precision = second / row.squared_error();
     }
 
     fn log_marginal(&self, sums: Sums) -> f64 {
         let (shape, rate) = self.posterior(sums);
-        self.log_constant() + ln_gamma(shape) - shape * rate.ln()
+        log_gamma(shape) - shape * rate.ln()
+    }
+
+    /// The log of the prior's normalizing constant.
+    fn log_constant(&self) -> f64 {
+        self.shape * self.shape.ln() - log_gamma(self.shape)
     }
 
     fn draw(&self, sums: Sums, stream: &mut Stream) -> f32 {

@@ -1,18 +1,16 @@
 //! A tree under sampling: its nodes, and the rows in each.
 //!
-//! Node i has the children 2i and 2i + 1, and its rows are a range of one array of row numbers.
+//! Node i has the children 2i and 2i + 1, and each row has the number of its leaf.
 
-use std::ops::Range;
-
+use super::lanes::{self, Among, Lanes, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
-use crate::learn::trees::{Binned, Partition, Rule, Split, Tree, partition_in_place};
+use crate::learn::trees::{Partition, Rule, Split, Tree};
 
 /// Nodes are numbered in the bits of a `u128`.
 pub(super) const DEEPEST: u32 = 6;
 
 #[derive(Clone, Default)]
 pub(super) struct Node {
-    rows: Range<usize>,
     pub split: Option<(u16, Rule)>,
     pub value: f32,
     /// The sums of a leaf without its own value, as of the last `gather`.
@@ -53,19 +51,31 @@ impl Nodes {
 /// other leaves', and a change of its value is kept pending for all rows and taken off the others.
 pub(super) struct Ledger<'a> {
     rows: &'a mut [Row],
-    /// The sums of `rows` as they are stored.
+    /// Each row's own two sums, which stand in for it until the sweep ends.
+    firsts: Vec<Lanes<f32>>,
+    seconds: Vec<Lanes<f32>>,
+    /// The sums of all rows as they are stored.
     total: Sums,
     pending: f32,
 }
 
 impl<'a> Ledger<'a> {
     pub fn open<M: LeafModel>(rows: &'a mut [Row]) -> Self {
-        let total = rows.chunks(64).map(|rows| rows.iter().map(|&row| M::sums(row)).fold(Sums::default(), Sums::plus));
-        Self { total: total.fold(Sums::default(), Sums::plus), rows, pending: M::NEUTRAL }
+        let firsts = in_lanes(&rows.iter().map(|&row| M::sums(row).0).collect::<Vec<_>>());
+        let seconds = in_lanes(&rows.iter().map(|&row| M::sums(row).1).collect::<Vec<_>>());
+        let all = Among { bytes: &vec![Lanes::default(); firsts.len()], first: 0, span: 1 };
+        Self { total: lanes::sum(&firsts, &seconds, all, all), firsts, seconds, rows, pending: M::NEUTRAL }
     }
 
     pub fn close<M: LeafModel>(self) {
-        self.rows.iter_mut().for_each(|row| M::apply(row, self.pending));
+        let terms = self.firsts.as_flattened().iter().zip(self.seconds.as_flattened());
+        for (row, (&first, &second)) in self.rows.iter_mut().zip(terms) {
+            M::restore(row, M::applied(Sums(first, second), self.pending));
+        }
+    }
+
+    fn sum(&self, these: Among, those: Among) -> Sums {
+        lanes::sum(&self.firsts, &self.seconds, these, those)
     }
 
     /// Stored sums as they would be with all that is pending applied, and without a leaf's value.
@@ -77,28 +87,30 @@ impl<'a> Ledger<'a> {
 pub(super) struct Membership {
     pub nodes: Vec<Node>,
     pub leaves: Nodes,
-    order: Vec<u32>,
+    /// The lanes past the last row have 0, which is no node.
+    leaf_of: Vec<Lanes<u8>>,
 }
 
 impl Membership {
     pub fn stump(rows: usize, value: f32) -> Self {
-        let root = Node { rows: 0..rows, value, ..Node::default() };
-        Self { nodes: vec![Node::default(), root], leaves: Nodes(2), order: (0..rows as u32).collect() }
+        let root = Node { value, ..Node::default() };
+        Self { nodes: vec![Node::default(), root], leaves: Nodes(2), leaf_of: in_lanes(&vec![1; rows]) }
     }
 
-    fn members(&self, node: usize) -> &[u32] {
-        &self.order[self.nodes[node].rows.clone()]
+    fn members(&self, leaf: usize) -> Among<'_> {
+        Among { bytes: &self.leaf_of, first: leaf as u8, span: 1 }
     }
 
+    /// By weight. Weights are not negative, so their bits have their order.
     fn largest_leaf(&self) -> usize {
-        self.leaves.max_by_key(|&leaf| self.nodes[leaf].rows.len()).expect("a tree has a leaf")
+        self.leaves.max_by_key(|&leaf| self.nodes[leaf].sums.0.to_bits()).expect("a tree has a leaf")
     }
 
     /// Refreshes every leaf's sums.
     pub fn gather<M: LeafModel>(&mut self, ledger: &Ledger) {
         let (largest, mut rest) = (self.largest_leaf(), ledger.total);
         for leaf in self.leaves.filter(|&leaf| leaf != largest) {
-            let sums = sum(self.members(leaf), |row| M::sums(ledger.rows[row]));
+            let sums = ledger.sum(self.members(leaf), self.members(leaf));
             self.nodes[leaf].sums = ledger.without::<M>(sums, self.nodes[leaf].value);
             rest = rest.minus(sums);
         }
@@ -106,26 +118,12 @@ impl Membership {
     }
 
     /// The part of a leaf's sums that a rule would move.
-    pub fn moving<M: LeafModel>(&self, leaf: usize, bins: &[u8], rule: &Rule, ledger: &Ledger) -> Sums {
-        #[inline(always)]
-        fn masked<M: LeafModel>(members: &[u32], bins: &[u8], rows: &[Row], moves: impl Fn(u8) -> bool) -> Sums {
-            let bins = &bins[..rows.len()];
-            sum(members, |row| {
-                // A mask in place of a branch, which could not be predicted.
-                let (sums, mask) = (M::sums(rows[row]), u32::from(moves(bins[row])).wrapping_neg());
-                Sums(f32::from_bits(sums.0.to_bits() & mask), f32::from_bits(sums.1.to_bits() & mask))
-            })
-        }
-        let rows = &*ledger.rows;
-        let sums = match *rule {
-            Rule::Above(last) => masked::<M>(self.members(leaf), bins, rows, |bin| Rule::Above(last).moves(bin)),
-            _ => masked::<M>(self.members(leaf), bins, rows, |bin| rule.moves(bin)),
-        };
-        ledger.without::<M>(sums, self.nodes[leaf].value)
+    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: Among, ledger: &Ledger) -> Sums {
+        ledger.without::<M>(ledger.sum(self.members(leaf), moved), self.nodes[leaf].value)
     }
 
     fn apply<M: LeafModel>(&self, leaf: usize, value: f32, ledger: &mut Ledger) {
-        self.members(leaf).iter().for_each(|&row| M::apply(&mut ledger.rows[row as usize], value));
+        lanes::apply::<M>(&ledger.firsts, &mut ledger.seconds, self.members(leaf), value);
     }
 
     /// Gives every leaf the value that `draw` makes of its sums.
@@ -146,24 +144,23 @@ impl Membership {
     }
 
     /// Splits a leaf. Both children inherit its value.
-    pub fn split(&mut self, leaf: usize, (column, rule): (u16, Rule), moving: Sums, x: &Binned, spare: &mut Vec<u32>) {
-        let (Node { rows, value, sums, .. }, bins) = (self.nodes[leaf].clone(), &x.columns[usize::from(column)]);
-        let middle = rows.start
-            + partition_in_place(&mut self.order[rows.clone()], spare, |&row| rule.moves(bins[row as usize]));
+    pub fn split(&mut self, leaf: usize, split: (u16, Rule), moved: Among, moving: Sums) {
+        let Node { value, sums, .. } = self.nodes[leaf];
+        lanes::descend(&mut self.leaf_of, leaf as u8, moved);
         self.nodes.resize(self.nodes.len().max(2 * leaf + 2), Node::default());
-        self.nodes[2 * leaf] = Node { rows: rows.start..middle, split: None, value, sums: sums.minus(moving) };
-        self.nodes[2 * leaf + 1] = Node { rows: middle..rows.end, split: None, value, sums: moving };
-        self.nodes[leaf].split = Some((column, rule));
+        self.nodes[2 * leaf] = Node { split: None, value, sums: sums.minus(moving) };
+        self.nodes[2 * leaf + 1] = Node { split: None, value, sums: moving };
+        self.nodes[leaf].split = Some(split);
         self.leaves = self.leaves.toggled(leaf);
     }
 
     /// Makes a leaf of a node whose children are leaves. It takes the larger child's value.
     pub fn prune<M: LeafModel>(&mut self, node: usize, ledger: &mut Ledger) {
-        let smaller = 2 * node + usize::from(self.members(2 * node + 1).len() < self.members(2 * node).len());
+        let smaller = 2 * node + usize::from(self.nodes[2 * node + 1].sums.0 < self.nodes[2 * node].sums.0);
         let Node { value, sums, .. } = self.nodes[smaller ^ 1];
         self.apply::<M>(smaller, M::beyond(value, self.nodes[smaller].value), ledger);
-        self.nodes[node] =
-            Node { rows: self.nodes[node].rows.clone(), split: None, value, sums: sums.plus(self.nodes[smaller].sums) };
+        lanes::ascend(&mut self.leaf_of, node as u8);
+        self.nodes[node] = Node { split: None, value, sums: sums.plus(self.nodes[smaller].sums) };
         self.leaves = self.leaves.toggled(node);
     }
 
@@ -184,15 +181,4 @@ impl Membership {
             values: node_of_leaf.iter().map(|&node| transform(self.nodes[node].value)).collect(),
         }
     }
-}
-
-/// Four running sums let the processor overlap the additions.
-#[inline(always)]
-fn sum(members: &[u32], term: impl Fn(usize) -> Sums) -> Sums {
-    let (fours, rest) = members.as_chunks::<4>();
-    let mut sums = [Sums::default(); 4];
-    for four in fours {
-        sums = std::array::from_fn(|k| sums[k].plus(term(four[k] as usize)));
-    }
-    rest.iter().map(|&row| term(row as usize)).chain(sums).fold(Sums::default(), Sums::plus)
 }

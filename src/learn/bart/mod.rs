@@ -4,6 +4,7 @@
 //! one long chain, and every row gets a prediction from a chain that did not see it.
 
 pub(crate) mod chain;
+mod lanes;
 pub(crate) mod leaf;
 pub(crate) mod linear;
 pub(crate) mod membership;
@@ -42,10 +43,18 @@ pub(crate) struct Bart {
 impl Bart {
     /// Returns the model and held-out predictions for the first rows. Under the probit likelihood, the
     /// centre is the probability of a 1.
-    pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, seed: Seed) -> (Self, Moments) {
+    pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, peers: usize, seed: Seed) -> (Self, Moments) {
         let n = training.blocks.cut(MOST_ROWS);
         let folds = training.blocks.select(&(0..n).collect::<Vec<_>>()).folds(CHAINS);
-        let schedule = Schedule { trees: 50, sweeps: if n > 2500 { 320 } else { 400 }, draws: 16 };
+        // Models that are pooled can each do with shorter chains, unless there are many columns to search.
+        let is_pooled = peers > 1 && training.x.columns.len() <= 40;
+        let (sweeps, draws) = match n {
+            ..750 if is_pooled => (312, 12),
+            ..2500 if !is_pooled => (400, 16),
+            ..8000 if !is_pooled => (320, 16),
+            _ => (240, 12),
+        };
+        let schedule = Schedule { trees: 50, sweeps, draws };
         let (binner, design) = (training.bins().0, Terms::fit(&training.x, y));
         let chain = |k: usize| {
             let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| folds[k].contains(row));

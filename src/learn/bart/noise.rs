@@ -5,7 +5,7 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 use statrs::function::gamma::ln_gamma;
 
-use super::leaf::{PrecisionLeaf, Row};
+use super::leaf::{LeafModel, PrecisionLeaf, Row};
 use super::sampler::Ensemble;
 use super::trend::{Scores, Trend};
 use super::{accepts, draw_gamma};

@@ -4,6 +4,7 @@
 use rand::Rng;
 
 use super::accepts;
+use super::lanes::{Among, Lanes, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
 use super::membership::{DEEPEST, Ledger, Membership, Nodes};
 use super::rules::RulePrior;
@@ -16,16 +17,18 @@ const RESHAPE: f64 = 0.3;
 pub(super) struct Ensemble<'a, M> {
     pub model: M,
     pub rules: RulePrior<'a>,
-    x: &'a Binned,
+    columns: Vec<Vec<Lanes<u8>>>,
     trees: Vec<Membership>,
     deepest: u32,
-    spare: Vec<u32>,
+    /// Room for the rows that a rule on a category moves.
+    spare: Vec<Lanes<u8>>,
 }
 
 impl<'a, M: LeafModel> Ensemble<'a, M> {
     pub fn new(x: &'a Binned, trees: usize, model: M) -> Self {
         let trees = (0..trees).map(|_| Membership::stump(x.rows, M::NEUTRAL)).collect();
-        Self { model, rules: RulePrior::new(&x.axes), x, trees, deepest: DEEPEST, spare: Vec::new() }
+        let (columns, spare) = (x.columns.iter().map(|bins| in_lanes(bins)).collect(), in_lanes(&vec![0; x.rows]));
+        Self { model, rules: RulePrior::new(&x.axes), columns, trees, deepest: DEEPEST, spare }
     }
 
     pub fn sweep(&mut self, rows: &mut [Row], stream: &mut Stream) {
@@ -67,20 +70,37 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         let prior = here * (1.0 - below).powi(2) / (1.0 - here);
         let forth = chance_of_growing(before) / before.len() as f64;
         let back = RESHAPE / before.toggled(node).twins().len() as f64;
-        (prior * back / forth).ln() + self.log_marginal_of_split(total, moving) - self.model.log_marginal(total)
+        let fit =
+            self.log_marginal_of_split(total, moving) - self.model.log_marginal(total) + self.model.log_constant();
+        (prior * back / forth).ln() + fit
     }
 
-    fn moving(&self, tree: &Membership, leaf: usize, (column, rule): &(u16, Rule), ledger: &Ledger) -> Sums {
-        tree.moving::<M>(leaf, &self.x.columns[usize::from(*column)], rule, ledger)
+    /// The rows that a rule moves. A rule on a category must be the one that was last marked.
+    fn moved(&self, (column, rule): &(u16, Rule)) -> Among<'_> {
+        let bytes = &self.columns[usize::from(*column)];
+        match *rule {
+            Rule::Above(last) => Among { bytes, first: last.wrapping_add(1), span: u8::MAX - last },
+            Rule::AboveOrGap(last) => Among { bytes, first: last.wrapping_add(1), span: last.wrapping_neg() },
+            Rule::Among(_) => Among { bytes: &self.spare, first: 1, span: 1 },
+        }
+    }
+
+    fn mark(&mut self, (column, rule): &(u16, Rule)) {
+        if let Rule::Among(_) = rule {
+            let bins = self.columns[usize::from(*column)].as_flattened();
+            self.spare.as_flattened_mut().iter_mut().zip(bins).for_each(|(mark, &bin)| *mark = rule.moves(bin).into());
+        }
     }
 
     fn grow(&mut self, tree: &mut Membership, ledger: &Ledger, stream: &mut Stream) {
         let leaf = pick(tree.leaves, stream);
         let Some(split) = self.rules.draw(stream).filter(|_| leaf.ilog2() < self.deepest) else { return };
-        let moving = self.moving(tree, leaf, &split, ledger);
+        self.mark(&split);
+        let moving = tree.moving::<M>(leaf, self.moved(&split), ledger);
         if accepts(self.log_ratio_of_growing(tree.leaves, leaf, tree.nodes[leaf].sums, moving), stream) {
             self.rules.add(split.0);
-            tree.split(leaf, split, moving, self.x, &mut self.spare);
+            let moved = self.moved(&split);
+            tree.split(leaf, split, moved, moving);
         }
     }
 
@@ -100,13 +120,15 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
             _ => self.rules.draw(stream),
         };
         if let Some(split) = proposal {
+            self.mark(&split);
+            let moved = self.moved(&split);
             let proposed =
-                self.moving(tree, 2 * node, &split, ledger).plus(self.moving(tree, 2 * node + 1, &split, ledger));
+                tree.moving::<M>(2 * node, moved, ledger).plus(tree.moving::<M>(2 * node + 1, moved, ledger));
             if accepts(self.log_marginal_of_split(total, proposed) - self.log_marginal_of_split(total, moving), stream)
             {
                 column = split.0;
                 tree.prune::<M>(node, ledger);
-                tree.split(node, split, proposed, self.x, &mut self.spare);
+                tree.split(node, split, moved, proposed);
             }
         }
         self.rules.add(column);

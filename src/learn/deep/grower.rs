@@ -5,6 +5,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use multiversion::multiversion;
 use rand::Rng;
 
 use super::tree::{DeepTree, LANES, Lanes, Node, RowMajor};
@@ -138,7 +139,7 @@ impl<'a> Grower<'a> {
 }
 
 /// For each lane, the number of rows that its cut moves, and the sums of their targets.
-#[inline(never)]
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 fn moved<const N: usize>(
     x: &RowMajor,
     group: usize,

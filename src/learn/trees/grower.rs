@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rand::seq::IndexedRandom;
+
 use super::histogram::Histogram;
 use super::splitter::{Candidate, Splitter};
 use super::{Binned, Cell, Partition, Split, partition_in_place};
@@ -36,14 +38,25 @@ pub(crate) fn grow<const N: usize>(
     growth: &Growth,
     stream: &mut Stream,
 ) -> (Partition, Vec<Leaf<N>>) {
+    grow_on(x, &(0..x.axes.len()).collect::<Vec<_>>(), samples, growth, stream)
+}
+
+/// With splits on these columns only.
+pub(crate) fn grow_on<const N: usize>(
+    x: &Binned,
+    columns: &[usize],
+    samples: &mut [Sample<N>],
+    growth: &Growth,
+    stream: &mut Stream,
+) -> (Partition, Vec<Leaf<N>>) {
     let (total, energy) =
         samples.iter().fold((Cell::ZERO, 0.0), |(sum, energy), s| (sum.plus(s.cell), energy + s.cell.energy()));
     let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight() / (N - 1) as f32 };
-    let all_columns = growth.columns_per_split >= x.axes.len();
+    let all_columns = growth.columns_per_split >= columns.len();
     let mut histogram = |samples: &[Sample<N>]| {
         let columns = match all_columns {
-            true => (0..x.axes.len()).collect(),
-            false => rand::seq::index::sample(stream, x.axes.len(), growth.columns_per_split).into_vec(),
+            true => columns.to_vec(),
+            false => columns.choose_multiple(stream, growth.columns_per_split).copied().collect(),
         };
         Histogram::build(x, columns, samples)
     };

@@ -3,6 +3,10 @@
 //! Routing is then one pass over two byte columns for each split, with no branch, which the compiler
 //! vectorizes. Leaves are numbered in a byte, so a tree has at most 256.
 
+use std::hint::select_unpredictable as select;
+
+use multiversion::multiversion;
+
 use super::Binned;
 
 /// Which bins move to the new leaf.
@@ -46,6 +50,7 @@ pub(crate) struct Partition(pub Vec<Split>);
 
 impl Partition {
     /// Writes the leaves of the rows from `first` on.
+    #[inline(always)]
     fn route(&self, x: &Binned, first: usize, leaves: &mut [u8]) {
         #[inline(always)]
         fn pass(leaves: &mut [u8], bins: &[u8], from: u8, to: u8, moves: impl Fn(u8) -> bool) {
@@ -91,6 +96,7 @@ impl Tree {
 }
 
 /// Adds the trees' values for the rows from `first` on to `sums`.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 pub(crate) fn add_trees(trees: &[Tree], x: &Binned, first: usize, sums: &mut [f32]) {
     let (mut leaves, mut values) = ([0; BLOCK], [0.0; 256]);
     for (k, sums) in sums.chunks_mut(BLOCK).enumerate() {
@@ -98,7 +104,16 @@ pub(crate) fn add_trees(trees: &[Tree], x: &Binned, first: usize, sums: &mut [f3
         for tree in trees {
             tree.partition.route(x, first + k * BLOCK, leaves);
             values[..tree.values.len()].copy_from_slice(&tree.values);
-            sums.iter_mut().zip(&*leaves).for_each(|(sum, &leaf)| *sum += values[usize::from(leaf)]);
+            let rows = sums.iter_mut().zip(&*leaves);
+            // Choosing among a few values vectorizes, and looking one up does not.
+            let [a, b, c, d] = [values[0], values[1], values[2], values[3]];
+            match tree.values.len() {
+                ..=2 => rows.for_each(|(sum, &leaf)| *sum += select(leaf == 0, a, b)),
+                3..=4 => rows.for_each(|(sum, &leaf)| {
+                    *sum += select(leaf < 2, select(leaf == 0, a, b), select(leaf == 2, c, d));
+                }),
+                _ => rows.for_each(|(sum, &leaf)| *sum += values[usize::from(leaf)]),
+            }
         }
     }
 }
