@@ -9,7 +9,7 @@ use crate::words::{counted, list, number, percent};
 /// Chance alone passes this about once in ten thousand studies.
 const IMPOSSIBLE: f64 = 3.9;
 
-pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize) -> Option<Warning> {
+pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize, alpha: f64) -> Option<Warning> {
     let (arms, e) = (study.pair(&study.cohort.used, treated), |row: usize| weights.chances.propensity(treated, row));
     let rows: Vec<usize> = arms.concat();
     let is_certain = |&row: &usize| (e(row) - f64::from(study.arm(row) == treated)).abs() < 0.05;
@@ -26,6 +26,24 @@ pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize) -> Optio
     let treated_share = arms[1].len() as f64 / rows.len() as f64;
     let margin = |share: f64| (share / 5.0).min(0.05);
     let (low, high) = (margin(treated_share), 1.0 - margin(1.0 - treated_share));
+    // An estimate is never quite 0 or 1, so a large study bounds even subjects whom a rule put in their arm.
+    let stranded = |side: usize| {
+        let other_chance = |row: usize| if side == 0 { e(row) } else { 1.0 - e(row) };
+        let margin = if side == 0 { low } else { 1.0 - high };
+        let is_bounded = |row: usize| other_chance(row) * alpha * rows.len() as f64 > 1.0;
+        let count = |arm: usize| arms[arm].iter().filter(|&&row| other_chance(row) < margin && is_bounded(row)).count();
+        let (own, others) = (count(side) as f64, count(1 - side) as f64);
+        if others < own * margin / 10.0 { own / rows.len() as f64 } else { 0.0 }
+    };
+    let stranded = stranded(0) + stranded(1);
+    if weights.is_estimated() && stranded > alpha / 2.0 {
+        let message = format!(
+            "Overlap fails: {} of the subjects have next to no one like them in the other arm, so their intervals are extrapolated.",
+            percent(stranded)
+        );
+        let remedy = "Restrict the study to subjects who could have been in either arm.";
+        return Some(WarningKind::PoorOverlap.warn(stranded, message, remedy).voiding(true));
+    }
     let extreme = share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && (e(row) < low || e(row) > high)));
     let message = format!(
         "Overlap is poor: {} of the subjects have a propensity below {} or above {}, so a few rows carry much weight.",

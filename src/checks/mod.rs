@@ -106,7 +106,7 @@ impl Review {
             let (balance, imbalance) = balance::balance(study, settings, weights, treated);
             let found = [
                 leaks::of_treatment(study, settings, treated)?,
-                assignment::overlap(study, weights, treated),
+                assignment::overlap(study, weights, treated, settings.alpha),
                 assignment::one_arm_blocks(study, weights, treated),
                 imbalance,
             ];

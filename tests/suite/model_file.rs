@@ -28,17 +28,26 @@ fn a_loaded_model_predicts_the_same_bits() {
     }
 }
 
-/// The fixtures must never be made again: they are what earlier releases wrote.
 #[test]
 fn the_models_of_format_1_still_open_and_predict_the_same() {
-    let (folder, workspace) = (repository("tests/fixtures/format-1"), Workspace::new());
+    predict_as_they_did("tests/fixtures/format-1", 23);
+}
+
+#[test]
+fn the_models_of_format_2_still_open_and_predict_the_same() {
+    predict_as_they_did("tests/fixtures/format-2", 14);
+}
+
+/// The fixtures must never be made again: they are what earlier releases wrote.
+fn predict_as_they_did(folder: &str, count: usize) {
+    let (folder, workspace) = (repository(folder), Workspace::new());
     let models: Vec<_> = folder
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().unwrap() == "model")
         .collect();
-    assert!(models.len() >= 23);
+    assert!(models.len() >= count);
     std::fs::copy(folder.join("new.csv"), workspace.path("new.csv")).unwrap();
     for model in models {
         std::fs::copy(&model, workspace.path("model")).unwrap();

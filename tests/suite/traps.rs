@@ -51,6 +51,17 @@ fn the_clip_follows_a_rare_arm() {
 }
 
 #[test]
+fn a_rule_that_decides_the_arm_voids_the_claim() {
+    for (chance, is_void) in [(1.0, true), (0.9, false)] {
+        let subjects = Subjects::draw(6000, &mut Random::seed_from_u64(3), |x, random| {
+            (if x > 0.7 { chance } else { 0.5 }, [x + normal(random), x + normal(random)])
+        });
+        let analysis = analyze(&subjects.study().unwrap(), &rigid(|_| ())).unwrap();
+        assert_eq!(analysis.summary().claim.guarantee == Guarantee::None, is_void, "{:?}", analysis.summary().warnings);
+    }
+}
+
+#[test]
 fn the_average_sees_a_product_of_confounders() {
     let [ours, plain] = repeat(8, |random| {
         let x = normals(1500, 4, random);
