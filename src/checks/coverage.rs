@@ -78,8 +78,8 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, par
     };
     let by_variance: Vec<Option<Coverage>> = by_variance.into_iter().map(coverage).collect();
     // A score that spends its misses where they save most width aims at 1 − 2α in the noisiest rows.
-    let spends = |score: Score| score == Score::Threshold || score.to_string() == "shortest";
-    let spends = parts.iter().any(|part| part.predictor.score().is_some_and(spends));
+    let spends = |score: Score| matches!(score, Score::Threshold | Score::Shortest);
+    let spends = parts.iter().flat_map(|part| part.predictor.scores()).any(spends);
     let floor = 1.0 - if spends { 2.0 * alpha } else { alpha };
     let short = |decile: &&Coverage| floor - decile.share > (3.5 * decile.standard_error).max(0.05);
     let warning = by_variance.iter().flatten().filter(short).map(|decile| decile.share).reduce(f64::min).map(|worst| {

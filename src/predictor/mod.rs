@@ -365,11 +365,16 @@ impl Predictor {
         Ok(())
     }
 
-    /// The score of most of its models.
-    pub fn score(&self) -> Option<Score> {
+    /// Each model's score, which `auto` chooses for each.
+    pub fn scores(&self) -> Vec<Score> {
         let score =
             |member: &Member| if let Model::Scorer(scorer) = &member.model { scorer.score() } else { Score::Residual };
-        let scores: Vec<Score> = self.members.iter().map(score).collect();
+        self.members.iter().map(score).collect()
+    }
+
+    /// The score of most of its models.
+    pub fn score(&self) -> Option<Score> {
+        let scores = self.scores();
         scores.iter().copied().max_by_key(|score| scores.iter().filter(|&other| other == score).count())
     }
 
