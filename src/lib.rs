@@ -68,7 +68,7 @@ pub use effects::analysis::{Analysis, Subject};
 pub use effects::analyze::analyze;
 pub use effects::observed::Imputer;
 pub use error::{Error, Place, Result};
-pub use learn::{Fitted, Learner, LearnerKind, PropensityModel, Quantity};
+pub use learn::{Covariate, Fitted, Learner, LearnerKind, PropensityModel, Quantity, Task};
 pub use model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;

@@ -25,6 +25,7 @@ impl<'a> Arms<'a> {
         let all: usize = rows.iter().map(Vec::len).sum();
         let lay_out = |(arm, rows): (usize, &'a Vec<usize>)| {
             let name = if arm < 2 { role_of(arm).to_owned() } else { format!("arm {arm}") };
+            let settings = &study.briefed(settings, arm);
             lay_out(&study.cohort, settings, rows, side_of(arm, settings.side), &name, all - rows.len())
         };
         rows.iter().enumerate().map(lay_out).collect::<Result<_>>().map(Self)

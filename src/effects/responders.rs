@@ -41,7 +41,7 @@ impl Draw {
     ) -> Result<Self> {
         let (Context { settings, weights, .. }, cohort) = (context, &context.study.cohort);
         let data = |rows| Rows { groups: Groups::NONE, ..cohort.rows(rows) };
-        let mut plan = settings.plan(&cohort.outcome.spec, data(controls), Side::Both, seed);
+        let mut plan = context.study.briefed(settings, 0).plan(&cohort.outcome.spec, data(controls), Side::Both, seed);
         (plan.scheme, plan.score) = (Scheme::Split { train_fraction: 0.5, splits: 1 }, Score::Residual);
         let layout = Layout::new(plan, data(controls), seed);
         let (held_out, y) = (layout.calibration_rows(), &cohort.outcome.values);

@@ -104,7 +104,8 @@ impl Classifier {
                 return Ok(Self { classes, core: Core::Expanded(expansion, parts) });
             }
         }
-        let core = match if can_learn { method } else { Method::Constant } {
+        let is_prefit = matches!(method, Method::Custom(learner) if learner.is_prefit());
+        let core = match if can_learn || is_prefit { method } else { Method::Constant } {
             Method::Constant => {
                 let mut counts = vec![0.5; classes];
                 y.iter().for_each(|&class| counts[usize::from(class)] += 1.0);

@@ -1,13 +1,14 @@
 //! Learners that users bring.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ndarray::{Array1, ArrayView1, ArrayView2};
 
 use super::{Features, Forecast};
 use crate::error::ensure;
 use crate::seed::Seed;
-use crate::{Error, Result};
+use crate::{Error, Result, Score};
 
 /// A regression method of your own, to be calibrated like the built-in ones.
 ///
@@ -35,6 +36,53 @@ pub trait Learner: Send + Sync {
             "the custom learner '{}' has no meaning for labels, which it cannot learn",
             self.name()
         )))
+    }
+
+    /// A learner to take this one's place, if it needs to know what the numbers stand for.
+    fn for_task(&self, _task: &Task) -> Option<Arc<dyn Learner>> {
+        None
+    }
+
+    /// Whether it was fitted on other data and ignores the rows that it is given. They can then all but one calibrate.
+    fn is_prefit(&self) -> bool {
+        false
+    }
+
+    /// The score that `auto` means for a continuous outcome.
+    fn score(&self) -> Score {
+        Score::Auto
+    }
+}
+
+/// What a [`Learner`] is about to learn.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Task {
+    /// The columns of `x`.
+    pub covariates: Vec<Covariate>,
+    /// The covariates that `x` lacks, since they are the same in every row.
+    pub constant: Vec<String>,
+    /// The position and the label of the arm whose outcome it is. The control is arm 0.
+    pub arm: Option<(usize, String)>,
+    /// The names of the labels to learn, if they have any.
+    pub labels: Vec<String>,
+}
+
+/// A column of a [`Task`].
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Covariate {
+    /// Its name.
+    pub name: String,
+    /// The labels that its values are positions in. Numbers and dates have none.
+    pub labels: Vec<String>,
+    /// Whether its values are days since 1970.
+    pub is_date: bool,
+}
+
+impl Task {
+    pub(crate) fn brief(&self, learner: &Arc<dyn Learner>) -> Arc<dyn Learner> {
+        learner.for_task(self).unwrap_or_else(|| learner.clone())
     }
 }
 

@@ -34,7 +34,7 @@ use std::sync::Arc;
 pub(crate) use self::booster::Effort;
 pub(crate) use self::boosting::{BoostedCentre, Boosters};
 pub(crate) use self::classifier::{Classifier, Method};
-pub use self::custom::{Fitted, Learner, Quantity};
+pub use self::custom::{Covariate, Fitted, Learner, Quantity, Task};
 pub(crate) use self::features::{Features, Kind, Training};
 pub(crate) use self::logistic::Logistic;
 pub(crate) use self::loss::Loss;

@@ -91,7 +91,8 @@ impl ShiftWeights {
             sampler,
             seed: settings.seed_for("propensity"),
         };
-        let (model, (chances, clipped), summary) = Clipped::fit(task, &enrolled, settings)?;
+        let briefed = settings.briefed(&cohort.schema, None, &[]);
+        let (model, (chances, clipped), summary) = Clipped::fit(task, &enrolled, &briefed)?;
         Ok((
             Self::Estimated(model),
             Some(summary),
@@ -123,7 +124,8 @@ impl Plain {
             Data,
             "under two rows have an event or the full follow-up; choose an earlier `horizon`"
         );
-        let layout = lay_out(cohort, settings, &rows, settings.side, "sample", 0)?;
+        let briefed = settings.briefed(&cohort.schema, None, &cohort.outcome.spec.labels);
+        let layout = lay_out(cohort, &briefed, &rows, settings.side, "sample", 0)?;
         let (shift, weighting, values, clipped) = match &sample.shift {
             Shift::None => (ShiftWeights::Equal, None, Vec::new(), 0),
             Shift::Known { column, weights } => {

@@ -11,7 +11,7 @@ use crate::learn::{Learner, LearnerKind, PropensityModel, Recipe};
 use crate::predictor::{Calibration, GroupTraining, Plan, Rows, Scheme, Score};
 use crate::progress::Progress;
 use crate::seed::Seed;
-use crate::study::{Outcome, OutcomeSpec};
+use crate::study::{Outcome, OutcomeSpec, Schema};
 
 choice! {
     /// How to bound the effect on a subject who has neither outcome.
@@ -226,6 +226,16 @@ impl Settings {
         }
     }
 
+    /// These settings, with the custom models told which covariates, arm and labels they will see.
+    pub(crate) fn briefed(&self, schema: &Schema, arm: Option<(usize, &str)>, labels: &[String]) -> Self {
+        let brief = |learner: &Arc<dyn Learner>| schema.task(arm, labels).brief(learner);
+        Self {
+            custom_learner: self.custom_learner.as_ref().map(brief),
+            custom_propensity: self.custom_propensity.as_ref().map(brief),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn seed_for(&self, task: &str) -> Seed {
         Seed(self.seed).child(task)
     }
@@ -236,8 +246,12 @@ impl Settings {
         let split =
             Scheme::Split { train_fraction: self.train_fraction.unwrap_or(0.75), splits: self.splits.unwrap_or(1) };
         let cv_plus = Scheme::CvPlus { folds: self.folds.unwrap_or(Scheme::usual_folds(rows)).min(units) };
+        let custom = self.custom_learner.as_ref();
         let scheme = match self.calibration {
             Calibration::Auto if self.train_fraction.is_some() || self.splits.is_some() => split,
+            Calibration::Auto if self.folds.is_none() && custom.is_some_and(|learner| learner.is_prefit()) => {
+                Scheme::Split { train_fraction: 0.0, splits: 1 }
+            }
             Calibration::Auto if self.folds.is_some() || Scheme::prefers_folds(rows, units) => cv_plus,
             Calibration::Auto | Calibration::Split => split,
             Calibration::CvPlus => cv_plus,
@@ -247,6 +261,7 @@ impl Settings {
         };
         let score = match self.score {
             Score::Auto if scheme.is_closed_form() => Score::Residual,
+            Score::Auto if outcome.is_continuous() => custom.map_or(Score::Auto, |learner| learner.score()),
             score => score,
         };
         let kind = if self.is_linear() { LearnerKind::Linear } else { self.learner };

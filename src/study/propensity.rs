@@ -154,7 +154,8 @@ impl Source {
                 let labels: Vec<u8> = study.arm_of.iter().map(|arm| arm.unwrap_or(0)).collect();
                 let task =
                     Labelled { x, labels: &labels, classes, rows: enrolled, sampler: study.cohort.sampler(), seed };
-                let (model, chances, summary) = Clipped::fit(task, enrolled, settings)?;
+                let briefed = settings.briefed(&study.cohort.schema, None, &study.arms.labels);
+                let (model, chances, summary) = Clipped::fit(task, enrolled, &briefed)?;
                 return Ok((Self::Estimated(model), chances, summary));
             }
         };

@@ -8,7 +8,7 @@ use super::{ColumnType, Columns, Need, Values, Vocabulary};
 use crate::Result;
 use crate::conformal::Interval;
 use crate::error::ensure;
-use crate::learn::{Features, Kind};
+use crate::learn::{Covariate, Features, Kind, Task};
 use crate::words::{count, number, shorten};
 
 pub(crate) const MOST_COVARIATES: usize = 10_000;
@@ -92,6 +92,16 @@ impl Schema {
 
     pub fn names(&self) -> Vec<String> {
         self.fields.iter().map(|field| field.name.clone()).collect()
+    }
+
+    pub fn task(&self, arm: Option<(usize, &str)>, labels: &[String]) -> Task {
+        let covariate = |field: &Field| Covariate {
+            name: field.name.clone(),
+            labels: field.labels().to_vec(),
+            is_date: field.is_date(),
+        };
+        let (covariates, arm) = (self.fields.iter().map(covariate).collect(), arm.map(|(k, label)| (k, label.into())));
+        Task { covariates, constant: self.constant.clone(), arm, labels: labels.to_vec() }
     }
 
     pub fn needs(&self) -> impl Iterator<Item = Need<'_>> {

@@ -231,6 +231,11 @@ impl Study {
         Ok(self)
     }
 
+    /// The settings for learning one arm's outcome.
+    pub(crate) fn briefed(&self, settings: &crate::Settings, arm: usize) -> crate::Settings {
+        settings.briefed(&self.cohort.schema, Some((arm, &self.arms.labels[arm])), &self.cohort.outcome.spec.labels)
+    }
+
     pub(crate) fn arm_count(&self) -> usize {
         self.arms.labels.len()
     }

@@ -170,6 +170,13 @@ impl Table {
         Ok(Self::of_batches(schema, batches)?.named())
     }
 
+    /// For this project's own bindings: a remark on where the rows come from, which the summary repeats.
+    #[doc(hidden)]
+    pub fn with_note(mut self, note: String) -> Self {
+        self.origin.notes.push(note);
+        self
+    }
+
     pub(crate) fn of_batches(schema: &Schema, batches: &[RecordBatch]) -> Result<Self> {
         let mut table = Self::new(batches.iter().map(RecordBatch::num_rows).sum());
         let is_complete = batches.iter().all(|batch| batch.num_columns() == schema.fields().len());

@@ -1,0 +1,57 @@
+"""Intervals for individual treatment effects, by weighted conformal inference.
+
+- `analyze` bounds the effect on every subject of a study.
+- `fit` makes a `Model` for subjects who have neither outcome yet, and `ConformalITE` is that as an estimator.
+- `calibrate` puts intervals around the predictions of some other model.
+- `simulate` measures coverage and width where the truth is known, and `generate` draws such a study.
+- `conformal_ite.spark` does the first two on Spark.
+
+Every flag of the command line is a keyword of the same name, with `_` for `-`. Frames are pandas, polars or Arrow, and
+results come back as the kind that went in.
+"""
+
+from typing import TYPE_CHECKING
+
+from ._errors import DataError, SettingsError, StudyWarning
+from ._jobs import analyze, calibrate, fit, generate, simulate
+from ._model import Calibration, Model, load
+from ._native import VERSION
+from ._own import AsFrame, Prefit, Quantiles
+from ._results import Figure, Result
+
+if TYPE_CHECKING:
+    from ._estimator import ConformalITE
+else:
+
+    def __getattr__(name):
+        # The estimator imports scikit-learn, for which nothing else should have to wait.
+        if name != "ConformalITE":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._estimator import ConformalITE
+
+        return ConformalITE
+
+    def __dir__():
+        return __all__
+
+
+__version__ = VERSION
+__all__ = [
+    "AsFrame",
+    "Calibration",
+    "ConformalITE",
+    "DataError",
+    "Figure",
+    "Model",
+    "Prefit",
+    "Quantiles",
+    "Result",
+    "SettingsError",
+    "StudyWarning",
+    "analyze",
+    "calibrate",
+    "fit",
+    "generate",
+    "load",
+    "simulate",
+]

@@ -1,0 +1,144 @@
+"""The commands, as functions."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, overload
+
+from . import _native
+from ._call import FILES, SIMULATION, STUDY, Call
+from ._errors import SettingsError
+from ._frames import Frame, Path, Source
+from ._model import Calibration, Model
+from ._results import Result
+
+
+def analyze(study: Frame | Path, *, treatment: str, outcome: str, **keywords: Any) -> Result:
+    """Give every subject of a study an interval for their own effect.
+
+    Args:
+        study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
+        treatment: The column of the treatment.
+        outcome: The column of the outcome.
+        **keywords: Any flag of `conformal-ite analyze`, with `_` for `-`. The usual ones:
+
+            - `alpha`: the allowed miss rate, by default 0.1.
+            - `propensity`: the chance of treatment, if the design fixes it; a number or a column.
+            - `covariates`, `exclude`: by default, every column with no other role is a covariate.
+            - `id`, `keep`: columns to copy to the result.
+            - `cluster`: a column whose rows with one value are dependent.
+            - `better`: "higher" or "lower", to learn a rule for whom to treat.
+            - `learner`, `propensity_model`: a built-in model's name, or a scikit-learn-style model of your own.
+            - `seed`, `threads`, `progress`.
+
+    Returns:
+        The table, with `ite_lower` and `ite_upper` among its columns, and the summary.
+
+    Raises:
+        DataError: If the data cannot be used.
+        SettingsError: If a keyword is unknown, out of range, or has no meaning with the others.
+
+    Warns:
+        StudyWarning: For each warning of the summary.
+    """
+    call = Call("analyze", {"treatment": treatment, "outcome": outcome, **keywords}, STUDY | FILES)
+    rows = call.source(study)
+    with call.request(rows) as request:
+        table, findings = _native.analyze(rows.data, request)
+    result = Result(rows.result(table), findings, call.text)
+    call.finish(result, table)
+    return result
+
+
+def fit(
+    study: Frame | Path,
+    *,
+    treatment: str | None = None,
+    outcome: str,
+    target: Frame | Path | None = None,
+    **keywords: Any,
+) -> Model:
+    """Learn and calibrate a model for subjects who have neither outcome yet.
+
+    Args:
+        study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
+        treatment: The column of the treatment. With `no_treatment=True` in its place, the outcome itself is predicted.
+        outcome: The column of the outcome.
+        target: With `no_treatment`, the covariates of rows like those to come.
+        **keywords: Any flag of `conformal-ite fit`, with `_` for `-`. See `analyze` for the usual ones.
+    """
+    keywords = {"treatment": treatment, "outcome": outcome, **keywords}
+    call = Call("fit", keywords, STUDY | {"model", "summary", "report"})
+    if call.own and "model" in call.files:
+        raise SettingsError("`model` writes a file that holds no code, so none of your own models; use pickle")
+    rows = call.source(study)
+    with call.request(rows) as request:
+        model = Model(*_native.fit(rows.data, None if target is None else call.source(target).data, request), call.text)
+    if "model" in call.files:
+        model.save(call.files["model"])
+    call.finish(model)
+    return model
+
+
+def calibrate(held_out: Frame | Path, new: Frame | Path, *, outcome: str, **keywords: Any) -> Calibration:
+    """Put intervals or sets around the predictions that some other model made.
+
+    Args:
+        held_out: Rows with an outcome and predictions, which the other model has never seen.
+        new: Rows with predictions only.
+        outcome: The column of the outcome.
+        **keywords: Any flag of `conformal-ite calibrate`. Name the predictions' columns in `estimate` and perhaps
+            `spread`, or in `lower` and `upper`, or in `probabilities`.
+    """
+    call = Call("calibrate", {"outcome": outcome, **keywords}, STUDY | FILES | {"model"})
+    rows = call.source(new)
+    with call.request() as request:
+        (table, findings), model = _native.calibrate(call.source(held_out).data, rows.data, request)
+    result = Calibration(rows.result(table), findings, call.text, model)
+    if "model" in call.files:
+        result.model.save(call.files["model"])
+    call.finish(result, table)
+    return result
+
+
+def simulate(scenario: str | None = None, *, like: Frame | Path | None = None, **keywords: Any) -> Result:
+    """Repeat a study whose truth is known, and report coverage and width by method.
+
+    Args:
+        scenario: How the studies are drawn.
+        like: A study to imitate in place of a scenario. Describe it with `treatment`, `outcome` and so on.
+        **keywords: Any flag of `conformal-ite simulate`, such as `methods`, `reps` or `rows`.
+    """
+    if like is not None and scenario is not None:
+        raise SettingsError("`like` and `scenario` are both given; give one")
+    call = Call("simulate", {"scenario": scenario, **keywords}, SIMULATION | FILES)
+    rows = Source() if like is None else call.source(like)
+    with call.request(rows) as request:
+        table, findings = _native.simulate(rows.data, request)
+    result = Result(rows.unindexed(table), findings, call.text)
+    call.finish(result, table)
+    return result
+
+
+@overload
+def generate(scenario: str | None = None, *, truth: Literal[True], **keywords: Any) -> tuple[Frame, Frame]: ...
+@overload
+def generate(scenario: str | None = None, *, truth: Literal[False] | Path | None = None, **keywords: Any) -> Frame: ...
+def generate(scenario: str | None = None, *, truth: bool | Path | None = None, **keywords: Any) -> Any:
+    """Draw one synthetic study, with covariates, `treatment` and `outcome`.
+
+    Args:
+        scenario: How it is drawn.
+        truth: True to return each subject's `propensity`, `y0`, `y1` and `ite` too, or a file to write them to.
+        **keywords: Any flag of `conformal-ite generate`, such as `rows` or `seed`.
+
+    Returns:
+        The study or, with `truth=True`, the study and its truth: frames of pandas, or else of polars or Arrow.
+    """
+    keywords = {"scenario": scenario, "truth": None if isinstance(truth, bool) else truth, **keywords}
+    call = Call("generate", keywords, {"scenario", "rows", "dim", "noise_correlation", "seed", "output", "truth"})
+    with call.request() as request:
+        study, hidden = _native.generate(request)
+    for name, path in call.files.items():
+        (study if name == "output" else hidden).write(path)
+    frame = Source().result
+    return (frame(study), frame(hidden)) if truth is True else frame(study)

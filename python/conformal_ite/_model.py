@@ -1,0 +1,84 @@
+"""Models for new rows."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import _native
+from ._call import FILES, NEW_ROWS, Call
+from ._frames import Frame, Path
+from ._results import Reported, Result
+
+
+class Model(Reported):
+    """A calibrated model, from `fit`, `calibrate` or `load`. A row's result depends on that row and the model alone.
+
+    It can be pickled, with any models of your own in it.
+
+    Attributes:
+        summary: That of the fit. A model file has less: the claim, the method and the study's warnings.
+    """
+
+    def __init__(self, model: _native.Model, findings: _native.Findings, call: str) -> None:
+        super().__init__(findings, call)
+        self._model = model
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that new rows must have."""
+        return self._model.columns()
+
+    def predict(self, new: Frame | Path, **keywords: Any) -> Frame:
+        """Give each new row its intervals or sets.
+
+        Args:
+            new: The rows. Columns are matched by name, and extra ones are ignored.
+            **keywords: The flags of `conformal-ite predict`, such as `id`, `keep`, or another `alpha`.
+
+        Returns:
+            A frame of the kind of `new`. For its summary too, use `apply`.
+        """
+        return self.apply(new, **keywords).table
+
+    def apply(self, new: Frame | Path, **keywords: Any) -> Result:
+        """Do as `predict` does, and return the table together with its summary and report."""
+        call = Call("Model.predict", keywords, NEW_ROWS | FILES)
+        rows = call.source(new)
+        with call.request() as request:
+            table, findings = self._model.predict(rows.data, "alpha" in call.settings, request)
+        result = Result(rows.result(table), findings, call.text)
+        call.finish(result, table)
+        return result
+
+    def save(self, path: Path) -> None:
+        """Write the model file, which `load` and the command line open.
+
+        Raises:
+            SettingsError: If a model of your own is in it. A model file holds no code; use pickle.
+        """
+        self._model.save(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_model": self._model.pack()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _model=_native.Model.unpack(*state["_model"]))
+
+
+class Calibration(Result):
+    """The result of `calibrate`.
+
+    Attributes:
+        model: The calibration, for further rows.
+    """
+
+    def __init__(self, table: Frame, findings: _native.Findings, call: str, model: _native.Model) -> None:
+        super().__init__(table, findings, call)
+        self.model = Model(model, findings, call)
+
+
+def load(path: Path) -> Model:
+    """Open a model file, from `Model.save` or the command line. It holds numbers only, and opening it runs no code."""
+    model = _native.Model.load(path)
+    return Model(model, model.findings(), f"conformal_ite.load({os.fspath(path)!r})")

@@ -1,0 +1,40 @@
+"""The manual's Python and R run. A page's blocks run in order, in one folder."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from conftest import REPOSITORY, SCRIPTS, require
+
+
+def pages(language):
+    block = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    paths = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+    found = {path.name: block.findall(path.read_text(encoding="utf-8")) for path in paths}
+    assert any(found.values())
+    return [pytest.param(blocks, id=name) for name, blocks in found.items() if blocks]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(REPOSITORY / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(SCRIPTS), prepend=os.pathsep)
+
+
+@pytest.mark.parametrize("blocks", pages("python"))
+def test_the_python_runs(blocks, request):
+    names = {}
+    for block in blocks:
+        if "pyspark" in block:
+            request.getfixturevalue("session")
+        exec(block, names)
+
+
+@pytest.mark.parametrize("blocks", pages("r"))
+def test_the_r_runs(blocks):
+    require("Rscript")
+    check = "stopifnot(nrow(effects) == nrow(study), all(effects$ite_lower < effects$ite_upper))"
+    subprocess.run(["Rscript", "-"], input="\n".join([*blocks, check]), text=True, check=True)

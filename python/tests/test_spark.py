@@ -1,0 +1,120 @@
+"""On a real local Spark, with several partitions and several batches in each."""
+
+import numpy as np
+import pytest
+from conftest import QUICK, ROLES, coverage, tolerance, trial
+from pandas.testing import assert_frame_equal
+from pyspark.sql import functions
+
+import conformal_ite as ci
+from conformal_ite import spark
+
+ROWS = 12_000
+
+
+@pytest.fixture(scope="module")
+def large(session):
+    study, effects = trial(ROWS)
+    study["id"] = np.arange(ROWS)
+    return study, effects, session.createDataFrame(study).repartition(4).cache()
+
+
+@pytest.fixture
+def samples(monkeypatch):
+    """Every table that the driver learns from."""
+    samples, analyze_sample = [], spark._native.analyze_sample
+
+    def spy(sample, *arguments):
+        samples.append(sample.to_pandas())
+        return analyze_sample(sample, *arguments)
+
+    monkeypatch.setattr(spark._native, "analyze_sample", spy)
+    return samples
+
+
+def collected(frame):
+    return frame.toArrow().sort_by("id").to_pandas()
+
+
+def test_predict_gives_the_models_own_results(large):
+    study, _, frame = large
+    model = ci.fit(study[:500], **QUICK, exclude="id")
+    expected = model.predict(study, id="id", alpha=0.2)
+    assert_frame_equal(collected(spark.predict(model, frame, id="id", alpha=0.2)), expected, check_exact=True)
+
+    typed = frame.withColumns({"at": functions.current_timestamp(), "tags": functions.array("t", "t")})
+    whole = spark.predict(model, typed)
+    assert "row" not in whole.columns
+    assert whole.select(typed.columns).dtypes == typed.dtypes
+    assert whole.where("tags[0] = t and ite_lower < ite_upper").count() == ROWS
+    with pytest.raises(ci.DataError, match="lack the column 'x1'"):
+        spark.predict(model, frame.drop("x1"))
+
+
+def test_every_row_is_covered_and_the_sample_has_the_drivers_results(large, samples):
+    _, effects, frame = large
+    result = spark.analyze(frame, **QUICK, id="id", sample_size=3000)
+    table, (sample,) = collected(result.table), samples
+    assert table.id.tolist() == list(range(ROWS))
+    assert abs(coverage(table, effects) - 0.9) < tolerance(3000, ROWS)
+    assert abs(coverage(table, effects + 1.5) - 0.9) > tolerance(3000, ROWS)
+    assert table.cate.notna().all()
+
+    assert len(sample) == 3000
+    assert abs(sample.id.mean() / ROWS - 0.5) < 3 * np.sqrt(1 / 12 / 3000)
+    expected = ci.analyze(sample, **QUICK, id="id").table
+    assert_frame_equal(table.loc[sample.id].reset_index(drop=True), expected, check_exact=True)
+    assert (result.summary["sample"]["rows"], result.summary["sample"]["of_rows"]) == (3000, ROWS)
+    assert "sample of 3,000" in " ".join(str(result).split())
+    assert "sample of 3,000 of the 12,000 rows" in result.html()
+
+
+def test_the_seed_and_not_the_partitions_decides_the_sample(large, samples):
+    frame = large[2]
+    for rows, seed in (frame, 0), (frame.repartition(3), 0), (frame, 1):
+        spark.analyze(rows, **QUICK, id="id", sample_size=300, seed=seed)
+    assert_frame_equal(samples[0], samples[1])
+    assert len(set(samples[0].id) & set(samples[2].id)) < 30
+
+
+def test_clusters_are_sampled_whole(large, samples):
+    names = functions.expr("concat(if(id % 2 = 0, 'School ', 'school  '), id div 20)")
+    result = spark.analyze(large[2].withColumn("school", names), **QUICK, id="id", cluster="school", sample_size=2010)
+    assert (samples[0].id // 20).value_counts().tolist() == [20] * 101
+    assert result.table.where("ite_lower < ite_upper").count() == ROWS
+
+
+def test_own_models_and_several_arms_reach_the_executors(large):
+    class Local:
+        def fit(self, X, y):
+            self.slopes = np.linalg.lstsq(X, y, rcond=None)[0]
+
+        def predict(self, X):
+            return X @ self.slopes
+
+    frame = large[2].withColumn("t", functions.expr("if(id % 3 = 0, 'C', if(t = 1, 'A', 'B'))"))
+    keywords = {"arms": "all", "control": "C", "propensity_model": "constant", "learner": Local()}
+    table = collected(spark.analyze(frame, **ROLES, **keywords, id="id", sample_size=900).table)
+    assert table.id.tolist() == np.repeat(range(ROWS), 2).tolist()
+    assert np.isfinite(table.ite_lower[table.treatment.notna()]).all()
+
+
+def test_a_small_frame_is_its_own_sample(large):
+    study, _, frame = large
+    result = spark.analyze(frame.where("id < 300"), **QUICK, id="id")
+    assert_frame_equal(collected(result.table), ci.analyze(study[:300], **QUICK, id="id").table)
+    assert result.summary["sample"]["note"] is None
+
+
+def test_what_cannot_work_is_refused(large):
+    study, _, frame = large
+    with pytest.raises(ci.DataError, match="`id`: there is no column 'key'"):
+        spark.analyze(frame, **QUICK, id="key")
+    with pytest.raises(ci.DataError, match="1 rows have no value"):
+        spark.analyze(frame.withColumn("id", functions.expr("nullif(id, 7)")), **QUICK, id="id")
+    with pytest.raises(ci.SettingsError, match="`select`"):
+        spark.analyze(frame, **QUICK, id="id", select="positive", sample_size=300)
+    with pytest.raises(TypeError, match="Spark DataFrame"):
+        spark.analyze(study, **QUICK, id="id")
+    with pytest.raises(TypeError, match=r"spark\.analyze"):
+        ci.analyze(frame, **QUICK)
