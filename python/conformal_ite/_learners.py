@@ -162,7 +162,7 @@ class Adapter:
         self.has_quantiles = kinds.pop()
         self.name = _name(models[0])
         score = settings.get("score") if keyword == "learner" else None
-        if score == "scaled" or (score == "adaptive" and self.has_quantiles):
+        if score in ("scaled", "shortest") or (score == "adaptive" and self.has_quantiles):
             raise SettingsError(f'`score="{score}"` needs more than your own `learner` gives; leave it out')
         if score == "cqr" and not self.has_quantiles:
             raise SettingsError('`score="cqr"` needs `learner=Quantiles(lower, upper)`, or a built-in learner')
