@@ -173,6 +173,8 @@ fn rule(contrast: Contrast, policy: &Policy) -> String {
         return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.");
     }
     let verdict = match (policy.gain.lower > 0.0, policy.gain_over_all.lower > 0.0) {
+        _ if policy.gain_over_all.upper < 0.0 => "Treating everybody would gain more.",
+        _ if policy.gain.upper < 0.0 => "Treating nobody would be better.",
         (true, true) => "It beats both.",
         (true, false) => "It is not shown to beat treating everybody.",
         (false, true) => "It is not shown to beat treating nobody.",

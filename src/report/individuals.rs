@@ -75,6 +75,10 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
         format!(
             "{counts}, far more than the {by_chance} that chance allows. Any single one may still be wrong{pointer}."
         )
+    } else if decided as f64 > signs.by_chance.round() {
+        format!(
+            "{counts}. That is not clearly more than the {by_chance} that chance allows, so these are not discoveries{pointer}."
+        )
     } else {
         format!(
             "{counts}. With no effect at all, up to about {by_chance} could by chance, so these are not discoveries{pointer}."

@@ -174,7 +174,10 @@ fn dropout(summary: &Summary) -> Option<Section> {
             none if none.is_empty() => " No single covariate predicts that.".into(),
             predictors => format!(" That is predicted by {predictors}."),
         };
-        let model = own.model.map(|model| format!(" The {model} model weights the others.")).unwrap_or_default();
+        let model = match own.model {
+            None | Some(PropensityModel::Constant) => String::new(),
+            Some(model) => format!(" A {model} model of dropout weights the others."),
+        };
         Block::Paragraph(format!(
             "Of the subjects{whom}, {} ({}) have no outcome.{cause}{model}",
             count(own.missing),

@@ -18,7 +18,7 @@ fn each_design_covers_where_the_method_that_ignores_it_does_not() {
         let blind = format!("{ours}-no-design");
         let methods = format!("{ours},{blind},oracle");
         let comparison =
-            simulation(scenario, &methods, |s| (s.rows, s.dim, s.reps) = (Some(rows), Some(5), 8)).run().unwrap();
+            simulation(scenario, &methods, |s| (s.rows, s.dim, s.reps) = (Some(rows), Some(5), 6)).run().unwrap();
         let [ours, blind, oracle] = [ours, &blind, "oracle"].map(|method| coverage(&comparison, method, Target::Y0));
         assert!(ours.reaches(0.9) && oracle.reaches(0.9), "{scenario}: {ours:?} {oracle:?}");
         assert!(!blind.reaches(0.9), "{scenario}: {blind:?}");

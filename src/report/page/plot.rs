@@ -156,9 +156,7 @@ impl Plot {
     /// With a title above it. Call this before anything is drawn.
     pub fn titled(mut self, title: &str) -> Self {
         self.corner.1 = 30.0;
-        self.shapes.push(
-            html! { text x=(self.corner.0) y="18" font-weight="600" { (fitted(title, self.size.0 - self.corner.0)) } },
-        );
+        self.shapes.push(html! { text x="24" y="18" font-weight="600" { (fitted(title, self.size.0 - 24.0)) } });
         self
     }
 

@@ -61,7 +61,7 @@ fn widths(results: &[&Performance], width: f64) -> Option<Drawing> {
 }
 
 fn by_variance(results: &[&Performance], nominal: f64, width: f64) -> Option<Drawing> {
-    let across = (width / 240.0).ceil() as usize;
+    let across = (width / 240.0).floor() as usize;
     let size = (width / across as f64, 190.0);
     let shares: Vec<f64> = results.iter().flat_map(|result| result.by_variance).flatten().collect();
     let lowest = (!shares.is_empty()).then(|| floor(shares.into_iter(), nominal))?;

@@ -92,7 +92,7 @@ fn range(Interval { lower, upper }: Interval, show: impl Fn(f64) -> String) -> S
         (true, true) => format!("between {} and {}", show(lower), show(upper)),
         (true, false) => format!("at least {}", show(lower)),
         (false, true) => format!("at most {}", show(upper)),
-        (false, false) => "beyond what these data can bound".into(),
+        (false, false) => "anything at all".into(),
     }
 }
 
@@ -114,22 +114,30 @@ fn story(contrast: Contrast, case: &Case) -> String {
     );
     let outcomes = case.outcomes.each_ref().map(|region| outcome(summary, region));
     let why = if case.expected.is_some() { "has the median expected effect" } else { "was drawn at random" };
+    let would = |side: usize| if case.outcomes[side].hull() == Interval::EVERYTHING { "could" } else { "would likely" };
     let known = match case.treated.map(usize::from) {
         Some(own) => format!(
-            "They received {}, and their {name} was {}{}. With {} it would likely have been {}.",
+            "They received {}, and their {name} was {}{}. With {} it {} have been {}.",
             arms[own],
             outcomes[own],
             if case.outcomes[own].hull().width() > 0.0 { ", since follow-up ended early" } else { "" },
             arms[1 - own],
+            would(1 - own),
             outcomes[1 - own]
         ),
         None => format!(
-            "With {} their {name} would likely be {}, and with {} {}.",
-            arms[0], outcomes[0], arms[1], outcomes[1]
+            "With {} their {name} {} be {}, and with {} it {} be {}. Neither is known, so the effect is less certain than either.",
+            arms[0],
+            would(0),
+            outcomes[0],
+            arms[1],
+            would(1),
+            outcomes[1]
         ),
     };
     let (event, treatment) = (summary.outcome_name(), &arms[1]);
     let effect = match (case.effect.lower as i64, case.effect.upper as i64) {
+        _ if case.effect == Interval::EVERYTHING => "These data give no bound for the effect on them.".into(),
         _ if !summary.is_binary() => {
             format!("The effect of {treatment} on them is {}{}.", range(case.effect, given), summary.effect_unit())
         }
