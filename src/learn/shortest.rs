@@ -168,6 +168,14 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// Whether the medians of a forest of the outcome err about as little as the other learner's centres. A few trees
+    /// show that, while their tails are still too thin for their widths to mean much.
+    fn is_as_accurate(&self, planting: &Planting) -> bool {
+        let rows = Subject::Outcome.distributions(&planting.held_out, &planting.forest.cells, self.held_out, |end| end);
+        let error = |centre: &dyn Fn(usize) -> f64| mean((0..rows.len()).map(|row| (self.y[row] - centre(row)).abs()));
+        error(&|row| rows[row].median()) < 1.03 * error(&|row| self.held_out.centre[row])
+    }
+
     /// The narrowest of the subjects. With a `rival` width, only one that beats it and keeps the floor.
     pub fn narrowest(&self, subjects: &[Subject], rival: Option<f64>, seed: Seed) -> Option<Shortest> {
         let (y, moments) = (&self.y[..], self.held_out);
@@ -185,7 +193,12 @@ impl<'a> Trial<'a> {
             let coarse = (0.6 * (first.len() as f64).sqrt()).max(15.0) as usize;
             let mut planting = plant(subject, if subject == Subject::Outcome { FINE_LEAF } else { coarse });
             planting.grow(0..FIRST_TREES);
-            (self.tune(subject, &planting).width * subject.hope(), subject, planting)
+            let is_promising = subject == Subject::Outcome && self.is_as_accurate(&planting);
+            (
+                if is_promising { f64::MIN } else { self.tune(subject, &planting).width * subject.hope() },
+                subject,
+                planting,
+            )
         };
         let mut candidates: Vec<_> = subjects.par_iter().map(start).collect();
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -224,8 +237,7 @@ impl Shortest {
     pub fn restore(&mut self, units: Units, y: &[f64], standardized: &[f32]) {
         self.spending.price *= units.scale;
         if self.subject == Subject::Outcome {
-            let mut pairs: Vec<(f64, f64)> =
-                y.iter().zip(standardized).take(2 * MOST_ROWS).map(|(&y, &z)| (y, z.into())).collect();
+            let mut pairs: Vec<(f64, f64)> = y.iter().zip(standardized).map(|(&y, &z)| (y, z.into())).collect();
             pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             for cell in &mut self.forest.cells {
                 let (first, end) = (

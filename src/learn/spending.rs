@@ -46,10 +46,19 @@ impl Distribution {
         Self { cells: kept, before }
     }
 
-    /// The distance between the deciles, or between the ends where those tie.
+    fn cell_at(&self, level: f64) -> Interval {
+        self.cells[self.before[1..self.cells.len()].partition_point(|&sum| sum < level)]
+    }
+
+    pub fn median(&self) -> f64 {
+        let cell = self.cell_at(0.5);
+        cell.lower.midpoint(cell.upper)
+    }
+
+    /// The distance between the outer deciles, and a little of that between the far ends, since the deciles may tie.
     pub fn spread(&self) -> f64 {
-        let cell = |level: f64| self.cells[self.before[1..self.cells.len()].partition_point(|&sum| sum < level)];
-        (cell(0.9).upper - cell(0.1).lower) + 0.05 * (cell(0.995).upper - cell(0.005).lower)
+        let between = |tail: f64| self.cell_at(1.0 - tail).upper - self.cell_at(tail).lower;
+        between(0.1) + 0.05 * between(0.005)
     }
 
     fn interval(&self, (first, last): Run) -> Interval {

@@ -131,7 +131,7 @@ fn lumpy(x: &[f64], random: &mut Random) -> f64 {
 
 #[test]
 fn the_shortest_score_covers_on_every_side_and_gives_up_no_tenth_of_the_rows() {
-    let outcome = |x: &[f64], random: &mut Random| (x[0] + normal(random)).exp().floor();
+    let outcome = |x: &[f64], random: &mut Random| (1.5 * x[0] + normal(random)).exp().floor();
     for (learner, side, calibration) in [
         (LearnerKind::Forest, Side::Both, Calibration::Split),
         (LearnerKind::Linear, Side::Both, Calibration::CvPlus),
