@@ -112,6 +112,14 @@ def test_files_are_written_as_by_the_command(study, tmp_path):
         ci.analyze(tmp_path / "absent.csv", **QUICK)
 
 
+def test_a_table_of_many_pieces_is_the_commands(study, tmp_path):
+    ci.fit(study, **QUICK, model=(path := tmp_path / "m.model"))
+    trial(9000, seed=1)[0].to_parquet(new := tmp_path / "new.parquet")
+    command("predict", path, new, "--keep", "region", "--output", tmp_path / "p.parquet")
+    table = ci.load(path).predict(new, keep="region")
+    assert_frame_equal(table, pd.read_parquet(tmp_path / "p.parquet"), check_exact=True)
+
+
 def test_a_model_is_the_same_saved_pickled_and_on_the_command_line(study, tmp_path):
     model, new = ci.fit(study, **QUICK), trial(50, seed=1)[0].drop(columns=["t", "y"])
     expected = model.predict(new)

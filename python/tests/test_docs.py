@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import REPOSITORY, SCRIPTS, require
+from conftest import REPOSITORY, SCRIPTS, require, trial
 
 
 def pages(language):
@@ -20,6 +20,10 @@ def pages(language):
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "data", tmp_path / "data")
+    # The tables that the page on plain prediction speaks of.
+    prices = trial(80)[0][["x1", "x2", "y"]].rename(columns={"y": "price"})
+    prices.to_csv(tmp_path / "prices.csv", index=False)
+    prices.drop(columns="price").to_csv(tmp_path / "offers.csv", index=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(SCRIPTS), prepend=os.pathsep)
 
