@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from typing import Any
 
 from . import _native
@@ -78,7 +79,17 @@ class Calibration(Result):
         self.model = Model(model, findings, call)
 
 
+class _Loaded(Model):
+    """A model from a file, which has no figures of its study's rows to show."""
+
+    def text(self, verbose: bool = False) -> str:
+        summary = self.summary
+        lines = [f"A saved model of {summary['outcome']}, from {', '.join(self.columns) or 'no columns'}."]
+        lines += [summary["claim"]["text"], *(f"Warning: {warning['message']}" for warning in summary["warnings"])]
+        return "".join(textwrap.fill(line, 100) + "\n" for line in lines)
+
+
 def load(path: Path) -> Model:
     """Open a model file, from `Model.save` or the command line. It holds numbers only, and opening it runs no code."""
     model = _native.Model.load(path)
-    return Model(model, model.findings(), f"conformal_ite.load({os.fspath(path)!r})")
+    return _Loaded(model, model.findings(), f"conformal_ite.load({os.fspath(path)!r})")

@@ -127,7 +127,8 @@ def test_a_model_is_the_same_saved_pickled_and_on_the_command_line(study, tmp_pa
     for other in ci.load(path), pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
         assert_frame_equal(other.predict(new), expected, check_exact=True)
         assert other.summary["claim"] == model.summary["claim"]
-        assert str(other)
+        assert "true effects" in " ".join(str(other).split())
+        assert "0 used of 0" not in str(other)
     new.to_parquet(tmp_path / "new.parquet")
     command("predict", path, tmp_path / "new.parquet", "--output", tmp_path / "p.parquet")
     assert_frame_equal(pd.read_parquet(tmp_path / "p.parquet"), expected, check_exact=True)
