@@ -10,7 +10,7 @@ use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
 use crate::study::{ColumnType, Schema};
 use crate::table::assemble::{self, Wanted};
-use crate::table::results::{Copies, Identified, Tabular};
+use crate::table::results::{Copies, Identified, Pieced, Tabular};
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table};
 use crate::{Analysis, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, io};
 
@@ -66,7 +66,7 @@ macro_rules! outputs {
         impl Output<$result> {
             /// The table that the command writes.
             pub fn to_table(&self) -> Result<Table> {
-                let table = self.tabular().batch(0..Tabular::rows(&self.result));
+                let table = Identified(&Pieced(&self.result), &self.copies).batch(0..Tabular::rows(&self.result));
                 (0..table.columns.len()).try_for_each(|column| table.readable(column).map(drop))?;
                 Ok(table)
             }

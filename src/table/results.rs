@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
 use crate::summary::Summary;
@@ -63,6 +65,31 @@ impl Tabular for Table {
     fn fill(&self, batch: &mut Batch) {
         let rows: Vec<usize> = batch.rows.clone().collect();
         self.names.iter().zip(&self.columns).for_each(|(name, column)| batch.table.push(name, column.take(&rows)));
+    }
+}
+
+/// A result that fills a large batch piece by piece, since its rows take several times the room of their cells.
+pub(crate) struct Pieced<'a>(pub &'a dyn Tabular);
+
+impl Tabular for Pieced<'_> {
+    fn rows(&self) -> usize {
+        self.0.rows()
+    }
+
+    fn source_row(&self, row: usize) -> usize {
+        self.0.source_row(row)
+    }
+
+    fn fill(&self, batch: &mut Batch) {
+        const PIECE: usize = 4096;
+        let (end, starts) = (batch.rows.end, Vec::from_iter(batch.rows.clone().step_by(PIECE)));
+        let piece = |&start: &usize| self.0.batch(start..end.min(start + PIECE)).columns.into_iter();
+        let (mut pieces, empty): (Vec<_>, _) = (starts.par_iter().map(piece).collect(), self.0.batch(0..0));
+        let stored = |column: &Column| column.stored().expect("a result's columns are typed").clone();
+        for (name, column) in empty.names.iter().zip(&empty.columns) {
+            let arrays: Vec<_> = pieces.iter_mut().flat_map(Iterator::next).map(|piece| stored(&piece).array).collect();
+            batch.table.push(name, Stored::joined(&stored(column).field, &arrays).into());
+        }
     }
 }
 
