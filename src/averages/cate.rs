@@ -203,11 +203,12 @@ impl ExpectedModel {
             let regression = regression.as_ref().map_or_else(|| vec![0.0; x.rows], |model| model.predict(x));
             (0..x.rows).map(|row| ([control[row], treated[row]], regression[row])).collect()
         });
-        let expected = |((fits, regression), &(centres, e)): (([f64; 2], f64), &([f64; 2], f64))| {
+        let expected = |(k, (fits, regression)): (usize, ([f64; 2], f64))| {
+            let (centres, e) = given[k];
             let means = [0, 1].map(|side| range.clamp(self.means[side * treated].1.apply(fits[side], centres[side])));
             let centres = if self.has_centres { centres } else { [f64::NAN; 2] };
             Expected::new(means, blend.apply(candidates(means, regression, centres)), e, range)
         };
-        fits.into_iter().zip(given).map(expected).collect()
+        fits.into_iter().enumerate().map(expected).collect()
     }
 }

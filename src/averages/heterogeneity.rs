@@ -95,8 +95,10 @@ fn effect(scores: &Scores, rows: &[usize]) -> Estimate {
     scores.cohort.mean(rows, |row| scores.effects[row]).estimate().within(scores.cohort.outcome.spec.possible_effects())
 }
 
+type LevelOf<'a> = Box<dyn Fn(usize) -> Option<usize> + 'a>;
+
 /// The name of each level, and the level of any row. A number with over four values is cut at its quartiles.
-fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, Box<dyn Fn(usize) -> Option<usize> + 'a>) {
+fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) {
     let (numbers, spell): (_, fn(f64) -> String) = match values {
         Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
         Values::Numbers(numbers) => {

@@ -75,6 +75,9 @@ impl Answers {
         let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_ROWS || cohort.sampler().count(rows) < 3;
         if !cohort.outcome.spec.has_effect() {
             return Ok(answers);
+        } else if settings.intervals_only && settings.better.is_none() && settings.rho.is_none() {
+            answers.left_out.push("There are no averages or expected effects, as `intervals_only` asks.".into());
+            return Ok(answers);
         } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
             answers.left_out.push(format!("There are no averages or expected effects, since an arm has under {FEWEST_ROWS} complete rows or 3 clusters."));
             return Ok(answers);

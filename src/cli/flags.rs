@@ -290,11 +290,14 @@ pub(super) struct DecisionFlags {
     /// The largest share of subjects to treat
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
     budget: Option<f64>,
+    /// Save time: leave out the averages and the expected effects
+    #[arg(long, conflicts_with_all = ["by", "better"])]
+    intervals_only: bool,
 }
 
 impl DecisionFlags {
     pub fn settings(&self, base: Settings) -> Settings {
-        let Self { margin, better, cost, budget, .. } = *self;
-        Settings { margin, better, cost, budget, ..base }
+        let Self { margin, better, cost, budget, intervals_only, .. } = *self;
+        Settings { margin, better, cost, budget, intervals_only, ..base }
     }
 }

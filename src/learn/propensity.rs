@@ -90,8 +90,9 @@ impl Labelled<'_> {
             let terms = terms.matrix(&trial.x.select(trial.rows), trial.rows.len());
             let imbalances: Vec<f64> = near_best.iter().map(|fit| trial.imbalance(&terms, fit)).collect();
             let least = imbalances.iter().copied().fold(f64::INFINITY, f64::min);
-            // A model that is not simpler must balance clearly better.
-            imbalances.iter().position(|&imbalance| imbalance <= 1.5 * least).unwrap_or(0)
+            // A model that is not simpler must balance clearly better, and by more than the true chances would leave.
+            let chance = (terms.ncols() * trial.classes) as f64 / trial.rows.len() as f64;
+            imbalances.iter().position(|&imbalance| imbalance <= 1.5 * least + chance).unwrap_or(0)
         })
     }
 

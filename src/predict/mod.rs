@@ -21,7 +21,7 @@ pub(crate) const UNSUPPORTED_NOTE: &str = "too few comparable subjects for a bou
 /// One new row's result. A model from [`fit`](crate::fit) fills the two arms and the effect; one from
 /// [`fit_plain`](crate::fit_plain) or [`calibrate`](crate::calibrate) fills `outcome`. Each region holds at level
 /// 1 − α by itself.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Prediction {
     /// The subject's chance of treatment in the study.
@@ -48,6 +48,18 @@ pub struct Prediction {
     pub treat: Option<bool>,
     /// The arm that the rules choose for it.
     pub best_arm: Option<usize>,
+}
+
+/// Equal results are equal in whichever `row` they stand.
+impl PartialEq for Prediction {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { propensity, y0, y1, effect, outcome, estimate, note, row: _, comparison, expected, treat, best_arm } =
+            other;
+        (&self.propensity, &self.y0, &self.y1, &self.effect, &self.outcome, &self.estimate, &self.note)
+            == (propensity, y0, y1, effect, outcome, estimate, note)
+            && (&self.comparison, &self.expected, &self.treat, &self.best_arm)
+                == (comparison, expected, treat, best_arm)
+    }
 }
 
 impl Prediction {

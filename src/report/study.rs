@@ -35,7 +35,7 @@ pub(super) fn outline(summary: &Summary) -> Facts {
         (!aside.is_empty()).then(|| format!("; set aside: {aside}")),
     ];
     let mut facts = vec![("Rows", parts.into_iter().flatten().collect())];
-    facts.extend((!summary.input_notes.is_empty()).then(|| ("File", summary.input_notes.join("; "))));
+    facts.extend((!summary.input_notes.is_empty()).then(|| ("Input", summary.input_notes.join("; "))));
     facts.extend((!summary.left_out.is_empty()).then(|| ("Left out", summary.left_out.join(" "))));
     facts
 }

@@ -159,6 +159,8 @@ pub struct Settings {
     pub cost: Option<f64>,
     /// The largest share of subjects that the rule may treat.
     pub budget: Option<f64>,
+    /// Saves time by leaving out the averages and the expected effects, unless `better` or `rho` needs them.
+    pub intervals_only: bool,
 }
 
 impl Default for Settings {
@@ -194,6 +196,7 @@ impl Default for Settings {
             better: None,
             cost: None,
             budget: None,
+            intervals_only: false,
         }
     }
 }

@@ -142,6 +142,7 @@ schema! {
     struct Network = learn::network::Network: { design: Terms, objective: Objective, members: Vec<Perceptron> }
 }
 
+#[expect(clippy::derivable_impls, reason = "the records' macro fixes their derives")]
 impl Default for Expansion {
     fn default() -> Self {
         Self { added: Vec::new(), replaced: Vec::new() }

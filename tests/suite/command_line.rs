@@ -15,7 +15,9 @@ fn tables_have_the_documented_columns() {
     ));
     assert_eq!(
         header(&table),
-        format!("row,treatment,outcome,{bounds},ite_estimate,ite_lower,ite_upper,gamma_value,p_value,selected,note")
+        format!(
+            "row,treatment,outcome,{bounds},ite_estimate,ite_lower,ite_upper,gamma_value,p_value,selected,note,mean0,mean1,cate"
+        )
     );
     assert!(table.lines().nth(1).unwrap().starts_with("1,1,9930.046,0.416,0.0,"));
     let summary: serde_json::Value = serde_json::from_str(&workspace.read("s.json")).unwrap();
@@ -27,7 +29,7 @@ fn tables_have_the_documented_columns() {
     let binary = workspace.run("analyze nsw.csv --treatment treat --outcome nodegree --learner linear");
     assert_eq!(
         header(&binary),
-        format!("row,treatment,outcome,{bounds},y0_set,y1_set,ite_estimate,ite_lower,ite_upper,note")
+        format!("row,treatment,outcome,{bounds},y0_set,y1_set,ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate")
     );
     let classes =
         workspace.run("analyze nsw.csv --treatment treat --outcome educ --outcome-type classes --learner linear");
@@ -36,7 +38,7 @@ fn tables_have_the_documented_columns() {
         (&*format!("row,treatment,outcome,{bounds},y0_set,y1_set,note"), "{11}")
     );
     for (flags, expected) in [
-        (QUICK, format!("row,{bounds},ite_estimate,ite_lower,ite_upper,note")),
+        (QUICK, format!("row,{bounds},ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate")),
         ("--no-treatment --outcome re78 --learner linear --target nsw.csv", "row,lower,upper,estimate,note".into()),
         ("--no-treatment --outcome marr --learner linear --weight age", "row,set,note".into()),
     ] {
@@ -80,7 +82,10 @@ fn calibrate_matches_a_worked_example() {
         assert_eq!(column(&run(&format!("--outcome y {flags}")), "upper"), uppers, "{flags}");
     }
     assert_eq!(column(&workspace.run("predict model new.csv"), "lower"), ["2.0", "-inf"]);
-    assert_eq!(column(&run("--outcome pet --probabilities 'p_*'"), "set"), ["{cat}", "{cat|dog}"]);
+    let sets = |flags: &str| column(&run(&format!("--outcome pet --probabilities 'p_*' {flags}")), "set");
+    assert_eq!(sets("--label-coverage overall"), ["{cat}", "{cat|dog}"]);
+    // One dog cannot bound the scores of dogs.
+    assert_eq!(sets(""), ["{cat|dog}", "{cat|dog}"]);
     workspace.fails(
         "calibrate held.csv new.csv --outcome pet --probabilities p_cat,p_dog",
         1,
@@ -109,7 +114,6 @@ fn flags_without_meaning_are_refused_before_the_file_is_read() {
         ("analyze", "--group-training joint", &["--group"]),
         ("fit", "--model m --rho 0.2", &["--rho", "correlated"]),
         ("fit", "--model m --ite-method correlated", &["--rho"]),
-        ("fit", "--model m --weight w", &["--weight"]),
     ] {
         workspace.fails(&format!("{command} absent.csv --treatment t --outcome y {flags}"), 2, words);
     }

@@ -268,7 +268,9 @@ fn binary_effects_are_covered_by_whole_numbers() {
         (Score::Adaptive, Calibration::CvPlus, Side::Both),
         (Score::Threshold, Calibration::CvPlus, Side::Lower),
     ] {
-        let settings = rigid(|s| (s.score, s.calibration, s.side) = (score, calibration, side));
+        let mut settings = rigid(|s| (s.score, s.calibration, s.side) = (score, calibration, side));
+        // Covering the rare label too would hide what the weights do.
+        settings.label_coverage = conformal_ite::LabelCoverage::Overall;
         let [weighted, new, unweighted] = repeat(40, |random| {
             // Each arm's outcome is hardest to foresee where that arm is rare.
             let draw = |random: &mut Random| {

@@ -4,7 +4,7 @@ use conformal_ite::summary::{Estimate, Summary};
 use conformal_ite::{Analysis, Better, Columns, Labels, Outcome, Result, Settings, Study, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{logistic, rigid};
+use crate::studies::{logistic, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 
 /// A study confounded by its first covariate.
@@ -37,7 +37,7 @@ impl Known {
     }
 
     fn analyze(&self, change: impl FnOnce(&mut Settings)) -> Result<Analysis> {
-        analyze(&self.study()?, &rigid(change))
+        analyze(&self.study()?, &rigid_with_averages(change))
     }
 }
 
@@ -112,7 +112,8 @@ fn cate_is_the_expected_effect_and_leaves_out_the_subjects_own_outcome() {
     );
 
     let new = two_kinds(1000, 0.0, &mut Random::seed_from_u64(2));
-    let predicted = fit(&known.study().unwrap(), &rigid(|_| ())).unwrap().0.predict(&new.covariates).unwrap().rows;
+    let predicted =
+        fit(&known.study().unwrap(), &rigid_with_averages(|_| ())).unwrap().0.predict(&new.covariates).unwrap().rows;
     let predicted: Vec<f64> = predicted.iter().map(|row| row.expected.unwrap().cate).collect();
     assert!(error(&predicted, new.x.iter().map(|&x| effect(x))) < 0.5);
 
@@ -148,7 +149,7 @@ fn risks_their_ratio_and_the_effect_on_the_treated_hold() {
         let outcome = Outcome::binary("y", known.observed().map(|y| y == 1.0));
         let analysis = analyze(
             &Study::new(known.covariates.clone(), known.treated.clone(), outcome)?,
-            &rigid(|s| s.score = Default::default()),
+            &rigid_with_averages(|s| s.score = Default::default()),
         )?;
         assert!(
             analysis
@@ -174,11 +175,12 @@ fn risks_their_ratio_and_the_effect_on_the_treated_hold() {
 
 #[test]
 fn subgroups_and_a_rule_have_honest_limits() {
-    let [subgroup, pooled, gain, flattered, share] = repeat(24, |random| {
+    let [subgroup, pooled, gain, of_all, share] = repeat(24, |random| {
         let known = two_kinds(800, 0.0, random);
         let kinds = Labels::new(known.x.iter().map(|x| Some(if x[2] > 0.0 { "high" } else { "low" })));
         let study = known.study()?.with_subgroups(Columns::new(800).with_labels("kind", kinds)?)?;
-        let analysis = analyze(&study, &rigid(|s| (s.better, s.cost) = (Some(Better::Higher), Some(1.0))))?;
+        let analysis =
+            analyze(&study, &rigid_with_averages(|s| (s.better, s.cost) = (Some(Better::Higher), Some(1.0))))?;
         let Summary { subgroups, policy, average_effect, .. } = analysis.summary();
         let (high, policy) = (subgroups[0].effect.as_ref().unwrap(), policy.as_ref().unwrap());
         let gained = mean(
@@ -187,17 +189,21 @@ fn subgroups_and_a_rule_have_honest_limits() {
                 .zip(&known.x)
                 .map(|(subject, &x)| f64::from(subject.treat.unwrap()) * (effect(x) - 1.0)),
         );
-        // A rule that looked at each subject's own outcome would seem to gain this.
-        let hindsight = mean(analysis.subjects().map(|subject| (subject.estimate.unwrap() - 1.0).max(0.0)));
         let everybody = average_effect.as_ref().unwrap().estimate;
         assert!(
             (policy.curve[20].gain.estimate - (everybody - 1.0)).abs() < 1e-9 && policy.curve[0].gain.estimate == 0.0
         );
-        Ok([holds(high, 2.0), holds(high, everybody), holds(&policy.gain, gained), hindsight - gained, gained / 0.5])
+        Ok([
+            holds(high, 2.0),
+            holds(high, everybody),
+            holds(&policy.gain, gained),
+            holds(&policy.gain, everybody - 1.0),
+            gained / 0.5,
+        ])
     })
     .unwrap();
     assert!(subgroup.reaches(0.95) && gain.reaches(0.95) && share.reaches(0.9), "{subgroup} {gain} {share}");
-    assert!(pooled.mean == 0.0 && !flattered.stays_under(0.0), "{pooled} {flattered}");
+    assert!(pooled.mean == 0.0 && of_all.mean == 0.0, "{pooled} {of_all}");
 }
 
 #[test]
@@ -206,7 +212,7 @@ fn a_budget_is_kept_in_the_study_and_among_new_subjects() {
         (two_kinds(1500, 0.0, &mut Random::seed_from_u64(3)), two_kinds(3000, 0.0, &mut Random::seed_from_u64(4)));
     let thrifty = |s: &mut Settings| (s.better, s.budget) = (Some(Better::Lower), Some(0.2));
     let own: Vec<bool> = known.analyze(thrifty).unwrap().subjects().map(|subject| subject.treat.unwrap()).collect();
-    let model = fit(&known.study().unwrap(), &rigid(thrifty)).unwrap().0;
+    let model = fit(&known.study().unwrap(), &rigid_with_averages(thrifty)).unwrap().0;
     let later: Vec<bool> = model.predict(&new.covariates).unwrap().rows.iter().map(|row| row.treat.unwrap()).collect();
     assert!(mean(own.clone()) == 0.2 && (mean(later.clone()) - 0.2).abs() < 3.0 * (0.16f64 / 1000.0).sqrt());
     for (treat, x) in [(own, &known.x), (later, &new.x)] {

@@ -7,7 +7,7 @@ use conformal_ite::{
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, effects, logistic, rigid};
+use crate::studies::{Subjects, effects, logistic, rigid, rigid_with_averages};
 use crate::support::{Random, covered, mean, normal, normals, regions, repeat};
 use crate::workspace::{QUICK, Workspace, column, with_column};
 
@@ -31,7 +31,7 @@ fn clustered(clusters: usize, random: &mut Random) -> (Subjects, Labels) {
 
 #[test]
 fn clusters_are_covered_and_their_average_has_honest_limits() {
-    let settings = rigid(|s| (s.learner, s.folds) = (LearnerKind::Boosting, Some(3)));
+    let settings = rigid_with_averages(|s| (s.learner, s.folds) = (LearnerKind::Boosting, Some(3)));
     let [ours, ignored, holds, ignored_holds, new] = repeat(30, |random| {
         let ((subjects, clusters), (new, _)) = (clustered(70, random), clustered(50, random));
         let loose = subjects.study()?.randomized(0.5)?;
@@ -90,8 +90,8 @@ fn censored_times_are_covered_and_the_average_is_the_restricted_mean() {
         let ((subjects, times, events), new) = (followed(1200, random), followed(400, random).0);
         let outcome = Outcome::follow_up("time", times.clone(), events, HORIZON)?;
         let study = |outcome| Study::new(subjects.covariates(), subjects.treated.clone(), outcome)?.randomized(0.5);
-        let ours = analyze(&study(outcome.clone())?, &rigid(|_| ()))?;
-        let ignored = analyze(&study(Outcome::continuous("time", times)?)?, &rigid(|_| ()))?;
+        let ours = analyze(&study(outcome.clone())?, &rigid_with_averages(|_| ()))?;
+        let ignored = analyze(&study(Outcome::continuous("time", times)?)?, &rigid_with_averages(|_| ()))?;
         let unseen = |analysis: &conformal_ite::Analysis| {
             let holds = |(subject, y): (conformal_ite::Subject, &[f64; 2])| {
                 subject.y0.unwrap().contains(y[0]) && subject.y1.unwrap().contains(y[1])
@@ -99,9 +99,10 @@ fn censored_times_are_covered_and_the_average_is_the_restricted_mean() {
             mean(analysis.subjects().zip(&subjects.y).map(holds))
         };
         let average = |analysis: &conformal_ite::Analysis| analysis.summary().average_effect.as_ref().unwrap().estimate;
-        let model = fit(&study(outcome.clone())?, &rigid(|s| s.ite_method = IteMethod::NestedExact))?.0;
+        let model = fit(&study(outcome.clone())?, &rigid_with_averages(|s| s.ite_method = IteMethod::NestedExact))?.0;
         let nested = mean(new.covered(model.predict(&new.covariates())?.rows.iter().map(|row| row.effect.unwrap())));
-        let survival = fit_plain(&Sample::new(subjects.covariates(), outcome)?, &rigid(|s| s.side = Side::Lower))?.0;
+        let survival =
+            fit_plain(&Sample::new(subjects.covariates(), outcome)?, &rigid_with_averages(|s| s.side = Side::Lower))?.0;
         let bound = mean(covered(&regions(&survival, &new.covariates())?, &new.observed().collect::<Vec<_>>()));
         Ok([unseen(&ours), subjects.coverage(&ignored), average(&ours), average(&ignored), nested, bound])
     })
@@ -161,8 +162,9 @@ fn survey_weights_move_coverage_and_the_average_to_the_population() {
         });
         let weight = |row: usize| if subjects.x[row] > 0.6 { 4.0 } else { 1.0 };
         let loose = subjects.study()?.randomized(0.5)?;
-        let ours = analyze(&loose.clone().with_survey_weights("d", (0..1000).map(weight))?, &rigid(|_| ()))?;
-        let ignored = analyze(&loose, &rigid(|_| ()))?;
+        let ours =
+            analyze(&loose.clone().with_survey_weights("d", (0..1000).map(weight))?, &rigid_with_averages(|_| ()))?;
+        let ignored = analyze(&loose, &rigid_with_averages(|_| ()))?;
         let [ours, ignored] = [ours, ignored].map(|analysis| {
             [
                 weighted(&subjects.covered(effects(&analysis)), weight),
@@ -205,13 +207,15 @@ fn several_arms_are_covered_inside_and_outside_each_comparison() {
         let study =
             Study::of_arms(x, &Labels::new(arms.iter().map(|&arm| Some(ARMS[arm]))), "none", &ARMS[1..], outcome)?;
         let wrong = study.clone().with_chances(&ARMS.map(|arm| (arm, Chance::Constant(1.0 / 3.0))))?;
-        let [ours, even] = [analyze(&study, &rigid(|_| ()))?, analyze(&wrong, &rigid(|_| ()))?];
+        let [ours, even] =
+            [analyze(&study, &rigid_with_averages(|_| ()))?, analyze(&wrong, &rigid_with_averages(|_| ()))?];
         let coverage = |analysis: &conformal_ite::Analysis, is_inside: bool| {
             let subjects = analysis.subjects().filter(|subject| subject.treated.is_some() == is_inside);
             mean(subjects.map(|s| s.effect.unwrap().contains(y[s.row][s.comparison] - y[s.row][0])))
         };
         let [naive, nested] = [IteMethod::Naive, IteMethod::NestedExact].map(|method| {
-            let rows = fit(&study, &rigid(|s| s.ite_method = method)).unwrap().0.predict(&new).unwrap().rows;
+            let rows =
+                fit(&study, &rigid_with_averages(|s| s.ite_method = method)).unwrap().0.predict(&new).unwrap().rows;
             assert_eq!(rows.len(), 600);
             mean(rows.iter().map(|p| p.effect.unwrap().contains(new_y[p.row][p.comparison] - new_y[p.row][0])))
         });
@@ -262,7 +266,7 @@ fn ordinal_bounds_are_whole_steps_that_lose_no_coverage() {
 fn a_sample_gives_the_other_subjects_their_intervals() {
     let [further, own] = repeat(16, |random| {
         let (sample, rest) = (Subjects::confounded(800, random), Subjects::confounded(800, random));
-        let (analysis, imputer) = analyze_sample(&sample.study()?, &rigid(|_| ()))?;
+        let (analysis, imputer) = analyze_sample(&sample.study()?, &rigid_with_averages(|_| ()))?;
         let imputer =
             conformal_ite::Imputer::from_bytes(&imputer.to_bytes()?, |_| unreachable!("no learner is custom"))?;
         let arms = Labels::from_numbers(rest.treated.iter().map(|&treated| f64::from(treated)));
@@ -332,7 +336,7 @@ fn bad_designs_are_refused_by_column_and_row() {
         workspace.fails(&format!("analyze {EVERYTHING} --horizon 2"), 1, &[name, "line 8"]);
     }
     workspace.write("study.csv", &good);
-    workspace.fails(&format!("analyze {EVERYTHING}"), 2, &["With --horizon 1."]);
+    workspace.fails(&format!("analyze {EVERYTHING}"), 2, &["With --horizon 2,"]);
     for (flags, status, cause) in [
         ("--propensity none=0.5,low=0.3,high=0.3", 2, "sum to 1.1"),
         ("--propensity none=0.5,low=0.25,huge=0.25", 1, "no arm 'huge'"),

@@ -4,11 +4,11 @@ use conformal_ite::summary::{Guarantee, WarningKind};
 use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Sign, Study, Summary, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, logistic, rigid};
+use crate::studies::{Subjects, logistic, rigid_with_averages};
 use crate::support::{Random, normal, normals, repeat};
 
 fn summary(study: &Study) -> Summary {
-    analyze(study, &rigid(|s| s.score = Score::Auto)).unwrap().summary().clone()
+    analyze(study, &rigid_with_averages(|s| s.score = Score::Auto)).unwrap().summary().clone()
 }
 
 fn message(summary: &Summary, kind: WarningKind) -> Option<&str> {
@@ -63,7 +63,14 @@ fn a_row_number_and_a_rare_event_are_warned_of() {
     let rows: Vec<f64> = (1..=400).map(f64::from).collect();
     let summary = trial(&[("serial", &rows)], &treated, Outcome::binary("y", (0..400).map(|row| row % 25 == 0)));
     assert!(message(&summary, WarningKind::IdCovariate).unwrap().contains("serial"));
-    assert!(message(&summary, WarningKind::RareEvent).unwrap().contains("4%"));
+    // By default the rare label is covered, so there is nothing to warn of.
+    assert!(message(&summary, WarningKind::RareEvent).is_none());
+    let study = Study::new(Columns::new(400), treated, Outcome::binary("y", (0..400).map(|row| row % 25 == 0)));
+    let overall =
+        rigid_with_averages(|s| (s.score, s.label_coverage) = (Score::Auto, conformal_ite::LabelCoverage::Overall));
+    assert!(
+        message(analyze(&study.unwrap(), &overall).unwrap().summary(), WarningKind::RareEvent).unwrap().contains("4%")
+    );
 }
 
 #[test]
@@ -88,7 +95,8 @@ fn weights_balance_a_confounder_and_a_wrong_propensity_does_not() {
 #[test]
 fn the_coverage_check_sees_a_score_that_ignores_the_noise() {
     let study = Subjects::confounded(4000, &mut Random::seed_from_u64(13)).known_study().unwrap();
-    let (scaled, residual) = (summary(&study), analyze(&study, &rigid(|_| ())).unwrap().summary().clone());
+    let (scaled, residual) =
+        (summary(&study), analyze(&study, &rigid_with_averages(|_| ())).unwrap().summary().clone());
     assert!(
         message(&scaled, WarningKind::UnevenCoverage).is_none()
             && message(&residual, WarningKind::UnevenCoverage).is_some()
@@ -104,7 +112,8 @@ fn a_group_too_thin_for_the_folds_still_has_its_coverage_checked() {
         let subjects = Subjects::draw(450, random, |x, random| (0.5, [x + normal(random), normal(random)]));
         let groups = Labels::from_numbers((0..450).map(|row| f64::from(row >= 120)));
         let study = subjects.known_study()?.with_groups("site", groups)?;
-        let analysis = analyze(&study, &rigid(|s| (s.calibration, s.folds) = (Calibration::CvPlus, Some(10))))?;
+        let analysis =
+            analyze(&study, &rigid_with_averages(|s| (s.calibration, s.folds) = (Calibration::CvPlus, Some(10))))?;
         Ok(analysis.summary().groups[0].coverage.as_ref().map_or([0.0; 2], |found| [found.rows as f64, found.share]))
     })
     .unwrap();
@@ -130,9 +139,9 @@ fn the_claim_is_that_of_the_weakest_step() {
     let subjects = Subjects::confounded(300, &mut Random::seed_from_u64(14));
     let (known, unknown) = (subjects.known_study().unwrap(), subjects.study().unwrap());
     let even = Subjects::draw(300, &mut Random::seed_from_u64(14), |_, random| (0.5, [0; 2].map(|_| normal(random))));
-    let even = even.study().unwrap().randomized(0.5).unwrap();
     let sites = Labels::from_numbers((0..300).map(|row| f64::from(row % 3)));
-    let blocked = subjects.study().unwrap().with_strata("site", sites).unwrap();
+    let blocked = even.study().unwrap().with_strata("site", sites).unwrap();
+    let even = even.study().unwrap().randomized(0.5).unwrap();
     for (study, calibration, method, expected) in [
         (&known, Calibration::Split, IteMethod::NestedExact, Guarantee::FiniteSample),
         (&known, Calibration::Full, IteMethod::Naive, Guarantee::FiniteSample),
@@ -144,17 +153,25 @@ fn the_claim_is_that_of_the_weakest_step() {
         (&known, Calibration::Split, IteMethod::NestedInexact, Guarantee::None),
     ] {
         assert_eq!(
-            fit(study, &rigid(|s| (s.calibration, s.ite_method) = (calibration, method))).unwrap().1.claim.guarantee,
+            fit(study, &rigid_with_averages(|s| (s.calibration, s.ite_method) = (calibration, method)))
+                .unwrap()
+                .1
+                .claim
+                .guarantee,
             expected
         );
     }
     for (study, expected) in [(&known, Guarantee::FiniteSample), (&blocked, Guarantee::Approximate)] {
-        let analysis =
-            analyze(study, &rigid(|s| (s.calibration, s.select) = (Calibration::Split, Some(Sign::Positive)))).unwrap();
+        let analysis = analyze(
+            study,
+            &rigid_with_averages(|s| (s.calibration, s.select) = (Calibration::Split, Some(Sign::Positive))),
+        )
+        .unwrap();
         let Summary { claim, selection, .. } = analysis.summary();
         assert_eq!([claim.guarantee, selection.as_ref().unwrap().claim.guarantee], [expected; 2]);
     }
-    let correlated = fit(&known, &rigid(|s| (s.ite_method, s.rho) = (IteMethod::Correlated, Some(0.95)))).unwrap().1;
+    let correlated =
+        fit(&known, &rigid_with_averages(|s| (s.ite_method, s.rho) = (IteMethod::Correlated, Some(0.95)))).unwrap().1;
     assert!(
         correlated.claim.guarantee == Guarantee::None && message(&correlated, WarningKind::HighCorrelation).is_some()
     );
@@ -170,7 +187,7 @@ fn rows_that_take_no_part_keep_their_place_and_say_why() {
     let blocks = Labels::new((0..200).map(|row| (row != 2).then_some(if row == 3 { "alone" } else { "rest" })));
     let analysis = analyze(
         &Study::new(subjects.covariates(), treated, outcome).unwrap().with_strata("site", blocks).unwrap(),
-        &rigid(|_| ()),
+        &rigid_with_averages(|_| ()),
     )
     .unwrap();
     let rows: Vec<_> = analysis

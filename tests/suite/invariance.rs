@@ -5,7 +5,7 @@ use conformal_ite::{Calibration, Columns, IteMethod, Outcome, PropensityModel, S
 use rand::SeedableRng;
 
 use crate::learners::LEARNERS;
-use crate::studies::{Subjects, effects, rigid, settings, simulation};
+use crate::studies::{Subjects, effects, rigid_with_averages, settings, simulation};
 use crate::support::{Random, mean};
 
 fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> T {
@@ -16,7 +16,7 @@ fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> T {
 fn the_number_of_threads_changes_nothing() {
     let study =
         |rows| simulation(Scenario::Categories, "", |s| s.rows = Some(rows)).generate().unwrap().study().unwrap();
-    let tree = rigid(|s| s.propensity_model = PropensityModel::Tree);
+    let tree = rigid_with_averages(|s| s.propensity_model = PropensityModel::Tree);
     // The large study takes the paths that split one tree's work between threads.
     for (study, settings) in
         [(study(300), Settings::default()), (study(2500), tree), (study(100_000), Settings::default())]
@@ -76,6 +76,15 @@ fn another_seed_moves_the_mean_width_of_a_trial_by_less_than_five_percent() {
 }
 
 #[test]
+fn leaving_out_the_averages_changes_no_interval() {
+    let study = Subjects::confounded(300, &mut Random::seed_from_u64(8)).study().unwrap();
+    let [whole, bare] =
+        [false, true].map(|only| analyze(&study, &rigid_with_averages(|s| s.intervals_only = only)).unwrap());
+    assert_eq!(effects(&whole), effects(&bare));
+    assert!(whole.summary().average_effect.is_some() && bare.summary().average_effect.is_none());
+}
+
+#[test]
 fn a_rows_prediction_does_not_depend_on_the_other_rows() {
     let random = &mut Random::seed_from_u64(8);
     let (subjects, new) = (Subjects::confounded(300, random), Subjects::confounded(150, random));
@@ -87,7 +96,7 @@ fn a_rows_prediction_does_not_depend_on_the_other_rows() {
     .unwrap();
     let cases = [
         (subjects.study().unwrap(), settings(|s| (s.ite_method, s.folds) = (IteMethod::NestedInexact, Some(2)))),
-        (subjects.study().unwrap(), rigid(|s| s.calibration = Calibration::Full)),
+        (subjects.study().unwrap(), rigid_with_averages(|s| s.calibration = Calibration::Full)),
         (binary, settings(|s| (s.score, s.folds) = (Score::Adaptive, Some(2)))),
     ];
     for (study, settings) in cases {

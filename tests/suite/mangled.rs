@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::files::{fixture, gzipped};
 use crate::learners::LEARNERS;
-use crate::studies::{rigid, settings};
+use crate::studies::{rigid_with_averages, settings};
 use crate::workspace::{SAMPLE, Workspace};
 
 fn seeded(cases: u32) -> ProptestConfig {
@@ -53,7 +53,7 @@ proptest! {
         let workspace = Workspace::new();
         workspace.write("study", mangle(original, edits));
         if let Ok(study) = read_study(workspace.path("study"), &Roles::new("treat", "re78"), &Dialect::default()) {
-            let analysis = analyze(&study.randomized(0.5).unwrap(), &rigid(|s| (s.calibration, s.score) = (Calibration::Split, Score::Auto))).unwrap();
+            let analysis = analyze(&study.randomized(0.5).unwrap(), &rigid_with_averages(|s| (s.calibration, s.score) = (Calibration::Split, Score::Auto))).unwrap();
             prop_assert!(analysis.subjects().all(|subject| subject.y0.is_some() || subject.note.is_some()));
         }
     }

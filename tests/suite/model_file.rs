@@ -5,7 +5,7 @@ use conformal_ite::{Calibration, IteMethod, Model, fit};
 
 use crate::files::fixture;
 use crate::learners::LEARNERS;
-use crate::studies::{rigid, settings, simulation};
+use crate::studies::{rigid_with_averages, settings, simulation};
 use crate::workspace::{QUICK, Workspace, column, repository, rewritten, with_column};
 
 #[test]
@@ -16,7 +16,8 @@ fn a_loaded_model_predicts_the_same_bits() {
         .zip(methods)
         .map(|(learner, method)| settings(|s| (s.learner, s.ite_method, s.folds) = (learner, method, Some(2))));
     let cases = learners.flat_map(|settings| [(Scenario::Categories, settings.clone()), (Scenario::Binary, settings)]);
-    for (scenario, settings) in cases.chain([(Scenario::Skewed, rigid(|s| s.calibration = Calibration::JackknifePlus))])
+    for (scenario, settings) in
+        cases.chain([(Scenario::Skewed, rigid_with_averages(|s| s.calibration = Calibration::JackknifePlus))])
     {
         let subjects = simulation(scenario, "", |s| s.rows = Some(300)).generate().unwrap();
         let (model, workspace) = (fit(&subjects.study().unwrap(), &settings).unwrap().0, Workspace::new());
@@ -78,7 +79,7 @@ fn a_damaged_foreign_or_newer_file_gets_a_clear_error() {
         (good[..20].to_vec(), "truncated"),
         (good[..500].to_vec(), "truncated"),
         (changed(400), "altered"),
-        (changed(14), "upgrade"),
+        (changed(15), "upgrade"),
         (b"a,b\n".to_vec(), "not a conformal-ite model"),
     ] {
         workspace.write("model", bytes);

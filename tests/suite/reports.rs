@@ -3,7 +3,7 @@
 use conformal_ite::simulate::Scenario;
 use conformal_ite::{Analysis, Better, Columns, Outcome, Spelling, Study, analyze, fit};
 
-use crate::studies::{rigid, simulation};
+use crate::studies::{rigid_with_averages, simulation};
 use crate::workspace::{QUICK, Workspace, rewritten, with_column};
 
 /// The terminal's summary, as it is set.
@@ -97,7 +97,7 @@ fn a_binary_outcome_is_told_in_risks() {
     let events = (0..1200).map(|i| i % 3 == 2 || (i % 3 == 1 && i % 2 == 0));
     let study =
         Study::new(x, (0..1200).map(|i| i % 2 == 0), Outcome::binary("fell", events)).unwrap().randomized(0.5).unwrap();
-    let settings = rigid(|s| {
+    let settings = rigid_with_averages(|s| {
         (s.learner, s.score, s.better) = (conformal_ite::LearnerKind::Boosting, Default::default(), Some(Better::Lower))
     });
     let text = analyze(&study, &settings).unwrap().summary().to_text(Spelling::Flags);
@@ -129,7 +129,7 @@ fn each_design_is_in_the_words_the_figures_and_the_methods() {
         (Scenario::SeveralArms, "Arm 2 against arm 0", arms, "Each of 2 arms"),
         (Scenario::Ordinal, "steps (95% CI", "effects", "rounded inward"),
     ] {
-        let settings = rigid(|s| {
+        let settings = rigid_with_averages(|s| {
             (s.better, s.propensity_model) = (Some(Better::Higher), conformal_ite::PropensityModel::Logistic)
         });
         let analysis = analyze(&study(scenario), &settings).unwrap();
@@ -146,17 +146,20 @@ fn each_design_is_in_the_words_the_figures_and_the_methods() {
 #[test]
 fn a_simple_trial_has_no_sections_on_confounding_unless_asked() {
     let study = study(Scenario::Randomized).randomized(0.5).unwrap();
-    let analysis = analyze(&study, &rigid(|_| ())).unwrap();
+    let analysis = analyze(&study, &rigid_with_averages(|_| ())).unwrap();
     let page = analysis.to_html(Spelling::Flags, "");
     assert!(["<h2>Overlap", "<h2>Hidden confounding", "Jin et al."].iter().all(|part| !page.contains(part)));
     assert_eq!(names(&analysis.figures()), "effects subject fifths drivers coverage");
     assert_eq!(names(&analysis.summary().figures()), "fifths drivers coverage");
-    for asked in [rigid(|s| s.gamma = 1.5), rigid(|s| s.gamma_values = true)] {
+    for asked in [rigid_with_averages(|s| s.gamma = 1.5), rigid_with_averages(|s| s.gamma_values = true)] {
         assert!(names(&analyze(&study, &asked).unwrap().figures()).ends_with("sensitivity"));
     }
     let new =
         simulation(Scenario::Randomized, "", |s| (s.rows, s.dim) = (Some(3), Some(5))).generate().unwrap().covariates;
-    assert_eq!(names(&fit(&study, &rigid(|_| ())).unwrap().0.predict(&new).unwrap().figures()), "effects subject");
+    assert_eq!(
+        names(&fit(&study, &rigid_with_averages(|_| ())).unwrap().0.predict(&new).unwrap().figures()),
+        "effects subject"
+    );
 }
 
 /// How much higher the drawn intervals stand in the right half of the first figure than in its left, over their spread.
@@ -178,7 +181,7 @@ fn drawn_slope(analysis: &Analysis) -> f64 {
 #[test]
 fn the_figure_of_the_intervals_invents_no_variation() {
     let [same, varied] = [Scenario::NoEffect, Scenario::Randomized]
-        .map(|scenario| drawn_slope(&analyze(&study(scenario), &rigid(|_| ())).unwrap()));
+        .map(|scenario| drawn_slope(&analyze(&study(scenario), &rigid_with_averages(|_| ())).unwrap()));
     // Two halves of 120 differ with a standard error of 0.13. In the order of their own centres they would differ by 1.6.
     assert!(same.abs() < 0.4 && varied > 0.4, "{same} and {varied}");
 }

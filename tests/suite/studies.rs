@@ -73,8 +73,15 @@ pub fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
     settings
 }
 
-/// A quick method that leans wholly on calibration, since it cannot follow the noise.
+/// A quick method that leans wholly on calibration, since it cannot follow the noise. It gives only intervals.
 pub fn rigid(change: impl FnOnce(&mut Settings)) -> Settings {
+    rigid_with_averages(|settings| {
+        settings.intervals_only = true;
+        change(settings);
+    })
+}
+
+pub fn rigid_with_averages(change: impl FnOnce(&mut Settings)) -> Settings {
     settings(|settings| {
         (settings.learner, settings.score) = (LearnerKind::Linear, Score::Residual);
         change(settings);

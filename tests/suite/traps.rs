@@ -6,7 +6,7 @@ use conformal_ite::{
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, effects, logistic, rigid};
+use crate::studies::{Subjects, effects, logistic, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 use crate::workspace::{QUICK, Workspace, column, rewritten, with_cell, with_column};
 
@@ -69,7 +69,8 @@ fn the_average_sees_a_product_of_confounders() {
         let treated: Vec<bool> =
             product.iter().map(|product| random.random_bool(logistic(product.clamp(-2.0, 2.0)))).collect();
         let outcome = Outcome::continuous("y", product.iter().map(|product| product + normal(random)))?;
-        let analysis = analyze(&Study::new(Columns::from_array(x.view())?, treated, outcome)?, &rigid(|_| ()))?;
+        let analysis =
+            analyze(&Study::new(Columns::from_array(x.view())?, treated, outcome)?, &rigid_with_averages(|_| ()))?;
         let average = analysis.summary().average_effect.as_ref().unwrap();
         Ok([average.estimate, average.plain_difference])
     })
@@ -82,7 +83,7 @@ fn the_average_stays_in_range_and_says_when_it_is_rough() {
     let subjects = trial(40, 1);
     let outcome = Outcome::binary("y", subjects.treated.iter().enumerate().map(|(row, &treated)| treated && row > 3));
     let study = Study::new(subjects.covariates(), subjects.treated.clone(), outcome).unwrap().randomized(0.5).unwrap();
-    let analysis = analyze(&study, &rigid(|s| (s.score, s.gamma) = (Score::Auto, 1.5))).unwrap();
+    let analysis = analyze(&study, &rigid_with_averages(|s| (s.score, s.gamma) = (Score::Auto, 1.5))).unwrap();
     let average = analysis.summary().average_effect.as_ref().unwrap();
     assert!(average.interval.upper == 1.0 && average.claim.text.contains("ignores `gamma"));
     assert!(kinds(analysis.summary()).contains(&WarningKind::UnreliableAverage));
@@ -90,14 +91,14 @@ fn the_average_stays_in_range_and_says_when_it_is_rough() {
     let subjects = trial(300, 2);
     let extreme =
         subjects.study().unwrap().with_propensities("e", (0..300).map(|row| if row % 2 == 0 { 1e-300 } else { 0.5 }));
-    let analysis = analyze(&extreme.unwrap(), &rigid(|_| ())).unwrap();
+    let analysis = analyze(&extreme.unwrap(), &rigid_with_averages(|_| ())).unwrap();
     assert!(analysis.summary().average_effect.as_ref().unwrap().estimate.is_finite());
 
     let wide = Columns::from_array(normals(300, 60, &mut Random::seed_from_u64(3)).view()).unwrap();
     let study =
         Study::new(wide, subjects.treated.clone(), Outcome::continuous("y", subjects.observed()).unwrap()).unwrap();
     let is_warned = |study: &Study| {
-        kinds(analyze(study, &rigid(|_| ())).unwrap().summary()).contains(&WarningKind::UnreliableAverage)
+        kinds(analyze(study, &rigid_with_averages(|_| ())).unwrap().summary()).contains(&WarningKind::UnreliableAverage)
     };
     assert!(is_warned(&study) && !is_warned(&study.clone().randomized(0.5).unwrap()));
 }
