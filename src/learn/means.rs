@@ -19,6 +19,8 @@ use crate::stats::mean;
 const FEWEST_UNITS: usize = 8;
 /// The parts are weighed on about this many rows.
 const TRIAL_ROWS: usize = 20_000;
+/// Beyond this many rows boosting does the forest's work, and the forest would take a third of a large study's time.
+const MOST_FOREST_ROWS: usize = 30_000;
 /// A mean needs fewer bins than an interval does, and most of the cost of a small tree is in its bins.
 const BINS: usize = 64;
 /// A part that has shrunk too far may be stretched by up to this factor.
@@ -82,11 +84,15 @@ impl MeanModel {
             let boosted = linear.iter().zip(fits).map(|(linear, fit)| linear + f64::from(fit)).collect();
             Ok((design, ridge.line, booster, [linear, boosted]))
         };
-        let (draft, others): (_, Option<Result<_>>) =
-            rayon::join(|| Draft::fit(training, y, tried, seed.child("forest")), || has_all_parts.then(others));
-        let others = others.transpose()?;
+        let has_forest = !has_all_parts || y.len() <= MOST_FOREST_ROWS;
+        let (draft, others): (_, Option<Result<_>>) = rayon::join(
+            || has_forest.then(|| Draft::fit(training, y, tried, seed.child("forest"))),
+            || has_all_parts.then(others),
+        );
+        let (others, absent) = (others.transpose()?, [(); 3].map(|()| vec![0.0; tried]));
         let parts: Vec<&[f64]> = draft
-            .held_out
+            .as_ref()
+            .map_or(&absent, |draft| &draft.held_out)
             .iter()
             .chain(others.iter().flat_map(|others| &others.3))
             .map(|fits| &fits[..tried])
@@ -105,7 +111,8 @@ impl MeanModel {
             booster.trees.iter_mut().for_each(|tree| tree.scale(boosted as f32));
             self.boosted = (boosted > 0.0).then(|| Boosters { binner: binner.clone(), boosters: vec![booster] });
         }
-        self.forest = weights[..3].iter().any(|&weight| weight > 0.0).then(|| draft.finish(&weights[..3]));
+        self.forest =
+            draft.filter(|_| weights[..3].iter().any(|&weight| weight > 0.0)).map(|draft| draft.finish(&weights[..3]));
         Ok(())
     }
 
