@@ -151,7 +151,7 @@ impl Model {
             let cause = if self.header.premises.is_none() {
                 "a model of format 1 has no means; fit it again"
             } else {
-                "the model's study was too small"
+                "the model was fitted with `intervals_only`, or to too few rows"
             };
             summary.left_out.push(format!("The columns mean0, mean1 and cate are empty, since {cause}."));
         }

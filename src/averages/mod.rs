@@ -73,9 +73,10 @@ impl Answers {
         let Context { study, settings, .. } = context;
         let (cohort, mut answers) = (&study.cohort, Self::default());
         let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_ROWS || cohort.sampler().count(rows) < 3;
+        let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
         if !cohort.outcome.spec.has_effect() {
             return Ok(answers);
-        } else if settings.intervals_only && settings.better.is_none() && settings.rho.is_none() {
+        } else if settings.intervals_only && !are_needed {
             answers.left_out.push("There are no averages or expected effects, as `intervals_only` asks.".into());
             return Ok(answers);
         } else if study.by_arm(&cohort.complete()).iter().any(is_small) {

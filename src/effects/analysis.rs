@@ -147,7 +147,6 @@ pub struct Analysis {
     /// By comparison, or empty.
     pub(super) answers: Vec<RowAnswers>,
     pub(super) verdicts: Vec<Option<Verdict>>,
-    pub(crate) has_gamma_values: bool,
 }
 
 impl Analysis {
@@ -164,7 +163,6 @@ impl Analysis {
                 .collect::<Result<_>>()?,
             answers: Vec::new(),
             verdicts: Vec::new(),
-            has_gamma_values: counterfactuals.settings.gamma_values,
         })
     }
 

@@ -155,6 +155,7 @@ impl Imputer {
             rows: Reason::tally(&cohort.reasons),
             arm_labels: self.arms.labels.clone(),
             better: self.rule.as_ref().map(|rule| rule.better),
+            gamma_values: self.gamma_values,
             ..header.summary("analyze")
         };
         let mut comparisons = ArmComparison::of_arms(&self.arms.labels);

@@ -6,8 +6,8 @@ use crate::summary::{Balance, Coverage, Intervals, Summary};
 use crate::words::{count, counted, list, number, percent};
 
 /// Those that have something to say. Hidden confounding is no matter in a trial, unless it was asked about.
-pub(super) fn sections(summary: &Summary, has_gamma_values: bool) -> Vec<Section> {
-    let may_be_confounded = has_gamma_values || summary.gamma > 1.0 || !summary.is_randomized();
+pub(super) fn sections(summary: &Summary) -> Vec<Section> {
+    let may_be_confounded = summary.gamma_values || summary.gamma > 1.0 || !summary.is_randomized();
     let contrasts = summary.contrasts();
     let mut sections: Vec<Section> =
         contrasts.iter().flat_map(|&pair| [overlap(pair), balance(pair)]).flatten().collect();

@@ -6,13 +6,6 @@ use super::contrast::Contrast;
 use super::{Block, Facts, Section, Topic, answers, capitalized, checks, details, given, study, warnings};
 use crate::{Spelling, Summary};
 
-/// What the summary itself does not know of those who asked for it.
-#[derive(Clone, Copy)]
-pub(super) struct Reader {
-    pub spelling: Spelling,
-    pub has_gamma_values: bool,
-}
-
 pub(super) fn title(summary: &Summary) -> String {
     match &summary.contrasts()[..] {
         _ if !summary.is_causal() => format!("Conformal predictions of {}", summary.outcome_name()),
@@ -60,8 +53,8 @@ pub(super) fn brief(summary: &Summary, spelling: Spelling) -> Vec<Section> {
     alarms.into_iter().chain(findings(summary, spelling)).chain([claim]).chain(warnings).collect()
 }
 
-pub(super) fn full(summary: &Summary, reader: Reader) -> Vec<Section> {
-    let ([alarms, warnings], spelling) = (warnings(&summary.warnings), reader.spelling);
+pub(super) fn full(summary: &Summary, spelling: Spelling) -> Vec<Section> {
+    let [alarms, warnings] = warnings(&summary.warnings);
     let claims = [Some(summary.claim.text.clone()), asymptotic(summary).map(|text| spelling.apply(&text))];
     let claim =
         Topic::Claim.section("What this run may claim", claims.into_iter().flatten().map(Block::Paragraph).collect());
@@ -73,6 +66,6 @@ pub(super) fn full(summary: &Summary, reader: Reader) -> Vec<Section> {
         sections.extend(details::of(contrast));
     }
     sections.extend(summary.selection.as_ref().map(details::responders));
-    sections.extend(study::sections(summary).chain(checks::sections(summary, reader.has_gamma_values)));
+    sections.extend(study::sections(summary).chain(checks::sections(summary)));
     sections
 }

@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::summary::{self, Reader};
-use super::{Block, Section, Topic};
+use super::{Block, Section, Topic, summary};
 use crate::Spelling;
 use crate::simulate::Comparison;
 use crate::summary::{Summary, Warning};
@@ -85,7 +84,7 @@ impl Summary {
     }
 
     fn write_in_full(&self, f: &mut Formatter<'_>, spelling: Spelling) -> fmt::Result {
-        let mut sections = summary::full(self, Reader { spelling, has_gamma_values: false });
+        let mut sections = summary::full(self, spelling);
         // These hold figures alone.
         sections.retain(|section| !matches!(section.topic, Topic::Subjects(_)));
         write(f, &sections, spelling, true)

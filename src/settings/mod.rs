@@ -159,7 +159,7 @@ pub struct Settings {
     pub cost: Option<f64>,
     /// The largest share of subjects that the rule may treat.
     pub budget: Option<f64>,
-    /// Saves time by leaving out the averages and the expected effects, unless `better` or `rho` needs them.
+    /// Saves time by leaving out the averages and the expected effects, unless subgroups, `better` or `rho` need them.
     pub intervals_only: bool,
 }
 

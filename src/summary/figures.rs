@@ -48,6 +48,7 @@ impl Summary {
             group_column: cohort.groups.as_ref().map(|(name, _)| name.clone()),
             margin: settings.margin.unwrap_or(0.0),
             better: settings.better,
+            gamma_values: settings.gamma_values,
             ..Self::blank(command, &cohort.outcome.spec, settings.level(), settings.side, settings.seed)
         }
     }

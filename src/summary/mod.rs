@@ -111,6 +111,8 @@ records! {
         baseline: Vec<Characteristic>,
         /// Results that were left out, each with the reason.
         left_out: Vec<String>,
+        /// Whether each subject's Γ-value was asked for.
+        gamma_values: bool,
     }
 
     /// What became of the input's rows.

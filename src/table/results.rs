@@ -239,7 +239,7 @@ impl Tabular for Analysis {
             effect: s.effect,
         });
         outcomes(batch, summary, &rows.collect::<Vec<_>>());
-        if self.has_gamma_values {
+        if self.summary.gamma_values {
             batch.numbers("gamma_value", subjects.iter().map(|subject| subject.gamma_value));
         }
         if summary.selection.is_some() {

@@ -152,7 +152,9 @@ fn a_simple_trial_has_no_sections_on_confounding_unless_asked() {
     assert_eq!(names(&analysis.figures()), "effects subject fifths drivers coverage");
     assert_eq!(names(&analysis.summary().figures()), "fifths drivers coverage");
     for asked in [rigid_with_averages(|s| s.gamma = 1.5), rigid_with_averages(|s| s.gamma_values = true)] {
-        assert!(names(&analyze(&study, &asked).unwrap().figures()).ends_with("sensitivity"));
+        let analysis = analyze(&study, &asked).unwrap();
+        assert!(names(&analysis.figures()).ends_with("sensitivity"));
+        assert!(analysis.summary().to_full_text(Spelling::Flags).contains("Hidden confounding"));
     }
     let new =
         simulation(Scenario::Randomized, "", |s| (s.rows, s.dim) = (Some(3), Some(5))).generate().unwrap().covariates;

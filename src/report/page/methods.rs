@@ -114,6 +114,7 @@ impl Paragraph {
             let used = [
                 (arm.learners.contains_key("bart"), sources::BART),
                 (arm.score == Score::Cqr, sources::CQR),
+                (arm.score == Score::Shortest, sources::SHORTEST),
                 (matches!(arm.calibration, Calibration::CvPlus | Calibration::JackknifePlus), sources::JACKKNIFE),
                 (arm.calibration == Calibration::Full, sources::FULL),
             ];

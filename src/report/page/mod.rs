@@ -15,15 +15,14 @@ use maud::html;
 
 use self::figures::{Figure, NARROW, WIDE};
 use self::subjects::{Case, Picks};
-use super::Topic;
-use super::summary::{self, Reader};
+use super::{Topic, summary};
 use crate::simulate::Comparison;
 use crate::{Analysis, Predictions, Spelling, Summary};
 
 impl Summary {
     /// A self-contained page. `command` is what would reproduce the result, and `spelling` how it names settings.
     pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
-        of_summary(self, &[], Reader { spelling, has_gamma_values: false }, command)
+        of_summary(self, &[], spelling, command)
     }
 
     /// The page's figures in its order, each as a name and a standalone SVG document.
@@ -32,7 +31,7 @@ impl Summary {
     /// `groups` and `sensitivity`, it has those that apply. The first two need the subjects, so a summary alone lacks
     /// them. With listed arms, the name of a comparison's figure ends in a colon and the arm's label, as in `qini:B`.
     pub fn figures(&self) -> Vec<(String, String)> {
-        standalone(self, &[], false)
+        standalone(self, &[])
     }
 }
 
@@ -43,12 +42,12 @@ impl Analysis {
 
     /// The page of [`Summary::to_html`], with a plot of the effect on each subject.
     pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
-        of_summary(self.summary(), &self.picks(), Reader { spelling, has_gamma_values: self.has_gamma_values }, command)
+        of_summary(self.summary(), &self.picks(), spelling, command)
     }
 
     /// The figures of [`Summary::figures`], with those of the subjects.
     pub fn figures(&self) -> Vec<(String, String)> {
-        standalone(self.summary(), &self.picks(), self.has_gamma_values)
+        standalone(self.summary(), &self.picks())
     }
 }
 
@@ -59,12 +58,12 @@ impl Predictions {
 
     /// The page of [`Summary::to_html`], with a plot of the effect on each row.
     pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
-        of_summary(&self.summary, &self.picks(), Reader { spelling, has_gamma_values: false }, command)
+        of_summary(&self.summary, &self.picks(), spelling, command)
     }
 
     /// The figures of [`Summary::figures`], with those of the rows.
     pub fn figures(&self) -> Vec<(String, String)> {
-        standalone(&self.summary, &self.picks(), false)
+        standalone(&self.summary, &self.picks())
     }
 }
 
@@ -85,14 +84,14 @@ impl Comparison {
     }
 }
 
-fn standalone(summary: &Summary, picks: &[Picks], has_gamma_values: bool) -> Vec<(String, String)> {
-    let sections = summary::full(summary, Reader { spelling: Spelling::Keywords, has_gamma_values });
+fn standalone(summary: &Summary, picks: &[Picks]) -> Vec<(String, String)> {
+    let sections = summary::full(summary, Spelling::Keywords);
     let figures = sections.iter().flat_map(|section| figures::of(section.topic, summary, picks, WIDE));
     figures.map(|Figure { name, drawing }| (name, drawing.document())).collect()
 }
 
-fn of_summary(summary: &Summary, picks: &[Picks], reader: Reader, command: &str) -> String {
-    let summary = &summary.spelled(reader.spelling);
+fn of_summary(summary: &Summary, picks: &[Picks], spelling: Spelling, command: &str) -> String {
+    let summary = &summary.spelled(spelling);
     let (title, (methods, references)) = (summary::title(summary), methods::paragraph(summary));
     let show = |mut part: super::Section| {
         let [wide, narrow] = [WIDE, NARROW].map(|width| figures::of(part.topic, summary, picks, width));
@@ -106,7 +105,7 @@ fn of_summary(summary: &Summary, picks: &[Picks], reader: Reader, command: &str)
         (!part.blocks.is_empty() || !wide.is_empty()).then(|| layout::section(&part, figures))
     };
     let body = html! {
-        @for part in summary::full(summary, reader).into_iter().filter_map(show) { (part) }
+        @for part in summary::full(summary, spelling).into_iter().filter_map(show) { (part) }
         section {
             h2 { "Methods, for a paper" }
             p { (methods) }

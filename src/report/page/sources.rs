@@ -23,6 +23,10 @@ pub(super) const CQR: Source = (
     "Romano et al. 2019",
     "Romano, Y., Patterson, E. and Candès, E. J. (2019). Conformalized quantile regression. Advances in Neural Information Processing Systems 32.",
 );
+pub(super) const SHORTEST: Source = (
+    "after Sesia and Romano 2021",
+    "Sesia, M. and Romano, Y. (2021). Conformal prediction using conditional histograms. Advances in Neural Information Processing Systems 34.",
+);
 pub(super) const BART: Source = (
     "Chipman et al. 2010",
     "Chipman, H. A., George, E. I. and McCulloch, R. E. (2010). BART: Bayesian additive regression trees. Annals of Applied Statistics 4(1).",
