@@ -147,18 +147,13 @@ fn moved<const N: usize>(
     cuts: &Cuts,
 ) -> (Lanes<f32>, [Lanes<f32>; N]) {
     let (mut counts, mut sums) = ([0.0; LANES], [[0.0; LANES]; N]);
-    for samples in samples.chunks(u8::MAX.into()) {
-        let mut few = [0u8; LANES];
-        for sample in samples {
-            let bins = &x.bins[sample.row as usize * x.groups + group];
-            let masks: Lanes<i8> =
-                from_fn(|lane| -i8::from(bins[lane].wrapping_sub(cuts.first[lane]) < cuts.span[lane]));
-            few = from_fn(|lane| few[lane].wrapping_sub(masks[lane] as u8));
-            for (sums, target) in sums.iter_mut().zip(sample.targets) {
-                *sums = from_fn(|lane| sums[lane] + f32::from_bits(target.to_bits() & i32::from(masks[lane]) as u32));
-            }
+    for sample in samples {
+        let bins = &x.bins[sample.row as usize * x.groups + group];
+        let moves: Lanes<f32> = from_fn(|lane| (bins[lane].wrapping_sub(cuts.first[lane]) < cuts.span[lane]).into());
+        counts = from_fn(|lane| counts[lane] + moves[lane]);
+        for (sums, target) in sums.iter_mut().zip(sample.targets) {
+            *sums = from_fn(|lane| sums[lane] + moves[lane] * target);
         }
-        counts = from_fn(|lane| counts[lane] + f32::from(few[lane]));
     }
     (counts, sums)
 }

@@ -89,9 +89,7 @@ impl Column {
 
     fn apply(&self, values: &[f32]) -> Vec<u8> {
         match self {
-            Self::Cuts { cuts, gap } => {
-                values.iter().map(|&value| if value.is_nan() { *gap } else { bin(cuts, value) }).collect()
-            }
+            Self::Cuts { cuts, gap } => bins(cuts, *gap, values),
             Self::Codes(bins) => {
                 values.iter().map(|&code| if code.is_nan() { 0 } else { bins[code as usize] }).collect()
             }
@@ -110,6 +108,23 @@ impl Column {
 
 fn bin(cuts: &[f32], value: f32) -> u8 {
     1 + cuts.partition_point(|&cut| cut < value) as u8
+}
+
+/// [`bin`] for many values. Their binary searches advance together, so that none waits for its own last comparison.
+fn bins(cuts: &[f32], gap: u8, values: &[f32]) -> Vec<u8> {
+    let padded: [f32; 256] = std::array::from_fn(|k| cuts.get(k).copied().unwrap_or(f32::INFINITY));
+    let mut bins = vec![0u8; values.len()];
+    for (bins, values) in bins.chunks_mut(64).zip(values.chunks(64)) {
+        // Each round finds the next binary digit of the number of cuts under a value.
+        for place in (0..usize::BITS - cuts.len().leading_zeros()).rev() {
+            for (digits, &value) in bins.iter_mut().zip(values) {
+                let middle = ((2 * *digits + 1) << place) - 1;
+                *digits = 2 * *digits + u8::from(padded[usize::from(middle)] < value);
+            }
+        }
+        bins.iter_mut().zip(values).for_each(|(bin, value)| *bin = if value.is_nan() { gap } else { *bin + 1 });
+    }
+    bins
 }
 
 /// The codes that occur often enough to learn from, with their counts, most frequent first.
@@ -133,5 +148,16 @@ mod tests {
         let bins = &binned.columns[0];
         assert!(bins[..5000].is_sorted() && bins[3999] < bins[4000]);
         assert_eq!((bins[0], bins[4999], bins[5000]), (1, 255, 0));
+    }
+
+    #[test]
+    fn searching_together_finds_the_bins_of_single_searches() {
+        let ends = [f32::NEG_INFINITY, f32::INFINITY];
+        let values: Vec<f32> = (-2..520).map(|i| i as f32 / 2.0).chain(ends).collect();
+        for count in 0..255 {
+            let cuts: Vec<f32> = (0..count).map(|i| i as f32).collect();
+            assert!(bins(&cuts, 0, &values).into_iter().eq(values.iter().map(|&value| bin(&cuts, value))), "{count}");
+            assert_eq!(bins(&cuts, 7, &[f32::NAN]), [7]);
+        }
     }
 }
