@@ -191,9 +191,11 @@ impl Blocks {
     /// The rows, ascending, of a random `share` of the units; fewer if that would be more than about `most` rows.
     pub fn bag(&self, share: f64, most: usize, stream: &mut Stream) -> Vec<usize> {
         let units = (self.count() as f64 * share.min(most as f64 / self.rows.max(1) as f64)).ceil() as usize;
-        let mut drawn = rand::seq::index::sample(stream, self.count(), units.min(self.count())).into_vec();
-        drawn.sort_unstable();
-        drawn.into_iter().flat_map(|unit| self.rows_of(unit..unit + 1)).collect()
+        let mut is_drawn = vec![false; self.count()];
+        for unit in rand::seq::index::sample(stream, self.count(), units.min(self.count())) {
+            is_drawn[unit] = true;
+        }
+        (0..self.count()).filter(|&unit| is_drawn[unit]).flat_map(|unit| self.rows_of(unit..unit + 1)).collect()
     }
 }
 

@@ -125,10 +125,14 @@ pub(crate) fn write(sink: &mut (dyn Write + Send), format: Format, table: &dyn T
     let starts: Vec<usize> = (0..table.rows().max(1)).step_by(BATCH).collect();
     match format {
         Format::Csv | Format::Terminal => {
-            for starts in starts.chunks(4 * rayon::current_num_threads()) {
-                let encoded: io::Result<Vec<_>> =
-                    starts.par_iter().map(|&start| csv(&batch(start), start == 0, format)).collect();
-                encoded?.iter().try_for_each(|bytes| sink.write_all(bytes))?;
+            // Each round writes what the last one encoded, so a last round has nothing to encode.
+            let mut encoded: Vec<Vec<u8>> = Vec::new();
+            for starts in starts.chunks(4 * rayon::current_num_threads()).chain([&[][..]]) {
+                let (written, next): (_, io::Result<_>) = rayon::join(
+                    || encoded.iter().try_for_each(|bytes| sink.write_all(bytes)),
+                    || starts.par_iter().map(|&start| csv(&batch(start), start == 0, format)).collect(),
+                );
+                encoded = written.and(next)?;
             }
         }
         Format::GzippedCsv => {

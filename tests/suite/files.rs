@@ -186,6 +186,27 @@ fn an_ambiguous_or_broken_file_gets_a_message_that_names_the_place() {
 }
 
 #[test]
+fn a_long_file_keeps_its_order_and_its_first_fault_is_the_one_named() {
+    let workspace = Workspace::new();
+    let study = |faults: &[(usize, &str)]| {
+        let row = |line: usize| match faults.iter().find(|fault| fault.0 == line) {
+            Some((_, text)) => format!("{text}\n"),
+            None => format!("{line:0>200},{},{},{}\n", line % 2, line % 7, line % 13),
+        };
+        format!("name,treat,age,re78\n{}", (2..9002).map(row).collect::<String>())
+    };
+    let command = format!("analyze study.csv {QUICK} --id name");
+    workspace.write("study.csv", study(&[]));
+    workspace.run(&format!("{command} --output out.csv"));
+    let names = column(&workspace.read("out.csv"), "name");
+    assert!(names.into_iter().eq((2..9002).map(|line| format!("{line:0>200}"))));
+    for line in [1200, 5000, 8990] {
+        workspace.write("study.csv", study(&[(line, "a,1,2"), (line + 1, "\"a,1,2,3")]));
+        workspace.fails(&command, 1, &[&format!("line {line}"), "3 cells"]);
+    }
+}
+
+#[test]
 fn files_past_a_limit_are_refused() {
     let workspace = Workspace::new();
     let many_categories = format!(

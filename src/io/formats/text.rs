@@ -13,6 +13,8 @@ use crate::io::rows::{Builder, find_header, header_merit};
 use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
+const BATCH_BYTES: u64 = 1 << 18;
+
 fn parser<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new()
         .delimiter(separator)
@@ -81,26 +83,24 @@ pub(super) fn read(
     names.retain(|name| separator != b' ' || !name.is_empty());
     let is_aligned = names.len() + 1 < header_length;
 
-    let mut has_row = records.advance()?;
     let first_rows = parser(head.as_bytes(), separator).into_records().skip(above + 1).skip(dialect.skip_rows).take(20);
     if has_row_names(&first_rows.flatten().collect::<Vec<_>>(), names.len(), is_aligned) {
         names.insert(0, String::new());
     }
     let width = names.len();
     let mut table = Builder::new(names, titles, dialect.skip_rows)?;
-    while has_row {
-        let Records { record, line, .. } = &records;
+    let push = |(line, record): &Row| {
         if record.as_slice().bytes().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r')) {
             check_quotes(record, separator, width, *line)?;
         }
         if separator == b' ' && (is_aligned || record.len() != width) {
             let cells = record.iter().filter(|cell| !cell.is_empty());
-            table.push(*line, cells.clone().count(), cells)?;
+            table.push(*line, cells.clone().count(), cells)
         } else {
-            table.push(*line, record.len(), record.iter())?;
+            table.push(*line, record.len(), record.iter())
         }
-        has_row = records.advance()?;
-    }
+    };
+    records.drain(push)?;
     let mut table = table.finish();
     table.origin.has_semicolons = separator == b';';
     table.origin.settled = &["`separator`", "`encoding`", "`skip_rows`"];
@@ -136,6 +136,9 @@ fn check_quotes(record: &StringRecord, separator: u8, width: usize, last_line: u
     Ok(())
 }
 
+/// A record, and the line on which it ends.
+type Row = (usize, StringRecord);
+
 struct Records<F> {
     parser: csv::Reader<std::io::Take<Source>>,
     record: StringRecord,
@@ -147,6 +150,35 @@ struct Records<F> {
 }
 
 impl<F: Fn(std::io::Error) -> Error> Records<F> {
+    /// Hands all remaining rows to `push`, in order. It takes one batch while the next is parsed.
+    fn drain(&mut self, mut push: impl FnMut(&Row) -> Result<()> + Send) -> Result<()> {
+        let (mut parsed, mut next, mut has_more) = (Vec::new(), Vec::new(), Ok(true));
+        while let Ok(true) = has_more {
+            let mut pushed = Ok(());
+            has_more = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| pushed = parsed.iter().try_for_each(&mut push));
+                self.fill(&mut next)
+            });
+            pushed?;
+            std::mem::swap(&mut parsed, &mut next);
+        }
+        // A fault in these rows comes earlier in the file than any that stopped the parser.
+        parsed.iter().try_for_each(push).and(has_more.map(drop))
+    }
+
+    /// Replaces `batch` with the next rows, reusing its buffers. Returns whether the file may have more.
+    fn fill(&mut self, batch: &mut Vec<Row>) -> Result<bool> {
+        let (mut spare, end) = (std::mem::take(batch), self.parser.position().byte() + BATCH_BYTES);
+        while self.parser.position().byte() < end {
+            if !self.advance()? {
+                return Ok(false);
+            }
+            let buffer = spare.pop().unwrap_or_default().1;
+            batch.push((self.line, std::mem::replace(&mut self.record, buffer)));
+        }
+        Ok(true)
+    }
+
     fn advance(&mut self) -> Result<bool> {
         self.parser.get_mut().set_limit(LONGEST_ROW);
         let result = self.parser.read_record(&mut self.record);
