@@ -11,7 +11,7 @@ use crate::learn::{Learner, LearnerKind, PropensityModel, Recipe};
 use crate::predictor::{Calibration, GroupTraining, Plan, Rows, Scheme, Score};
 use crate::progress::Progress;
 use crate::seed::Seed;
-use crate::study::{Outcome, OutcomeSpec, Schema};
+use crate::study::{Outcome, OutcomeSpec, OutcomeType, Schema};
 
 choice! {
     /// How to bound the effect on a subject who has neither outcome.
@@ -264,6 +264,8 @@ impl Settings {
         };
         let score = match self.score {
             Score::Auto if scheme.is_closed_form() => Score::Residual,
+            // Rounding to whole steps shortens scaled intervals by about a step, and the shortest ones not at all.
+            Score::Auto if outcome.kind == OutcomeType::Ordinal && custom.is_none() => Score::Scaled,
             Score::Auto if outcome.is_continuous() => custom.map_or(Score::Auto, |learner| learner.score()),
             score => score,
         };

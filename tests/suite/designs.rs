@@ -2,7 +2,7 @@
 
 use conformal_ite::summary::{Guarantee, WarningKind};
 use conformal_ite::{
-    Chance, Columns, Dropout, External, Interval, IteMethod, Labels, LearnerKind, Outcome, Sample, Side, Study,
+    Chance, Columns, Dropout, External, Interval, IteMethod, Labels, LearnerKind, Outcome, Sample, Score, Side, Study,
     analyze, analyze_sample, calibrate, fit, fit_plain,
 };
 use rand::{Rng, SeedableRng};
@@ -260,6 +260,24 @@ fn ordinal_bounds_are_whole_steps_that_lose_no_coverage() {
         ours.reaches(0.9) && width.is_clearly_below(unrounded) && !shrunk.reaches(0.9),
         "{ours} {width} {unrounded} {shrunk}"
     );
+}
+
+#[test]
+fn the_default_score_of_an_ordinal_outcome_is_narrower_than_shortest_once_rounded() {
+    let [default, shortest] = repeat(4, |random| {
+        let subjects = Subjects::draw(1600, random, |x, random| {
+            (0.5, [0.0, 0.5].map(|lift| (4.0 + lift + 2.0 * x + 0.8 * normal(random)).round().clamp(1.0, 7.0)))
+        });
+        let study =
+            Study::new(subjects.covariates(), subjects.treated.clone(), Outcome::ordinal("y", subjects.observed())?)?;
+        let study = study.randomized(0.5)?;
+        Ok([Score::Auto, Score::Shortest].map(|score| {
+            let settings = rigid(|settings| (settings.learner, settings.score) = (LearnerKind::Auto, score));
+            mean(effects(&analyze(&study, &settings).unwrap()).iter().map(|effect| effect.width()))
+        }))
+    })
+    .unwrap();
+    assert!(default.is_clearly_below(shortest), "{default} {shortest}");
 }
 
 #[test]
