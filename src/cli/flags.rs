@@ -217,7 +217,7 @@ pub(super) struct MethodFlags {
     /// The share of rows that train under split calibration [default: 0.75]
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
     train_fraction: Option<f64>,
-    /// Folds of cv-plus [default: 5, or 10 under 250 rows]
+    /// Folds of cv-plus [default: 10 up to 500 rows in an arm, falling to 4 from 1,000]
     #[arg(long, value_name = "K")]
     folds: Option<usize>,
     /// Several splits that vote, each at half the miss rate

@@ -164,7 +164,7 @@ impl<'a> Trial<'a> {
                 let width = mean(intervals.iter().enumerate().map(|(row, &interval)| self.width(row, interval)));
                 return Record { spending, width, is_even: shortfall <= 0.0 };
             }
-            step = (step + (5.0 * shortfall / slack).round().max(1.0)).min(5.0);
+            step = (step + (5.0 * shortfall / slack).max(0.5)).min(5.0);
         }
     }
 

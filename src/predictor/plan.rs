@@ -96,13 +96,9 @@ impl Scheme {
         rows < 2500 || units < 400
     }
 
-    /// The default number of CV+ folds.
+    /// The default number of CV+ folds. More of them leave each model more rows, which matters most when rows are few.
     pub fn usual_folds(rows: usize) -> usize {
-        match rows {
-            ..250 => 10,
-            250..1000 => 5,
-            _ => 4,
-        }
+        if rows < 1000 { (5000 / rows.max(1)).clamp(5, 10) } else { 4 }
     }
 
     pub fn calibration(self) -> Calibration {

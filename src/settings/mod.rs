@@ -113,7 +113,7 @@ pub struct Settings {
     pub calibration: Calibration,
     /// The share of rows that train under split calibration. Default 0.75.
     pub train_fraction: Option<f64>,
-    /// The number of CV+ folds. Default 10, or 5 from 250 rows and 4 from 1,000.
+    /// The number of CV+ folds. By default 10 up to 500 rows, falling to 4 from 1,000.
     pub folds: Option<usize>,
     /// The number of splits that vote. Default 1.
     pub splits: Option<usize>,
