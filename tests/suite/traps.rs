@@ -293,8 +293,8 @@ fn claims_go_no_further_than_the_proofs() {
 
 #[test]
 fn a_selection_says_how_much_it_owes_to_its_split() {
-    let summary = |effect: f64| {
-        let subjects = Subjects::draw(300, &mut Random::seed_from_u64(10), |_, random| {
+    let summary = |effect: f64, seed: u64| {
+        let subjects = Subjects::draw(300, &mut Random::seed_from_u64(seed), |_, random| {
             (0.5, [normal(random), effect + normal(random)])
         });
         analyze(&subjects.study().unwrap().randomized(0.5).unwrap(), &rigid(|s| s.select = Some(Sign::Positive)))
@@ -303,10 +303,13 @@ fn a_selection_says_how_much_it_owes_to_its_split() {
             .clone()
     };
     // Between selecting nobody and everybody lies a range of effects where the split decides.
-    let weak = [1.0, 1.2, 1.4, 1.6, 1.8].map(summary);
-    let weak = weak.iter().find(|weak| kinds(weak).contains(&WarningKind::UnstableSelection)).unwrap();
-    let (none, strong) = (summary(0.0), summary(6.0));
-    assert_eq!(weak.selection.as_ref().unwrap().other_splits.len(), 7);
+    let warned = |effect| {
+        (10..40).filter(|&seed| kinds(&summary(effect, seed)).contains(&WarningKind::UnstableSelection)).count()
+    };
+    let (weak, strong) = (warned(1.4), warned(6.0));
+    assert!(weak >= 10 && strong == 0, "{weak} {strong}");
+    let (none, strong) = (summary(0.0, 10), summary(6.0, 10));
+    assert_eq!(strong.selection.as_ref().unwrap().other_splits.len(), 7);
     assert!(strong.warnings.is_empty() && strong.selection.as_ref().unwrap().agreement > 0.95);
     assert_eq!([none, strong].map(|summary| summary.intervals.signs.unwrap().is_beyond_chance), [false, true]);
 }
