@@ -1,4 +1,4 @@
-//! A caller of the first release. What it uses must stay: add to this file, and never change it to fit a later one.
+//! Callers of the releases. What they use must stay: add to this file, and never change it to fit a later one.
 
 use std::sync::Arc;
 
@@ -120,13 +120,25 @@ fn keys(path: &str, value: &serde_json::Value, found: &mut Vec<String>) {
     }
 }
 
-/// The fixture has the first release's commands, each followed by what it gave: the flags of its help, or its table's
-/// header and its summary's keys.
 #[test]
 fn the_flags_columns_and_keys_are_there() {
+    still_give(include_str!("../fixtures/released.txt"));
+}
+
+#[test]
+fn those_of_the_second_release_are_there() {
+    still_give(include_str!("../fixtures/released-2.txt"));
+}
+
+/// A release's commands, each followed by what it gave: the flags of its help, or its table's header and its
+/// summary's keys. A command with nothing after it only makes a file.
+fn still_give(cases: &str) {
     let workspace = Workspace::new();
-    let cases = include_str!("../fixtures/released.txt").replace("QUICK", QUICK);
-    for case in cases.split("\n\n") {
+    for case in cases.replace("QUICK", QUICK).split("\n\n") {
+        if !case.contains('\n') {
+            workspace.run(case);
+            continue;
+        }
         let mut lines = case.lines();
         let command = lines.next().unwrap();
         let found: Vec<String> = if command.ends_with("--help") {
@@ -141,5 +153,164 @@ fn the_flags_columns_and_keys_are_there() {
         let expected: Vec<&str> = lines.flat_map(str::split_whitespace).collect();
         let lost: Vec<_> = expected.iter().filter(|name| !found.iter().any(|other| other == *name)).collect();
         assert!(!expected.is_empty() && lost.is_empty(), "{command}: {lost:?}");
+    }
+}
+
+/// The Rust interface that the second release added.
+mod second {
+    use std::sync::Arc;
+
+    use conformal_ite::ndarray::{Array1, ArrayView1, ArrayView2};
+    use conformal_ite::summary::{ArmComparison, Estimate, Summary};
+    use conformal_ite::table::{ColumnKind, Dialect, Roles, Table};
+    use conformal_ite::{
+        Better, Chance, Columns, Dropout, Expected, Fitted, Imputer, LabelCoverage, Labels, Learner, LearnerKind,
+        Model, Outcome, Progress, Quantity, Result, Score, Settings, Spelling, Study, Task, analyze, analyze_sample,
+        fit, jobs,
+    };
+
+    fn settings() -> Settings {
+        let mut s = Settings::default();
+        (s.learner, s.estimated, s.label_coverage) = (LearnerKind::Linear, false, LabelCoverage::Auto);
+        (s.dropout, s.intervals_only, s.custom_propensity) = (Dropout::Auto, false, None::<Arc<dyn Learner>>);
+        (s.margin, s.better, s.cost, s.budget) = (Some(0.5), Some(Better::Higher), Some(1.0), Some(0.5));
+        s
+    }
+
+    fn columns() -> Result<Columns> {
+        Columns::new(300).with_numbers("x", (0..300).map(|i| f64::from(i * 7 % 31)))
+    }
+
+    fn values() -> impl Iterator<Item = f64> {
+        (0..300).map(|i| f64::from(1 + i % 5 + 2 * (i % 3)))
+    }
+
+    #[test]
+    fn designs_and_answers_keep_their_types() -> Result<()> {
+        let arms = Labels::exact((0..300).map(|i| Some(["a", "b", "c"][i % 3])));
+        let grades = Labels::new(values().map(|value| Some(if value > 4.0 { "good" } else { "poor" })));
+        let chances = ["a", "b", "c"].map(|arm| (arm, Chance::Constant(1.0 / 3.0)));
+        for outcome in [
+            Outcome::ordinal("y", values())?,
+            Outcome::ordered("y", &grades, &["poor", "good"])?,
+            Outcome::follow_up("y", values(), (0..300).map(|i| i % 7 > 0), 4.5)?,
+        ] {
+            let study = Study::of_arms(columns()?, &arms, "a", &["b", "c"], outcome)?
+                .with_chances(&chances)?
+                .with_clusters("pair", Labels::from_numbers((0..300).map(|i| f64::from(i % 150))))?
+                .with_survey_weights("d", (0..300).map(|i| f64::from(1 + i % 2)))?
+                .with_subgroups(columns()?)?;
+            let analysis = analyze(&study, &settings())?;
+            let Summary { command, comparisons, average_effect, design, arm_labels, weighting, arms, .. } =
+                analysis.summary();
+            let names: [&'static str; 3] = [command, weighting.as_ref().unwrap().source, arms[0].name];
+            assert_eq!((names, design.clusters, arm_labels.len()), (["analyze", "arms", "control"], Some(150), 3));
+            let ArmComparison { label, average_effect: own, heterogeneity, subgroups, shares, policy, .. } =
+                &comparisons[1];
+            assert!(label == "c" && average_effect.is_none() && subgroups.len() == 4 && shares.is_some());
+            let (own, found, policy) =
+                (own.as_ref().unwrap(), heterogeneity.as_ref().unwrap(), policy.as_ref().unwrap());
+            let estimates: [&Estimate; 5] =
+                [&own.on_treated, &own.mean0, &found.quintiles[4], &policy.gain, &policy.curve[3].gain];
+            let _: [f64; 5] =
+                [found.p_value, found.drivers[0].p_value, own.plain_difference, policy.cost, own.estimate];
+            assert!(estimates.iter().all(|one| one.lower <= one.estimate && one.estimate <= one.upper));
+            let second = analysis.subjects().nth(1).unwrap();
+            let Expected { mean0, mean1, cate, .. } = second.expected.unwrap();
+            assert_eq!((second.row, second.arm, second.comparison, cate), (0, Some(0), 2, mean1 - mean0));
+            assert!(second.treat.is_some() && second.best_arm.is_some() && !analysis.figures().is_empty());
+            assert!(analysis.to_html(Spelling::Flags, "").len() > analysis.summary().to_text(Spelling::Keywords).len());
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn tables_and_jobs_are_there() -> Result<()> {
+        let table = Table::new(300)
+            .with_integers("id", (0..300).map(Some))?
+            .with_categories("t", (0..300).map(|i| Some(["no", "yes"][i % 2])))?
+            .with_text("town", (0..300).map(|i| Some(["n", "s", "w"][i % 3])))?
+            .with_dates("day", (0..300).map(|i| Some(19_000 + i % 40)))?
+            .with_numbers("y", values())?;
+        let (mut roles, mut dialect, mut of_new) = (Roles::new("t", "y"), Dialect::default(), Roles::default());
+        (roles.id, roles.by, of_new.keep) = (Some("id".into()), vec!["town".into()], vec!["id".into()]);
+        (roles.cluster, roles.status, roles.horizon, roles.weight) = (None, None, None::<f64>, None);
+        (roles.arms, roles.order, roles.no_treatment) = (Vec::new(), Vec::new(), false);
+        (dialect.not_na, dialect.skip_rows, dialect.exact_labels) = (Vec::new(), 0, false);
+        let output = jobs::analyze(table.clone(), &roles, &dialect, &settings())?;
+        assert!(output.result.summary().policy.is_some() && output.result.summary().comparisons.is_empty());
+        assert_eq!(output.to_table()?.numbers("id")?[299], 299.0);
+
+        let (model, _) = jobs::fit(table.clone(), None::<jobs::Source>, &roles, &dialect, &settings())?;
+        assert_eq!(model.needed_columns(), [("day", ColumnKind::Dates), ("town", ColumnKind::Categories)]);
+        let new = jobs::predict(&model, table.clone(), &of_new, &dialect, Some(0.2), &Progress::default())?;
+        assert_eq!(new.to_table()?.text("id")?[1].as_deref(), Some("1"));
+
+        let imputer: Imputer = jobs::analyze_sample(table.clone(), &roles, &dialect, &settings())?.1;
+        let imputer = Imputer::from_bytes(&imputer.to_bytes()?, |_| unreachable!())?;
+        assert_eq!(jobs::analyze_further(&imputer, table.clone(), &roles, &dialect)?.to_table()?.rows(), 300);
+        assert_eq!(analyze_sample(&roles.study(&table, &dialect)?, &settings())?.0.subjects().len(), 300);
+        Ok(())
+    }
+
+    /// Predicts the arm's position, with every method that a learner may replace.
+    struct Position(u8);
+
+    impl Learner for Position {
+        fn name(&self) -> &str {
+            "position"
+        }
+
+        fn fit(&self, _: ArrayView2<f64>, _: ArrayView1<f64>, _: u64) -> Result<Box<dyn Fitted>> {
+            Ok(Box::new(Self(self.0)))
+        }
+
+        fn fit_labels(&self, _: ArrayView2<f64>, _: ArrayView1<usize>, _: usize, _: u64) -> Result<Box<dyn Fitted>> {
+            Ok(Box::new(Self(self.0)))
+        }
+
+        fn for_task(&self, task: &Task) -> Option<Arc<dyn Learner>> {
+            assert!(task.covariates[0].name == "x" && task.constant.is_empty() && !task.covariates[0].is_date);
+            Some(Arc::new(Self(task.arm.as_ref()?.0 as u8)))
+        }
+
+        fn is_prefit(&self) -> bool {
+            false
+        }
+
+        fn score(&self) -> Score {
+            Score::Residual
+        }
+    }
+
+    impl Fitted for Position {
+        fn centre(&self, x: ArrayView2<f64>) -> Array1<f64> {
+            Array1::from_elem(x.nrows(), self.0.into())
+        }
+
+        fn predict(&self, x: ArrayView2<f64>, quantity: Quantity) -> Result<Option<Array1<f64>>> {
+            Ok(match quantity {
+                Quantity::Centre => Some(self.centre(x)),
+                Quantity::Chance(_) => Some(Array1::from_elem(x.nrows(), 0.5)),
+                _ => None,
+            })
+        }
+
+        fn to_bytes(&self) -> Result<Vec<u8>> {
+            Ok(vec![self.0])
+        }
+    }
+
+    #[test]
+    fn custom_models_are_told_their_task_and_revived() -> Result<()> {
+        let mut settings = Settings::default();
+        (settings.custom_learner, settings.custom_propensity) =
+            (Some(Arc::new(Position(9))), Some(Arc::new(Position(9))));
+        let study = Study::new(columns()?, (0..300).map(|i| i % 2 == 0), Outcome::continuous("y", values())?)?;
+        let model =
+            Model::from_bytes_with(&fit(&study, &settings)?.0.to_bytes()?, |bytes| Ok(Box::new(Position(bytes[0]))))?;
+        let first = &model.predict_with(&columns()?, None, &Progress::default())?.rows[0];
+        assert_eq!((first.estimate, first.propensity, first.row, first.comparison), (Some(1.0), Some(0.5), 0, 1));
+        Ok(())
     }
 }
