@@ -22,6 +22,17 @@ pub enum Source {
     Table(Box<Table>),
     /// A file, a folder of Parquet files, or `-` for standard input.
     File(PathBuf),
+    /// A data frame.
+    #[cfg(feature = "polars")]
+    Polars(polars::frame::DataFrame),
+}
+
+#[cfg(feature = "polars")]
+impl Source {
+    /// A data frame, whose values are shared and not copied until the job reads them.
+    pub fn polars(frame: &polars::frame::DataFrame) -> Self {
+        Self::Polars(frame.clone())
+    }
 }
 
 impl From<Table> for Source {
@@ -42,6 +53,8 @@ impl Source {
         match self {
             Self::Table(table) => Ok(*table),
             Self::File(path) => io::read_table(path, wanted, dialect),
+            #[cfg(feature = "polars")]
+            Self::Polars(frame) => Table::from_polars(&frame),
         }
     }
 
@@ -69,6 +82,12 @@ macro_rules! outputs {
                 let table = Identified(&Pieced(&self.result), &self.copies).batch(0..Tabular::rows(&self.result));
                 (0..table.columns.len()).try_for_each(|column| table.readable(column).map(drop))?;
                 Ok(table)
+            }
+
+            /// That table as a data frame.
+            #[cfg(feature = "polars")]
+            pub fn to_polars(&self) -> Result<polars::frame::DataFrame> {
+                self.to_table()?.to_polars()
             }
 
             /// Writes that table, whole or not at all, in the format that the extension names.
@@ -102,7 +121,11 @@ impl Model {
     }
 
     pub(crate) fn wanted(&self) -> Wanted<'_> {
-        Wanted { needs: self.needs(), wish: self.wish(), known: Box::new(|column| self.known_labels(column)) }
+        Wanted {
+            needs: self.needs(),
+            optional: self.optional_need(),
+            known: Box::new(|column| self.known_labels(column)),
+        }
     }
 }
 
@@ -153,8 +176,10 @@ pub fn analyze_further(
 ) -> Result<Output<Analysis>> {
     roles.check(Purpose::Study)?;
     let known = |column: &str| imputer.header.known_labels(Some(&imputer.schema), Some(&imputer.propensity), column);
-    let (remarks, wanted) =
-        (Remarks::default(), Wanted { needs: imputer.needs(), wish: imputer.design.wish(), known: Box::new(known) });
+    let (remarks, wanted) = (
+        Remarks::default(),
+        Wanted { needs: imputer.needs(), optional: imputer.design.optional_need(), known: Box::new(known) },
+    );
     let table = batch.into().open(dialect, &[&roles.treatment, &roles.outcome])?;
     let copies = Copies::new(&table, roles)?;
     let mut result = assemble::further(table, imputer, &wanted, roles, dialect, &remarks)?;
@@ -184,7 +209,7 @@ pub fn fit(
         if let Some(target) = target {
             let schema = sample.cohort.schema.clone();
             let known = |column: &str| covariate_labels(&schema, column);
-            let wanted = Wanted { needs: schema.needs().collect(), wish: None, known: Box::new(known) };
+            let wanted = Wanted { needs: schema.needs().collect(), optional: None, known: Box::new(known) };
             let target = target.open(dialect, &wanted.names())?;
             sample = assemble::new_rows(target, &wanted, dialect, &remarks, |target| sample.with_target(&target))?;
         }
@@ -247,9 +272,9 @@ pub fn calibrate(
     })?;
     let mut output = apply(&model, new.into(), roles, dialect, &remarks, None, &settings.progress)?;
     // The rows and the method are the calibration's, and the intervals are the new rows'.
-    let Summary { intervals, groups, warnings, .. } = output.result.summary;
+    let Summary { intervals, groups, results, warnings, .. } = output.result.summary;
     output.result.summary =
-        Summary { intervals, groups, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
+        Summary { intervals, groups, results, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
     annotate(&mut output.result.summary, remarks, dialect);
     Ok((model, output))
 }

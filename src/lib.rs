@@ -27,7 +27,11 @@
 // Some internals serve only the reader and the binary. The default build still finds any that serve nothing.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod adapter;
 mod averages;
+#[cfg(feature = "io")]
+#[doc(hidden)]
+pub mod binding;
 mod checks;
 mod choice;
 #[cfg(feature = "cli")]
@@ -43,6 +47,7 @@ pub mod jobs;
 mod learn;
 mod memory;
 mod model;
+mod plan;
 mod predict;
 mod predictor;
 mod progress;
@@ -62,23 +67,29 @@ pub mod table;
 mod warning;
 mod words;
 
+pub use adapter::Linfa;
 pub use averages::cate::Expected;
 pub use conformal::{Interval, LabelSet, Region, Side};
 pub use effects::analysis::{Analysis, Subject};
 pub use effects::analyze::analyze;
 pub use effects::observed::Imputer;
 pub use error::{Error, Place, Result};
-pub use learn::{Covariate, Fitted, Learner, LearnerKind, PropensityModel, Quantity, Task};
+pub use learn::{Covariate, Fitted, Learner, Quantity, Task};
+/// The version of linfa-logistic that [`Linfa::logistic`] takes.
+pub use linfa_logistic;
 pub use model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;
+pub use plan::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
+/// The version of polars whose frames this crate takes.
+#[cfg(feature = "polars")]
+pub use polars;
 pub use predict::Prediction;
 pub use predict::external::External;
-pub use predictor::{Calibration, GroupTraining, Score};
 pub use progress::Progress;
 pub use settings::{Better, Dropout, IteMethod, LabelCoverage, Population, Settings, Sign};
 pub use spelling::Spelling;
-pub use study::{Chance, Columns, Labels, Outcome, OutcomeType, Sample, Study};
+pub use study::{Chance, Columns, Labels, Outcome, Sample, Study};
 pub use summary::Summary;
 
 #[cfg(doctest)]

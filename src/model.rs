@@ -9,8 +9,9 @@ use crate::predict::external::Calibrator;
 use crate::predict::plain::Plain;
 use crate::predict::{Header, Prediction, Request, UNSUPPORTED_NOTE};
 use crate::study::{Need, Notes};
+use crate::summary::Command;
 use crate::summary::claim::{Basis, Feature, Premises, Target};
-use crate::summary::{ArmComparison, Guarantee, RowCounts, Summary, WarningKind};
+use crate::summary::{Guarantee, RowCounts, Summary, WarningKind};
 use crate::words::{count, counted};
 use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
@@ -36,8 +37,8 @@ pub fn calibrate(
 ) -> Result<(Model, Summary)> {
     let (header, calibrator, summary) = Calibrator::fit(rows, outcome, external, settings)?;
     let model = Model { header, body: Body::External(Box::new(calibrator)) };
-    let Summary { intervals, groups, .. } = model.predict(rows)?.summary;
-    Ok((model, Summary { intervals, groups, ..summary }))
+    let Summary { intervals, groups, results, .. } = model.predict(rows)?.summary;
+    Ok((model, Summary { intervals, groups, results, ..summary }))
 }
 
 /// [`analyze`](crate::analyze) for a random sample of a study that is too large for one machine. The [`Imputer`]
@@ -92,9 +93,8 @@ impl Model {
             Body::Plain(model) => model.predict(&request, &mut notes)?,
             Body::External(model) => model.predict(&request, &mut notes)?,
         };
-        let (mut summary, mut comparisons) =
-            (self.summary(header), ArmComparison::of_arms(self.effects().map_or(&[], |model| &model.listed_arms)));
-        let (unfamiliar, each) = (notes.0.iter().filter(|note| !note.is_empty()).count(), comparisons.len().max(1));
+        let mut summary = self.summary(header);
+        let (unfamiliar, each) = (notes.0.iter().filter(|note| !note.is_empty()).count(), summary.results.len());
         let mut unsupported = 0;
         for (row, own) in answers.chunks_mut(each).enumerate() {
             unsupported += usize::from(own.iter().any(|(_, is_supported)| !is_supported));
@@ -114,10 +114,7 @@ impl Model {
         let rows: Vec<Prediction> = answers.into_iter().map(|(prediction, _)| prediction).collect();
 
         summary.rows = RowCounts { read: new.rows, used: new.rows, set_aside: Vec::new() };
-        summary.tally(&Vec::from_iter(0..new.rows), labels.as_ref(), &mut comparisons, |row, place| {
-            rows[each * row + place].finding()
-        });
-        summary.comparisons = comparisons;
+        summary.tally(&Vec::from_iter(0..new.rows), labels.as_ref(), |row, place| rows[each * row + place].finding());
         summary.warnings.extend(crate::checks::counts::unsupported(unsupported, new.rows));
         if unfamiliar > 0 {
             let message = format!(
@@ -131,7 +128,7 @@ impl Model {
                 "Read their notes, and check the units and spellings.",
             ));
         }
-        summary.heed_warnings();
+        summary.finish();
         Ok(Predictions { rows, summary })
     }
 
@@ -140,7 +137,7 @@ impl Model {
     }
 
     fn summary(&self, header: &Header) -> Summary {
-        let mut summary = header.summary("predict");
+        let mut summary = header.summary(Command::Predict);
         let Some(model) = self.effects() else { return summary };
         let mut method = model.describe();
         if header.method().is_some_and(|claimed| Some(claimed) != method.ite_method) {
@@ -157,7 +154,8 @@ impl Model {
         }
         summary.warnings.extend(model.high_correlation());
         let better = model.rule.as_ref().map(|rule| rule.better);
-        Summary { new_subjects: Some(method), arm_labels: model.listed_arms.clone(), better, ..summary }
+        let summary = Summary { new_subjects: Some(method), better, ..summary };
+        if model.listed_arms.is_empty() { summary } else { summary.of_arms(&model.listed_arms, true) }
     }
 
     /// Saved scores give a cutoff at any level. What was fitted to the intervals of one level does not carry over.
@@ -207,8 +205,8 @@ impl Model {
     }
 
     /// A column that is used if new rows have it.
-    pub(crate) fn wish(&self) -> Option<Need<'_>> {
-        self.effects()?.design.wish()
+    pub(crate) fn optional_need(&self) -> Option<Need<'_>> {
+        self.effects()?.design.optional_need()
     }
 
     /// The labels that the model knows in a column.

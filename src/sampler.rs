@@ -3,12 +3,34 @@
 use std::ops::Range;
 
 use crate::seed::{Seed, Stream};
+use crate::words::counted;
 
 /// Deals the rows of a study. Its unit is a cluster or, without clusters, a row.
 #[derive(Clone, Copy)]
 pub(crate) struct Sampler<'a> {
     /// The cluster of each row.
     clusters: Option<&'a [u32]>,
+}
+
+/// A number of rows, and of the independent units that they make.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Size {
+    pub rows: usize,
+    pub units: usize,
+}
+
+impl Size {
+    pub fn times(self, share: f64) -> Self {
+        let part = |all: usize| (all as f64 * share).round() as usize;
+        Self { rows: part(self.rows), units: part(self.units) }
+    }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", counted(self.rows, "row"))?;
+        if self.units < self.rows { write!(f, " in {}", counted(self.units, "cluster")) } else { Ok(()) }
+    }
 }
 
 /// The rows that a model learns from, and those that it is tried on. Both are in random order.
@@ -57,6 +79,10 @@ impl<'a> Sampler<'a> {
     /// How many units the rows belong to.
     pub fn count(self, rows: &[usize]) -> usize {
         if self.is_clustered() { self.totals(rows, |_| 0).len() } else { rows.len() }
+    }
+
+    pub fn size(self, rows: &[usize]) -> Size {
+        Size { rows: rows.len(), units: self.count(rows) }
     }
 
     /// The units in random order.
@@ -156,6 +182,17 @@ impl Blocks {
     /// The number of units.
     pub fn count(&self) -> usize {
         self.ends.as_ref().map_or(self.rows, Vec::len)
+    }
+
+    /// The variance of the sum of terms of mean 0, one for each of the first rows, by the sandwich formula.
+    pub fn variance_of_sum(&self, terms: &[f64]) -> f64 {
+        let units = (0..self.count()).map_while(|unit| terms.get(self.rows_of(unit..unit + 1)));
+        units.map(|terms| terms.iter().sum::<f64>().powi(2)).sum()
+    }
+
+    /// How many rows it takes to say what one independent row would, given their errors (Kish 1965).
+    pub fn design_effect(&self, errors: &[f64]) -> f64 {
+        (self.variance_of_sum(errors) / errors.iter().map(|error| error * error).sum::<f64>().max(1e-12)).max(1.0)
     }
 
     /// The rows of the units in this range.

@@ -31,7 +31,7 @@ pub(crate) fn correlation(a: &[f64], b: &[f64]) -> f64 {
     if scale > 0.0 { cross / scale } else { 0.0 }
 }
 
-/// Each value's place in (0, 1) among all. Influence share the middle of their places.
+/// Each value's place in (0, 1) among all. Ties share the middle of their places.
 pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
@@ -44,7 +44,7 @@ pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
-/// Each value's decile, from 0 to 9. Influence share a decile, so some deciles may be empty.
+/// Each value's decile, from 0 to 9. Ties share a decile, so some deciles may be empty.
 pub(crate) fn deciles(values: &[f64]) -> Vec<usize> {
     ranks(values).into_iter().map(|rank| (10.0 * rank) as usize).collect()
 }

@@ -21,13 +21,23 @@ pub struct Estimate {
 
 impl Estimate {
     /// Whether the true mean may be `level` or more, within three standard errors.
+    #[track_caller]
     pub fn reaches(self, level: f64) -> bool {
-        self.mean + 3.0 * self.error >= level
+        self.excuses(level - self.mean, level)
     }
 
     /// Whether the true mean may be `level` or less, within three standard errors.
+    #[track_caller]
     pub fn stays_under(self, level: f64) -> bool {
-        self.mean - 3.0 * self.error <= level
+        self.excuses(self.mean - level, level)
+    }
+
+    /// An experiment so noisy that it would excuse a gross shortfall shows nothing, and fails.
+    #[track_caller]
+    fn excuses(self, shortfall: f64, level: f64) -> bool {
+        let is_excused = shortfall <= 3.0 * self.error;
+        assert!(!is_excused || shortfall <= (0.15 * level.abs()).max(0.1), "{self} is too noisy to be held to {level}");
+        is_excused
     }
 
     pub fn is_clearly_below(self, other: Self) -> bool {

@@ -5,9 +5,9 @@
 mod errors;
 mod findings;
 mod jobs;
-mod keywords;
 mod learners;
 mod models;
+mod request;
 mod tables;
 mod work;
 
@@ -18,9 +18,9 @@ mod _native {
     #[pymodule_export]
     use crate::jobs::{analyze, analyze_sample, calibrate, command, fit, generate, simulate};
     #[pymodule_export]
-    use crate::keywords::{Request, defaults};
-    #[pymodule_export]
     use crate::models::{Imputer, Model};
+    #[pymodule_export]
+    use crate::request::{Request, defaults};
     #[pymodule_export]
     use crate::tables::Table;
 

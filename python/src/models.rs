@@ -3,17 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use conformal_ite::jobs;
-use conformal_ite::table::{self, ColumnKind, Dialect, Roles};
 use pyo3::prelude::*;
 
 use crate::errors::{SettingsError, exception};
-use crate::findings::{Findings, Found};
-use crate::jobs::{Answer, analyzed, predicted};
-use crate::keywords::{Parts, Request};
+use crate::findings::Findings;
+use crate::jobs::{Answer, answer};
 use crate::learners::{Packed, pack, reviver};
+use crate::request::Request;
 use crate::tables::Input;
-use crate::work::Runner;
 
 #[pyclass(frozen)]
 pub struct Model(pub Arc<conformal_ite::Model>);
@@ -22,25 +19,12 @@ pub struct Model(pub Arc<conformal_ite::Model>);
 impl Model {
     fn predict(&self, py: Python, new: Input, has_alpha: bool, request: &Request) -> PyResult<Answer> {
         let model = self.0.clone();
-        request.run(py, move |Parts { roles, dialect, settings, .. }| {
-            let alpha = has_alpha.then_some(settings.alpha);
-            predicted(jobs::predict(&model, new.0, &roles, &dialect, alpha, &settings.progress)?)
-        })
+        request.run(py, move |request| request.predict(&model, new.0, has_alpha)).map(answer)
     }
 
-    /// What the model itself knows of its claim and method: the summary of a prediction for no rows.
     fn findings(&self, py: Python) -> PyResult<Findings> {
         let model = self.0.clone();
-        Runner::default().run(py, move |progress| {
-            let add = |table: table::Table, (name, kind)| match kind {
-                ColumnKind::Numbers => table.with_numbers(name, []),
-                ColumnKind::Dates => table.with_dates(name, []),
-                _ => table.with_text(name, std::iter::empty::<Option<&str>>()),
-            };
-            let none = model.needed_columns().into_iter().try_fold(table::Table::new(0), add)?;
-            let output = jobs::predict(&model, none, &Roles::default(), &Dialect::default(), None, &progress)?;
-            Ok(Findings(Found::Summary(output.result.summary.into())))
-        })
+        Request::default().run(py, move |request| request.describe(&model)).map(Findings)
     }
 
     fn columns(&self) -> Vec<&str> {
@@ -80,7 +64,7 @@ pub struct Imputer(pub Arc<conformal_ite::Imputer>);
 impl Imputer {
     fn analyze(&self, py: Python, batch: Input, request: &Request) -> PyResult<Answer> {
         let imputer = self.0.clone();
-        request.run(py, move |parts| analyzed(jobs::analyze_further(&imputer, batch.0, &parts.roles, &parts.dialect)?))
+        request.run(py, move |request| request.analyze_further(&imputer, batch.0)).map(answer)
     }
 
     fn pack(&self, py: Python) -> PyResult<Packed> {

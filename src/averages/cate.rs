@@ -10,7 +10,8 @@ use super::means::{Means, Stack, cross_fit, learn};
 use super::scores::Scores;
 use crate::Result;
 use crate::conformal::Interval;
-use crate::learn::{Features, MeanModel};
+use crate::learn::{Features, MeanModel, stack};
+use crate::plan::limits;
 use crate::stats::mean;
 use crate::study::weights::Audience;
 
@@ -77,7 +78,8 @@ impl Blend {
 pub(super) fn fit(scores: &Scores) -> Result<(Blend, Vec<Expected>)> {
     let Scores { context: Context { settings, weights, .. }, cohort, means, pair, .. } = *scores;
     let seed = settings.seed_for("cate").nth(pair[1]);
-    let mut regression = cross_fit(cohort, &means.folds, &scores.effects, |row| scores.includes(row), seed)?;
+    let mut regression =
+        cross_fit(cohort, means.plan, &means.folds, &scores.effects, |row| scores.includes(row), seed)?;
     // A fold's average is that of the other folds, which ranks the folds backwards.
     for fold in &means.folds {
         let average = mean(fold.held_out.iter().map(|&row| regression[row]));
@@ -95,9 +97,8 @@ pub(super) fn fit(scores: &Scores) -> Result<(Blend, Vec<Expected>)> {
     Ok((blend, expected))
 }
 
-/// The posterior mean of the shares. Half of the prior is on one effect for all, and half is spread over a grid.
+/// The default is one effect for all.
 fn blend(scores: &Scores, candidates: impl Fn(usize) -> Candidates) -> Blend {
-    const STEPS: u8 = 20;
     let (Context { study, weights, .. }, rows) = (scores.context, scores.arms.concat());
     // The R-loss is Σ w (residual − dose·effect)², where the dose is the treatment less its chance.
     let terms = |row: usize| {
@@ -112,34 +113,16 @@ fn blend(scores: &Scores, candidates: impl Fn(usize) -> Candidates) -> Blend {
         centre = std::array::from_fn(|k| centre[k] + weight * dose * dose * candidates[k]);
     }
     let (level, centre) = (level / information, centre.map(|sum| sum / information));
-    let centred = |row: usize| {
+    let sampler = scores.cohort.sampler();
+    let rows = sampler.sample(&rows, limits::SAMPLE_ROWS, scores.context.settings.seed_for("blend"));
+    let (mut parts, mut residuals) = ([(); 3].map(|()| Vec::new()), Vec::new());
+    for &row in &rows {
         let ((weight, dose, residual), candidates) = (terms(row), candidates(row));
-        (weight, std::array::from_fn::<f64, 3, _>(|k| dose * (candidates[k] - centre[k])), residual - dose * level)
-    };
-    let (mut gram, mut pull) = ([[0.0; 3]; 3], [0.0; 3]);
-    for (weight, z, residual) in rows.iter().map(|&row| centred(row)) {
-        gram = std::array::from_fn(|j| std::array::from_fn(|k| gram[j][k] + weight * z[j] * z[k]));
-        pull = std::array::from_fn(|k| pull[k] + weight * z[k] * residual);
+        (0..3).for_each(|k| parts[k].push(weight.sqrt() * dose * (candidates[k] - centre[k])));
+        residuals.push(weight.sqrt() * (residual - dose * level));
     }
-    let grid = (0..=STEPS).flat_map(|a| (0..=STEPS - a).flat_map(move |b| (0..=STEPS - a - b).map(move |c| [a, b, c])));
-    let grid: Vec<Candidates> = grid.map(|steps| steps.map(|steps| f64::from(steps) / f64::from(STEPS))).collect();
-    let gains: Vec<f64> =
-        grid.iter().map(|&shares| dot(shares, pull) - dot(shares, gram.map(|row| dot(row, shares))) / 2.0).collect();
-    let best = crate::stats::argmax(gains.iter().copied());
-    // The noise that the gains carry, by the sandwich formula, so that uneven noise and clusters count.
-    let noise = scores.cohort.sampler().totals(&rows, |row| {
-        let (weight, z, residual) = centred(row);
-        weight * z.iter().sum::<f64>() * (residual - dot(z, grid[best]))
-    });
-    let noise = (noise.iter().map(|term| term * term).sum::<f64>() / gram.as_flattened().iter().sum::<f64>())
-        .max(f64::MIN_POSITIVE);
-    let prior = |place: usize| if place == 0 { grid.len() as f64 } else { 1.0 };
-    let posterior: Vec<f64> =
-        gains.iter().enumerate().map(|(place, gain)| prior(place) * ((gain - gains[best]) / noise).exp()).collect();
-    let share = |k: usize| {
-        grid.iter().zip(&posterior).map(|(shares, p)| shares[k] * p).sum::<f64>() / posterior.iter().sum::<f64>()
-    };
-    let shares = [0, 1, 2].map(share).map(|share| if share.is_finite() { share } else { 0.0 });
+    let shares = stack::least_squares(&parts, &residuals, 1.0, &sampler.blocks(&rows));
+    let shares = [shares[0], shares[1], shares[2]];
     Blend { level: level - dot(shares, centre), means: shares[0], regression: shares[1], centres: shares[2] }
 }
 
@@ -162,7 +145,7 @@ impl ExpectedModel {
         let shuffled = cohort.sampler().shuffled(&weights.enrolled, seed);
         let of_arm = |arm: usize| {
             let rows = shuffled.iter().copied().filter(|&row| cohort.reasons[row].is_none() && study.arm(row) == arm);
-            Ok((learn(cohort, &means.targets, rows, seed.nth(arm))?, means.stacks[arm]))
+            Ok((learn(cohort, means.plan, &means.targets, rows, seed.nth(arm))?, means.stacks[arm]))
         };
         let of_comparison = |(blend, scores): &(Blend, Vec<f64>)| {
             if blend.regression < 0.02 {
@@ -170,6 +153,7 @@ impl ExpectedModel {
             }
             let model = learn(
                 cohort,
+                means.plan,
                 scores,
                 shuffled.iter().copied().filter(|&row| !scores[row].is_nan()),
                 seed.child("effect"),

@@ -4,16 +4,14 @@ use rayon::prelude::*;
 
 use super::scores::Scores;
 use crate::Result;
-use crate::learn::{BoostedCentre, Effort, Kind, Loss, Training, Units};
+use crate::learn::{BoostedCentre, Effort, Kind, Training, Units};
+use crate::plan::limits;
 use crate::stats::{Sorted, gather, normal_cdf, ranks};
 use crate::study::{Labels, Values};
 use crate::summary::{Driver, Estimate, Heterogeneity, Subgroup};
 use crate::words::{date, number};
 
 const FOLDS: usize = 5;
-const MOST_TRAINING_ROWS: usize = 20_000;
-const MOST_TESTED_ROWS: usize = 100_000;
-const FEWEST_UNITS: usize = 15;
 const DRAWN_DRIVERS: usize = 3;
 const DRAWN_LEVELS: usize = 8;
 
@@ -21,21 +19,15 @@ const DRAWN_LEVELS: usize = 8;
 /// from the folds before it, so the folds' statistics are uncorrelated. Ordinary cross-fitting rejects too often.
 pub(super) fn test(scores: &Scores) -> Result<Option<f64>> {
     let (cohort, seed) = (scores.cohort, scores.context.settings.seed_for("heterogeneity"));
-    if cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < FEWEST_UNITS {
+    if cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < limits::FEWEST_TO_TEST {
         return Ok(None);
     }
-    let rows = cohort.sampler().sample(&scores.rows, MOST_TESTED_ROWS, seed);
+    let rows = cohort.sampler().sample(&scores.rows, limits::SAMPLE_ROWS, seed);
     let statistic = |(k, fold): (usize, std::ops::Range<usize>)| {
-        let (train, tested) = (&rows[..fold.start.min(MOST_TRAINING_ROWS)], &rows[fold]);
+        let (train, tested) = (&rows[..fold.start.min(limits::TRIAL_ROWS)], &rows[fold]);
         let (training, targets) = (Training::of(&cohort.x, train, cohort.sampler()), gather(&scores.effects, train));
-        let model = BoostedCentre::fit(
-            &training,
-            &Units::of(&targets).standardize(&targets),
-            Loss::Squared,
-            Effort::Quick,
-            seed.nth(k),
-        )?
-        .0;
+        let model =
+            BoostedCentre::fit(&training, &Units::of(&targets).standardize(&targets), Effort::Quick, seed.nth(k))?.0;
         let ranking = ranks(&cohort.x.in_batches(tested, |x| model.predict(x)));
         Ok(cohort.association(tested, &ranking, &gather(&scores.effects, tested)))
     };
@@ -48,7 +40,7 @@ pub(super) fn test(scores: &Scores) -> Result<Option<f64>> {
 /// `places` has each row's place from 0 to 1 in the order of the expected effects.
 pub(super) fn describe(scores: &Scores, p_value: f64, places: &[f64]) -> Heterogeneity {
     let (cohort, context) = (scores.cohort, scores.context);
-    let rows = cohort.sampler().sample(&scores.rows, MOST_TESTED_ROWS / 2, context.settings.seed_for("drivers"));
+    let rows = cohort.sampler().sample(&scores.rows, limits::SAMPLE_ROWS / 2, context.settings.seed_for("drivers"));
     let driver = |(rank, (column, p_value)): (usize, (usize, f64))| {
         let field = &cohort.schema.fields[column];
         let effects = || {
@@ -106,7 +98,7 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
         }
         Values::Dates(days) => (days, date),
     };
-    let sample = rows.iter().step_by(rows.len().div_ceil(MOST_TESTED_ROWS).max(1));
+    let sample = rows.iter().step_by(rows.len().div_ceil(limits::SAMPLE_ROWS).max(1));
     let mut sorted = Sorted::new(sample.map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
     let mut cuts: Vec<f64> = (1..4)
         .filter_map(|quarter| sorted.get((sorted.len() * quarter).div_ceil(4).checked_sub(1)?).copied())
@@ -138,7 +130,7 @@ pub(super) fn subgroups(scores: &Scores, column: &str, values: &Values) -> Vec<S
         column: column.to_owned(),
         level,
         rows: rows.len(),
-        effect: (scores.fewest_units(&rows) >= super::FEWEST_ROWS).then(|| effect(scores, &rows)),
+        effect: (scores.fewest_units(&rows) >= super::FEWEST_TO_AVERAGE).then(|| effect(scores, &rows)),
     };
     names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup).collect()
 }

@@ -4,14 +4,13 @@ use rayon::prelude::*;
 
 use super::Context;
 use crate::Result;
-use crate::learn::{MeanModel, Training};
+use crate::learn::{MeanModel, Training, stack};
+use crate::plan::{MeanPlan, limits};
 use crate::predictor::Predictor;
 use crate::sampler::Fold;
 use crate::seed::Seed;
 use crate::stats::{gather, mean};
 use crate::study::Cohort;
-
-const MOST_TRAINING_ROWS: usize = 40_000;
 
 /// How far a mean is moved towards the centre of the intervals' own model, which is often the more accurate of the
 /// two but is no mean. `shift` takes back what that does to the level.
@@ -29,6 +28,7 @@ impl Stack {
 }
 
 pub(crate) struct Means {
+    pub plan: MeanPlan,
     /// Of the enrolled rows. Each fold's held-out rows are ascending.
     pub folds: Vec<Fold>,
     /// By arm and row.
@@ -43,24 +43,26 @@ pub(crate) struct Means {
 /// Learns `targets`, which are by row, from shuffled rows.
 pub(super) fn learn(
     cohort: &Cohort,
+    plan: MeanPlan,
     targets: &[f64],
     rows: impl Iterator<Item = usize>,
     seed: Seed,
 ) -> Result<MeanModel> {
-    let rows: Vec<usize> = rows.take(MOST_TRAINING_ROWS).collect();
-    MeanModel::fit(&Training::of(&cohort.x, &rows, cohort.sampler()), &gather(targets, &rows), seed)
+    let rows: Vec<usize> = rows.take(limits::MEAN_ROWS).collect();
+    MeanModel::fit(&Training::of(&cohort.x, &rows, cohort.sampler()), &gather(targets, &rows), plan.forest, seed)
 }
 
 /// By row: each fold's predictions of `targets`, from those of the other rows that `trains` accepts.
 pub(super) fn cross_fit(
     cohort: &Cohort,
+    plan: MeanPlan,
     folds: &[Fold],
     targets: &[f64],
     trains: impl Fn(usize) -> bool + Sync,
     seed: Seed,
 ) -> Result<Vec<f64>> {
     let predict = |(k, fold): (usize, &Fold)| {
-        let model = learn(cohort, targets, fold.train.iter().copied().filter(|&row| trains(row)), seed.nth(k))?;
+        let model = learn(cohort, plan, targets, fold.train.iter().copied().filter(|&row| trains(row)), seed.nth(k))?;
         Ok(cohort.x.in_batches(&fold.held_out, |x| model.predict(x)))
     };
     let mut values = vec![f64::NAN; cohort.x.rows];
@@ -86,25 +88,25 @@ impl Means {
     pub fn fit(context: Context, predictors: &[Predictor]) -> Result<Self> {
         let Context { study, settings, weights, .. } = context;
         let (cohort, seed, targets) = (&study.cohort, settings.seed_for("means"), targets(context));
-        let count =
-            if weights.enrolled.len() < 5000 || cohort.sampler().count(&weights.enrolled) < 400 { 5 } else { 2 };
+        let plan = MeanPlan::new(cohort.sampler().size(&weights.enrolled));
         // The rows without an outcome are strata of their own, so that every fold leaves each arm some with one.
         let (seen, missing): (Vec<usize>, Vec<usize>) =
             weights.enrolled.iter().partition(|&&row| cohort.reasons[row].is_none());
-        let mut folds = cohort.sampler().folds(&[study.by_arm(&seen), vec![missing]].concat(), count, seed);
+        let mut folds = cohort.sampler().folds(&[study.by_arm(&seen), vec![missing]].concat(), plan.folds, seed);
         folds.iter_mut().for_each(|fold| fold.held_out.sort_unstable());
         let stage = settings.progress.stage("estimating mean outcomes", study.arm_count());
         let of_arm = |(arm, rows): (usize, Vec<usize>)| {
             let is_member = |row: usize| cohort.reasons[row].is_none() && study.arm(row) == arm;
-            let mut values = stage.run(1, || cross_fit(cohort, &folds, &targets, is_member, seed.nth(arm)))?;
+            let mut values = stage.run(1, || cross_fit(cohort, plan, &folds, &targets, is_member, seed.nth(arm)))?;
             // Under censoring the intervals' models learn from the complete rows, which are not typical.
             let centres = if cohort.outcome.spec.horizon.is_none() {
                 predictors[arm].held_out_centres(cohort.rows(&weights.enrolled))?
             } else {
                 None
             };
-            let stack =
-                centres.as_ref().map_or_else(Stack::default, |centres| stack(&rows, &targets, &values, centres));
+            let stack = centres
+                .as_ref()
+                .map_or_else(Stack::default, |centres| towards(cohort, &rows, &targets, &values, centres));
             for &row in &weights.enrolled {
                 let centre = centres.as_ref().map_or(f64::NAN, |centres| centres[row]);
                 values[row] = cohort.outcome.spec.range.clamp(stack.apply(values[row], centre));
@@ -113,19 +115,16 @@ impl Means {
         };
         let arms: Vec<_> = study.by_arm(&seen).into_par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
         let (values, centres, stacks) = arms.into_iter().collect();
-        Ok(Self { folds, values, centres, stacks, targets })
+        Ok(Self { plan, folds, values, centres, stacks, targets })
     }
 }
 
-/// Least squares, with the share held between 0 and 1.
-fn stack(rows: &[usize], targets: &[f64], means: &[f64], centres: &[f64]) -> Stack {
+fn towards(cohort: &Cohort, rows: &[usize], targets: &[f64], means: &[f64], centres: &[f64]) -> Stack {
     let rows: Vec<usize> = rows.iter().copied().filter(|&row| !centres[row].is_nan()).collect();
+    let rows = cohort.sampler().shuffled(&rows, Seed(0));
     let lead = mean(rows.iter().map(|&row| centres[row] - means[row]));
-    let step = |row: usize| centres[row] - means[row] - lead;
-    let (cross, squares) = (
-        mean(rows.iter().map(|&row| step(row) * (targets[row] - means[row]))),
-        mean(rows.iter().map(|&row| step(row).powi(2))),
-    );
-    let share = if squares > 0.0 { (cross / squares).clamp(0.0, 1.0) } else { 0.0 };
+    let (steps, errors): (_, Vec<f64>) =
+        rows.iter().map(|&row| (centres[row] - means[row] - lead, targets[row] - means[row])).unzip();
+    let share = stack::least_squares(&[steps], &errors, 1.0, &cohort.sampler().blocks(&rows))[0];
     Stack { share, shift: -share * lead }
 }

@@ -15,14 +15,12 @@ use rayon::prelude::*;
 use self::cate::{Blend, Expected, ExpectedModel};
 use self::means::Means;
 use self::scores::Scores;
+use crate::plan::limits::FEWEST_TO_AVERAGE;
 use crate::predictor::Predictor;
 use crate::study::weights::Weights;
 use crate::summary::claim::Premises;
 use crate::summary::{ArmComparison, Summary, Warning};
 use crate::{Result, Settings, Study};
-
-/// An arm needs this many complete rows, in three or more clusters.
-const FEWEST_ROWS: usize = 5;
 
 /// What all steps work from.
 #[derive(Clone, Copy)]
@@ -72,7 +70,7 @@ impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let Context { study, settings, .. } = context;
         let (cohort, mut answers) = (&study.cohort, Self::default());
-        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_ROWS || cohort.sampler().count(rows) < 3;
+        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
         let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
         if !cohort.outcome.spec.has_effect() {
             return Ok(answers);
@@ -80,7 +78,7 @@ impl Answers {
             answers.left_out.push("There are no averages or expected effects, as `intervals_only` asks.".into());
             return Ok(answers);
         } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
-            answers.left_out.push(format!("There are no averages or expected effects, since an arm has under {FEWEST_ROWS} complete rows or 3 clusters."));
+            answers.left_out.push(format!("There are no averages or expected effects, since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters."));
             return Ok(answers);
         }
         let means = Means::fit(context, predictors)?;
@@ -100,7 +98,7 @@ impl Answers {
         );
         let ((blend, expected), mut comparison) = (fit?, ArmComparison::default());
         let mut treat = Vec::new();
-        if scores.arms.iter().any(|rows| rows.len() < FEWEST_ROWS) {
+        if scores.arms.iter().any(|rows| rows.len() < FEWEST_TO_AVERAGE) {
             self.left_out.push(format!(
                 "There are no averages for the {}, since too few subjects could have been in both it and the control.",
                 study.arm_name(treated)
@@ -139,14 +137,12 @@ impl Answers {
         self.means.as_ref().map(|means| ExpectedModel::fit(context, means, &self.blends)).transpose()
     }
 
-    /// Each treated arm's record, with its answers filled in.
-    pub fn comparisons(&mut self, study: &Study, summary: &mut Summary) -> Vec<ArmComparison> {
+    pub fn add_to(&mut self, summary: &mut Summary) {
         summary.warnings.append(&mut self.warnings);
         summary.left_out.append(&mut self.left_out);
-        let mut found = std::mem::take(&mut self.comparisons).into_iter();
-        study.arms.labels[1..]
-            .iter()
-            .map(|label| ArmComparison { label: label.clone(), ..found.next().unwrap_or_default() })
-            .collect()
+        summary.plan.extend(self.means.iter().map(|means| means.plan.explain()));
+        for (result, found) in summary.results.iter_mut().zip(std::mem::take(&mut self.comparisons)) {
+            *result = ArmComparison { label: std::mem::take(&mut result.label), ..found };
+        }
     }
 }

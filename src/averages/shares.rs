@@ -9,11 +9,10 @@ use rayon::prelude::*;
 
 use super::scores::Scores;
 use crate::conformal::Interval;
+use crate::plan::limits;
 use crate::stats::Sorted;
 use crate::summary::Shares;
 
-/// More rows would narrow the limits by less than the bounds' own slack.
-const MOST_ROWS: usize = 40_000;
 const QUANTILES: usize = 100;
 const ROWS_PER_BIN: usize = 200;
 const MOST_BINS: usize = 20;
@@ -94,12 +93,13 @@ pub(super) fn bound(scores: &Scores) -> Shares {
     let events = [1, 0].map(|side| {
         [Excess { side, gap: margin, is_strict: true }, Excess { side: 1 - side, gap: -margin, is_strict: false }]
     });
-    let rows = cohort.sampler().sample(&scores.rows, MOST_ROWS, settings.seed_for("shares"));
+    let rows = cohort.sampler().sample(&scores.rows, limits::MEAN_ROWS, settings.seed_for("shares"));
     let mut places = vec![None; cohort.x.rows];
     (0u32..).zip(&rows).for_each(|(place, &row)| places[row] = Some(place));
     let of_fold = |fold: &crate::sampler::Fold| {
         let distributions = [0, 1].map(|side| {
-            let members = fold.train.iter().filter(|&&row| scores.error_weight(side, row) > 0.0).take(MOST_ROWS);
+            let members =
+                fold.train.iter().filter(|&&row| scores.error_weight(side, row) > 0.0).take(limits::MEAN_ROWS);
             Distribution::fit(members.map(|&row| (scores.mean(side, row), cohort.outcome.values[row])).collect())
         });
         let of_row = |&row: &usize| {

@@ -1,7 +1,7 @@
 //! Coverage of the observed outcomes: overall, by estimated variance and by group.
 
 use super::Part;
-use crate::predictor::{Checked, Layout, Plan, Scheme, Score};
+use crate::predictor::{Checked, Layout, Procedure, Scheme, Score};
 use crate::stats::deciles;
 use crate::study::Cohort;
 use crate::study::weights::{Audience, Weights, effective_size};
@@ -29,15 +29,15 @@ fn checked_rows(
 ) -> Result<Vec<Checked>> {
     let (layout, audience) = (part.layout, Audience::Arm(arm));
     let checkable = |folds| layout.checkable_groups(folds, settings.alpha);
-    let needs_own_folds = match layout.plan.scheme {
+    let needs_own_folds = match layout.procedure.scheme {
         Scheme::Split { .. } => false,
         Scheme::CvPlus { folds } => cohort.clusters.is_none() && checkable(folds) < checkable(OWN_FOLDS),
         // Every row trains the models of all others.
         Scheme::LeaveOneOut | Scheme::RidgeJackknife | Scheme::RidgeFull => true,
     };
     let refit = || {
-        let plan = Plan { scheme: Scheme::CvPlus { folds: OWN_FOLDS }, ..layout.plan.clone() };
-        let mut folded = Layout::new(plan, layout.data, settings.seed_for("check"));
+        let procedure = Procedure { scheme: Scheme::CvPlus { folds: OWN_FOLDS }, ..layout.procedure.clone() };
+        let mut folded = Layout::new(procedure, layout.data, settings.seed_for("check"));
         folded.covers_each_label = layout.covers_each_label;
         folded.fit(&cohort.outcome.values, &settings.progress.stage("checking coverage", folded.models()))
     };

@@ -2,6 +2,7 @@
 
 use super::Part;
 use crate::Settings;
+use crate::plan::limits;
 use crate::stats::{correlation, gather, ranks, share};
 use crate::study::censoring::kaplan_meier;
 use crate::study::weights::Weights;
@@ -9,8 +10,6 @@ use crate::study::{Cohort, OutcomeType, Reason};
 use crate::summary::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
 use crate::warning::{Warning, WarningKind};
 use crate::words::{counted, percent, shorten};
-
-const MOST_TESTED_ROWS: usize = 20_000;
 
 pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
@@ -41,7 +40,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
     let dropout = |(part, &model): (&Part, &Option<_>)| {
         let rows = cohort.sampler().sample(
             part.rows,
-            MOST_TESTED_ROWS * usize::from(model.is_some()),
+            limits::CHECKED_ROWS * usize::from(model.is_some()),
             settings.seed_for("dropout"),
         );
         let drivers = cohort.drivers(&rows, &rows.iter().map(|&row| f64::from(is_missing(row))).collect::<Vec<_>>());
@@ -113,7 +112,7 @@ fn is_named_like_time(name: &str) -> bool {
 /// An outcome that is never negative, beside an event column. Its name must speak of time, or the two must be tied
 /// as follow-up ties them: the longest times all end without an event, at the study's close.
 pub(super) fn possible_censoring(cohort: &Cohort) -> Option<Warning> {
-    let (outcome, rows) = (&cohort.outcome, &cohort.used[..cohort.used.len().min(MOST_TESTED_ROWS)]);
+    let (outcome, rows) = (&cohort.outcome, &cohort.used[..cohort.used.len().min(limits::CHECKED_ROWS)]);
     let y = gather(&outcome.values, rows);
     if outcome.spec.kind != OutcomeType::Continuous || outcome.spec.horizon.is_some() || y.iter().any(|&y| y < 0.0) {
         return None;

@@ -5,6 +5,7 @@
 use crate::Result;
 use crate::learn::trees::{Cell, Growth, Sample, grow};
 use crate::learn::{Features, Kind, Solver, Terms, Training};
+use crate::plan::limits;
 use crate::seed::Seed;
 use crate::stats::{argmax, correlation, gather, mean, ranks, variance};
 use crate::study::Cohort;
@@ -12,7 +13,6 @@ use crate::warning::{Warning, WarningKind};
 use crate::words::{list, percent};
 use crate::{Settings, Study};
 
-const ROWS: usize = 3000;
 /// The largest share of a continuous target's variance that a leak leaves unexplained.
 const VARIANCE_LEFT: f64 = 0.001;
 /// The largest share of the errors of guessing the commoner label that a leak still makes.
@@ -64,7 +64,8 @@ impl Probe {
         let mut samples: Vec<_> =
             (held_out..x.rows).map(|row| Sample { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) }).collect();
         let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
-        let (partition, leaves) = grow(training.bins().1, &mut samples, &growth, &mut Seed(0).stream());
+        let (partition, leaves) =
+            grow(training.bins().1, &Vec::from_iter(0..x.columns.len()), &mut samples, &growth, &mut Seed(0).stream());
         let mut reliance = vec![0.0; x.columns.len()];
         partition
             .0
@@ -142,7 +143,7 @@ fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained):
 pub(super) fn of_treatment(study: &Study, settings: &Settings, treated: usize) -> Result<Option<Warning>> {
     let rows = study.cohort.sampler().sample(
         &study.pair(&study.cohort.used, treated).concat(),
-        ROWS,
+        limits::PROBED_ROWS,
         settings.seed_for("leaks"),
     );
     let probe = Probe {
@@ -155,8 +156,10 @@ pub(super) fn of_treatment(study: &Study, settings: &Settings, treated: usize) -
 
 /// Of several classes, the commonest is probed against the rest.
 pub(super) fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
-    let (rows, spec) =
-        (cohort.sampler().sample(&cohort.complete(), ROWS, settings.seed_for("leaks")), &cohort.outcome.spec);
+    let (rows, spec) = (
+        cohort.sampler().sample(&cohort.complete(), limits::PROBED_ROWS, settings.seed_for("leaks")),
+        &cohort.outcome.spec,
+    );
     let mut y = gather(&cohort.outcome.values, &rows);
     if !spec.is_continuous() {
         let commonest =

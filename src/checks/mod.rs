@@ -14,7 +14,7 @@ pub(crate) use self::follow_up::is_named_like_status;
 use crate::predictor::{Layout, Predictor};
 use crate::study::weights::Weights;
 use crate::study::{Cohort, Study};
-use crate::summary::{ArmComparison, Characteristic, Coverage, Design, Diagnostics, Summary, Warning};
+use crate::summary::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning};
 use crate::{Result, Settings};
 
 /// An arm or a sample, as it was learned.
@@ -58,7 +58,7 @@ impl Review {
         warnings.extend(counts::id_covariates(cohort));
         for Part { name, layout, .. } in parts {
             let groups = layout.data.groups.divide(&layout.calibration_rows()).0;
-            let level = layout.plan.scheme.level_of_each(settings.level());
+            let level = layout.procedure.scheme.level_of_each(settings.level());
             warnings.extend(counts::too_few(name, &groups, cohort.sampler(), cohort.group_labels(), level));
             warnings.extend(
                 counts::rare_event(name, cohort, layout.data.rows, settings.alpha)
@@ -122,8 +122,8 @@ impl Review {
     }
 
     /// Adds all but the coverage by group, which it returns.
-    pub fn add_to(self, summary: &mut Summary, comparisons: &mut [ArmComparison]) -> GroupCoverage {
-        comparisons.iter_mut().zip(self.pairs).for_each(|(comparison, pair)| comparison.diagnostics = Some(pair));
+    pub fn add_to(self, summary: &mut Summary) -> GroupCoverage {
+        summary.results.iter_mut().zip(self.pairs).for_each(|(comparison, pair)| comparison.diagnostics = Some(pair));
         (summary.diagnostics, summary.design, summary.baseline) = (Some(self.diagnostics), self.design, self.baseline);
         summary.warnings.splice(0..0, self.warnings);
         GroupCoverage(self.group_coverage)
@@ -137,21 +137,5 @@ impl GroupCoverage {
     /// The summary's groups must be filled in already.
     pub fn add_to(self, summary: &mut Summary) {
         summary.groups.iter_mut().zip(self.0).for_each(|(group, coverage)| group.coverage = coverage);
-    }
-}
-
-impl Study {
-    /// Says which comparison a warning is about, if there are several.
-    pub(crate) fn naming(&self, treated: usize, warning: Warning) -> Warning {
-        if self.arm_count() == 2 {
-            return warning;
-        }
-        let [treated, control] = [treated, 0].map(|arm| crate::words::shorten(&self.arms.labels[arm], 40));
-        Warning { message: format!("'{treated}' against '{control}': {}", warning.message), ..warning }
-    }
-
-    /// The `rows` of the control and of a treated arm.
-    pub(crate) fn pair(&self, rows: &[usize], treated: usize) -> [Vec<usize>; 2] {
-        [0, treated].map(|arm| rows.iter().copied().filter(|&row| self.arm(row) == arm).collect())
     }
 }

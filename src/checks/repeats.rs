@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::Settings;
 use crate::learn::Kind;
+use crate::plan::limits;
 use crate::stats::{mean, ranks};
 use crate::study::{Cohort, Study};
 use crate::warning::{Warning, WarningKind};
@@ -11,8 +12,6 @@ use crate::words::{count, list, number, shorten};
 
 /// A column with fewer values is an ordinary category, however it relates to the others.
 const FEWEST_BLOCKS: usize = 8;
-/// Columns are judged on at most about this many rows, which come as whole blocks.
-const MOST_ROWS: usize = 5000;
 const MOST_COLUMNS: usize = 200;
 
 pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) -> Option<Warning> {
@@ -40,7 +39,7 @@ fn by_ids(cohort: &Cohort) -> Option<(f64, String, String)> {
 /// The sets of two or more rows that share a value of the column.
 fn blocks(values: &[f32], rows: &[usize], settings: &Settings) -> (Vec<Vec<usize>>, usize) {
     // Sampling values, and not rows, keeps the blocks whole.
-    let (seed, kept) = (settings.seed_for("repeats").0 | 1, MOST_ROWS as f64 / rows.len() as f64);
+    let (seed, kept) = (settings.seed_for("repeats").0 | 1, limits::SEARCH_ROWS as f64 / rows.len() as f64);
     let is_kept =
         |value: f32| (u64::from(value.to_bits()).wrapping_mul(seed) >> 32) as f64 <= kept * f64::from(u32::MAX);
     let mut rows: Vec<usize> =

@@ -4,17 +4,17 @@ use rayon::prelude::*;
 
 use crate::Settings;
 use crate::learn::Kind;
+use crate::plan::limits;
 use crate::stats::{Sorted, gather};
 use crate::study::Cohort;
 use crate::warning::{Warning, WarningKind};
 use crate::words::{count, list, number, percent, shorten};
 
-const MOST_ROWS: usize = 20_000;
 /// A wild outcome lies this many times the range of all the others beyond them.
 const WILD: f64 = 8.0;
 
 pub(super) fn check(cohort: &Cohort, settings: &Settings) -> Vec<Warning> {
-    let (rows, spec) = (settings.seed_for("values").sample(&cohort.used, MOST_ROWS), &cohort.outcome.spec);
+    let (rows, spec) = (settings.seed_for("values").sample(&cohort.used, limits::CHECKED_ROWS), &cohort.outcome.spec);
     let outcomes = Sorted::new(gather(&cohort.outcome.values, &rows));
     let is_measured = spec.is_continuous() && spec.levels.is_empty();
     let coded = if is_measured && spec.horizon.is_none() { codes(outcomes.values()) } else { Vec::new() };

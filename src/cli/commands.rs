@@ -35,9 +35,7 @@ fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
 
 /// Writes the summary in every form that was asked for, and puts all files in place.
 fn finish(mut outputs: Outputs, console: &Console, summary: &Summary, page: impl FnOnce() -> String) -> Result<()> {
-    let mut spelled = summary.clone();
-    spelled.spell(Flags);
-    outputs.bytes("--summary", || json(&spelled))?;
+    outputs.bytes("--summary", || json(&summary.spelled(Flags)))?;
     outputs.bytes("--report", || Ok(page().into_bytes()))?;
     outputs.commit()?;
     console.report(summary);

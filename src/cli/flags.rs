@@ -226,7 +226,7 @@ pub(super) struct MethodFlags {
     /// Fix the linear learner's penalty
     #[arg(long, value_name = "L", allow_negative_numbers = true)]
     penalty: Option<f64>,
-    /// How to estimate the propensity; auto picks by held-out log loss, then by balance
+    /// How to estimate the propensity; auto takes the simplest that comes near the least held-out log loss
     #[arg(long, value_name = "MODEL", value_parser = choice::<PropensityModel>(), default_value_t)]
     propensity_model: PropensityModel,
     /// Keep estimated propensities this far from 0 and 1 [default: 0.01, or less if an arm is rare]

@@ -8,11 +8,11 @@ use crate::averages::cate::Expected;
 use crate::averages::policy::best_arm;
 use crate::conformal::{Interval, Region};
 use crate::predict::UNSUPPORTED_NOTE;
+use crate::predict::tally::Finding;
 use crate::study::absence::ABSENCE_NOTE;
 use crate::study::propensity::CLIPPED_NOTE;
 use crate::study::{Labels, Reason};
-use crate::summary::figures::Finding;
-use crate::summary::{ArmComparison, Summary};
+use crate::summary::Summary;
 use crate::{Outcome, Result};
 
 /// One row's result in one comparison. A row that was set aside has no intervals.
@@ -167,14 +167,8 @@ impl Analysis {
     }
 
     /// Adds the figures of the intervals of the `used` rows to a summary.
-    pub(super) fn tally(
-        &self,
-        summary: &mut Summary,
-        comparisons: &mut [ArmComparison],
-        used: &[usize],
-        groups: Option<&Labels>,
-    ) {
-        summary.tally(used, groups, comparisons, |row, place| {
+    pub(super) fn tally(&self, summary: &mut Summary, used: &[usize], groups: Option<&Labels>) {
+        summary.tally(used, groups, |row, place| {
             let ([control, treated], missing) =
                 (self.outcomes(row, place).expect("a used row has a result"), &self.comparisons[place].missing[row]);
             match missing {

@@ -9,6 +9,7 @@ use crate::averages::{Answers, Context, Depth};
 use crate::checks::Review;
 use crate::settings::Job;
 use crate::study::weights::{Audience, Weights};
+use crate::summary::Command;
 use crate::summary::claim::Target;
 use crate::{Result, Settings, Study};
 
@@ -45,19 +46,18 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
     );
     let (mut analysis, mut answers) = (analysis?, answers?);
 
-    let mut summary = arms.summary("analyze", study, settings, weights, &predictors, audience);
+    let mut summary = arms.summary(Command::Analyze, study, settings, weights, &predictors, audience);
     summary.claim = premises.claim(settings.level());
-    let mut comparisons = answers.comparisons(study, &mut summary);
-    let group_coverage = review?.add_to(&mut summary, &mut comparisons);
+    answers.add_to(&mut summary);
+    let group_coverage = review?.add_to(&mut summary);
     let study_warnings = summary.warnings.clone();
-    analysis.tally(&mut summary, &mut comparisons, &cohort.used, cohort.group_labels());
+    analysis.tally(&mut summary, &cohort.used, cohort.group_labels());
     group_coverage.add_to(&mut summary);
-    for (treated, comparison) in (1..).zip(&mut comparisons).filter(|_| has_effect) {
+    for (treated, comparison) in (1..).zip(&mut summary.results).filter(|_| has_effect) {
         comparison.sensitivity = sensitivity::curve(&counterfactuals, treated)?;
     }
-    summary.adopt(comparisons, study.is_long);
     analysis.verdicts = responders::find(context, &mut summary)?;
-    summary.heed_warnings();
+    summary.finish();
 
     let calibrated = counterfactuals.calibrated.into_owned();
     let imputer = keeps.then(|| Imputer::new(context, predictors, calibrated, &answers, study_warnings)).transpose()?;

@@ -3,10 +3,12 @@
 use rayon::prelude::*;
 
 use crate::conformal::Side;
+use crate::plan::{ChancePlan, Step};
 use crate::predict::learning::{describe, lay_out, premises};
 use crate::predictor::{Layout, Predictor};
 use crate::study::role_of;
 use crate::study::weights::{Audience, Weights};
+use crate::summary::Command;
 use crate::summary::claim::{Basis, Premises, Target};
 use crate::summary::{Arm, Summary};
 use crate::{Result, Settings, Study};
@@ -25,7 +27,7 @@ impl<'a> Arms<'a> {
         let all: usize = rows.iter().map(Vec::len).sum();
         let lay_out = |(arm, rows): (usize, &'a Vec<usize>)| {
             let name = if arm < 2 { role_of(arm).to_owned() } else { format!("arm {arm}") };
-            let settings = &study.briefed(settings, arm);
+            let settings = &study.settings_for_arm(settings, arm);
             lay_out(&study.cohort, settings, rows, side_of(arm, settings.side), &name, all - rows.len())
         };
         rows.iter().enumerate().map(lay_out).collect::<Result<_>>().map(Self)
@@ -53,10 +55,17 @@ impl<'a> Arms<'a> {
         })
     }
 
+    fn explain(&self, study: &Study, weights: &Weights) -> Vec<Step> {
+        let arms = self.0.iter().enumerate().flat_map(|(arm, layout)| layout.explain(&study.arm_name(arm)));
+        let is_fitted = weights.is_estimated() || weights.dropout_models.iter().any(Option::is_some);
+        arms.chain(is_fitted.then(|| ChancePlan::new(study.cohort.sampler().size(&weights.enrolled)).explain()))
+            .collect()
+    }
+
     /// A summary with the rows, the weights and the arms.
     pub fn summary(
         &self,
-        command: &'static str,
+        command: Command,
         study: &Study,
         settings: &Settings,
         weights: &Weights,
@@ -72,8 +81,8 @@ impl<'a> Arms<'a> {
         Summary {
             weighting: weights.summary.clone(),
             arms: study.by_arm(&study.cohort.used).into_iter().enumerate().map(arm).collect(),
-            arm_labels: study.arms.labels.clone(),
-            ..Summary::of_cohort(command, &study.cohort, settings)
+            plan: self.explain(study, weights),
+            ..Summary::of_cohort(command, &study.cohort, settings).of_arms(&study.arms.labels, study.lists_arms)
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::arms::Arms;
 use super::nested::Division;
 use crate::conformal::{Level, Weight};
+use crate::plan::limits;
 use crate::predictor::{CalibrationMass, Predictor, Query};
 use crate::stats::{argmax, mean, normal_quantile, share};
 use crate::study::weights::{Audience, Weights, effective_size};
@@ -11,7 +12,6 @@ use crate::{IteMethod, Result, Settings, Study};
 
 /// Nested-exact is taken once naive would leave this share of subjects unbounded.
 const TOLERATED_UNBOUNDED: f64 = 0.02;
-const TRIAL_ROWS: usize = 2000;
 
 struct Trial<'a> {
     study: &'a Study,
@@ -38,7 +38,7 @@ impl<'a> Trial<'a> {
             .enumerate()
             .map(|(arm, layout)| layout.reach(|row| weights.of_row(audience, arm, row)))
             .collect();
-        Self { study, weights, audience, rows: settings.seed_for("trial").sample(&rows, TRIAL_ROWS), masses }
+        Self { study, weights, audience, rows: settings.seed_for("trial").sample(&rows, limits::CHOICE_ROWS), masses }
     }
 
     /// The share of subjects that naive leaves unbounded, with these levels for the control and the treated arm.

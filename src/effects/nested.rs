@@ -158,7 +158,7 @@ impl Nested {
     /// infinite end. A binary outcome's ends are averaged over several levels, or the scores would nearly all tie.
     pub fn guide(&self, side: usize, query: &Query, outcome: &OutcomeSpec, level: Level) -> Interval {
         let alpha = if self.method() == IteMethod::NestedExact { level.alpha / 2.0 } else { level.alpha };
-        let factors: &[f64] = if !outcome.is_whole() { &[1.0] } else { &[0.25, 0.5, 1.0, 2.0, 4.0] };
+        let factors: &[f64] = if !outcome.has_steps() { &[1.0] } else { &[0.25, 0.5, 1.0, 2.0, 4.0] };
         let hull = |factor: &f64| {
             outcome
                 .restrict(query.region(&self.unweighted[side], Weight::ONE, Level::plain((alpha * factor).min(0.9))))

@@ -80,7 +80,7 @@ impl Effects {
             combination: combinations.remove(0),
             further_combinations: combinations,
             is_automatic: settings.ite_method == IteMethod::Auto,
-            listed_arms: if study.is_long { study.arms.labels.clone() } else { Vec::new() },
+            listed_arms: if study.lists_arms { study.arms.labels.clone() } else { Vec::new() },
             expected,
             rule: None,
         }

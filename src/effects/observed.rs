@@ -14,7 +14,8 @@ use crate::study::design::Design;
 use crate::study::propensity::Source;
 use crate::study::weights::{Chances, Weights};
 use crate::study::{Assignment, Cohort, Need, Notes, Reason, Schema, Vocabulary, arms_and_reasons};
-use crate::summary::{ArmComparison, Summary, Warning};
+use crate::summary::Command;
+use crate::summary::{Summary, Warning};
 use crate::{Columns, Labels, Outcome, Progress, Result, Settings, Study};
 
 /// What [`analyze_sample`](crate::analyze_sample) learned and calibrated. It gives the rest of the study's subjects
@@ -24,7 +25,7 @@ pub struct Imputer {
     pub(crate) header: Header,
     pub(crate) schema: Schema,
     pub(crate) arms: Vocabulary,
-    pub(crate) is_long: bool,
+    pub(crate) lists_arms: bool,
     pub(crate) propensity: Arc<Source>,
     pub(crate) design: Arc<Design>,
     pub(crate) predictors: Vec<Predictor>,
@@ -50,7 +51,7 @@ impl Imputer {
             },
             schema: cohort.schema.clone(),
             arms: study.arms.clone(),
-            is_long: study.is_long,
+            lists_arms: study.lists_arms,
             propensity: weights.source.clone().expect("a study has a propensity"),
             design: weights.design.clone(),
             predictors,
@@ -59,7 +60,9 @@ impl Imputer {
             expected: answers.model(context)?,
             rule: None,
         };
-        let rows = settings.seed_for("rule").sample(&cohort.used, if settings.budget.is_some() { 10_000 } else { 0 });
+        let rows = settings
+            .seed_for("rule")
+            .sample(&cohort.used, if settings.budget.is_some() { crate::plan::limits::SUBJECT_ROWS } else { 0 });
         let found = imputer.answers(cohort.rows(&rows), &weights.chances, &settings.progress)?;
         imputer.rule =
             Rule::new(study, settings, &rows, |k, comparison| found.get(comparison)?.expected[rows[k]].known());
@@ -131,7 +134,7 @@ impl Imputer {
             cohort,
             arms: self.arms.clone(),
             arm_of,
-            is_long: self.is_long,
+            lists_arms: self.lists_arms,
             assignment: Assignment::Unknown,
             subgroups: Vec::new(),
         };
@@ -153,15 +156,12 @@ impl Imputer {
         let mut analysis = Analysis::of_intervals(&counterfactuals)?;
         let mut summary = Summary {
             rows: Reason::tally(&cohort.reasons),
-            arm_labels: self.arms.labels.clone(),
             better: self.rule.as_ref().map(|rule| rule.better),
             gamma_values: self.gamma_values,
-            ..header.summary("analyze")
+            ..header.summary(Command::Analyze).of_arms(&self.arms.labels, self.lists_arms)
         };
-        let mut comparisons = ArmComparison::of_arms(&self.arms.labels);
-        analysis.tally(&mut summary, &mut comparisons, &cohort.used, cohort.group_labels());
-        summary.adopt(comparisons, self.is_long);
-        summary.heed_warnings();
+        analysis.tally(&mut summary, &cohort.used, cohort.group_labels());
+        summary.finish();
         (analysis.summary, analysis.answers) =
             (summary, self.answers(cohort.rows(&cohort.enrolled()), &weights.chances, &settings.progress)?);
         Ok(analysis)

@@ -5,7 +5,8 @@ use rayon::prelude::*;
 
 use crate::averages::Context;
 use crate::conformal::{ScoreTable, Side, select};
-use crate::predictor::{Groups, Layout, Query, Rows, Scheme, Score};
+use crate::predict::learning::procedure;
+use crate::predictor::{Calibration, Groups, Layout, Procedure, Query, Rows, Score};
 use crate::progress::Stage;
 use crate::seed::Seed;
 use crate::stats::mean;
@@ -41,9 +42,12 @@ impl Draw {
     ) -> Result<Self> {
         let (Context { settings, weights, .. }, cohort) = (context, &context.study.cohort);
         let data = |rows| Rows { groups: Groups::NONE, ..cohort.rows(rows) };
-        let mut plan = context.study.briefed(settings, 0).plan(&cohort.outcome.spec, data(controls), Side::Both, seed);
-        (plan.scheme, plan.score) = (Scheme::Split { train_fraction: 0.5, splits: 1 }, Score::Residual);
-        let layout = Layout::new(plan, data(controls), seed);
+        let mut halves = context.study.settings_for_arm(settings, 0);
+        (halves.calibration, halves.train_fraction, halves.splits) = (Calibration::Split, Some(0.5), None);
+        halves.learner = settings.asked().learner;
+        let procedure = procedure(&cohort.outcome.spec, &halves, data(controls), Side::Both, seed);
+        let procedure = Procedure { score: Score::Residual, ..procedure };
+        let layout = Layout::new(procedure, data(controls), seed);
         let (held_out, y) = (layout.calibration_rows(), &cohort.outcome.values);
         let predictor = layout.fit(y, stage)?;
 
@@ -98,7 +102,7 @@ pub(super) fn find(context: Context, summary: &mut Summary) -> Result<Vec<Option
     let Some(sign) = settings.select else { return Ok(Vec::new()) };
     let (arms, seed, fdr) =
         (study.pair(&study.cohort.used, 1), settings.seed_for("selection"), settings.fdr.unwrap_or(0.1));
-    let splits = if arms[0].len() < 10_000 { 8 } else { 3 };
+    let splits = crate::plan::selection_splits(arms[0].len());
     let stage = settings.progress.stage("selecting responders", splits * (1 + arms[0].len() / 2 + arms[1].len()));
     let draw =
         |k: usize| Draw::new(context, &arms, sign, fdr, if k == 0 { seed } else { seed.child("other").nth(k) }, &stage);

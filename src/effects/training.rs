@@ -9,17 +9,16 @@ use super::new_subjects::Effects;
 use crate::averages::policy::Rule;
 use crate::averages::{Answers, Context, Depth};
 use crate::checks::Review;
+use crate::plan::limits;
 use crate::predict::{Header, preview};
 use crate::predictor::{Predictor, Query};
 use crate::settings::Job;
 use crate::stats::{mean, normal_quantile};
 use crate::study::weights::{Audience, Weights};
+use crate::summary::Command;
 use crate::summary::claim::Target;
 use crate::summary::{NewSubjects, Summary};
 use crate::{IteMethod, Result, Settings, Study};
-
-/// The rule's threshold is set on this many of the study's rows.
-const RULE_ROWS: usize = 10_000;
 
 /// Returns a model's two halves, and a summary.
 pub(crate) fn fit(
@@ -52,7 +51,7 @@ pub(crate) fn fit(
         },
     );
     let (mut answers, mut summary) =
-        (answers?, arms.summary("fit", study, settings, weights, &predictors, |_| audience));
+        (answers?, arms.summary(Command::Fit, study, settings, weights, &predictors, |_| audience));
 
     let treated_arms = 1..study.arm_count();
     let combinations = match (method, settings.rho) {
@@ -85,24 +84,25 @@ pub(crate) fn fit(
         effects.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)
     };
     if settings.better.is_some() {
-        let rows = settings.seed_for("rule").sample(&like_new, if settings.budget.is_some() { RULE_ROWS } else { 0 });
+        let rows = settings
+            .seed_for("rule")
+            .sample(&like_new, if settings.budget.is_some() { limits::SUBJECT_ROWS } else { 0 });
         let (found, count) = (answer(&effects, &rows)?, study.arm_count() - 1);
         effects.rule = Rule::new(study, settings, &rows, |k, comparison| found[k * count + comparison].0.expected);
     }
 
     summary.claim = header.claim.clone();
     summary.new_subjects = Some(NewSubjects { reason, ..effects.describe() });
-    let mut comparisons = answers.comparisons(study, &mut summary);
+    answers.add_to(&mut summary);
     if let Some(review) = review? {
-        let group_coverage = review.add_to(&mut summary, &mut comparisons);
+        let group_coverage = review.add_to(&mut summary);
         let carried = summary.warnings.clone();
-        preview(&mut summary, &mut comparisons, cohort, &like_new, |rows| answer(&effects, rows))?;
+        preview(&mut summary, cohort, &like_new, |rows| answer(&effects, rows))?;
         group_coverage.add_to(&mut summary);
         header.warnings = carried;
     }
     summary.warnings.extend(effects.high_correlation());
-    summary.adopt(comparisons, study.is_long);
-    summary.heed_warnings();
+    summary.finish();
     Ok((header, effects, summary))
 }
 

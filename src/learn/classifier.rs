@@ -3,20 +3,16 @@
 use rayon::prelude::*;
 
 use super::bart::{Bart, Likelihood};
-use super::booster::Effort;
-use super::boosting::Boosters;
 use super::custom::Custom;
-use super::derived::Expansion;
-use super::forest::Forest;
-use super::logistic::Logistic;
-use super::loss::Loss;
-use super::mixture::mixture;
-use super::network::{Network, Objective, Pupil};
-use super::propensity_tree::PropensityTree;
-use super::{Features, Learner, LearnerKind, MeanModel, Recipe, Training};
+use super::data::derived::Expansion;
+use super::forest::distribution::{DistributionForest, Growing};
+use super::network::{Network, Objective, Trainer};
+use super::trees::strata::PropensityTree;
+use super::{Boosters, Effort, Features, Learner, Logistic, Loss, MeanModel, Recipe, Training, stack};
 use crate::Result;
+use crate::plan::{Chains, LearnerKind, Trees, limits};
 use crate::seed::Seed;
-use crate::stats::logistic;
+use crate::stats::{logistic, mean};
 
 /// A category of many levels gets level means for at most this many classes.
 const MOST_ENCODED: usize = 20;
@@ -32,14 +28,12 @@ pub(crate) enum Method<'a> {
     Boosting(Effort),
     Forest,
     /// Extremely randomized trees, recalibrated on their out-of-bag predictions.
-    DeepForest,
-    Bart,
+    DeepForest(Trees),
+    Bart(Chains),
     Network,
-    /// The likeliest mixture of other methods.
-    Blend,
-    /// The blend, or one of its parts if that has clearly smaller sets at this miss rate.
-    Smallest {
-        alpha: f64,
+    /// A mixture of logistic regression, boosting and perhaps a network.
+    Blend {
+        has_network: bool,
     },
     Custom(&'a dyn Learner),
 }
@@ -50,10 +44,10 @@ impl<'a> Method<'a> {
             return Self::Custom(&**learner);
         }
         match recipe.kind {
-            LearnerKind::Auto => Self::Blend,
+            LearnerKind::Auto => Self::Blend { has_network: recipe.plan.has_label_network },
             LearnerKind::Boosting => Self::Boosting(Effort::Thorough),
             LearnerKind::Forest => Self::Forest,
-            LearnerKind::Bart => Self::Bart,
+            LearnerKind::Bart => Self::Bart(recipe.plan.chains),
             LearnerKind::Linear => Self::Logistic { penalty: recipe.penalty },
             LearnerKind::Network => Self::Network,
         }
@@ -61,7 +55,7 @@ impl<'a> Method<'a> {
 
     /// The deep forest makes its own.
     fn takes_level_means(self) -> bool {
-        !matches!(self, Self::Constant | Self::Tree | Self::DeepForest | Self::Custom(_))
+        !matches!(self, Self::Constant | Self::Tree | Self::DeepForest(_) | Self::Custom(_))
     }
 }
 
@@ -72,7 +66,7 @@ pub(crate) enum Core {
     Logistic(Logistic),
     Tree(PropensityTree),
     Boosting(Boosters),
-    Forest(Forest),
+    Forest(DistributionForest),
     Bart(Vec<Bart>),
     Blend(Vec<(Classifier, f64)>),
     Custom(Custom),
@@ -95,10 +89,10 @@ impl Classifier {
             modelled.map(|class| y.iter().map(|&other| f32::from(usize::from(other) == class)).collect()).collect()
         };
         let can_learn = y.len() >= 12 && training.blocks.count() >= 4 && y.iter().any(|&class| class != y[0]);
-        if can_learn && method.takes_level_means() && Expansion::has_many_levels(&training.x) {
+        if can_learn && method.takes_level_means() {
             let indicators = indicators();
             let targets: Vec<&[f32]> = indicators.iter().take(MOST_ENCODED).map(Vec::as_slice).collect();
-            if let (expansion, Some(expanded)) = Expansion::of_levels(training, &targets)? {
+            if let (expansion, Some(expanded)) = Expansion::fit(training, &targets, false)? {
                 let inner = Self::fit(method, &expanded, y, classes, seed)?;
                 let parts = if let Core::Blend(parts) = inner.core { parts } else { vec![(inner, 1.0)] };
                 return Ok(Self { classes, core: Core::Expanded(expansion, parts) });
@@ -118,24 +112,28 @@ impl Classifier {
                 let targets: Vec<_> = indicators.iter().map(|y| (&y[..], Loss::Logistic)).collect();
                 Core::Boosting(Boosters::fit(training, &targets, effort, seed))
             }
-            Method::Forest => Core::Forest(Forest::of_classes(training, y, seed)),
-            Method::DeepForest => {
+            Method::Forest => {
+                let mut growing = Growing::of_classes(training, y, classes, seed);
+                growing.grow(150);
+                Core::Forest(growing.forest)
+            }
+            Method::DeepForest(trees) => {
                 let fit = |(k, y): (usize, &Vec<f32>)| {
-                    MeanModel::forest(training, &y.iter().map(|&y| y.into()).collect::<Vec<_>>(), seed.nth(k))
+                    MeanModel::forest(training, &y.iter().map(|&y| y.into()).collect::<Vec<_>>(), trees, seed.nth(k))
                 };
                 Core::DeepForest(indicators().par_iter().enumerate().map(fit).collect::<Result<_>>()?)
             }
-            Method::Bart => {
-                let fit = |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, 1, seed.nth(k)).0;
+            Method::Bart(chains) => {
+                let fit =
+                    |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, chains, seed.nth(k)).0;
                 Core::Bart(indicators().par_iter().enumerate().map(fit).collect())
             }
             Method::Custom(learner) => Core::Custom(Custom::fit_labels(learner, &training.x, y, classes, seed)?),
             Method::Network => {
                 let y: Vec<f32> = y.iter().map(|&label| label.into()).collect();
-                Core::Network(Pupil::new(training, &y, Objective::Classes(classes), seed).finished().0)
+                Core::Network(Trainer::new(training, &y, Objective::Classes(classes), seed).finished().0)
             }
-            Method::Blend => Core::Blend(mixture(training, y, classes, None, seed)?),
-            Method::Smallest { alpha } => Core::Blend(mixture(training, y, classes, Some(alpha), seed)?),
+            Method::Blend { has_network } => Core::Blend(mixture(training, y, classes, has_network, seed)?),
         };
         Ok(Self { classes, core })
     }
@@ -200,4 +198,44 @@ impl Classifier {
         };
         vec![(name, 1.0)]
     }
+}
+
+/// The parts are weighted on a quarter of the rows, and those with a share worth their time are refitted on all.
+fn mixture(
+    training: &Training,
+    y: &[u8],
+    classes: usize,
+    has_network: bool,
+    seed: Seed,
+) -> Result<Vec<(Classifier, f64)>> {
+    let rows: Vec<usize> = (0..training.blocks.cut(2 * limits::TRIAL_ROWS)).collect();
+    let (held_out, rest) = rows.split_at(training.blocks.select(&rows).folds(4)[0].end);
+    let (x, inner) = (training.x.select(held_out), training.select(rest));
+    let methods = [Method::Logistic { penalty: None }, Method::Boosting(Effort::Thorough)];
+    let trial = |&method: &Method| {
+        Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?.predict(&x)
+    };
+    let labels: Vec<f32> = y.iter().map(|&label| label.into()).collect();
+    let (chances, trainer) = rayon::join(
+        || methods.par_iter().map(trial).collect::<Result<Vec<_>>>(),
+        || has_network.then(|| Trainer::new(training, &labels, Objective::Classes(classes), seed.child("network"))),
+    );
+    // The network's first member holds out at least the same rows.
+    let chances: Vec<_> = chances?.into_iter().chain(trainer.iter().map(|trainer| trainer.held_out.clone())).collect();
+    let loss = |shares: &[f64], row: usize| {
+        let chance = |part: usize| chances[part][usize::from(y[row])][row];
+        let moved: f64 = (1..).zip(shares).map(|(part, share)| share * (chance(part) - chance(0))).sum();
+        -(chance(0) + moved).max(1e-12).ln()
+    };
+    let units = training.blocks.select(held_out).count() as f64;
+    let shares =
+        stack::shares(chances.len() - 1, 1.0, |shares| units * mean(held_out.iter().map(|&row| loss(shares, row))));
+    let weights = [vec![1.0 - shares.iter().sum::<f64>()], shares].concat();
+    let is_kept = |part: &usize| weights[*part] >= 0.1;
+    let total: f64 = (0..weights.len()).filter(is_kept).map(|part| weights[part]).sum();
+    let refit = |part: usize| Ok((Classifier::fit(methods[part], training, y, classes, seed)?, weights[part] / total));
+    let mut parts: Vec<_> = (0..methods.len()).into_par_iter().filter(is_kept).map(refit).collect::<Result<_>>()?;
+    let network = trainer.filter(|_| is_kept(&2)).map(|trainer| Core::Network(trainer.finished().0));
+    parts.extend(network.map(|core| (Classifier { classes, core }, weights[2] / total)));
+    Ok(parts)
 }

@@ -80,12 +80,6 @@ pub struct Covariate {
     pub is_date: bool,
 }
 
-impl Task {
-    pub(crate) fn brief(&self, learner: &Arc<dyn Learner>) -> Arc<dyn Learner> {
-        learner.for_task(self).unwrap_or_else(|| learner.clone())
-    }
-}
-
 /// What is asked of a [`Fitted`] model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

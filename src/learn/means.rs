@@ -1,30 +1,24 @@
 //! A learner of the conditional mean, which an interval's centre is not for a skewed or zero-heavy outcome.
 //!
-//! It is a stack: a regression of the outcome, with no negative weight, on the held-out fits of ridge regression,
-//! boosted corrections to it, and a deep forest. Every part descends the plain squared error.
+//! It is a stack of ridge regression, boosted corrections to it, and a deep forest, whose default is a constant.
+//! Every part descends the plain squared error.
 
-use super::booster::Booster;
-use super::deep::MeanForest;
-use super::deep::mean::Draft;
-use super::derived::Expansion;
-use super::vector::{add_scaled, centred, dot};
-use super::{Boosters, Effort, Features, Line, Loss, Solver, Terms, Training, Units};
+use super::data::derived::Expansion;
+use super::forest::mean::{MeanFits, MeanForest};
+use super::linear::vector::{add_scaled, centred};
+use super::{BoostedCentre, Boosters, Effort, Features, Line, Terms, Training, Units, stack};
 use crate::Result;
 use crate::conformal::Interval;
-use crate::sampler::Blocks;
+use crate::plan::{Trees, limits};
 use crate::seed::Seed;
 use crate::stats::mean;
 
-/// With fewer independent units, the model is a constant.
-const FEWEST_UNITS: usize = 8;
-/// The parts are weighed on about this many rows.
-const TRIAL_ROWS: usize = 20_000;
-/// Beyond this many rows boosting does the forest's work, and the forest would take a third of a large study's time.
-const MOST_FOREST_ROWS: usize = 30_000;
 /// A mean needs fewer bins than an interval does, and most of the cost of a small tree is in its bins.
 const BINS: usize = 64;
 /// A part that has shrunk too far may be stretched by up to this factor.
-const HEAVIEST: f64 = 2.0;
+const HEAVIEST: f64 = 1.5;
+/// A part with less weight is not worth its time.
+const LIGHTEST: f64 = 0.01;
 
 #[derive(Debug)]
 pub(crate) struct MeanModel {
@@ -39,16 +33,16 @@ pub(crate) struct MeanModel {
 }
 
 impl MeanModel {
-    pub fn fit(training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
-        Self::stack(training, y, true, seed)
+    pub fn fit(training: &Training, y: &[f64], forest: Option<Trees>, seed: Seed) -> Result<Self> {
+        Self::stack(training, y, forest, true, seed)
     }
 
     /// The deep forest alone, recalibrated linearly.
-    pub fn forest(training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
-        Self::stack(training, y, false, seed)
+    pub fn forest(training: &Training, y: &[f64], trees: Trees, seed: Seed) -> Result<Self> {
+        Self::stack(training, y, Some(trees), false, seed)
     }
 
-    fn stack(training: &Training, y: &[f64], has_all_parts: bool, seed: Seed) -> Result<Self> {
+    fn stack(training: &Training, y: &[f64], forest: Option<Trees>, has_others: bool, seed: Seed) -> Result<Self> {
         let origin = mean(y.iter().copied());
         let (lower, upper) = y.iter().fold((origin, origin), |(low, high), &y| (low.min(y), high.max(y)));
         let width = (upper - lower).max(f64::MIN_POSITIVE);
@@ -62,57 +56,50 @@ impl MeanModel {
             boosted: None,
             forest: None,
         };
-        if training.blocks.count() >= FEWEST_UNITS && scale > 0.0 {
+        if training.blocks.count() >= limits::FEWEST_TO_LEARN && scale > 0.0 {
             let y: Vec<f32> = y.iter().map(|y| ((y - origin) / scale) as f32).collect();
-            let (expansion, expanded) = Expansion::fit(training, &[&y])?;
-            let training = expanded.unwrap_or_else(|| training.select(&(0..y.len()).collect::<Vec<_>>()));
+            let (expansion, expanded) = Expansion::fit(training, &[&y], true)?;
             model.expansion = expansion;
-            model.learn(&training.with_bins(BINS), &y, has_all_parts, seed)?;
+            model.learn(&expanded.as_ref().unwrap_or(training).with_bins(BINS), &y, forest, has_others, seed)?;
         }
         Ok(model)
     }
 
-    fn learn(&mut self, training: &Training, y: &[f32], has_all_parts: bool, seed: Seed) -> Result<()> {
-        let (tried, (binner, _)) = (training.blocks.cut(TRIAL_ROWS), training.bins());
+    fn learn(
+        &mut self,
+        training: &Training,
+        y: &[f32],
+        forest: Option<Trees>,
+        has_others: bool,
+        seed: Seed,
+    ) -> Result<()> {
+        let tried = training.blocks.cut(limits::TRIAL_ROWS);
         let exact = || y.iter().map(|&y| f64::from(y));
-        let others = || {
-            let design = Terms::fit(&training.x, y);
-            let ridge = Solver::validated(&design, training)?.solve(exact(), None);
-            let linear = ridge.held_out(&design, &training.x, exact());
-            let errors: Vec<f32> = exact().zip(&linear).map(|(y, fit)| (y - fit) as f32).collect();
-            let (booster, fits) = Booster::fit(training, &errors, Loss::Squared, Effort::Brisk, seed.child("boosting"));
-            let boosted = linear.iter().zip(fits).map(|(linear, fit)| linear + f64::from(fit)).collect();
-            Ok((design, ridge.line, booster, [linear, boosted]))
-        };
-        let has_forest = !has_all_parts || y.len() <= MOST_FOREST_ROWS;
-        let (draft, others): (_, Option<Result<_>>) = rayon::join(
-            || has_forest.then(|| Draft::fit(training, y, tried, seed.child("forest"))),
-            || has_all_parts.then(others),
+        let others = || BoostedCentre::fit(training, y, Effort::Brisk, seed.child("boosting"));
+        let (fits, others): (_, Option<Result<_>>) = rayon::join(
+            || forest.map(|trees| MeanFits::fit(training, y, trees, tried, seed.child("forest"))),
+            || has_others.then(others),
         );
-        let (others, absent) = (others.transpose()?, [(); 3].map(|()| vec![0.0; tried]));
-        let parts: Vec<&[f64]> = draft
-            .as_ref()
-            .map_or(&absent, |draft| &draft.held_out)
-            .iter()
-            .chain(others.iter().flat_map(|others| &others.3))
-            .map(|fits| &fits[..tried])
-            .collect();
-        let blocks = training.blocks.select(&(0..tried).collect::<Vec<_>>());
-        let weights = weigh(&parts, &exact().take(tried).collect::<Vec<_>>(), &blocks);
+        let others = others.transpose()?;
+        let parts = others.iter().flat_map(|others| &others.1).chain(fits.iter().flat_map(|fits| &fits.held_out));
+        let parts: Vec<&[f64]> = parts.map(|fits| &fits[..tried]).collect();
+        let (varying, y_tried) =
+            (Vec::from_iter(parts.iter().map(|part| centred(part))), Vec::from_iter(exact().take(tried)));
+        let weights = stack::least_squares(&varying, &centred(&y_tried), HEAVIEST, &training.blocks);
         self.line.intercept = -parts.iter().zip(&weights).map(|(fits, w)| w * mean(fits.iter().copied())).sum::<f64>();
         // The tried rows' fits average what their outcomes do, which is not quite the mean of all rows.
         self.line.intercept +=
             if tried < y.len() { weights.iter().sum::<f64>().min(1.0) * mean(exact().take(tried)) } else { 0.0 };
-        if let Some((design, line, mut booster, _)) = others {
-            let (linear, boosted) = (weights[3] + weights[4], weights[4]);
+        if let Some((BoostedCentre { binner, design, line, trees: mut booster }, _)) = others {
+            let (linear, boosted) = (weights[0] + weights[1], weights[1]);
             self.design = design;
             self.line.intercept += linear * line.intercept + boosted * f64::from(std::mem::take(&mut booster.start));
             self.line.slopes = line.slopes.iter().map(|slope| linear * slope).collect();
             booster.trees.iter_mut().for_each(|tree| tree.scale(boosted as f32));
-            self.boosted = (boosted > 0.0).then(|| Boosters { binner: binner.clone(), boosters: vec![booster] });
+            self.boosted = (boosted > LIGHTEST).then(|| Boosters { binner, boosters: vec![booster] });
         }
-        self.forest =
-            draft.filter(|_| weights[..3].iter().any(|&weight| weight > 0.0)).map(|draft| draft.finish(&weights[..3]));
+        let own = &weights[weights.len().saturating_sub(3)..];
+        self.forest = fits.filter(|_| own.iter().sum::<f64>() > LIGHTEST).map(|fits| fits.finish(own));
         Ok(())
     }
 
@@ -125,33 +112,6 @@ impl MeanModel {
     }
 }
 
-/// Least squares with weights from 0 to `HEAVIEST`. A part stays only if it repays a parameter, as by Mallows's Cp, and
-/// the whole is shrunk as by James and Stein, so that noise alone leaves about a constant.
-fn weigh(parts: &[&[f64]], y: &[f64], blocks: &Blocks) -> Vec<f64> {
-    let (parts, y): (Vec<Vec<f64>>, _) = (parts.iter().map(|part| centred(part)).collect(), centred(y));
-    let gram: Vec<Vec<f64>> = parts.iter().map(|a| parts.iter().map(|b| dot(a, b)).collect()).collect();
-    let pulls: Vec<f64> = parts.iter().map(|part| dot(part, &y)).collect();
-    // The weights of a subset of the parts, by coordinate descent, and the squared error that they remove.
-    let solve = |subset: usize| {
-        let mut weights = vec![0.0; parts.len()];
-        for k in (0..parts.len()).filter(|&k| subset >> k & 1 == 1 && gram[k][k] > 1e-12).cycle().take(600) {
-            weights[k] = (weights[k] + (pulls[k] - dot(&gram[k], &weights)) / gram[k][k]).clamp(0.0, HEAVIEST);
-        }
-        let gain: f64 = (0..parts.len()).map(|k| weights[k] * (2.0 * pulls[k] - dot(&gram[k], &weights))).sum();
-        (weights, gain)
-    };
-    let subsets: Vec<(Vec<f64>, f64)> = (0..1 << parts.len()).map(solve).collect();
-    let (mut fits, (all, _)) = (vec![0.0; y.len()], &subsets[subsets.len() - 1]);
-    parts.iter().zip(all).for_each(|(part, &weight)| add_scaled(&mut fits, weight, part));
-    // The sandwich variance of an error, which allows for clusters and for uneven noise.
-    let of_unit =
-        |unit| blocks.rows_of(unit..unit + 1).map(|row| fits[row] * (y[row] - fits[row])).sum::<f64>().powi(2);
-    let noise = (0..blocks.count()).map(of_unit).sum::<f64>() / dot(&fits, &fits).max(1e-12);
-    let worth = |(subset, (_, gain)): (usize, &(_, f64))| gain - f64::from(subset.count_ones()) * noise;
-    let (weights, gain) = &subsets[crate::stats::argmax(subsets.iter().enumerate().map(worth))];
-    weights.iter().map(|weight| weight * (1.0 - noise / gain.max(1e-12)).max(0.0)).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use rand::Rng;
@@ -160,6 +120,8 @@ mod tests {
     use super::*;
     use crate::sampler::Sampler;
     use crate::seed::Stream;
+
+    const TREES: Option<Trees> = Some(Trees { count: 64, smallest_leaf: 3 });
 
     fn normals(rows: usize, columns: usize, stream: &mut Stream) -> Features {
         Features::numeric((0..columns).map(|_| (0..rows).map(|_| stream.sample(StandardNormal)).collect()).collect())
@@ -173,7 +135,7 @@ mod tests {
             let means =
                 |x: &Features| (0..x.rows).map(|row| truth(&x.row(row).collect::<Vec<_>>())).collect::<Vec<_>>();
             let y: Vec<f64> = means(&x).into_iter().map(|mean| draw(mean, stream)).collect();
-            let fits = MeanModel::fit(&Training::new(x), &y, Seed(rep)).unwrap().predict(&new);
+            let fits = MeanModel::fit(&Training::new(x), &y, TREES, Seed(rep)).unwrap().predict(&new);
             fits.into_iter().zip(means(&new)).map(|(fit, mean)| fit - mean).collect::<Vec<_>>()
         };
         let errors: Vec<f64> = (0..10).flat_map(study).collect();
@@ -216,7 +178,8 @@ mod tests {
         let new = normals(1000, 4, stream);
         let invented = |sampler: Sampler| {
             let rows = sampler.shuffled(&rows, Seed(4));
-            let model = MeanModel::fit(&Training::of(&x, &rows, sampler), &crate::stats::gather(&y, &rows), Seed(5));
+            let model =
+                MeanModel::fit(&Training::of(&x, &rows, sampler), &crate::stats::gather(&y, &rows), TREES, Seed(5));
             crate::stats::variance(&model.unwrap().predict(&new))
         };
         let (whole, parted) = (invented(Sampler::new(Some(&clusters))), invented(Sampler::INDEPENDENT));

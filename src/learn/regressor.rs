@@ -1,22 +1,18 @@
 //! Any learner of a continuous outcome, made to give a centre, two spreads and quantiles.
 
-use super::core::{Core, Fitting};
 use super::custom::Custom;
-use super::derived::Expansion;
-use super::network::{Network, Objective, Pupil};
-use super::shape::{Shape, support};
-use super::shortest::{Shortest, Subject, Trial};
-use super::tails::{Tails, reaches};
+use super::data::derived::Expansion;
+use super::moments::{Core, Fitting};
+use super::network::{Network, Objective, Trainer};
+use super::noise::shape::{Shape, support};
+use super::noise::shortest::{Shortest, Subject, Trial};
+use super::noise::tails::{Tails, reaches};
 use super::{Features, Forecast, LearnerKind, Moments, Recipe, Training, Units, tamed};
 use crate::Result;
 use crate::conformal::{Interval, Side};
 use crate::error::ensure;
 use crate::seed::Seed;
 
-/// From this many independent rows on, trees also learn how the shape of the noise varies.
-const ROWS_FOR_TAILS: usize = 1000;
-/// Misses are spent unevenly only if the held-out rows have this many, which lets them show whether the floor holds.
-const FEWEST_MISSES: f64 = 50.0;
 /// Uneven coverage is a cost, so it must bring the held-out width down to this share.
 const CLEAR_GAIN: f64 = 0.95;
 
@@ -72,18 +68,6 @@ pub(crate) enum Regressor {
 
 impl Regressor {
     pub fn fit(recipe: &Recipe, goal: &Goal, training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
-        Self::fit_among(1, recipe, goal, training, y, seed)
-    }
-
-    /// As one of `peers` models whose results are pooled.
-    pub fn fit_among(
-        peers: usize,
-        recipe: &Recipe,
-        goal: &Goal,
-        training: &Training,
-        y: &[f64],
-        seed: Seed,
-    ) -> Result<Self> {
         if let Some(learner) = &recipe.custom {
             ensure!(
                 !matches!(goal, Goal::Shortest { .. }),
@@ -97,8 +81,9 @@ impl Regressor {
         let (support, tamed) = (support(y), tamed(y));
         let units = Units::of(&tamed);
         let y = &units.standardize(&tamed);
-        let (expansion, expanded) = Expansion::for_kind(recipe.kind, training, &[y])?;
-        let fitting = Fitting { recipe, training: expanded.as_ref().unwrap_or(training), y, peers, seed };
+        // A learner that was asked for by name gets no products, so that it stays what its name says.
+        let (expansion, expanded) = Expansion::fit(training, &[y], recipe.kind == LearnerKind::Auto)?;
+        let fitting = Fitting { recipe, training: expanded.as_ref().unwrap_or(training), y, seed };
         let (core, held_out) = fitting.fit()?;
         let mut head = Head::fit(goal, &fitting, &core, &held_out, units.standardize_range(support));
         if let Head::Shortest(shortest) = &mut head {
@@ -143,13 +128,16 @@ impl Head {
     fn fit(goal: &Goal, fitting: &Fitting, core: &Core, held_out: &Moments, support: Interval) -> Self {
         let (Fitting { recipe, training, y, seed, .. }, shape) =
             (*fitting, Shape::new(held_out, fitting.y, &fitting.training.blocks));
-        let is_boosted = match core {
-            Core::Boosting(_) | Core::Blend(..) if training.blocks.count() >= ROWS_FOR_TAILS => true,
-            Core::Boosting(_) => matches!(goal, Goal::Quantiles(_)),
-            _ => false,
+        let boosted_on = matches!((core, goal), (Core::Boosting(_), Goal::Quantiles(_))).then_some(training);
+        let tails = |tails: &[_]| {
+            Tails::fit(
+                tails,
+                &shape,
+                held_out,
+                boosted_on.filter(|_| recipe.kind == LearnerKind::Boosting),
+                seed.child("tails"),
+            )
         };
-        let tails =
-            |tails: &[_]| Tails::fit(tails, &shape, held_out, is_boosted.then_some(training), seed.child("tails"));
         let subjects: &[Subject] = match recipe.kind {
             LearnerKind::Auto => &[Subject::Outcome, Subject::Error],
             LearnerKind::Forest => &[Subject::Outcome],
@@ -160,23 +148,22 @@ impl Head {
             (Goal::Quantiles(levels), Core::Forest(_)) => Self::ForestQuantiles(levels.clone()),
             (Goal::Quantiles(levels), Core::Network(_)) => {
                 let objective = Objective::Quantiles(levels.clone());
-                Self::NetworkQuantiles(Pupil::new(training, y, objective, seed.child("quantiles")).finished().0)
+                Self::NetworkQuantiles(Trainer::new(training, y, objective, seed.child("quantiles")).finished().0)
             }
             (Goal::Quantiles(levels), _) => {
-                Self::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()).0)
+                Self::Quantiles(tails(&levels.iter().map(|&level| shape.tail(level)).collect::<Vec<_>>()))
             }
             (Goal::Spread, _) | (_, Core::Constant) => Self::Spread,
             (&Goal::Shortest { alpha, side }, _) => trial(alpha, side)
                 .narrowest(subjects, None, seed.child("shortest"))
                 .map_or(Self::Spread, Self::Shortest),
-            (&Goal::Narrowest { alpha, side }, _) if alpha * training.blocks.count() as f64 >= FEWEST_MISSES => {
-                let ((tails, ends), trial) = (tails(&shape.ends(alpha, side, support)), trial(alpha, side));
-                let rival = CLEAR_GAIN * trial.scaled_width(&reaches(&ends, &held_out.spread));
+            (&Goal::Narrowest { alpha, side }, _) => {
+                let (tails, trial) = (tails(&shape.ends(alpha, side, support)), trial(alpha, side));
+                let rival = CLEAR_GAIN
+                    * trial.scaled_width(&reaches(&tails.distances(&training.x, held_out), &held_out.spread));
                 trial.narrowest(subjects, Some(rival), seed.child("shortest")).map_or(Self::Ends(tails), Self::Shortest)
             }
-            (&(Goal::Ends { alpha, side } | Goal::Narrowest { alpha, side }), _) => {
-                Self::Ends(tails(&shape.ends(alpha, side, support)).0)
-            }
+            (&Goal::Ends { alpha, side }, _) => Self::Ends(tails(&shape.ends(alpha, side, support))),
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::study::{
     ColumnType, Columns, Labels, Need, Notes, Outcome, OutcomeType, Reason, Vocabulary, checked_clusters,
     checked_groups,
 };
+use crate::summary::Command;
 use crate::summary::claim::{Basis, Feature, Premises, Target};
 use crate::summary::{Arm, Summary};
 use crate::{Error, Result, Settings};
@@ -277,7 +278,7 @@ impl Calibrator {
             let rows = rows.iter().filter(|&&row| label.is_none_or(|label| outcome.values[row] == label as f64));
             rows.map(|&row| (families.score(row, outcome.values[row]), Weight::fixed(values[row]))).collect()
         };
-        let covers_each_label = settings.covers_each_label(&outcome, &used);
+        let covers_each_label = outcome.covers_each_label(settings, &used);
         let by_label =
             |rows: &Vec<usize>| (0..outcome.spec.labels.len()).map(|label| table(rows, Some(label))).collect();
         let calibrator = Self {
@@ -316,7 +317,8 @@ impl Calibrator {
             ..Arm::default()
         };
         let warnings = too_few("sample", &members, sampler, labels.as_ref(), settings.level()).into_iter().collect();
-        let mut summary = Summary { rows: Reason::tally(&reasons), weighting, warnings, ..header.summary("calibrate") };
+        let mut summary =
+            Summary { rows: Reason::tally(&reasons), weighting, warnings, ..header.summary(Command::Calibrate) };
         (summary.design.cluster_column, summary.design.clusters, summary.arms) =
             (external.cluster.clone(), arm.clusters, vec![arm]);
         Ok((header, calibrator, summary))

@@ -4,6 +4,7 @@ use crate::conformal::{Level, Side};
 use crate::predictor::{Calibration, Score};
 use crate::study::propensity::Source;
 use crate::study::{ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
+use crate::summary::Command;
 use crate::summary::claim::{Premises, Target};
 use crate::summary::{Claim, Summary, Warning};
 use crate::{Columns, IteMethod, Labels, Result, Settings};
@@ -77,7 +78,7 @@ impl Header {
     }
 
     /// A summary with all that the model itself can say.
-    pub fn summary(&self, command: &'static str) -> Summary {
+    pub fn summary(&self, command: Command) -> Summary {
         let carried = |warning: &Warning| Warning {
             message: format!("In the model's study: {}", warning.message),
             ..warning.clone()

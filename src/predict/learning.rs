@@ -1,12 +1,46 @@
 //! What an arm and a plain sample share: how their rows are laid out, described and vouched for.
 
 use crate::conformal::{Side, Weight};
-use crate::predictor::{Layout, Predictor, Scheme};
+use crate::learn::Recipe;
+use crate::plan::{ArmPlan, GroupTraining};
+use crate::predictor::{Layout, Predictor, Procedure, Rows, Scheme};
+use crate::seed::Seed;
 use crate::study::weights::{Weights, effective_size};
-use crate::study::{Cohort, Reason};
+use crate::study::{Cohort, OutcomeSpec, Reason};
 use crate::summary::Arm;
 use crate::summary::claim::{Basis, Feature, Premises, Target, cv_plus_shortfall};
 use crate::{Result, Settings};
+
+/// What the plan makes of the settings for these rows.
+pub(crate) fn procedure(
+    outcome: &OutcomeSpec,
+    settings: &Settings,
+    data: Rows,
+    side: Side,
+    row_seed: Seed,
+) -> Procedure {
+    let (asked, training) = (settings.asked(), settings.group_training.unwrap_or_default());
+    let parts = if training == GroupTraining::Separate { data.groups.count } else { 1 };
+    let ArmPlan { scheme, score, learners, steps } =
+        ArmPlan::new(asked, outcome.kind, data.sampler.size(data.rows), parts, data.x.columns.len());
+    let learner = Recipe {
+        kind: asked.learner,
+        penalty: settings.penalty,
+        custom: settings.custom_learner.clone(),
+        plan: learners,
+    };
+    Procedure {
+        outcome: outcome.learned_as(),
+        learner,
+        score,
+        scheme,
+        training,
+        alpha: asked.alpha,
+        side,
+        row_seed,
+        steps,
+    }
+}
 
 /// The rows of one arm or sample, dealt out for learning. `queries` rows will be predicted for.
 pub(crate) fn lay_out<'a>(
@@ -18,10 +52,10 @@ pub(crate) fn lay_out<'a>(
     queries: usize,
 ) -> Result<Layout<'a>> {
     let seed = settings.seed_for(name);
-    let plan = settings.plan(&cohort.outcome.spec, cohort.rows(rows), side, seed.child("rows"));
-    plan.check_cost(rows.len(), cohort.x.columns.len(), queries)?;
-    let mut layout = Layout::new(plan, cohort.rows(rows), seed);
-    layout.covers_each_label = settings.covers_each_label(&cohort.outcome, rows);
+    let procedure = procedure(&cohort.outcome.spec, settings, cohort.rows(rows), side, seed.child("rows"));
+    procedure.check_cost(rows.len(), cohort.x.columns.len(), queries)?;
+    let mut layout = Layout::new(procedure, cohort.rows(rows), seed);
+    layout.covers_each_label = cohort.outcome.covers_each_label(settings, rows);
     Ok(layout)
 }
 
@@ -39,10 +73,10 @@ pub(crate) fn describe(
         calibration_rows: calibrating.len(),
         effective_size: effective_size(calibrating.iter().map(|&row| weight(row).value())),
         learners: predictor.makeup(),
-        score: predictor.score().unwrap_or(layout.plan.score),
-        calibration: layout.plan.scheme.calibration(),
+        score: predictor.score().unwrap_or(layout.procedure.score),
+        calibration: layout.procedure.scheme.calibration(),
         models: layout.models(),
-        group_training: layout.data.groups.codes.map(|_| layout.plan.training),
+        group_training: layout.data.groups.codes.map(|_| layout.procedure.training),
         clusters: sampler.is_clustered().then(|| sampler.count(&calibrating)),
         covers_each_label: layout.covers_each_label,
         ..Arm::default()
@@ -76,7 +110,7 @@ pub(crate) fn premises(
         (Feature::UnequalWeights, layouts.iter().enumerate().any(is_unequal)),
     ];
     let shortfall = |layout: &Layout| {
-        let Scheme::CvPlus { folds } = layout.plan.scheme else { return 0.0 };
+        let Scheme::CvPlus { folds } = layout.procedure.scheme else { return 0.0 };
         layout
             .data
             .groups
@@ -90,7 +124,7 @@ pub(crate) fn premises(
     let terms = if matches!(target, Target::NewSubjects(Some(_))) { 2.0 } else { 1.0 };
     Premises {
         target,
-        steps: layouts.iter().map(|layout| (layout.plan.scheme.calibration(), layout.plan.score)).collect(),
+        steps: layouts.iter().map(|layout| (layout.procedure.scheme.calibration(), layout.procedure.score)).collect(),
         basis: if settings.estimated { Basis::Estimated } else { basis },
         features: features.into_iter().filter_map(|(feature, has)| has.then_some(feature)).collect(),
         shortfall: terms * layouts.iter().map(shortfall).fold(0.0, f64::max),

@@ -4,16 +4,17 @@ pub(crate) mod external;
 mod header;
 pub(crate) mod learning;
 pub(crate) mod plain;
+pub(crate) mod tally;
 
 pub(crate) use self::header::Header;
 use crate::averages::cate::Expected;
 use crate::conformal::{Interval, Region};
 use crate::learn::Features;
+use crate::predict::tally::Finding;
 use crate::predictor::{Groups, Rows};
 use crate::sampler::Sampler;
 use crate::study::Cohort;
-use crate::summary::figures::Finding;
-use crate::summary::{ArmComparison, Summary};
+use crate::summary::Summary;
 use crate::{Columns, Progress, Result};
 
 pub(crate) const UNSUPPORTED_NOTE: &str = "too few comparable subjects for a bound at this level";
@@ -89,16 +90,14 @@ impl<'a> Request<'a> {
 /// Shows in a `fit` summary what new rows like the study's would get. `answer` predicts for rows of the cohort.
 pub(crate) fn preview(
     summary: &mut Summary,
-    comparisons: &mut [ArmComparison],
     cohort: &Cohort,
     rows: &[usize],
     answer: impl Fn(&[usize]) -> Result<Vec<Answer>>,
 ) -> Result<()> {
-    let (mut rows, count) =
-        (crate::seed::Seed(summary.seed).child("preview").sample(rows, 500), comparisons.len().max(1));
+    let (mut rows, count) = (crate::seed::Seed(summary.seed).child("preview").sample(rows, 500), summary.results.len());
     rows.sort_unstable();
     let answers = answer(&rows)?;
-    summary.tally(&rows, cohort.group_labels(), comparisons, |row, place| {
+    summary.tally(&rows, cohort.group_labels(), |row, place| {
         answers[count * rows.partition_point(|&other| other < row) + place].0.finding()
     });
     let unsupported = answers.chunks(count).filter(|own| own.iter().any(|(_, is_supported)| !is_supported)).count();

@@ -13,6 +13,8 @@ use crate::study::design::Design;
 use crate::study::propensity::Clipped;
 use crate::study::weights::{Audience, Chances, Weights};
 use crate::study::{Cohort, ColumnType, Columns, Need, Notes, Sample, Schema, Shift, check_weights};
+use crate::summary::Command;
+use crate::summary::WeightSource;
 use crate::summary::claim::{Basis, Target};
 use crate::summary::{Arm, Summary, Weighting};
 use crate::{Progress, Result, Settings};
@@ -49,10 +51,9 @@ impl ShiftWeights {
         (
             Self::Column(column.to_owned()),
             Some(Weighting {
-                source: "column",
                 column: Some(column.to_owned()),
                 is_given_estimate: settings.estimated,
-                ..Weighting::default()
+                ..Weighting::of(WeightSource::Column)
             }),
         )
     }
@@ -91,8 +92,8 @@ impl ShiftWeights {
             sampler,
             seed: settings.seed_for("propensity"),
         };
-        let briefed = settings.briefed(&cohort.schema, None, &[]);
-        let (model, (chances, clipped), summary) = Clipped::fit(task, &enrolled, &briefed)?;
+        let for_task = settings.for_task(&cohort.schema.task(None, &[]));
+        let (model, (chances, clipped), summary) = Clipped::fit(task, &enrolled, &for_task)?;
         Ok((
             Self::Estimated(model),
             Some(summary),
@@ -124,8 +125,8 @@ impl Plain {
             Data,
             "under two rows have an event or the full follow-up; choose an earlier `horizon`"
         );
-        let briefed = settings.briefed(&cohort.schema, None, &cohort.outcome.spec.labels);
-        let layout = lay_out(cohort, &briefed, &rows, settings.side, "sample", 0)?;
+        let for_task = settings.for_task(&cohort.schema.task(None, &cohort.outcome.spec.labels));
+        let layout = lay_out(cohort, &for_task, &rows, settings.side, "sample", 0)?;
         let (shift, weighting, values, clipped) = match &sample.shift {
             Shift::None => (ShiftWeights::Equal, None, Vec::new(), 0),
             Shift::Known { column, weights } => {
@@ -159,16 +160,17 @@ impl Plain {
         let mut summary = Summary {
             weighting,
             arms: vec![arm],
+            plan: layout.explain("sample"),
             claim: header.claim.clone(),
-            ..Summary::of_cohort("fit", cohort, settings)
+            ..Summary::of_cohort(Command::Fit, cohort, settings)
         };
-        let group_coverage = review.add_to(&mut summary, &mut []);
+        let group_coverage = review.add_to(&mut summary);
         header.warnings = summary.warnings.clone();
-        preview(&mut summary, &mut [], cohort, &cohort.used, |rows| {
+        preview(&mut summary, cohort, &cohort.used, |rows| {
             plain.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)
         })?;
         group_coverage.add_to(&mut summary);
-        summary.heed_warnings();
+        summary.finish();
         Ok((header, plain, summary))
     }
 

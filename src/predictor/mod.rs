@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod exact;
-pub(crate) mod plan;
+pub(crate) mod procedure;
 pub(crate) mod query;
 pub(crate) mod scorer;
 
@@ -12,9 +12,8 @@ use rayon::prelude::*;
 
 pub(crate) use self::check::Checked;
 use self::exact::ExactRidge;
-use self::plan::Task;
-pub use self::plan::{Calibration, GroupTraining, Score};
-pub(crate) use self::plan::{OutcomeKind, Plan, Scheme};
+use self::procedure::Task;
+pub(crate) use self::procedure::{OutcomeKind, Procedure};
 use self::query::{MemberForecast, View};
 pub(crate) use self::query::{Query, region};
 use self::scorer::Scorer;
@@ -22,6 +21,8 @@ pub(crate) use self::scorer::{BandScore, Families, LabelRow};
 use crate::Result;
 use crate::conformal::{Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum};
 use crate::learn::{Features, Training};
+use crate::plan::Step;
+pub(crate) use crate::plan::{Calibration, Scheme, Score};
 use crate::progress::Stage;
 use crate::sampler::Sampler;
 use crate::seed::Seed;
@@ -128,9 +129,9 @@ impl Calibrated {
     }
 }
 
-/// A plan with its rows dealt out, before anything is learned.
+/// A procedure with its rows dealt out, before anything is learned.
 pub(crate) struct Layout<'a> {
-    pub plan: Plan,
+    pub procedure: Procedure,
     pub data: Rows<'a>,
     /// Whether a discrete outcome is also covered within each true label.
     pub covers_each_label: bool,
@@ -152,15 +153,21 @@ impl CalibrationMass {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(plan: Plan, data: Rows<'a>, seed: Seed) -> Self {
+    pub fn new(procedure: Procedure, data: Rows<'a>, seed: Seed) -> Self {
         let (groups, loose) = data.groups.divide(data.rows);
         Self {
-            tasks: plan.tasks(data.sampler, &groups, &loose, seed.child("layout")),
-            plan,
+            tasks: procedure.tasks(data.sampler, &groups, &loose, seed.child("layout")),
+            procedure,
             data,
             covers_each_label: false,
             seed,
         }
+    }
+
+    /// The plan's steps, for the arm or sample of this name.
+    pub fn explain(&self, name: &str) -> Vec<Step> {
+        let named = |step: &Step| Step { topic: format!("{name}, {}", step.topic), ..step.clone() };
+        self.procedure.steps.iter().map(named).collect()
     }
 
     pub fn models(&self) -> usize {
@@ -176,7 +183,7 @@ impl<'a> Layout<'a> {
         let groups = self.data.groups.divide(&self.calibration_rows()).0;
         CalibrationMass {
             totals: groups.iter().map(|rows| WeightSum::of(rows.iter().map(|&row| weight(row)))).collect(),
-            scheme: self.plan.scheme,
+            scheme: self.procedure.scheme,
         }
     }
 
@@ -186,9 +193,9 @@ impl<'a> Layout<'a> {
         // Collecting before `?` reports the first error in order, whichever thread met one first.
         let members: Vec<Result<Member>> = self.tasks.par_iter().with_max_len(1).enumerate().map(member).collect();
         Ok(Predictor {
-            outcome: self.plan.outcome,
-            scheme: self.plan.scheme,
-            covered_labels: match self.plan.outcome {
+            outcome: self.procedure.outcome,
+            scheme: self.procedure.scheme,
+            covered_labels: match self.procedure.outcome {
                 OutcomeKind::Discrete { labels } if self.covers_each_label => labels,
                 _ => 0,
             },
@@ -197,7 +204,7 @@ impl<'a> Layout<'a> {
     }
 
     fn member(&self, task: &Task, y: &[f64], seed: Seed) -> Result<Member> {
-        let (Rows { x, groups, sampler, .. }, plan) = (self.data, &self.plan);
+        let (Rows { x, groups, sampler, .. }, procedure) = (self.data, &self.procedure);
         let by_group = |scored: Vec<Held>| {
             let mut held: Vec<Vec<Held>> = (0..groups.count).map(|_| Vec::new()).collect();
             for (draw, scored) in scored.into_iter().enumerate() {
@@ -206,9 +213,9 @@ impl<'a> Layout<'a> {
             held.iter_mut().for_each(|held| held.sort_by(|a, b| a.score.total_cmp(&b.score)));
             held
         };
-        let (model, held) = if plan.scheme.is_closed_form() {
+        let (model, held) = if procedure.scheme.is_closed_form() {
             let (pilot, rows) = (task.train.len(), [&task.train[..], &task.calibrate].concat());
-            let (mut ridge, left_out) = ExactRidge::fit(x, y, &rows, pilot, plan.learner.penalty, plan.side)?;
+            let (mut ridge, left_out) = ExactRidge::fit(x, y, &rows, pilot, procedure.learner.penalty, procedure.side)?;
             let scored = |(&row, &residual): (&usize, &f64)| Held {
                 row,
                 draw: 0,
@@ -227,7 +234,7 @@ impl<'a> Layout<'a> {
             }
             (Model::Exact(Box::new(ridge)), held)
         } else {
-            let scorer = Scorer::fit(plan, &Training::of(x, &task.train, sampler), &gather(y, &task.train), seed)?;
+            let scorer = Scorer::fit(procedure, &Training::of(x, &task.train, sampler), &gather(y, &task.train), seed)?;
             let score = |rows: &[usize]| {
                 let families = scorer.families(&x.select(rows))?;
                 let scored = |(k, &row): (usize, &usize)| {

@@ -1,10 +1,10 @@
 //! A learner and a score: together they give each row a family of regions.
 
-use super::{OutcomeKind, Plan, Score};
+use super::{OutcomeKind, Procedure, Score};
 use crate::Result;
 use crate::conformal::{Band, Edge, Interval, LabelScore, Side};
-use crate::learn::spending::KNOTS;
-use crate::learn::{Classifier, Features, Forecast, Goal, LearnerKind, Method, Regressor, Training};
+use crate::learn::noise::spending::KNOTS;
+use crate::learn::{Classifier, Features, Forecast, Goal, Method, Regressor, Training};
 use crate::seed::Seed;
 
 /// How a forecast becomes a band.
@@ -20,13 +20,12 @@ pub(crate) enum BandScore {
 }
 
 impl BandScore {
-    /// Scaled stands in for shortest until a model has reached that goal. The score of a named learner does not
-    /// depend on the data.
-    fn new(plan: &Plan) -> (Self, Goal) {
-        let Plan { alpha, side, .. } = *plan;
-        match plan.score {
+    /// Scaled stands in for shortest until a model has reached that goal.
+    fn new(procedure: &Procedure) -> (Self, Goal) {
+        let Procedure { alpha, side, .. } = *procedure;
+        match procedure.score {
             Score::Shortest => (Self::Scaled, Goal::Shortest { alpha, side }),
-            Score::Auto if plan.learner.kind == LearnerKind::Auto => (Self::Scaled, Goal::Narrowest { alpha, side }),
+            Score::Auto => (Self::Scaled, Goal::Narrowest { alpha, side }),
             Score::Residual => (Self::Residual, Goal::Spread),
             Score::Cqr => (Self::Cqr, Goal::Quantiles(vec![side.tail(alpha), 1.0 - side.tail(alpha)])),
             Score::Adaptive => {
@@ -40,7 +39,7 @@ impl BandScore {
                     .collect();
                 (Self::Adaptive(knots), Goal::Quantiles(levels))
             }
-            Score::Auto | Score::Scaled | Score::Threshold => (Self::Scaled, Goal::Ends { alpha, side }),
+            Score::Scaled | Score::Threshold => (Self::Scaled, Goal::Ends { alpha, side }),
         }
     }
 
@@ -155,12 +154,12 @@ pub(crate) enum Scorer {
 }
 
 impl Scorer {
-    pub fn fit(plan: &Plan, training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
-        let side = plan.side;
-        Ok(match plan.outcome {
+    pub fn fit(procedure: &Procedure, training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
+        let side = procedure.side;
+        Ok(match procedure.outcome {
             OutcomeKind::Continuous => {
-                let (score, goal) = BandScore::new(plan);
-                let model = Regressor::fit_among(plan.scheme.models(), &plan.learner, &goal, training, y, seed)?;
+                let (score, goal) = BandScore::new(procedure);
+                let model = Regressor::fit(&procedure.learner, &goal, training, y, seed)?;
                 Self::Bands {
                     score: if model.is_shortest() { BandScore::Shortest(KNOTS.into()) } else { score },
                     model,
@@ -169,12 +168,8 @@ impl Scorer {
             }
             OutcomeKind::Discrete { labels } => {
                 let y: Vec<u8> = y.iter().map(|&label| label as u8).collect();
-                let method = match Method::of(&plan.learner) {
-                    Method::Blend => Method::Smallest { alpha: plan.alpha },
-                    method => method,
-                };
-                let model = Classifier::fit(method, training, &y, labels, seed)?;
-                Self::Labels { model, score: plan.score.for_labels(), side, seed: plan.row_seed }
+                let model = Classifier::fit(Method::of(&procedure.learner), training, &y, labels, seed)?;
+                Self::Labels { model, score: procedure.score.for_labels(), side, seed: procedure.row_seed }
             }
         })
     }

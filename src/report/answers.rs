@@ -15,15 +15,15 @@ const MOST_LISTED_LEVELS: usize = 4;
 pub(super) fn of(contrast: Contrast) -> Facts {
     let summary = contrast.summary;
     let answers = [
-        ("Average", contrast.average.map(|found| average(contrast, found))),
-        ("Variation", contrast.heterogeneity.map(|found| variation(summary, found))),
-        ("Shares", contrast.shares.map(|found| shares(contrast, found))),
+        ("Average", contrast.results.average_effect.as_ref().map(|found| average(contrast, found))),
+        ("Variation", contrast.results.heterogeneity.as_ref().map(|found| variation(summary, found))),
+        ("Shares", contrast.results.shares.as_ref().map(|found| shares(contrast, found))),
         (if summary.is_causal() { "Individuals" } else { "Results" }, Some(individuals::describe(contrast))),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
-        ("Rule", contrast.policy.map(|found| rule(contrast, found))),
+        ("Rule", contrast.results.policy.as_ref().map(|found| rule(contrast, found))),
     ];
     let names = std::iter::once("Subgroups").chain(std::iter::repeat(""));
-    let subgroups = names.zip(subgroups(summary, contrast.subgroups));
+    let subgroups = names.zip(subgroups(summary, &contrast.results.subgroups));
     answers.into_iter().filter_map(|(name, answer)| Some((name, answer?))).chain(subgroups).collect()
 }
 

@@ -17,7 +17,7 @@ pub(super) fn sections(summary: &Summary) -> Vec<Section> {
 }
 
 fn overlap(contrast: Contrast) -> Option<Section> {
-    let arms = <&[_; 2]>::try_from(&contrast.diagnostics?.overlap[..]).ok()?;
+    let arms = <&[_; 2]>::try_from(&contrast.results.diagnostics.as_ref()?.overlap[..]).ok()?;
     let [control, treated] =
         arms.each_ref().map(|arm| format!("from {:.3} to {:.3} (median {:.3})", arm.lowest, arm.highest, arm.median));
     let text = format!("Propensities run {control} among controls, and {treated} among the treated.");
@@ -35,7 +35,7 @@ pub(super) fn is_reweighted(balance: &[Balance]) -> bool {
 }
 
 fn balance(contrast: Contrast) -> Option<Section> {
-    let balance = &contrast.diagnostics?.balance;
+    let balance = &contrast.results.diagnostics.as_ref()?.balance;
     let worst = |difference: fn(&Balance) -> f64| {
         let worst = balance.iter().max_by(|a, b| difference(a).abs().total_cmp(&difference(b).abs()))?;
         Some(format!("{:.2} ({})", difference(worst).abs(), covariate(worst)))
@@ -114,13 +114,13 @@ fn groups(summary: &Summary) -> Option<Section> {
 fn sensitivity(contrast: Contrast) -> Option<Section> {
     let row =
         |name: &str, cells: &mut dyn Iterator<Item = String>| std::iter::once(name.to_owned()).chain(cells).collect();
-    let rungs = Some(contrast.sensitivity).filter(|rungs| !rungs.is_empty())?;
+    let rungs = Some(&contrast.results.sensitivity).filter(|rungs| !rungs.is_empty())?;
     let ladder = vec![
         row("odds moved by a factor (gamma)", &mut rungs.iter().map(|rung| rung.gamma.to_string())),
         row("intervals that exclude 0, %", &mut rungs.iter().map(|rung| format!("{:.1}", 100.0 * rung.excludes_zero))),
     ];
     let mut strongest: Vec<&Balance> =
-        contrast.diagnostics.iter().flat_map(|diagnostics| &diagnostics.balance).collect();
+        contrast.results.diagnostics.iter().flat_map(|diagnostics| &diagnostics.balance).collect();
     strongest.sort_by(|a, b| b.odds_factor.total_cmp(&a.odds_factor));
     let factors = list(
         strongest.iter().take(4).map(|balance| format!("{} ({})", number(balance.odds_factor), balance.covariate)),

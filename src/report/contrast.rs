@@ -1,52 +1,24 @@
 //! One treated arm against the control, and the words for its arms, outcome and effects.
 
 use super::given;
-use crate::summary::{
-    AverageEffect, Diagnostics, Estimate, Heterogeneity, Intervals, Policy, Sensitivity, Shares, Subgroup, Summary,
-};
+use crate::summary::WeightSource;
+use crate::summary::{ArmComparison, AverageEffect, Estimate, Summary};
 use crate::words::{number, shorten};
 use crate::{Better, OutcomeType};
 
-/// A comparison's results, whether the summary has them as its own or among its `comparisons`.
+/// A comparison's results, in their summary.
 #[derive(Clone, Copy)]
 pub(super) struct Contrast<'a> {
     pub summary: &'a Summary,
     /// Its position among the comparisons. The treated arm's is one more.
     pub place: usize,
-    pub intervals: &'a Intervals,
-    pub average: Option<&'a AverageEffect>,
-    pub heterogeneity: Option<&'a Heterogeneity>,
-    pub subgroups: &'a [Subgroup],
-    pub shares: Option<&'a Shares>,
-    pub policy: Option<&'a Policy>,
-    pub diagnostics: Option<&'a Diagnostics>,
-    pub sensitivity: &'a [Sensitivity],
+    pub results: &'a ArmComparison,
 }
 
 impl Summary {
     /// At least one, even if there is no treatment.
     pub(super) fn contrasts(&self) -> Vec<Contrast<'_>> {
-        // The two records name these fields alike.
-        macro_rules! contrast {
-            ($place:expr, $results:expr) => {
-                Contrast {
-                    summary: self,
-                    place: $place,
-                    intervals: &$results.intervals,
-                    average: $results.average_effect.as_ref(),
-                    heterogeneity: $results.heterogeneity.as_ref(),
-                    subgroups: &$results.subgroups,
-                    shares: $results.shares.as_ref(),
-                    policy: $results.policy.as_ref(),
-                    diagnostics: $results.diagnostics.as_ref(),
-                    sensitivity: &$results.sensitivity,
-                }
-            };
-        }
-        if self.comparisons.is_empty() {
-            return vec![contrast!(0, self)];
-        }
-        self.comparisons.iter().enumerate().map(|(place, comparison)| contrast!(place, comparison)).collect()
+        self.results.iter().enumerate().map(|(place, results)| Contrast { summary: self, place, results }).collect()
     }
 
     pub(super) fn is_causal(&self) -> bool {
@@ -67,14 +39,14 @@ impl Summary {
 
     /// Whether the design itself rules out hidden confounding.
     pub(super) fn is_randomized(&self) -> bool {
-        self.is_simple_trial() || self.weighting.as_ref().is_some_and(|source| source.source == "strata")
+        self.is_simple_trial() || self.weighting.as_ref().is_some_and(|source| source.kind == WeightSource::Strata)
     }
 
     /// Whether the arms' labels say no more than treated or not.
     pub(super) fn has_plain_arms(&self) -> bool {
         let labels: Vec<String> = self.arm_labels.iter().map(|label| label.to_lowercase()).collect();
         let plain = [["0", "1"], ["0.0", "1.0"], ["false", "true"], ["no", "yes"], ["control", "treated"]];
-        self.comparisons.is_empty() && (labels.is_empty() || plain.iter().any(|plain| labels == plain))
+        !self.lists_arms && (labels.is_empty() || plain.iter().any(|plain| labels == plain))
     }
 
     /// What the subjects of an arm get, for use in a sentence. The control is arm 0.
@@ -172,7 +144,7 @@ impl Contrast<'_> {
 
     /// A section's title, which names the arm if there are several.
     pub fn title(&self, title: &str) -> String {
-        if self.summary.comparisons.len() > 1 { format!("{title} ({})", self.treatment()) } else { title.to_owned() }
+        if self.summary.results.len() > 1 { format!("{title} ({})", self.treatment()) } else { title.to_owned() }
     }
 }
 

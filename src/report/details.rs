@@ -30,7 +30,7 @@ fn with_unit(summary: &Summary, name: &str) -> String {
 }
 
 fn average(contrast: Contrast) -> Option<Section> {
-    let (summary, average) = (contrast.summary, contrast.average?);
+    let (summary, average) = (contrast.summary, contrast.results.average_effect.as_ref()?);
     let mean = match summary.design.horizon {
         Some(_) => "restricted mean",
         None if summary.is_binary() => summary.risk_word(),
@@ -59,7 +59,7 @@ fn average(contrast: Contrast) -> Option<Section> {
 pub(super) const FIFTHS: [&str; 5] = ["lowest", "second", "third", "fourth", "highest"];
 
 fn variation(contrast: Contrast) -> Option<Section> {
-    let (summary, found) = (contrast.summary, contrast.heterogeneity?);
+    let (summary, found) = (contrast.summary, contrast.results.heterogeneity.as_ref()?);
     let drivers = found.drivers.iter().take(MOST_DRIVERS);
     let drivers: Vec<String> =
         drivers.map(|driver| format!("{} ({})", driver.covariate, p_value(driver.p_value))).collect();
@@ -78,8 +78,8 @@ fn variation(contrast: Contrast) -> Option<Section> {
 }
 
 fn subgroups(contrast: Contrast) -> Option<Section> {
-    let Contrast { summary, subgroups, .. } = contrast;
-    let average = contrast.average.filter(|_| !subgroups.is_empty())?;
+    let (summary, subgroups) = (contrast.summary, &contrast.results.subgroups);
+    let average = contrast.results.average_effect.as_ref().filter(|_| !subgroups.is_empty())?;
     let rows = subgroups.iter().take(MOST_SUBGROUPS).map(|subgroup| {
         let [_, effect, limits] = match &subgroup.effect {
             Some(effect) => effect_row(summary, "", effect),
@@ -97,7 +97,7 @@ fn subgroups(contrast: Contrast) -> Option<Section> {
 }
 
 fn shares(contrast: Contrast) -> Option<Section> {
-    let (summary, shares) = (contrast.summary, contrast.shares?);
+    let (summary, shares) = (contrast.summary, contrast.results.shares.as_ref()?);
     let margin = if summary.margin > 0.0 { format!(" by more than {}", given(summary.margin)) } else { String::new() };
     let rows = directions(summary).into_iter().zip([shares.raised, shares.lowered]);
     let rows = rows.map(|(direction, limits)| [format!("{direction}{margin}"), share_ends(limits).join(" to ")]);
@@ -111,7 +111,7 @@ fn shares(contrast: Contrast) -> Option<Section> {
 }
 
 fn rule(contrast: Contrast) -> Option<Section> {
-    let (summary, policy) = (contrast.summary, contrast.policy?);
+    let (summary, policy) = (contrast.summary, contrast.results.policy.as_ref()?);
     let text = format!(
         "The rule treats a subject whose expected gain exceeds {}{}{}. That is {} of this study.",
         given(summary.effect_scale() * policy.cost),

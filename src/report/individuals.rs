@@ -2,16 +2,17 @@
 
 use super::contrast::Contrast;
 use super::given;
+use crate::summary::Command;
 use crate::summary::{Intervals, Selection, Signs, Summary};
 use crate::words::{count, counted, number, percent};
 use crate::{Better, Side, Sign};
 
 pub(super) fn describe(contrast: Contrast) -> String {
-    let Contrast { summary, intervals, .. } = contrast;
+    let (summary, intervals) = (contrast.summary, &contrast.results.intervals);
     let outcome = summary.outcome_name();
     let what = match (&intervals.signs, intervals.mean_set_size) {
         (Some(_), _) => "intervals for their own effect".to_owned(),
-        (_, Some(_)) if summary.command == "analyze" => format!("sets for the missing value of {outcome}"),
+        (_, Some(_)) if summary.kind == Command::Analyze => format!("sets for the missing value of {outcome}"),
         (_, Some(_)) if summary.is_causal() => {
             format!("sets for {outcome} in each arm (the figures are for the treated one)")
         }
@@ -20,7 +21,7 @@ pub(super) fn describe(contrast: Contrast) -> String {
     };
     let (rows, level) = (count(intervals.rows), percent(1.0 - summary.alpha));
     let whom = if summary.is_causal() { "subjects" } else { "rows" };
-    let lead = if summary.command == "fit" {
+    let lead = if summary.kind == Command::Fit {
         format!("New {whom} get {level} {what}; {rows} of the study's were tried as new.")
     } else {
         format!("{rows} {whom} have {level} {what}.")
@@ -62,9 +63,9 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
         count(signs.raises),
         count(signs.lowers)
     );
-    let can_select = summary.command == "analyze"
+    let can_select = summary.kind == Command::Analyze
         && summary.selection.is_none()
-        && summary.comparisons.is_empty()
+        && !summary.lists_arms
         && summary.design.clusters.is_none()
         && summary.design.horizon.is_none()
         && !summary.is_binary();

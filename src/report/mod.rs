@@ -31,6 +31,7 @@ enum Topic {
     Dropout,
     Baseline,
     Method,
+    Plan,
     Overlap(usize),
     Balance(usize),
     Coverage,

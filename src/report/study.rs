@@ -1,12 +1,16 @@
 //! The sections that describe a study: its rows, its design, its subjects, and how it was learned.
 
-use super::{Block, Facts, Section, Topic, given, p_value, table};
-use crate::summary::{Arm, ArmDropout, Characteristic, Description, FollowUp, NewSubjects, Summary, Weighting};
+use super::{Block, Facts, Section, Topic, capitalized, given, p_value, table};
+use crate::summary::Command;
+use crate::summary::WeightSource;
+use crate::summary::{Arm, ArmDropout, Characteristic, Description, FollowUp, NewSubjects, Step, Summary, Weighting};
 use crate::words::{count, counted, date, list, number, percent};
 use crate::{Calibration, Population, PropensityModel};
 
 pub(super) fn sections(summary: &Summary) -> impl Iterator<Item = Section> {
-    [follow_up(summary), dropout(summary), Some(method(summary)), baseline(summary)].into_iter().flatten()
+    [follow_up(summary), dropout(summary), Some(method(summary)), plan(summary), baseline(summary)]
+        .into_iter()
+        .flatten()
 }
 
 /// The rows and the design in brief, and whatever was left out.
@@ -53,7 +57,7 @@ pub(super) fn weighting(summary: &Summary, source: &Weighting) -> String {
         (_, Some(model), _) => format!("estimated out-of-fold by the {model} model"),
         (.., Some(value)) if source.is_given_estimate => format!("{known}, {value}"),
         (.., Some(value)) => format!("known to be {value}"),
-        _ if source.source == "strata" => format!("each arm's share in each block of {column}"),
+        _ if source.kind == WeightSource::Strata => format!("each arm's share in each block of {column}"),
         _ if source.arms.is_empty() => format!("{known} in the column {column}"),
         _ => {
             let chance = |(arm, own): (usize, &Weighting)| {
@@ -121,7 +125,7 @@ fn arm_sizes(summary: &Summary, arm: &Arm) -> String {
 
 fn method(summary: &Summary) -> Section {
     let mut facts = outline(summary);
-    if matches!(summary.command, "analyze" | "fit") {
+    if matches!(summary.kind, Command::Analyze | Command::Fit) {
         facts.push((
             "Covariates",
             if summary.covariates.is_empty() { "none".to_owned() } else { list(&summary.covariates, 20) },
@@ -133,16 +137,23 @@ fn method(summary: &Summary) -> Section {
     facts.extend((!summary.levels.is_empty()).then(|| ("Steps", list(steps, 12))));
     let name = if summary.is_causal() { "Propensity" } else { "Weights" };
     facts.extend(summary.weighting.as_ref().map(|source| (name, weighting(summary, source))));
-    for arm in &summary.arms {
-        let name = match arm.name {
-            "control" => "Controls",
-            "treated" => "Treated",
-            _ => "Sample",
+    for (place, arm) in summary.arms.iter().enumerate() {
+        let name = match place {
+            _ if !summary.is_causal() => "Sample",
+            0 => "Controls",
+            _ => "Treated",
         };
         facts.extend([(name, arm_sizes(summary, arm)), ("", recipe(arm))]);
     }
     facts.extend(summary.new_subjects.as_ref().map(|method| ("New subjects", new_subjects(method))));
     Topic::Method.section("Data and method", vec![Block::Facts(facts)])
+}
+
+fn plan(summary: &Summary) -> Option<Section> {
+    let step = |step: &Step| {
+        Block::Paragraph(format!("{}: {}, since {}.", capitalized(&step.topic), step.choice, step.reason))
+    };
+    (!summary.plan.is_empty()).then(|| Topic::Plan.section("The plan", summary.plan.iter().map(step).collect()))
 }
 
 pub(super) fn censoring_model(model: PropensityModel) -> String {

@@ -39,7 +39,7 @@ fn asymptotic(summary: &Summary) -> Option<String> {
     let ignored =
         if summary.gamma > 1.0 { format!(" They ignore `gamma={}`.", given(summary.gamma)) } else { String::new() };
     let text = format!("Averages, tests, shares and gains are asymptotic, and lack that guarantee.{ignored}");
-    summary.contrasts().iter().any(|contrast| contrast.average.is_some()).then_some(text)
+    summary.contrasts().iter().any(|contrast| contrast.results.average_effect.is_some()).then_some(text)
 }
 
 pub(super) fn brief(summary: &Summary, spelling: Spelling) -> Vec<Section> {
@@ -49,7 +49,7 @@ pub(super) fn brief(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         claims.push(("More", spelling.apply("`verbose` shows the method, the checks and each result's own claim.")));
     }
     let claim =
-        Topic::Claim.section(if summary.comparisons.len() > 1 { "All arms" } else { "" }, vec![Block::Facts(claims)]);
+        Topic::Claim.section(if summary.results.len() > 1 { "All arms" } else { "" }, vec![Block::Facts(claims)]);
     alarms.into_iter().chain(findings(summary, spelling)).chain([claim]).chain(warnings).collect()
 }
 

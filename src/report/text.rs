@@ -2,26 +2,23 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use textwrap::{Options, WordSplitter};
+
 use super::{Block, Section, Topic, summary};
 use crate::Spelling;
 use crate::simulate::Comparison;
 use crate::summary::{Summary, Warning};
-use crate::words::shorten;
+use crate::words::{printable, shorten};
 
 const WIDTH: usize = 100;
 /// Longer tables are for the page and the JSON.
 const MOST_TABLE_ROWS: usize = 30;
 
 fn wrapped(f: &mut Formatter<'_>, lead: &str, text: &str) -> fmt::Result {
-    let (indent, mut line) = (lead.chars().count(), lead.to_owned());
-    for word in shorten(text, usize::MAX - 1).split_whitespace() {
-        if line.chars().count() > indent && line.chars().count() + word.chars().count() >= WIDTH {
-            writeln!(f, "{line}")?;
-            line = " ".repeat(indent);
-        }
-        line = format!("{line} {word}");
-    }
-    writeln!(f, "{line}")
+    let (first, rest) = (format!("{lead} "), " ".repeat(lead.len() + 1));
+    let options = Options::new(WIDTH).initial_indent(&first).subsequent_indent(&rest);
+    let options = options.word_splitter(WordSplitter::NoHyphenation).break_words(false);
+    writeln!(f, "{}", textwrap::fill(&printable(text), options))
 }
 
 fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], spelling: Spelling) -> fmt::Result {
@@ -77,7 +74,7 @@ impl Summary {
         fmt::from_fn(|f| self.spelled(spelling).write_in_full(f, spelling)).to_string()
     }
 
-    pub(super) fn spelled(&self, spelling: Spelling) -> Self {
+    pub(crate) fn spelled(&self, spelling: Spelling) -> Self {
         let mut spelled = self.clone();
         spelled.spell(spelling);
         spelled

@@ -7,11 +7,10 @@ use std::sync::Arc;
 pub(crate) use self::refusals::Job;
 use crate::choice::choice;
 use crate::conformal::{Level, Side};
-use crate::learn::{Learner, LearnerKind, PropensityModel, Recipe};
-use crate::predictor::{Calibration, GroupTraining, Plan, Rows, Scheme, Score};
+use crate::learn::{Learner, Task};
+use crate::plan::{Asked, Calibration, Custom, GroupTraining, LearnerKind, PropensityModel, Score};
 use crate::progress::Progress;
 use crate::seed::Seed;
-use crate::study::{Outcome, OutcomeSpec, OutcomeType, Schema};
 
 choice! {
     /// How to bound the effect on a subject who has neither outcome.
@@ -217,24 +216,12 @@ impl Settings {
         Level { alpha: self.alpha, gamma: self.gamma }
     }
 
-    /// Whether the outcome of these rows is to be covered within each of its labels.
-    pub(crate) fn covers_each_label(&self, outcome: &Outcome, rows: &[usize]) -> bool {
-        let is_rare = || {
-            let events = crate::stats::mean(rows.iter().map(|&row| outcome.values[row]));
-            events.min(1.0 - events) < 2.0 * self.alpha
-        };
-        match self.label_coverage {
-            LabelCoverage::Auto => outcome.spec.labels.len() == 2 && is_rare(),
-            coverage => coverage == LabelCoverage::Each,
-        }
-    }
-
     /// These settings, with the custom models told which covariates, arm and labels they will see.
-    pub(crate) fn briefed(&self, schema: &Schema, arm: Option<(usize, &str)>, labels: &[String]) -> Self {
-        let brief = |learner: &Arc<dyn Learner>| schema.task(arm, labels).brief(learner);
+    pub(crate) fn for_task(&self, task: &Task) -> Self {
+        let told = |learner: &Arc<dyn Learner>| learner.for_task(task).unwrap_or_else(|| learner.clone());
         Self {
-            custom_learner: self.custom_learner.as_ref().map(brief),
-            custom_propensity: self.custom_propensity.as_ref().map(brief),
+            custom_learner: self.custom_learner.as_ref().map(told),
+            custom_propensity: self.custom_propensity.as_ref().map(told),
             ..self.clone()
         }
     }
@@ -243,35 +230,18 @@ impl Settings {
         Seed(self.seed).child(task)
     }
 
-    /// Settles every `auto` that depends on the size of the data alone.
-    pub(crate) fn plan(&self, outcome: &OutcomeSpec, data: Rows, side: Side, row_seed: Seed) -> Plan {
-        let (rows, units) = (data.rows.len(), data.sampler.count(data.rows));
-        let split =
-            Scheme::Split { train_fraction: self.train_fraction.unwrap_or(0.75), splits: self.splits.unwrap_or(1) };
-        let cv_plus = Scheme::CvPlus { folds: self.folds.unwrap_or(Scheme::usual_folds(rows)).min(units) };
+    /// What the user has fixed of an arm's method.
+    pub(crate) fn asked(&self) -> Asked {
         let custom = self.custom_learner.as_ref();
-        let scheme = match self.calibration {
-            Calibration::Auto if self.train_fraction.is_some() || self.splits.is_some() => split,
-            Calibration::Auto if self.folds.is_none() && custom.is_some_and(|learner| learner.is_prefit()) => {
-                Scheme::Split { train_fraction: 0.0, splits: 1 }
-            }
-            Calibration::Auto if self.folds.is_some() || Scheme::prefers_folds(rows, units) => cv_plus,
-            Calibration::Auto | Calibration::Split => split,
-            Calibration::CvPlus => cv_plus,
-            Calibration::JackknifePlus if self.is_plain_ridge() && outcome.is_continuous() => Scheme::RidgeJackknife,
-            Calibration::JackknifePlus => Scheme::LeaveOneOut,
-            Calibration::Full => Scheme::RidgeFull,
-        };
-        let score = match self.score {
-            Score::Auto if scheme.is_closed_form() => Score::Residual,
-            // Rounding to whole steps shortens scaled intervals by about a step, and the shortest ones not at all.
-            Score::Auto if outcome.kind == OutcomeType::Ordinal && custom.is_none() => Score::Scaled,
-            Score::Auto if outcome.is_continuous() => custom.map_or(Score::Auto, |learner| learner.score()),
-            score => score,
-        };
-        let kind = if self.is_linear() { LearnerKind::Linear } else { self.learner };
-        let learner = Recipe { kind, penalty: self.penalty, custom: self.custom_learner.clone() };
-        let training = self.group_training.unwrap_or_default();
-        Plan { outcome: outcome.learned_as(), learner, score, scheme, training, alpha: self.alpha, side, row_seed }
+        Asked {
+            learner: if self.is_linear() { LearnerKind::Linear } else { self.learner },
+            custom: custom.map(|learner| Custom { is_prefit: learner.is_prefit(), score: learner.score() }),
+            score: self.score,
+            calibration: self.calibration,
+            train_fraction: self.train_fraction,
+            folds: self.folds,
+            splits: self.splits,
+            alpha: self.alpha,
+        }
     }
 }

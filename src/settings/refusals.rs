@@ -1,9 +1,8 @@
 //! The refusal of settings that are out of range, or whose combination has no meaning.
 
-use super::{Dropout, IteMethod, LabelCoverage, Population, Settings};
+use super::{Dropout, IteMethod, Population, Settings};
 use crate::error::ensure;
-use crate::study::{Assignment, Chance, Cohort, OutcomeSpec};
-use crate::{Calibration, LearnerKind, PropensityModel, Result, Score, Side, Study};
+use crate::{Calibration, LearnerKind, PropensityModel, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Job {
@@ -155,80 +154,6 @@ impl Settings {
             "`propensity_model` has no meaning {because}"
         );
         ensure!(self.propensity_clip.is_none(), Settings, "`propensity_clip` has no meaning {because}");
-        Ok(())
-    }
-
-    pub(crate) fn check_outcome(&self, outcome: &OutcomeSpec) -> Result<()> {
-        let (what, score) = (format!("the outcome '{}', which is {}", outcome.name, outcome.kind), self.score);
-        let (is_continuous, has_effect) = (outcome.is_continuous(), outcome.has_effect());
-        let fits = matches!(score, Score::Auto | Score::Adaptive) || is_continuous != (score == Score::Threshold);
-        ensure!(fits, Settings, "`score={score}` has no meaning for {what}");
-        for (flag, is_given, applies) in [
-            ("`calibration=full`", self.calibration == Calibration::Full, is_continuous),
-            ("`ite_method=correlated`", self.ite_method == IteMethod::Correlated, is_continuous),
-            ("`ite_method`", self.ite_method != IteMethod::Auto, has_effect),
-            ("`side`", self.side != Side::Both, has_effect),
-            ("`select`", self.select.is_some(), has_effect),
-            ("`gamma_values`", self.gamma_values, has_effect),
-            ("`margin`", self.margin.is_some(), has_effect),
-            ("`better`", self.better.is_some(), has_effect),
-            ("`label_coverage`", self.label_coverage != LabelCoverage::Auto, !is_continuous),
-        ] {
-            ensure!(!is_given || applies, Settings, "{flag} has no meaning for {what}");
-        }
-        Ok(())
-    }
-
-    pub(crate) fn check_for(&self, job: Job, cohort: &Cohort) -> Result<()> {
-        self.check(job)?;
-        ensure!(
-            self.group_training.is_none() || cohort.groups.is_some(),
-            Settings,
-            "`group_training` has no meaning without `group`"
-        );
-        ensure!(
-            cohort.clusters.is_none() || !matches!(self.calibration, Calibration::JackknifePlus | Calibration::Full),
-            Settings,
-            "`calibration={}` leaves out single rows, so it cannot go with `cluster`; use `calibration=cv-plus`",
-            self.calibration
-        );
-        self.check_outcome(&cohort.outcome.spec)
-    }
-
-    pub(crate) fn check_study(&self, job: Job, study: &Study) -> Result<()> {
-        let cohort = &study.cohort;
-        self.check_for(job, cohort)?;
-        let is_given = |chance: &Chance| matches!(chance, Chance::Column(..));
-        let has_column = match &study.assignment {
-            Assignment::Treated(chance) => is_given(chance),
-            Assignment::Each(chances) => chances.iter().any(is_given),
-            Assignment::Unknown | Assignment::Blocks(..) => false,
-        };
-        self.check_estimated(has_column || cohort.survey.is_some())?;
-        let what = &cohort.outcome.spec;
-        ensure!(
-            study.subgroups.is_empty() || what.has_effect(),
-            Settings,
-            "`by` has no meaning for the outcome '{}', which is classes",
-            what.name
-        );
-        for (flag, is_given) in [
-            ("`cluster`", cohort.clusters.is_some()),
-            ("`status`", what.horizon.is_some()),
-            ("`weight`", cohort.survey.is_some()),
-            ("`arms`", study.is_long),
-        ] {
-            ensure!(self.select.is_none() || !is_given, Settings, "`select` has no guarantee with {flag}");
-        }
-        if study.arm_count() > 2 {
-            ensure!(self.population == Population::All, Settings, "`population` is not built for several `arms`");
-            let is_nested = matches!(self.ite_method, IteMethod::NestedExact | IteMethod::NestedInexact);
-            ensure!(
-                self.gamma == 1.0 || !is_nested,
-                Settings,
-                "with several `arms`, the nested methods cannot withstand `gamma`; use `ite_method=naive`"
-            );
-        }
         Ok(())
     }
 

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 
 use crate::Study;
 use crate::learn::bart::Bart;
-use crate::learn::forest::columns_per_split;
 use crate::learn::trees::{Binned, Binner, Cell, Growth, Partition, Sample, grow};
 use crate::learn::{Features, Moments, Training, Units};
 use crate::seed::{Seed, Stream};
@@ -32,13 +31,14 @@ impl HonestTree {
             .iter()
             .map(|&row| Sample { row: row as u32, cell: Cell(cell(row).map(|sum| (sum / unit) as f32)) })
             .collect();
+        let columns = x.axes.len();
         let growth = Growth {
             leaves: 256,
             lightest_leaf: 5.0,
             shrinkage: 0.0,
-            columns_per_split: columns_per_split(x.axes.len()),
+            columns_per_split: (columns.isqrt() + 20).max(columns / 3).min((2 * columns).div_ceil(3)),
         };
-        let (partition, leaves) = grow(x, &mut samples, &growth, stream);
+        let (partition, leaves) = grow(x, &Vec::from_iter(0..columns), &mut samples, &growth, stream);
         let (mut sums, routes) = (vec![[0.0; 3]; leaves.len()], partition.leaves(x));
         for &row in filling {
             let ([gradient, weight], sum) = (cell(row), &mut sums[usize::from(routes[row])]);

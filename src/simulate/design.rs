@@ -25,7 +25,7 @@ pub(super) struct Design {
 }
 
 /// What chance then makes of a design, likewise.
-pub(super) struct Fates {
+pub(super) struct Attrition {
     pub is_missing: Vec<bool>,
     pub censoring_times: Vec<f64>,
     /// The outcome of a subject in the third arm.
@@ -63,7 +63,7 @@ impl Design {
     }
 
     /// Those who go to the third arm are no longer `treated`. It has half of the treatment's mean effect.
-    pub fn play_out(&self, truths: &[Truth], treated: &mut [bool], stream: &mut Stream) -> Fates {
+    pub fn play_out(&self, truths: &[Truth], treated: &mut [bool], stream: &mut Stream) -> Attrition {
         let third = |(&chance, (truth, is_treated)): (&f64, (&Truth, &mut bool))| {
             let (is_third, noise) = (stream.random_bool(chance), stream.sample::<f64, _>(StandardNormal));
             *is_treated &= !is_third;
@@ -73,6 +73,6 @@ impl Design {
         let drops_out = |(seen, &is_treated): (&[f64; 2], &bool)| !stream.random_bool(seen[usize::from(is_treated)]);
         let is_missing = self.seen.iter().zip(&*treated).map(drops_out).collect();
         let censoring_times = self.censoring_rates.iter().map(|rate| stream.sample::<f64, _>(Exp1) / rate).collect();
-        Fates { is_missing, censoring_times, third_outcomes }
+        Attrition { is_missing, censoring_times, third_outcomes }
     }
 }

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::conformal::Interval;
 use crate::error::ensure;
 use crate::learn::{Classifier, Goal, Kind, Method, Recipe, Regressor, Training};
+use crate::plan::{LearnerKind, Learners};
 use crate::seed::Stream;
 use crate::stats::{Sorted, gather, normal_quantile};
 use crate::study::weights::Weights;
@@ -62,11 +63,14 @@ impl<'a> FittedStudy<'a> {
         let arms = study.by_arm(&cohort.used);
         let fit_arm = |arm: usize| -> Result<(Vec<f64>, Vec<f64>, Noise, Interval)> {
             let rows = seed.nth(arm).shuffled(&arms[arm]);
+            let plan = Learners::new(cohort.sampler().size(&rows), x.columns.len(), 1);
+            let recipe = Recipe { kind: LearnerKind::Auto, penalty: None, custom: None, plan };
             if spec.kind == OutcomeType::Binary {
                 let labels: Vec<u8> = rows.iter().map(|&row| y[row] as u8).collect();
-                let chances = Classifier::fit(Method::Blend, &Training::new(cohort.x.select(&rows)), &labels, 2, seed)?
-                    .predict(&x)?
-                    .swap_remove(1);
+                let chances =
+                    Classifier::fit(Method::of(&recipe), &Training::new(cohort.x.select(&rows)), &labels, 2, seed)?
+                        .predict(&x)?
+                        .swap_remove(1);
                 return Ok((
                     chances.into_iter().map(normal_quantile).collect(),
                     vec![1.0; x.rows],
@@ -76,7 +80,7 @@ impl<'a> FittedStudy<'a> {
             }
             let (held_out, train) = rows.split_at(rows.len().div_ceil(3));
             let model = Regressor::fit(
-                &Recipe::default(),
+                &recipe,
                 &Goal::Spread,
                 &Training::new(cohort.x.select(train)),
                 &gather(y, train),

@@ -1,6 +1,6 @@
 //! Subjects with both of their outcomes, and the studies that an analyst would see of them.
 
-use super::design::{Design, Fates};
+use super::design::{Attrition, Design};
 use super::law::{Link, Truth};
 use crate::{Chance, Columns, Labels, Outcome, OutcomeType, Result, Spelling, Study};
 
@@ -25,7 +25,7 @@ pub struct Synthetic {
     pub(super) truths: Vec<Truth>,
     pub(super) link: Link,
     pub(super) design: Design,
-    pub(super) fates: Fates,
+    pub(super) attrition: Attrition,
 }
 
 /// A column of the design, with its value in any row.
@@ -36,7 +36,7 @@ pub(crate) enum DesignColumn<'a> {
 
 impl Synthetic {
     fn third_outcome(&self, row: usize) -> Option<f64> {
-        *self.fates.third_outcomes.get(row)?
+        *self.attrition.third_outcomes.get(row)?
     }
 
     pub(crate) fn arm(&self, row: usize) -> usize {
@@ -48,13 +48,13 @@ impl Synthetic {
     }
 
     fn is_censored(&self, row: usize) -> bool {
-        self.fates.censoring_times.get(row).is_some_and(|&time| time < self.own_outcome(row))
+        self.attrition.censoring_times.get(row).is_some_and(|&time| time < self.own_outcome(row))
     }
 
     /// The outcome or the follow-up time. `None` after dropout.
     pub(crate) fn observed(&self, row: usize) -> Option<f64> {
-        let value = if self.is_censored(row) { self.fates.censoring_times[row] } else { self.own_outcome(row) };
-        (self.fates.is_missing.get(row) != Some(&true)).then_some(value)
+        let value = if self.is_censored(row) { self.attrition.censoring_times[row] } else { self.own_outcome(row) };
+        (self.attrition.is_missing.get(row) != Some(&true)).then_some(value)
     }
 
     fn horizon(&self) -> Option<f64> {

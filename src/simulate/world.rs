@@ -103,8 +103,8 @@ impl<'a> World<'a> {
         let (y0, y1) = truths.iter().zip(noise).map(|(truth, noise)| self.law.outcomes(truth, noise).into()).unzip();
         let propensity: Vec<f64> = truths.iter().map(|truth| truth.propensity).collect();
         let mut treated = design.assign(&propensity, &mut stream);
-        let fates = design.play_out(&truths, &mut treated, &mut stream);
-        Ok(Synthetic { covariates, treated, propensity, y0, y1, truths, link: self.law.link, design, fates })
+        let attrition = design.play_out(&truths, &mut treated, &mut stream);
+        Ok(Synthetic { covariates, treated, propensity, y0, y1, truths, link: self.law.link, design, attrition })
     }
 
     /// A study of these subjects, with what this world lets an analyst know.

@@ -2,13 +2,12 @@
 
 use super::convert::{Revive, Store, schema};
 use super::learners::{Line, Scorer, Terms};
-use crate::{Error, Result, Side, conformal, predictor, seed};
+use super::values::Interval;
+use crate::{Error, Result, Side, conformal, predictor};
 
 schema! {
-    enum LabelScore = conformal::labels::LabelScore: { Threshold, Adaptive }
     struct Weight = conformal::level::Weight: { fixed: f64, odds: f64 }
     struct Level = conformal::level::Level: { alpha: f64, gamma: f64 }
-    struct Interval = conformal::region::Interval: { lower: f64, upper: f64 }
     struct ExactRidge = predictor::exact::ExactRidge: {
         design: Terms,
         line: Line,
@@ -30,15 +29,14 @@ schema! {
     enum Model = predictor::Model: { Scorer(a: Scorer), Exact(a: ExactRidge) }
     struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }
     struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member>, ..covered_labels }
-    enum OutcomeKind = predictor::plan::OutcomeKind: { Continuous, Discrete { labels: usize } }
-    enum Scheme = predictor::plan::Scheme: {
+    enum OutcomeKind = predictor::OutcomeKind: { Continuous, Discrete { labels: usize } }
+    enum Scheme = crate::plan::Scheme: {
         Split { train_fraction: f64, splits: usize },
         CvPlus { folds: usize },
         LeaveOneOut,
         RidgeJackknife,
         RidgeFull,
     }
-    struct Seed = seed::Seed: (u64)
 }
 
 /// Each score with its weight, ascending.

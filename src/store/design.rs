@@ -1,8 +1,8 @@
 //! The records of a study's columns and design.
 
-use super::calibration::Interval;
 use super::convert::schema;
 use super::learners::Classifier;
+use super::values::Interval;
 use crate::{OutcomeType, learn, study};
 
 schema! {
@@ -15,6 +15,8 @@ schema! {
         // Format 2.
         #[serde(default)] levels: Vec<String>,
         #[serde(default)] horizon: Option<f64>,
+        // Format 3.
+        #[serde(default)] is_count: bool,
     }
     enum Domain = study::schema::Domain: { Number(range: Interval), Date(range: Interval), Category(known: Vocabulary) }
     struct Field = study::schema::Field: { name: String, domain: Domain, has_gaps: bool, ..looks_like_id }

@@ -1,8 +1,8 @@
 //! The records of fitted learners.
 
-use super::calibration::{Interval, LabelScore, Seed};
 use super::convert::{Revive, Store, schema};
-use crate::learn::deep::tree::Node;
+use super::forests::{Binner, DeepTree, DistributionForest, Partition};
+use super::values::{Interval, LabelScore, Seed};
 use crate::{Error, Result, Side, learn, predictor};
 
 schema! {
@@ -10,8 +10,8 @@ schema! {
     struct Bart = learn::bart::Bart: { binner: Binner, design: Terms, draws: Vec<Draw>, is_probit: bool }
     struct LogSpread = learn::bart::noise::LogSpread: { constant: f32, trend: Trend, trees: Vec<Tree> }
     struct Trend = learn::bart::trend::Trend: { column: u16, slope: f64 }
-    struct Blend = learn::blend::Blend: { centre_weights: Vec<f64>, spread_powers: Vec<f64> }
-    struct Booster = learn::booster::Booster: { start: f32, trees: Vec<Tree> }
+    struct Blend = learn::moments::Blend: { centre_weights: Vec<f64>, spread_powers: Vec<f64> }
+    struct Booster = learn::boosting::booster::Booster: { start: f32, trees: Vec<Tree> }
     struct BoostedCentre = learn::boosting::BoostedCentre: {
         binner: Binner,
         design: Terms,
@@ -25,7 +25,7 @@ schema! {
         Logistic(a: Logistic),
         Tree(a: PropensityTree),
         Boosting(a: Boosters),
-        Forest(a: Forest),
+        Forest(a: DistributionForest),
         Bart(a: Vec<Bart>),
         Blend(a: Vec<(Classifier, f64)>),
         // Format 2.
@@ -35,21 +35,15 @@ schema! {
         Expanded(a: Expansion, b: Vec<(Classifier, f64)>),
     }
     struct Classifier = learn::classifier::Classifier: { classes: usize, core: ClassifierCore }
-    struct CodeTree = learn::forest::CodeTree: {
-        partition: Partition,
-        starts: Vec<u16>,
-        #[serde(with = "serde_bytes")] codes: Vec<u8>,
-    }
-    struct Forest = learn::forest::Forest: { binner: Binner, codes: usize, trees: Vec<CodeTree> }
-    struct QuantileForest = learn::forest::QuantileForest: { forest: Forest, values: Vec<f64> }
-    struct Logistic = learn::logistic::Logistic: { design: Terms, lines: Vec<Option<Line>> }
-    struct Units = learn::Units: { origin: f64, scale: f64 }
-    struct PropensityTree = learn::propensity_tree::PropensityTree: {
+    struct QuantileForest = learn::forest::quantiles::QuantileForest: { forest: DistributionForest, values: Vec<f64> }
+    struct Logistic = learn::linear::logistic::Logistic: { design: Terms, lines: Vec<Option<Line>> }
+    struct Units = learn::data::units::Units: { origin: f64, scale: f64 }
+    struct PropensityTree = learn::trees::strata::PropensityTree: {
         binner: Binner,
         partition: Partition,
         shares: Vec<f64>,
     }
-    enum Core = learn::core::Core: {
+    enum Core = learn::moments::Core: {
         Constant,
         Ridge(a: Ridge),
         Boosting(a: Boosting),
@@ -68,7 +62,7 @@ schema! {
         NetworkQuantiles(a: Network),
         Shortest(a: Shortest),
     }
-    struct Tails = learn::tails::Tails: { errors: Vec<f64>, corrections: Option<Boosters> }
+    struct Tails = learn::noise::tails::Tails: { errors: Vec<f64>, corrections: Option<Boosters> }
     struct BuiltIn = learn::regressor::BuiltIn: {
         units: Units,
         support: Interval,
@@ -84,16 +78,11 @@ schema! {
     }
     // Format 2.
     struct Custom = learn::custom::Custom: { name: String, fitted: Foreign, levels: Vec<f64>, smallest_spread: f64 }
-    struct Ridge = learn::ridge::Ridge: { design: Terms, centre: Line, log_spread: Line, typical_error: f64 }
-    enum Form = learn::terms::Form: { Value { lowest: f64, highest: f64 }, IsGap, IsLevel(a: f32) }
-    struct Term = learn::terms::Term: { column: usize, form: Form, centre: f64, scale: f64 }
-    struct Terms = learn::terms::Terms: (Vec<Term>)
-    struct Line = learn::terms::Line: { intercept: f64, slopes: Vec<f64> }
-    enum Column = learn::trees::bins::Column: { Cuts { cuts: Vec<f32>, gap: u8 }, Codes(a: Vec<u8>) }
-    struct Binner = learn::trees::bins::Binner: (Vec<Column>)
-    enum Rule = learn::trees::tree::Rule: { Above(a: u8), AboveOrGap(a: u8), Among(a: [u64; 4]) }
-    struct Split = learn::trees::tree::Split: { leaf: u8, column: u16, rule: Rule }
-    struct Partition = learn::trees::tree::Partition: (Vec<Split>)
+    struct Ridge = learn::linear::ridge::Ridge: { design: Terms, centre: Line, log_spread: Line, typical_error: f64 }
+    enum Form = learn::data::terms::Form: { Value { lowest: f64, highest: f64 }, IsGap, IsLevel(a: f32) }
+    struct Term = learn::data::terms::Term: { column: usize, form: Form, centre: f64, scale: f64 }
+    struct Terms = learn::data::terms::Terms: (Vec<Term>)
+    struct Line = learn::data::terms::Line: { intercept: f64, slopes: Vec<f64> }
     struct Tree = learn::trees::tree::Tree: { partition: Partition, values: Vec<f32> }
     enum BandScore = predictor::scorer::BandScore: {
         Residual,
@@ -120,22 +109,12 @@ schema! {
         boosted: Option<Boosters>,
         forest: Option<MeanForest>,
     }
-    struct MeanForest = learn::deep::MeanForest: { binner: Binner, trees: Vec<(DeepTree, Vec<f32>)> }
-    enum Derived = learn::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }
-    struct Expansion = learn::derived::Expansion: { added: Vec<Derived>, replaced: Vec<usize> }
-    struct CellTree = learn::deep::distribution::CellTree: {
-        tree: DeepTree,
-        starts: Vec<u32>,
-        #[serde(with = "serde_bytes")] cells: Vec<u8>,
-    }
-    struct DistributionForest = learn::deep::DistributionForest: {
-        binner: Binner,
-        cells: Vec<Interval>,
-        trees: Vec<CellTree>,
-    }
-    enum Subject = learn::shortest::Subject: { Outcome, Error }
-    struct Spending = learn::spending::Spending: { price: f64, floor: f64, side: Side }
-    struct Shortest = learn::shortest::Shortest: { subject: Subject, forest: DistributionForest, spending: Spending }
+    struct MeanForest = learn::forest::MeanForest: { binner: Binner, trees: Vec<(DeepTree, Vec<f32>)> }
+    enum Derived = learn::data::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }
+    struct Expansion = learn::data::derived::Expansion: { added: Vec<Derived>, replaced: Vec<usize> }
+    enum Subject = learn::noise::shortest::Subject: { Outcome, Error }
+    struct Spending = learn::noise::spending::Spending: { price: f64, floor: f64, side: Side }
+    struct Shortest = learn::noise::shortest::Shortest: { subject: Subject, forest: DistributionForest, spending: Spending }
     struct Layer = learn::network::layer::Layer: (Matrix)
     struct Perceptron = learn::network::perceptron::Perceptron: (Vec<Layer>)
     enum Objective = learn::network::Objective: { Moments, Quantiles(a: Vec<f64>), Classes(a: usize) }
@@ -166,32 +145,6 @@ impl Store for ndarray::Array2<f32> {
     fn open(record: Matrix, _: Revive) -> Result<Self> {
         Self::from_shape_vec(record.dim, record.data)
             .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
-    }
-}
-
-/// Format 2. Eight bytes for each node: its child and its column, little-endian, then its first bin and its span.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub(super) struct DeepTree(#[serde(with = "serde_bytes")] Vec<u8>);
-
-impl Store for learn::deep::tree::DeepTree {
-    type Record = DeepTree;
-
-    fn store(&self) -> Result<DeepTree> {
-        let bytes = |&Node { child, column, first, span }: &Node| {
-            let ([a, b, c, d], [e, f]) = (child.to_le_bytes(), column.to_le_bytes());
-            [a, b, c, d, e, f, first, span]
-        };
-        Ok(DeepTree(self.0.iter().flat_map(bytes).collect()))
-    }
-
-    fn open(record: DeepTree, _: Revive) -> Result<Self> {
-        let node = |&[a, b, c, d, e, f, first, span]: &[u8; 8]| Node {
-            child: u32::from_le_bytes([a, b, c, d]),
-            column: u16::from_le_bytes([e, f]),
-            first,
-            span,
-        };
-        Ok(Self(record.0.as_chunks().0.iter().map(node).collect()))
     }
 }
 

@@ -8,5 +8,7 @@ mod calibration;
 mod convert;
 mod design;
 mod file;
+mod forests;
 mod learners;
 mod models;
+mod values;

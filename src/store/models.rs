@@ -109,7 +109,7 @@ schema! {
         header: Header,
         schema: Schema,
         arms: Vocabulary,
-        is_long: bool,
+        is_long[lists_arms]: bool,
         propensity: Source,
         design: Design,
         predictors: Vec<Predictor>,

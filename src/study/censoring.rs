@@ -7,13 +7,12 @@ use rand::Rng;
 
 use super::{Cohort, Outcome};
 use crate::learn::{CrossFit, Features, Kind, Labelled};
+use crate::plan::limits;
 use crate::sampler::Sampler;
 use crate::seed::Seed;
 use crate::{PropensityModel, Result};
 
 const PERIODS: usize = 5;
-const FEWEST_CENSORED: usize = 20;
-const MOST_TRAINING_SUBJECTS: usize = 10_000;
 
 #[derive(Debug)]
 pub(crate) struct Censoring {
@@ -111,7 +110,7 @@ impl Censoring {
         let (outcome, mut ordered) = (&cohort.outcome, rows.to_vec());
         let steps = steps(outcome, &mut ordered);
         let (mut model, mut folds, mut by_period) = (PropensityModel::Constant, None, Vec::new());
-        if rows.iter().filter(|&&row| outcome.is_censored(row)).count() >= FEWEST_CENSORED {
+        if rows.iter().filter(|&&row| outcome.is_censored(row)).count() >= limits::FEWEST_CENSORED {
             let (subjects, periods, labels) = person_periods(cohort, rows, &steps, seed);
             let units: Vec<u32> = subjects.iter().map(|&row| cohort.sampler().unit_of(row) as u32).collect();
             let (expanded, places): (_, Vec<usize>) =
@@ -164,7 +163,7 @@ fn person_periods(cohort: &Cohort, rows: &[usize], steps: &[Step], seed: Seed) -
     let (outcome, cumulative) = (&cohort.outcome, Cumulative::new(steps, |step| step.hazard.min(1.0)));
     let (whole, mut stream) = (cumulative.before(f64::INFINITY), seed.child("exposure").stream());
     let mut records = (Vec::new(), Vec::new(), Vec::new());
-    for row in cohort.sampler().sample(rows, MOST_TRAINING_SUBJECTS, seed) {
+    for row in cohort.sampler().sample(rows, limits::SUBJECT_ROWS, seed) {
         let time = outcome.values[row];
         let censored_in =
             outcome.is_censored(row).then(|| steps[steps.partition_point(|step| step.time < time)].period);
@@ -202,4 +201,30 @@ pub(crate) fn suggest_horizon(name: &str, times: Vec<f64>, events: &[Option<bool
     let time = thin.map_or(late, |(time, _)| time.min(late)).max(1e-9);
     let unit = 10f64.powf(time.log10().floor() - 1.0);
     Ok(format!("{:.1e}", (time / unit).floor() * unit).parse().unwrap_or(time))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::study::Columns;
+
+    /// Events at 1, 2 and 4, censoring at 2 and 3, and one subject who reaches the horizon.
+    pub(in crate::study) fn example() -> Cohort {
+        let outcome =
+            Outcome::follow_up("y", [1.0, 2.0, 2.0, 3.0, 4.0, 9.0], [true, true, false, false, true, false], 5.0);
+        Cohort::new(Columns::new(6), outcome.unwrap(), vec![None; 6]).unwrap()
+    }
+
+    #[test]
+    fn both_curves_match_a_worked_example_in_which_an_event_precedes_its_tied_censoring() {
+        let cohort = example();
+        let is_near = |found: &[f64], expected: &[f64]| {
+            found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-12)
+        };
+        let (times, shares): (Vec<_>, Vec<_>) =
+            kaplan_meier(&cohort.outcome, &cohort.used, |_| 1.0).into_iter().unzip();
+        assert!(times == [1.0, 2.0, 4.0] && is_near(&shares, &[5.0 / 6.0, 2.0 / 3.0, 1.0 / 3.0]));
+        let fit = Censoring::fit(&cohort, &cohort.x, &cohort.used, &cohort.used, Seed(0)).unwrap();
+        assert!(is_near(&fit.at_outcome, &[1.0, 1.0, 1.0, 0.75, 0.5, 0.5]) && is_near(&fit.at_horizon, &[0.5; 6]));
+    }
 }

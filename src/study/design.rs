@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::absence::{self, ABSENCE_NOTE, Absence};
 use super::censoring::Censoring;
+use super::chances::Chances;
 use super::propensity::{Clipped, Source};
-use super::weights::Chances;
 use super::{ColumnType, Columns, Need, Notes, check_weights};
 use crate::Result;
 use crate::learn::{Features, Kind};
@@ -36,12 +36,12 @@ pub(super) fn with_survey<'a>(x: &'a Features, weights: Option<&[f64]>) -> Cow<'
 
 impl Design {
     /// A column that new rows may have.
-    pub fn wish(&self) -> Option<Need<'_>> {
+    pub fn optional_need(&self) -> Option<Need<'_>> {
         self.survey.as_ref().map(|(name, _)| Need { name, kind: ColumnType::Number, role: "the survey weight" })
     }
 
     fn survey_weights(&self, new: &Columns) -> Result<Option<Vec<f64>>> {
-        let Some((need, (name, largest))) = self.wish().zip(self.survey.as_ref()) else { return Ok(None) };
+        let Some((need, (name, largest))) = self.optional_need().zip(self.survey.as_ref()) else { return Ok(None) };
         if new.columns.iter().all(|(other, _)| other != name) {
             return Ok(Some(vec![*largest; new.rows]));
         }

@@ -112,7 +112,7 @@ fn contrasts(values: &[f32], kind: Kind) -> Vec<Vec<f64>> {
     let gaps = values.iter().filter(|value| value.is_nan()).count();
     let mut contrasts = Vec::from_iter((gaps >= SMALLEST_LEVEL).then(|| indicator(&f32::is_nan)));
     if let Kind::Category { levels } = kind {
-        let common = crate::learn::trees::frequent_levels(values, levels)
+        let common = crate::learn::data::bins::frequent_levels(values, levels)
             .into_iter()
             .filter(|&(_, rows)| rows >= SMALLEST_LEVEL);
         contrasts.extend(

@@ -2,6 +2,7 @@
 
 pub(crate) mod absence;
 pub(crate) mod censoring;
+mod chances;
 mod cohort;
 pub(crate) mod columns;
 pub(crate) mod design;
@@ -9,18 +10,20 @@ pub(crate) mod inference;
 pub(crate) mod labels;
 pub(crate) mod outcome;
 pub(crate) mod propensity;
+mod refusals;
 mod sample;
 pub(crate) mod schema;
 mod treatment;
 pub(crate) mod weights;
 
+pub(crate) use crate::plan::OutcomeType;
 pub(crate) use cohort::{Clues, Cohort, Reason, check_weights, checked_clusters, checked_groups};
 pub use columns::Columns;
 pub(crate) use columns::{ColumnType, Need, Values};
 pub use labels::Labels;
 pub(crate) use labels::{Vocabulary, label_finder};
+pub use outcome::Outcome;
 pub(crate) use outcome::OutcomeSpec;
-pub use outcome::{Outcome, OutcomeType};
 pub use sample::Sample;
 pub(crate) use sample::Shift;
 pub(crate) use schema::{Notes, Schema};

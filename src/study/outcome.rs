@@ -2,27 +2,11 @@
 
 use super::columns::{check_length, check_sizes};
 use super::{Labels, Vocabulary};
-use crate::choice::choice;
 use crate::conformal::{Interval, LabelSet, Region};
 use crate::error::ensure;
+use crate::plan::OutcomeType;
 use crate::predictor::OutcomeKind;
-use crate::{Error, Result};
-
-choice! {
-    /// The kind of an outcome.
-    OutcomeType {
-        /// When reading a table: binary for two values, classes for other text, else continuous.
-        Auto = "auto",
-        /// Numbers.
-        Continuous = "continuous",
-        /// An event that happens or does not.
-        Binary = "binary",
-        /// Labels with no order. They have no effect to bound.
-        Classes = "classes",
-        /// Ordered levels, whose bounds are whole steps.
-        Ordinal = "ordinal",
-    }
-}
+use crate::{Error, LabelCoverage, Result, Settings};
 
 /// Everything about an outcome but its values.
 #[derive(Clone, Debug)]
@@ -36,15 +20,25 @@ pub(crate) struct OutcomeSpec {
     pub levels: Vec<String>,
     /// Of a follow-up time: where it is cut off.
     pub horizon: Option<f64>,
+    /// Whether every observed number is whole, as counts are.
+    pub is_count: bool,
 }
 
 impl OutcomeSpec {
     fn new(name: &str, kind: OutcomeType, labels: Vec<String>, range: Interval) -> Self {
-        Self { name: name.to_owned(), kind, labels, range, levels: Vec::new(), horizon: None }
+        Self { name: name.to_owned(), kind, labels, range, levels: Vec::new(), horizon: None, is_count: false }
     }
 
     /// Whether its values, and so its effects, are whole numbers.
+    ///
+    /// Rounding inward costs a count no coverage. Give any outcome that is the only fraction among whole ones an infinite
+    /// score: that treats all rows alike, and changes no calibration score.
     pub fn is_whole(&self) -> bool {
+        self.has_steps() || self.is_count
+    }
+
+    /// Whether it has a few ordered levels.
+    pub fn has_steps(&self) -> bool {
         matches!(self.kind, OutcomeType::Binary | OutcomeType::Ordinal)
     }
 
@@ -169,6 +163,15 @@ impl Outcome {
         let range = Interval { lower: 1.0, upper: levels.len() as f64 };
         let spec = OutcomeSpec { levels, ..OutcomeSpec::new(name, OutcomeType::Ordinal, Vec::new(), range) };
         Ok(Self { spec, values: steps.to_numbers().map(|step| step + 1.0).collect(), events: Vec::new() })
+    }
+
+    /// Whether these rows are to be covered within each label.
+    pub(crate) fn covers_each_label(&self, settings: &Settings, rows: &[usize]) -> bool {
+        let events = || crate::stats::mean(rows.iter().map(|&row| self.values[row]));
+        match settings.label_coverage {
+            LabelCoverage::Auto => self.spec.labels.len() == 2 && crate::plan::is_rare(events(), settings.alpha),
+            coverage => coverage == LabelCoverage::Each,
+        }
     }
 
     /// Whether follow-up ended before both the event and the horizon.

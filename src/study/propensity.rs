@@ -3,6 +3,7 @@
 use super::{Assignment, Chance, ColumnType, Columns, Need, Notes, Study, Vocabulary, check_propensities};
 use crate::error::ensure;
 use crate::learn::{CrossFit, Features, Labelled};
+use crate::summary::WeightSource;
 use crate::summary::Weighting;
 use crate::summary::claim::Basis;
 use crate::{PropensityModel, Result, Settings};
@@ -34,12 +35,11 @@ impl Clipped {
         })?;
         let clip = settings.propensity_clip.unwrap_or_else(|| usual_clip(task));
         let summary = Weighting {
-            source: "estimated",
             model: Some(fit.model).filter(|_| settings.custom_propensity.is_none()),
             custom: settings.custom_propensity.as_ref().map(|learner| learner.name().to_owned()),
             clip: Some(clip),
             log_loss: fit.log_losses.iter().map(|(model, loss)| (model.to_string(), *loss)).collect(),
-            ..Weighting::default()
+            ..Weighting::of(WeightSource::Estimated)
         };
         let chances =
             if wanted == task.rows { fit.chances } else { fit.folds.held_out(task.x, wanted, &fit.fold_of)? };
@@ -117,17 +117,16 @@ impl Source {
         settings: &Settings,
     ) -> Result<(Self, ClippedChances, Weighting)> {
         let values = |chance: &Chance| (0..x.rows).map(|row| chance.of(row)).collect();
-        let named =
-            |source, column: &String| Weighting { source, column: Some(column.clone()), ..Weighting::default() };
+        let named = |source, column: &String| Weighting { column: Some(column.clone()), ..Weighting::of(source) };
         let describe = |chance: &Chance| match chance {
-            Chance::Constant(chance) => Weighting { source: "constant", value: Some(*chance), ..Weighting::default() },
-            Chance::Column(name, _) => named("column", name),
+            Chance::Constant(chance) => Weighting { value: Some(*chance), ..Weighting::of(WeightSource::Constant) },
+            Chance::Column(name, _) => named(WeightSource::Column, name),
         };
         let (source, chances, summary) = match &study.assignment {
             Assignment::Treated(chance) => (chance.into(), vec![values(chance)], describe(chance)),
             Assignment::Each(each) => {
                 let summary =
-                    Weighting { source: "arms", arms: each.iter().map(describe).collect(), ..Weighting::default() };
+                    Weighting { arms: each.iter().map(describe).collect(), ..Weighting::of(WeightSource::Arms) };
                 (Self::Each(each.iter().map(Self::from).collect()), each.iter().map(values).collect(), summary)
             }
             Assignment::Blocks(name, blocks) => {
@@ -145,7 +144,7 @@ impl Source {
                     );
                     sources.push(Self::Blocks(Vocabulary::new(name, blocks), shares));
                 }
-                (Self::Each(sources), chances, named("strata", name))
+                (Self::Each(sources), chances, named(WeightSource::Strata, name))
             }
             Assignment::Unknown => {
                 let (classes, seed) = (study.arm_count(), settings.seed_for("propensity"));
@@ -154,8 +153,8 @@ impl Source {
                 let labels: Vec<u8> = study.arm_of.iter().map(|arm| arm.unwrap_or(0)).collect();
                 let task =
                     Labelled { x, labels: &labels, classes, rows: enrolled, sampler: study.cohort.sampler(), seed };
-                let briefed = settings.briefed(&study.cohort.schema, None, &study.arms.labels);
-                let (model, chances, summary) = Clipped::fit(task, enrolled, &briefed)?;
+                let for_task = settings.for_task(&study.cohort.schema.task(None, &study.arms.labels));
+                let (model, chances, summary) = Clipped::fit(task, enrolled, &for_task)?;
                 return Ok((Self::Estimated(model), chances, summary));
             }
         };

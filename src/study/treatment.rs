@@ -3,6 +3,7 @@
 use super::columns::check_length;
 use super::{Cohort, Columns, Labels, Outcome, Reason, Values, Vocabulary, check_weights};
 use crate::error::ensure;
+use crate::warning::Warning;
 use crate::words::list;
 use crate::{Error, Result};
 
@@ -47,7 +48,7 @@ pub struct Study {
     /// Each row's position among them.
     pub(crate) arm_of: Vec<Option<u8>>,
     /// Whether results have a row for each subject and treated arm, even if there is only one such arm.
-    pub(crate) is_long: bool,
+    pub(crate) lists_arms: bool,
     pub(crate) assignment: Assignment,
     /// The columns in whose levels the average effect is wanted.
     pub(crate) subgroups: Vec<(String, Values)>,
@@ -80,7 +81,7 @@ impl Study {
             known.position(label).ok_or_else(missing)
         };
         let chosen = [control].iter().chain(treated).map(position).collect::<Result<Vec<_>>>()?;
-        Ok(Self { is_long: true, ..Self::from_arms(covariates, "treatment", arms, &chosen, outcome)? })
+        Ok(Self { lists_arms: true, ..Self::from_arms(covariates, "treatment", arms, &chosen, outcome)? })
     }
 
     /// `chosen` has positions among the labels, that of the control first.
@@ -106,7 +107,8 @@ impl Study {
         };
         let (arm_of, reasons) = arms_and_reasons(labels, &labels.clone().reordered(chosen));
         let cohort = Cohort::new(covariates, outcome, reasons)?;
-        Self { cohort, arms, arm_of, is_long: false, assignment: Assignment::Unknown, subgroups: Vec::new() }.checked()
+        Self { cohort, arms, arm_of, lists_arms: false, assignment: Assignment::Unknown, subgroups: Vec::new() }
+            .checked()
     }
 
     /// States that every subject had this chance of treatment.
@@ -232,8 +234,9 @@ impl Study {
     }
 
     /// The settings for learning one arm's outcome.
-    pub(crate) fn briefed(&self, settings: &crate::Settings, arm: usize) -> crate::Settings {
-        settings.briefed(&self.cohort.schema, Some((arm, &self.arms.labels[arm])), &self.cohort.outcome.spec.labels)
+    pub(crate) fn settings_for_arm(&self, settings: &crate::Settings, arm: usize) -> crate::Settings {
+        settings
+            .for_task(&self.cohort.schema.task(Some((arm, &self.arms.labels[arm])), &self.cohort.outcome.spec.labels))
     }
 
     pub(crate) fn arm_count(&self) -> usize {
@@ -252,9 +255,23 @@ impl Study {
         arms
     }
 
+    /// Says which comparison a warning is about, if there are several.
+    pub(crate) fn naming(&self, treated: usize, warning: Warning) -> Warning {
+        if self.arm_count() == 2 {
+            return warning;
+        }
+        let [treated, control] = [treated, 0].map(|arm| crate::words::shorten(&self.arms.labels[arm], 40));
+        Warning { message: format!("'{treated}' against '{control}': {}", warning.message), ..warning }
+    }
+
+    /// The `rows` of the control and of a treated arm.
+    pub(crate) fn pair(&self, rows: &[usize], treated: usize) -> [Vec<usize>; 2] {
+        [0, treated].map(|arm| rows.iter().copied().filter(|&row| self.arm(row) == arm).collect())
+    }
+
     /// An arm in a sentence, after "the".
     pub(crate) fn arm_name(&self, arm: usize) -> String {
-        if self.is_long { format!("arm '{}'", self.arms.labels[arm]) } else { format!("{} arm", role_of(arm)) }
+        if self.lists_arms { format!("arm '{}'", self.arms.labels[arm]) } else { format!("{} arm", role_of(arm)) }
     }
 }
 

@@ -9,124 +9,17 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::censoring::Censoring;
+use super::chances::or_one;
+pub(crate) use super::chances::{Audience, Chances};
 use super::design::{Design, with_survey};
 use super::propensity::{Clipped, Source, usual_clip};
 use super::{Cohort, Reason, Study, absence};
 use crate::conformal::Weight;
 use crate::learn::{Features, Labelled};
+use crate::plan::limits;
 use crate::summary::Weighting;
 use crate::summary::claim::Basis;
-use crate::{Dropout, Population, PropensityModel, Result, Settings};
-
-/// With fewer missing outcomes in an arm, nothing can be learned of who drops out.
-const FEWEST_DROPOUTS: usize = 10;
-
-/// The subjects whose outcome an arm's rows must stand for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Audience {
-    Everyone,
-    Arm(usize),
-    /// The subjects of an arm whose outcome is not missing.
-    SeenIn(usize),
-}
-
-impl From<Population> for Audience {
-    fn from(population: Population) -> Self {
-        match population {
-            Population::All => Self::Everyone,
-            Population::Treated => Self::Arm(1),
-            Population::Control => Self::Arm(0),
-        }
-    }
-}
-
-impl Audience {
-    pub fn includes(self, arm: usize) -> bool {
-        matches!(self, Self::Everyone) || self == Self::Arm(arm) || self == Self::SeenIn(arm)
-    }
-}
-
-/// The factors of some rows' weights. Lists are by arm and then by row, and an empty one stands for 1.
-#[derive(Clone, Default)]
-pub(crate) struct Chances {
-    /// NaN where unknown.
-    pub arms: Vec<Vec<f64>>,
-    pub seen: Vec<Vec<f64>>,
-    /// G at the horizon.
-    pub followed: Vec<Vec<f64>>,
-    /// Survey weights, or those of a covariate shift.
-    pub survey: Vec<f64>,
-    /// Whether the row has a category that some arm lacks.
-    pub isolated: Vec<bool>,
-    pub cluster_size: Option<f64>,
-}
-
-fn or_one(values: &[f64], row: usize) -> f64 {
-    values.get(row).copied().unwrap_or(1.0)
-}
-
-fn of_arm(values: &[Vec<f64>], arm: usize, row: usize) -> f64 {
-    values.get(arm).map_or(1.0, |values| or_one(values, row))
-}
-
-impl Chances {
-    /// The weight but for censoring.
-    fn weight(&self, audience: Audience, arm: usize, row: usize) -> Weight {
-        let e = |arm: usize| self.arms[arm][row];
-        let (weight, seen) = match audience {
-            _ if e(arm).is_nan() => (Weight::odds(f64::INFINITY), 1.0),
-            Audience::Everyone => {
-                let others: f64 = (0..self.arms.len()).filter(|&other| other != arm).map(e).sum();
-                (Weight { fixed: 1.0, odds: others / e(arm) }, 1.0)
-            }
-            Audience::Arm(other) | Audience::SeenIn(other) => (
-                if other == arm { Weight::ONE } else { Weight::odds(e(other) / e(arm)) },
-                if audience == Audience::SeenIn(other) { of_arm(&self.seen, other, row) } else { 1.0 },
-            ),
-        };
-        weight.times(or_one(&self.survey, row) * seen / of_arm(&self.seen, arm, row))
-    }
-
-    /// The most that a row could weigh, which it does if its outcome under `arm` reaches the horizon.
-    fn heaviest(&self, audience: Audience, arm: usize, row: usize) -> Weight {
-        self.weight(audience, arm, row).times(1.0 / of_arm(&self.followed, arm, row))
-    }
-
-    /// The own weight of a subject whose cluster is unknown.
-    pub fn of_new(&self, audience: Audience, arm: usize, row: usize) -> Weight {
-        self.heaviest(audience, arm, row).times(self.cluster_size.unwrap_or(1.0))
-    }
-
-    /// The weight by which the seen subjects of the control and a treated arm stand for the audience.
-    pub fn of_pair(&self, audience: Audience, treated: usize, row: usize) -> f64 {
-        if self.arms.len() == 2 && self.seen.iter().all(Vec::is_empty) {
-            return or_one(&self.survey, row);
-        }
-        let included = |arm: &usize| audience.includes(*arm);
-        let all: f64 = (0..self.arms.len()).filter(included).map(|arm| self.arms[arm][row]).sum();
-        let pair: f64 = [0, treated]
-            .into_iter()
-            .filter(included)
-            .map(|arm| self.arms[arm][row] * of_arm(&self.seen, arm, row))
-            .sum();
-        Weight::fixed(all / pair).times(or_one(&self.survey, row)).value()
-    }
-
-    /// The chance of a treated arm, among it and the control.
-    pub fn propensity(&self, treated: usize, row: usize) -> f64 {
-        let (control, treated) = (self.arms[0][row], self.arms[treated][row]);
-        if self.arms.len() == 2 { treated } else { treated / (control + treated) }
-    }
-
-    /// Whether the row could have been in the control and in this arm.
-    pub fn has_both(&self, treated: usize, row: usize) -> bool {
-        self.arms[0][row] > 0.0 && self.arms[treated][row] > 0.0
-    }
-
-    pub fn is_isolated(&self, row: usize) -> bool {
-        self.isolated.get(row) == Some(&true)
-    }
-}
+use crate::{Dropout, PropensityModel, Result, Settings};
 
 /// The weights of a study's or a sample's own rows.
 #[derive(Clone, Default)]
@@ -211,7 +104,7 @@ impl Weights {
                 sampler: cohort.sampler(),
                 seed: settings.seed_for("dropout").nth(arm),
             };
-            let dropout = (rows.len() - seen.len() >= FEWEST_DROPOUTS)
+            let dropout = (rows.len() - seen.len() >= limits::FEWEST_DROPOUTS)
                 .then(|| task.fit_simplest().map(|fit| (fit, usual_clip(task))));
             let censoring = cohort
                 .outcome
@@ -304,4 +197,36 @@ pub(crate) fn effective_size(weights: impl IntoIterator<Item = f64>) -> f64 {
     let finite = weights.into_iter().filter(|weight| weight.is_finite());
     let (sum, squares) = finite.fold((0.0, 0.0), |(sum, squares), w| (sum + w, squares + w * w));
     if squares > 0.0 && f64::is_finite(squares) { sum * sum / squares } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One row with a survey weight of 3 and three arms, whose outcome is seen less often under the second.
+    #[test]
+    fn a_weight_is_the_audience_over_the_chance_of_being_a_complete_row() {
+        let by_arm = |values: [f64; 3]| values.map(|value| vec![value]).to_vec();
+        let chances = Chances {
+            arms: by_arm([0.5, 0.2, 0.3]),
+            seen: by_arm([0.9, 0.5, 1.0]),
+            followed: by_arm([1.0, 0.25, 1.0]),
+            survey: vec![3.0],
+            cluster_size: Some(2.0),
+            ..Chances::default()
+        };
+        let weights = Weights { chances, uncensored: vec![0.8], ..Weights::default() };
+        for (found, fixed, odds) in [
+            (weights.of_row(Audience::Everyone, 1, 0), 7.5, 30.0),
+            (weights.of_row(Audience::Arm(1), 1, 0), 7.5, 0.0),
+            (weights.of_row(Audience::Arm(0), 1, 0), 0.0, 18.75),
+            (weights.of_row(Audience::SeenIn(0), 1, 0), 0.0, 16.875),
+            // A new subject may reach the horizon, and comes with a cluster.
+            (weights.chances.of_new(Audience::Everyone, 1, 0), 48.0, 192.0),
+        ] {
+            assert!((found.fixed - fixed).abs() < 1e-9 && (found.odds - odds).abs() < 1e-9, "{found:?}");
+        }
+        assert!((weights.chances.propensity(1, 0) - 2.0 / 7.0).abs() < 1e-12);
+        assert_eq!(effective_size([1.0, 1.0, 4.0]), 2.0);
+    }
 }

@@ -138,10 +138,3 @@ records! {
         gain: Estimate,
     }
 }
-
-impl ArmComparison {
-    /// A blank record for each arm but the first.
-    pub(crate) fn of_arms(labels: &[String]) -> Vec<Self> {
-        labels.iter().skip(1).map(|label| Self { label: label.clone(), ..Self::default() }).collect()
-    }
-}

@@ -6,7 +6,7 @@ use super::Warning;
 use crate::IteMethod;
 use crate::choice::choice;
 use crate::conformal::Level;
-use crate::predictor::{Calibration, Score};
+use crate::plan::{Calibration, Score};
 use crate::words::{number, percent};
 
 choice! {

@@ -3,7 +3,7 @@
 mod answers;
 pub(crate) mod claim;
 mod design;
-pub(crate) mod figures;
+mod publish;
 
 use std::collections::BTreeMap;
 
@@ -12,25 +12,72 @@ pub use self::answers::{
 };
 pub use self::design::{ArmDropout, Characteristic, Description, Design, FollowUp, SurvivalPoint};
 use crate::conformal::Side;
-use crate::learn::PropensityModel;
-use crate::predictor::{Calibration, GroupTraining, Score};
-use crate::study::OutcomeType;
+pub use crate::plan::Step;
+use crate::plan::{Calibration, GroupTraining, OutcomeType, PropensityModel, Score};
 pub use crate::summary::claim::{Claim, Guarantee};
 pub use crate::warning::{Warning, WarningKind};
 use crate::{Better, IteMethod, Population, Sign};
 
-/// Declares plain records that only this crate builds, so that they can gain fields.
+/// Declares plain records that only this crate builds, so that they can gain fields. Those after `..` are the
+/// crate's own.
 macro_rules! records {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ })+) => {$(
+    ($($(#[$doc:meta])* $name:ident {
+        $($(#[$field_doc:meta])* $field:ident: $type:ty,)+
+        $(..{ $($(#[$inner_doc:meta])* $inner:ident: $inner_type:ty,)+ })?
+    })+) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, Default, serde::Serialize)]
         #[non_exhaustive]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $type,)+
+            $($($(#[$inner_doc])* #[serde(skip)] pub(crate) $inner: $inner_type,)+)?
         }
     )+};
 }
 pub(crate) use records;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Command {
+    #[default]
+    Analyze,
+    Fit,
+    Predict,
+    Calibrate,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Analyze => "analyze",
+            Self::Fit => "fit",
+            Self::Predict => "predict",
+            Self::Calibrate => "calibrate",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum WeightSource {
+    #[default]
+    Constant,
+    Column,
+    Strata,
+    Estimated,
+    Arms,
+}
+
+impl Weighting {
+    pub(crate) fn of(kind: WeightSource) -> Self {
+        let source = match kind {
+            WeightSource::Constant => "constant",
+            WeightSource::Column => "column",
+            WeightSource::Strata => "strata",
+            WeightSource::Estimated => "estimated",
+            WeightSource::Arms => "arms",
+        };
+        Self { source, kind, ..Self::default() }
+    }
+}
 
 records! {
     /// What ran, what it found, and what it may claim. A part that does not apply is `None` or empty.
@@ -113,6 +160,15 @@ records! {
         left_out: Vec<String>,
         /// Whether each subject's Γ-value was asked for.
         gamma_values: bool,
+        /// The defaults that the study's size and kind decided, each with its reason.
+        plan: Vec<Step>,
+        ..{
+            kind: Command,
+            /// Each treated arm's results, or the one set of a plain prediction. The public fields are copies.
+            results: Vec<ArmComparison>,
+            /// Whether the copies go to `comparisons`, and a table has a row for each subject and treated arm.
+            lists_arms: bool,
+        }
     }
 
     /// What became of the input's rows.
@@ -153,6 +209,9 @@ records! {
         is_given_estimate: bool,
         /// The source of each arm's chance.
         arms: Vec<Weighting>,
+        ..{
+            kind: WeightSource,
+        }
     }
 
     /// An arm, and how its outcome was learned and calibrated.
@@ -250,7 +309,7 @@ records! {
         /// The coverage of observed outcomes on rows that neither trained nor calibrated their interval.
         /// It cannot reveal hidden confounding or a wrong propensity.
         coverage: Option<Coverage>,
-        /// The same by decile of estimated variance, lowest first. Influence can leave a decile empty.
+        /// The same by decile of estimated variance, lowest first. Ties can leave a decile empty.
         coverage_by_variance: Vec<Option<Coverage>>,
     }
 
@@ -319,53 +378,5 @@ records! {
         other_splits: Vec<usize>,
         /// The subjects that those selections share with this one, over the subjects in either. 1 if all are empty.
         agreement: f64,
-    }
-}
-
-impl Summary {
-    /// The claims of the intervals and of every other result.
-    fn claims(&mut self) -> Vec<&mut Claim> {
-        let mut claims = vec![&mut self.claim];
-        claims.extend(self.selection.as_mut().map(|selection| &mut selection.claim));
-        let of_arms = self
-            .comparisons
-            .iter_mut()
-            .map(|c| (&mut c.average_effect, &mut c.heterogeneity, &mut c.shares, &mut c.policy));
-        let own = (&mut self.average_effect, &mut self.heterogeneity, &mut self.shares, &mut self.policy);
-        for (average, heterogeneity, shares, policy) in of_arms.chain([own]) {
-            claims.extend(average.as_mut().map(|result| &mut result.claim));
-            claims.extend(heterogeneity.as_mut().map(|result| &mut result.claim));
-            claims.extend(shares.as_mut().map(|result| &mut result.claim));
-            claims.extend(policy.as_mut().map(|result| &mut result.claim));
-        }
-        claims
-    }
-
-    /// Puts the warnings that void the claims first, and withdraws those claims. Call it once, when all are in.
-    pub(crate) fn heed_warnings(&mut self) {
-        self.warnings.sort_by_key(|warning| !warning.voids_claim);
-        let warnings = self.warnings.clone();
-        self.claims().into_iter().for_each(|claim| claim.heed(&warnings));
-    }
-
-    /// Spells the settings that its claims and warnings name as a front end's users would type them.
-    pub fn spell(&mut self, spelling: crate::Spelling) {
-        self.claims().into_iter().for_each(|claim| claim.text = spelling.apply(&claim.text));
-        let warnings = self.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]);
-        warnings.chain(&mut self.left_out).for_each(|text| *text = spelling.apply(text));
-    }
-
-    /// Takes in each treated arm's results: as `comparisons` for listed arms, and otherwise as its own.
-    pub(crate) fn adopt(&mut self, mut comparisons: Vec<ArmComparison>, is_long: bool) {
-        if is_long {
-            self.comparisons = comparisons;
-        } else if let Some(only) = comparisons.pop() {
-            (self.average_effect, self.heterogeneity, self.subgroups) =
-                (only.average_effect, only.heterogeneity, only.subgroups);
-            (self.shares, self.policy, self.sensitivity) = (only.shares, only.policy, only.sensitivity);
-            if let Some((all, pair)) = self.diagnostics.as_mut().zip(only.diagnostics) {
-                (all.overlap, all.balance) = (pair.overlap, pair.balance);
-            }
-        }
     }
 }

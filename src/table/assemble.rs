@@ -203,7 +203,7 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         let (clusters, weights) = (columns.labels(reader, CLUSTER)?, columns.numbers(reader, WEIGHT)?);
         let (covariates, outcome, clues) = columns.finish(reader, roles)?;
         let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by)?;
-        (study.is_long, study.cohort.clues) = (!roles.arms.is_empty(), clues);
+        (study.lists_arms, study.cohort.clues) = (!roles.arms.is_empty(), clues);
         let study =
             weights.into_iter().try_fold(study, |study, (name, weights)| study.with_survey_weights(&name, weights))?;
         let study = match (roles.constant_propensity(), propensities, chances, blocks) {
@@ -296,7 +296,7 @@ pub(crate) fn further(
 pub(crate) struct Wanted<'a> {
     pub needs: Vec<Need<'a>>,
     /// A column that is read if it is there.
-    pub wish: Option<Need<'a>>,
+    pub optional: Option<Need<'a>>,
     pub known: KnownLabels<'a>,
 }
 
@@ -304,8 +304,9 @@ type KnownLabels<'a> = Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>;
 
 impl Wanted<'_> {
     fn present(&self, table: &Table) -> Result<Vec<Need<'_>>> {
-        let wished = self.wish.map(|wish| Ok(table.find(wish.name)?.map(|_| wish))).transpose()?.flatten();
-        Ok(self.needs.iter().copied().chain(wished).collect())
+        let present =
+            self.optional.map(|optional| Ok(table.find(optional.name)?.map(|_| optional))).transpose()?.flatten();
+        Ok(self.needs.iter().copied().chain(present).collect())
     }
 
     pub fn names(&self) -> Vec<&str> {

@@ -12,6 +12,8 @@ mod dialect;
 mod lenient;
 mod names;
 mod numbers;
+#[cfg(feature = "polars")]
+mod polars;
 mod reader;
 mod remarks;
 pub(crate) mod results;

@@ -197,8 +197,8 @@ struct Decision {
 }
 
 fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Decision]) {
-    let (is_long, label) = (!summary.comparisons.is_empty(), |arm: usize| &summary.arm_labels[arm]);
-    if is_long {
+    let (lists_arms, label) = (summary.lists_arms, |arm: usize| &summary.arm_labels[arm]);
+    if lists_arms {
         batch.text("comparison", rows.iter().map(|row| Some(label(row.comparison))));
     }
     if summary.outcome_type != OutcomeType::Classes {
@@ -209,14 +209,14 @@ fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Decision]) {
     if summary.better.is_some() {
         batch.counts("treat", rows.iter().map(|row| row.treat.map(i64::from)));
     }
-    if summary.better.is_some() && is_long {
+    if summary.better.is_some() && lists_arms {
         batch.text("best_arm", rows.iter().map(|row| row.best_arm.map(label)));
     }
 }
 
 impl Tabular for Analysis {
     fn source_row(&self, row: usize) -> usize {
-        row / self.summary().comparisons.len().max(1)
+        row / self.summary().results.len()
     }
 
     fn rows(&self) -> usize {
@@ -250,7 +250,7 @@ impl Tabular for Analysis {
             );
         }
         batch.text("note", subjects.iter().map(|subject| subject.note));
-        if !summary.comparisons.is_empty() {
+        if summary.lists_arms {
             batch.text("arm", subjects.iter().map(|subject| Some(&summary.arm_labels[subject.arm?])));
         }
         let decision = |&Subject { comparison, expected, treat, best_arm, .. }: &Subject| Decision {

@@ -237,3 +237,30 @@ fn the_bounds_on_shares_hold_under_any_dependence_and_cannot_be_much_narrower() 
     // Makarov's bounds are 0.341 and 0.809.
     assert!(shares.iter().all(|raised| raised.lower > 0.25 && raised.upper < 0.89), "{shares:?}");
 }
+
+/// The effect is 2 where x = 0, and 6 where x = 1.
+#[test]
+fn the_averages_match_a_worked_example() {
+    // Of the 200 subjects with x = 0 a quarter are treated, and of the 200 with x = 1 three quarters.
+    let (x, treated) = (|row: usize| row / 200, |row: usize| row.is_multiple_of(4) == (row < 200));
+    let y = (0..400)
+        .map(|row| (10 * x(row) + usize::from(treated(row)) * (2 + 4 * x(row))) as f64 + [0.1, -0.1][row / 4 % 2]);
+    let columns = Columns::new(400).with_numbers("x", (0..400).map(|row| x(row) as f64)).unwrap();
+    let study = Study::new(columns, (0..400).map(treated), Outcome::continuous("y", y).unwrap()).unwrap();
+    let study = study.with_propensities("e", (0..400).map(|row| [0.25, 0.75][x(row)])).unwrap();
+    let analysis = analyze(&study, &rigid_with_averages(|_| ())).unwrap();
+    let average = analysis.summary().average_effect.as_ref().unwrap();
+    let found = [
+        average.estimate,
+        average.on_treated.estimate,
+        average.mean0.estimate,
+        average.mean1.estimate,
+        average.plain_difference,
+    ];
+    assert!(
+        found.iter().zip([4.0, 5.0, 5.0, 9.0, 10.0]).all(|(found, truth)| (found - truth).abs() < 0.02),
+        "{found:?}"
+    );
+    // The effects are 2 away from their mean, and the errors 0.1 from theirs with a mean squared weight of 16/3.
+    assert!((average.standard_error - ((4.0 + 0.01 * 16.0 / 3.0) / 400f64).sqrt()).abs() < 0.002);
+}

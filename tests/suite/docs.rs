@@ -1,4 +1,4 @@
-//! The manual's commands run, and it names every flag and warning.
+//! The manual's commands run, and what it says of flags, warnings and modules is true.
 
 use crate::workspace::{SAMPLE, Workspace, repository};
 
@@ -64,4 +64,53 @@ fn the_reference_names_every_flag_and_every_key_of_the_summary() {
     {
         assert!(reference.contains(&format!("`{key}`")), "{key}");
     }
+}
+
+/// Each kind's name in the JSON, and in Rust.
+fn warning_kinds() -> Vec<(String, String)> {
+    let source = std::fs::read_to_string(repository("src/warning.rs")).unwrap();
+    let kinds = source.lines().filter_map(|line| line.trim().strip_suffix("\",")?.split_once(" = \""));
+    kinds.map(|(variant, name)| (name.to_owned(), format!("WarningKind::{variant}"))).collect()
+}
+
+#[test]
+fn every_warning_is_in_the_manual_and_in_a_test() {
+    let manual = std::fs::read_to_string(repository("docs/troubleshooting.md")).unwrap();
+    let files = repository("tests/suite").read_dir().unwrap();
+    let tests: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert!(warning_kinds().len() >= 30);
+    for (name, variant) in warning_kinds() {
+        assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
+        assert!(tests.contains(&format!("\"{name}\"")) || tests.contains(&variant), "{name} has no test");
+    }
+}
+
+/// The architecture's table lists the modules from the top down, and each may use only those in its row or below.
+#[test]
+fn imports_run_one_way() {
+    let page = std::fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let rows =
+        page.split("## Layout").nth(1).unwrap().lines().filter_map(|line| line.strip_prefix("| `")?.split_once(" |"));
+    let names = |cell: &str| {
+        Vec::from_iter(cell.split(", ").map(|name| name.trim_matches('`').trim_end_matches(".rs").replace('/', "")))
+    };
+    let levels: Vec<Vec<String>> = rows.map(|(cell, _)| names(cell)).collect();
+    let level = |module: &str| levels.iter().position(|names| names.iter().any(|name| name == module));
+    let (mut open, mut checked) = (vec![repository("src")], 0);
+    while let Some(path) = open.pop() {
+        if path.is_dir() {
+            open.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let own = path.strip_prefix(repository("src")).unwrap().iter().next().unwrap().to_str().unwrap();
+        let (Some(own), source) = (level(own.trim_end_matches(".rs")), std::fs::read_to_string(&path).unwrap()) else {
+            continue;
+        };
+        let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
+        for used in code.flat_map(|line| line.split("crate::").skip(1)).filter_map(|rest| rest.split("::").next()) {
+            assert!(level(used).is_none_or(|used| used >= own), "{path:?} uses {used}");
+            checked += usize::from(level(used).is_some());
+        }
+    }
+    assert!(checked > 200, "{checked}");
 }

@@ -41,9 +41,9 @@ fn the_number_of_threads_changes_nothing() {
 #[test]
 fn results_follow_a_change_of_units() {
     let subjects = Subjects::confounded(300, &mut Random::seed_from_u64(7));
-    for (learner, score) in
-        LEARNERS.into_iter().zip([Score::Auto, Score::Cqr, Score::Adaptive, Score::Scaled, Score::Residual])
-    {
+    let scores: [Score; LEARNERS.len()] =
+        [Score::Auto, Score::Cqr, Score::Adaptive, Score::Scaled, Score::Residual, Score::Scaled];
+    for (learner, score) in LEARNERS.into_iter().zip(scores) {
         let in_units = |scale: f64, origin: f64| {
             let outcome = Outcome::continuous("y", subjects.observed().map(|y| origin + scale * y)).unwrap();
             let study = Study::new(subjects.covariates(), subjects.treated.clone(), outcome).unwrap();

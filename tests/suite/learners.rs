@@ -268,3 +268,41 @@ fn a_custom_learner_is_used_and_checked() {
     assert!(matches!(analyze(&study, &with(7.0, Score::Cqr)), Err(Error::Settings(_))));
     assert!(matches!(fit(&study, &with(7.0, Score::Auto)).unwrap().0.to_bytes(), Err(Error::ModelFile(_))));
 }
+
+#[test]
+fn the_plan_follows_the_size_and_the_default_covers_and_learns_at_each() {
+    let outcome = |x: &[f64], random: &mut Random| 2.0 * (2.0 * x[0]).sin() + x[1] * x[2] + normal(random);
+    for (rows, calibration, learners) in [
+        (400, "cv-plus on 10 folds", "BART, ridge"),
+        (4000, "split", "BART, ridge; boosting and a network if the outcome is curved"),
+        (24_000, "split", "boosting, a network"),
+        (60_000, "split", "boosting"),
+    ] {
+        let random = &mut Random::seed_from_u64(11);
+        let ((x, y), (new, truth)) = (draw(rows, random, outcome), draw(10_000, random, outcome));
+        let sample = Sample::new(x, Outcome::continuous("y", y).unwrap()).unwrap();
+        let (model, summary) = fit_plain(&sample, &Settings::default()).unwrap();
+        assert_eq!([&summary.plan[0].choice, &summary.plan[1].choice], [calibration, learners]);
+        assert!(summary.to_string().contains("The plan"));
+        let (found, error) =
+            (regions(&model, &new).unwrap(), (0.09 / 1e4 + 0.09 / summary.arms[0].calibration_rows as f64).sqrt());
+        // An oracle needs 3.29, and a line 6.4.
+        assert!(
+            mean(covered(&found, &truth)) > 0.9 - 3.0 * error && width(&found) < if rows < 1000 { 4.2 } else { 3.55 },
+            "{rows}: {}",
+            width(&found)
+        );
+    }
+}
+
+#[test]
+fn bounds_on_a_count_are_whole_and_cover_the_same_rows_as_before_rounding() {
+    let outcome = |x: &[f64], random: &mut Random| (x[0] + 0.5 * normal(random)).exp().floor();
+    let random = &mut Random::seed_from_u64(12);
+    let ((x, y), (new, truth)) = (draw(500, random, outcome), draw(2000, random, outcome));
+    let [whole, shifted] = [0.0, 0.5].map(|shift| {
+        let found = predicted((x.clone(), y.iter().map(|y| y + shift).collect()), &new, &rigid(|_| ())).unwrap().0;
+        (covered(&found, &truth.iter().map(|y| y + shift).collect::<Vec<_>>()), width(&found))
+    });
+    assert!(whole.0 == shifted.0 && whole.1 < shifted.1 - 0.8, "{} {}", whole.1, shifted.1);
+}

@@ -24,4 +24,5 @@ mod tables;
 mod traps;
 mod tutorial;
 mod typed_files;
+mod warnings;
 mod workspace;

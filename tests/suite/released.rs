@@ -304,8 +304,8 @@ mod second {
     #[test]
     fn custom_models_are_told_their_task_and_revived() -> Result<()> {
         let mut settings = Settings::default();
-        (settings.custom_learner, settings.custom_propensity) =
-            (Some(Arc::new(Position(9))), Some(Arc::new(Position(9))));
+        settings.custom_learner = Some(Arc::new(Position(9)));
+        settings.custom_propensity = Some(Arc::new(Position(9)));
         let study = Study::new(columns()?, (0..300).map(|i| i % 2 == 0), Outcome::continuous("y", values())?)?;
         let model =
             Model::from_bytes_with(&fit(&study, &settings)?.0.to_bytes()?, |bytes| Ok(Box::new(Position(bytes[0]))))?;

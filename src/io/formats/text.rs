@@ -112,12 +112,12 @@ pub(super) fn read(
 fn has_row_names(first_rows: &[StringRecord], names: usize, is_aligned: bool) -> bool {
     let rows: Vec<Vec<&str>> =
         first_rows.iter().map(|row| row.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect()).collect();
-    let is_longer = |row: &Vec<&str>| row.len() == names + 1 && !row[names].trim().is_empty();
+    let lists_armser = |row: &Vec<&str>| row.len() == names + 1 && !row[names].trim().is_empty();
     let mut seen = HashSet::new();
     let is_name = |cell: &str| !cell.is_empty() && (!cell.contains('.') || cell.parse::<f64>().is_err());
-    rows.first().is_some_and(|row| is_longer(row) && matches!(row[0], "0" | "1"))
+    rows.first().is_some_and(|row| lists_armser(row) && matches!(row[0], "0" | "1"))
         || rows.iter().all(|row| row.len() == names + 1 && is_name(row[0]) && seen.insert(row[0]))
-            && rows.iter().any(is_longer)
+            && rows.iter().any(lists_armser)
 }
 
 /// A quote that is never closed swallows the following rows into one cell.

@@ -3,11 +3,12 @@
 use rand::Rng;
 
 use super::leaf::{MeanLeaf, Row};
-use super::linear::{HalfCauchy, LinearTerm};
+use super::linear::LinearTerm;
 use super::noise::{LogSpread, Noise};
 use super::sampler::Ensemble;
-use crate::learn::terms::Line;
+use crate::learn::data::terms::Line;
 use crate::learn::trees::{Binned, Tree};
+use crate::plan::Chains;
 use crate::seed::Stream;
 use crate::stats::{normal_cdf, normal_quantile};
 
@@ -30,23 +31,15 @@ pub(crate) struct Draw {
     pub log_spread: LogSpread,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Schedule {
-    pub trees: usize,
-    pub sweeps: usize,
-    /// Kept evenly from the second half of the sweeps.
-    pub draws: usize,
-}
-
 pub(super) fn run(
     x: &Binned,
     terms: Vec<(usize, Vec<f32>)>,
     y: &[f32],
     likelihood: Likelihood,
-    schedule: Schedule,
+    trees: usize,
+    Chains { sweeps, draws }: Chains,
     stream: &mut Stream,
 ) -> Vec<Draw> {
-    let Schedule { trees, sweeps, draws } = schedule;
     let average = crate::stats::mean(y.iter().map(|&y| y.into()));
     let intercept = if likelihood == Likelihood::Probit {
         normal_quantile(average.clamp(0.001, 0.999))
@@ -55,8 +48,7 @@ pub(super) fn run(
     };
     let mut latent = y.to_vec();
     let mut rows: Vec<Row> = y.iter().map(|y| Row { precision: 1.0, residual: y - intercept as f32 }).collect();
-    let mut leaf_scale = HalfCauchy::new((0.5 / trees as f64).sqrt());
-    let mut mean = Ensemble::new(x, trees, MeanLeaf { variance: leaf_scale.variance });
+    let mut mean = Ensemble::new(x, trees, MeanLeaf { variance: 0.5 / trees as f64 });
     let (mut linear, mut noise) = (LinearTerm::new(terms), Noise::new(x));
     let is_flexible = likelihood != Likelihood::Original;
 
@@ -81,10 +73,6 @@ pub(super) fn run(
         }
         mean.sweep(&mut rows, stream);
         if is_warm {
-            let (count, squares) =
-                mean.values().fold((0, 0.0), |(count, squares), value| (count + 1, squares + value * value));
-            leaf_scale.update(count, squares, stream);
-            mean.model.variance = leaf_scale.variance;
             mean.rules.update_concentration(stream);
         }
         if likelihood != Likelihood::Probit {

@@ -9,8 +9,8 @@ use super::leaf::Row;
 use crate::seed::Stream;
 
 /// A variance whose root is half-Cauchy, with the auxiliary variable that makes it conjugate.
-pub(super) struct HalfCauchy {
-    pub variance: f64,
+struct HalfCauchy {
+    variance: f64,
     scale: f64,
     auxiliary: f64,
 }

@@ -18,17 +18,15 @@ use std::sync::Arc;
 use rand::Rng;
 use rayon::prelude::*;
 
+use self::chain::Draw;
 pub(crate) use self::chain::Likelihood;
-use self::chain::{Draw, Schedule};
 use self::trend::Scores;
-use super::terms::Terms;
+use super::data::terms::Terms;
 use super::trees::{Binner, add_trees};
 use super::{Features, Moments, Training};
+use crate::plan::{Chains, limits};
 use crate::seed::{Seed, Stream};
 use crate::stats::normal_cdf;
-
-/// Chains learn from at most this many rows. Past it, boosting does as well in far less time.
-pub(crate) const MOST_ROWS: usize = 30_000;
 
 const CHAINS: usize = 4;
 
@@ -43,18 +41,9 @@ pub(crate) struct Bart {
 impl Bart {
     /// Returns the model and held-out predictions for the first rows. Under the probit likelihood, the
     /// centre is the probability of a 1.
-    pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, peers: usize, seed: Seed) -> (Self, Moments) {
-        let n = training.blocks.cut(MOST_ROWS);
+    pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, chains: Chains, seed: Seed) -> (Self, Moments) {
+        let n = training.blocks.cut(limits::CHAIN_ROWS);
         let folds = training.blocks.select(&(0..n).collect::<Vec<_>>()).folds(CHAINS);
-        // Models that are pooled can each do with shorter chains, unless there are many columns to search.
-        let is_pooled = peers > 1 && training.x.columns.len() <= 40;
-        let (sweeps, draws) = match n {
-            ..750 if is_pooled => (312, 12),
-            ..2500 if !is_pooled => (400, 16),
-            ..8000 if !is_pooled => (320, 16),
-            _ => (240, 12),
-        };
-        let schedule = Schedule { trees: 50, sweeps, draws };
         let (binner, design) = (training.bins().0, Terms::fit(&training.x, y));
         let chain = |k: usize| {
             let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| folds[k].contains(row));
@@ -62,7 +51,7 @@ impl Bart {
             let matrix = design.matrix(&x, x.rows).mapv(|value| value as f32);
             let terms = design.columns().zip(matrix.columns()).map(|(j, term)| (j, term.to_vec())).collect();
             let y = crate::stats::gather(y, &rest);
-            let draws = chain::run(&binner.apply(&x), terms, &y, likelihood, schedule, &mut seed.nth(k).stream());
+            let draws = chain::run(&binner.apply(&x), terms, &y, likelihood, 50, chains, &mut seed.nth(k).stream());
             let model = Self {
                 binner: binner.clone(),
                 design: design.clone(),
@@ -83,8 +72,8 @@ impl Bart {
 
     /// BART as first published: 200 trees, one variance, and one chain on all rows.
     pub fn original(training: &Training, y: &[f32], seed: Seed) -> Self {
-        let ((binner, binned), schedule) = (training.bins(), Schedule { trees: 200, sweeps: 800, draws: 200 });
-        let draws = chain::run(binned, Vec::new(), y, Likelihood::Original, schedule, &mut seed.stream());
+        let ((binner, binned), chains) = (training.bins(), Chains { sweeps: 800, draws: 200 });
+        let draws = chain::run(binned, Vec::new(), y, Likelihood::Original, 200, chains, &mut seed.stream());
         Self { binner: binner.clone(), design: Terms::fit(&training.x, y), draws, is_probit: false }
     }
 

@@ -36,7 +36,7 @@ impl Layer {
         let (mut sums, width) = (vec![0.0; self.0.len()], self.0.ncols());
         let (weights, biases) = sums.split_at_mut(inputs.ncols() * width);
         add_product(weights, inputs.t(), flat(slopes), width);
-        flat(slopes).chunks(width).for_each(|row| crate::learn::vector::add_scaled(biases, 1.0, row));
+        flat(slopes).chunks(width).for_each(|row| crate::learn::linear::vector::add_scaled(biases, 1.0, row));
         matrix(sums, width)
     }
 

@@ -9,12 +9,12 @@ use rayon::prelude::*;
 
 pub(crate) use self::objective::Objective;
 use self::objective::softmax;
-use self::perceptron::{Lesson, Perceptron};
+use self::perceptron::{Examples, Perceptron};
 use super::{Features, Moments, Terms, Training};
+use crate::plan::limits;
 use crate::seed::Seed;
 
 const MEMBERS: usize = 4;
-const MOST_ROWS: usize = 100_000;
 /// A standardized input is held within this distance of 0.
 const REACH: f64 = 6.0;
 
@@ -26,7 +26,7 @@ pub(crate) struct Network {
 }
 
 /// A network whose members are trained on demand, so that the first can show whether the others are worth it.
-pub(crate) struct Pupil<'a> {
+pub(crate) struct Trainer<'a> {
     pub network: Network,
     /// Each output for the first rows, from the member that did not learn from them.
     pub held_out: Vec<Vec<f64>>,
@@ -36,16 +36,16 @@ pub(crate) struct Pupil<'a> {
     seed: Seed,
 }
 
-impl<'a> Pupil<'a> {
+impl<'a> Trainer<'a> {
     /// With its first member trained.
     pub fn new(training: &'a Training, y: &'a [f32], objective: Objective, seed: Seed) -> Self {
         let design = Terms::fit(&training.x, y);
-        let x = inputs(&design, &training.x, training.blocks.cut(MOST_ROWS));
+        let x = inputs(&design, &training.x, training.blocks.cut(limits::SAMPLE_ROWS));
         let held_out = vec![Vec::new(); objective.outputs()];
-        let mut pupil =
+        let mut trainer =
             Self { network: Network { design, objective, members: Vec::new() }, held_out, training, x, y, seed };
-        pupil.train(1);
-        pupil
+        trainer.train(1);
+        trainer
     }
 
     pub fn finished(mut self) -> (Network, Vec<Vec<f64>>) {
@@ -59,8 +59,8 @@ impl<'a> Pupil<'a> {
         let member = |k: usize| {
             let (held_out, train): (Vec<usize>, _) = rows.iter().partition(|row| folds[k].contains(row));
             let x = self.x.slice_axis(ndarray::Axis(0), folds[k].clone().into()).to_owned();
-            let lesson = Lesson { x: &self.x, y: self.y, objective, train, held_out };
-            let member = Perceptron::train(lesson, &mut self.seed.nth(k).stream());
+            let examples = Examples { x: &self.x, y: self.y, objective, train, held_out };
+            let member = Perceptron::train(examples, &mut self.seed.nth(k).stream());
             (read(objective, member.outputs(x)), member)
         };
         let trained: Vec<_> = (self.network.members.len()..members).into_par_iter().map(member).collect();
@@ -98,7 +98,7 @@ impl Network {
             means
                 .iter_mut()
                 .zip(outputs)
-                .for_each(|(means, outputs)| super::vector::add_scaled(means, share, &outputs));
+                .for_each(|(means, outputs)| super::linear::vector::add_scaled(means, share, &outputs));
         }
         means
     }

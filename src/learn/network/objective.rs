@@ -1,6 +1,6 @@
 //! What a network's outputs mean, and the loss that they descend.
 
-use crate::learn::loss::{LARGEST_RATIO, Loss};
+use crate::learn::boosting::loss::{LARGEST_RATIO, Loss};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Objective {

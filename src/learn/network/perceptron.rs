@@ -22,7 +22,7 @@ const DECAY: f32 = 0.1;
 #[derive(Clone, Debug)]
 pub(crate) struct Perceptron(pub Vec<Layer>);
 
-pub(super) struct Lesson<'a> {
+pub(super) struct Examples<'a> {
     pub x: &'a Array2<f32>,
     pub y: &'a [f32],
     pub objective: &'a Objective,
@@ -59,11 +59,11 @@ impl Perceptron {
     }
 
     /// Each layer's gradient of the rows' summed loss.
-    fn gradients(&self, lesson: &Lesson, rows: &[usize], dropout: Option<(f32, &mut Stream)>) -> Vec<Array2<f32>> {
+    fn gradients(&self, examples: &Examples, rows: &[usize], dropout: Option<(f32, &mut Stream)>) -> Vec<Array2<f32>> {
         let gain = dropout.as_ref().map_or(1.0, |(share, _)| 1.0 / (1.0 - share));
-        let mut inputs = self.activations(lesson.rows(rows), dropout);
+        let mut inputs = self.activations(examples.rows(rows), dropout);
         let mut slopes = inputs.pop().expect("there are outputs");
-        lesson.descend(rows, &mut slopes);
+        examples.descend(rows, &mut slopes);
         let mut gradients = Vec::new();
         for (k, (layer, inputs)) in self.0.iter().zip(&inputs).enumerate().rev() {
             gradients.insert(0, layer.gradient(inputs, &slopes));
@@ -76,33 +76,33 @@ impl Perceptron {
         gradients
     }
 
-    fn random(lesson: &Lesson, widths: &[usize], stream: &mut Stream) -> Self {
-        let (mut layers, mut inputs) = (Vec::new(), lesson.x.ncols());
+    fn random(examples: &Examples, widths: &[usize], stream: &mut Stream) -> Self {
+        let (mut layers, mut inputs) = (Vec::new(), examples.x.ncols());
         for &width in widths {
             layers.push(Layer::random(inputs, width, 0.7, stream));
             inputs = width;
         }
-        let mut last = Layer::random(inputs, lesson.objective.outputs(), 0.1, stream);
-        let start = lesson.objective.start(&crate::stats::gather(lesson.y, &lesson.train));
+        let mut last = Layer::random(inputs, examples.objective.outputs(), 0.1, stream);
+        let start = examples.objective.start(&crate::stats::gather(examples.y, &examples.train));
         last.0.row_mut(inputs).iter_mut().zip(start).for_each(|(bias, start)| *bias = start);
         layers.push(last);
         Self(layers)
     }
 
     /// The result is a running mean of the weights, which is steadier than the weights are.
-    pub(super) fn train(mut lesson: Lesson, stream: &mut Stream) -> Self {
-        let has_classes = matches!(lesson.objective, Objective::Classes(_));
-        let widths = if matches!(lesson.objective, Objective::Classes(3..)) { [128, 64] } else { [48, 32] };
+    pub(super) fn train(mut examples: Examples, stream: &mut Stream) -> Self {
+        let has_classes = matches!(examples.objective, Objective::Classes(_));
+        let widths = if matches!(examples.objective, Objective::Classes(3..)) { [128, 64] } else { [48, 32] };
         let dropout = if has_classes { 0.25 } else { 0.0 };
-        let mut model = Self::random(&lesson, &widths, stream);
+        let mut model = Self::random(&examples, &widths, stream);
         let zeros = |layer: &Layer| Momentum([(); 2].map(|()| Array2::zeros(layer.0.raw_dim())));
         let mut momenta: Vec<Momentum> = model.0.iter().map(zeros).collect();
-        let (mut steady, mut best) = (model.clone(), (lesson.loss(&model), 0, model.clone()));
-        let (mut order, mut steps) = (std::mem::take(&mut lesson.train), 0);
+        let (mut steady, mut best) = (model.clone(), (examples.loss(&model), 0, model.clone()));
+        let (mut order, mut steps) = (std::mem::take(&mut examples.train), 0);
         let batch = (order.len() / 16).clamp(16, 64);
         for round in 1..=MOST_ROUNDS {
             for rows in order.partial_shuffle(stream, ROWS_IN_A_ROUND).0.chunks(batch) {
-                let gradients = model.gradients(&lesson, rows, (dropout > 0.0).then_some((dropout, &mut *stream)));
+                let gradients = model.gradients(&examples, rows, (dropout > 0.0).then_some((dropout, &mut *stream)));
                 steps += 1;
                 let step = Step::new(steps, rows.len());
                 let layers = model.0.iter_mut().zip(&mut steady.0).zip(&mut momenta).zip(&gradients);
@@ -110,7 +110,7 @@ impl Perceptron {
                     adam([&mut layer.0, &mut steady.0, first, second].map(flat_mut), flat(gradient), step);
                 }
             }
-            let loss = lesson.loss(&steady);
+            let loss = examples.loss(&steady);
             if loss < best.0 - 1e-3 {
                 best = (loss, round, steady.clone());
             } else if round >= best.1 + PATIENCE {
@@ -121,7 +121,7 @@ impl Perceptron {
     }
 }
 
-impl Lesson<'_> {
+impl Examples<'_> {
     fn rows(&self, rows: &[usize]) -> Array2<f32> {
         let width = self.x.len_of(Axis(1));
         let values = rows.iter().map(|&row| &flat(self.x)[row * width..][..width]).collect::<Vec<_>>().concat();
@@ -188,15 +188,15 @@ mod tests {
         let x = Array2::from_shape_simple_fn((9, 3), || stream.random_range(-2.0..2.0f32));
         let (y, rows): (Vec<f32>, Vec<usize>) = (0..9).map(|row| ((row % 3) as f32, row)).unzip();
         let objective = &Objective::Classes(3);
-        let lesson = Lesson { x: &x, y: &y, objective, train: rows.clone(), held_out: rows.clone() };
-        let mut model = Perceptron::random(&lesson, &[16, 16], stream);
+        let examples = Examples { x: &x, y: &y, objective, train: rows.clone(), held_out: rows.clone() };
+        let mut model = Perceptron::random(&examples, &[16, 16], stream);
         model.0[2].0 *= 10.0;
-        for (k, gradient) in model.gradients(&lesson, &rows, None).into_iter().enumerate() {
+        for (k, gradient) in model.gradients(&examples, &rows, None).into_iter().enumerate() {
             let error = |(place, &slope): ((usize, usize), &f32)| {
                 let moved = |by: f32| {
                     let mut moved = model.clone();
                     moved.0[k].0[place] += by;
-                    9.0 * lesson.loss(&moved)
+                    9.0 * examples.loss(&moved)
                 };
                 ((moved(1e-3) - moved(-1e-3)) / 2e-3 - f64::from(slope)).abs()
             };

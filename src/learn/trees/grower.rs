@@ -10,9 +10,9 @@ use super::{Binned, Cell, Partition, Split, partition_in_place};
 use crate::seed::Stream;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Sample<const N: usize> {
+pub(crate) struct Sample {
     pub row: u32,
-    pub cell: Cell<N>,
+    pub cell: Cell,
 }
 
 pub(crate) struct Growth {
@@ -25,42 +25,33 @@ pub(crate) struct Growth {
     pub columns_per_split: usize,
 }
 
-pub(crate) struct Leaf<const N: usize> {
+pub(crate) struct Leaf {
     /// Where the leaf's rows stand among the samples, which growing reorders.
     pub samples: Range<usize>,
-    pub total: Cell<N>,
-    next: Option<(Candidate<N>, Histogram<N>)>,
-}
-
-pub(crate) fn grow<const N: usize>(
-    x: &Binned,
-    samples: &mut [Sample<N>],
-    growth: &Growth,
-    stream: &mut Stream,
-) -> (Partition, Vec<Leaf<N>>) {
-    grow_on(x, &(0..x.axes.len()).collect::<Vec<_>>(), samples, growth, stream)
+    pub total: Cell,
+    next: Option<(Candidate, Histogram)>,
 }
 
 /// With splits on these columns only.
-pub(crate) fn grow_on<const N: usize>(
+pub(crate) fn grow(
     x: &Binned,
     columns: &[usize],
-    samples: &mut [Sample<N>],
+    samples: &mut [Sample],
     growth: &Growth,
     stream: &mut Stream,
-) -> (Partition, Vec<Leaf<N>>) {
+) -> (Partition, Vec<Leaf>) {
     let (total, energy) =
         samples.iter().fold((Cell::ZERO, 0.0), |(sum, energy), s| (sum.plus(s.cell), energy + s.cell.energy()));
-    let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight() / (N - 1) as f32 };
+    let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight() };
     let all_columns = growth.columns_per_split >= columns.len();
-    let mut histogram = |samples: &[Sample<N>]| {
+    let mut histogram = |samples: &[Sample]| {
         let columns = match all_columns {
             true => columns.to_vec(),
             false => columns.choose_multiple(stream, growth.columns_per_split).copied().collect(),
         };
         Histogram::build(x, columns, samples)
     };
-    let leaf = |samples, total, histogram: Option<Histogram<N>>| {
+    let leaf = |samples, total, histogram: Option<Histogram>| {
         let next = histogram.and_then(|histogram| Some((splitter.best(&histogram, total)?, histogram)));
         Leaf { samples, total, next }
     };
@@ -116,7 +107,7 @@ mod tests {
         let mut samples: Vec<_> =
             (0..5000).map(|row| Sample { row: row as u32, cell: Cell([target(row), 1.0]) }).collect();
         let growth = Growth { leaves: 256, lightest_leaf: 2.0, shrinkage: 0.0, columns_per_split: 3 };
-        let (partition, leaves) = grow(&x, &mut samples, &growth, &mut stream);
+        let (partition, leaves) = grow(&x, &[0, 1, 2], &mut samples, &growth, &mut stream);
         let routed = partition.leaves(&x);
         assert_eq!(leaves.len(), 256);
         for (number, leaf) in leaves.iter().enumerate() {

@@ -4,15 +4,15 @@ use rayon::prelude::*;
 
 use super::{Binned, Sample};
 
-/// N − 1 gradients, then the weight that they carry.
+/// A gradient, and the weight that it carries.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Cell<const N: usize>(pub [f32; N]);
+pub(crate) struct Cell(pub [f32; 2]);
 
-impl<const N: usize> Cell<N> {
-    pub const ZERO: Self = Self([0.0; N]);
+impl Cell {
+    pub const ZERO: Self = Self([0.0; 2]);
 
     pub fn weight(self) -> f32 {
-        self.0[N - 1]
+        self.0[1]
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -23,27 +23,26 @@ impl<const N: usize> Cell<N> {
         Self(std::array::from_fn(|k| self.0[k] - other.0[k]))
     }
 
-    /// The sum of the squared gradients.
     pub fn energy(self) -> f32 {
-        self.0[..N - 1].iter().map(|g| g * g).sum()
+        self.0[0] * self.0[0]
     }
 }
 
 /// One column's cells, by bin, for each of some columns.
-pub(super) struct Histogram<const N: usize> {
+pub(super) struct Histogram {
     pub columns: Vec<usize>,
     stride: usize,
-    cells: Vec<Cell<N>>,
+    cells: Vec<Cell>,
 }
 
 /// Columns are summed this many at a time, so that a row and its cell are loaded once for all of them.
 const GROUP: usize = 4;
 
-impl<const N: usize> Histogram<N> {
-    pub fn build(x: &Binned, columns: Vec<usize>, samples: &[Sample<N>]) -> Self {
+impl Histogram {
+    pub fn build(x: &Binned, columns: Vec<usize>, samples: &[Sample]) -> Self {
         let stride = columns.iter().map(|&j| x.axes[j].bins).max().unwrap_or(1);
         let mut cells = vec![Cell::ZERO; stride * columns.len()];
-        let fill = |(cells, group): (&mut [Cell<N>], &[usize])| match <[usize; GROUP]>::try_from(group) {
+        let fill = |(cells, group): (&mut [Cell], &[usize])| match <[usize; GROUP]>::try_from(group) {
             Ok(group) => accumulate(group.map(|j| &x.columns[j][..x.rows]), samples, cells),
             Err(_) => {
                 for (cells, &j) in cells.chunks_mut(stride).zip(group) {
@@ -65,12 +64,12 @@ impl<const N: usize> Histogram<N> {
         self
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &[Cell<N>])> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &[Cell])> {
         self.columns.iter().copied().zip(self.cells.chunks(self.stride))
     }
 }
 
-fn accumulate<const N: usize, const G: usize>(columns: [&[u8]; G], samples: &[Sample<N>], cells: &mut [Cell<N>]) {
+fn accumulate<const G: usize>(columns: [&[u8]; G], samples: &[Sample], cells: &mut [Cell]) {
     let stride = cells.len() / G;
     for sample in samples {
         for (k, bins) in columns.iter().enumerate() {

@@ -1,12 +1,13 @@
-//! The parts that every tree learner is built from.
+//! Small trees on histograms, for boosting and BART.
 
-pub(crate) mod bins;
 pub(crate) mod grower;
 pub(crate) mod histogram;
 pub(crate) mod splitter;
+pub(crate) mod strata;
 pub(crate) mod tree;
 
-pub(crate) use bins::{Axis, Binned, Binner, frequent_levels};
-pub(crate) use grower::{Growth, Sample, grow, grow_on};
+pub(crate) use grower::{Growth, Sample, grow};
 pub(crate) use histogram::Cell;
 pub(crate) use tree::{Partition, Rule, Split, Tree, add_trees, partition_in_place};
+
+pub(crate) use super::data::bins::{Axis, Binned, Binner};

@@ -3,11 +3,11 @@
 use super::histogram::Histogram;
 use super::{Axis, Cell, Growth, Rule};
 
-pub(super) struct Candidate<const N: usize> {
+pub(super) struct Candidate {
     pub gain: f32,
     pub column: usize,
     pub rule: Rule,
-    pub stays: Cell<N>,
+    pub stays: Cell,
 }
 
 pub(super) struct Splitter<'a> {
@@ -18,11 +18,11 @@ pub(super) struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
-    fn fit<const N: usize>(&self, cell: Cell<N>) -> f32 {
+    fn fit(&self, cell: Cell) -> f32 {
         cell.energy() / (cell.weight() + self.growth.shrinkage)
     }
 
-    pub fn best<const N: usize>(&self, histogram: &Histogram<N>, total: Cell<N>) -> Option<Candidate<N>> {
+    pub fn best(&self, histogram: &Histogram, total: Cell) -> Option<Candidate> {
         let mut best = None;
         let unsplit = self.fit(total);
         let mut most = 1e-6 * unsplit;
@@ -68,7 +68,7 @@ impl Splitter<'_> {
     }
 
     /// The best prefix of `cells` to set against the rest of `total`: its fit, last position and sum.
-    fn scan<const N: usize>(&self, cells: &[Cell<N>], total: Cell<N>) -> Option<(f32, usize, Cell<N>)> {
+    fn scan(&self, cells: &[Cell], total: Cell) -> Option<(f32, usize, Cell)> {
         let Growth { lightest_leaf, shrinkage, .. } = *self.growth;
         let (mut head, mut best) = (Cell::ZERO, (0.0, 0, Cell::ZERO));
         for (position, &cell) in cells.iter().enumerate() {
@@ -106,7 +106,7 @@ mod tests {
                 .iter()
                 .map(|axis| (0..50).map(|_| stream.random_range(u8::from(!axis.has_gaps)..6)).collect())
                 .collect();
-            let samples: Vec<Sample<2>> =
+            let samples: Vec<Sample> =
                 (0..50).map(|row| Sample { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
             let x = Binned { rows: 50, axes, columns };
             let gain = |column: usize, rule: &Rule| {

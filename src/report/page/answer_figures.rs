@@ -21,7 +21,7 @@ fn effect_title(summary: &Summary, what: &str) -> String {
 }
 
 fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> Option<Drawing> {
-    let (average, scale) = (contrast.average?.estimate, contrast.summary.effect_scale());
+    let (average, scale) = (contrast.results.average_effect.as_ref()?.estimate, contrast.summary.effect_scale());
     let mut rows: Vec<(&str, Option<&Estimate>)> = Vec::new();
     for (heading, effects) in panels.iter().filter(|(_, effects)| !effects.is_empty()) {
         rows.push((heading, None));
@@ -59,13 +59,13 @@ fn known(levels: &[Subgroup]) -> Vec<(&str, &Estimate)> {
 }
 
 pub(super) fn fifths(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let fifths = FIFTHS.into_iter().zip(&contrast.heterogeneity?.quintiles).collect();
+    let fifths = FIFTHS.into_iter().zip(&contrast.results.heterogeneity.as_ref()?.quintiles).collect();
     let caption = "Subjects are ranked by their expected effect, learned without their own outcomes, and each fifth's effect is then measured. If the ranking is real, the effects rise from the lowest fifth to the highest.";
     forest(contrast, vec![("Fifth of the expected effect (cate)".into(), fifths)], width, caption)
 }
 
 pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let drivers = &contrast.heterogeneity?.drivers;
+    let drivers = &contrast.results.heterogeneity.as_ref()?.drivers;
     let panels = drivers.iter().map(|driver| {
         (format!("{} (adjusted {})", shorten(&driver.covariate, 26), p_value(driver.p_value)), known(&driver.effects))
     });
@@ -78,13 +78,14 @@ pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
 }
 
 pub(super) fn subgroups(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let panels = by_column(contrast.subgroups).map(|levels| (levels[0].column.clone(), known(levels))).collect();
+    let panels =
+        by_column(&contrast.results.subgroups).map(|levels| (levels[0].column.clone(), known(levels))).collect();
     let caption = "The average effect in each subgroup. Compare a subgroup with the dashed line, not with 0: a small one has wide limits whatever its effect.";
     forest(contrast, panels, width, caption)
 }
 
 pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let (policy, scale) = (contrast.policy?, contrast.summary.effect_scale());
+    let (policy, scale) = (contrast.results.policy.as_ref()?, contrast.summary.effect_scale());
     let along = |value: fn(&Estimate) -> f64| -> Vec<(f64, f64)> {
         policy.curve.iter().map(|point| (100.0 * point.share, scale * value(&point.gain))).collect()
     };

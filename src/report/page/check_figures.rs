@@ -9,7 +9,8 @@ use crate::words::count;
 const MOST_ROWS: usize = 25;
 
 pub(super) fn overlap(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let arms = Some(&contrast.diagnostics?.overlap).filter(|arms| arms.iter().any(|arm| arm.lowest < arm.highest))?;
+    let arms = Some(&contrast.results.diagnostics.as_ref()?.overlap)
+        .filter(|arms| arms.iter().any(|arm| arm.lowest < arm.highest))?;
     let shares: Vec<Vec<f64>> = arms
         .iter()
         .map(|arm| {
@@ -39,7 +40,8 @@ fn height_for(rows: usize) -> f64 {
 }
 
 pub(super) fn balance(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let diagnostics = contrast.diagnostics.filter(|diagnostics| is_reweighted(&diagnostics.balance))?;
+    let diagnostics =
+        contrast.results.diagnostics.as_ref().filter(|diagnostics| is_reweighted(&diagnostics.balance))?;
     let largest = |row: &Balance| row.before.abs().max(row.after.abs());
     let mut rows: Vec<&Balance> = diagnostics.balance.iter().collect();
     rows.sort_by(|a, b| largest(b).total_cmp(&largest(a)));
@@ -110,7 +112,7 @@ pub(super) fn groups(summary: &Summary, width: f64) -> Option<Drawing> {
 
 pub(super) fn sensitivity(contrast: Contrast, width: f64) -> Option<Drawing> {
     let points: Vec<(f64, f64)> =
-        contrast.sensitivity.iter().map(|rung| (rung.gamma, 100.0 * rung.excludes_zero)).collect();
+        contrast.results.sensitivity.iter().map(|rung| (rung.gamma, 100.0 * rung.excludes_zero)).collect();
     let (chance, strongest) = (100.0 * contrast.summary.alpha, points.last()?.0);
     let x = Axis::numbers("Γ: hidden factor on the odds of treatment", 0.9, strongest + 0.1, 8.0);
     let mut plot =

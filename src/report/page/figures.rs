@@ -37,7 +37,8 @@ pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -
         Topic::Sensitivity(k) => (Some(k), vec![("sensitivity", checks::sensitivity(contrasts[k], width))]),
         _ => (None, Vec::new()),
     };
-    let arm = place.and_then(|k| summary.comparisons.get(k)).map(|arm| format!(":{}", arm.label)).unwrap_or_default();
+    let arm =
+        place.filter(|_| summary.lists_arms).map(|k| format!(":{}", summary.results[k].label)).unwrap_or_default();
     drawings
         .into_iter()
         .filter_map(|(name, drawing)| Some(Figure { name: format!("{name}{arm}"), drawing: drawing? }))

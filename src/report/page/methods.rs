@@ -55,8 +55,8 @@ impl Paragraph {
             format!("With conformal-ite {version} and {rows}, we computed {level} {what} {outcome} by {how} inference"),
             &sources,
         );
-        if summary.comparisons.len() > 1 {
-            let (arms, control) = (summary.comparisons.len(), summary.arm_name(0));
+        if summary.results.len() > 1 {
+            let (arms, control) = (summary.results.len(), summary.arm_name(0));
             self.say(
                 format!("Each of {arms} arms was compared with {control}, with no adjustment for their number"),
                 &[],
@@ -141,7 +141,7 @@ impl Paragraph {
                 summary.gamma
             );
             self.say(sentence, &[sources::SENSITIVITY]);
-        } else if !summary.is_randomized() && !summary.contrasts()[0].sensitivity.is_empty() {
+        } else if !summary.is_randomized() && !summary.results[0].sensitivity.is_empty() {
             self.say(
                 "Sensitivity to hidden confounding was assessed by robust conformal inference",
                 &[sources::SENSITIVITY],
@@ -160,7 +160,8 @@ impl Paragraph {
     }
 
     fn averages(&mut self, summary: &Summary) {
-        let Some(contrast) = summary.contrasts().into_iter().find(|contrast| contrast.average.is_some()) else {
+        let Some(contrast) = summary.contrasts().into_iter().find(|contrast| contrast.results.average_effect.is_some())
+        else {
             return;
         };
         let what = match summary.design.horizon {
@@ -168,18 +169,18 @@ impl Paragraph {
             None if summary.is_binary() => "Risks and their contrasts",
             None => "Average effects",
         };
-        let place = if contrast.subgroups.is_empty() { "" } else { ", overall and in subgroups," };
+        let place = if contrast.results.subgroups.is_empty() { "" } else { ", overall and in subgroups," };
         let errors = if summary.design.clusters.is_some() { " from cluster-robust standard errors" } else { "" };
         self.say(format!("{what}{place} were estimated by cross-fitted augmented inverse-probability weighting, with asymptotic 95% limits{errors}"), &[sources::AUGMENTED]);
         self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores and a constant, by held-out R-loss", &[sources::R_LOSS]);
-        if contrast.heterogeneity.is_some() {
+        if contrast.results.heterogeneity.is_some() {
             self.say("Heterogeneity was tested on sequential folds", &[sources::SEQUENTIAL]);
             self.say("Single covariates were tested against the scores, with Holm's correction", &[]);
         }
-        if contrast.shares.is_some() {
+        if contrast.results.shares.is_some() {
             self.say("The shares of subjects with a raised and a lowered outcome were bounded under any dependence of the two outcomes, with thresholds learned out-of-fold", &[sources::BOUNDS]);
         }
-        if let Some(policy) = contrast.policy {
+        if let Some(policy) = contrast.results.policy.as_ref() {
             let budget =
                 policy.budget.map(|budget| format!(", up to {} of subjects", percent(budget))).unwrap_or_default();
             let sentence = format!(

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::seed::Seed;
+use crate::summary::Command;
 use crate::{Expected, Interval, Prediction, Region, Subject, Summary};
 
 const MOST_INTERVALS: usize = 240;
@@ -49,11 +50,11 @@ pub(super) struct Picks {
 impl Picks {
     /// `case` takes a position under `positions`, in which each row has its comparisons in turn.
     pub fn of_each(summary: &Summary, positions: usize, case: impl Fn(usize) -> Option<Case> + Sync) -> Vec<Self> {
-        let (comparisons, ties) = (summary.comparisons.len().max(1), Seed(summary.seed).child("page"));
+        let (comparisons, ties) = (summary.results.len(), Seed(summary.seed).child("page"));
         let pick = |place: usize| {
             let key = |row: usize| {
                 let own = case(row * comparisons + place)
-                    .filter(|own| own.treated.is_some() || summary.command != "analyze")?;
+                    .filter(|own| own.treated.is_some() || summary.kind != Command::Analyze)?;
                 Some((own.expected.map_or(0.0, |expected| expected.cate), ties.nth(row).0, row))
             };
             let mut order: Vec<(f64, u64, usize)> =

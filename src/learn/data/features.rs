@@ -1,0 +1,128 @@
+//! Covariates as learners see them.
+
+use std::sync::{Arc, OnceLock};
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::bins::{Binned, Binner};
+use crate::sampler::{Blocks, Sampler};
+use crate::stats::gather;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Number,
+    /// Values are codes in `0..levels`.
+    Category {
+        levels: usize,
+    },
+}
+
+/// Columns of equal length, in which NaN is a gap.
+#[derive(Clone, Debug)]
+pub(crate) struct Features {
+    pub rows: usize,
+    pub kinds: Vec<Kind>,
+    pub columns: Vec<Vec<f32>>,
+}
+
+impl Features {
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let per_task = if rows.len() > 20_000 { 1 } else { usize::MAX };
+        let columns = self.columns.par_iter().with_min_len(per_task).map(|column| gather(column, rows)).collect();
+        Self { rows: rows.len(), kinds: self.kinds.clone(), columns }
+    }
+
+    pub fn select_columns(&self, columns: &[usize]) -> Self {
+        let kept = columns.iter().map(|&j| self.columns[j].clone()).collect();
+        Self { rows: self.rows, kinds: gather(&self.kinds, columns), columns: kept }
+    }
+
+    /// With more numbers for each row, from the start of each of `columns`.
+    pub fn beside(mut self, columns: &[&[f64]]) -> Self {
+        for values in columns {
+            self.columns.push(values[..self.rows].iter().map(|&value| value as f32).collect());
+            self.kinds.push(Kind::Number);
+        }
+        self
+    }
+
+    /// The rows of `self`, then those of `other`.
+    pub fn stacked(&self, other: &Self) -> Self {
+        let columns = self.columns.iter().zip(&other.columns).map(|(a, b)| [&a[..], &b[..]].concat()).collect();
+        Self { rows: self.rows + other.rows, kinds: self.kinds.clone(), columns }
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.columns.iter().map(move |column| f64::from(column[row]))
+    }
+
+    pub fn to_array(&self) -> Array2<f64> {
+        Array2::from_shape_fn((self.rows, self.columns.len()), |(row, j)| self.columns[j][row].into())
+    }
+
+    /// Applies `work` to the rows in batches that fit the cache, in parallel, and joins the results in order.
+    pub fn in_batches<T: Send>(&self, rows: &[usize], work: impl Fn(&Self) -> Vec<T> + Sync) -> Vec<T> {
+        rows.par_chunks(Self::BATCH).flat_map_iter(|batch| work(&self.select(batch))).collect()
+    }
+
+    pub const BATCH: usize = 1024;
+
+    #[cfg(test)]
+    pub fn numeric(columns: Vec<Vec<f32>>) -> Self {
+        Self { rows: columns[0].len(), kinds: vec![Kind::Number; columns.len()], columns }
+    }
+}
+
+/// The rows that a model may learn from, in random order, so that any range of them is a random sample.
+/// They are binned once, for all the trees that are grown on them.
+pub(crate) struct Training {
+    pub x: Features,
+    /// A learner holds out, or draws, whole units of these. Otherwise it would memorize clusters.
+    pub blocks: Blocks,
+    most_bins: usize,
+    bins: OnceLock<(Arc<Binner>, Binned)>,
+}
+
+impl Training {
+    fn in_blocks(x: Features, blocks: Blocks) -> Self {
+        Self { x, blocks, most_bins: usize::MAX, bins: OnceLock::new() }
+    }
+
+    /// Of rows that `sampler` has shuffled.
+    pub fn of(x: &Features, shuffled: &[usize], sampler: Sampler) -> Self {
+        Self::in_blocks(x.select(shuffled), sampler.blocks(shuffled))
+    }
+
+    /// Of independent rows.
+    pub fn new(shuffled: Features) -> Self {
+        let blocks = Blocks::independent(shuffled.rows);
+        Self::in_blocks(shuffled, blocks)
+    }
+
+    /// Some of its rows, which must be ascending.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        self.with(self.x.select(rows), rows)
+    }
+
+    /// Other covariates for some of its rows, which must be ascending.
+    pub fn with(&self, x: Features, rows: &[usize]) -> Self {
+        Self::in_blocks(x, self.blocks.select(rows))
+    }
+
+    /// The same rows, with at most this many bins for a number.
+    pub fn with_bins(&self, most_bins: usize) -> Self {
+        Self { most_bins, ..Self::in_blocks(self.x.clone(), self.blocks.clone()) }
+    }
+
+    pub fn bins(&self) -> (&Arc<Binner>, &Binned) {
+        // Binning runs in parallel, so it must stay outside the lock: a waiting worker could steal a task that needs it.
+        let made = self.bins.get().is_none().then(|| {
+            let binner = Binner::with_at_most(self.most_bins, &self.x);
+            let binned = binner.apply(&self.x);
+            (Arc::new(binner), binned)
+        });
+        let (binner, binned) = self.bins.get_or_init(|| made.expect("the bins were not set"));
+        (binner, binned)
+    }
+}

@@ -1,0 +1,155 @@
+//! Covariates as the centred and scaled columns of a linear model.
+
+use ndarray::{Array2, ShapeBuilder};
+
+use crate::learn::data::bins::frequent_levels;
+use crate::learn::{Features, Kind};
+use crate::stats::{correlation, mean, variance};
+
+/// Past this many terms, those least correlated with the target are left out.
+const MOST_TERMS: usize = 400;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Form {
+    /// The number, held within a range. A gap counts as the mean.
+    Value {
+        lowest: f64,
+        highest: f64,
+    },
+    IsGap,
+    IsLevel(f32),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Term {
+    pub column: usize,
+    pub form: Form,
+    pub centre: f64,
+    pub scale: f64,
+}
+
+impl Term {
+    pub(in crate::learn) fn values(&self, x: &Features) -> impl Iterator<Item = f64> {
+        x.columns[self.column].iter().map(|&value| {
+            let raw = match self.form {
+                Form::Value { .. } if value.is_nan() => self.centre,
+                Form::Value { lowest, highest } => f64::from(value).max(lowest).min(highest),
+                Form::IsGap => value.is_nan().into(),
+                Form::IsLevel(code) => (value == code).into(),
+            };
+            (raw - self.centre) * self.scale
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Terms(pub Vec<Term>);
+
+impl Terms {
+    /// Numbers get variance 1 and are held within their training range, less far outliers. All indicators get the scale
+    /// that gives an even one variance 1, so that a penalty treats the levels of a category alike.
+    pub fn fit(x: &Features, target: &[f32]) -> Self {
+        Self::strongest(x, target, MOST_TERMS)
+    }
+
+    /// The `most` terms that are most correlated with the target.
+    pub fn strongest(x: &Features, target: &[f32], most: usize) -> Self {
+        let mut terms = Vec::new();
+        for (column, (values, kind)) in x.columns.iter().zip(&x.kinds).enumerate() {
+            let values = &values[..values.len().min(200_000)];
+            let indicator = |form, count: usize| {
+                let term = Term { column, form, centre: count as f64 / values.len() as f64, scale: 2.0 };
+                (count >= 2 && count < values.len()).then_some(term)
+            };
+            let mut present: Vec<f64> =
+                values.iter().filter(|value| !value.is_nan()).map(|&value| value.into()).collect();
+            terms.extend(indicator(Form::IsGap, values.len() - present.len()));
+            if let Kind::Category { levels } = *kind {
+                let frequent = frequent_levels(values, levels).into_iter().take(MOST_TERMS);
+                terms.extend(frequent.filter_map(|(code, count)| indicator(Form::IsLevel(code as f32), count)));
+                continue;
+            }
+            // A far outlier would have all the leverage, and its held-out error alone would choose the penalty.
+            let fence = crate::learn::fence(&present);
+            present.iter_mut().for_each(|value| *value = fence.clamp(*value));
+            let (lowest, highest) =
+                present.iter().fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
+            if lowest < highest {
+                let (centre, scale) = (mean(present.iter().copied()), 1.0 / variance(&present).sqrt());
+                terms.push(Term { column, form: Form::Value { lowest, highest }, centre, scale });
+            }
+        }
+        if terms.len() > most {
+            let target: Vec<f64> = target.iter().take(x.rows.min(20_000)).map(|&y| y.into()).collect();
+            let strength =
+                |term: &Term| correlation(&term.values(x).take(target.len()).collect::<Vec<_>>(), &target).abs();
+            let mut ranked: Vec<(f64, Term)> = terms.into_iter().map(|term| (strength(&term), term)).collect();
+            ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+            terms = ranked.into_iter().take(most).map(|(_, term)| term).collect();
+        }
+        Self(terms)
+    }
+
+    /// Terms for too few rows to scale by: every number in its own units, and every level. A gap counts as the mean
+    /// of those rows, or as 0 if they have none. An unseen level arrives as a gap, and so has a term of its own like a
+    /// level seen once.
+    pub fn raw(few: &Features) -> Self {
+        let of_column = |(column, kind): (usize, &Kind)| {
+            let term = |form, centre| Term { column, form, centre, scale: 1.0 };
+            let present = few.columns[column].iter().filter(|value| !value.is_nan()).map(|&value| value.into());
+            let mut terms = match *kind {
+                Kind::Number => vec![term(Form::Value { lowest: f64::MIN, highest: f64::MAX }, mean(present))],
+                Kind::Category { levels } => (0..levels).map(|code| term(Form::IsLevel(code as f32), 0.0)).collect(),
+            };
+            terms.push(term(Form::IsGap, 0.0));
+            terms
+        };
+        Self(few.kinds.iter().enumerate().flat_map(of_column).take(MOST_TERMS).collect())
+    }
+
+    /// The same terms, free to leave the training range.
+    pub fn unbounded(mut self) -> Self {
+        for term in &mut self.0 {
+            if let Form::Value { lowest, highest } = &mut term.form {
+                (*lowest, *highest) = (f64::MIN, f64::MAX);
+            }
+        }
+        self
+    }
+
+    pub fn terms(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The covariate behind each term.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|term| term.column)
+    }
+
+    /// How many rows a linear model needs at most: more would cost memory and change little.
+    pub fn enough_rows(&self) -> usize {
+        (2_000_000 / self.terms().max(1)).max(50 * self.terms())
+    }
+
+    /// The terms of the first `rows` rows, stored column by column.
+    pub fn matrix(&self, x: &Features, rows: usize) -> Array2<f64> {
+        let values = self.0.iter().flat_map(|term| term.values(x).take(rows)).collect();
+        Array2::from_shape_vec((rows, self.terms()).f(), values).expect("every term has a value in every row")
+    }
+
+    /// Each row's linear combination. A row's sum has the same bits whichever rows come with it.
+    pub fn combine(&self, x: &Features, line: &Line) -> Vec<f64> {
+        let mut sums = vec![line.intercept; x.rows];
+        for (term, &slope) in self.0.iter().zip(&line.slopes).filter(|(_, slope)| **slope != 0.0) {
+            sums.iter_mut().zip(term.values(x)).for_each(|(sum, value)| *sum += slope * value);
+        }
+        sums
+    }
+}
+
+/// The coefficients of a design's terms.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Line {
+    pub intercept: f64,
+    pub slopes: Vec<f64>,
+}

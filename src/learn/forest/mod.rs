@@ -1,0 +1,71 @@
+//! Forests of extremely randomized trees (Geurts, Ernst and Wehenkel 2006).
+//!
+//! One engine grows them all. A kind of forest says what its splits should separate, and what a leaf keeps.
+
+pub(crate) mod distribution;
+mod grower;
+pub(crate) mod mean;
+pub(crate) mod quantiles;
+pub(crate) mod tree;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+pub(crate) use self::distribution::DistributionForest;
+use self::grower::{Grower, Sample};
+pub(crate) use self::mean::MeanForest;
+use self::tree::{DeepTree, RowMajor};
+use super::Training;
+use crate::seed::{Seed, Stream};
+
+struct Engine<'a> {
+    training: &'a Training,
+    x: RowMajor,
+    /// The share of the units that a tree grows on, and the most rows.
+    bag: (f64, usize),
+    smallest_leaf: usize,
+    /// Each tree routes those of this many first rows that it did not see.
+    held_out: usize,
+    seed: Seed,
+}
+
+/// A tree as it was grown.
+struct Grown<const N: usize> {
+    tree: DeepTree,
+    samples: Vec<Sample<N>>,
+    /// Where each node's rows stand among the samples.
+    ranges: Vec<Range<usize>>,
+}
+
+/// The rows that a tree did not see, and the leaf of each.
+type Routes = (Vec<u32>, Vec<u32>);
+
+impl<'a> Engine<'a> {
+    fn new(training: &'a Training, bag: (f64, usize), smallest_leaf: usize, held_out: usize, seed: Seed) -> Self {
+        Self { training, x: RowMajor::new(training.bins().1), bag, smallest_leaf, held_out, seed }
+    }
+
+    /// Grows the trees with these numbers. `targets` takes a tree's number and a row.
+    fn grow<const N: usize, T: Send>(
+        &self,
+        numbers: Range<usize>,
+        targets: impl Fn(usize, usize) -> [f32; N] + Sync,
+        keep: impl Fn(Grown<N>, &mut Stream) -> T + Sync,
+    ) -> Vec<(T, Routes)> {
+        let axes = &self.training.bins().1.axes;
+        let grower = Grower::new(&self.x, axes, self.smallest_leaf, (2 * axes.len()).clamp(4, 56.max(axes.len() / 3)));
+        let tree = |k: usize| {
+            let stream = &mut self.seed.nth(k).stream();
+            let bag = self.training.blocks.bag(self.bag.0, self.bag.1, stream);
+            let mut samples: Vec<_> =
+                bag.iter().map(|&row| Sample { row: row as u32, targets: targets(k, row) }).collect();
+            let ((tree, ranges), mut bag) = (grower.grow(&mut samples, stream), bag.into_iter().peekable());
+            let unseen: Vec<u32> =
+                (0..self.held_out).filter(|row| bag.next_if_eq(row).is_none()).map(|row| row as u32).collect();
+            let leaves = tree.leaves(&self.x, &unseen);
+            (keep(Grown { tree, samples, ranges }, stream), (unseen, leaves))
+        };
+        numbers.into_par_iter().map(tree).collect()
+    }
+}

@@ -1,0 +1,204 @@
+//! Ridge regression, with the penalty chosen by exact leave-one-out error, or by folds of whole clusters.
+
+use std::ops::Range;
+
+use linfa_linalg::eigh::Eigh;
+use ndarray::{Array1, Array2, Axis};
+
+use crate::learn::boosting::loss::LARGEST_RATIO;
+use crate::learn::data::terms::{Line, Terms};
+use crate::learn::{Features, Moments, Training};
+use crate::stats::{argmax, mean};
+use crate::{Error, Result};
+
+/// A design in the basis of its principal components, in which every penalty costs one pass over the rows.
+pub(crate) struct Solver {
+    means: Array1<f64>,
+    eigenvalues: Array1<f64>,
+    eigenvectors: Array2<f64>,
+    components: Array2<f64>,
+    /// Empty for independent rows. Leaving out one row of a cluster would leave its fellows to speak for it.
+    folds: Vec<Fold>,
+}
+
+struct Fold {
+    held_out: Range<usize>,
+    rest: Solver,
+    /// The held-out rows, in the basis of the rest.
+    components: Array2<f64>,
+}
+
+pub(crate) struct Solution {
+    pub line: Line,
+    pub penalty: f64,
+    /// Each row's residual from the fit that left it out.
+    pub left_out: Vec<f64>,
+}
+
+impl Solver {
+    pub fn new(mut terms: Array2<f64>) -> Result<Self> {
+        let means = terms.mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(terms.ncols()));
+        terms -= &means;
+        let (eigenvalues, eigenvectors) = match terms.ncols() {
+            0 => (Array1::zeros(0), Array2::zeros((0, 0))),
+            _ => terms
+                .t()
+                .dot(&terms)
+                .eigh()
+                .map_err(|error| Error::Learner(format!("ridge regression failed: {error}")))?,
+        };
+        let components = terms.dot(&eigenvectors);
+        Ok(Self {
+            means,
+            eigenvalues: eigenvalues.mapv(|value| value.max(0.0)),
+            eigenvectors,
+            components,
+            folds: Vec::new(),
+        })
+    }
+
+    /// For the design's first rows, as many as a linear model needs.
+    pub fn of(design: &Terms, x: &Features) -> Result<Self> {
+        Self::new(design.matrix(x, x.rows.min(design.enough_rows())))
+    }
+
+    /// The same, but it holds out whole clusters where there are any.
+    pub fn validated(design: &Terms, training: &Training) -> Result<Self> {
+        let rows: Vec<usize> = (0..training.blocks.cut(design.enough_rows())).collect();
+        let (terms, blocks) = (design.matrix(&training.x, rows.len()), training.blocks.select(&rows));
+        let fold = |held_out: Range<usize>| {
+            let rest = Self::new(terms.select(Axis(0), &[&rows[..held_out.start], &rows[held_out.end..]].concat()))?;
+            let components =
+                (&terms.slice_axis(Axis(0), held_out.clone().into()) - &rest.means).dot(&rest.eigenvectors);
+            Ok(Fold { held_out, rest, components })
+        };
+        let count = if blocks.is_clustered() && blocks.count() > 1 { blocks.count().min(6) } else { 0 };
+        let folds = blocks.folds(count).into_iter().map(fold).collect::<Result<_>>()?;
+        Ok(Self { folds, ..Self::new(terms)? })
+    }
+
+    /// The inverse of each component's penalized variance. A direction that the data lack gets 0,
+    /// so that a penalty of 0 gives the solution of least norm.
+    fn inverses(&self, penalty: f64) -> Array1<f64> {
+        let negligible = 1e-11 * self.eigenvalues.sum();
+        self.eigenvalues.mapv(|value| if value + penalty > negligible { 1.0 / (value + penalty) } else { 0.0 })
+    }
+
+    /// The inverse of the penalized cross-product matrix, and the terms' means, about which it is taken.
+    pub fn inverse(&self, penalty: f64) -> (Array2<f64>, &Array1<f64>) {
+        ((&self.eigenvectors * &self.inverses(penalty)).dot(&self.eigenvectors.t()), &self.means)
+    }
+
+    /// The mean of `y`, and with a column for each penalty, the components' inverses and coefficients.
+    fn path(&self, y: &Array1<f64>, penalties: &[f64]) -> (f64, Array2<f64>, Array2<f64>) {
+        let level = mean(y.iter().copied());
+        let projections = self.components.t().dot(&(y - level));
+        let mut inverses = Array2::zeros((projections.len(), penalties.len()));
+        for (mut column, &penalty) in inverses.columns_mut().into_iter().zip(penalties) {
+            column.assign(&self.inverses(penalty));
+        }
+        let coefficients = &inverses * &projections.view().insert_axis(Axis(1));
+        (level, inverses, coefficients)
+    }
+
+    /// Fits the first values of `y`, at the given penalty or else the best of a grid.
+    pub fn solve(&self, y: impl IntoIterator<Item = f64>, penalty: Option<f64>) -> Solution {
+        let n = self.components.nrows();
+        let y: Array1<f64> = y.into_iter().take(n).collect();
+        let grid = (-12..=8).rev().map(|k| n.max(1) as f64 * 3f64.powi(k));
+        let penalties: Vec<f64> = penalty.map_or_else(|| grid.collect(), |penalty| vec![penalty]);
+        let (level, inverses, coefficients) = self.path(&y, &penalties);
+        let mut left_out = self.components.dot(&coefficients);
+        if self.folds.is_empty() {
+            let leverages = self.components.mapv(|value| value * value).dot(&inverses);
+            for ((mut fits, leverages), y) in left_out.rows_mut().into_iter().zip(leverages.rows()).zip(&y) {
+                fits.zip_mut_with(&leverages, |fit, h| {
+                    *fit = (y - level - *fit) / (1.0 - 1.0 / n as f64 - h).max(1e-9)
+                });
+            }
+        }
+        for Fold { held_out, rest, components } in &self.folds {
+            let others = (0..n).filter(|row| !held_out.contains(row)).map(|row| y[row]).collect();
+            let (level, _, coefficients) = rest.path(&others, &penalties);
+            let own = y.slice_axis(Axis(0), held_out.clone().into()).insert_axis(Axis(1));
+            let errors = -components.dot(&coefficients) - level + own;
+            left_out.slice_axis_mut(Axis(0), held_out.clone().into()).assign(&errors);
+        }
+        let best = argmax(left_out.columns().into_iter().map(|residuals| -residuals.dot(&residuals)));
+        let slopes = self.eigenvectors.dot(&coefficients.column(best));
+        let line = Line { intercept: level - slopes.dot(&self.means), slopes: slopes.to_vec() };
+        Solution { line, penalty: penalties[best], left_out: left_out.column(best).to_vec() }
+    }
+}
+
+impl Solution {
+    /// A fit for every row of `x` that did not see that row.
+    pub fn held_out(&self, design: &Terms, x: &Features, y: impl IntoIterator<Item = f64>) -> Vec<f64> {
+        let mut fits = design.combine(x, &self.line);
+        fits.iter_mut().zip(y).zip(&self.left_out).for_each(|((fit, y), residual)| *fit = y - residual);
+        fits
+    }
+}
+
+/// A linear centre, and a spread whose log is linear.
+#[derive(Debug)]
+pub(crate) struct Ridge {
+    pub design: Terms,
+    pub centre: Line,
+    pub log_spread: Line,
+    pub typical_error: f64,
+}
+
+impl Ridge {
+    /// Returns the model and its held-out predictions.
+    pub fn fit(training: &Training, y: &[f32], penalty: Option<f64>) -> Result<(Self, Moments)> {
+        let x = &training.x;
+        let design = Terms::fit(x, y);
+        let solver = Solver::validated(&design, training)?;
+        let y = y.iter().map(|&y| f64::from(y));
+        let centre = solver.solve(y.clone(), penalty);
+        // One scoring step of a log-link regression of the errors' sizes, starting from a constant.
+        let typical_error = mean(centre.left_out.iter().map(|error| error.abs())).max(1e-6);
+        let excess = centre.left_out.iter().map(|error| (error.abs() / typical_error).min(LARGEST_RATIO.into()) - 1.0);
+        let log_spread = solver.solve(excess.clone(), None);
+        let held_out = Moments {
+            centre: centre.held_out(&design, x, y),
+            spread: spreads(typical_error, log_spread.held_out(&design, x, excess)),
+        };
+        Ok((Self { design, centre: centre.line, log_spread: log_spread.line, typical_error }, held_out))
+    }
+
+    pub fn predict(&self, x: &Features) -> Moments {
+        let spread = spreads(self.typical_error, self.design.combine(x, &self.log_spread));
+        Moments { centre: self.design.combine(x, &self.centre), spread }
+    }
+}
+
+fn spreads(typical: f64, logs: Vec<f64>) -> Vec<f64> {
+    logs.into_iter().map(|log| typical * log.clamp(-3.0, 3.0).exp()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+    use crate::seed::Seed;
+
+    #[test]
+    fn left_out_residuals_equal_refitting_without_the_row() {
+        let mut stream = Seed(6).stream();
+        let terms = Array2::from_shape_fn((15, 4), |_| stream.random_range(-1.0..3.0));
+        let y: Vec<f64> = (0..15).map(|_| stream.random()).collect();
+        let solution = Solver::new(terms.clone()).unwrap().solve(y.clone(), Some(0.7));
+        for row in 0..15 {
+            let others: Vec<usize> = (0..15).filter(|&other| other != row).collect();
+            let line = Solver::new(terms.select(Axis(0), &others))
+                .unwrap()
+                .solve(others.iter().map(|&i| y[i]), Some(0.7))
+                .line;
+            let fit = line.intercept + terms.row(row).dot(&Array1::from(line.slopes));
+            assert!((y[row] - fit - solution.left_out[row]).abs() < 1e-9);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The records of small values that many others hold.
+
+use super::convert::schema;
+use crate::{conformal, seed};
+
+schema! {
+    enum LabelScore = conformal::labels::LabelScore: { Threshold, Adaptive }
+    struct Interval = conformal::region::Interval: { lower: f64, upper: f64 }
+    struct Seed = seed::Seed: (u64)
+}

@@ -1,0 +1,54 @@
+//! The last step of every summary: its claims heed its warnings, and its results take their released places.
+
+use super::{ArmComparison, Claim, Summary};
+use crate::Spelling;
+
+impl ArmComparison {
+    fn claims(&mut self) -> impl Iterator<Item = &mut Claim> {
+        let claims = [
+            self.average_effect.as_mut().map(|result| &mut result.claim),
+            self.heterogeneity.as_mut().map(|result| &mut result.claim),
+            self.shares.as_mut().map(|result| &mut result.claim),
+            self.policy.as_mut().map(|result| &mut result.claim),
+        ];
+        claims.into_iter().flatten()
+    }
+}
+
+impl Summary {
+    /// The claims of the intervals and of every other result.
+    fn claims(&mut self) -> impl Iterator<Item = &mut Claim> {
+        let selection = self.selection.as_mut().map(|selection| &mut selection.claim);
+        [&mut self.claim].into_iter().chain(selection).chain(self.results.iter_mut().flat_map(ArmComparison::claims))
+    }
+
+    /// Puts the warnings that void the claims first, and withdraws those claims. Call it once, when all is in.
+    pub(crate) fn finish(&mut self) {
+        self.warnings.sort_by_key(|warning| !warning.voids_claim);
+        let warnings = self.warnings.clone();
+        self.claims().for_each(|claim| claim.heed(&warnings));
+        self.publish();
+    }
+
+    /// Spells the settings that its claims and warnings name as a front end's users would type them.
+    pub fn spell(&mut self, spelling: Spelling) {
+        self.claims().for_each(|claim| claim.text = spelling.apply(&claim.text));
+        let warnings = self.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]);
+        warnings.chain(&mut self.left_out).for_each(|text| *text = spelling.apply(text));
+        self.publish();
+    }
+
+    /// Listed arms have their results in `comparisons`, and the only comparison of any other study has them at the top.
+    fn publish(&mut self) {
+        if self.lists_arms {
+            return self.comparisons.clone_from(&self.results);
+        }
+        let only = self.results[0].clone();
+        (self.average_effect, self.heterogeneity, self.subgroups) =
+            (only.average_effect, only.heterogeneity, only.subgroups);
+        (self.shares, self.policy, self.sensitivity) = (only.shares, only.policy, only.sensitivity);
+        if let Some((all, pair)) = self.diagnostics.as_mut().zip(only.diagnostics) {
+            (all.overlap, all.balance) = (pair.overlap, pair.balance);
+        }
+    }
+}
