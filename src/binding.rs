@@ -106,7 +106,9 @@ impl Request {
     /// Without `has_alpha`, the model keeps its own level.
     pub fn predict(self, model: &Model, new: Source, has_alpha: bool) -> Result<Answer> {
         let alpha = has_alpha.then_some(self.settings.alpha);
-        predicted(jobs::predict(model, new, &self.roles, &self.dialect, alpha, &self.settings.progress)?)
+        let mut output = jobs::predict(model, new, &self.roles, &self.dialect, alpha, &self.settings.progress)?;
+        output.result.summary.accept(&self.settings.accept);
+        predicted(output)
     }
 
     /// What a model itself knows of its claim and method: the summary of a prediction for no rows.

@@ -60,15 +60,35 @@ impl<'a> Sampler<'a> {
         self.clusters.map_or(row, |clusters| clusters[row] as usize)
     }
 
-    /// The sum of `term` over each unit that `rows` reach.
+    /// The sum of `term` over each unit that `rows` reach, in the order in which they do.
     pub fn totals<T: Copy + std::ops::Add<Output = T>>(self, rows: &[usize], term: impl Fn(usize) -> T) -> Vec<T> {
         let Some(clusters) = self.clusters else { return rows.iter().map(|&row| term(row)).collect() };
-        let mut totals = vec![None; rows.iter().map(|&row| clusters[row] as usize + 1).max().unwrap_or(0)];
+        let mut places = vec![u32::MAX; rows.iter().map(|&row| clusters[row] as usize + 1).max().unwrap_or(0)];
+        let mut totals = Vec::new();
         for &row in rows {
-            let total = &mut totals[clusters[row] as usize];
-            *total = Some(total.map_or_else(|| term(row), |total| total + term(row)));
+            let place = &mut places[clusters[row] as usize];
+            match totals.get_mut(*place as usize) {
+                Some(total) => *total = *total + term(row),
+                None => {
+                    *place = totals.len() as u32;
+                    totals.push(term(row));
+                }
+            }
         }
-        totals.into_iter().flatten().collect()
+        totals
+    }
+
+    /// Visits the same sums, and keeps none that it need not.
+    pub fn for_each_total<T: Copy + std::ops::Add<Output = T>>(
+        self,
+        rows: &[usize],
+        term: impl Fn(usize) -> T,
+        visit: impl FnMut(T),
+    ) {
+        match self.clusters {
+            Some(_) => self.totals(rows, term).into_iter().for_each(visit),
+            None => rows.iter().map(|&row| term(row)).for_each(visit),
+        }
     }
 
     /// The units of rows in which each cluster stands together.

@@ -67,6 +67,12 @@ choice! {
         TooFewClusters = "too-few-clusters",
         /// The least chance, among the arms, of being followed to the horizon.
         ShortFollowUp = "short-follow-up",
+        /// The number of columns that seem to have been recorded after the treatment.
+        AfterTreatment = "after-treatment",
+        /// The share of the weights' variation that the outcome explains, or 1 for the counts of a cross table.
+        OutcomeWeights = "outcome-weights",
+        /// The number of copies of the study.
+        StackedImputations = "stacked-imputations",
     }
 }
 

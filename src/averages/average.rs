@@ -1,12 +1,13 @@
 //! The average effect, and whether its limits can be trusted.
 
 use super::Context;
-use super::scores::Scores;
+use super::scores::{EFFECT, Scores};
 use crate::conformal::Interval;
-use crate::study::inference::Mean;
+use crate::stats::{gather, variance};
+use crate::study::inference::{self, Mean, Residual, Score};
 use crate::study::weights::{Audience, effective_size};
 use crate::summary::{AverageEffect, Estimate, Warning, WarningKind};
-use crate::words::{count, counted};
+use crate::words::{count, counted, percent};
 use crate::{OutcomeType, PropensityModel};
 
 impl Estimate {
@@ -15,55 +16,81 @@ impl Estimate {
     }
 }
 
-pub(super) fn estimate(scores: &Scores) -> (AverageEffect, Option<Warning>) {
-    let (Scores { context, cohort, rows, .. }, spec) = (scores, &scores.cohort.outcome.spec);
-    let mean = cohort.mean(rows, |row| scores.effects[row]);
-    let effect = mean.estimate().within(spec.possible_effects());
-    let arms = [0, 1].map(|side| cohort.mean(rows, |row| scores.outcome(side, row)));
-    let [plain0, plain1] = context.study.pair(&cohort.complete(), scores.pair[1]).map(|rows| {
-        let weight = |row: usize| 1.0 / context.weights.uncensored(row);
-        cohort.ratio(&rows, |row| (weight(row) * cohort.outcome.values[row], weight(row))).value
-    });
-    let is_binary = spec.kind == OutcomeType::Binary;
+/// Both arms' means, within their range, and the effect as their difference.
+pub(super) fn means(scores: &Scores) -> ([Mean; 2], Mean) {
+    let of_arm = |factors| {
+        let mean = scores.estimate(&scores.rows, |row| scores.score(&scores.weights, factors, row));
+        Mean { value: scores.means.range.clamp(mean.value), ..mean }
+    };
+    let ((control, treated), effect) =
+        rayon::join(|| (of_arm([1.0, 0.0]), of_arm([0.0, 1.0])), || scores.effect(&scores.rows));
+    ([control, treated], Mean { value: treated.value - control.value, ..effect })
+}
+
+/// `unadjusted` has, by row, the outcomes or their stand-ins that owe nothing to a covariate.
+pub(super) fn estimate(scores: &Scores, unadjusted: &[f64]) -> (AverageEffect, Option<Warning>) {
+    let (Context { settings, premises, .. }, spec) = (scores.context, &scores.cohort.outcome.spec);
+    let ((arms, mean), (on_treated, plain)) =
+        rayon::join(|| means(scores), || (on_treated(scores), plain(scores, unadjusted)));
+    let (effect, is_binary) = (scores.limits(mean), spec.kind == OutcomeType::Binary);
     let what = if is_binary { "The limits of the risks and their contrasts" } else { "The limits of the averages" };
+    let [mean0, mean1] = arms.map(|arm| arm.limits(settings.confidence).within(spec.range));
     let average = AverageEffect {
         estimate: effect.estimate,
         standard_error: mean.standard_error,
         interval: Interval { lower: effect.lower, upper: effect.upper },
-        plain_difference: plain1 - plain0,
-        on_treated: on_treated(scores).estimate().within(spec.possible_effects()),
-        mean0: arms[0].estimate().within(spec.range),
-        mean1: arms[1].estimate().within(spec.range),
-        risk_ratio: risk_ratio(scores, arms).filter(|_| is_binary),
+        plain_difference: plain.estimate,
+        on_treated: scores.limits(on_treated),
+        mean0,
+        mean1,
+        risk_ratio: is_binary.then(|| ratio(scores, arms)).flatten(),
         number_needed: (is_binary && effect.estimate != 0.0).then(|| number_needed(&effect)),
-        claim: context
-            .premises
-            .asymptotic(&format!("{what} hold the truth in about 95% of studies."), context.settings.gamma),
+        claim: premises.asymptotic(
+            &format!("{what} hold the truth in about {} of studies.", percent(settings.confidence)),
+            settings.gamma,
+        ),
+        p_value: mean.p_value(0.0),
+        plain,
+        is_within_clusters: scores.strata.are_clusters,
     };
-    (average, doubt(scores))
+    (average, doubt(scores, mean))
+}
+
+/// The difference of the arms' means as they stand, under the survey weights alone.
+pub(super) fn plain(scores: &Scores, values: &[f64]) -> Estimate {
+    let (cohort, study) = (scores.cohort, scores.context.study);
+    let arms = study.pair(&cohort.used, scores.pair[1]);
+    let pooled = arms.iter().map(|rows| rows.len() as f64 * variance(&gather(values, rows))).sum::<f64>();
+    let (rows, units) = (arms.concat(), cohort.sampler());
+    let score = |row: usize| {
+        let (side, weight) = (usize::from(study.arm(row) != 0), cohort.survey_weight(row));
+        let (value, variance) = (EFFECT[side] * values[row], pooled / rows.len() as f64);
+        Score {
+            stands_for: weight,
+            fitted: 0.0,
+            error: Some(Residual { side, weight, value, variance, inflation: 1.0 }),
+        }
+    };
+    scores.limits(inference::estimate(units, &rows, scores.noise.kurtosis, score))
 }
 
 fn on_treated(scores: &Scores) -> Mean {
     let (study, treated) = (scores.context.study, scores.pair[1]);
-    let weights = scores.weights_for(Audience::Arm(treated));
-    scores.cohort.ratio(&scores.rows, |row| {
-        let side = usize::from(study.arm(row) == treated);
-        let error = if weights[row] > 0.0 {
-            weights[row] * (scores.cohort.outcome.values[row] - scores.mean(side, row))
-        } else {
-            0.0
-        };
-        if side == 1 { (scores.mean(1, row) - scores.mean(0, row) + error, 1.0) } else { (-error, 0.0) }
+    let weights = scores.weights_for(Audience::Arm(treated), |_| 1.0);
+    scores.estimate(&scores.rows, |row| {
+        let score = scores.score(&weights, EFFECT, row);
+        Score { stands_for: if study.arm(row) == treated { score.stands_for } else { 0.0 }, ..score }
     })
 }
 
-/// By the delta method, on the scale of its logarithm.
-fn risk_ratio(scores: &Scores, [control, treated]: [Mean; 2]) -> Option<Estimate> {
-    let relative = |row| scores.outcome(1, row) / treated.value - scores.outcome(0, row) / control.value;
-    let has_events = scores.arms.iter().all(|rows| rows.iter().any(|&row| scores.cohort.outcome.values[row] == 1.0));
+/// Of the treated arm's risk to the control's, by the delta method on the scale of its logarithm. `None` if an arm has no event.
+pub(super) fn ratio(scores: &Scores, [control, treated]: [Mean; 2]) -> Option<Estimate> {
+    let has_events = scores.arms.iter().all(|rows| rows.iter().any(|&row| scores.means.targets[row] > 0.999));
     (has_events && control.value > 0.0 && treated.value > 0.0).then(|| {
-        let log = Mean { value: (treated.value / control.value).ln(), ..scores.cohort.mean(&scores.rows, relative) }
-            .estimate();
+        let factors = [-1.0 / control.value, 1.0 / treated.value];
+        let log = scores.estimate(&scores.rows, |row| scores.score(&scores.weights, factors, row));
+        let log =
+            Mean { value: (treated.value / control.value).ln(), ..log }.limits(scores.context.settings.confidence);
         Estimate { estimate: log.estimate.exp(), lower: log.lower.exp(), upper: log.upper.exp() }
     })
 }
@@ -77,9 +104,11 @@ fn number_needed(difference: &Estimate) -> Estimate {
     Estimate { estimate: 1.0 / difference.estimate.abs(), lower: 1.0 / far, upper: 1.0 / near.max(0.0) }
 }
 
-fn doubt(scores: &Scores) -> Option<Warning> {
+fn doubt(scores: &Scores, effect: Mean) -> Option<Warning> {
     let (Context { weights, .. }, cohort) = (scores.context, scores.cohort);
-    let sizes = [0, 1].map(|side| effective_size(scores.arms[side].iter().map(|&row| scores.error_weight(side, row))));
+    let sizes = [0, 1].map(|side| {
+        effective_size(scores.arms[side].iter().map(|&row| scores.weights[row] / cohort.survey_weight(row)))
+    });
     let (units, covariates) = (scores.fewest_units(&scores.rows), cohort.x.columns.len());
     let (size, rows) = (sizes[0].min(sizes[1]), scores.arms[0].len().min(scores.arms[1].len()));
     let is_confounded =
@@ -97,8 +126,10 @@ fn doubt(scores: &Scores) -> Option<Warning> {
         )
     } else if is_steep {
         format!("overlap is so poor that an arm's weighted rows are worth {}", count(size.round() as usize))
-    } else if units < 8 {
+    } else if units < if scores.strata.are_clusters { 4 } else { 8 } {
         format!("an arm has only {}", counted(units, if cohort.clusters.is_some() { "cluster" } else { "row" }))
+    } else if effect.freedom < 2.0 {
+        "two or three rows or clusters carry nearly all of the weight".to_owned()
     } else if cohort.outcome.spec.kind == OutcomeType::Binary && scores.arms.iter().any(|rows| rarer(rows) < 5) {
         "an arm has under 5 subjects with one of the two outcomes".to_owned()
     } else {

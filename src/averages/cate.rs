@@ -1,19 +1,20 @@
 //! The expected effect at a subject's covariates.
 //!
-//! The difference of two arms' models invents variation where there is none. So it is blended with a regression of
+//! The difference of two arms' models invents variation where there is none. So it is blended with two regressions of
 //! the effect itself and with a constant, by their held-out R-loss (Nie and Wager 2021).
 
 use rayon::prelude::*;
 
 use super::Context;
 use super::means::{Means, Stack, cross_fit, learn};
+use super::ranking::Ranking;
 use super::scores::Scores;
+use super::smooth::{Sample, Smooth};
 use crate::Result;
 use crate::conformal::Interval;
+use crate::learn::linear::vector::{add_scaled, dot};
 use crate::learn::{Features, MeanModel, stack};
-use crate::plan::limits;
 use crate::stats::mean;
-use crate::study::weights::Audience;
 
 /// The expected outcomes and effect at a subject's covariates. They say nothing of the subject's own noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,85 +46,93 @@ impl Expected {
     }
 }
 
-/// The expected effect is `level` plus the shares of three candidates.
+/// The expected effect is `level` plus the shares of four candidates.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Blend {
     pub level: f64,
     /// The difference of the arms' means.
     pub means: f64,
-    /// The regression of the scores, less its own average.
+    /// The regression of the scores.
     pub regression: f64,
     /// The difference of the centres of the intervals' models.
     pub centres: f64,
+    pub smooth: f64,
 }
 
-type Candidates = [f64; 3];
+type Candidates = [f64; 4];
 
-fn dot(a: Candidates, b: Candidates) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-fn candidates(means: [f64; 2], regression: f64, centres: [f64; 2]) -> Candidates {
-    let difference = means[1] - means[0];
-    [difference, regression, Some(centres[1] - centres[0]).filter(|centres| !centres.is_nan()).unwrap_or(difference)]
+fn candidates(means: [f64; 2], regression: f64, centres: [f64; 2], smooth: f64) -> Candidates {
+    let (difference, centres) = (means[1] - means[0], centres[1] - centres[0]);
+    [difference, regression, if centres.is_nan() { difference } else { centres }, smooth]
 }
 
 impl Blend {
-    fn apply(self, candidates: Candidates) -> f64 {
-        self.level + dot([self.means, self.regression, self.centres], candidates)
+    fn apply(self, [means, regression, centres, smooth]: Candidates) -> f64 {
+        self.level + self.means * means + self.regression * regression + self.centres * centres + self.smooth * smooth
+    }
+
+    /// From the rows that `learns` accepts. The default is one effect for all.
+    fn fit(
+        scores: &Scores,
+        sample: &Sample,
+        learns: impl Fn(usize) -> bool,
+        of_row: impl Fn(usize) -> Candidates,
+    ) -> Self {
+        let places: Vec<usize> = (0..sample.rows.len()).filter(|&k| learns(sample.rows[k])).collect();
+        let root = |k: usize| sample.dosed[k].weight.sqrt();
+        let doses: Vec<f64> = places.iter().map(|&k| root(k) * sample.dosed[k].dose).collect();
+        let beyond_constant = |mut values: Vec<f64>| {
+            let level = dot(&values, &doses) / dot(&doses, &doses).max(f64::MIN_POSITIVE);
+            add_scaled(&mut values, -level, &doses);
+            values
+        };
+        let part = |j: usize| {
+            beyond_constant(places.iter().zip(&doses).map(|(&k, dose)| dose * of_row(sample.rows[k])[j]).collect())
+        };
+        let residuals = beyond_constant(places.iter().map(|&k| root(k) * sample.dosed[k].residual).collect());
+        let shares = stack::least_squares(&[0, 1, 2, 3].map(part), &residuals, 1.0, &sample.blocks.select(&places));
+        let blend = Self { level: 0.0, means: shares[0], regression: shares[1], centres: shares[2], smooth: shares[3] };
+
+        let (mut information, mut pull) = (f64::MIN_POSITIVE, 0.0);
+        for &row in scores.arms.iter().flatten().filter(|&&row| learns(row)) {
+            let term = scores.dosed(row).term(blend.apply(of_row(row)));
+            (information, pull) = (information + term.weight, pull + term.value);
+        }
+        Self { level: pull / information, ..blend }
     }
 }
 
-/// Returns the blend, and the expectations of every row.
-pub(super) fn fit(scores: &Scores) -> Result<(Blend, Vec<Expected>)> {
+/// One comparison's expected effects.
+pub(super) struct Fitted {
+    pub blend: Blend,
+    pub smooth: Smooth,
+    /// By row.
+    pub expected: Vec<Expected>,
+    pub ranking: Ranking,
+}
+
+pub(super) fn fit(scores: &Scores, sample: &Sample) -> Result<Fitted> {
     let Scores { context: Context { settings, weights, .. }, cohort, means, pair, .. } = *scores;
     let seed = settings.seed_for("cate").nth(pair[1]);
-    let mut regression =
-        cross_fit(cohort, means.plan, &means.folds, &scores.effects, |row| scores.includes(row), seed)?;
-    // A fold's average is that of the other folds, which ranks the folds backwards.
-    for fold in &means.folds {
-        let average = mean(fold.held_out.iter().map(|&row| regression[row]));
-        fold.held_out.iter().for_each(|&row| regression[row] -= average);
-    }
+    let (regression, smooth) = rayon::join(
+        || cross_fit(cohort, means.plan, &means.splits, &scores.effects, |row| scores.includes(row), seed),
+        || Smooth::fit(scores, sample),
+    );
+    let (regression, (smooth, smoothed)) = (regression?, smooth?);
     let of_row = |row: usize| {
         let centres = pair.map(|arm| means.centres[arm].get(row).copied().unwrap_or(f64::NAN));
-        candidates([scores.mean(0, row), scores.mean(1, row)], regression[row], centres)
+        candidates([scores.fitted(0, row), scores.fitted(1, row)], regression[row], centres, smoothed[row])
     };
-    let (blend, mut expected) = (blend(scores, of_row), vec![Expected::UNKNOWN; cohort.x.rows]);
+    let (blend, mut expected) = (Blend::fit(scores, sample, |_| true, of_row), vec![Expected::UNKNOWN; cohort.x.rows]);
     for &row in &weights.enrolled {
-        let (arms, e) = ([scores.mean(0, row), scores.mean(1, row)], weights.chances.propensity(pair[1], row));
-        expected[row] = Expected::new(arms, blend.apply(of_row(row)), e, cohort.outcome.spec.range);
+        let (arms, e) = ([scores.fitted(0, row), scores.fitted(1, row)], weights.chances.propensity(pair[1], row));
+        expected[row] = Expected::new(arms, blend.apply(of_row(row)), e, means.range);
     }
-    Ok((blend, expected))
-}
-
-/// The default is one effect for all.
-fn blend(scores: &Scores, candidates: impl Fn(usize) -> Candidates) -> Blend {
-    let (Context { study, weights, .. }, rows) = (scores.context, scores.arms.concat());
-    // The R-loss is Σ w (residual − dose·effect)², where the dose is the treatment less its chance.
-    let terms = |row: usize| {
-        let (arm, e) = (study.arm(row), weights.chances.propensity(scores.pair[1], row));
-        let residual = scores.cohort.outcome.values[row] - e * scores.mean(1, row) - (1.0 - e) * scores.mean(0, row);
-        (weights.of_row(Audience::Arm(arm), arm, row).value(), f64::from(arm != 0) - e, residual)
-    };
-    let (mut information, mut level, mut centre) = (f64::MIN_POSITIVE, 0.0, [0.0; 3]);
-    for &row in &rows {
-        let ((weight, dose, residual), candidates) = (terms(row), candidates(row));
-        (information, level) = (information + weight * dose * dose, level + weight * dose * residual);
-        centre = std::array::from_fn(|k| centre[k] + weight * dose * dose * candidates[k]);
-    }
-    let (level, centre) = (level / information, centre.map(|sum| sum / information));
-    let sampler = scores.cohort.sampler();
-    let rows = sampler.sample(&rows, limits::SAMPLE_ROWS, scores.context.settings.seed_for("blend"));
-    let (mut parts, mut residuals) = ([(); 3].map(|()| Vec::new()), Vec::new());
-    for &row in &rows {
-        let ((weight, dose, residual), candidates) = (terms(row), candidates(row));
-        (0..3).for_each(|k| parts[k].push(weight.sqrt() * dose * (candidates[k] - centre[k])));
-        residuals.push(weight.sqrt() * (residual - dose * level));
-    }
-    let shares = stack::least_squares(&parts, &residuals, 1.0, &sampler.blocks(&rows));
-    let shares = [shares[0], shares[1], shares[2]];
-    Blend { level: level - dot(shares, centre), means: shares[0], regression: shares[1], centres: shares[2] }
+    let ranking = Ranking::new(scores, |is_held_out| {
+        let blend = Blend::fit(scores, sample, |row| !is_held_out[row], of_row);
+        move |row| blend.apply(of_row(row))
+    });
+    Ok(Fitted { blend, smooth, expected, ranking })
 }
 
 /// Expected outcomes and effects for new rows.
@@ -135,31 +144,36 @@ pub(crate) struct ExpectedModel {
     pub effects: Vec<(Blend, Option<MeanModel>)>,
     /// Whether the blends were fitted with the centres. Otherwise the means stand in for those.
     pub has_centres: bool,
+    /// By treated arm. Format 2 has none.
+    pub smooths: Vec<Smooth>,
 }
 
 impl ExpectedModel {
     /// `blends` has each comparison's, with the scores of its effect.
-    pub(super) fn fit(context: Context, means: &Means, blends: &[(Blend, Vec<f64>)]) -> Result<Self> {
+    pub(super) fn fit(context: Context, means: &Means, blends: &[(Blend, Smooth, Vec<f64>)]) -> Result<Self> {
         let (Context { study, settings, weights, .. }, cohort) = (context, &context.study.cohort);
-        let seed = settings.seed_for("refit");
+        let (seed, plan) = (settings.seed_for("refit"), means.plan.for_one_model());
         let shuffled = cohort.sampler().shuffled(&weights.enrolled, seed);
         let of_arm = |arm: usize| {
             let rows = shuffled.iter().copied().filter(|&row| cohort.reasons[row].is_none() && study.arm(row) == arm);
-            Ok((learn(cohort, means.plan, &means.targets, rows, seed.nth(arm))?, means.stacks[arm]))
+            Ok((learn(cohort, plan, &means.targets, rows, seed.nth(arm))?, means.stacks[arm]))
         };
-        let of_comparison = |(blend, scores): &(Blend, Vec<f64>)| {
+        let of_comparison = |(blend, _, scores): &(Blend, Smooth, Vec<f64>)| {
             if blend.regression < 0.02 {
-                return Ok((Blend { regression: 0.0, ..*blend }, None));
+                let average = mean(scores.iter().copied().filter(|score| !score.is_nan()));
+                return Ok((
+                    Blend { regression: 0.0, level: blend.level + blend.regression * average, ..*blend },
+                    None,
+                ));
             }
             let model = learn(
                 cohort,
-                means.plan,
+                plan,
                 scores,
                 shuffled.iter().copied().filter(|&row| !scores[row].is_nan()),
                 seed.child("effect"),
             )?;
-            let average = mean(cohort.x.in_batches(&shuffled[..shuffled.len().min(20_000)], |x| model.predict(x)));
-            Ok((Blend { level: blend.level - blend.regression * average, ..*blend }, Some(model)))
+            Ok((*blend, Some(model)))
         };
         let (arms, effects): (Result<_>, Result<_>) = rayon::join(
             || (0..study.arm_count()).into_par_iter().map(of_arm).collect(),
@@ -168,6 +182,7 @@ impl ExpectedModel {
         Ok(Self {
             means: arms?,
             effects: effects?,
+            smooths: blends.iter().map(|own| own.1.clone()).collect(),
             has_centres: means.centres.iter().all(|centres| !centres.is_empty()),
         })
     }
@@ -182,16 +197,18 @@ impl ExpectedModel {
         given: &[([f64; 2], f64)],
     ) -> Vec<Expected> {
         let (blend, regression) = &self.effects[treated - 1];
+        let smooth = self.smooths.get(treated - 1);
         let fits = x.in_batches(rows, |x| {
+            let smooth = smooth.map_or_else(|| vec![0.0; x.rows], |model| model.predict(x));
             let [control, treated] = [0, treated].map(|arm| self.means[arm].0.predict(x));
             let regression = regression.as_ref().map_or_else(|| vec![0.0; x.rows], |model| model.predict(x));
-            (0..x.rows).map(|row| ([control[row], treated[row]], regression[row])).collect()
+            (0..x.rows).map(|row| ([control[row], treated[row]], regression[row], smooth[row])).collect()
         });
-        let expected = |(k, (fits, regression)): (usize, ([f64; 2], f64))| {
+        let expected = |(k, (fits, regression, smooth)): (usize, ([f64; 2], f64, f64))| {
             let (centres, e) = given[k];
             let means = [0, 1].map(|side| range.clamp(self.means[side * treated].1.apply(fits[side], centres[side])));
             let centres = if self.has_centres { centres } else { [f64::NAN; 2] };
-            Expected::new(means, blend.apply(candidates(means, regression, centres)), e, range)
+            Expected::new(means, blend.apply(candidates(means, regression, centres, smooth)), e, range)
         };
         fits.into_iter().enumerate().map(expected).collect()
     }

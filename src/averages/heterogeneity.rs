@@ -1,46 +1,67 @@
-//! Whether the expected effect varies, with what, and how large it is in subgroups.
+//! Whether the expected effect varies, and with what.
 
 use rayon::prelude::*;
 
+use super::ranking::{Ranking, dependence};
 use super::scores::Scores;
+use super::smooth::Sample;
+use super::subgroups;
 use crate::Result;
 use crate::learn::{BoostedCentre, Effort, Kind, Training, Units};
 use crate::plan::limits;
 use crate::stats::{Sorted, gather, normal_cdf, ranks};
+use crate::study::contrasts::{Term, Ties, standardized};
 use crate::study::{Labels, Values};
-use crate::summary::{Driver, Estimate, Heterogeneity, Subgroup};
-use crate::words::{date, number};
+use crate::summary::{Driver, Estimate, Heterogeneity};
 
 const FOLDS: usize = 5;
 const DRAWN_DRIVERS: usize = 3;
 const DRAWN_LEVELS: usize = 8;
+/// The shares of the level that go to all covariates at once, to the strongest one, and to a learned ranking.
+const SHARES: [f64; 3] = [0.6, 0.3, 0.1];
 
-/// The p-value against one expected effect for all, by sequential folds (Wager 2024): each fold tests a ranking learned
-/// from the folds before it, so the folds' statistics are uncorrelated. Ordinary cross-fitting rejects too often.
-pub(super) fn test(scores: &Scores) -> Result<Option<f64>> {
-    let (cohort, seed) = (scores.cohort, scores.context.settings.seed_for("heterogeneity"));
-    if cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < limits::FEWEST_TO_TEST {
+/// The p-value against one expected effect for all, and each covariate's own. Most of the level goes to the two tests
+/// that need no split, so that the seed seldom matters.
+pub(super) fn test(scores: &Scores, sample: &Sample) -> Result<Option<(f64, Vec<(usize, f64)>)>> {
+    if scores.cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < limits::FEWEST_TO_TEST {
         return Ok(None);
     }
-    let rows = cohort.sampler().sample(&scores.rows, limits::SAMPLE_ROWS, seed);
-    let statistic = |(k, fold): (usize, std::ops::Range<usize>)| {
-        let (train, tested) = (&rows[..fold.start.min(limits::TRIAL_ROWS)], &rows[fold]);
-        let (training, targets) = (Training::of(&cohort.x, train, cohort.sampler()), gather(&scores.effects, train));
-        let model =
-            BoostedCentre::fit(&training, &Units::of(&targets).standardize(&targets), Effort::Quick, seed.nth(k))?.0;
-        let ranking = ranks(&cohort.x.in_batches(tested, |x| model.predict(x)));
-        Ok(cohort.association(tested, &ranking, &gather(&scores.effects, tested)))
-    };
-    let folds = cohort.sampler().blocks(&rows).folds(FOLDS).into_par_iter().enumerate().skip(1);
-    let statistics: Vec<f64> = folds.map(statistic).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    let sum = statistics.iter().sum::<f64>() / (statistics.len() as f64).sqrt();
-    Ok(Some(if statistics.is_empty() { 1.0 } else { normal_cdf(-sum) }))
+    let terms = sample.terms();
+    let (Ties { drivers, joint }, learned) = rayon::join(
+        || sample.basis.ties(sample.units(), &terms, scores.noise.kurtosis),
+        || learned(scores, sample, &terms),
+    );
+    let tests = [joint, drivers.first().map_or(1.0, |driver| driver.1), learned?];
+    Ok(Some((tests.into_iter().zip(SHARES).map(|(p, share)| p / share).fold(1.0, f64::min), drivers)))
 }
 
-/// `places` has each row's place from 0 to 1 in the order of the expected effects.
-pub(super) fn describe(scores: &Scores, p_value: f64, places: &[f64]) -> Heterogeneity {
+/// By sequential folds (Wager 2024): each fold tests a ranking learned from the folds before it, so the folds'
+/// statistics are uncorrelated. Ordinary cross-fitting rejects too often.
+fn learned(scores: &Scores, sample: &Sample, terms: &[Term]) -> Result<f64> {
+    let (cohort, seed) = (scores.cohort, scores.context.settings.seed_for("heterogeneity"));
+    let statistic = |(k, fold): (usize, std::ops::Range<usize>)| {
+        let (train, tested) = (&sample.rows[..fold.start.min(limits::TRIAL_ROWS)], &sample.rows[fold.clone()]);
+        let (training, targets) =
+            (Training::of(&cohort.x, train, scores.strata.units()), gather(&scores.effects, train));
+        let model =
+            BoostedCentre::fit(&training, &Units::of(&targets).standardize(&targets), Effort::Quick, seed.nth(k))?.0;
+        let (ranking, units) =
+            (ranks(&cohort.x.in_batches(tested, |x| model.predict(x))), scores.strata.units().clusters_of(tested));
+        Ok(standardized(crate::sampler::Sampler::new(units.as_deref()), &ranking, &terms[fold], scores.noise.kurtosis)
+            .iter()
+            .sum())
+    };
+    let folds = sample.blocks.folds(FOLDS).into_par_iter().enumerate().filter(|(_, fold)| fold.start > 0);
+    let statistics: Vec<f64> = folds.map(statistic).collect::<Result<_>>()?;
+    Ok(normal_cdf(-statistics.iter().sum::<f64>() / ((FOLDS - 1) as f64).sqrt()))
+}
+
+pub(super) fn describe(
+    scores: &Scores,
+    (p_value, drivers): (f64, Vec<(usize, f64)>),
+    ranking: &Ranking,
+) -> Heterogeneity {
     let (cohort, context) = (scores.cohort, scores.context);
-    let rows = cohort.sampler().sample(&scores.rows, limits::SAMPLE_ROWS / 2, context.settings.seed_for("drivers"));
     let driver = |(rank, (column, p_value)): (usize, (usize, f64))| {
         let field = &cohort.schema.fields[column];
         let effects = || {
@@ -53,7 +74,7 @@ pub(super) fn describe(scores: &Scores, p_value: f64, places: &[f64]) -> Heterog
                     Values::Labels(Labels { names: field.labels().to_vec(), codes })
                 }
             };
-            let mut levels = subgroups(scores, &field.name, &values);
+            let mut levels = subgroups::of_column(scores, &field.name, &values).0;
             let least = Sorted::new(levels.iter().map(|level| -(level.rows as f64)))
                 .values()
                 .get(DRAWN_LEVELS)
@@ -67,70 +88,22 @@ pub(super) fn describe(scores: &Scores, p_value: f64, places: &[f64]) -> Heterog
             effects: if rank < DRAWN_DRIVERS { effects() } else { Vec::new() },
         }
     };
-    let mut fifths = vec![Vec::new(); 5];
-    scores.rows.iter().for_each(|&row| fifths[((5.0 * places[row]) as usize).min(4)].push(row));
-    let what = "If the expected effect is the same for all, a p-value falls under 0.05 in about 5% of studies. A driver predicts the effect, and need not cause it.";
+    let what = "If the expected effect is the same for all, a p-value falls under 0.05 in at most about 5% of studies. A driver predicts the effect, and need not cause it.";
     Heterogeneity {
         p_value,
-        drivers: cohort
-            .drivers(&rows, &gather(&scores.effects, &rows))
-            .into_par_iter()
-            .enumerate()
-            .map(driver)
-            .collect(),
-        quintiles: fifths.iter().map(|rows| effect(scores, rows)).collect(),
+        drivers: drivers.into_par_iter().enumerate().map(driver).collect(),
+        quintiles: fifths(scores, ranking).unwrap_or_default(),
         claim: context.premises.asymptotic(what, context.settings.gamma),
     }
 }
 
-fn effect(scores: &Scores, rows: &[usize]) -> Estimate {
-    scores.cohort.mean(rows, |row| scores.effects[row]).estimate().within(scores.cohort.outcome.spec.possible_effects())
-}
-
-type LevelOf<'a> = Box<dyn Fn(usize) -> Option<usize> + 'a>;
-
-/// The name of each level, and the level of any row. A number with over four values is cut at its quartiles.
-fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) {
-    let (numbers, spell): (_, fn(f64) -> String) = match values {
-        Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
-        Values::Numbers(numbers) => {
-            (numbers, |value| if value.fract() == 0.0 && value.abs() < 1e9 { value.to_string() } else { number(value) })
-        }
-        Values::Dates(days) => (days, date),
+/// `None` if one of them has too few subjects in an arm.
+fn fifths(scores: &Scores, ranking: &Ranking) -> Option<Vec<Estimate>> {
+    let mut fifths = vec![Vec::new(); 5];
+    scores.rows.iter().for_each(|&row| fifths[((5.0 * ranking.places[row]) as usize).min(4)].push(row));
+    let effect = |(k, rows): (usize, &Vec<usize>)| {
+        let growth = dependence(k as f64 / 5.0, (k + 1) as f64 / 5.0);
+        (scores.fewest_units(rows) >= 3).then(|| scores.limits(scores.effect(rows).widened(growth)))
     };
-    let sample = rows.iter().step_by(rows.len().div_ceil(limits::SAMPLE_ROWS).max(1));
-    let mut sorted = Sorted::new(sample.map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
-    let mut cuts: Vec<f64> = (1..4)
-        .filter_map(|quarter| sorted.get((sorted.len() * quarter).div_ceil(4).checked_sub(1)?).copied())
-        .collect();
-    sorted.dedup();
-    if sorted.len() <= 4 {
-        cuts.clone_from(&sorted);
-    }
-    cuts.dedup();
-    cuts.retain(|cut| Some(cut) != sorted.last());
-    let name = |level: usize| match (level.checked_sub(1).map(|below| cuts[below]), cuts.get(level)) {
-        _ if sorted.len() <= 4 => sorted.get(level).map_or_else(String::new, |&value| spell(value)),
-        (Some(below), Some(&cut)) => format!("over {}, up to {}", spell(below), spell(cut)),
-        (None, Some(&cut)) => format!("up to {}", spell(cut)),
-        (Some(below), None) => format!("over {}", spell(below)),
-        (None, None) => "any".to_owned(),
-    };
-    let names = (0..=cuts.len()).map(name).collect();
-    (names, Box::new(move |row| (!numbers[row].is_nan()).then(|| cuts.partition_point(|&cut| cut < numbers[row]))))
-}
-
-/// The average effect in each level that has subjects. Those with a gap are a level too.
-pub(super) fn subgroups(scores: &Scores, column: &str, values: &Values) -> Vec<Subgroup> {
-    let (mut names, level_of) = levels(values, &scores.rows);
-    let mut members = vec![Vec::new(); names.len() + 1];
-    scores.rows.iter().for_each(|&row| members[level_of(row).unwrap_or(names.len())].push(row));
-    names.push("(gap)".to_owned());
-    let subgroup = |(level, rows): (String, Vec<usize>)| Subgroup {
-        column: column.to_owned(),
-        level,
-        rows: rows.len(),
-        effect: (scores.fewest_units(&rows) >= super::FEWEST_TO_AVERAGE).then(|| effect(scores, &rows)),
-    };
-    names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup).collect()
+    fifths.par_iter().enumerate().map(effect).collect()
 }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Context;
 use crate::Result;
+use crate::conformal::Interval;
 use crate::learn::{MeanModel, Training, stack};
 use crate::plan::{MeanPlan, limits};
 use crate::predictor::Predictor;
@@ -29,15 +30,17 @@ impl Stack {
 
 pub(crate) struct Means {
     pub plan: MeanPlan,
-    /// Of the enrolled rows. Each fold's held-out rows are ascending.
-    pub folds: Vec<Fold>,
+    /// Ways to deal the enrolled rows. Each fold's held-out rows are ascending.
+    pub splits: Vec<Vec<Fold>>,
     /// By arm and row.
     pub values: Vec<Vec<f64>>,
     /// By arm and row: the centres of the intervals' models, where those are held out. Otherwise empty.
     pub centres: Vec<Vec<f64>>,
     pub stacks: Vec<Stack>,
-    /// What the models learn, by row.
+    /// What the models learn, by row. NaN where it was not seen.
     pub targets: Vec<f64>,
+    /// Where their means must lie.
+    pub range: Interval,
 }
 
 /// Learns `targets`, which are by row, from shuffled rows.
@@ -52,70 +55,66 @@ pub(super) fn learn(
     MeanModel::fit(&Training::of(&cohort.x, &rows, cohort.sampler()), &gather(targets, &rows), plan.forest, seed)
 }
 
-/// By row: each fold's predictions of `targets`, from those of the other rows that `trains` accepts.
+/// By row: the mean over the splits of its fold's prediction of `targets`, from the other rows that `trains` accepts.
+///
+/// The folds' models are moved to one level. A fold with high outcomes has a model with a low one, which would rank the
+/// rows backwards.
 pub(super) fn cross_fit(
     cohort: &Cohort,
     plan: MeanPlan,
-    folds: &[Fold],
+    splits: &[Vec<Fold>],
     targets: &[f64],
     trains: impl Fn(usize) -> bool + Sync,
     seed: Seed,
 ) -> Result<Vec<f64>> {
-    let predict = |(k, fold): (usize, &Fold)| {
+    let folds: Vec<&Fold> = splits.iter().flatten().collect();
+    let common = cohort.x.select(&folds[0].train[..folds[0].train.len().min(256)]);
+    let predict = |(k, fold): (usize, &&Fold)| {
         let model = learn(cohort, plan, targets, fold.train.iter().copied().filter(|&row| trains(row)), seed.nth(k))?;
-        Ok(cohort.x.in_batches(&fold.held_out, |x| model.predict(x)))
+        Ok((mean(model.predict(&common)), cohort.x.in_batches(&fold.held_out, |x| model.predict(x))))
     };
-    let mut values = vec![f64::NAN; cohort.x.rows];
-    for (fold, fits) in folds.iter().zip(folds.par_iter().enumerate().map(predict).collect::<Result<Vec<_>>>()?) {
-        fold.held_out.iter().zip(fits).for_each(|(&row, fit)| values[row] = fit);
+    let fits: Vec<(f64, Vec<f64>)> = folds.par_iter().enumerate().map(predict).collect::<Result<_>>()?;
+    let (level, mut values) = (mean(fits.iter().map(|fit| fit.0)), vec![f64::NAN; cohort.x.rows]);
+    splits[0].iter().flat_map(|fold| &fold.held_out).for_each(|&row| values[row] = level);
+    for (fold, (own, fits)) in folds.iter().zip(fits) {
+        fold.held_out.iter().zip(fits).for_each(|(&row, fit)| values[row] += (fit - own) / splits.len() as f64);
     }
     Ok(values)
 }
 
-/// The outcomes themselves or, under censoring, numbers with the same mean at any covariates: the arm's mean for a
-/// censored row, and for a complete one its distance from that mean over its chance of being complete.
-fn targets(Context { study, weights, .. }: Context) -> Vec<f64> {
-    let (cohort, mut targets) = (&study.cohort, study.cohort.outcome.values.clone());
-    for rows in study.by_arm(&cohort.used).iter().filter(|_| cohort.outcome.spec.horizon.is_some()) {
-        let weight = |row: usize| f64::from(cohort.is_complete(row)) / weights.uncensored(row).max(1e-3);
-        let centre = cohort.ratio(rows, |row| (weight(row) * targets[row], weight(row))).value;
-        rows.iter().for_each(|&row| targets[row] = centre + weight(row) * (targets[row] - centre));
-    }
-    targets
-}
-
 impl Means {
-    pub fn fit(context: Context, predictors: &[Predictor]) -> Result<Self> {
+    /// `predictors` are the arms' models of the same targets, or none.
+    pub fn fit(context: Context, targets: Vec<f64>, range: Interval, predictors: &[Predictor]) -> Result<Self> {
         let Context { study, settings, weights, .. } = context;
-        let (cohort, seed, targets) = (&study.cohort, settings.seed_for("means"), targets(context));
+        let (cohort, seed) = (&study.cohort, settings.seed_for("means"));
         let plan = MeanPlan::new(cohort.sampler().size(&weights.enrolled));
         // The rows without an outcome are strata of their own, so that every fold leaves each arm some with one.
         let (seen, missing): (Vec<usize>, Vec<usize>) =
             weights.enrolled.iter().partition(|&&row| cohort.reasons[row].is_none());
-        let mut folds = cohort.sampler().folds(&[study.by_arm(&seen), vec![missing]].concat(), plan.folds, seed);
-        folds.iter_mut().for_each(|fold| fold.held_out.sort_unstable());
+        let strata = [study.by_arm(&seen), vec![missing]].concat();
+        let mut splits = Vec::from_iter(
+            (0..plan.splits).map(|k| cohort.sampler().folds(&strata, plan.folds, seed.child("folds").nth(k))),
+        );
+        splits.iter_mut().flatten().for_each(|fold| fold.held_out.sort_unstable());
         let stage = settings.progress.stage("estimating mean outcomes", study.arm_count());
         let of_arm = |(arm, rows): (usize, Vec<usize>)| {
             let is_member = |row: usize| cohort.reasons[row].is_none() && study.arm(row) == arm;
-            let mut values = stage.run(1, || cross_fit(cohort, plan, &folds, &targets, is_member, seed.nth(arm)))?;
-            // Under censoring the intervals' models learn from the complete rows, which are not typical.
-            let centres = if cohort.outcome.spec.horizon.is_none() {
-                predictors[arm].held_out_centres(cohort.rows(&weights.enrolled))?
-            } else {
-                None
-            };
+            let mut values = stage.run(1, || cross_fit(cohort, plan, &splits, &targets, is_member, seed.nth(arm)))?;
+            let centres =
+                predictors.get(arm).map(|predictor| predictor.held_out_centres(cohort.rows(&weights.enrolled)));
+            let centres = centres.transpose()?.flatten();
             let stack = centres
                 .as_ref()
                 .map_or_else(Stack::default, |centres| towards(cohort, &rows, &targets, &values, centres));
             for &row in &weights.enrolled {
                 let centre = centres.as_ref().map_or(f64::NAN, |centres| centres[row]);
-                values[row] = cohort.outcome.spec.range.clamp(stack.apply(values[row], centre));
+                values[row] = range.clamp(stack.apply(values[row], centre));
             }
             Ok((values, centres.unwrap_or_default(), stack))
         };
         let arms: Vec<_> = study.by_arm(&seen).into_par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
         let (values, centres, stacks) = arms.into_iter().collect();
-        Ok(Self { plan, folds, values, centres, stacks, targets })
+        Ok(Self { plan, splits, values, centres, stacks, targets, range })
     }
 }
 

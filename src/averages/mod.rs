@@ -6,21 +6,27 @@ mod average;
 pub(crate) mod cate;
 mod heterogeneity;
 pub(crate) mod means;
+mod noise;
 pub(crate) mod policy;
+mod ranking;
 mod scores;
 mod shares;
-
-use rayon::prelude::*;
+pub(crate) mod smooth;
+mod subgroups;
 
 use self::cate::{Blend, Expected, ExpectedModel};
 use self::means::Means;
 use self::scores::Scores;
-use crate::plan::limits::FEWEST_TO_AVERAGE;
+use self::smooth::{Sample, Smooth};
+use crate::checks::timing;
+use crate::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::predictor::Predictor;
+use crate::study::Values;
 use crate::study::weights::Weights;
 use crate::summary::claim::Premises;
 use crate::summary::{ArmComparison, Summary, Warning};
-use crate::{Result, Settings, Study};
+use crate::words::list;
+use crate::{OutcomeType, Result, Settings, Study};
 
 /// What all steps work from.
 #[derive(Clone, Copy)]
@@ -63,7 +69,7 @@ pub(crate) struct Answers {
     warnings: Vec<Warning>,
     left_out: Vec<String>,
     means: Option<Means>,
-    blends: Vec<(Blend, Vec<f64>)>,
+    blends: Vec<(Blend, Smooth, Vec<f64>)>,
 }
 
 impl Answers {
@@ -81,49 +87,56 @@ impl Answers {
             answers.left_out.push(format!("There are no averages or expected effects, since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters."));
             return Ok(answers);
         }
-        let means = Means::fit(context, predictors)?;
+        let targets = (0..cohort.x.rows)
+            .map(|row| if cohort.reasons[row].is_none() { cohort.outcome.values[row] } else { f64::NAN });
+        let means = Means::fit(context, targets.collect(), cohort.outcome.spec.range, predictors)?;
+        let late = timing::late_subgroups(study, settings, context.weights);
+        answers.warnings.extend(timing::warning(&late, true));
+        let by: Vec<_> = study.subgroups.iter().filter(|(name, _)| !late.contains(&name.as_str())).collect();
         let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
         for treated in 1..study.arm_count() {
-            stage.run(1, || answers.add(context, &means, treated, depth))?;
+            stage.run(1, || answers.add(Scores::new(context, &means, treated), &by, depth))?;
         }
         Ok(Self { means: Some(means), ..answers })
     }
 
-    fn add(&mut self, context: Context, means: &Means, treated: usize, depth: Depth) -> Result<()> {
-        let (study, scores) = (context.study, Scores::new(context, means, treated));
-        let is_whole = depth == Depth::Whole;
-        let ((fit, test), shares) = rayon::join(
-            || rayon::join(|| cate::fit(&scores), || if is_whole { heterogeneity::test(&scores) } else { Ok(None) }),
-            || is_whole.then(|| shares::bound(&scores)),
+    fn add(&mut self, scores: Scores, by: &[&(String, Values)], depth: Depth) -> Result<()> {
+        let (study, treated, is_whole) = (scores.context.study, scores.pair[1], depth == Depth::Whole);
+        let (sample, has_average) =
+            (Sample::new(&scores), scores.arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE));
+        let ((fit, test), (shares, average)) = rayon::join(
+            || {
+                rayon::join(
+                    || cate::fit(&scores, &sample),
+                    || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) },
+                )
+            },
+            || {
+                (
+                    is_whole.then(|| shares::bound(&scores)),
+                    has_average.then(|| average::estimate(&scores, &scores.means.targets)),
+                )
+            },
         );
-        let ((blend, expected), mut comparison) = (fit?, ArmComparison::default());
-        let mut treat = Vec::new();
-        if scores.arms.iter().any(|rows| rows.len() < FEWEST_TO_AVERAGE) {
-            self.left_out.push(format!(
-                "There are no averages for the {}, since too few subjects could have been in both it and the control.",
-                study.arm_name(treated)
-            ));
-        } else {
-            let places = policy::places(&scores, &expected);
-            let (average, doubt) = average::estimate(&scores);
+        let (cate::Fitted { blend, smooth, expected, ranking }, mut comparison) = (fit?, ArmComparison::default());
+        let (mut treat, arm) = (Vec::new(), study.arm_name(treated));
+        if let Some((average, doubt)) = average.filter(|(average, _)| average.standard_error.is_finite()) {
             self.warnings.extend(doubt.map(|warning| study.naming(treated, warning)));
-            comparison.heterogeneity = test?.map(|p_value| heterogeneity::describe(&scores, p_value, &places));
-            if comparison.heterogeneity.is_none() && treated == 1 && is_whole {
-                self.left_out.push("There is no test of heterogeneity, which needs a covariate and 15 subjects or clusters in each arm.".into());
-            }
-            comparison.subgroups = study
-                .subgroups
-                .par_iter()
-                .flat_map_iter(|(name, values)| heterogeneity::subgroups(&scores, name, values))
-                .collect();
+            comparison.heterogeneity = test?.map(|test| heterogeneity::describe(&scores, test, &ranking));
+            (comparison.subgroups, comparison.interactions) = subgroups::of_columns(&scores, by);
             (comparison.average_effect, comparison.shares) = (Some(average), shares);
-            if let Some((policy, chosen)) = policy::learn(&scores, &expected, &places) {
+            if let Some((policy, chosen)) = policy::learn(&scores, &expected, &ranking) {
                 (comparison.policy, treat) = (Some(policy), chosen);
             }
+            let reasons =
+                gaps(&comparison, study).into_iter().filter(|reason| is_whole && !self.left_out.contains(reason));
+            self.left_out.extend(reasons.collect::<Vec<_>>());
+        } else {
+            self.left_out.push(format!("There are no averages for the {arm}, since too few subjects could have been in both it and the control."));
         }
         self.rows.push(RowAnswers { expected, treat });
         self.comparisons.push(comparison);
-        self.blends.push((blend, scores.effects));
+        self.blends.push((blend, smooth, scores.effects));
         Ok(())
     }
 
@@ -145,4 +158,32 @@ impl Answers {
             *result = ArmComparison { label: std::mem::take(&mut result.label), ..found };
         }
     }
+}
+
+/// Why a comparison lacks some of its results.
+fn gaps(found: &ArmComparison, study: &Study) -> Vec<String> {
+    let lacks_ratio = found.average_effect.as_ref().is_some_and(|average| average.risk_ratio.is_none());
+    let thin = found.subgroups.iter().filter(|subgroup| subgroup.effect.is_none());
+    let thin = list(thin.map(|subgroup| format!("{} = {}", subgroup.column, subgroup.level)), 3);
+    let reasons = [
+        (
+            found.heterogeneity.is_none(),
+            format!(
+                "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
+            ),
+        ),
+        (
+            found.heterogeneity.as_ref().is_some_and(|found| found.quintiles.is_empty()),
+            "There are no fifths of cate, since one has under 3 subjects or clusters in an arm.".into(),
+        ),
+        (
+            !thin.is_empty(),
+            format!("There is no effect for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."),
+        ),
+        (
+            lacks_ratio && study.cohort.outcome.spec.kind == OutcomeType::Binary,
+            "The risk ratio has no bound, since an arm has no events.".into(),
+        ),
+    ];
+    reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)).collect()
 }

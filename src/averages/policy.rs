@@ -1,44 +1,29 @@
 //! A rule for whom to treat, and what it gains.
 
+use rayon::prelude::*;
+
 use super::cate::Expected;
-use super::scores::Scores;
+use super::ranking::{Ranking, dependence};
+use super::scores::{EFFECT, Scores};
 use crate::settings::Better;
+use crate::study::inference::Score;
 use crate::summary::{CurvePoint, Estimate, Policy};
+use crate::words::percent;
 use crate::{Settings, Study};
 
 const CURVE_STEPS: u8 = 20;
 
-/// By row: its place from 0 to 1 in the order of the expected effects, weighted, and taken within its fold. Across
-/// folds an out-of-fold level would rank backwards.
-pub(super) fn places(scores: &Scores, expected: &[Expected]) -> Vec<f64> {
-    use rayon::prelude::*;
-    let (cohort, seed) = (scores.cohort, scores.context.settings.seed_for("ties"));
-    let mut places = vec![f64::NAN; cohort.x.rows];
-    for fold in &scores.means.folds {
-        let mut ranked: Vec<(f64, u64, usize)> = fold
-            .held_out
-            .iter()
-            .filter(|&&row| scores.includes(row))
-            .map(|&row| (expected[row].cate, seed.nth(row).0, row))
-            .collect();
-        ranked.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let (total, mut below) = (ranked.iter().map(|ranked| cohort.survey_weight(ranked.2)).sum::<f64>(), 0.0);
-        for (_, _, row) in ranked {
-            places[row] = (below + cohort.survey_weight(row) / 2.0) / total;
-            below += cohort.survey_weight(row);
-        }
-    }
-    places
-}
-
 /// Returns the rule's record and, by row, whom it treats. A subject who could not have been in both arms is not treated.
-pub(super) fn learn(scores: &Scores, expected: &[Expected], places: &[f64]) -> Option<(Policy, Vec<bool>)> {
+pub(super) fn learn(scores: &Scores, expected: &[Expected], ranking: &Ranking) -> Option<(Policy, Vec<bool>)> {
     let (Scores { cohort, rows, .. }, settings) = (scores, scores.context.settings);
-    let (better, cost) = (settings.better?, settings.cost.unwrap_or(0.0));
-    let place = |row: usize| if better == Better::Higher { 1.0 - places[row] } else { places[row] };
-    let mut gaining: Vec<usize> =
-        rows.iter().copied().filter(|&row| better.sign() * expected[row].cate > cost).collect();
-    gaining.sort_by(|&a, &b| place(a).total_cmp(&place(b)));
+    let (better, cost, ties) = (settings.better?, settings.cost.unwrap_or(0.0), settings.seed_for("ties"));
+    let promise = |row: usize| better.sign() * expected[row].cate;
+    let mut gaining: Vec<usize> = rows.iter().copied().filter(|&row| promise(row) > cost).collect();
+    if settings.budget.is_some() {
+        gaining.par_sort_unstable_by(|&a, &b| {
+            promise(b).total_cmp(&promise(a)).then_with(|| ties.nth(a).0.cmp(&ties.nth(b).0))
+        });
+    }
     let total: f64 = rows.iter().map(|&row| cohort.survey_weight(row)).sum();
     let (mut treat, mut left) =
         (vec![false; cohort.x.rows], settings.budget.map_or(f64::INFINITY, |budget| budget * total * (1.0 + 1e-12)));
@@ -46,23 +31,39 @@ pub(super) fn learn(scores: &Scores, expected: &[Expected], places: &[f64]) -> O
         left -= cohort.survey_weight(row);
         treat[row] = left >= 0.0;
     }
-    let gain = |dose: &(dyn Fn(usize) -> f64 + Sync)| -> Estimate {
-        cohort.mean(rows, |row| dose(row) * (better.sign() * scores.effects[row] - cost)).estimate()
+    let place =
+        |row: usize| f64::from(if better == Better::Higher { 1.0 - ranking.places[row] } else { ranking.places[row] });
+    // The gain of giving treatment to some rows, or with a sign of −1 of withholding it.
+    let gain = |sign: f64, is_chosen: &(dyn Fn(usize) -> bool + Sync)| -> Estimate {
+        let share = cohort.mean(rows, |row| is_chosen(row).into()).value;
+        let score = |row: usize| {
+            let dose = sign * f64::from(is_chosen(row));
+            let score = scores.score(&scores.weights, EFFECT.map(|factor| factor * dose * better.sign()), row);
+            Score { fitted: score.fitted - dose * cost, ..score }
+        };
+        scores.estimate(rows, score).widened(dependence(0.0, share)).limits(settings.confidence)
+    };
+    let is_picked = |row: usize| {
+        better.sign() * f64::from(ranking.effects[row]) > cost && place(row) < settings.budget.unwrap_or(2.0)
     };
     let point = |step: u8| {
         let share = f64::from(step) / f64::from(CURVE_STEPS);
-        CurvePoint { share, gain: gain(&|row| f64::from(place(row) < share)) }
+        CurvePoint { share, gain: gain(1.0, &|row| step == CURVE_STEPS || place(row) < share) }
     };
-    let what = "The limits hold the gains of these choices in about 95% of studies, since a subject's own outcome stays out of the choice for them.";
+    let (treats_any, treats_all) = (rows.iter().any(|&row| treat[row]), rows.iter().all(|&row| treat[row]));
+    let what = format!(
+        "The limits hold the gains in about {} of studies, since each subject is judged by a rule that was learned without them.",
+        percent(settings.confidence)
+    );
     let policy = Policy {
         better,
         cost,
         budget: settings.budget,
         share_treated: cohort.mean(rows, |row| treat[row].into()).value,
-        gain: gain(&|row| treat[row].into()),
-        gain_over_all: gain(&|row| f64::from(treat[row]) - 1.0),
-        curve: (0..=CURVE_STEPS).map(point).collect(),
-        claim: scores.context.premises.asymptotic(what, settings.gamma),
+        gain: gain(1.0, &|row| treats_any && is_picked(row)),
+        gain_over_all: gain(-1.0, &|row| !treats_all && !is_picked(row)),
+        curve: (0..=CURVE_STEPS).into_par_iter().map(point).collect(),
+        claim: scores.context.premises.asymptotic(&what, settings.gamma),
     };
     Some((policy, treat))
 }

@@ -1,15 +1,22 @@
 //! The doubly robust scores of one comparison.
 //!
-//! An arm's score is its model's value, plus the model's weighted error if the subject is a complete row of that
-//! arm. Its mean over any subjects chosen by their covariates is right if either the model or the weights are.
+//! An arm's score is its model's value, plus the model's weighted error if the subject was seen in that arm. Its mean
+//! over any subjects chosen by their covariates is right if either the model or the weights are.
 
 use super::Context;
 use super::means::Means;
+use super::noise::Noise;
 use crate::study::Cohort;
+use crate::study::contrasts::Term;
+use crate::study::inference::{self, Mean, Residual, Score};
+use crate::study::strata::Strata;
 use crate::study::weights::Audience;
+use crate::summary::Estimate;
 
 /// Keeps the square of a weight finite, whatever the propensity.
 const HEAVIEST: f64 = 1e30;
+/// The factors of the control's and the treated arm's mean in an effect.
+pub(super) const EFFECT: [f64; 2] = [-1.0, 1.0];
 
 pub(super) struct Scores<'a> {
     pub context: Context<'a>,
@@ -19,12 +26,45 @@ pub(super) struct Scores<'a> {
     pub pair: [usize; 2],
     /// The enrolled subjects who could have been in both.
     pub rows: Vec<usize>,
-    /// Those of them that are complete rows of each of the two arms.
+    /// Those of them whose error counts, in each of the two arms.
     pub arms: [Vec<usize>; 2],
-    /// By row: the weight of a complete row's error, for everyone. It leaves out the survey weight, which means apply.
-    error_weights: Vec<f64>,
+    pub strata: Strata<'a>,
+    /// By row: the weight of its error, for everyone. Each arm's sum is that of the survey weights of `rows`.
+    pub weights: Vec<f64>,
+    stratum_fits: Vec<StratumFit>,
+    pub noise: Noise,
     /// By row: the score of the effect. NaN outside `rows`.
     pub effects: Vec<f64>,
+}
+
+#[derive(Clone, Copy)]
+struct StratumFit {
+    /// What the models miss in both arms alike.
+    level: f64,
+    inflation: f64,
+    /// The factor by which its odds of treatment exceed those of the propensity.
+    odds: f64,
+}
+
+/// A row as the R-loss sees it (Nie and Wager 2021): its residual is its dose times its effect, plus noise.
+#[derive(Clone, Copy)]
+pub(super) struct Dosed {
+    pub weight: f64,
+    /// The treatment less its chance.
+    pub dose: f64,
+    /// The outcome less its mean over both arms.
+    pub residual: f64,
+    /// The variance of that noise.
+    pub variance: f64,
+}
+
+impl Dosed {
+    /// Its part in a test against this one effect for all.
+    pub fn term(self, effect: f64) -> Term {
+        let Self { weight, dose, residual, variance } = self;
+        let lever = weight * dose;
+        Term { value: lever * (residual - dose * effect), variance: lever * lever * variance, weight: lever * dose }
+    }
 }
 
 impl<'a> Scores<'a> {
@@ -32,61 +72,157 @@ impl<'a> Scores<'a> {
         let (Context { study, weights, .. }, cohort) = (context, &context.study.cohort);
         let rows: Vec<usize> =
             weights.enrolled.iter().copied().filter(|&row| weights.chances.has_both(treated, row)).collect();
-        let complete: Vec<usize> = rows.iter().copied().filter(|&row| cohort.is_complete(row)).collect();
-        let arms = study.pair(&complete, treated);
+        let mut arms = study.pair(&rows, treated);
+        let strata = Strata::new(study, weights, &arms.concat(), treated);
+        arms.iter_mut().for_each(|rows| rows.retain(|&row| !means.targets[row].is_nan()));
+        let (noise, pair) = (Noise::default(), [0, treated]);
         let mut scores = Self {
             context,
             cohort,
             means,
-            pair: [0, treated],
+            pair,
             rows,
             arms,
-            error_weights: Vec::new(),
+            strata,
+            noise,
+            weights: Vec::new(),
+            stratum_fits: Vec::new(),
             effects: Vec::new(),
         };
-        scores.error_weights = scores.weights_for(Audience::Everyone);
+        scores.weights = scores.weights_for(Audience::Everyone, |_| 1.0);
+        scores.arms.iter_mut().for_each(|rows| rows.retain(|&row| scores.weights[row] > 0.0));
+        scores.stratum_fits = scores.fit_strata();
+        let error = |side: usize, row: usize| means.targets[row] - scores.mean(side, row);
+        scores.noise = Noise::fit(&scores.arms, |row| means.values[0][row] + means.values[treated][row], error);
         let mut effects = vec![f64::NAN; cohort.x.rows];
-        scores.rows.iter().for_each(|&row| effects[row] = scores.outcome(1, row) - scores.outcome(0, row));
+        for &row in &scores.rows {
+            let outcome =
+                |side: usize| scores.of(&scores.weights, side, row, scores.mean(side, row), means.targets[row]);
+            effects[row] = outcome(1) - outcome(0);
+        }
         Self { effects, ..scores }
     }
 
-    /// By row: the weights of the complete rows, scaled so that each arm's sum is the audience's size.
-    pub fn weights_for(&self, audience: Audience) -> Vec<f64> {
-        let (Context { study, weights, .. }, cohort) = (self.context, self.cohort);
-        let size: f64 = self
-            .rows
-            .iter()
-            .filter(|&&row| audience.includes(study.arm(row)))
-            .map(|&row| cohort.survey_weight(row))
-            .sum();
+    /// Each stratum's sums of a term over the control's and the treated arm's rows.
+    fn by_stratum(&self, term: impl Fn(usize, usize) -> f64) -> Vec<[f64; 2]> {
+        let mut sums = vec![[0.0; 2]; self.strata.count()];
+        for (side, rows) in self.arms.iter().enumerate().filter(|_| self.strata.count() > 0) {
+            rows.iter().for_each(|&row| self.strata.of(row).into_iter().for_each(|k| sums[k][side] += term(side, row)));
+        }
+        sums
+    }
+
+    fn raw_weight(&self, audience: Audience, side: usize, row: usize) -> f64 {
+        self.context.weights.chances.weight(audience, self.pair[side], row).value().min(HEAVIEST)
+    }
+
+    /// By row: the weights of the errors times a `factor`, scaled so that each arm stands for the whole audience, and
+    /// within a stratum for the audience there.
+    pub fn weights_for(&self, audience: Audience, factor: impl Fn(usize) -> f64) -> Vec<f64> {
+        let (study, cohort) = (self.context.study, self.cohort);
+        let raw = |side: usize, row: usize| self.raw_weight(audience, side, row) * factor(row);
+        let (mut size, mut sizes, sums) = (0.0, vec![0.0; self.strata.count()], self.by_stratum(raw));
+        for &row in self.rows.iter().filter(|&&row| audience.includes(study.arm(row))) {
+            size += cohort.survey_weight(row);
+            self.strata.of(row).into_iter().for_each(|k| sizes[k] += cohort.survey_weight(row));
+        }
         let mut scaled = vec![0.0; cohort.x.rows];
-        for (arm, rows) in self.pair.into_iter().zip(&self.arms) {
-            let weight = |row: usize| weights.of_row(audience, arm, row).value().min(HEAVIEST);
-            let total = rows.iter().map(|&row| weight(row)).sum::<f64>().max(f64::MIN_POSITIVE);
-            rows.iter().for_each(|&row| scaled[row] = weight(row) / total * size / cohort.survey_weight(row));
+        for (side, rows) in self.arms.iter().enumerate() {
+            for &row in rows {
+                scaled[row] = raw(side, row)
+                    * match self.strata.of(row) {
+                        Some(k) if sums[k][0] > 0.0 && sums[k][1] > 0.0 => sizes[k] / sums[k][side],
+                        _ => f64::from(!self.strata.are_clusters),
+                    };
+            }
+            let total = rows.iter().map(|&row| scaled[row]).sum::<f64>().max(f64::MIN_POSITIVE);
+            rows.iter().for_each(|&row| scaled[row] = scaled[row] / total * size);
         }
         scaled
     }
 
+    /// The level that leaves a stratum's arms only the difference of its effect from the others'.
+    fn fit_strata(&self) -> Vec<StratumFit> {
+        let (counts, totals) = (self.by_stratum(|_, _| 1.0), self.by_stratum(|_, row| self.weights[row]));
+        let errors =
+            self.by_stratum(|side, row| self.weights[row] * (self.means.targets[row] - self.fitted(side, row)));
+        let raw = self.by_stratum(|side, row| self.raw_weight(Audience::Everyone, side, row));
+        let fit = |k: usize| {
+            let (share, has_both) =
+                (counts[k][1] / (counts[k][0] + counts[k][1]), counts[k][0] > 0.0 && counts[k][1] > 0.0);
+            let odds = if has_both { raw[k][1] / raw[k][0] } else { 1.0 };
+            if !has_both || !self.strata.has_level(k) {
+                return StratumFit { level: 0.0, inflation: 1.0, odds };
+            }
+            let level = share * errors[k][0] / totals[k][0] + (1.0 - share) * errors[k][1] / totals[k][1];
+            StratumFit { level, inflation: self.strata.inflation(k, share), odds }
+        };
+        (0..self.strata.count()).map(fit).collect()
+    }
+
+    fn stratum_fit(&self, row: usize) -> StratumFit {
+        self.strata.of(row).map_or(StratumFit { level: 0.0, inflation: 1.0, odds: 1.0 }, |k| self.stratum_fits[k])
+    }
+
     /// The mean outcome at a row's covariates. `side` is 0 for the control and 1 for the treated arm.
-    pub fn mean(&self, side: usize, row: usize) -> f64 {
+    pub fn fitted(&self, side: usize, row: usize) -> f64 {
         self.means.values[self.pair[side]][row]
     }
 
-    pub fn error_weight(&self, side: usize, row: usize) -> f64 {
-        if self.context.study.arm(row) == self.pair[side] { self.error_weights[row] } else { 0.0 }
+    /// The same, with its stratum's level.
+    pub fn mean(&self, side: usize, row: usize) -> f64 {
+        self.fitted(side, row) + self.stratum_fit(row).level
     }
 
-    /// The score for the mean of any function of the outcome, whose modelled mean at this row is `expected`.
-    pub fn of(&self, side: usize, row: usize, expected: f64, function: impl Fn(f64) -> f64) -> f64 {
-        match self.error_weight(side, row) {
-            0.0 => expected,
-            weight => expected + weight * (function(self.cohort.outcome.values[row]) - expected),
+    /// The arm in which a row's error counts under these weights.
+    pub fn side(&self, weights: &[f64], row: usize) -> Option<usize> {
+        (weights[row] > 0.0).then(|| usize::from(self.context.study.arm(row) != 0))
+    }
+
+    /// The score for an arm's mean of any function of the outcome, from its `expected` and its `observed` value.
+    pub fn of(&self, weights: &[f64], side: usize, row: usize, expected: f64, observed: f64) -> f64 {
+        let has_error = self.side(weights, row) == Some(side);
+        expected + if has_error { weights[row] / self.cohort.survey_weight(row) * (observed - expected) } else { 0.0 }
+    }
+
+    /// A row's part in the sum of the arms' means times these `factors`.
+    pub fn score(&self, weights: &[f64], factors: [f64; 2], row: usize) -> Score {
+        let error = |side: usize| Residual {
+            side,
+            weight: weights[row],
+            value: factors[side] * (self.means.targets[row] - self.mean(side, row)),
+            variance: factors[side].powi(2) * self.noise.variance(side, row),
+            inflation: self.stratum_fit(row).inflation,
+        };
+        let fitted = factors[0] * self.mean(0, row) + factors[1] * self.mean(1, row);
+        Score { stands_for: self.cohort.survey_weight(row), fitted, error: self.side(weights, row).map(error) }
+    }
+
+    pub fn estimate(&self, rows: &[usize], score: impl Fn(usize) -> Score) -> Mean {
+        inference::estimate(self.strata.units(), rows, self.noise.kurtosis, score)
+    }
+
+    /// The average effect on some rows.
+    pub fn effect(&self, rows: &[usize]) -> Mean {
+        self.estimate(rows, |row| self.score(&self.weights, EFFECT, row))
+    }
+
+    /// An effect's limits, within what is possible.
+    pub fn limits(&self, effect: Mean) -> Estimate {
+        effect.limits(self.context.settings.confidence).within(self.means.range.minus(self.means.range))
+    }
+
+    /// For a row of `arms`.
+    pub fn dosed(&self, row: usize) -> Dosed {
+        let (chances, arm) = (&self.context.weights.chances, self.context.study.arm(row));
+        let (e, side) = (chances.propensity(self.pair[1], row), usize::from(arm != 0));
+        let e = e * self.stratum_fit(row).odds / (e * self.stratum_fit(row).odds + 1.0 - e);
+        Dosed {
+            weight: chances.weight(Audience::Arm(arm), arm, row).value(),
+            dose: side as f64 - e,
+            residual: self.means.targets[row] - e * self.mean(1, row) - (1.0 - e) * self.mean(0, row),
+            variance: self.noise.variance(side, row),
         }
-    }
-
-    pub fn outcome(&self, side: usize, row: usize) -> f64 {
-        self.of(side, row, self.mean(side, row), |y| y)
     }
 
     pub fn includes(&self, row: usize) -> bool {
@@ -95,8 +231,9 @@ impl<'a> Scores<'a> {
 
     /// How many independent units the smaller arm has among these rows.
     pub fn fewest_units(&self, rows: &[usize]) -> usize {
-        let of_side =
-            |side: usize| Vec::from_iter(rows.iter().copied().filter(|&row| self.error_weight(side, row) > 0.0));
+        let of_side = |side: usize| {
+            Vec::from_iter(rows.iter().copied().filter(|&row| self.side(&self.weights, row) == Some(side)))
+        };
         self.cohort.sampler().count(&of_side(0)).min(self.cohort.sampler().count(&of_side(1)))
     }
 }

@@ -11,7 +11,9 @@ use super::scores::Scores;
 use crate::conformal::Interval;
 use crate::plan::limits;
 use crate::stats::Sorted;
+use crate::study::weights::Audience;
 use crate::summary::Shares;
+use crate::words::percent;
 
 const QUANTILES: usize = 100;
 const ROWS_PER_BIN: usize = 200;
@@ -67,7 +69,7 @@ impl Excess {
     }
 
     /// The row's score for a lower bound on the event's chance. Where no threshold promises any, that is 0.
-    fn score(self, scores: &Scores, row: usize, quantiles: &[[f64; QUANTILES]; 2]) -> f64 {
+    fn score(self, scores: &Scores, weights: &[f64], row: usize, quantiles: &[[f64; QUANTILES]; 2]) -> f64 {
         let (larger, smaller) = (&quantiles[self.side], &quantiles[1 - self.side]);
         // The best count so far, with its threshold and how many quantiles on each side do not pass that.
         let (mut best, mut short) = (None, 0);
@@ -81,14 +83,18 @@ impl Excess {
         }
         let Some((_, threshold, counts)) = best else { return 0.0 };
         let [clears, exceeds] = counts.map(|count| 1.0 - count as f64 / QUANTILES as f64);
-        scores.of(self.side, row, clears, |y| self.clears(y, threshold).into())
-            - scores.of(1 - self.side, row, exceeds, |y| (y > threshold).into())
+        let y = scores.cohort.outcome.values[row];
+        scores.of(weights, self.side, row, clears, self.clears(y, threshold).into())
+            - scores.of(weights, 1 - self.side, row, exceeds, (y > threshold).into())
     }
 }
 
 pub(super) fn bound(scores: &Scores) -> Shares {
     let (cohort, settings) = (scores.cohort, scores.context.settings);
     let margin = settings.margin.unwrap_or(0.0);
+    let completeness = |row: usize| f64::from(cohort.is_complete(row)) / scores.context.weights.uncensored(row);
+    let censored = cohort.outcome.spec.horizon.map(|_| scores.weights_for(Audience::Everyone, completeness));
+    let weights = censored.as_ref().unwrap_or(&scores.weights);
     // The chance of an excess is at most 1 less that of its opposite.
     let events = [1, 0].map(|side| {
         [Excess { side, gap: margin, is_strict: true }, Excess { side: 1 - side, gap: -margin, is_strict: false }]
@@ -99,28 +105,32 @@ pub(super) fn bound(scores: &Scores) -> Shares {
     let of_fold = |fold: &crate::sampler::Fold| {
         let distributions = [0, 1].map(|side| {
             let members =
-                fold.train.iter().filter(|&&row| scores.error_weight(side, row) > 0.0).take(limits::MEAN_ROWS);
-            Distribution::fit(members.map(|&row| (scores.mean(side, row), cohort.outcome.values[row])).collect())
+                fold.train.iter().filter(|&&row| scores.side(weights, row) == Some(side)).take(limits::MEAN_ROWS);
+            Distribution::fit(members.map(|&row| (scores.fitted(side, row), cohort.outcome.values[row])).collect())
         });
         let of_row = |&row: &usize| {
-            let (place, quantiles) = (places[row]?, [0, 1].map(|side| distributions[side].at(scores.mean(side, row))));
-            Some((place, events.map(|events| events.map(|event| event.score(scores, row, &quantiles)))))
+            let (place, quantiles) =
+                (places[row]?, [0, 1].map(|side| distributions[side].at(scores.fitted(side, row))));
+            Some((place, events.map(|events| events.map(|event| event.score(scores, weights, row, &quantiles)))))
         };
         fold.held_out.iter().filter_map(of_row).collect::<Vec<_>>()
     };
-    let mut found: Vec<_> = scores.means.folds.par_iter().flat_map_iter(of_fold).collect();
+    let mut found: Vec<_> = scores.means.splits[0].par_iter().flat_map_iter(of_fold).collect();
     found.sort_unstable_by_key(|found| found.0);
     let [raised, lowered] = [0, 1].map(|direction| {
         let least = |event: usize| {
             cohort
                 .mean(&rows, |row| places[row].map_or(0.0, |place| found[place as usize].1[direction][event]))
-                .estimate()
+                .limits(settings.confidence)
                 .lower
                 .clamp(0.0, 1.0)
         };
         let (lower, upper) = (least(0), 1.0 - least(1));
         Interval { lower: lower.min(upper), upper: upper.max(lower) }
     });
-    let what = "Each range holds its share in at least about 95% of studies, however a subject's two outcomes depend on each other. No study sees both, so the ranges stay wide at any size.";
+    let what = &format!(
+        "Each range holds its share in at least about {} of studies, however a subject's two outcomes depend on each other. No study sees both, so the ranges stay wide at any size.",
+        percent(settings.confidence)
+    );
     Shares { raised, lowered, claim: scores.context.premises.asymptotic(what, settings.gamma) }
 }

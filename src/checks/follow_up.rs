@@ -3,8 +3,10 @@
 use super::Part;
 use crate::Settings;
 use crate::plan::limits;
+use crate::sampler::Sampler;
 use crate::stats::{correlation, gather, ranks, share};
 use crate::study::censoring::kaplan_meier;
+use crate::study::contrasts::{Basis, Term};
 use crate::study::weights::Weights;
 use crate::study::{Cohort, OutcomeType, Reason};
 use crate::summary::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
@@ -43,7 +45,12 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
             limits::CHECKED_ROWS * usize::from(model.is_some()),
             settings.seed_for("dropout"),
         );
-        let drivers = cohort.drivers(&rows, &rows.iter().map(|&row| f64::from(is_missing(row))).collect::<Vec<_>>());
+        let chance = share(part.rows.iter().map(|&row| is_missing(row)));
+        let terms =
+            Vec::from_iter(rows.iter().map(|&row| Term::of_event(is_missing(row), chance, cohort.survey_weight(row))));
+        let units = cohort.sampler().clusters_of(&rows);
+        let basis = Basis::new(&cohort.x.select(&rows));
+        let drivers = basis.ties(Sampler::new(units.as_deref()), &terms, Term::event_kurtosis(chance)).drivers;
         let predictor = |(column, p_value): (usize, f64)| Driver {
             covariate: cohort.schema.fields[column].name.clone(),
             p_value,
@@ -109,27 +116,38 @@ fn is_named_like_time(name: &str) -> bool {
     )
 }
 
-/// An outcome that is never negative, beside an event column. Its name must speak of time, or the two must be tied
-/// as follow-up ties them: the longest times all end without an event, at the study's close.
+/// Whether a status is named for follow-up alone, or for this outcome's, as `heart_failure` and `hiv_status` are not.
+fn is_named_for(status: &str, outcome: &str) -> bool {
+    let plain =
+        ["is", "has", "had", "flag", "ind", "indicator", "vital", "observed", "any", "os", "pfs", "dfs", "rfs", "fu"];
+    let (status, outcome) = (status.to_lowercase(), outcome.to_lowercase());
+    let mut words = status.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    words.all(|word| is_named_like_status(word) || plain.contains(&word) || word.len() > 2 && outcome.contains(word))
+}
+
+/// An outcome that is never negative, beside an event column. Names raise the warning, and only the data void the claim:
+/// a time is tied to its status, or the longest times all end alike, at the study's close.
 pub(super) fn possible_censoring(cohort: &Cohort) -> Option<Warning> {
     let (outcome, rows) = (&cohort.outcome, &cohort.used[..cohort.used.len().min(limits::CHECKED_ROWS)]);
     let y = gather(&outcome.values, rows);
     if outcome.spec.kind != OutcomeType::Continuous || outcome.spec.horizon.is_some() || y.iter().any(|&y| y < 0.0) {
         return None;
     }
-    let is_follow_up = |(name, status): &&(String, Vec<f64>)| {
+    let is_time = is_named_like_time(&outcome.spec.name);
+    let judge = |(name, status): &(String, Vec<f64>)| {
         let (status, longest) = (gather(status, rows), y.iter().copied().fold(0.0, f64::max));
         let at_end: Vec<f64> = y.iter().zip(&status).filter(|pair| *pair.0 == longest).map(|pair| *pair.1).collect();
         let is_closed = at_end.len() >= 5
             && at_end.iter().all(|&other| other == at_end[0])
             && share(status.iter().map(|&other| other == at_end[0])).powi(at_end.len() as i32) < 0.01;
-        let is_covariate = cohort.schema.fields.iter().any(|field| &field.name == name);
-        let is_tied = || correlation(&ranks(&y), &ranks(&status)).abs() * (y.len() as f64).sqrt() > 4.0;
-        is_named_like_time(&outcome.spec.name)
-            || is_closed
-            || is_covariate && !name.to_lowercase().contains("status") && is_tied()
+        let is_tied = correlation(&ranks(&y), &ranks(&status)).abs() * (y.len() as f64).sqrt() > 4.0;
+        let is_own = is_named_for(name, &outcome.spec.name);
+        let is_evident = is_own && (is_closed || is_time && is_tied);
+        (is_evident || is_time && (is_own || is_closed) || is_own && is_tied && !name.eq_ignore_ascii_case("status"))
+            .then_some(is_evident)
     };
-    let (name, status) = cohort.clues.statuses.iter().find(is_follow_up)?;
+    let suspects = cohort.clues.statuses.iter().filter_map(|column| Some((judge(column)?, column)));
+    let (is_evident, (name, status)) = suspects.rev().max_by_key(|suspect| suspect.0)?;
     let message = format!(
         "The outcome '{}' looks like a follow-up time, with '{}' saying whether it ended in the event. A censored time is not the time to the event.",
         shorten(&outcome.spec.name, 40),
@@ -139,6 +157,6 @@ pub(super) fn possible_censoring(cohort: &Cohort) -> Option<Warning> {
     Some(
         WarningKind::PossibleCensoring
             .warn(censored, message, "Give that column in `status`, with a `horizon`.")
-            .voiding(true),
+            .voiding(is_evident),
     )
 }

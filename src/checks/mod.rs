@@ -8,13 +8,15 @@ mod coverage;
 mod follow_up;
 mod leaks;
 mod repeats;
+mod tables;
+pub(crate) mod timing;
 mod values;
 
 pub(crate) use self::follow_up::is_named_like_status;
 use crate::predictor::{Layout, Predictor};
 use crate::study::weights::Weights;
 use crate::study::{Cohort, Study};
-use crate::summary::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning};
+use crate::summary::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning, WarningKind};
 use crate::{Result, Settings};
 
 /// An arm or a sample, as it was learned.
@@ -48,10 +50,14 @@ impl Review {
         settings: &Settings,
         weights: &Weights,
         parts: &[Part],
+        is_for_new: bool,
     ) -> Result<Self> {
         let check = coverage::check(cohort, settings, weights, parts)?;
         let design = follow_up::describe(cohort, settings, weights, parts);
-        let mut warnings = Vec::from_iter(repeats::find(cohort, study, settings));
+        let mut warnings = Vec::from_iter(
+            tables::stacked_imputations(cohort, study).or_else(|| repeats::find(cohort, study, settings, is_for_new)),
+        );
+        warnings.extend(study.and_then(tables::outcome_weights));
         warnings.extend(leaks::of_outcome(cohort, settings)?.map(|leak| leak.voiding(study.is_some())));
         warnings.extend(follow_up::possible_censoring(cohort));
         warnings.extend(values::check(cohort, settings));
@@ -86,6 +92,7 @@ impl Review {
         weights: &Weights,
         layouts: &[Layout],
         predictors: &[Predictor],
+        is_for_new: bool,
     ) -> Result<Self> {
         let enrolled = study.by_arm(&weights.enrolled);
         let part = |arm: usize| Part {
@@ -96,11 +103,14 @@ impl Review {
             predictor: &predictors[arm],
         };
         let parts: Vec<Part> = (0..study.arm_count()).map(part).collect();
-        let mut review = Self::of_sample(&study.cohort, Some(study), settings, weights, &parts)?;
+        let mut review = Self::of_sample(&study.cohort, Some(study), settings, weights, &parts, is_for_new)?;
         // Rows that are clustered without saying so would contradict any propensity, and put each cluster in one arm.
-        let is_repeated =
-            review.warnings.iter().any(|warning| warning.kind == crate::summary::WarningKind::RepeatedSubjects);
+        let kinds = [WarningKind::RepeatedSubjects, WarningKind::StackedImputations];
+        let is_repeated = review.warnings.iter().any(|warning| warning.voids_claim && kinds.contains(&warning.kind));
         let mut first = Vec::from_iter(assignment::mismatch(study, weights).filter(|_| !is_repeated));
+        if first.is_empty() && !is_repeated {
+            first.extend(timing::warning(&timing::late_covariates(study, settings, weights), false));
+        }
         first.extend(assignment::absences(study, weights));
         for treated in 1..study.arm_count() {
             let (balance, imbalance) = balance::balance(study, settings, weights, treated);

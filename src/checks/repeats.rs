@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use crate::Settings;
-use crate::learn::Kind;
+use crate::learn::{Kind, Solver, Terms};
 use crate::plan::limits;
-use crate::stats::{mean, ranks};
+use crate::stats::{gather, mean, ranks, variance};
 use crate::study::{Cohort, Study};
 use crate::warning::{Warning, WarningKind};
 use crate::words::{count, list, number, shorten};
@@ -14,26 +14,87 @@ use crate::words::{count, list, number, shorten};
 const FEWEST_BLOCKS: usize = 8;
 const MOST_COLUMNS: usize = 200;
 
-pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) -> Option<Warning> {
+/// Rows that belong together.
+struct Repeats {
+    blocks: Vec<Vec<usize>>,
+    size: f64,
+    evidence: String,
+    remedy: &'static str,
+    is_named: bool,
+}
+
+/// Rows that each got their own coin do no harm to the study's own intervals. They do if they share the treatment, or if
+/// new subjects are to come and the errors are alike within a block.
+pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, is_for_new: bool) -> Option<Warning> {
     if cohort.clusters.is_some() {
         return None;
     }
-    let (size, evidence, remedy) = by_ids(cohort).or_else(|| by_covariates(cohort, study, settings))?;
-    let message = format!(
-        "The rows are not independent subjects: {evidence}. Coverage can then be far lower than the check shows."
-    );
-    Some(WarningKind::RepeatedSubjects.warn(size, message, remedy).voiding(true))
+    let Repeats { blocks, size, evidence, remedy, is_named } =
+        by_ids(cohort).or_else(|| by_covariates(cohort, study, settings))?;
+    let shares_arm = study.is_some_and(|study| {
+        (0..study.arm_count()).any(|arm| are_alike(&blocks, &cohort.used, |row| f64::from(study.arm(row) == arm)))
+    });
+    let shares_errors =
+        errors(cohort, &blocks).is_some_and(|errors| are_alike(&blocks, &blocks.concat(), |row| errors[row]));
+    let is_harmful = shares_arm || is_for_new && shares_errors;
+    let harm = match is_harmful {
+        true => "Coverage can then be far lower than the check shows.",
+        false => {
+            "That does no harm here, but it would if they shared the treatment, or for new subjects if they erred alike."
+        }
+    };
+    let message = format!("The rows are not independent subjects: {evidence}. {harm}");
+    (is_harmful || is_named || shares_errors)
+        .then(|| WarningKind::RepeatedSubjects.warn(size, message, remedy).voiding(is_harmful))
 }
 
-fn by_ids(cohort: &Cohort) -> Option<(f64, String, String)> {
+/// Whether a value is correlated within the blocks, clearly and by enough to matter among these rows.
+fn are_alike(blocks: &[Vec<usize>], rows: &[usize], value: impl Fn(usize) -> f64) -> bool {
+    let values: Vec<f64> = rows.iter().map(|&row| value(row)).collect();
+    let (centre, scale) = (mean(values.iter().copied()), variance(&values));
+    let (mut products, mut pairs) = (0.0, 0.0);
+    for block in blocks {
+        let distances = || block.iter().map(|&row| value(row) - centre);
+        products +=
+            (distances().sum::<f64>().powi(2) - distances().map(|distance| distance * distance).sum::<f64>()) / 2.0;
+        pairs += (block.len() * (block.len() - 1) / 2) as f64;
+    }
+    products / scale > (3.5 * pairs.sqrt()).max(0.1 * pairs).min(0.9 * pairs).max(2.5 * pairs.sqrt())
+}
+
+/// By row: the errors of a line through the blocks' rows.
+fn errors(cohort: &Cohort, blocks: &[Vec<usize>]) -> Option<Vec<f64>> {
+    let (rows, mut errors) = (blocks.concat(), vec![0.0; cohort.x.rows]);
+    let (x, y) = (cohort.x.select(&rows), ranks(&gather(&cohort.outcome.values, &rows)));
+    let design =
+        Terms::strongest(&x, &y.iter().map(|&y| y as f32).collect::<Vec<_>>(), (blocks.len() / 4).clamp(1, 50));
+    let fits = design.combine(&x, &Solver::of(&design, &x).ok()?.solve(y.iter().copied(), None).line);
+    rows.iter().zip(y).zip(fits).for_each(|((&row, y), fit)| errors[row] = y - fit);
+    Some(errors)
+}
+
+fn by_ids(cohort: &Cohort) -> Option<Repeats> {
     let (name, ids) = cohort.clues.ids.as_ref()?;
-    let mut ids: Vec<u64> = cohort.used.iter().filter_map(|&row| ids[row]).collect();
-    let (rows, name) = (ids.len(), shorten(name, 40));
-    ids.sort_unstable();
-    ids.dedup();
-    let evidence = format!("{} rows have only {} different values of the id '{name}'", count(rows), count(ids.len()));
-    let remedy = "Give that column in `cluster` too, or remove the rows that are copies.".to_owned();
-    (ids.len() < rows).then(|| (rows as f64 / ids.len() as f64, evidence, remedy))
+    let mut named: Vec<(u64, usize)> = cohort.used.iter().filter_map(|&row| Some((ids[row]?, row))).collect();
+    named.sort_unstable();
+    let subjects = || named.chunk_by(|a, b| a.0 == b.0);
+    let blocks: Vec<Vec<usize>> =
+        subjects().filter(|own| own.len() > 1).map(|own| own.iter().map(|own| own.1).collect()).collect();
+    let (rows, different) = (named.len(), subjects().count());
+    let evidence = format!(
+        "{} rows have only {} different values of the id '{}'",
+        count(rows),
+        count(different),
+        shorten(name, 40)
+    );
+    let remedy = "Give that column in `cluster` too, or remove the rows that are copies.";
+    (different < rows).then(|| Repeats {
+        blocks,
+        size: rows as f64 / different as f64,
+        evidence,
+        remedy,
+        is_named: true,
+    })
 }
 
 /// The sets of two or more rows that share a value of the column.
@@ -76,7 +137,7 @@ fn is_irregular(blocks: &[Vec<usize>], value: impl Fn(usize) -> f32) -> bool {
     steps.windows(3).filter(|three| (three[1] > three[0]) != (three[2] > three[1])).count() >= 3
 }
 
-fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) -> Option<(f64, String, String)> {
+fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) -> Option<Repeats> {
     let (x, name) = (&cohort.x, |column: usize| &cohort.schema.fields[column].name);
     let judge = |key: usize| {
         let (blocks, sampled) = blocks(&x.columns[key], &cohort.used, settings);
@@ -110,9 +171,10 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
             shorten(name(key), 40)
         );
         let rank = (is_assigned_whole, shared.len(), x.kinds[key] != Kind::Number, blocks.len());
-        (is_assigned_whole || is_subject).then_some((rank, size, evidence))
+        (is_assigned_whole || is_subject).then_some((rank, size, evidence, blocks))
     };
     let found: Vec<_> = (0..x.columns.len().min(MOST_COLUMNS)).into_par_iter().filter_map(judge).collect();
-    let (_, size, evidence) = found.into_iter().rev().max_by_key(|found| found.0)?;
-    Some((size, evidence, "Name the column that identifies the subject or cluster in `cluster`.".to_owned()))
+    let (_, size, evidence, blocks) = found.into_iter().rev().max_by_key(|found| found.0)?;
+    let remedy = "Name the column that identifies the subject or cluster in `cluster`.";
+    Some(Repeats { blocks, size, evidence, remedy, is_named: false })
 }

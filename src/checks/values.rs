@@ -39,13 +39,26 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings) -> Vec<Warning> {
         let message =
             format!("Some values pile up far from the rest of their column, like codes for a gap: {}.", list(found, 5));
         let remedy = format!("If they are, name them as in `na={}`.", first[0].0 as f32);
-        warnings.push(WarningKind::MissingCode.warn(cells as f64, message, remedy).voiding(!coded.is_empty()));
+        warnings.push(
+            WarningKind::MissingCode
+                .warn(cells as f64, message, remedy)
+                .voiding(is_no_value(&coded, outcomes.values())),
+        );
     }
     if is_measured && coded.is_empty() {
         warnings.extend(outlier(cohort));
     }
     warnings.extend(mostly_constant(&outcomes, settings.alpha).filter(|_| spec.is_continuous()));
     warnings
+}
+
+/// Whether codes cannot be ordinary values of a short scale or a list of prices: they are negative, or far out, or beside
+/// many different values.
+fn is_no_value(codes: &[(f64, usize)], sorted: &[f64]) -> bool {
+    let mut rest: Vec<f64> = sorted.iter().copied().filter(|&value| codes.iter().all(|code| code.0 != value)).collect();
+    rest.dedup();
+    let [least, .., most] = rest[..] else { return false };
+    codes.iter().any(|&(code, _)| code < 0.0 || code - most > 5.0 * (most - least) || code >= 77.0 && rest.len() >= 20)
 }
 
 /// Numbers such as 9, −99, 998, 999.9 and 7777, and small negative whole ones.

@@ -6,6 +6,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use super::flags::{DecisionFlags, DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, choice};
 use crate::simulate::{Scenario, Simulation};
+use crate::summary::WarningKind;
 use crate::{GroupTraining, IteMethod, Population, Score, Sign};
 
 /// Intervals for the effect of a treatment on each subject, with a coverage guarantee.
@@ -161,6 +162,9 @@ pub(super) struct Predict {
     /// Another miss rate, from the saved scores [default: the model's own]
     #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
     pub alpha: Option<f64>,
+    /// Warnings that you have looked into; they no longer void the claim
+    #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true)]
+    pub accept: Vec<WarningKind>,
     /// A column to copy to the output as written
     #[arg(long, value_name = "COL")]
     pub id: Option<String>,

@@ -104,11 +104,9 @@ impl Predict {
         let outputs = self.outputs.open(&[&self.model, &self.new], None)?;
         let (progress, model) = (console.progress(), Model::load(&self.model)?);
         let roles = Roles { id: self.id, keep: self.keep, ..Roles::default() };
-        finish_predictions(
-            outputs,
-            console,
-            jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), self.alpha, &progress)?,
-        )
+        let mut output = jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), self.alpha, &progress)?;
+        output.result.summary.accept(&self.accept);
+        finish_predictions(outputs, console, output)
     }
 }
 

@@ -6,6 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::choice::Choice;
+use crate::summary::WarningKind;
 use crate::table::{DateOrder, Decimal, Dialect, Roles, decimal, separator};
 use crate::{
     Better, Calibration, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, Score, Settings, Side,
@@ -193,12 +194,24 @@ pub(super) struct LevelFlags {
     /// The given column of propensities or weights is an estimate, so the claim is approximate
     #[arg(long)]
     estimated: bool,
+    /// Warnings that you have looked into; they no longer void the claim
+    #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true)]
+    accept: Vec<WarningKind>,
 }
 
 impl LevelFlags {
     pub fn settings(&self, progress: crate::Progress) -> Settings {
-        let Self { alpha, side, seed, label_coverage, estimated } = *self;
-        Settings { alpha, side, seed, label_coverage, estimated, progress, ..Settings::default() }
+        let Self { alpha, side, seed, label_coverage, estimated, .. } = *self;
+        Settings {
+            alpha,
+            side,
+            seed,
+            label_coverage,
+            estimated,
+            accept: self.accept.clone(),
+            progress,
+            ..Settings::default()
+        }
     }
 }
 
@@ -293,11 +306,14 @@ pub(super) struct DecisionFlags {
     /// Save time: leave out the averages and the expected effects
     #[arg(long, conflicts_with_all = ["by", "better"])]
     intervals_only: bool,
+    /// The level of the limits of averages, subgroups, shares and gains
+    #[arg(long, value_name = "LEVEL", default_value_t = Settings::default().confidence, allow_negative_numbers = true)]
+    confidence: f64,
 }
 
 impl DecisionFlags {
     pub fn settings(&self, base: Settings) -> Settings {
-        let Self { margin, better, cost, budget, intervals_only, .. } = *self;
-        Settings { margin, better, cost, budget, intervals_only, ..base }
+        let Self { margin, better, cost, budget, intervals_only, confidence, .. } = *self;
+        Settings { margin, better, cost, budget, intervals_only, confidence, ..base }
     }
 }

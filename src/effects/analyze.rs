@@ -40,7 +40,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         || {
             rayon::join(
                 || Answers::find(context, &predictors, Depth::Whole),
-                || Review::of_study(study, settings, weights, &arms.0, &predictors),
+                || Review::of_study(study, settings, weights, &arms.0, &predictors, false),
             )
         },
     );

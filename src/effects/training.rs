@@ -46,7 +46,7 @@ pub(crate) fn fit(
         || Answers::find(context, &predictors, depth),
         || {
             (depth == Depth::Whole)
-                .then(|| Review::of_study(study, settings, weights, &arms.0, &predictors))
+                .then(|| Review::of_study(study, settings, weights, &arms.0, &predictors, true))
                 .transpose()
         },
     );

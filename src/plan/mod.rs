@@ -12,7 +12,7 @@ pub(crate) use self::arm::{ArmPlan, Asked, Chains, Custom, Learners, When};
 pub use self::kinds::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 pub(crate) use self::scheme::Scheme;
 use crate::sampler::Size;
-use crate::words::count;
+use crate::words::{count, counted};
 
 /// One default, and why the study got it.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -90,26 +90,41 @@ impl ChancePlan {
 pub(crate) struct MeanPlan {
     size: Size,
     pub folds: usize,
+    /// The models are averaged over this many ways to deal the folds, so that no one of them decides.
+    pub splits: usize,
+    pub smooth_folds: usize,
     pub forest: Option<Trees>,
 }
 
 impl MeanPlan {
     /// Beyond this many rows boosting does the forest's work, and the forest would take a third of the time.
     const FOREST: usize = 100_000;
+    /// Several splits are cheap while they have this many rows together.
+    const STEADY: usize = 30_000;
 
     pub fn new(size: Size) -> Self {
         let folds = if size.rows < SMALL || size.units < FEW_UNITS { 5 } else { 2 };
-        Self { size, folds, forest: (size.rows < Self::FOREST).then(|| Trees::new(size)) }
+        let splits = (Self::STEADY / size.rows.max(1)).clamp(1, 3);
+        // The splits share one forest's trees.
+        let trees = Trees { count: Trees::new(size).count.div_ceil(splits).max(24), ..Trees::new(size) };
+        let smooth_folds = if splits > 1 { 10 } else { 2 };
+        Self { size, folds, splits, smooth_folds, forest: (size.rows < Self::FOREST).then_some(trees) }
+    }
+
+    /// For a model that is not averaged with others.
+    pub fn for_one_model(self) -> Self {
+        Self { forest: self.forest.map(|_| Trees::new(self.size)), ..self }
     }
 
     pub fn explain(self) -> Step {
         let parts = if self.forest.is_some() { "ridge, boosting and a forest" } else { "ridge and boosting" };
         let reason = format!(
-            "the study has {}; five folds are for under {} rows or {FEW_UNITS} clusters, and the forest for under {} rows",
+            "the study has {}; five folds are for under {} rows or {FEW_UNITS} clusters, several splits for up to {}, and the forest for under {}",
             self.size,
             count(SMALL),
+            count(Self::STEADY / 2),
             count(Self::FOREST)
         );
-        Step::new("means", format!("{} folds of {parts}", self.folds), reason)
+        Step::new("means", format!("{} of {} folds, with {parts}", counted(self.splits, "split"), self.folds), reason)
     }
 }

@@ -6,7 +6,7 @@ use crate::study::propensity::Source;
 use crate::study::{ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
 use crate::summary::Command;
 use crate::summary::claim::{Premises, Target};
-use crate::summary::{Claim, Summary, Warning};
+use crate::summary::{Claim, Summary, Warning, WarningKind};
 use crate::{Columns, IteMethod, Labels, Result, Settings};
 
 #[derive(Clone, Debug)]
@@ -27,6 +27,7 @@ pub(crate) struct Header {
     /// Those about the study, which hold for whatever the model predicts.
     pub warnings: Vec<Warning>,
     pub margin: f64,
+    pub accepted: Vec<WarningKind>,
 }
 
 impl Header {
@@ -43,6 +44,7 @@ impl Header {
             premises: Some(premises),
             warnings: Vec::new(),
             margin: settings.margin.unwrap_or(0.0),
+            accepted: settings.accept.clone(),
         }
     }
 
@@ -88,6 +90,7 @@ impl Header {
             claim: self.claim.clone(),
             warnings: self.warnings.iter().map(carried).collect(),
             margin: self.margin,
+            accepted: self.accepted.clone(),
             ..Summary::blank(command, &self.outcome, self.level, self.side, self.seed)
         }
     }

@@ -142,7 +142,7 @@ impl Plain {
         let arm = Arm { clipped, size: cohort.used.len(), ..describe("sample", &layout, &predictor, weight) };
         let part =
             Part { name: "sample".into(), label: "", rows: &weights.enrolled, layout: &layout, predictor: &predictor };
-        let review = Review::of_sample(cohort, None, settings, &weights, &[part])?;
+        let review = Review::of_sample(cohort, None, settings, &weights, &[part], true)?;
 
         let basis = if matches!(shift, ShiftWeights::Estimated(_)) { Basis::Estimated } else { Basis::Known };
         let premises =

@@ -27,6 +27,7 @@ impl Summary {
         Self {
             command: command.name(),
             kind: command,
+            confidence: crate::Settings::default().confidence,
             results: vec![ArmComparison::default()],
             version: env!("CARGO_PKG_VERSION"),
             seed,
@@ -51,6 +52,8 @@ impl Summary {
             margin: settings.margin.unwrap_or(0.0),
             better: settings.better,
             gamma_values: settings.gamma_values,
+            confidence: settings.confidence,
+            accepted: settings.accept.clone(),
             ..Self::blank(command, &cohort.outcome.spec, settings.level(), settings.side, settings.seed)
         }
     }

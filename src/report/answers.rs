@@ -2,12 +2,10 @@
 
 use super::contrast::Contrast;
 use super::{Facts, capitalized, given, individuals, p_value};
-use crate::summary::{AverageEffect, Estimate, Heterogeneity, Policy, Shares, Subgroup, Summary};
+use crate::summary::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Policy, Shares, Subgroup, Summary};
 use crate::words::{count, list, number, percent, shorten};
 use crate::{Better, Interval};
 
-/// A test counts as evidence under this p-value, which matches the 95% limits.
-pub(super) const SIGNIFICANT: f64 = 0.05;
 const MOST_SUBGROUP_COLUMNS: usize = 3;
 const MOST_LISTED_LEVELS: usize = 4;
 
@@ -23,7 +21,7 @@ pub(super) fn of(contrast: Contrast) -> Facts {
         ("Rule", contrast.results.policy.as_ref().map(|found| rule(contrast, found))),
     ];
     let names = std::iter::once("Subgroups").chain(std::iter::repeat(""));
-    let subgroups = names.zip(subgroups(summary, &contrast.results.subgroups));
+    let subgroups = names.zip(subgroups(summary, contrast.results));
     answers.into_iter().filter_map(|(name, answer)| Some((name, answer?))).chain(subgroups).collect()
 }
 
@@ -45,17 +43,26 @@ fn average(contrast: Contrast, average: &AverageEffect) -> String {
         Some(_) => format!("{treatment} harms on average. It {verb} {what}"),
     };
     let ([difference, limits], unit) = (summary.effect_and_limits(&effect), summary.effect_unit());
-    let [control, treated] = [&average.mean0, &average.mean1].map(|mean| summary.mean(mean.estimate));
-    let mut sentences =
-        vec![format!("{verdict}: {treated} against {control}, a difference of {difference}{unit} (95% CI {limits}).")];
+    let [control, treated] = [&average.mean0, &average.mean1].map(|mean| summary.mean_beside(&effect, mean.estimate));
+    let mut sentences = vec![format!(
+        "{verdict}: {treated} against {control}, a difference of {difference}{unit} ({} CI {limits}; {}).",
+        percent(summary.confidence),
+        p_value(average.p_value)
+    )];
     sentences.extend(average.risk_ratio.as_ref().map(|ratio| {
         format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))
     }));
     sentences.extend(average.number_needed.as_ref().map(|needed| {
-        let limits =
-            if is_clear { needed_limits(needed) } else { format!("{}, if there is an effect", needed_limits(needed)) };
-        format!("The {} is {} ({limits}).", needed_name(summary, average), subjects_needed(needed.estimate))
+        let name = needed_name(summary, average);
+        match is_clear {
+            true => format!("The {name} is {} ({}).", subjects_needed(needed.estimate), needed_limits(needed)),
+            false => format!(
+                "The {name} is at least {}, and has no upper bound, since there may be no effect.",
+                subjects_needed(needed.lower)
+            ),
+        }
     }));
+    sentences.extend(average.is_within_clusters.then(|| "The arms are compared within clusters.".to_owned()));
     sentences.extend(against_margin(summary, &effect));
     // In a simple trial the treated are like everybody, and any difference is noise.
     if !summary.is_simple_trial()
@@ -84,7 +91,7 @@ pub(super) fn needed_limits(needed: &Estimate) -> String {
     if needed.upper.is_finite() {
         format!("{least} to {}", subjects_needed(needed.upper))
     } else {
-        format!("{least} or more")
+        format!("{least}, with no upper bound")
     }
 }
 
@@ -103,10 +110,10 @@ fn against_margin(summary: &Summary, effect: &Estimate) -> Option<String> {
 }
 
 fn variation(summary: &Summary, found: &Heterogeneity) -> String {
-    let drivers = found.drivers.iter().filter(|driver| driver.p_value < SIGNIFICANT).take(3);
+    let drivers = found.drivers.iter().filter(|driver| driver.p_value < summary.significance()).take(3);
     let (drivers, p) = (list(drivers.map(|driver| &driver.covariate), 3), p_value(found.p_value));
-    if found.p_value >= SIGNIFICANT {
-        return match found.drivers.first().filter(|driver| driver.p_value < SIGNIFICANT) {
+    if found.p_value >= summary.significance() {
+        return match found.drivers.first().filter(|driver| driver.p_value < summary.significance()) {
             Some(driver) => format!(
                 "The overall test finds no variation in the expected effect ({p}), though taken singly {} predicts it (adjusted {}).",
                 shorten(&driver.covariate, 60),
@@ -120,7 +127,8 @@ fn variation(summary: &Summary, found: &Heterogeneity) -> String {
     } else {
         format!("most with {drivers}")
     };
-    let fifths = found.quintiles.first().zip(found.quintiles.last()).map(|(lowest, highest)| {
+    let ends = found.quintiles.first().zip(found.quintiles.last());
+    let fifths = ends.filter(|(lowest, highest)| lowest.estimate < highest.estimate).map(|(lowest, highest)| {
         let [lowest, highest] = [lowest, highest].map(|fifth| summary.effect(fifth.estimate));
         format!(
             " It averages {lowest}{} in the fifth ranked lowest, and {highest} in the highest.",
@@ -191,14 +199,16 @@ pub(super) fn by_column(subgroups: &[Subgroup]) -> impl Iterator<Item = &[Subgro
 }
 
 /// A sentence for each column.
-fn subgroups(summary: &Summary, subgroups: &[Subgroup]) -> Vec<String> {
+fn subgroups(summary: &Summary, ArmComparison { subgroups, interactions, .. }: &ArmComparison) -> Vec<String> {
     let sentence = |levels: &[Subgroup]| {
         let mut known: Vec<(&Subgroup, &Estimate)> =
             levels.iter().filter_map(|level| Some((level, level.effect.as_ref()?))).collect();
         let show = |&(level, effect): &(&Subgroup, &Estimate)| {
             format!("'{}' {}", shorten(&level.level, 40), summary.effect_with_limits(effect))
         };
-        let column = shorten(&levels[0].column, 60);
+        let test = interactions.iter().find(|test| test.column == levels[0].column).and_then(|test| test.p_value);
+        let column = shorten(&levels[0].column, 60)
+            + &test.map(|p| format!(" (interaction {})", p_value(p))).unwrap_or_default();
         if known.is_empty() {
             format!("No level of {column} has enough subjects in both arms.")
         } else if known.len() <= MOST_LISTED_LEVELS {

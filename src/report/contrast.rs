@@ -3,7 +3,7 @@
 use super::given;
 use crate::summary::WeightSource;
 use crate::summary::{ArmComparison, AverageEffect, Estimate, Summary};
-use crate::words::{number, shorten};
+use crate::words::{number, percent, shorten};
 use crate::{Better, OutcomeType};
 
 /// A comparison's results, in their summary.
@@ -23,6 +23,16 @@ impl Summary {
 
     pub(super) fn is_causal(&self) -> bool {
         self.arm_labels.len() > 1 || self.new_subjects.is_some()
+    }
+
+    /// The head of a column of limits.
+    pub(super) fn limits_name(&self) -> String {
+        format!("{} limits", percent(self.confidence))
+    }
+
+    /// A test counts as evidence under this p-value, which matches the limits.
+    pub(super) fn significance(&self) -> f64 {
+        1.0 - self.confidence
     }
 
     pub(super) fn is_binary(&self) -> bool {
@@ -111,15 +121,26 @@ impl Summary {
         }
     }
 
-    /// The estimate and its limits, with no more digits than the largest of them has.
-    pub(super) fn effect_and_limits(&self, effect: &Estimate) -> [String; 2] {
+    /// A mean or an effect, with the digits that the larger limit of an `effect` has.
+    fn beside(&self, effect: &Estimate, value: f64) -> String {
         let largest = self.effect(effect.lower.abs().max(effect.upper.abs()));
         let decimals = largest.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-        let show = |value: f64| match self.effect_scale() * value {
-            value if largest.contains('e') || !value.is_finite() => number(value),
-            value if decimals > 0 => format!("{value:.decimals$}"),
-            value => given(value.round()),
-        };
+        let (value, unit) = (self.effect_scale() * value, 10f64.powi(decimals as i32));
+        match (value * unit).round() / unit + 0.0 {
+            _ if largest.contains('e') || largest == "0" || !value.is_finite() => number(value),
+            rounded if decimals > 0 => format!("{rounded:.decimals$}"),
+            rounded => given(rounded),
+        }
+    }
+
+    /// An arm's mean, with digits enough to show the effect. That of a binary outcome is a percentage.
+    pub(super) fn mean_beside(&self, effect: &Estimate, value: f64) -> String {
+        self.beside(effect, value) + if self.is_binary() { "%" } else { "" }
+    }
+
+    /// The estimate and its limits, with no more digits than the largest of them has.
+    pub(super) fn effect_and_limits(&self, effect: &Estimate) -> [String; 2] {
+        let show = |value: f64| self.beside(effect, value);
         [show(effect.estimate), format!("{} to {}", show(effect.lower), show(effect.upper))]
     }
 

@@ -5,7 +5,7 @@ use super::contrast::Contrast;
 use super::individuals::directions;
 use super::{Block, Section, Topic, given, p_value, table};
 use crate::summary::{Estimate, Selection, Summary};
-use crate::words::{count, counted, number, percent};
+use crate::words::{count, counted, list, number, percent};
 
 const MOST_DRIVERS: usize = 5;
 /// The JSON has them all.
@@ -36,14 +36,17 @@ fn average(contrast: Contrast) -> Option<Section> {
         None if summary.is_binary() => summary.risk_word(),
         None => "mean",
     };
-    let of_arm =
-        |arm, estimate| row(&format!("{mean} with {}", summary.arm_name(arm)), estimate, |value| summary.mean(value));
+    let of_arm = |arm, estimate| {
+        row(&format!("{mean} with {}", summary.arm_name(arm)), estimate, |value| {
+            summary.mean_beside(&average.effect(), value)
+        })
+    };
     let mut rows = vec![
         of_arm(0, &average.mean0),
         of_arm(contrast.place + 1, &average.mean1),
         effect_row(summary, &with_unit(summary, "difference"), &average.effect()),
         effect_row(summary, "the same among the treated", &average.on_treated),
-        ["the same, unadjusted".into(), summary.effect(average.plain_difference), "-".into()],
+        effect_row(summary, "the same, unadjusted", &average.plain),
     ];
     rows.extend(average.risk_ratio.as_ref().map(|ratio| row("risk ratio", ratio, number)));
     rows.extend(
@@ -51,8 +54,10 @@ fn average(contrast: Contrast) -> Option<Section> {
             [needed_name(summary, average).into(), subjects_needed(needed.estimate), needed_limits(needed)]
         }),
     );
-    let blocks =
-        vec![table(["", "estimate", "95% limits"], rows.into_iter()), Block::Claim(average.claim.text.clone())];
+    let blocks = vec![
+        table(["", "estimate", &summary.limits_name()], rows.into_iter()),
+        Block::Claim(average.claim.text.clone()),
+    ];
     Some(Topic::Average(contrast.place).section(contrast.title("The average effect"), blocks))
 }
 
@@ -69,11 +74,12 @@ fn variation(contrast: Contrast) -> Option<Section> {
         text += &format!(" The covariates most tied to the effect, adjusted for {tested}: {}.", drivers.join(", "));
     }
     let fifths = FIFTHS.iter().zip(&found.quintiles).map(|(name, effect)| effect_row(summary, name, effect));
-    let blocks = vec![
+    let mut blocks = vec![
         Block::Paragraph(text),
-        table(["fifth of cate", &with_unit(summary, "effect"), "95% limits"], fifths),
+        table(["fifth of cate", &with_unit(summary, "effect"), &summary.limits_name()], fifths),
         Block::Claim(found.claim.text.clone()),
     ];
+    blocks.retain(|block| !matches!(block, Block::Table(rows) if rows.len() == 1));
     Some(Topic::Variation(contrast.place).section(contrast.title("Does the effect vary?"), blocks))
 }
 
@@ -87,7 +93,14 @@ fn subgroups(contrast: Contrast) -> Option<Section> {
         };
         [format!("{}: {}", subgroup.column, subgroup.level), count(subgroup.rows), effect, limits]
     });
-    let mut blocks = vec![table(["subgroup", "rows", &with_unit(summary, "effect"), "95% limits"], rows)];
+    let mut blocks = vec![table(["subgroup", "rows", &with_unit(summary, "effect"), &summary.limits_name()], rows)];
+    let tests = contrast
+        .results
+        .interactions
+        .iter()
+        .filter_map(|test| Some(format!("{} ({})", test.column, p_value(test.p_value?))));
+    let tests = Some(list(tests, 20)).filter(|tests| !tests.is_empty());
+    blocks.extend(tests.map(|tests| Block::Paragraph(format!("Against one effect in all levels: {tests}."))));
     if subgroups.len() > MOST_SUBGROUPS {
         blocks.push(Block::Paragraph(format!("These are the first {MOST_SUBGROUPS} of {}.", count(subgroups.len()))));
     }
@@ -102,7 +115,13 @@ fn shares(contrast: Contrast) -> Option<Section> {
     let rows = directions(summary).into_iter().zip([shares.raised, shares.lowered]);
     let rows = rows.map(|(direction, limits)| [format!("{direction}{margin}"), share_ends(limits).join(" to ")]);
     let blocks = vec![
-        table([if summary.better.is_some() { "subjects" } else { "outcome" }, "95% limits on the share"], rows),
+        table(
+            [
+                if summary.better.is_some() { "subjects" } else { "outcome" },
+                &format!("{} on the share", summary.limits_name()),
+            ],
+            rows,
+        ),
         Block::Claim(shares.claim.text.clone()),
     ];
     let title =
@@ -126,7 +145,7 @@ fn rule(contrast: Contrast) -> Option<Section> {
         .map(|(name, gain)| effect_row(summary, name, gain));
     let blocks = vec![
         Block::Paragraph(text),
-        table(["net gain a subject", &with_unit(summary, "estimate"), "95% limits"], rows),
+        table(["net gain a subject", &with_unit(summary, "estimate"), &summary.limits_name()], rows),
         Block::Claim(policy.claim.text.clone()),
     ];
     Some(Topic::Rule(contrast.place).section(contrast.title("Whom to treat"), blocks))

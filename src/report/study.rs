@@ -40,6 +40,8 @@ pub(super) fn outline(summary: &Summary) -> Facts {
     ];
     let mut facts = vec![("Rows", parts.into_iter().flatten().collect())];
     facts.extend((!summary.input_notes.is_empty()).then(|| ("Input", summary.input_notes.join("; "))));
+    let accepted = list(summary.accepted.iter().map(ToString::to_string), 9);
+    facts.extend((!accepted.is_empty()).then_some(("Accepted", accepted)));
     facts.extend((!summary.left_out.is_empty()).then(|| ("Left out", summary.left_out.join(" "))));
     facts
 }

@@ -11,6 +11,7 @@ use crate::learn::{Learner, Task};
 use crate::plan::{Asked, Calibration, Custom, GroupTraining, LearnerKind, PropensityModel, Score};
 use crate::progress::Progress;
 use crate::seed::Seed;
+use crate::warning::WarningKind;
 
 choice! {
     /// How to bound the effect on a subject who has neither outcome.
@@ -160,6 +161,10 @@ pub struct Settings {
     pub budget: Option<f64>,
     /// Saves time by leaving out the averages and the expected effects, unless subgroups, `better` or `rho` need them.
     pub intervals_only: bool,
+    /// The level of the limits of averages, subgroups, shares and gains. Default 0.95.
+    pub confidence: f64,
+    /// Warnings that you have looked into. They no longer void the claim.
+    pub accept: Vec<WarningKind>,
 }
 
 impl Default for Settings {
@@ -196,6 +201,8 @@ impl Default for Settings {
             cost: None,
             budget: None,
             intervals_only: false,
+            confidence: 0.95,
+            accept: Vec::new(),
         }
     }
 }

@@ -84,6 +84,7 @@ impl Settings {
         for (flag, value, is_allowed, range) in [
             ("`alpha`", Some(self.alpha), is_share, share),
             ("`train_fraction`", self.train_fraction, is_share, share),
+            ("`confidence`", Some(self.confidence), is_share, share),
             ("`fdr`", self.fdr, is_share, share),
             (
                 "`propensity_clip`",
@@ -132,6 +133,7 @@ impl Settings {
             ("`population`", self.population != Population::All, job == Job::Fit),
             ("`gamma`", self.gamma != 1.0, treats),
             ("`margin`", self.margin.is_some(), treats),
+            ("`confidence`", self.confidence != Self::default().confidence, treats),
             ("`better`", self.better.is_some(), treats),
             ("`dropout`", self.dropout != Dropout::Auto, learns),
             ("`learner`", self.learner != LearnerKind::Auto || self.custom_learner.is_some(), learns),

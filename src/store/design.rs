@@ -17,6 +17,7 @@ schema! {
         #[serde(default)] horizon: Option<f64>,
         // Format 3.
         #[serde(default)] is_count: bool,
+        #[serde(default)] heap: Option<(f64, f64)>,
     }
     enum Domain = study::schema::Domain: { Number(range: Interval), Date(range: Interval), Category(known: Vocabulary) }
     struct Field = study::schema::Field: { name: String, domain: Domain, has_gaps: bool, ..looks_like_id }
@@ -41,10 +42,19 @@ schema! {
         survey: Option<(String, f64)>,
         cluster_size: Option<f64>,
         absences: Vec<Absence>,
+        // Format 3.
+        #[serde(default)] sees_blocks: bool,
     }
 }
 
 /// A model of format 1 is for independent, fully observed rows.
 pub(super) fn plain_design() -> Design {
-    Design { dropout: Vec::new(), censoring: Vec::new(), survey: None, cluster_size: None, absences: Vec::new() }
+    Design {
+        dropout: Vec::new(),
+        censoring: Vec::new(),
+        survey: None,
+        cluster_size: None,
+        absences: Vec::new(),
+        sees_blocks: false,
+    }
 }

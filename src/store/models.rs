@@ -3,6 +3,7 @@
 use super::calibration::{Calibrated, Level, Predictor, ScoreTable};
 use super::convert::schema;
 use super::design::{Clipped, Design, OutcomeSpec, Schema, Source, Vocabulary, plain_design};
+use super::forests::Binner;
 use super::learners::{Boosters, MeanModel};
 use crate::summary::{Guarantee, WarningKind, claim};
 use crate::{Better, Calibration, IteMethod, Population, Score, Side, averages, effects, model, predict, summary};
@@ -21,6 +22,8 @@ schema! {
         #[serde(default)] premises: Option<Premises>,
         #[serde(default)] warnings: Vec<Warning>,
         #[serde(default)] margin: f64,
+        // Format 3.
+        #[serde(default)] accepted: Vec<WarningKind>,
     }
     struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
@@ -101,9 +104,20 @@ schema! {
         means: Vec<(MeanModel, Stack)>,
         effects: Vec<(Blend, Option<MeanModel>)>,
         has_centres: bool,
+        // Format 3.
+        #[serde(default)] smooths: Vec<Smooth>,
     }
     struct Stack = averages::means::Stack: { share: f64, shift: f64 }
-    struct Blend = averages::cate::Blend: { level: f64, means: f64, regression: f64, centres: f64 }
+    struct Blend = averages::cate::Blend: {
+        level: f64,
+        means: f64,
+        regression: f64,
+        centres: f64,
+        // Format 3.
+        #[serde(default)] smooth: f64,
+    }
+    // Format 3.
+    struct Smooth = averages::smooth::Smooth: { binner: Binner, functions: Vec<(usize, Vec<f32>)> }
     struct Rule = averages::policy::Rule: { better: Better, thresholds: Vec<f64> }
     struct Imputer = effects::observed::Imputer: {
         header: Header,

@@ -1,7 +1,7 @@
 //! Categories that an arm lacks, beyond chance. No row of that arm resembles their subjects.
 
+use super::Study;
 use super::propensity::normalize;
-use super::{Cohort, Study};
 use crate::learn::{Features, Kind};
 
 pub(crate) const ABSENCE_NOTE: &str = "one of its categories never occurs in an arm, so no bound";
@@ -36,8 +36,13 @@ fn levels(values: &[f32], kind: Kind, rows: &[usize]) -> Vec<f32> {
 }
 
 /// `chance` is that of an arm for a row, were its categories of no account.
-pub(super) fn find(study: &Study, enrolled: &[usize], chance: impl Fn(usize, usize) -> f64) -> Vec<Absence> {
-    let (Cohort { x, .. }, sampler) = (&study.cohort, study.cohort.sampler());
+pub(crate) fn find(
+    study: &Study,
+    x: &Features,
+    enrolled: &[usize],
+    chance: impl Fn(usize, usize) -> f64,
+) -> Vec<Absence> {
+    let sampler = study.cohort.sampler();
     let levels: Vec<Vec<f32>> =
         x.columns.iter().zip(&x.kinds).map(|(values, &kind)| levels(values, kind, enrolled)).collect();
     let tests = (levels.iter().map(Vec::len).sum::<usize>() * study.arm_count()) as f64;

@@ -74,8 +74,7 @@ pub(crate) struct Cohort {
 
 impl Cohort {
     pub fn new(covariates: Columns, mut outcome: Outcome, reasons: Vec<Option<Reason>>) -> Result<Self> {
-        let are_whole = outcome.values.iter().all(|value| value.is_nan() || value.fract() == 0.0);
-        outcome.spec.is_count = are_whole && outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
+        outcome.survey_values();
         let (rows, name, classes) = (covariates.rows, &outcome.spec.name, outcome.spec.labels.len());
         check_length(name, outcome.values.len(), rows)?;
         ensure!(

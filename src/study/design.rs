@@ -6,7 +6,7 @@ use super::absence::{self, ABSENCE_NOTE, Absence};
 use super::censoring::Censoring;
 use super::chances::Chances;
 use super::propensity::{Clipped, Source};
-use super::{ColumnType, Columns, Need, Notes, check_weights};
+use super::{ColumnType, Columns, Labels, Need, Notes, check_weights};
 use crate::Result;
 use crate::learn::{Features, Kind};
 
@@ -22,6 +22,8 @@ pub(crate) struct Design {
     /// The size of the cluster that a subject is in, on average over subjects.
     pub cluster_size: Option<f64>,
     pub absences: Vec<Absence>,
+    /// Whether the models of dropout and censoring have the block as their last covariate.
+    pub sees_blocks: bool,
 }
 
 /// The covariates of the models of chances. A survey weight is one, since it may be a confounder. It is kept from the
@@ -31,6 +33,14 @@ pub(super) fn with_survey<'a>(x: &'a Features, weights: Option<&[f64]>) -> Cow<'
     let mut x = x.clone();
     x.kinds.push(Kind::Number);
     x.columns.push(weights.iter().map(|weight| weight.max(f64::MIN_POSITIVE).ln() as f32).collect());
+    Cow::Owned(x)
+}
+
+pub(super) fn with_blocks<'a>(x: &'a Features, blocks: Option<&Labels>) -> Cow<'a, Features> {
+    let Some(blocks) = blocks else { return Cow::Borrowed(x) };
+    let mut x = x.clone();
+    x.kinds.push(Kind::Category { levels: blocks.names.len() });
+    x.columns.push(blocks.to_numbers().map(|code| code as f32).collect());
     Cow::Owned(x)
 }
 
@@ -57,6 +67,8 @@ impl Design {
         let mut arms = source.map_or_else(|| Ok(vec![vec![1.0; x.rows]]), |source| source.predict(new, x, notes))?;
         let isolated = absence::apply(&self.absences, x, &mut arms);
         (0..isolated.len()).filter(|&row| isolated[row]).for_each(|row| notes.add(row, ABSENCE_NOTE));
+        let blocks = source.filter(|_| self.sees_blocks).map(|source| source.blocks_of(new)).transpose()?.flatten();
+        let x = &*with_blocks(x, blocks.as_ref());
         let seen = |model: &Option<Clipped>| match model {
             Some(model) => Ok(model.clipped(model.folds.predict(x)?).0.swap_remove(1)),
             None => Ok(Vec::new()),

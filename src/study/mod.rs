@@ -5,6 +5,7 @@ pub(crate) mod censoring;
 mod chances;
 mod cohort;
 pub(crate) mod columns;
+pub(crate) mod contrasts;
 pub(crate) mod design;
 pub(crate) mod inference;
 pub(crate) mod labels;
@@ -13,6 +14,7 @@ pub(crate) mod propensity;
 mod refusals;
 mod sample;
 pub(crate) mod schema;
+pub(crate) mod strata;
 mod treatment;
 pub(crate) mod weights;
 

@@ -5,7 +5,9 @@ use super::{Labels, Vocabulary};
 use crate::conformal::{Interval, LabelSet, Region};
 use crate::error::ensure;
 use crate::plan::OutcomeType;
+use crate::plan::limits;
 use crate::predictor::OutcomeKind;
+use crate::stats::Sorted;
 use crate::{Error, LabelCoverage, Result, Settings};
 
 /// Everything about an outcome but its values.
@@ -22,11 +24,22 @@ pub(crate) struct OutcomeSpec {
     pub horizon: Option<f64>,
     /// Whether every observed number is whole, as counts are.
     pub is_count: bool,
+    /// A value that many outcomes have, such as spending nothing, and a distance from it that is of no account.
+    pub heap: Option<(f64, f64)>,
 }
 
 impl OutcomeSpec {
     fn new(name: &str, kind: OutcomeType, labels: Vec<String>, range: Interval) -> Self {
-        Self { name: name.to_owned(), kind, labels, range, levels: Vec::new(), horizon: None, is_count: false }
+        Self {
+            name: name.to_owned(),
+            kind,
+            labels,
+            range,
+            levels: Vec::new(),
+            horizon: None,
+            is_count: false,
+            heap: None,
+        }
     }
 
     /// Whether its values, and so its effects, are whole numbers.
@@ -62,13 +75,14 @@ impl OutcomeSpec {
         self.kind != OutcomeType::Classes
     }
 
-    /// The part of a region that the outcome can reach.
+    /// The part of a region that the outcome can reach. An interval that all but holds the heap is stretched to it, or
+    /// those on the heap would be called helped or harmed by a trifle.
     pub fn restrict(&self, region: Region) -> Region {
-        match region {
-            Region::Interval(interval) if self.is_whole() => Region::Interval(interval.whole().within(self.range)),
-            Region::Interval(interval) => Region::Interval(interval.within(self.range)),
-            labels => labels,
+        let Region::Interval(mut interval) = region else { return region };
+        if let Some((heap, _)) = self.heap.filter(|&(heap, trifle)| (interval.clamp(heap) - heap).abs() <= trifle) {
+            interval = Interval { lower: interval.lower.min(heap), upper: interval.upper.max(heap) };
         }
+        Region::Interval(if self.is_whole() { interval.whole() } else { interval }.within(self.range))
     }
 }
 
@@ -128,8 +142,7 @@ impl Outcome {
     /// is counted from 1.
     pub fn ordinal(name: &str, values: impl IntoIterator<Item = f64>) -> Result<Self> {
         let mut outcome = Self::continuous(name, values)?;
-        let mut levels =
-            crate::stats::Sorted::new(outcome.values.iter().copied().filter(|value| !value.is_nan())).values().to_vec();
+        let mut levels = Sorted::new(outcome.values.iter().copied().filter(|value| !value.is_nan())).values().to_vec();
         levels.dedup();
         let has_unit_steps = levels.len() < 2 || levels.windows(2).any(|pair| pair[1] - pair[0] == 1.0);
         if !(has_unit_steps && levels.iter().all(|level| level.fract() == 0.0)) {
@@ -163,6 +176,23 @@ impl Outcome {
         let range = Interval { lower: 1.0, upper: levels.len() as f64 };
         let spec = OutcomeSpec { levels, ..OutcomeSpec::new(name, OutcomeType::Ordinal, Vec::new(), range) };
         Ok(Self { spec, values: steps.to_numbers().map(|step| step + 1.0).collect(), events: Vec::new() })
+    }
+
+    /// Notes whether the numbers are all whole, and whether a fifth of them are one value.
+    pub(crate) fn survey_values(&mut self) {
+        if self.spec.kind != OutcomeType::Continuous || self.spec.horizon.is_some() {
+            return;
+        }
+        let present = || self.values.iter().copied().filter(|value| !value.is_nan());
+        self.spec.is_count = present().all(|value| value.fract() == 0.0);
+        let sorted = Sorted::new(present().step_by(self.values.len().div_ceil(limits::CHECKED_ROWS).max(1)));
+        let commonest = sorted.values().chunk_by(|a, b| a == b).max_by_key(|same| same.len());
+        self.spec.heap =
+            commonest.filter(|same| same.len() >= 8 && 5 * same.len() >= sorted.values().len()).map(|same| {
+                let distances =
+                    sorted.values().iter().map(|value| (value - same[0]).abs()).filter(|&distance| distance > 0.0);
+                (same[0], 0.1 * Sorted::new(distances).quantile(0.5))
+            });
     }
 
     /// Whether these rows are to be covered within each label.

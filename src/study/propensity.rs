@@ -1,6 +1,6 @@
 //! Each arm's chance: known, counted from blocks, or estimated.
 
-use super::{Assignment, Chance, ColumnType, Columns, Need, Notes, Study, Vocabulary, check_propensities};
+use super::{Assignment, Chance, ColumnType, Columns, Labels, Need, Notes, Study, Vocabulary, check_propensities};
 use crate::error::ensure;
 use crate::learn::{CrossFit, Features, Labelled};
 use crate::summary::WeightSource;
@@ -178,6 +178,11 @@ impl Source {
             Self::Each(sources) => sources[0].blocks(),
             _ => None,
         }
+    }
+
+    /// New rows' blocks, as the study knew them.
+    pub fn blocks_of(&self, new: &Columns) -> Result<Option<Labels>> {
+        self.blocks().map(|known| Ok(known.recode(&*new.labels(self.needs()[0])?))).transpose()
     }
 
     pub fn needs(&self) -> Vec<Need<'_>> {

@@ -239,6 +239,10 @@ impl Study {
             .for_task(&self.cohort.schema.task(Some((arm, &self.arms.labels[arm])), &self.cohort.outcome.spec.labels))
     }
 
+    pub(crate) fn blocks(&self) -> Option<&Labels> {
+        if let Assignment::Blocks(_, blocks) = &self.assignment { Some(blocks) } else { None }
+    }
+
     pub(crate) fn arm_count(&self) -> usize {
         self.arms.labels.len()
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::censoring::Censoring;
 use super::chances::or_one;
 pub(crate) use super::chances::{Audience, Chances};
-use super::design::{Design, with_survey};
+use super::design::{Design, with_blocks, with_survey};
 use super::propensity::{Clipped, Source, usual_clip};
 use super::{Cohort, Reason, Study, absence};
 use crate::conformal::Weight;
@@ -46,13 +46,16 @@ impl Weights {
         let survey = cohort.survey.as_ref().map(|(_, weights)| &weights[..]);
         let (x, by_arm) = (&*with_survey(&cohort.x, survey), study.by_arm(&enrolled));
         let (source, (mut arms, clipped), summary) = Source::fit(study, x, &enrolled, settings)?;
-        let absences = absence::find(study, &enrolled, |arm, row| match source.basis() {
+        let absences = absence::find(study, &cohort.x, &enrolled, |arm, row| match source.basis() {
             Basis::Estimated => by_arm[arm].len() as f64 / enrolled.len() as f64,
             _ => arms[arm][row],
         });
         let isolated = absence::apply(&absences, x, &mut arms);
         let largest = enrolled.iter().map(|&row| cohort.survey_weight(row)).fold(0.0, f64::max);
+        let has_attrition = enrolled.len() > cohort.used.len() || cohort.outcome.spec.horizon.is_some();
+        let blocks = study.blocks().filter(|_| has_attrition);
         let design = Design {
+            sees_blocks: blocks.is_some(),
             absences,
             survey: cohort.survey.as_ref().map(|(name, _)| (name.clone(), largest)),
             ..Design::default()
@@ -66,7 +69,7 @@ impl Weights {
             summary: Some(summary),
             ..Self::default()
         };
-        weights.with_attrition(cohort, x, &by_arm, design, settings)
+        weights.with_attrition(cohort, &with_blocks(x, blocks), &by_arm, design, settings)
     }
 
     /// `shift` has each row's weight under a covariate shift, or nothing.

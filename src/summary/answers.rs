@@ -5,7 +5,7 @@ use crate::conformal::Interval;
 use crate::settings::Better;
 
 records! {
-    /// An estimate with its 95% limits.
+    /// An estimate with its limits, at the summary's `confidence`.
     Estimate {
         /// The estimate.
         estimate: f64,
@@ -37,6 +37,8 @@ records! {
         diagnostics: Option<Diagnostics>,
         /// The share of effect intervals that exclude 0 as Γ grows.
         sensitivity: Vec<Sensitivity>,
+        /// For each column of the subgroups, the test against one effect in all its levels.
+        interactions: Vec<Interaction>,
     }
 
     /// The doubly robust (augmented inverse-propensity) average effect. For a follow-up time it is the difference in
@@ -46,7 +48,7 @@ records! {
         estimate: f64,
         /// Its standard error.
         standard_error: f64,
-        /// Its 95% confidence interval.
+        /// Its confidence interval.
         interval: Interval,
         /// The difference of the arms' means, with no adjustment for covariates.
         plain_difference: f64,
@@ -63,6 +65,20 @@ records! {
         number_needed: Option<Estimate>,
         /// What it may claim. The subgroups and the fifths share this claim.
         claim: Claim,
+        /// Against no effect. It is under 1 − confidence just when the interval excludes 0.
+        p_value: f64,
+        /// `plain_difference` with its limits.
+        plain: Estimate,
+        /// Whether clusters hold both arms, which were therefore compared within them.
+        is_within_clusters: bool,
+    }
+
+    /// Whether the effect differs between the levels of a column.
+    Interaction {
+        /// The column.
+        column: String,
+        /// Against one effect in all of them. `None` if under two levels have an effect.
+        p_value: Option<f64>,
     }
 
     /// Whether the expected effect varies with the covariates.
@@ -71,7 +87,7 @@ records! {
         p_value: f64,
         /// The covariates, strongest first.
         drivers: Vec<Driver>,
-        /// The average effect in each fifth of `cate`, lowest first.
+        /// The average effect in each fifth of `cate`, lowest first. Empty if one has too few subjects.
         quintiles: Vec<Estimate>,
         /// What the tests may claim.
         claim: Claim,
@@ -99,7 +115,7 @@ records! {
         effect: Option<Estimate>,
     }
 
-    /// 95% limits on shares of subjects, which hold however a subject's two outcomes depend on each other.
+    /// Limits on shares of subjects, which hold however a subject's two outcomes depend on each other.
     Shares {
         /// The share whose outcome treatment raises by more than the margin.
         raised: Interval,

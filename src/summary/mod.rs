@@ -8,7 +8,7 @@ mod publish;
 use std::collections::BTreeMap;
 
 pub use self::answers::{
-    ArmComparison, AverageEffect, CurvePoint, Driver, Estimate, Heterogeneity, Policy, Shares, Subgroup,
+    ArmComparison, AverageEffect, CurvePoint, Driver, Estimate, Heterogeneity, Interaction, Policy, Shares, Subgroup,
 };
 pub use self::design::{ArmDropout, Characteristic, Description, Design, FollowUp, SurvivalPoint};
 use crate::conformal::Side;
@@ -162,7 +162,15 @@ records! {
         gamma_values: bool,
         /// The defaults that the study's size and kind decided, each with its reason.
         plan: Vec<Step>,
+        /// The level of every estimate's limits.
+        confidence: f64,
+        /// The warnings that the user has looked into, and which void no claim.
+        accepted: Vec<WarningKind>,
+        /// For each column of the subgroups, the test against one effect in all its levels.
+        interactions: Vec<Interaction>,
         ..{
+            /// The claims as they were before any warning voided them.
+            unheeded: Vec<Claim>,
             kind: Command,
             /// Each treated arm's results, or the one set of a plain prediction. The public fields are copies.
             results: Vec<ArmComparison>,

@@ -1,6 +1,6 @@
 //! The last step of every summary: its claims heed its warnings, and its results take their released places.
 
-use super::{ArmComparison, Claim, Summary};
+use super::{ArmComparison, Claim, Summary, WarningKind};
 use crate::Spelling;
 
 impl ArmComparison {
@@ -22,8 +22,20 @@ impl Summary {
         [&mut self.claim].into_iter().chain(selection).chain(self.results.iter_mut().flat_map(ArmComparison::claims))
     }
 
-    /// Puts the warnings that void the claims first, and withdraws those claims. Call it once, when all is in.
+    /// Records that these warnings were looked into, and gives back the claims that only they had voided.
+    pub fn accept(&mut self, kinds: &[WarningKind]) {
+        self.accepted.extend(kinds);
+        self.finish();
+    }
+
+    /// Puts the warnings that void the claims first, and withdraws those claims. Call it when all is in.
     pub(crate) fn finish(&mut self) {
+        let unheeded = std::mem::take(&mut self.unheeded);
+        self.claims().zip(unheeded).for_each(|(claim, unheeded)| *claim = unheeded);
+        self.unheeded = self.claims().map(|claim| claim.clone()).collect();
+        self.accepted.sort_by_key(WarningKind::to_string);
+        self.accepted.dedup();
+        self.warnings.iter_mut().for_each(|warning| warning.voids_claim &= !self.accepted.contains(&warning.kind));
         self.warnings.sort_by_key(|warning| !warning.voids_claim);
         let warnings = self.warnings.clone();
         self.claims().for_each(|claim| claim.heed(&warnings));
@@ -47,6 +59,7 @@ impl Summary {
         (self.average_effect, self.heterogeneity, self.subgroups) =
             (only.average_effect, only.heterogeneity, only.subgroups);
         (self.shares, self.policy, self.sensitivity) = (only.shares, only.policy, only.sensitivity);
+        self.interactions = only.interactions;
         if let Some((all, pair)) = self.diagnostics.as_mut().zip(only.diagnostics) {
             (all.overlap, all.balance) = (pair.overlap, pair.balance);
         }

@@ -1,7 +1,7 @@
 //! The figures of averages: forest plots, the Qini curve and survival curves.
 
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALETTE, Plot};
-use crate::report::answers::{SIGNIFICANT, by_column};
+use crate::report::answers::by_column;
 use crate::report::contrast::Contrast;
 use crate::report::details::FIFTHS;
 use crate::report::p_value;
@@ -49,7 +49,7 @@ fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> 
         plot.line(&[(scale * effect.lower, y), (scale * effect.upper, y)], BLUE, 1.8);
         plot.mark(Mark::Dot, scale * effect.estimate, y, BLUE);
     }
-    plot.legend(Mark::Dot, BLUE, "effect, with 95% limits");
+    plot.legend(Mark::Dot, BLUE, &format!("effect, with {}", contrast.summary.limits_name()));
     plot.legend(Mark::Dashes, INK, "all subjects");
     Some(plot.drawing(&format!("{caption}{cut}")))
 }
@@ -69,7 +69,7 @@ pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
     let panels = drivers.iter().map(|driver| {
         (format!("{} (adjusted {})", shorten(&driver.covariate, 26), p_value(driver.p_value)), known(&driver.effects))
     });
-    let caution = if drivers.first()?.p_value < SIGNIFICANT {
+    let caution = if drivers.first()?.p_value < contrast.summary.significance() {
         "They were picked for their differences, which therefore look larger than they are."
     } else {
         "None is beyond chance: the strongest of several covariates show differences like these even if the effect is the same for all."
@@ -102,7 +102,7 @@ pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {
     plot.legend(Mark::Line, BLUE, "by expected effect");
     plot.legend(Mark::Line, GREY, "at random");
     plot.legend(Mark::Dot, ORANGE, "the rule");
-    Some(plot.drawing("The Qini curve: the gain over treating nobody, with 95% limits at each share. Targeting pays only as far as the curve rises above the straight line."))
+    Some(plot.drawing(&format!("The Qini curve: the gain over treating nobody, with {} at each share. Targeting pays only as far as the curve rises above the straight line.", contrast.summary.limits_name())))
 }
 
 pub(super) fn survival(summary: &Summary, width: f64) -> Option<Drawing> {

@@ -154,6 +154,10 @@ impl Paragraph {
             );
             self.say(sentence, &[sources::SELECTION]);
         }
+        if !summary.accepted.is_empty() {
+            let kinds = distinct(summary.accepted.iter().map(ToString::to_string));
+            self.say(format!("The analysts looked into any warning of {kinds}, and accepted it"), &[]);
+        }
         if summary.margin > 0.0 {
             self.say(format!("An individual effect counted only beyond ±{}", given(summary.margin)), &[]);
         }
@@ -171,10 +175,16 @@ impl Paragraph {
         };
         let place = if contrast.results.subgroups.is_empty() { "" } else { ", overall and in subgroups," };
         let errors = if summary.design.clusters.is_some() { " from cluster-robust standard errors" } else { "" };
-        self.say(format!("{what}{place} were estimated by cross-fitted augmented inverse-probability weighting, with asymptotic 95% limits{errors}"), &[sources::AUGMENTED]);
-        self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores and a constant, by held-out R-loss", &[sources::R_LOSS]);
+        self.say(format!("{what}{place} were estimated by cross-fitted augmented inverse-probability weighting, with asymptotic {}{errors} and Satterthwaite's degrees of freedom", summary.limits_name()), &[sources::AUGMENTED]);
+        if contrast.results.average_effect.as_ref().is_some_and(|average| average.is_within_clusters) {
+            self.say("Clusters held both arms, which were compared within them", &[]);
+        }
+        if !contrast.results.interactions.is_empty() {
+            self.say("Interactions were tested by Cochran's Q", &[]);
+        }
+        self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores, a smooth regression on ranks and a constant, by held-out R-loss", &[sources::R_LOSS]);
         if contrast.results.heterogeneity.is_some() {
-            self.say("Heterogeneity was tested on sequential folds", &[sources::SEQUENTIAL]);
+            self.say("Heterogeneity was tested by all covariates' score statistics at once, by the largest of them, and on sequential folds, with 60%, 30% and 10% of the level", &[sources::SEQUENTIAL]);
             self.say("Single covariates were tested against the scores, with Holm's correction", &[]);
         }
         if contrast.results.shares.is_some() {

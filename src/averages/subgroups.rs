@@ -1,0 +1,76 @@
+//! The average effect in each level of a column, and the test against one effect in all of them.
+
+use rayon::prelude::*;
+
+use super::scores::Scores;
+use crate::plan::limits;
+use crate::stats::Sorted;
+use crate::study::Values;
+use crate::study::inference::{Mean, homogeneity};
+use crate::summary::{Interaction, Subgroup};
+use crate::words::{date, number};
+
+type LevelOf<'a> = Box<dyn Fn(usize) -> Option<usize> + 'a>;
+
+/// The name of each level, and the level of any row. A number with over four values is cut at its quartiles.
+fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) {
+    let (numbers, spell): (_, fn(f64) -> String) = match values {
+        Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
+        Values::Numbers(numbers) => {
+            (numbers, |value| if value.fract() == 0.0 && value.abs() < 1e9 { value.to_string() } else { number(value) })
+        }
+        Values::Dates(days) => (days, date),
+    };
+    let sample = rows.iter().step_by(rows.len().div_ceil(limits::SAMPLE_ROWS).max(1));
+    let mut sorted = Sorted::new(sample.map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
+    let mut cuts: Vec<f64> = (1..4)
+        .filter_map(|quarter| sorted.get((sorted.len() * quarter).div_ceil(4).checked_sub(1)?).copied())
+        .collect();
+    sorted.dedup();
+    if sorted.len() <= 4 {
+        cuts.clone_from(&sorted);
+    }
+    cuts.dedup();
+    cuts.retain(|cut| Some(cut) != sorted.last());
+    let name = |level: usize| match (level.checked_sub(1).map(|below| cuts[below]), cuts.get(level)) {
+        _ if sorted.len() <= 4 => sorted.get(level).map_or_else(String::new, |&value| spell(value)),
+        (Some(below), Some(&cut)) => format!("over {}, up to {}", spell(below), spell(cut)),
+        (None, Some(&cut)) => format!("up to {}", spell(cut)),
+        (Some(below), None) => format!("over {}", spell(below)),
+        (None, None) => "any".to_owned(),
+    };
+    let names = (0..=cuts.len()).map(name).collect();
+    (names, Box::new(move |row| (!numbers[row].is_nan()).then(|| cuts.partition_point(|&cut| cut < numbers[row]))))
+}
+
+/// The levels that have subjects. Those with a gap are a level too. The test is of the levels that have limits.
+pub(super) fn of_column(scores: &Scores, column: &str, values: &Values) -> (Vec<Subgroup>, Interaction) {
+    let (mut names, level_of) = levels(values, &scores.rows);
+    let mut members = vec![Vec::new(); names.len() + 1];
+    scores.rows.iter().for_each(|&row| members[level_of(row).unwrap_or(names.len())].push(row));
+    names.push("(gap)".to_owned());
+    let subgroup = |(level, rows): (String, Vec<usize>)| {
+        let mean = (scores.fewest_units(&rows) >= limits::FEWEST_TO_AVERAGE).then(|| scores.effect(&rows));
+        let mean = mean.filter(|mean| mean.standard_error.is_finite());
+        (
+            Subgroup {
+                column: column.to_owned(),
+                level,
+                rows: rows.len(),
+                effect: mean.map(|mean| scores.limits(mean)),
+            },
+            mean,
+        )
+    };
+    let (subgroups, means): (_, Vec<Option<Mean>>) =
+        names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup).unzip();
+    (
+        subgroups,
+        Interaction { column: column.to_owned(), p_value: homogeneity(&Vec::from_iter(means.into_iter().flatten())) },
+    )
+}
+
+pub(super) fn of_columns(scores: &Scores, columns: &[&(String, Values)]) -> (Vec<Subgroup>, Vec<Interaction>) {
+    let (levels, tests): (Vec<_>, _) = columns.par_iter().map(|(name, values)| of_column(scores, name, values)).unzip();
+    (levels.concat(), tests)
+}
