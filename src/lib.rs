@@ -87,9 +87,9 @@ pub use polars;
 pub use predict::Prediction;
 pub use predict::external::External;
 pub use progress::Progress;
-pub use settings::{Better, Dropout, IteMethod, LabelCoverage, Population, Settings, Sign};
+pub use settings::{Better, CensoringModel, Dropout, IteMethod, LabelCoverage, Population, Settings, Sign};
 pub use spelling::Spelling;
-pub use study::{Chance, Columns, Labels, Outcome, Sample, Study};
+pub use study::{Chance, Columns, Ending, Labels, Outcome, Sample, Study};
 pub use summary::Summary;
 
 #[cfg(doctest)]

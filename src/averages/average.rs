@@ -118,6 +118,9 @@ fn doubt(scores: &Scores, effect: Mean) -> Option<Warning> {
         let events = rows.iter().filter(|&&row| cohort.outcome.values[row] == 1.0).count();
         events.min(rows.len() - events)
     };
+    let events = |rows: &Vec<usize>| {
+        rows.iter().filter(|&&row| cohort.outcome.ending(row) == Some(crate::Ending::Event)).count()
+    };
     let cause = if weights.is_estimated() && rows < covariates * if is_confounded { 10 } else { 4 } {
         format!(
             "an arm has {} for {}, too few to learn what confounds",
@@ -132,6 +135,8 @@ fn doubt(scores: &Scores, effect: Mean) -> Option<Warning> {
         "two or three rows or clusters carry nearly all of the weight".to_owned()
     } else if cohort.outcome.spec.kind == OutcomeType::Binary && scores.arms.iter().any(|rows| rarer(rows) < 5) {
         "an arm has under 5 subjects with one of the two outcomes".to_owned()
+    } else if cohort.outcome.spec.horizon.is_some() && scores.arms.iter().any(|rows| events(rows) < 5) {
+        "an arm has under 5 events by the horizon".to_owned()
     } else {
         return None;
     };

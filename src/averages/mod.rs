@@ -4,10 +4,13 @@
 
 mod average;
 pub(crate) mod cate;
+mod compliers;
 mod heterogeneity;
 pub(crate) mod means;
+mod measures;
 mod noise;
 pub(crate) mod policy;
+mod pseudo;
 mod ranking;
 mod scores;
 mod shares;
@@ -16,6 +19,8 @@ mod subgroups;
 
 use self::cate::{Blend, Expected, ExpectedModel};
 use self::means::Means;
+use self::measures::Measures;
+use self::pseudo::Pseudo;
 use self::scores::Scores;
 use self::smooth::{Sample, Smooth};
 use crate::checks::timing;
@@ -87,20 +92,29 @@ impl Answers {
             answers.left_out.push(format!("There are no averages or expected effects, since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters."));
             return Ok(answers);
         }
-        let targets = (0..cohort.x.rows)
-            .map(|row| if cohort.reasons[row].is_none() { cohort.outcome.values[row] } else { f64::NAN });
-        let means = Means::fit(context, targets.collect(), cohort.outcome.spec.range, predictors)?;
+        let pseudo = match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
+            Ok(pseudo) => pseudo,
+            Err(reason) => {
+                answers.left_out.push(format!(
+                    "There are no averages or expected effects, since {reason}. Choose an earlier `horizon`."
+                ));
+                return Ok(answers);
+            }
+        };
+        let measures = Measures::fit(context, pseudo, predictors, depth == Depth::Whole)?;
         let late = timing::late_subgroups(study, settings, context.weights);
         answers.warnings.extend(timing::warning(&late, true));
         let by: Vec<_> = study.subgroups.iter().filter(|(name, _)| !late.contains(&name.as_str())).collect();
         let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
         for treated in 1..study.arm_count() {
-            stage.run(1, || answers.add(Scores::new(context, &means, treated), &by, depth))?;
+            stage.run(1, || {
+                answers.add(Scores::new(context, &measures.outcome.means, treated), &measures, &by, depth)
+            })?;
         }
-        Ok(Self { means: Some(means), ..answers })
+        Ok(Self { means: Some(measures.outcome.means), ..answers })
     }
 
-    fn add(&mut self, scores: Scores, by: &[&(String, Values)], depth: Depth) -> Result<()> {
+    fn add(&mut self, scores: Scores, measures: &Measures, by: &[&(String, Values)], depth: Depth) -> Result<()> {
         let (study, treated, is_whole) = (scores.context.study, scores.pair[1], depth == Depth::Whole);
         let (sample, has_average) =
             (Sample::new(&scores), scores.arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE));
@@ -113,8 +127,8 @@ impl Answers {
             },
             || {
                 (
-                    is_whole.then(|| shares::bound(&scores)),
-                    has_average.then(|| average::estimate(&scores, &scores.means.targets)),
+                    is_whole.then(|| shares::bound(&scores, &measures.completeness)),
+                    has_average.then(|| average::estimate(&scores, measures.outcome.plain())),
                 )
             },
         );
@@ -125,6 +139,8 @@ impl Answers {
             comparison.heterogeneity = test?.map(|test| heterogeneity::describe(&scores, test, &ranking));
             (comparison.subgroups, comparison.interactions) = subgroups::of_columns(&scores, by);
             (comparison.average_effect, comparison.shares) = (Some(average), shares);
+            comparison.risk = measures.risk(scores.context, treated);
+            comparison.compliers = measures.uptake.as_ref().and_then(|uptake| compliers::estimate(&scores, uptake));
             if let Some((policy, chosen)) = policy::learn(&scores, &expected, &ranking) {
                 (comparison.policy, treat) = (Some(policy), chosen);
             }
@@ -181,7 +197,12 @@ fn gaps(found: &ArmComparison, study: &Study) -> Vec<String> {
             format!("There is no effect for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."),
         ),
         (
-            lacks_ratio && study.cohort.outcome.spec.kind == OutcomeType::Binary,
+            study.received.is_some() && found.compliers.is_none(),
+            "There is no effect on compliers, since assignment did not raise the share who took the treatment.".into(),
+        ),
+        (
+            lacks_ratio && study.cohort.outcome.spec.kind == OutcomeType::Binary
+                || found.risk.as_ref().is_some_and(|risk| risk.ratio.is_none()),
             "The risk ratio has no bound, since an arm has no events.".into(),
         ),
     ];

@@ -89,11 +89,10 @@ impl Excess {
     }
 }
 
-pub(super) fn bound(scores: &Scores) -> Shares {
+pub(super) fn bound(scores: &Scores, completeness: &[f64]) -> Shares {
     let (cohort, settings) = (scores.cohort, scores.context.settings);
     let margin = settings.margin.unwrap_or(0.0);
-    let completeness = |row: usize| f64::from(cohort.is_complete(row)) / scores.context.weights.uncensored(row);
-    let censored = cohort.outcome.spec.horizon.map(|_| scores.weights_for(Audience::Everyone, completeness));
+    let censored = cohort.outcome.spec.horizon.map(|_| scores.weights_for(Audience::Everyone, |row| completeness[row]));
     let weights = censored.as_ref().unwrap_or(&scores.weights);
     // The chance of an excess is at most 1 less that of its opposite.
     let events = [1, 0].map(|side| {

@@ -95,7 +95,7 @@ pub(super) fn balance(
     let cohort = &study.cohort;
     let rows: Vec<usize> = cohort.used.iter().copied().filter(|&row| weights.chances.has_both(treated, row)).collect();
     // A censored row is as much a part of its arm as any other.
-    let weight = |row: usize| weights.of_row(Audience::Everyone, study.arm(row), row).value() * weights.uncensored(row);
+    let weight = |row: usize| weights.chances.weight(Audience::Everyone, study.arm(row), row).value();
     let members = study.pair(&rows, treated);
     let arms = members.each_ref().map(|rows| rows.iter().map(|&row| (row, weight(row))).collect::<Vec<_>>());
     let of_covariate = |(j, odds_factor): (usize, f64)| {

@@ -1,12 +1,14 @@
 //! How far subjects were followed, who dropped out, and follow-up times that were not declared.
 
 use super::Part;
+use crate::Ending;
 use crate::Settings;
 use crate::plan::limits;
 use crate::sampler::Sampler;
 use crate::stats::{correlation, gather, ranks, share};
-use crate::study::censoring::kaplan_meier;
 use crate::study::contrasts::{Basis, Term};
+use crate::study::hazard::Residuals;
+use crate::study::survival::Timeline;
 use crate::study::weights::Weights;
 use crate::study::{Cohort, OutcomeType, Reason};
 use crate::summary::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
@@ -15,28 +17,38 @@ use crate::words::{counted, percent, shorten};
 
 pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
+    let predictors = |drivers: Vec<(usize, f64)>| {
+        let predictor = |(column, p_value): (usize, f64)| Driver {
+            covariate: cohort.schema.fields[column].name.clone(),
+            p_value,
+            effects: Vec::new(),
+        };
+        drivers.into_iter().filter(|driver| driver.1 < 0.05).map(predictor).collect()
+    };
     let follow_up = |(part, &model): (&Part, _)| {
         let (horizon, rows) =
             (outcome.spec.range.upper, Vec::from_iter(part.rows.iter().copied().filter(|&row| !is_missing(row))));
-        let curve = kaplan_meier(outcome, &rows, |row| cohort.survey_weight(row));
+        let line = Timeline::new(outcome, &rows, |row| cohort.survey_weight(row));
+        let curve = line.incidence();
         let point = |step: u8| {
-            let time = horizon * f64::from(step) / 100.0;
-            SurvivalPoint {
-                time,
-                share: curve[..curve.partition_point(|fall| fall.0 <= time)].last().map_or(1.0, |fall| fall.1),
-            }
+            let time = if step == 100 { horizon } else { horizon * f64::from(step) / 100.0 };
+            let [event, competing] =
+                curve[..line.times.partition_point(|&at| at <= time)].last().copied().unwrap_or_default();
+            let at_risk = rows.iter().filter(|&&row| outcome.end(row) >= time).count();
+            SurvivalPoint { time, share: 1.0 - event, competing, at_risk }
         };
-        let (events, censored) = (
-            rows.iter().filter(|&&row| outcome.events[row]).count(),
-            rows.iter().filter(|&&row| outcome.is_censored(row)).count(),
-        );
+        let count = |ending| rows.iter().filter(|&&row| outcome.ending(row) == ending).count();
+        let censoring = Residuals::new(cohort, Ending::Censored, [(&rows, &line)]);
         FollowUp {
             label: part.label.to_owned(),
-            events,
-            censored,
-            reached: rows.len() - events - censored,
+            events: count(Some(Ending::Event)),
+            censored: count(Some(Ending::Censored)),
+            reached: count(None),
             model,
             survival: (0..=100).map(point).collect(),
+            competing: count(Some(Ending::Competing)),
+            median: line.followed_until(0.5),
+            predictors: predictors(censoring.ties(&cohort.x, settings.seed_for("censoring")).drivers),
         }
     };
     let dropout = |(part, &model): (&Part, &Option<_>)| {
@@ -51,19 +63,13 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
         let units = cohort.sampler().clusters_of(&rows);
         let basis = Basis::new(&cohort.x.select(&rows));
         let drivers = basis.ties(Sampler::new(units.as_deref()), &terms, Term::event_kurtosis(chance)).drivers;
-        let predictor = |(column, p_value): (usize, f64)| Driver {
-            covariate: cohort.schema.fields[column].name.clone(),
-            p_value,
-            effects: Vec::new(),
-        };
         let missing = part.rows.iter().filter(|&&row| is_missing(row)).count();
-        let predictors = drivers.into_iter().filter(|driver| driver.1 < 0.05).map(predictor).collect();
         ArmDropout {
             label: part.label.to_owned(),
             missing,
             share: missing as f64 / part.rows.len() as f64,
             model,
-            predictors,
+            predictors: predictors(drivers),
         }
     };
     let has_dropout = weights.enrolled.len() > cohort.used.len();
@@ -72,6 +78,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
         clusters: cohort.clusters.as_ref().map(|_| cohort.sampler().count(&cohort.used)),
         weight_column: cohort.survey.as_ref().map(|(name, _)| name.clone()),
         horizon: outcome.spec.horizon,
+        has_competing: outcome.spec.has_competing,
         follow_up: parts.iter().zip(&weights.censoring_models).map(follow_up).collect(),
         dropout: parts.iter().zip(&weights.dropout_models).filter(|_| has_dropout).map(dropout).collect(),
     }
@@ -84,7 +91,7 @@ pub(super) fn short_follow_up(weights: &Weights, parts: &[Part]) -> Option<Warni
     let (chance, rows, name) =
         parts.iter().zip(&weights.chances.followed).map(chance).min_by(|a, b| a.0.total_cmp(&b.0))?;
     let message = format!(
-        "Without an event, only {} of the {name} would be followed to the horizon, or {}. Results near it rest on few, and the average may be too low.",
+        "Without an event, only {} of the {name} would be followed to the horizon, or {}. Results near it rest on few.",
         percent(chance),
         counted((chance * rows as f64) as usize, "subject")
     );

@@ -199,6 +199,7 @@ pub(super) struct ScenarioFlags {
     "treatment", "outcome", "treated", "control", "covariates", "exclude", "categorical", "id", "propensity", "strata",
     "outcome_range", "outcome_type", "event", "separator", "decimal", "date_order", "encoding", "na", "sheet",
     "order", "cluster", "status", "horizon", "weight", "arms", "keep", "not_na", "skip_rows", "exact_labels",
+    "censored", "competing", "received",
 ])))]
 pub(super) struct Simulate {
     #[command(flatten)]

@@ -9,7 +9,8 @@ use crate::choice::Choice;
 use crate::summary::WarningKind;
 use crate::table::{DateOrder, Decimal, Dialect, Roles, decimal, separator};
 use crate::{
-    Better, Calibration, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, Score, Settings, Side,
+    Better, Calibration, CensoringModel, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, Score,
+    Settings, Side,
 };
 
 pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
@@ -78,6 +79,15 @@ pub(super) struct StudyFlags {
     /// With --status: results are about the time to the event, or this if it is less
     #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "The design")]
     horizon: Option<f64>,
+    /// The values of --status that mean censoring; by default the one that is left over
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_negative_numbers = true, help_heading = "The design")]
+    censored: Vec<String>,
+    /// Those that mean another event, after which --event cannot happen
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_negative_numbers = true, help_heading = "The design")]
+    competing: Vec<String>,
+    /// The treatment that was taken, where --treatment is the one assigned
+    #[arg(long, value_name = "COL", help_heading = "The design")]
+    received: Option<String>,
     /// Survey weights; with --no-treatment, the known weights of a covariate shift, which new rows need too
     #[arg(long, value_name = "COL", help_heading = "The design")]
     weight: Option<String>,
@@ -107,6 +117,9 @@ impl StudyFlags {
             cluster: self.cluster,
             status: self.status,
             horizon: self.horizon,
+            censored: self.censored,
+            competing: self.competing,
+            received: self.received,
             weight: self.weight,
             arms: self.arms,
             ..Roles::default()
@@ -251,6 +264,9 @@ pub(super) struct MethodFlags {
     /// Whether missing outcomes are weighted for
     #[arg(long, value_name = "HOW", value_parser = choice::<Dropout>(), default_value_t, help_heading = "The design")]
     dropout: Dropout,
+    /// With --status: whether the covariates may predict censoring
+    #[arg(long, value_name = "HOW", value_parser = choice::<CensoringModel>(), default_value_t, help_heading = "The design")]
+    censoring_model: CensoringModel,
 }
 
 impl MethodFlags {
@@ -267,6 +283,7 @@ impl MethodFlags {
             propensity_clip,
             gamma,
             dropout,
+            censoring_model,
         } = self;
         Settings {
             learner,
@@ -280,6 +297,7 @@ impl MethodFlags {
             propensity_clip,
             gamma,
             dropout,
+            censoring_model,
             ..base
         }
     }

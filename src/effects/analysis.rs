@@ -13,7 +13,7 @@ use crate::study::absence::ABSENCE_NOTE;
 use crate::study::propensity::CLIPPED_NOTE;
 use crate::study::{Labels, Reason};
 use crate::summary::Summary;
-use crate::{Outcome, Result};
+use crate::{Ending, Outcome, Result};
 
 /// One row's result in one comparison. A row that was set aside has no intervals.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,16 +69,20 @@ struct Missing {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Note {
+    Competing,
     Clipped,
     Unsupported,
     OneArmBlock,
     Absence,
     NoGroup,
+    Refused,
 }
 
 impl Note {
     fn text(self) -> &'static str {
         match self {
+            Self::Competing => "a competing event came first, so its outcome is the horizon",
+            Self::Refused => "it did not take the treatment, so no effect",
             Self::Clipped => CLIPPED_NOTE,
             Self::Unsupported => UNSUPPORTED_NOTE,
             Self::OneArmBlock => "its block has only one arm, so no bound",
@@ -110,13 +114,15 @@ impl Comparison {
                 let level = if is_inside { settings.level() } else { settings.level().times(0.5) };
                 let is_impossible = arm_of(study.arm(row)).is_some_and(|arm| chances.arms[arm][row] == 0.0);
                 let note = match () {
+                    () if unseen.refuser.is_some() => Some(Note::Refused),
                     () if groups.of(row) == groups.count => Some(Note::NoGroup),
                     () if is_impossible && chances.is_isolated(row) => Some(Note::Absence),
                     () if is_impossible && !weights.is_estimated() => Some(Note::OneArmBlock),
                     () if !unseen.is_supported(level) => Some(Note::Unsupported),
                     // Only a clip that lightens the subject's own weight can narrow its interval.
                     () => (weights.clipped.get(row) == Some(&true) && chances.arms[study.arm(row)][row] > 0.5)
-                        .then_some(Note::Clipped),
+                        .then_some(Note::Clipped)
+                        .or((cohort.outcome.ending(row) == Some(Ending::Competing)).then_some(Note::Competing)),
                 };
                 let wants_gamma = settings.gamma_values && is_inside;
                 let gamma_value =
@@ -173,7 +179,7 @@ impl Analysis {
                 (self.outcomes(row, place).expect("a used row has a result"), &self.comparisons[place].missing[row]);
             match missing {
                 Some(missing) if !self.outcome.spec.has_effect() => Finding::of_outcome(&missing.region),
-                _ => Finding::Effect(treated.0.hull().minus(control.0.hull())),
+                _ => Finding::Effect(self.effect(row, place, &control.0, &treated.0)),
             }
         });
         let is_unsupported =
@@ -205,6 +211,11 @@ impl Analysis {
             arm if arm == place + 1 => [missing, own],
             _ => [unseen(comparison.missing_control[row].as_ref()?), missing],
         })
+    }
+
+    /// A refuser's is 0 even if their time is censored.
+    fn effect(&self, row: usize, place: usize, y0: &Region, y1: &Region) -> Interval {
+        if self.note(row, place) == Some(Note::Refused) { Interval::point(0.0) } else { y1.hull().minus(y0.hull()) }
     }
 
     fn note(&self, row: usize, place: usize) -> Option<Note> {
@@ -243,7 +254,7 @@ impl Analysis {
         Subject {
             propensity: known(comparison.propensities[row]),
             estimate: known(centre1 - centre0).filter(|_| has_effect),
-            effect: has_effect.then(|| y1.hull().minus(y0.hull())),
+            effect: has_effect.then(|| self.effect(row, place, &y0, &y1)),
             y0: Some(y0),
             y1: Some(y1),
             gamma_value: comparison.missing[row].as_ref().and_then(|missing| known(missing.gamma_value)),

@@ -25,6 +25,11 @@ pub fn analyze(study: &Study, settings: &Settings) -> Result<Analysis> {
 pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(Analysis, Option<Imputer>)> {
     let cohort = &study.cohort;
     settings.check_study(Job::Analyze, study)?;
+    crate::error::ensure!(
+        !keeps || study.received.is_none(),
+        Settings,
+        "`received` is not built for a study that is analyzed in parts"
+    );
     let rows = study.by_arm(&cohort.complete());
     let arms = Arms::new(study, settings, &rows)?;
     let (weights, predictors) = rayon::join(|| Weights::of_study(study, settings), || arms.fit(study, settings));
@@ -33,8 +38,10 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
     let has_effect = cohort.outcome.spec.has_effect();
     let audience = |arm: usize| Audience::SeenIn(usize::from(arm == 0));
     let premises = &arms.premises(study, settings, weights, Target::StudySubjects { has_effect }, audience);
-    let (counterfactuals, context) =
-        (Counterfactuals::new(study, settings, weights, &predictors), Context { study, settings, weights, premises });
+    let (counterfactuals, context) = (
+        Counterfactuals { uptake: study.uptake(), ..Counterfactuals::new(study, settings, weights, &predictors) },
+        Context { study, settings, weights, premises },
+    );
     let (analysis, (answers, review)) = rayon::join(
         || Analysis::of_intervals(&counterfactuals),
         || {
@@ -48,6 +55,9 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
 
     let mut summary = arms.summary(Command::Analyze, study, settings, weights, &predictors, audience);
     summary.claim = premises.claim(settings.level());
+    if counterfactuals.uptake.is_some() {
+        summary.claim.text += " No control took the treatment, so it also assumes that none could, and that assignment does nothing to those who refuse. Their effect is then 0, and those who took it are covered about as often by themselves.";
+    }
     answers.add_to(&mut summary);
     let group_coverage = review?.add_to(&mut summary);
     let study_warnings = summary.warnings.clone();

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use crate::conformal::{Interval, Level, Region, Weight};
 use crate::predictor::{Calibrated, Predictor, Query};
+use crate::study::Labels;
+use crate::study::uptake::Uptake;
 use crate::study::weights::{Audience, Weights};
 use crate::{Result, Settings, Study};
 
@@ -13,20 +15,32 @@ pub(crate) struct Unseen<'a> {
     query: &'a Query<'a>,
     calibrated: &'a Calibrated,
     pub own: Weight,
+    /// The subject's row, if they refused the treatment that no control could get. Their two outcomes are then one.
+    pub refuser: Option<usize>,
+    /// The part of the miss rate that the subject may use.
+    share: f64,
 }
 
 impl Unseen<'_> {
     /// `None` if no model serves the subject.
     pub fn centre(&self) -> Option<f64> {
-        self.query.centre().map(|centre| self.study.cohort.outcome.spec.range.clamp(centre))
+        let outcome = &self.study.cohort.outcome;
+        match self.refuser.map(|row| outcome.observed(row).hull()) {
+            Some(own) => Some(own.lower.midpoint(own.upper)),
+            None => self.query.centre().map(|centre| outcome.spec.range.clamp(centre)),
+        }
     }
 
     pub fn region(&self, level: Level) -> Region {
-        self.study.cohort.outcome.spec.restrict(self.query.region(self.calibrated, self.own, level))
+        let outcome = &self.study.cohort.outcome;
+        match self.refuser {
+            Some(row) => outcome.observed(row),
+            None => outcome.spec.restrict(self.query.region(self.calibrated, self.own, level.times(self.share))),
+        }
     }
 
     pub fn is_supported(&self, level: Level) -> bool {
-        self.query.is_supported(self.calibrated, self.own, level)
+        self.refuser.is_some() || self.query.is_supported(self.calibrated, self.own, level.times(self.share))
     }
 
     /// Whether the subject's effect interval holds 0.
@@ -46,6 +60,8 @@ pub(crate) struct Counterfactuals<'a> {
     pub predictors: &'a [Predictor],
     /// By the predictor's arm, and then the subjects'. `None` where they are the same.
     pub calibrated: Cow<'a, [Vec<Option<Calibrated>>]>,
+    /// With it, those who took the treatment are covered by themselves.
+    pub uptake: Option<Uptake<'a>>,
 }
 
 impl<'a> Counterfactuals<'a> {
@@ -55,7 +71,7 @@ impl<'a> Counterfactuals<'a> {
         };
         let arms = 0..study.arm_count();
         let calibrated = arms.clone().map(|arm| arms.clone().map(|other| calibrate(arm, other)).collect()).collect();
-        Self { study, settings, weights, predictors, calibrated }
+        Self { study, settings, weights, predictors, calibrated, uptake: None }
     }
 
     /// Calls `answer` with each of `rows` and its outcome under the arm that `wanted` gives for its own arm, unless
@@ -78,7 +94,13 @@ impl<'a> Counterfactuals<'a> {
                 continue;
             };
             let own = self.weights.of_subjects(cohort, &members[own_arm], Audience::SeenIn(own_arm), arm);
-            let visit = |row: usize, query: &Query| answer(row, Unseen { study, query, calibrated, own: own(row) });
+            let (uptake, groups) =
+                (self.uptake.as_ref().filter(|_| own_arm == 1), Labels::as_groups(cohort.group_labels()));
+            let visit = |row: usize, query: &Query| {
+                let refuser = uptake.filter(|uptake| !uptake.took[row]).map(|_| row);
+                let share = uptake.and_then(|uptake| uptake.least_shares.get(groups.of(row)).copied()).unwrap_or(1.0);
+                answer(row, Unseen { study, query, calibrated, own: own(row), refuser, share })
+            };
             rows.iter()
                 .zip(self.predictors[arm].map(cohort.rows(rows), &stage, visit)?)
                 .for_each(|(&row, found)| answers[row] = Some(found));

@@ -137,6 +137,7 @@ impl Imputer {
             lists_arms: self.lists_arms,
             assignment: Assignment::Unknown,
             subgroups: Vec::new(),
+            received: None,
         };
         let settings = Settings {
             alpha: header.level.alpha,
@@ -151,6 +152,7 @@ impl Imputer {
             weights: &weights,
             predictors: &self.predictors,
             calibrated: Cow::Borrowed(&self.calibrated),
+            uptake: None,
         };
 
         let mut analysis = Analysis::of_intervals(&counterfactuals)?;

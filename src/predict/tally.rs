@@ -38,7 +38,7 @@ impl Summary {
             outcome_type: outcome.kind,
             labels: outcome.labels.clone(),
             levels: outcome.levels.clone(),
-            design: Design { horizon: outcome.horizon, ..Design::default() },
+            design: Design { horizon: outcome.horizon, has_competing: outcome.has_competing, ..Design::default() },
             ..Self::default()
         }
     }

@@ -1,7 +1,7 @@
 //! The answers to a study's questions, in a plain sentence or two each.
 
 use super::contrast::Contrast;
-use super::{Facts, capitalized, given, individuals, p_value};
+use super::{Facts, capitalized, given, individuals, p_value, trials};
 use crate::summary::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Policy, Shares, Subgroup, Summary};
 use crate::words::{count, list, number, percent, shorten};
 use crate::{Better, Interval};
@@ -14,6 +14,8 @@ pub(super) fn of(contrast: Contrast) -> Facts {
     let summary = contrast.summary;
     let answers = [
         ("Average", contrast.results.average_effect.as_ref().map(|found| average(contrast, found))),
+        ("Risk", contrast.results.risk.as_ref().map(|found| trials::risk_sentences(summary, found))),
+        ("Compliers", contrast.results.compliers.as_ref().map(|found| trials::complier_sentences(summary, found))),
         ("Variation", contrast.results.heterogeneity.as_ref().map(|found| variation(summary, found))),
         ("Shares", contrast.results.shares.as_ref().map(|found| shares(contrast, found))),
         (if summary.is_causal() { "Individuals" } else { "Results" }, Some(individuals::describe(contrast))),
@@ -28,6 +30,9 @@ pub(super) fn of(contrast: Contrast) -> Facts {
 fn average(contrast: Contrast, average: &AverageEffect) -> String {
     let (summary, effect, treatment) = (contrast.summary, average.effect(), capitalized(&contrast.treatment()));
     let (what, how) = match summary.design.horizon {
+        Some(horizon) if summary.design.has_competing => {
+            (format!("the mean time without the event up to {}", given(horizon)), "")
+        }
         Some(horizon) => (format!("restricted mean survival up to {}", given(horizon)), ""),
         None if summary.is_binary() => (format!("the {} of {}", summary.risk_word(), summary.outcome_name()), ""),
         None => (summary.outcome_name(), " on average"),
@@ -49,6 +54,9 @@ fn average(contrast: Contrast, average: &AverageEffect) -> String {
         percent(summary.confidence),
         p_value(average.p_value)
     )];
+    sentences.extend(
+        summary.design.horizon.map(|_| format!("Unadjusted, it is {}.", summary.effect_with_limits(&average.plain))),
+    );
     sentences.extend(average.risk_ratio.as_ref().map(|ratio| {
         format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))
     }));

@@ -59,6 +59,12 @@ fn design(scenario: Scenario) -> Option<&'static str> {
     match scenario {
         Scenario::Clusters => Some("The new subjects come from new clusters."),
         Scenario::Censoring => Some("The outcome is the time to the event or the horizon, whichever comes first."),
+        Scenario::CompetingEvents => Some(
+            "The outcome is the time to the event or the horizon. The oracle knows who will have a competing event, as no method can.",
+        ),
+        Scenario::NonCompliance => {
+            Some("The effects are those of assignment. The oracle knows who would refuse, as no method can.")
+        }
         Scenario::Dropout => Some("The new subjects include those who would have dropped out."),
         Scenario::SurveyWeights => Some("All figures are weighted, and so are over the population."),
         Scenario::SeveralArms => {

@@ -12,20 +12,22 @@ const MOST_DRIVERS: usize = 5;
 const MOST_SUBGROUPS: usize = 100;
 
 pub(super) fn of(contrast: Contrast) -> impl Iterator<Item = Section> {
-    [average, variation, subgroups, shares, rule].into_iter().filter_map(move |section| section(contrast))
+    [average, super::trials::risk, super::trials::compliers, variation, subgroups, shares, rule]
+        .into_iter()
+        .filter_map(move |section| section(contrast))
 }
 
-fn row(name: &str, estimate: &Estimate, show: impl Fn(f64) -> String) -> [String; 3] {
+pub(super) fn row(name: &str, estimate: &Estimate, show: impl Fn(f64) -> String) -> [String; 3] {
     [name.to_owned(), show(estimate.estimate), format!("{} to {}", show(estimate.lower), show(estimate.upper))]
 }
 
-fn effect_row(summary: &Summary, name: &str, effect: &Estimate) -> [String; 3] {
+pub(super) fn effect_row(summary: &Summary, name: &str, effect: &Estimate) -> [String; 3] {
     let [estimate, limits] = summary.effect_and_limits(effect);
     [name.to_owned(), estimate, limits]
 }
 
 /// The head of a column of effects.
-fn with_unit(summary: &Summary, name: &str) -> String {
+pub(super) fn with_unit(summary: &Summary, name: &str) -> String {
     if summary.effect_unit().is_empty() { name.to_owned() } else { format!("{name},{}", summary.effect_unit()) }
 }
 

@@ -11,6 +11,7 @@ mod page;
 mod study;
 mod summary;
 mod text;
+mod trials;
 
 /// Names a section, so that the page can add its figures. A number is the position of a treated arm's comparison.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,6 +23,8 @@ enum Topic {
     Warnings,
     Subjects(usize),
     Average(usize),
+    Risk(usize),
+    Compliers(usize),
     Variation(usize),
     Subgroups(usize),
     Shares(usize),

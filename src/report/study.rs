@@ -1,14 +1,15 @@
 //! The sections that describe a study: its rows, its design, its subjects, and how it was learned.
 
-use super::{Block, Facts, Section, Topic, capitalized, given, p_value, table};
+use super::{Block, Facts, Section, Topic, capitalized, p_value};
+use crate::PropensityModel;
 use crate::summary::Command;
 use crate::summary::WeightSource;
-use crate::summary::{Arm, ArmDropout, Characteristic, Description, FollowUp, NewSubjects, Step, Summary, Weighting};
+use crate::summary::{Arm, ArmDropout, Characteristic, Description, NewSubjects, Step, Summary, Weighting};
 use crate::words::{count, counted, date, list, number, percent};
-use crate::{Calibration, Population, PropensityModel};
+use crate::{Calibration, Population};
 
 pub(super) fn sections(summary: &Summary) -> impl Iterator<Item = Section> {
-    [follow_up(summary), dropout(summary), Some(method(summary)), plan(summary), baseline(summary)]
+    [super::trials::follow_up(summary), dropout(summary), Some(method(summary)), plan(summary), baseline(summary)]
         .into_iter()
         .flatten()
 }
@@ -156,24 +157,6 @@ fn plan(summary: &Summary) -> Option<Section> {
         Block::Paragraph(format!("{}: {}, since {}.", capitalized(&step.topic), step.choice, step.reason))
     };
     (!summary.plan.is_empty()).then(|| Topic::Plan.section("The plan", summary.plan.iter().map(step).collect()))
-}
-
-pub(super) fn censoring_model(model: PropensityModel) -> String {
-    if model == PropensityModel::Constant { "Kaplan–Meier".into() } else { format!("{model} hazards") }
-}
-
-fn follow_up(summary: &Summary) -> Option<Section> {
-    let (arms, horizon) = (Some(&summary.design.follow_up).filter(|arms| !arms.is_empty())?, summary.design.horizon?);
-    let row = |(arm, own): (usize, &FollowUp)| {
-        [summary.arm_heading(arm), count(own.events), count(own.censored), count(own.reached)]
-    };
-    let model =
-        |(arm, own): (usize, &FollowUp)| format!("{} ({})", censoring_model(own.model), summary.arm_heading(arm));
-    let blocks = vec![
-        table(["arm", "events", "censored", "reached the horizon"], arms.iter().enumerate().map(row)),
-        Block::Paragraph(format!("Censoring is modelled by {}.", list(arms.iter().enumerate().map(model), 9))),
-    ];
-    Some(Topic::FollowUp.section(format!("Follow-up to {}", given(horizon)), blocks))
 }
 
 fn dropout(summary: &Summary) -> Option<Section> {

@@ -74,6 +74,16 @@ choice! {
 }
 
 choice! {
+    /// How the chance of still being followed is estimated.
+    CensoringModel {
+        /// From the covariates, where they predict it.
+        Auto = "auto",
+        /// By each arm's Kaplan–Meier curve.
+        Constant = "constant",
+    }
+}
+
+choice! {
     /// Which way of the outcome is good.
     Better {
         /// A higher outcome, or the event of a binary one.
@@ -151,6 +161,8 @@ pub struct Settings {
     pub label_coverage: LabelCoverage,
     /// What to do about missing outcomes.
     pub dropout: Dropout,
+    /// How the chance of still being followed is estimated.
+    pub censoring_model: CensoringModel,
     /// An effect counts only beyond this, in either direction. Default 0.
     pub margin: Option<f64>,
     /// Says which way is good, and asks for a rule for whom to treat.
@@ -196,6 +208,7 @@ impl Default for Settings {
             estimated: false,
             label_coverage: LabelCoverage::Auto,
             dropout: Dropout::Auto,
+            censoring_model: CensoringModel::Auto,
             margin: None,
             better: None,
             cost: None,

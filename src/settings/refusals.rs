@@ -135,6 +135,7 @@ impl Settings {
             ("`margin`", self.margin.is_some(), treats),
             ("`confidence`", self.confidence != Self::default().confidence, treats),
             ("`better`", self.better.is_some(), treats),
+            ("`censoring_model`", self.censoring_model != crate::CensoringModel::Auto, learns),
             ("`dropout`", self.dropout != Dropout::Auto, learns),
             ("`learner`", self.learner != LearnerKind::Auto || self.custom_learner.is_some(), learns),
             ("`calibration`", self.calibration != Calibration::Auto, learns),

@@ -22,6 +22,10 @@ pub(super) struct Design {
     pub censoring_rates: Vec<f64>,
     /// The chance of a third arm. The truth's propensity is then that among the first two.
     pub third_arm: Vec<f64>,
+    /// The time of a competing event, for one who never has the event itself.
+    pub competing_times: Vec<Option<f64>>,
+    /// Whether the subject takes the treatment if assigned to it.
+    pub complies: Vec<bool>,
 }
 
 /// What chance then makes of a design, likewise.
@@ -41,7 +45,9 @@ impl Design {
     pub fn noise(&self, rows: usize, mut draw: impl FnMut() -> [f64; 2]) -> impl Iterator<Item = [f64; 2]> {
         let mut shared = [0.0; 2];
         (0..rows).map(move |row| {
-            if self.clusters.is_empty() {
+            if self.complies.get(row) == Some(&false) {
+                return [draw()[0]; 2];
+            } else if self.clusters.is_empty() {
                 return draw();
             } else if !self.follows_in_cluster(row) {
                 shared = draw();

@@ -67,6 +67,10 @@ choice! {
         SeveralArms = "several-arms",
         /// An outcome in seven ordered steps.
         Ordinal = "ordinal",
+        /// Censored times to an event, which some never have since another comes first.
+        CompetingEvents = "competing-events",
+        /// A trial in which some refuse the treatment, and no control can get it.
+        NonCompliance = "non-compliance",
     }
 }
 
@@ -90,12 +94,19 @@ impl Scenario {
     pub(super) fn has_design(self) -> bool {
         matches!(
             self,
-            Self::Clusters | Self::Censoring | Self::Dropout | Self::SurveyWeights | Self::SeveralArms | Self::Ordinal
+            Self::Clusters
+                | Self::Censoring
+                | Self::Dropout
+                | Self::SurveyWeights
+                | Self::SeveralArms
+                | Self::Ordinal
+                | Self::CompetingEvents
+                | Self::NonCompliance
         )
     }
 
     pub(super) fn is_trial(self) -> bool {
-        matches!(self, Self::Randomized | Self::Clusters)
+        matches!(self, Self::Randomized | Self::Clusters | Self::NonCompliance)
     }
 
     pub(super) fn default_dim(self) -> usize {
@@ -118,7 +129,7 @@ impl Scenario {
         };
         let link = match self {
             Self::Binary => Link::Event,
-            Self::Censoring => Link::Time { horizon: HORIZON },
+            Self::Censoring | Self::CompetingEvents => Link::Time { horizon: HORIZON },
             Self::Ordinal => Link::Steps(Interval { lower: 1.0, upper: 7.0 }),
             Self::ManyZeros => Link::Within(Interval { lower: 0.0, upper: f64::INFINITY }),
             _ => Link::Within(Interval::EVERYTHING),
@@ -151,8 +162,8 @@ impl Scenario {
         };
         let shifted = |shift: f64| usual.location.map(|location| location + shift);
         match self {
-            Self::Randomized | Self::Clusters => Truth { propensity: 0.5, ..usual },
-            Self::Censoring => {
+            Self::Randomized | Self::Clusters | Self::NonCompliance => Truth { propensity: 0.5, ..usual },
+            Self::Censoring | Self::CompetingEvents => {
                 Truth { location: shifted(-2.0).map(|location| location / 3.0), scale: [0.8; 2], ..usual }
             }
             Self::Dropout | Self::SurveyWeights | Self::SeveralArms => {
@@ -186,11 +197,30 @@ impl Scenario {
     fn enrol(self, design: &mut Design, row: usize, x: &[f64]) {
         match self {
             Self::Clusters => design.clusters.push(cluster_of(row)),
-            Self::Censoring => design.censoring_rates.push(0.3 + 0.3 * x[0]),
+            Self::Censoring | Self::CompetingEvents => design.censoring_rates.push(0.3 + 0.3 * x[0]),
             Self::Dropout => design.seen.push([0.95 - 0.7 * x[3], 0.95 - 0.8 * x[3]]),
             Self::SurveyWeights => design.weights.push((100.0 * (2.5 * x[3]).exp()).round() / 100.0),
             Self::SeveralArms => design.third_arm.push(0.05 + 0.7 * x[3]),
             _ => {}
+        }
+    }
+
+    /// Draws what no covariate shows of a subject, and returns their truth given that too.
+    fn hide(self, design: &mut Design, truth: Truth, x: &[f64], stream: &mut Stream) -> Truth {
+        match self {
+            Self::CompetingEvents => {
+                let time = stream.random_bool(0.1 + 0.3 * x[3]).then(|| 2.0 * HORIZON * stream.random::<f64>());
+                design.competing_times.push(time);
+                // The event would come long after any horizon.
+                if time.is_some() { Truth { location: [20.0; 2], ..truth } } else { truth }
+            }
+            Self::NonCompliance => {
+                let complies = stream.random_bool(0.4 + 0.4 * x[3]);
+                design.complies.push(complies);
+                let refusing = Truth { location: [truth.location[0] - 1.0; 2], scale: [truth.scale[0]; 2], ..truth };
+                if complies { truth } else { refusing }
+            }
+            _ => truth,
         }
     }
 
@@ -216,7 +246,7 @@ impl Scenario {
                 *x = (uniform * 1e6).round().clamp(1.0, 999_999.0) / 1e6;
                 column.push(*x);
             }
-            let truth = self.truth(&x);
+            let truth = self.hide(&mut design, self.truth(&x), &x, stream);
             self.enrol(&mut design, row, &x);
             if self == Self::Categories {
                 (0..2).for_each(|k| *columns[k + 1].last_mut().expect("a value was pushed") = level(&x, k) as f64);

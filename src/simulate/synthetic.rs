@@ -2,7 +2,7 @@
 
 use super::design::{Attrition, Design};
 use super::law::{Link, Truth};
-use crate::{Chance, Columns, Labels, Outcome, OutcomeType, Result, Spelling, Study};
+use crate::{Chance, Columns, Ending, Labels, Outcome, OutcomeType, Result, Spelling, Study};
 
 /// The columns that tell the models what is no covariate. No covariate can have a padded name.
 const PROPENSITY: &str = " propensity ";
@@ -47,13 +47,23 @@ impl Synthetic {
         self.third_outcome(row).unwrap_or(if self.treated[row] { self.y1[row] } else { self.y0[row] })
     }
 
+    /// The outcome, or the time of a competing event before it.
+    fn own_end(&self, row: usize) -> f64 {
+        let competing = self.design.competing_times.get(row).copied().flatten();
+        self.own_outcome(row).min(competing.unwrap_or(f64::INFINITY))
+    }
+
+    fn took(&self, row: usize) -> bool {
+        self.treated[row] && self.design.complies[row]
+    }
+
     fn is_censored(&self, row: usize) -> bool {
-        self.attrition.censoring_times.get(row).is_some_and(|&time| time < self.own_outcome(row))
+        self.attrition.censoring_times.get(row).is_some_and(|&time| time < self.own_end(row))
     }
 
     /// The outcome or the follow-up time. `None` after dropout.
     pub(crate) fn observed(&self, row: usize) -> Option<f64> {
-        let value = if self.is_censored(row) { self.attrition.censoring_times[row] } else { self.own_outcome(row) };
+        let value = if self.is_censored(row) { self.attrition.censoring_times[row] } else { self.own_end(row) };
         (self.attrition.is_missing.get(row) != Some(&true)).then_some(value)
     }
 
@@ -61,16 +71,19 @@ impl Synthetic {
         if let Link::Time { horizon } = self.link { Some(horizon) } else { None }
     }
 
-    fn has_event(&self, row: usize) -> bool {
-        !self.is_censored(row) && Some(self.own_outcome(row)) != self.horizon()
+    /// 0 if censored, 1 for the event and 2 for a competing one.
+    fn status(&self, row: usize) -> usize {
+        let is_seen = !self.is_censored(row) && Some(self.own_end(row)) != self.horizon();
+        usize::from(is_seen) * if self.own_end(row) < self.own_outcome(row) { 2 } else { 1 }
     }
 
     /// Each is named like the setting that takes it.
     pub(crate) fn design_columns(&self) -> Vec<(&'static str, DesignColumn<'_>)> {
         let Design { clusters, weights, .. } = &self.design;
         let columns = [
-            (self.horizon().is_some(), "status", DesignColumn::Counts(Box::new(|row| self.has_event(row).into()))),
+            (self.horizon().is_some(), "status", DesignColumn::Counts(Box::new(|row| self.status(row)))),
             (!clusters.is_empty(), "cluster", DesignColumn::Counts(Box::new(|row| clusters[row] + 1))),
+            (!self.design.complies.is_empty(), "received", DesignColumn::Counts(Box::new(|row| self.took(row).into()))),
             (!weights.is_empty(), "weight", DesignColumn::Numbers(weights)),
         ];
         columns.into_iter().filter(|column| column.0).map(|(_, name, values)| (name, values)).collect()
@@ -82,7 +95,9 @@ impl Synthetic {
             self.design_columns().iter().map(|(name, _)| format!("`{name}={name}`")).collect();
         let further = [
             self.horizon().map(|horizon| format!("`horizon={horizon}`")),
-            (!self.design.clusters.is_empty()).then(|| format!("`propensity={}`", self.propensity[0])),
+            (!self.design.competing_times.is_empty()).then(|| "`competing=2`".into()),
+            (self.design.clusters.len() + self.design.complies.len() > 0)
+                .then(|| format!("`propensity={}`", self.propensity[0])),
             (!self.design.seen.is_empty()).then(|| "`dropout=auto`".into()),
             (!self.design.third_arm.is_empty()).then(|| "`arms=all` `control=0`".into()),
             matches!(self.link, Link::Steps(_)).then(|| "`outcome_type=ordinal`".into()),
@@ -110,10 +125,10 @@ impl Synthetic {
         let mut outcome = self.plain_outcome(|_| true)?;
         match self.link {
             Link::Time { horizon } => {
-                return Outcome::follow_up(
+                return Outcome::with_endings(
                     "outcome",
                     outcome.values,
-                    self.rows().map(|row| self.has_event(row)),
+                    self.rows().map(|row| [Ending::Censored, Ending::Event, Ending::Competing][self.status(row)]),
                     horizon,
                 );
             }
@@ -136,6 +151,9 @@ impl Synthetic {
         if !clusters.is_empty() {
             study =
                 study.with_clusters("cluster", Labels::from_numbers(clusters.iter().map(|&cluster| cluster as f64)))?;
+        }
+        if !self.design.complies.is_empty() {
+            study = study.with_received("received", self.rows().map(|row| self.took(row)))?;
         }
         if weights.is_empty() { Ok(study) } else { study.with_survey_weights(WEIGHT, weights.iter().copied()) }
     }

@@ -39,6 +39,8 @@ impl<'a> World<'a> {
                 "`dim` and `scenario` have no meaning with `like`, which keeps the study's covariates"
             );
             ensure!(study.cohort.groups.is_none(), Settings, "`group` has no meaning with `like`");
+            ensure!(!study.cohort.outcome.spec.has_competing, Settings, "`competing` is not built for `like`");
+            ensure!(study.received.is_none(), Settings, "`received` is not built for `like`");
             let (fitted, law) = FittedStudy::fit(study, &simulation.settings, correlation)?;
             let known_propensity = known_propensity || !matches!(study.assignment, Assignment::Unknown);
             Self {

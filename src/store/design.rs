@@ -16,6 +16,7 @@ schema! {
         #[serde(default)] levels: Vec<String>,
         #[serde(default)] horizon: Option<f64>,
         // Format 3.
+        #[serde(default)] has_competing: bool,
         #[serde(default)] is_count: bool,
         #[serde(default)] heap: Option<(f64, f64)>,
     }

@@ -10,7 +10,7 @@ use crate::learn::{CrossFit, Features, Kind, Labelled};
 use crate::plan::limits;
 use crate::sampler::Sampler;
 use crate::seed::Seed;
-use crate::{PropensityModel, Result};
+use crate::{CensoringModel, PropensityModel, Result};
 
 const PERIODS: usize = 5;
 
@@ -42,7 +42,7 @@ struct Step {
 
 /// Puts the rows in order of time. Those with an event leave before those censored at the same time.
 fn steps(outcome: &Outcome, rows: &mut [usize]) -> Vec<Step> {
-    let key = |row: usize| (outcome.values[row], outcome.is_censored(row));
+    let key = |row: usize| (outcome.end(row), outcome.is_censored(row));
     rows.sort_by(|&a, &b| key(a).0.total_cmp(&key(b).0).then(key(a).1.cmp(&key(b).1)));
     let (mut steps, mut place) = (Vec::new(), 0);
     for tied in rows.chunk_by(|&a, &b| key(a) == key(b)) {
@@ -105,12 +105,14 @@ impl Censoring {
         x: &Features,
         rows: &[usize],
         enrolled: &[usize],
+        kind: CensoringModel,
         seed: Seed,
     ) -> Result<CensoringFit> {
         let (outcome, mut ordered) = (&cohort.outcome, rows.to_vec());
         let steps = steps(outcome, &mut ordered);
         let (mut model, mut folds, mut by_period) = (PropensityModel::Constant, None, Vec::new());
-        if rows.iter().filter(|&&row| outcome.is_censored(row)).count() >= limits::FEWEST_CENSORED {
+        let censored = rows.iter().filter(|&&row| outcome.is_censored(row)).count();
+        if kind == CensoringModel::Auto && censored >= limits::FEWEST_CENSORED {
             let (subjects, periods, labels) = person_periods(cohort, rows, &steps, seed);
             let units: Vec<u32> = subjects.iter().map(|&row| cohort.sampler().unit_of(row) as u32).collect();
             let (expanded, places): (_, Vec<usize>) =
@@ -139,10 +141,7 @@ impl Censoring {
         let hazards = baseline.before(f64::INFINITY).to_vec();
         Ok(CensoringFit {
             at_horizon: (0..x.rows).map(|row| survival(&hazards, &by_period, row)).collect(),
-            at_outcome: rows
-                .iter()
-                .map(|&row| survival(&baseline.before(outcome.values[row]), &by_period, row))
-                .collect(),
+            at_outcome: rows.iter().map(|&row| survival(&baseline.before(outcome.end(row)), &by_period, row)).collect(),
             censoring: Self { model: folds, hazards },
             model,
         })
@@ -164,7 +163,7 @@ fn person_periods(cohort: &Cohort, rows: &[usize], steps: &[Step], seed: Seed) -
     let (whole, mut stream) = (cumulative.before(f64::INFINITY), seed.child("exposure").stream());
     let mut records = (Vec::new(), Vec::new(), Vec::new());
     for row in cohort.sampler().sample(rows, limits::SUBJECT_ROWS, seed) {
-        let time = outcome.values[row];
+        let time = outcome.end(row);
         let censored_in =
             outcome.is_censored(row).then(|| steps[steps.partition_point(|step| step.time < time)].period);
         for (period, exposure) in cumulative.before(time).into_iter().enumerate() {
@@ -176,55 +175,26 @@ fn person_periods(cohort: &Cohort, rows: &[usize], steps: &[Step], seed: Seed) -
     records
 }
 
-/// The Kaplan–Meier curve of the event among weighted rows: each time at which it falls, and its value from then on.
-pub(crate) fn kaplan_meier(outcome: &Outcome, rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<(f64, f64)> {
-    let mut rows = rows.to_vec();
-    rows.sort_by(|&a, &b| outcome.values[a].total_cmp(&outcome.values[b]));
-    let (mut at_risk, mut survival, mut curve) = (rows.iter().map(|&row| weight(row)).sum::<f64>(), 1.0, Vec::new());
-    for tied in rows.chunk_by(|&a, &b| outcome.values[a] == outcome.values[b]) {
-        let events: f64 = tied.iter().filter(|&&row| outcome.events[row]).map(|&row| weight(row)).sum();
-        if events > 0.0 {
-            survival *= (1.0 - events / at_risk).max(0.0);
-            curve.push((outcome.values[tied[0]], survival));
-        }
-        at_risk -= tied.iter().map(|&row| weight(row)).sum::<f64>();
-    }
-    curve
-}
-
-/// A round time to which three in ten would be followed if they had no event, and a tenth are followed without one.
-pub(crate) fn suggest_horizon(name: &str, times: Vec<f64>, events: &[Option<bool>]) -> Result<f64> {
-    let reversed = Outcome::follow_up(name, times, events.iter().map(|event| event.map(|event| !event)), f64::MAX)?;
-    let rows: Vec<usize> = (0..events.len()).filter(|&row| !reversed.values[row].is_nan()).collect();
-    let late = crate::stats::Sorted::new(crate::stats::gather(&reversed.values, &rows)).quantile(0.9);
-    let thin = kaplan_meier(&reversed, &rows, |_| 1.0).into_iter().find(|&(_, followed)| followed < 0.3);
-    let time = thin.map_or(late, |(time, _)| time.min(late)).max(1e-9);
-    let unit = 10f64.powf(time.log10().floor() - 1.0);
-    Ok(format!("{:.1e}", (time / unit).floor() * unit).parse().unwrap_or(time))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::study::Columns;
 
     /// Events at 1, 2 and 4, censoring at 2 and 3, and one subject who reaches the horizon.
-    pub(in crate::study) fn example() -> Cohort {
+    fn example() -> Cohort {
         let outcome =
             Outcome::follow_up("y", [1.0, 2.0, 2.0, 3.0, 4.0, 9.0], [true, true, false, false, true, false], 5.0);
         Cohort::new(Columns::new(6), outcome.unwrap(), vec![None; 6]).unwrap()
     }
 
     #[test]
-    fn both_curves_match_a_worked_example_in_which_an_event_precedes_its_tied_censoring() {
+    fn the_curve_matches_a_worked_example_in_which_an_event_precedes_its_tied_censoring() {
         let cohort = example();
         let is_near = |found: &[f64], expected: &[f64]| {
             found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-12)
         };
-        let (times, shares): (Vec<_>, Vec<_>) =
-            kaplan_meier(&cohort.outcome, &cohort.used, |_| 1.0).into_iter().unzip();
-        assert!(times == [1.0, 2.0, 4.0] && is_near(&shares, &[5.0 / 6.0, 2.0 / 3.0, 1.0 / 3.0]));
-        let fit = Censoring::fit(&cohort, &cohort.x, &cohort.used, &cohort.used, Seed(0)).unwrap();
+        let fit =
+            Censoring::fit(&cohort, &cohort.x, &cohort.used, &cohort.used, CensoringModel::Auto, Seed(0)).unwrap();
         assert!(is_near(&fit.at_outcome, &[1.0, 1.0, 1.0, 0.75, 0.5, 0.5]) && is_near(&fit.at_horizon, &[0.5; 6]));
     }
 }

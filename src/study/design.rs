@@ -28,7 +28,7 @@ pub(crate) struct Design {
 
 /// The covariates of the models of chances. A survey weight is one, since it may be a confounder. It is kept from the
 /// models of the outcome, so that their scores mean the same for a new row that lacks it.
-pub(super) fn with_survey<'a>(x: &'a Features, weights: Option<&[f64]>) -> Cow<'a, Features> {
+pub(crate) fn with_survey<'a>(x: &'a Features, weights: Option<&[f64]>) -> Cow<'a, Features> {
     let Some(weights) = weights else { return Cow::Borrowed(x) };
     let mut x = x.clone();
     x.kinds.push(Kind::Number);
@@ -36,7 +36,7 @@ pub(super) fn with_survey<'a>(x: &'a Features, weights: Option<&[f64]>) -> Cow<'
     Cow::Owned(x)
 }
 
-pub(super) fn with_blocks<'a>(x: &'a Features, blocks: Option<&Labels>) -> Cow<'a, Features> {
+pub(crate) fn with_blocks<'a>(x: &'a Features, blocks: Option<&Labels>) -> Cow<'a, Features> {
     let Some(blocks) = blocks else { return Cow::Borrowed(x) };
     let mut x = x.clone();
     x.kinds.push(Kind::Category { levels: blocks.names.len() });

@@ -22,6 +22,8 @@ pub(crate) struct OutcomeSpec {
     pub levels: Vec<String>,
     /// Of a follow-up time: where it is cut off.
     pub horizon: Option<f64>,
+    /// Whether another event can come first, after which the one in question never happens.
+    pub has_competing: bool,
     /// Whether every observed number is whole, as counts are.
     pub is_count: bool,
     /// A value that many outcomes have, such as spending nothing, and a distance from it that is of no account.
@@ -37,6 +39,7 @@ impl OutcomeSpec {
             range,
             levels: Vec::new(),
             horizon: None,
+            has_competing: false,
             is_count: false,
             heap: None,
         }
@@ -86,14 +89,26 @@ impl OutcomeSpec {
     }
 }
 
+/// How a subject's follow-up ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// In the event.
+    Event,
+    /// In another event, after which that one cannot happen.
+    Competing,
+    /// Before either.
+    Censored,
+}
+
 /// Each subject's observed outcome.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub(crate) spec: OutcomeSpec,
     /// Numbers, or positions among the labels. NaN is a gap.
     pub(crate) values: Vec<f64>,
-    /// Of a follow-up time: whether it ended in the event, at or before the horizon. Otherwise empty.
-    pub(crate) events: Vec<bool>,
+    /// Of a follow-up time: when and how it ended, which is `None` if it reached the horizon. Otherwise empty.
+    pub(crate) ends: Vec<(f64, Option<Ending>)>,
 }
 
 impl Outcome {
@@ -102,7 +117,7 @@ impl Outcome {
         let values: Vec<f64> = values.into_iter().collect();
         check_sizes(name, &values)?;
         let spec = OutcomeSpec::new(name, OutcomeType::Continuous, Vec::new(), Interval::EVERYTHING);
-        Ok(Self { spec, values, events: Vec::new() })
+        Ok(Self { spec, values, ends: Vec::new() })
     }
 
     /// Follow-up times with NaN for a gap, and whether each ended in the event or was censored. All results are
@@ -113,25 +128,38 @@ impl Outcome {
         events: impl IntoIterator<Item = impl Into<Option<bool>>>,
         horizon: f64,
     ) -> Result<Self> {
+        let ending = |is_event| if is_event { Ending::Event } else { Ending::Censored };
+        Self::with_endings(name, times, events.into_iter().map(|event| event.into().map(ending)), horizon)
+    }
+
+    /// Likewise, where another event may come first. Such a subject never has the event, so their outcome is the horizon.
+    pub fn with_endings(
+        name: &str,
+        times: impl IntoIterator<Item = f64>,
+        endings: impl IntoIterator<Item = impl Into<Option<Ending>>>,
+        horizon: f64,
+    ) -> Result<Self> {
         ensure!(
             horizon > 0.0 && horizon.is_finite(),
             Settings,
             "`horizon` is {horizon}, but it must be finite and above 0"
         );
-        let (mut outcome, events): (_, Vec<Option<bool>>) =
-            (Self::continuous(name, times)?, events.into_iter().map(Into::into).collect());
-        check_length("the status", events.len(), outcome.values.len())?;
+        let (mut outcome, endings): (_, Vec<Option<Ending>>) =
+            (Self::continuous(name, times)?, endings.into_iter().map(Into::into).collect());
+        check_length("the status", endings.len(), outcome.values.len())?;
         if let Some(row) = outcome.values.iter().position(|&time| time < 0.0) {
             return Err(Error::value(name, row, outcome.values[row], "is negative, which no follow-up time can be"));
         }
-        for (time, event) in outcome.values.iter_mut().zip(events) {
-            outcome.events.push(event == Some(true) && *time <= horizon);
-            *time = if *time >= horizon {
-                horizon
-            } else if event.is_some() {
-                *time
-            } else {
-                f64::NAN
+        outcome.spec.has_competing = endings.contains(&Some(Ending::Competing));
+        for (value, ending) in outcome.values.iter_mut().zip(endings) {
+            let (time, is_event) = (*value, matches!(ending, Some(Ending::Event | Ending::Competing)));
+            let (end, ending) =
+                if time > horizon || time == horizon && !is_event { (horizon, None) } else { (time, ending) };
+            outcome.ends.push((end, ending));
+            *value = match ending {
+                None if end != horizon => f64::NAN,
+                Some(Ending::Competing) if !time.is_nan() => horizon,
+                _ => end,
             };
         }
         (outcome.spec.range, outcome.spec.horizon) = (Interval { lower: 0.0, upper: horizon }, Some(horizon));
@@ -175,7 +203,7 @@ impl Outcome {
         }
         let range = Interval { lower: 1.0, upper: levels.len() as f64 };
         let spec = OutcomeSpec { levels, ..OutcomeSpec::new(name, OutcomeType::Ordinal, Vec::new(), range) };
-        Ok(Self { spec, values: steps.to_numbers().map(|step| step + 1.0).collect(), events: Vec::new() })
+        Ok(Self { spec, values: steps.to_numbers().map(|step| step + 1.0).collect(), ends: Vec::new() })
     }
 
     /// Notes whether the numbers are all whole, and whether a fifth of them are one value.
@@ -206,7 +234,16 @@ impl Outcome {
 
     /// Whether follow-up ended before both the event and the horizon.
     pub(crate) fn is_censored(&self, row: usize) -> bool {
-        self.spec.horizon.is_some_and(|horizon| self.values[row] < horizon && !self.events[row])
+        self.ending(row) == Some(Ending::Censored)
+    }
+
+    pub(crate) fn ending(&self, row: usize) -> Option<Ending> {
+        self.ends.get(row)?.1
+    }
+
+    /// How long a row of a follow-up time was followed.
+    pub(crate) fn end(&self, row: usize) -> f64 {
+        self.ends[row].0
     }
 
     /// All that a row's own outcome can be.
@@ -234,7 +271,7 @@ impl Outcome {
     pub(crate) fn discrete(name: &str, kind: OutcomeType, labels: Labels) -> Self {
         let (values, range) =
             (labels.to_numbers().collect(), Interval { lower: 0.0, upper: labels.names.len() as f64 - 1.0 });
-        Self { spec: OutcomeSpec::new(name, kind, labels.names, range), values, events: Vec::new() }
+        Self { spec: OutcomeSpec::new(name, kind, labels.names, range), values, ends: Vec::new() }
     }
 
     /// States the values that a continuous outcome cannot leave. Intervals are then cut to them.

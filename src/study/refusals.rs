@@ -15,6 +15,7 @@ impl Settings {
             ("`calibration=full`", self.calibration == Calibration::Full, is_continuous),
             ("`ite_method=correlated`", self.ite_method == IteMethod::Correlated, is_continuous),
             ("`ite_method`", self.ite_method != IteMethod::Auto, has_effect),
+            ("`censoring_model`", self.censoring_model != crate::CensoringModel::Auto, outcome.horizon.is_some()),
             ("`side`", self.side != Side::Both, has_effect),
             ("`select`", self.select.is_some(), has_effect),
             ("`gamma_values`", self.gamma_values, has_effect),
@@ -65,6 +66,7 @@ impl Settings {
             ("`status`", what.horizon.is_some()),
             ("`weight`", cohort.survey.is_some()),
             ("`arms`", study.lists_arms),
+            ("`received`", study.received.is_some()),
         ] {
             ensure!(self.select.is_none() || !is_given, Settings, "`select` has no guarantee with {flag}");
         }

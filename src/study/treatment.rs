@@ -52,6 +52,7 @@ pub struct Study {
     pub(crate) assignment: Assignment,
     /// The columns in whose levels the average effect is wanted.
     pub(crate) subgroups: Vec<(String, Values)>,
+    pub(crate) received: Option<super::uptake::Received>,
 }
 
 impl Study {
@@ -107,8 +108,16 @@ impl Study {
         };
         let (arm_of, reasons) = arms_and_reasons(labels, &labels.clone().reordered(chosen));
         let cohort = Cohort::new(covariates, outcome, reasons)?;
-        Self { cohort, arms, arm_of, lists_arms: false, assignment: Assignment::Unknown, subgroups: Vec::new() }
-            .checked()
+        Self {
+            cohort,
+            arms,
+            arm_of,
+            lists_arms: false,
+            assignment: Assignment::Unknown,
+            subgroups: Vec::new(),
+            received: None,
+        }
+        .checked()
     }
 
     /// States that every subject had this chance of treatment.

@@ -109,11 +109,16 @@ impl Weights {
             };
             let dropout = (rows.len() - seen.len() >= limits::FEWEST_DROPOUTS)
                 .then(|| task.fit_simplest().map(|fit| (fit, usual_clip(task))));
-            let censoring = cohort
-                .outcome
-                .spec
-                .horizon
-                .map(|_| Censoring::fit(cohort, x, &seen, &self.enrolled, settings.seed_for("censoring").nth(arm)));
+            let censoring = cohort.outcome.spec.horizon.map(|_| {
+                Censoring::fit(
+                    cohort,
+                    x,
+                    &seen,
+                    &self.enrolled,
+                    settings.censoring_model,
+                    settings.seed_for("censoring").nth(arm),
+                )
+            });
             Ok((dropout.transpose()?, censoring.transpose()?, seen))
         };
         let learned: Vec<_> =
@@ -144,13 +149,9 @@ impl Weights {
         Ok(Self { design: Arc::new(design), ..self })
     }
 
-    /// The weight of a complete row of `arm`, when it calibrates or enters an average.
+    /// The weight of a complete row of `arm`, when it calibrates.
     pub fn of_row(&self, audience: Audience, arm: usize, row: usize) -> Weight {
-        self.chances.weight(audience, arm, row).times(1.0 / self.uncensored(row))
-    }
-
-    pub fn uncensored(&self, row: usize) -> f64 {
-        or_one(&self.uncensored, row)
+        self.chances.weight(audience, arm, row).times(1.0 / or_one(&self.uncensored, row))
     }
 
     /// The own weight of each of `rows`, which is that of all of them in its cluster.

@@ -39,6 +39,10 @@ records! {
         sensitivity: Vec<Sensitivity>,
         /// For each column of the subgroups, the test against one effect in all its levels.
         interactions: Vec<Interaction>,
+        /// For a follow-up time, the risk of the event by the horizon.
+        risk: Option<Risk>,
+        /// If it is known who took the treatment, the effect on those who comply.
+        compliers: Option<Compliers>,
     }
 
     /// The doubly robust (augmented inverse-propensity) average effect. For a follow-up time it is the difference in
@@ -71,6 +75,42 @@ records! {
         plain: Estimate,
         /// Whether clusters hold both arms, which were therefore compared within them.
         is_within_clusters: bool,
+    }
+
+    /// The chance of an event by the horizon.
+    Risk {
+        /// If nobody were treated.
+        risk0: Estimate,
+        /// If everybody were.
+        risk1: Estimate,
+        /// `risk1` less `risk0`.
+        difference: Estimate,
+        /// `risk1` over `risk0`. `None` if an arm has no event.
+        ratio: Option<Estimate>,
+        /// Against no difference.
+        p_value: f64,
+        /// The difference by Kaplan–Meier or Aalen–Johansen, with no adjustment.
+        plain: Estimate,
+        /// The same for the competing events, if there are any.
+        competing: Option<Box<Risk>>,
+        /// What they may claim.
+        claim: Claim,
+    }
+
+    /// Those who take the treatment just when they are assigned to it.
+    Compliers {
+        /// The column of what was taken.
+        column: String,
+        /// The share of the control arm's rows who took the treatment.
+        uptake0: f64,
+        /// That of the treated arm's.
+        uptake1: f64,
+        /// The compliers' share of all subjects.
+        share: Estimate,
+        /// The average effect of the treatment on them. Its limits are all that is possible if their share may be 0.
+        effect: Estimate,
+        /// What it may claim.
+        claim: Claim,
     }
 
     /// Whether the effect differs between the levels of a column.

@@ -18,6 +18,8 @@ records! {
         follow_up: Vec<FollowUp>,
         /// Each arm's missing outcomes, if there are any and they are not ignored.
         dropout: Vec<ArmDropout>,
+        /// Whether another event can come first, after which the one in question never happens.
+        has_competing: bool,
     }
 
     /// How far an arm was followed.
@@ -34,14 +36,24 @@ records! {
         model: PropensityModel,
         /// The Kaplan–Meier curve of the event, unadjusted for covariates, at up to 101 times from 0 to the horizon.
         survival: Vec<SurvivalPoint>,
+        /// Its subjects who had a competing event first.
+        competing: usize,
+        /// The time until which half would be followed if they had no event. `None` if more reach the horizon.
+        median: Option<f64>,
+        /// The covariates that predict censoring, with an adjusted p-value under 0.05, strongest first.
+        predictors: Vec<Driver>,
     }
 
     /// A point of a survival curve.
     SurvivalPoint {
         /// The time.
         time: f64,
-        /// The share without an event until then.
+        /// The share without the event until then.
         share: f64,
+        /// The share who have had a competing event by then.
+        competing: f64,
+        /// How many subjects were still followed, and free of any event until just before.
+        at_risk: usize,
     }
 
     /// An arm's missing outcomes.

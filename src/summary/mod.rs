@@ -8,7 +8,8 @@ mod publish;
 use std::collections::BTreeMap;
 
 pub use self::answers::{
-    ArmComparison, AverageEffect, CurvePoint, Driver, Estimate, Heterogeneity, Interaction, Policy, Shares, Subgroup,
+    ArmComparison, AverageEffect, Compliers, CurvePoint, Driver, Estimate, Heterogeneity, Interaction, Policy, Risk,
+    Shares, Subgroup,
 };
 pub use self::design::{ArmDropout, Characteristic, Description, Design, FollowUp, SurvivalPoint};
 use crate::conformal::Side;
@@ -168,6 +169,10 @@ records! {
         accepted: Vec<WarningKind>,
         /// For each column of the subgroups, the test against one effect in all its levels.
         interactions: Vec<Interaction>,
+        /// For a follow-up time, the risk of the event by the horizon.
+        risk: Option<Risk>,
+        /// If it is known who took the treatment, the effect on those who comply.
+        compliers: Option<Compliers>,
         ..{
             /// The claims as they were before any warning voided them.
             unheeded: Vec<Claim>,

@@ -5,13 +5,18 @@ use crate::Spelling;
 
 impl ArmComparison {
     fn claims(&mut self) -> impl Iterator<Item = &mut Claim> {
+        let risks = self
+            .risk
+            .as_mut()
+            .map(|risk| [Some(&mut risk.claim), risk.competing.as_mut().map(|other| &mut other.claim)]);
         let claims = [
+            self.compliers.as_mut().map(|result| &mut result.claim),
             self.average_effect.as_mut().map(|result| &mut result.claim),
             self.heterogeneity.as_mut().map(|result| &mut result.claim),
             self.shares.as_mut().map(|result| &mut result.claim),
             self.policy.as_mut().map(|result| &mut result.claim),
         ];
-        claims.into_iter().flatten()
+        claims.into_iter().chain(risks.into_iter().flatten()).flatten()
     }
 }
 
@@ -59,7 +64,7 @@ impl Summary {
         (self.average_effect, self.heterogeneity, self.subgroups) =
             (only.average_effect, only.heterogeneity, only.subgroups);
         (self.shares, self.policy, self.sensitivity) = (only.shares, only.policy, only.sensitivity);
-        self.interactions = only.interactions;
+        (self.interactions, self.risk, self.compliers) = (only.interactions, only.risk, only.compliers);
         if let Some((all, pair)) = self.diagnostics.as_mut().zip(only.diagnostics) {
             (all.overlap, all.balance) = (pair.overlap, pair.balance);
         }

@@ -57,6 +57,7 @@ const OUTCOME: Role = Role { setting: "`outcome`", as_covariate: AsCovariate::Ne
 const ID: Role = Role { setting: "`id`", as_covariate: AsCovariate::Never };
 const CLUSTER: Role = Role { setting: "`cluster`", as_covariate: AsCovariate::Categories };
 const STATUS: Role = Role { setting: "`status`", as_covariate: AsCovariate::Never };
+const RECEIVED: Role = Role { setting: "`received`", as_covariate: AsCovariate::Never };
 const GROUP: Role = Role { setting: "`group`", as_covariate: AsCovariate::Categories };
 
 /// The columns that have a role.
@@ -80,6 +81,7 @@ impl RoleColumns {
             (GROUP, roles.group.as_ref()),
             (CLUSTER, roles.cluster.as_ref()),
             (STATUS, roles.status.as_ref()),
+            (RECEIVED, roles.received.as_ref()),
         ];
         let mut taken: Vec<(Role, usize)> = Vec::new();
         let chances = roles.chances().into_iter().flatten().filter(|(_, chance)| chance.parse::<f64>().is_err());
@@ -170,7 +172,7 @@ impl RoleColumns {
             (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
         check_memory(&reader.table, wanted.len())?;
         let read_outcome = || match self.column(STATUS) {
-            Some(status) => coding::follow_up(reader, outcome, status, roles),
+            Some(status) => super::status::follow_up(reader, outcome, status, roles),
             None => coding::outcome(reader, outcome, roles),
         };
         let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
@@ -184,7 +186,7 @@ impl RoleColumns {
             (reader.table.names[column].clone(), (0..reader.table.rows).map(hash).collect())
         };
         let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
-        let statuses = coding::statuses(reader, |column| may_be_time && self.role(column).is_none());
+        let statuses = super::status::statuses(reader, |column| may_be_time && self.role(column).is_none());
         let clues = Clues { ids: self.column(ID).map(hashes), statuses };
         reader.table.columns.clear();
         Ok((covariates, outcome, clues))
@@ -201,6 +203,8 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         let propensities = if chances.is_some() { None } else { columns.numbers(reader, PROPENSITY)? };
         let (blocks, groups) = (columns.labels(reader, STRATA)?, columns.labels(reader, GROUP)?);
         let (clusters, weights) = (columns.labels(reader, CLUSTER)?, columns.numbers(reader, WEIGHT)?);
+        let received =
+            columns.column(RECEIVED).map(|column| coding::received(reader, column, &arms, &chosen)).transpose()?;
         let (covariates, outcome, clues) = columns.finish(reader, roles)?;
         let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by)?;
         (study.lists_arms, study.cohort.clues) = (!roles.arms.is_empty(), clues);
@@ -214,6 +218,7 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
             _ => study,
         };
         let study = clusters.into_iter().try_fold(study, |study, (name, labels)| study.with_clusters(&name, labels))?;
+        let study = received.into_iter().try_fold(study, |study, (name, took)| study.with_received(&name, took))?;
         groups.into_iter().try_fold(study, |study, (name, labels)| study.with_groups(&name, labels))
     })
 }

@@ -8,30 +8,30 @@ use crate::words::{count, list, shorten};
 use crate::{Error, Result};
 
 /// Labels that need no explaining: no, then yes.
-const YES_OR_NO: [[&str; 2]; 3] = [["0", "1"], ["false", "true"], ["no", "yes"]];
+pub(super) const YES_OR_NO: [[&str; 2]; 3] = [["0", "1"], ["false", "true"], ["no", "yes"]];
 const ARMS: [[&str; 2]; 2] = [["control", "treated"], ["control", "treatment"]];
 
 /// A column whose labels a setting may name.
-struct Coded<'a> {
+pub(super) struct Coded<'a> {
     reader: &'a Reader<'a>,
-    name: &'a str,
-    labels: Labels,
+    pub name: &'a str,
+    pub labels: Labels,
     /// The number that the source stores for each label, if it does.
     codes: Vec<String>,
 }
 
 impl<'a> Coded<'a> {
-    fn new(reader: &'a Reader, column: usize) -> Result<Self> {
+    pub fn new(reader: &'a Reader, column: usize) -> Result<Self> {
         let labels = reader.labels(column)?;
         Ok(Self { reader, name: &reader.table.names[column], codes: reader.codes(column, &labels), labels })
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.labels.names.len()
     }
 
     /// The labels with their counts, and the place of the last one that only one row has.
-    fn census(&self) -> String {
+    pub fn census(&self) -> String {
         let (labels, rows) = (&self.labels, self.labels.codes.len());
         let counts = labels.counts(0..rows);
         let listed =
@@ -51,14 +51,14 @@ impl<'a> Coded<'a> {
         }
     }
 
-    fn named(&self, setting: &str, label: &str) -> Result<usize> {
+    pub fn named(&self, setting: &str, label: &str) -> Result<usize> {
         label_finder(&self.labels.names)(label).or_else(|| label_finder(&self.codes)(label)).ok_or_else(|| {
             Error::Data(format!("{setting}: column '{}' has no label '{label}'; {}", self.name, self.census()))
         })
     }
 
     /// Where both values have labels, their numbers may be in any order, and so say nothing.
-    fn usual_pair(&self, pairs: &[[&str; 2]]) -> Option<[usize; 2]> {
+    pub fn usual_pair(&self, pairs: &[[&str; 2]]) -> Option<[usize; 2]> {
         let has_bare_code = self.codes.iter().zip(&self.labels.names).any(|(code, name)| code == name);
         let find = label_finder(if has_bare_code { &self.codes } else { &self.labels.names });
         pairs.iter().find_map(|[no, yes]| Some([find(no)?, find(yes)?])).filter(|_| self.len() == 2)
@@ -111,55 +111,36 @@ pub(super) fn arms(reader: &Reader, column: usize, roles: &Roles) -> Result<(Lab
     Ok((coded.labels, chosen.into()))
 }
 
-/// Whether each follow-up ended in the event. A `part` of a study may happen to lack the event, or the censored.
-pub(super) fn events(reader: &Reader, column: usize, event: Option<&str>, is_part: bool) -> Result<Vec<Option<bool>>> {
+/// The column's name, and whether each row took the treatment. It is written like the `chosen` arms, or as yes and no.
+pub(super) fn received(
+    reader: &Reader,
+    column: usize,
+    arms: &Labels,
+    chosen: &[usize],
+) -> Result<(String, Vec<Option<bool>>)> {
     let coded = Coded::new(reader, column)?;
-    let Coded { name, labels, .. } = &coded;
-    let meaning = |label: &String| {
-        YES_OR_NO
-            .iter()
-            .find_map(|pair| pair.iter().position(|usual| label_finder(std::slice::from_ref(label))(usual).is_some()))
+    let own = [[arms.names[chosen[0]].as_str(), arms.names[chosen[1]].as_str()]];
+    let all_of = |pairs: &[[&str; 2]]| {
+        coded.labels.names.iter().map(|label| meaning(label, pairs)).collect::<Option<Vec<bool>>>()
     };
-    let meanings: Vec<Option<usize>> = match (event, coded.usual_pair(&YES_OR_NO)) {
-        (Some(event), _) => {
-            let event =
-                coded.named("`event`", event).map(Some).or_else(|error| if is_part { Ok(None) } else { Err(error) })?;
-            let counts = labels.counts(0..labels.codes.len());
-            let censored = (0..coded.len()).filter(|&code| Some(code) != event).max_by_key(|&code| counts[code]);
-            (0..coded.len()).map(|code| [censored, event].iter().position(|&known| known == Some(code))).collect()
-        }
-        (None, Some(pair)) => (0..2).map(|code| pair.iter().position(|&known| known == code)).collect(),
-        (None, None) => labels.names.iter().map(meaning).collect(),
+    let (as_arms, as_words) = (all_of(&own), all_of(&YES_OR_NO));
+    let unclear = || {
+        let [control, treated] = own[0];
+        Error::Data(format!(
+            "`received`: column '{}' must hold yes and no, or the arms' labels '{treated}' and '{control}'; {}",
+            coded.name,
+            coded.census()
+        ))
     };
-    let event = |row: usize| match labels.code(row).map(|code| (code, meanings[code])) {
-        Some((code, None)) if coded.len() <= 2 => Err(Error::value(
-            name,
-            row,
-            &labels.names[code],
-            format!("is neither 0 nor 1; name the event with `event`; {}", coded.census()),
-        )),
-        Some((code, None)) => {
-            let problem = format!("is a third status, but a time ends in the event or is censored; {}", coded.census());
-            Err(Error::value(name, row, &labels.names[code], problem))
-        }
-        found => Ok(found.map(|(_, meaning)| meaning == Some(1))),
-    };
-    (0..labels.codes.len()).map(event).collect()
+    let took = as_arms.or(as_words).ok_or_else(unclear)?;
+    let rows = (0..coded.labels.codes.len()).map(|row| coded.labels.code(row).map(|code| took[code]));
+    Ok((coded.name.to_owned(), rows.collect()))
 }
 
-/// A follow-up time. Without a horizon, the error suggests one.
-pub(super) fn follow_up(reader: &Reader, column: usize, status: usize, roles: &Roles) -> Result<Outcome> {
-    let (name, times) = (&reader.table.names[column], reader.shown_numbers(column)?);
-    let events = events(reader, status, roles.event.as_deref(), false)?;
-    match roles.horizon {
-        Some(horizon) => within_range(Outcome::follow_up(name, times, events, horizon)?, roles),
-        None => {
-            let suggestion = crate::study::censoring::suggest_horizon(name, times, &events)?;
-            Err(Error::Settings(format!(
-                "`status` needs `horizon`, the time up to which results are wanted. With `horizon={suggestion}`, enough subjects are followed that far"
-            )))
-        }
-    }
+/// Whether a label is the second of one of these pairs. `None` if it is in none.
+pub(super) fn meaning(label: &String, pairs: &[[&str; 2]]) -> Option<bool> {
+    let find = label_finder(std::slice::from_ref(label));
+    pairs.iter().find_map(|pair| pair.iter().position(|usual| find(usual).is_some())).map(|place| place == 1)
 }
 
 /// The outcome of further subjects of a study whose outcome is known to be like this.
@@ -173,10 +154,10 @@ pub(super) fn known_outcome(
     let name = &spec.name;
     let values = match (status.zip(spec.horizon), if spec.labels.is_empty() { &spec.levels } else { &spec.labels }) {
         (Some((status, horizon)), _) => {
-            return Outcome::follow_up(
+            return Outcome::with_endings(
                 name,
                 reader.shown_numbers(column)?,
-                events(reader, status, roles.event.as_deref(), true)?,
+                super::status::endings(reader, status, roles, true)?,
                 horizon,
             );
         }
@@ -199,34 +180,7 @@ pub(super) fn known_outcome(
             recoded.to_numbers().map(|code| code + first).collect()
         }
     };
-    Ok(Outcome { spec: spec.clone(), values, events: Vec::new() })
-}
-
-/// The columns of two values that are named like the event of a follow-up, as 0 and 1.
-pub(super) fn statuses(reader: &Reader, is_free: impl Fn(usize) -> bool) -> Vec<(String, Vec<f64>)> {
-    let named = reader
-        .table
-        .names
-        .iter()
-        .enumerate()
-        .filter(|&(column, name)| is_free(column) && crate::checks::is_named_like_status(name));
-    let read = |(column, name): (usize, &String)| {
-        let mut seen = Vec::new();
-        let mut place = |cell| {
-            seen.iter().position(|other| *other == cell).or_else(|| {
-                seen.push(cell);
-                (seen.len() <= 2).then_some(seen.len() - 1)
-            })
-        };
-        let places = (0..reader.table.rows)
-            .map(|row| reader.cell(column, row).map_or(Some(f64::NAN), |cell| Some(place(cell)? as f64)));
-        let mut places: Vec<f64> = places.collect::<Option<_>>()?;
-        if seen.get(1)? < seen.first()? {
-            places.iter_mut().for_each(|place| *place = 1.0 - *place);
-        }
-        Some((name.clone(), places))
-    };
-    named.take(10).filter_map(read).collect()
+    Ok(Outcome { spec: spec.clone(), values, ends: Vec::new() })
 }
 
 fn has_two_values(numbers: &[f64]) -> bool {
@@ -294,6 +248,6 @@ pub(super) fn predicted_outcome(reader: &Reader, column: usize, roles: &Roles) -
     within_range(outcome, roles)
 }
 
-fn within_range(outcome: Outcome, roles: &Roles) -> Result<Outcome> {
+pub(super) fn within_range(outcome: Outcome, roles: &Roles) -> Result<Outcome> {
     roles.outcome_range.into_iter().try_fold(outcome, |outcome, (lower, upper)| outcome.within(lower, upper))
 }

@@ -19,6 +19,7 @@ mod remarks;
 pub(crate) mod results;
 mod roles;
 pub(crate) mod simulated;
+mod status;
 mod stored;
 mod strays;
 

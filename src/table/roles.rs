@@ -82,6 +82,14 @@ pub struct Roles {
     /// Names, globs or ranges of the columns in whose levels the average effect is wanted.
     #[serde(deserialize_with = "lenient::words")]
     pub by: Vec<String>,
+    /// The values of `status` that mean censoring. If empty, the one that is left over.
+    #[serde(deserialize_with = "lenient::words")]
+    pub censored: Vec<String>,
+    /// Those that mean another event, after which `event` cannot happen.
+    #[serde(deserialize_with = "lenient::words")]
+    pub competing: Vec<String>,
+    /// The column of the treatment that was taken, where `treatment` is the one assigned.
+    pub received: Option<String>,
 }
 
 /// What a table is read as.
@@ -134,6 +142,9 @@ impl Roles {
             ("`cluster`", self.cluster.is_some(), observed),
             ("`status`", self.status.is_some(), learned),
             ("`horizon`", self.horizon.is_some(), learned),
+            ("`censored`", !self.censored.is_empty(), learned),
+            ("`competing`", !self.competing.is_empty(), learned),
+            ("`received`", self.received.is_some(), &[Study]),
             ("`order`", !self.order.is_empty(), learned),
             ("`arms`", !self.arms.is_empty(), &[Study]),
             ("`by`", !self.by.is_empty(), &[Study]),
@@ -182,7 +193,10 @@ impl Roles {
         );
         let (kind, has_arms) = (self.outcome_type, !self.arms.is_empty());
         let is_ordered = matches!(kind, OutcomeType::Auto | OutcomeType::Ordinal);
-        ensure!(self.horizon.is_none() || self.status.is_some(), Settings, "`horizon` has no meaning without `status`");
+        for (setting, is_given, _) in self.settings() {
+            let needs_status = is_given && matches!(setting, "`horizon`" | "`censored`" | "`competing`");
+            ensure!(!needs_status || self.status.is_some(), Settings, "{setting} has no meaning without `status`");
+        }
         ensure!(self.order.is_empty() || is_ordered, Settings, "`order` has no meaning with `outcome_type={kind}`");
         ensure!(
             self.status.is_none()

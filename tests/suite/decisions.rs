@@ -264,3 +264,13 @@ fn the_averages_match_a_worked_example() {
     // The effects are 2 away from their mean, and the errors 0.1 from theirs with a mean squared weight of 16/3.
     assert!((average.standard_error - ((4.0 + 0.01 * 16.0 / 3.0) / 400f64).sqrt()).abs() < 0.002);
 }
+
+#[test]
+fn the_confidence_sets_the_limits_and_nothing_else() {
+    let known = two_kinds(2000, 0.0, &mut Random::seed_from_u64(1));
+    let [wide, narrow] = [0.95, 0.8]
+        .map(|level| known.analyze(|s| s.confidence = level).unwrap().summary().average_effect.clone().unwrap());
+    assert_eq!((wide.estimate, wide.p_value), (narrow.estimate, narrow.p_value));
+    let ratio = (narrow.interval.upper - narrow.estimate) / (wide.interval.upper - wide.estimate);
+    assert!((ratio - 1.2816 / 1.96).abs() < 0.002, "{ratio}");
+}

@@ -1,6 +1,6 @@
 //! Each warning comes when it should, and stays away from a study that differs only in its cause.
 
-use crate::workspace::{QUICK, SAMPLE, Workspace, rewritten, with_column};
+use crate::workspace::{QUICK, SAMPLE, Workspace, column, rewritten, with_column};
 
 /// Whether a command on `study.csv` gives this warning.
 fn warns(workspace: &Workspace, study: &str, command: &str, kind: &str) -> bool {
@@ -58,4 +58,44 @@ fn a_horizon_that_few_reach_is_noticed() {
         [97, 40].map(|horizon| warns(&Workspace::new(), &study, &format!("{command} {horizon}"), "short-follow-up")),
         [true, false]
     );
+}
+
+#[test]
+fn a_column_that_the_treatment_changed_is_named() {
+    // The first 185 are treated.
+    let attended =
+        |assigned: usize| with_column("attended", move |row| u8::from(row <= assigned && row % 3 > 0).to_string());
+    for flags in ["", "--exclude attended --by attended"] {
+        let command = format!("analyze study.csv {QUICK} {flags}");
+        assert_eq!(
+            [185, 445].map(|last| warns(&Workspace::new(), &attended(last), &command, "after-treatment")),
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn weights_that_follow_the_outcome_are_noticed() {
+    let earnings = column(SAMPLE, "re78");
+    let weights = |lag: usize| {
+        with_column("w", |row| if earnings[(row - 1 + lag) % 445].parse() == Ok(0.0) { "4.5" } else { "1.5" }.into())
+    };
+    let command = format!("analyze study.csv {QUICK} --intervals-only --weight w");
+    assert_eq!([0, 100].map(|lag| warns(&Workspace::new(), &weights(lag), &command, "outcome-weights")), [true, false]);
+}
+
+#[test]
+fn stacked_imputations_void_the_claim_unless_that_is_accepted() {
+    let (workspace, command) = (Workspace::new(), format!("analyze study.csv {QUICK} --intervals-only"));
+    let stacked = SAMPLE.to_owned() + &SAMPLE.split_once('\n').unwrap().1.repeat(2);
+    assert_eq!(
+        [SAMPLE, &stacked].map(|study| warns(&workspace, study, &command, "stacked-imputations")),
+        [false, true]
+    );
+    let is_void = |flags: &str| {
+        workspace.run(&format!("{command} --summary s.json {flags}"));
+        workspace.read("s.json").contains("\"guarantee\": \"none\"")
+    };
+    let flags = ["--accept outlier", "--accept stacked-imputations,repeated-subjects,imbalance"];
+    assert_eq!(flags.map(is_void), [true, false]);
 }

@@ -5,6 +5,7 @@ use crate::report::answers::by_column;
 use crate::report::contrast::Contrast;
 use crate::report::details::FIFTHS;
 use crate::report::p_value;
+use crate::summary::SurvivalPoint;
 use crate::summary::{Estimate, Subgroup, Summary};
 use crate::words::{count, shorten};
 
@@ -106,19 +107,41 @@ pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {
 }
 
 pub(super) fn survival(summary: &Summary, width: f64) -> Option<Drawing> {
-    let arms = &summary.design.follow_up;
-    let x = Axis::numbers(&summary.outcome, 0.0, summary.design.horizon?, 6.0);
-    let mut plot = Plot::new(x, Axis::numbers("% without the event", 0.0, 100.0, 5.0), (width, 280.0));
+    let (arms, horizon, has_competing) =
+        (&summary.design.follow_up, summary.design.horizon?, summary.design.has_competing);
+    let ends = arms.iter().filter_map(|arm| arm.survival.last());
+    let highest = ends.map(|end| end.competing.max(1.0 - end.share)).fold(0.01, f64::max);
+    let y = match has_competing {
+        true => Axis::numbers("% who have had it", 0.0, 100.0 * highest, 5.0),
+        false => Axis::numbers("% without the event", 0.0, 100.0, 5.0),
+    };
+    let mut plot = Plot::new(Axis::numbers(&summary.outcome, 0.0, 1.03 * horizon, 6.0), y, (width, 280.0));
     for (k, (arm, colour)) in arms.iter().zip(PALETTE).enumerate() {
-        let steps = arm
-            .survival
-            .windows(2)
-            .flat_map(|pair| [pair[0].time, pair[1].time].map(|time| (time, 100.0 * pair[0].share)));
-        let end = arm.survival.last().map(|point| (point.time, 100.0 * point.share));
-        plot.line(&steps.chain(end).collect::<Vec<_>>(), colour, 2.0);
+        let mut draw = |share: fn(&SurvivalPoint) -> f64, thickness: f64| {
+            let step = |pair: &[SurvivalPoint]| [&pair[0], &pair[1]].map(|point| (pair[1].time, 100.0 * share(point)));
+            let start = (0.0, 100.0 * share(&arm.survival[0]));
+            plot.line(
+                &Vec::from_iter([start].into_iter().chain(arm.survival.windows(2).flat_map(step))),
+                colour,
+                thickness,
+            );
+        };
+        if has_competing {
+            draw(|point| 1.0 - point.share, 2.5);
+            draw(|point| point.competing, 0.8);
+        } else {
+            draw(|point| point.share, 2.0);
+        }
         plot.legend(Mark::Line, colour, &summary.arm_heading(k));
     }
+    plot.vertical_rule(horizon);
     let which =
         if arms.len() > PALETTE.len() { format!(" of the first {} arms", PALETTE.len()) } else { String::new() };
-    Some(plot.drawing(&format!("The Kaplan–Meier curves{which}, not adjusted for the covariates. The area under a curve is its restricted mean survival.")))
+    let (name, key) = match has_competing {
+        true => ("Aalen–Johansen", "Thick lines are for the event, and thin ones for competing events"),
+        false => ("Kaplan–Meier", "The area under a curve is its restricted mean survival"),
+    };
+    Some(plot.drawing(&format!(
+        "The {name} curves{which}, not adjusted for the covariates. {key}. The dashed line is the horizon."
+    )))
 }

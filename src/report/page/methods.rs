@@ -2,7 +2,8 @@
 
 use super::sources::{self, Source};
 use crate::report::given;
-use crate::report::study::{censoring_model, recipe, weighting};
+use crate::report::study::{recipe, weighting};
+use crate::report::trials::censoring_model;
 use crate::summary::Summary;
 use crate::words::{count, counted, percent};
 use crate::{Calibration, OutcomeType, Score};
@@ -92,6 +93,9 @@ impl Paragraph {
             );
             self.say(sentence, &[sources::SURVIVAL]);
         }
+        if design.has_competing {
+            self.say("Subjects with a competing event counted as never having the event", &[]);
+        }
         if !design.dropout.is_empty() {
             let missing = count(design.dropout.iter().map(|arm| arm.missing).sum());
             let models = distinct(design.dropout.iter().filter_map(|arm| arm.model).map(|model| model.to_string()));
@@ -169,13 +173,21 @@ impl Paragraph {
             return;
         };
         let what = match summary.design.horizon {
-            Some(_) => "Differences in restricted mean survival",
+            Some(_) => "Restricted mean times and risks by the horizon",
             None if summary.is_binary() => "Risks and their contrasts",
             None => "Average effects",
         };
         let place = if contrast.results.subgroups.is_empty() { "" } else { ", overall and in subgroups," };
         let errors = if summary.design.clusters.is_some() { " from cluster-robust standard errors" } else { "" };
         self.say(format!("{what}{place} were estimated by cross-fitted augmented inverse-probability weighting, with asymptotic {}{errors} and Satterthwaite's degrees of freedom", summary.limits_name()), &[sources::AUGMENTED]);
+        if summary.design.horizon.is_some() {
+            self.say("Censored times were replaced by doubly robust pseudo-outcomes, from proportional hazards models of the event and of censoring, of which the second saw only covariates that predict the event", &[sources::PSEUDO_OUTCOMES]);
+            let curves = if summary.design.has_competing { "Aalen–Johansen" } else { "Kaplan–Meier" };
+            self.say(format!("Unadjusted estimates were by {curves}"), &[]);
+        }
+        if let Some(found) = &contrast.results.compliers {
+            self.say(format!("The effect on compliers was the effect of assignment over its effect on {}, with Fieller's limits, assuming exclusion and monotonicity", found.column), &[sources::COMPLIERS]);
+        }
         if contrast.results.average_effect.as_ref().is_some_and(|average| average.is_within_clusters) {
             self.say("Clusters held both arms, which were compared within them", &[]);
         }

@@ -65,3 +65,11 @@ pub(super) const BOUNDS: Source = (
     "Ji et al. 2023",
     "Ji, W., Lei, L. and Spector, A. (2023). Model-agnostic covariate-assisted inference on partially identified causal effects. arXiv:2310.08115.",
 );
+pub(super) const PSEUDO_OUTCOMES: Source = (
+    "Rubin and van der Laan 2007",
+    "Rubin, D. and van der Laan, M. J. (2007). A doubly robust censoring unbiased transformation. International Journal of Biostatistics 3(1).",
+);
+pub(super) const COMPLIERS: Source = (
+    "Angrist et al. 1996",
+    "Angrist, J. D., Imbens, G. W. and Rubin, D. B. (1996). Identification of causal effects using instrumental variables. Journal of the American Statistical Association 91(434).",
+);
