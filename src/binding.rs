@@ -68,10 +68,6 @@ fn analyzed(output: Output<Analysis>) -> Result<Answer> {
     Ok((output.to_table()?, Findings::Analysis(output.result.into())))
 }
 
-fn predicted(output: Output<Predictions>) -> Result<Answer> {
-    Ok((output.to_table()?, Findings::Predictions(output.result.into())))
-}
-
 impl Request {
     /// From a JSON object of keywords.
     pub fn parse(keywords: &str) -> Result<Self> {
@@ -106,9 +102,12 @@ impl Request {
     /// Without `has_alpha`, the model keeps its own level.
     pub fn predict(self, model: &Model, new: Source, has_alpha: bool) -> Result<Answer> {
         let alpha = has_alpha.then_some(self.settings.alpha);
-        let mut output = jobs::predict(model, new, &self.roles, &self.dialect, alpha, &self.settings.progress)?;
-        output.result.summary.accept(&self.settings.accept);
-        predicted(output)
+        let (table, mut found) =
+            jobs::predict_into(model, new, (&self.roles, &self.dialect), alpha, &self.settings.progress, |table| {
+                table.to_table()
+            })?;
+        found.summary.accept(&self.settings.accept);
+        Ok((table, Findings::Predictions(found.into())))
     }
 
     /// What a model itself knows of its claim and method: the summary of a prediction for no rows.
@@ -124,7 +123,7 @@ impl Request {
 
     pub fn calibrate(self, held_out: Source, new: Source) -> Result<(Answer, Model)> {
         let (model, output) = jobs::calibrate(held_out, new, &self.roles, &self.dialect, &self.settings)?;
-        Ok((predicted(output)?, model))
+        Ok(((output.to_table()?, Findings::Predictions(output.result.into())), model))
     }
 
     pub fn simulate(self, like: Option<Source>) -> Result<Answer> {

@@ -10,7 +10,8 @@ use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
 use crate::study::{ColumnType, Schema};
 use crate::table::assemble::{self, Wanted};
-use crate::table::results::{Copies, Identified, Pieced, Tabular};
+use crate::table::results::{Copies, Identified};
+use crate::table::streamed::Streamed;
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table};
 use crate::{Analysis, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, io};
 
@@ -79,9 +80,7 @@ macro_rules! outputs {
         impl Output<$result> {
             /// The table that the command writes.
             pub fn to_table(&self) -> Result<Table> {
-                let table = Identified(&Pieced(&self.result), &self.copies).batch(0..Tabular::rows(&self.result));
-                (0..table.columns.len()).try_for_each(|column| table.readable(column).map(drop))?;
-                Ok(table)
+                self.tabular().to_table()
             }
 
             /// That table as a data frame.
@@ -254,6 +253,30 @@ pub fn predict(
     let mut output = apply(model, new.into(), roles, dialect, &remarks, alpha, progress)?;
     annotate(&mut output.result.summary, remarks, dialect);
     Ok(output)
+}
+
+/// [`predict`] that hands its table to `sink` as the rows are scored. The predictions that it returns are a sample.
+pub(crate) fn predict_into<T>(
+    model: &Model,
+    new: Source,
+    (roles, dialect): (&Roles, &Dialect),
+    alpha: Option<f64>,
+    progress: &Progress,
+    sink: impl FnOnce(&Identified) -> Result<T>,
+) -> Result<(T, Predictions)> {
+    roles.check(Purpose::NewRows)?;
+    let (wanted, remarks) = (model.wanted(), Remarks::default());
+    let table = new.open(dialect, &wanted.names())?;
+    let copies = Copies::new(&table, roles)?;
+    let ((rows, made), mut summary) = assemble::new_rows(table, &wanted, dialect, &remarks, |new| {
+        model.score(&new, alpha, progress, |scoring| {
+            let streamed = Streamed::new(scoring);
+            let made = sink(&Identified(&streamed, &copies));
+            Ok((streamed.finish()?, made?))
+        })
+    })?;
+    annotate(&mut summary, remarks, dialect);
+    Ok((made, Predictions { rows, summary }))
 }
 
 /// Calibrates another model's predictions on `held_out` rows that it has never seen, and applies that to `new` rows.

@@ -7,12 +7,12 @@ use crate::effects::training;
 use crate::error::ensure;
 use crate::predict::external::Calibrator;
 use crate::predict::plain::Plain;
-use crate::predict::{Header, Prediction, Request, UNSUPPORTED_NOTE};
+use crate::predict::scoring::Scoring;
+use crate::predict::{Header, Prediction, Request};
 use crate::study::{Need, Notes};
 use crate::summary::Command;
 use crate::summary::claim::{Basis, Feature, Premises, Target};
-use crate::summary::{Guarantee, RowCounts, Summary, WarningKind};
-use crate::words::{count, counted};
+use crate::summary::{Guarantee, Summary};
 use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
 /// Learns from a study to give new subjects intervals for both outcomes and for their effect.
@@ -85,51 +85,31 @@ impl Model {
 
     /// [`predict`](Self::predict) that reports its progress, and perhaps has another miss rate than the model's own.
     pub fn predict_with(&self, new: &Columns, alpha: Option<f64>, progress: &Progress) -> Result<Predictions> {
-        let (header, mut notes) = (&self.header_at(alpha)?, Notes::new(new.rows));
-        let labels = header.group_labels(new)?;
-        let request = Request { header, new, groups: Labels::as_groups(labels.as_ref()), progress };
-        let mut answers = match &self.body {
-            Body::Effects(model) => model.predict(&request, &mut notes)?,
-            Body::Plain(model) => model.predict(&request, &mut notes)?,
-            Body::External(model) => model.predict(&request, &mut notes)?,
-        };
-        let mut summary = self.summary(header);
-        let (unfamiliar, each) = (notes.0.iter().filter(|note| !note.is_empty()).count(), summary.results.len());
-        let mut unsupported = 0;
-        for (row, own) in answers.chunks_mut(each).enumerate() {
-            unsupported += usize::from(own.iter().any(|(_, is_supported)| !is_supported));
-            for (prediction, is_supported) in own {
-                let familiar = notes.0[row].len();
-                if !*is_supported {
-                    let has_group = request.groups.of(row) < request.groups.count;
-                    notes.add(
-                        row,
-                        if has_group { UNSUPPORTED_NOTE } else { "its group was not in the study, so no bound" },
-                    );
-                }
-                (prediction.row, prediction.note) = (row, notes.0[row].clone());
-                notes.0[row].truncate(familiar);
-            }
-        }
-        let rows: Vec<Prediction> = answers.into_iter().map(|(prediction, _)| prediction).collect();
-
-        summary.rows = RowCounts { read: new.rows, used: new.rows, set_aside: Vec::new() };
-        summary.tally(&Vec::from_iter(0..new.rows), labels.as_ref(), |row, place| rows[each * row + place].finding());
-        summary.warnings.extend(crate::checks::counts::unsupported(unsupported, new.rows));
-        if unfamiliar > 0 {
-            let message = format!(
-                "{} of {} are unlike the model's own, and the claim may not reach them.",
-                count(unfamiliar),
-                counted(new.rows, "row")
-            );
-            summary.warnings.push(WarningKind::UnfamiliarRows.warn(
-                unfamiliar as f64,
-                message,
-                "Read their notes, and check the units and spellings.",
-            ));
-        }
-        summary.finish();
+        let (rows, summary) = self.score(new, alpha, progress, |scoring| {
+            let mut all = Vec::with_capacity(new.rows * scoring.blank.results.len());
+            scoring.parts().try_for_each(|rows| scoring.part(rows).map(|part| all.extend(part))).map(|()| all)
+        })?;
         Ok(Predictions { rows, summary })
+    }
+
+    /// Lets `take` ask for the results of any rows, and then gives the summary of all.
+    pub(crate) fn score<T>(
+        &self,
+        new: &Columns,
+        alpha: Option<f64>,
+        progress: &Progress,
+        take: impl FnOnce(&Scoring) -> Result<T>,
+    ) -> Result<(T, Summary)> {
+        let (header, mut notes) = (&self.header_at(alpha)?, Notes::new(new.rows));
+        let (labels, silent) = (header.group_labels(new)?, progress.silent());
+        let request = Request { header, new, groups: Labels::as_groups(labels.as_ref()), progress: &silent };
+        let answer = match &self.body {
+            Body::Effects(model) => model.prepare(&request, &mut notes)?,
+            Body::Plain(model) => model.prepare(&request, &mut notes)?,
+            Body::External(model) => model.prepare(&request, &mut notes)?,
+        };
+        let scoring = Scoring::new(answer, notes, labels.as_ref(), self.summary(header), progress);
+        Ok((take(&scoring)?, scoring.finish()?))
     }
 
     fn effects(&self) -> Option<&Effects> {

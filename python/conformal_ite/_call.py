@@ -20,12 +20,17 @@ from ._progress import ProgressLine
 from ._results import Reported
 
 DEFAULTS: dict[str, dict[str, Any]] = json.loads(_native.defaults())
-STUDY = frozenset({*DEFAULTS["roles"], *DEFAULTS["dialect"], *DEFAULTS["settings"]})
+STUDY = frozenset({*DEFAULTS["roles"], *DEFAULTS["dialect"], *DEFAULTS["settings"], "effect_model"})
 NEW_ROWS = frozenset({*DEFAULTS["dialect"], "id", "keep", "alpha", "accept"})
 SIMULATION = STUDY.union(DEFAULTS["simulation"])
 RUNNING = frozenset({"threads", "quiet", "verbose", "progress"})
 FILES = frozenset({"output", "summary", "report"})
 _KNOWN = SIMULATION | RUNNING | FILES | {"model", "truth", "target", "like"}
+_MODELS = ("learner", "propensity_model", "effect_model")
+_COLUMNS = frozenset(
+    {"treatment", "outcome", "id", "strata", "group", "weight", "cluster", "status", "received"}
+    | {"estimate", "spread", "lower", "upper"}
+)
 _MOST_THREADS = 1024
 
 
@@ -40,6 +45,8 @@ def check_names(function: str, names: Iterable[str], allowed: Collection[str]) -
 
 def _plain(name: str, value: Any) -> Any:
     """A keyword's value as JSON takes it."""
+    if name in _COLUMNS and isinstance(value, Integral) and not isinstance(value, bool):
+        return str(value)
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     if value is None or isinstance(value, str | int | float):
@@ -63,10 +70,13 @@ class Call:
         self.running = {name: given.pop(name) for name in RUNNING if name in given}
         self.own = {
             name: given.pop(name)
-            for name in ["learner", "propensity_model"]
-            if not isinstance(given.get(name, ""), str)
+            for name in _MODELS
+            if name in given and (name == "effect_model" or not isinstance(given[name], str))
         }
         self.settings = {name: _plain(name, value) for name, value in given.items()}
+        # To the library, an empty list is the default of all columns.
+        if self.settings.get("covariates") in ([], "") and ("treatment" in given or given.get("no_treatment")):
+            self.settings |= {"covariates": [], "exclude": ["*"]}
         shown = [f"{name}={value!r}" for name, value in {**self.settings, **self.own}.items()]
         self.text = f"conformal_ite.{function}({', '.join(['...', *shown])})"
         self._check_running()
@@ -109,8 +119,9 @@ class Call:
         if self.own:
             from ._learners import Adapter
 
-            table = study.arrow() if study else None
-            adapters = {name: Adapter(name, model, table, self.settings) for name, model in self.own.items()}
+            adapters = {
+                name: Adapter(name, model, study or Source(), self.settings) for name, model in self.own.items()
+            }
         line, progress = ProgressLine(), self.running.get("progress")
         if progress is None:
             progress = not self.running.get("quiet") and line.is_watched()
@@ -119,6 +130,7 @@ class Call:
                 json.dumps(self.settings),
                 adapters.get("learner"),
                 adapters.get("propensity_model"),
+                adapters.get("effect_model"),
                 self.running.get("threads", 0),
                 line if progress is True else progress or None,
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _frames
 from ._call import DEFAULTS, RUNNING, STUDY, check_names
-from ._errors import DataError, SettingsError
+from ._errors import DataError, SettingsError, StudyWarning
 from ._frames import Frame
-from ._jobs import fit
+from ._jobs import analyze, fit
 
 try:
     from sklearn.base import BaseEstimator
@@ -21,8 +22,15 @@ try:
 except ImportError:
     BaseEstimator, NotFittedError = object, SettingsError
 
-_ROW_ROLES = ("treatment", "propensity", "cluster", "strata", "group", "weight", "status")
+_ROW_ROLES = ("treatment", "propensity", "cluster", "strata", "group", "weight", "status", "received")
+# What `score` needs to know of the design.
+_DESIGN = {*DEFAULTS["roles"], *DEFAULTS["dialect"], "threads", "seed"} - {"by", "group", "received", "keep"}
 _FOR_NEW_ROWS = {*DEFAULTS["dialect"], *RUNNING} - {"verbose"}
+
+
+def _array(values: Any) -> Any:
+    """A masked array stays one, since Arrow takes its mask as gaps."""
+    return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 
 
 def _column(name: str, values: Any, rows: int) -> Any:
@@ -31,7 +39,7 @@ def _column(name: str, values: Any, rows: int) -> Any:
         column = _frames.pandas_array(values)
     elif _frames.is_instance(values, "polars", "Series") or isinstance(values, pa.Array | pa.ChunkedArray):
         column = pa.chunked_array(values)
-    elif (array := np.asarray(values)).ndim == 1 or array.shape[1:] == (1,):
+    elif (array := _array(values)).ndim == 1 or array.shape[1:] == (1,):
         column = pa.array(array.ravel(), from_pandas=True)
     else:
         raise DataError(f"`{name}` must have one value for each row, but has the shape {array.shape}")
@@ -48,7 +56,7 @@ def _table(X: Any, names: list[str] | None = None) -> Any:
     """X in Arrow. An array's columns take the `names` or else x1, x2 and so on."""
     if _is_frame(X):
         return _frames.source(X).arrow()
-    array = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+    array = X.toarray() if hasattr(X, "toarray") else _array(X)
     if array.ndim != 2:
         raise DataError(
             f"X must have a row for each subject and a column for each covariate, not the shape {array.shape}"
@@ -57,6 +65,25 @@ def _table(X: Any, names: list[str] | None = None) -> Any:
         raise DataError(f"X has {array.shape[1]} columns, but the estimator was fitted on {len(names)}")
     names = names or [f"x{j + 1}" for j in range(array.shape[1])]
     return pa.table([pa.array(column, from_pandas=True) for column in array.T], names=names)
+
+
+def _study(
+    X: Any, y: Any, roles: Mapping[str, Any], keywords: Mapping[str, Any], names: list[str] | None = None
+) -> tuple[Any, dict[str, Any], dict[str, str]]:
+    """One table of X and all arrays, the keywords that describe it, and the column of each array."""
+    _frames.check_aligned({"X": X, "y": y, **roles})
+    table, keywords, added = _table(X, names), dict(keywords), {}
+    taken = {name.casefold() for name in table.column_names}
+    for role, values in {**roles, "outcome": y}.items():
+        if role != "outcome" and (values is None or isinstance(values, str | int | float | Mapping)):
+            keywords[role] = keywords.get(role) if values is None else values
+            continue
+        name = role
+        while name in taken:
+            name += "_"
+        keywords[role] = added[role] = name
+        table = table.append_column(name, _column("y" if role == "outcome" else role, values, table.num_rows))
+    return table, keywords, added
 
 
 class ConformalITE(BaseEstimator):  # type: ignore[misc]
@@ -70,6 +97,7 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         learner: The learner of the outcome: a built-in one's name, or a model of your own.
         propensity: The chance of treatment, if the design fixes it: a number, or a column of X.
         propensity_model: How to estimate it otherwise: a built-in model's name, or a classifier of your own.
+        effect_model: A regressor of your own for the expected effect.
         seed: Fixes the result.
         **keywords: Any other keyword of `conformal_ite.fit`. They are parameters like those above.
 
@@ -80,6 +108,9 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         feature_names_in_: Their names, if X was a frame.
     """
 
+    # For estimators that were pickled without it.
+    effect_model: Any = None
+
     def __init__(
         self,
         alpha: float = 0.1,
@@ -87,6 +118,7 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         learner: Any = "auto",
         propensity: float | str | Mapping[Any, float | str] | None = None,
         propensity_model: Any = "auto",
+        effect_model: Any = None,
         seed: int = 0,
         **keywords: Any,
     ) -> None:
@@ -94,12 +126,13 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         self.learner = learner
         self.propensity = propensity
         self.propensity_model = propensity_model
+        self.effect_model = effect_model
         self.seed = seed
         self._keywords = keywords
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and, with `deep`, those of your own models too, as in `learner__max_depth`."""
-        named = ["alpha", "learner", "propensity", "propensity_model", "seed"]
+        named = ["alpha", "learner", "propensity", "propensity_model", "effect_model", "seed"]
         parameters = {**{name: getattr(self, name) for name in named}, **self._keywords}
         for name, model in list(parameters.items()):
             if deep and hasattr(model, "get_params") and not isinstance(model, type):
@@ -130,18 +163,10 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
             **roles: Likewise `propensity`, `cluster`, `strata`, `group`, `weight` or `status`.
         """
         check_names("ConformalITE.fit", roles, _ROW_ROLES)
-        table, keywords, added = _table(X), self.get_params(deep=False), {}
-        names = table.column_names
-        for role, values in {"treatment": treatment, **roles, "outcome": y}.items():
-            if role != "outcome" and (values is None or isinstance(values, str | float | Mapping)):
-                keywords[role] = keywords.get(role) if values is None else values
-                continue
-            name = role
-            while name in (other.casefold() for other in names):
-                name += "_"
-            keywords[role] = added[role] = name
-            table = table.append_column(name, _column("y" if role == "outcome" else role, values, table.num_rows))
+        table, keywords, added = _study(X, y, {"treatment": treatment, **roles}, self.get_params(deep=False))
+        names = table.column_names[: table.num_columns - len(added)]
         self.model_ = fit(table, **keywords)
+        self._columns = {role: keywords.get(role) for role in _ROW_ROLES if role not in added}
         self.summary_, self.n_features_in_, self._names, self._added = self.model_.summary, len(names), names, added
         self.__dict__.pop("feature_names_in_", None)
         if _is_frame(X):
@@ -169,10 +194,56 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         table = self._predict(X, roles, alpha)
         return rows.result(pa.Table.from_arrays(table.columns, names=table.column_names))
 
-    def _predict(self, X: Any, roles: Mapping[str, ArrayLike], alpha: float | None) -> Any:
+    def score(self, X: Any, y: ArrayLike, treatment: ArrayLike | None = None, **roles: ArrayLike) -> float:
+        """Minus the R-loss of `predict` on held-out rows or, with `no_treatment`, minus its mean squared error.
+
+        The loss's mean outcome and propensity are cross-fitted on these rows by the built-in models, so that it is the
+        same loss for every candidate of a search.
+
+        Args:
+            X: The covariates, with the treatment's column if `fit` was given that by name.
+            y: The outcomes.
+            treatment: Otherwise each subject's treatment. In a search, route it with `set_score_request`.
+            **roles: Whatever else `fit` was given for each row.
+        """
+        self._check_fitted()
+        check_names("ConformalITE.score", roles, self._added)
+        if self.summary_["design"]["horizon"] is not None:
+            raise SettingsError("`score` is not built for `status`, since a censored time has no error")
+        predicted = self.predict(X, **{role: roles[role] for role in roles if self._added[role] in self.model_.columns})
+        if not self.summary_["new_subjects"]:
+            return -float(np.nanmean((np.asarray(y, dtype=float).ravel() - predicted) ** 2))
+        design = {name: value for name, value in self.get_params(deep=False).items() if name in _DESIGN}
+        design |= {role: column for role, column in getattr(self, "_columns", {}).items() if role in _DESIGN}
+        given = {"treatment": treatment, **{role: roles[role] for role in roles if role in _DESIGN}}
+        table, keywords, _ = _study(X, y, given, design, self._names)
+        if keywords["treatment"] is None:
+            raise SettingsError("`score` needs `treatment`: pass it, or give fit the name of its column in X")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", StudyWarning)
+            found = analyze(table, **keywords, learner="linear", calibration="split", quiet=True).table
+        names = "outcome", "treatment", "propensity", "mean0", "mean1"
+        outcome, treated, e, mean0, mean1 = (found[name].cast(pa.float64()).to_numpy() for name in names)
+        losses = (outcome - e * mean1 - (1 - e) * mean0 - (treated - e) * predicted.ravel()) ** 2
+        if (is_known := ~np.isnan(losses)).sum() == 0:
+            raise DataError("`score` needs more rows in each arm")
+        weights = table[str(keywords["weight"])].to_numpy() if keywords.get("weight") else np.ones(table.num_rows)
+        return -float(np.average(losses[is_known], weights=weights.repeat(len(losses) // len(weights))[is_known]))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _check_fitted(self) -> None:
         if not hasattr(self, "model_"):
             raise NotFittedError("this ConformalITE is not fitted yet; call fit first")
+
+    def _predict(self, X: Any, roles: Mapping[str, ArrayLike], alpha: float | None) -> Any:
+        self._check_fitted()
         check_names("this estimator's predictions", roles, self._added)
+        _frames.check_aligned({"X": X, **roles})
         table = _table(X, self._names)
         for role, name in self._added.items():
             if role in roles:

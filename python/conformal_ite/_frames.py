@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Collection, Mapping
 from importlib.util import find_spec
 from typing import Any, TypeAlias
@@ -44,6 +45,10 @@ class Source:
         """The rows as a pyarrow table, if they are in memory."""
         return None
 
+    def dtype(self, position: int) -> Any:
+        """A column's type in pandas, if it came from there."""
+        return None
+
 
 class Arrow(Source):
     @staticmethod
@@ -82,6 +87,9 @@ class Pandas(Arrow):
     @staticmethod
     def unindexed(table: Any) -> Frame:
         return Arrow.unindexed(table).to_pandas()
+
+    def dtype(self, position: int) -> Any:
+        return self.columns[position].dtype
 
     def result(self, table: Any) -> Frame:
         import numpy as np
@@ -125,12 +133,45 @@ def pandas_array(column: Any) -> Any:
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "O":
         codes = column.cat.codes.to_numpy()
         labels = pa.array([str(label) for label in column.cat.categories], pa.string())
-        return pa.DictionaryArray.from_arrays(codes, labels, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(codes, labels, mask=codes < 0, ordered=bool(column.cat.ordered))
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
         # Objects of mixed types have no type in common but their text, which the library reads as it would a file's.
         return pa.array(column.astype(object).map(str).to_numpy(object), pa.string(), mask=column.isna().to_numpy())
+
+
+def check_aligned(named: Mapping[Any, Any]) -> None:
+    """Refuse pandas objects whose rows may not belong together by position."""
+    indexes = [(name, value.index) for name, value in named.items() if is_instance(value, "pandas", "DataFrame")]
+    indexes += [(name, value.index) for name, value in named.items() if is_instance(value, "pandas", "Series")]
+    for name, index in indexes[1:]:
+        first, reference = indexes[0]
+        if len(index) != len(reference) or index.equals(reference):
+            continue
+        # An index that was reset says nothing of its rows, unless the other has the same labels in another order.
+        is_reset = any(own.equals(sys.modules["pandas"].RangeIndex(len(own))) for own in (index, reference))
+        problem = f"the index of `{name}` is not that of `{first}`"
+        if not is_reset or set(index) == set(reference):
+            raise DataError(f"{problem}; align them with .loc, or pass .to_numpy() to pair them by position")
+        warnings.warn(f"{problem}, so they are paired by position", stacklevel=3)
+
+
+def _polars_table(frame: Any) -> Any:
+    """A type that Arrow lacks becomes text, so that it matters only if the column is used."""
+    import polars as pl
+    import pyarrow as pa
+
+    def portable(column: Any) -> Any:
+        try:
+            if column.dtype != pl.Object:
+                pa.chunked_array(column.head(0))
+                return column
+        except pa.ArrowException:
+            pass
+        return pl.Series(column.name, [None if value is None else str(value) for value in column.to_list()], pl.String)
+
+    return pa.table(pl.DataFrame([portable(column) for column in frame.get_columns()]))
 
 
 def source(data: object, named: Collection[str] = ()) -> Source:
@@ -148,7 +189,13 @@ def source(data: object, named: Collection[str] = ()) -> Source:
         raise TypeError(f"a table must be {kinds}, not {type(data).__name__}")
     import pyarrow as pa
 
+    if isinstance(data, Mapping):
+        check_aligned(data)
+        data = {
+            str(name): pandas_array(values) if is_instance(values, "pandas", "Series") else values
+            for name, values in data.items()
+        }
     try:
-        return (Polars if is_instance(data, "polars", "DataFrame") else Arrow)(pa.table(data))
+        return Polars(_polars_table(data)) if is_instance(data, "polars", "DataFrame") else Arrow(pa.table(data))
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise DataError(f"the {type(data).__name__} is not a table: {error}") from error

@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _native
 from ._call import FILES, SIMULATION, STUDY, Call
 from ._errors import SettingsError
 from ._frames import Frame, Path, Source
+from ._keywords import Analyze, Calibrate, Fit, Generate, Name, Simulate, takes
 from ._model import Calibration, Model
 from ._results import Result
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-def analyze(study: Frame | Path, *, treatment: str, outcome: str, **keywords: Any) -> Result:
+
+@takes(Analyze)
+def analyze(study: Frame | Path, *, treatment: Name, outcome: Name, **keywords: Unpack[Analyze]) -> Result:
     """Give every subject of a study an interval for their own effect.
 
     Args:
         study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
         treatment: The column of the treatment.
         outcome: The column of the outcome.
-        **keywords: Any flag of `conformal-ite analyze`, with `_` for `-`. The usual ones:
-
-            - `alpha`: the allowed miss rate, by default 0.1.
-            - `propensity`: the chance of treatment, if the design fixes it; a number or a column.
-            - `covariates`, `exclude`: by default, every column with no other role is a covariate.
-            - `id`, `keep`: columns to copy to the result.
-            - `cluster`: a column whose rows with one value are dependent.
-            - `better`: "higher" or "lower", to learn a rule for whom to treat.
-            - `learner`, `propensity_model`: a built-in model's name, or a scikit-learn-style model of your own.
-            - `seed`, `threads`, `progress`.
 
     Returns:
         The table, with `ite_lower` and `ite_upper` among its columns, and the summary.
@@ -49,13 +44,14 @@ def analyze(study: Frame | Path, *, treatment: str, outcome: str, **keywords: An
     return result
 
 
+@takes(Fit)
 def fit(
     study: Frame | Path,
     *,
-    treatment: str | None = None,
-    outcome: str,
+    treatment: Name | None = None,
+    outcome: Name,
     target: Frame | Path | None = None,
-    **keywords: Any,
+    **keywords: Unpack[Fit],
 ) -> Model:
     """Learn and calibrate a model for subjects who have neither outcome yet.
 
@@ -64,10 +60,8 @@ def fit(
         treatment: The column of the treatment. With `no_treatment=True` in its place, the outcome itself is predicted.
         outcome: The column of the outcome.
         target: With `no_treatment`, the covariates of rows like those to come.
-        **keywords: Any flag of `conformal-ite fit`, with `_` for `-`. See `analyze` for the usual ones.
     """
-    keywords = {"treatment": treatment, "outcome": outcome, **keywords}
-    call = Call("fit", keywords, STUDY | {"model", "summary", "report"})
+    call = Call("fit", {"treatment": treatment, "outcome": outcome, **keywords}, STUDY | {"model", "summary", "report"})
     if call.own and "model" in call.files:
         raise SettingsError("`model` writes a file that holds no code, so none of your own models; use pickle")
     rows = call.source(study)
@@ -79,15 +73,18 @@ def fit(
     return model
 
 
-def calibrate(held_out: Frame | Path, new: Frame | Path, *, outcome: str, **keywords: Any) -> Calibration:
+@takes(Calibrate)
+def calibrate(
+    held_out: Frame | Path, new: Frame | Path, *, outcome: Name, **keywords: Unpack[Calibrate]
+) -> Calibration:
     """Put intervals or sets around the predictions that some other model made.
 
     Args:
         held_out: Rows with an outcome and predictions, which the other model has never seen.
         new: Rows with predictions only.
         outcome: The column of the outcome.
-        **keywords: Any flag of `conformal-ite calibrate`. Name the predictions' columns in `estimate` and perhaps
-            `spread`, or in `lower` and `upper`, or in `probabilities`.
+        **keywords: Name the predictions in `estimate` and perhaps `spread`,
+            or in `lower` and `upper`, or in `probabilities`.
     """
     call = Call("calibrate", {"outcome": outcome, **keywords}, STUDY | FILES | {"model"})
     rows = call.source(new)
@@ -100,13 +97,13 @@ def calibrate(held_out: Frame | Path, new: Frame | Path, *, outcome: str, **keyw
     return result
 
 
-def simulate(scenario: str | None = None, *, like: Frame | Path | None = None, **keywords: Any) -> Result:
+@takes(Simulate)
+def simulate(scenario: str | None = None, *, like: Frame | Path | None = None, **keywords: Unpack[Simulate]) -> Result:
     """Repeat a study whose truth is known, and report coverage and width by method.
 
     Args:
         scenario: How the studies are drawn.
         like: A study to imitate in place of a scenario. Describe it with `treatment`, `outcome` and so on.
-        **keywords: Any flag of `conformal-ite simulate`, such as `methods`, `reps` or `rows`.
     """
     if like is not None and scenario is not None:
         raise SettingsError("`like` and `scenario` are both given; give one")
@@ -120,22 +117,26 @@ def simulate(scenario: str | None = None, *, like: Frame | Path | None = None, *
 
 
 @overload
-def generate(scenario: str | None = None, *, truth: Literal[True], **keywords: Any) -> tuple[Frame, Frame]: ...
+def generate(
+    scenario: str | None = None, *, truth: Literal[True], **keywords: Unpack[Generate]
+) -> tuple[Frame, Frame]: ...
 @overload
-def generate(scenario: str | None = None, *, truth: Literal[False] | Path | None = None, **keywords: Any) -> Frame: ...
-def generate(scenario: str | None = None, *, truth: bool | Path | None = None, **keywords: Any) -> Any:
+def generate(
+    scenario: str | None = None, *, truth: Literal[False] | Path | None = None, **keywords: Unpack[Generate]
+) -> Frame: ...
+@takes(Generate)
+def generate(scenario: str | None = None, *, truth: bool | Path | None = None, **keywords: Unpack[Generate]) -> Any:
     """Draw one synthetic study, with covariates, `treatment` and `outcome`.
 
     Args:
         scenario: How it is drawn.
         truth: True to return each subject's `propensity`, `y0`, `y1` and `ite` too, or a file to write them to.
-        **keywords: Any flag of `conformal-ite generate`, such as `rows` or `seed`.
 
     Returns:
         The study or, with `truth=True`, the study and its truth: frames of pandas, or else of polars or Arrow.
     """
-    keywords = {"scenario": scenario, "truth": None if isinstance(truth, bool) else truth, **keywords}
-    call = Call("generate", keywords, {"scenario", "rows", "dim", "noise_correlation", "seed", "output", "truth"})
+    given = {"scenario": scenario, "truth": None if isinstance(truth, bool) else truth, **keywords}
+    call = Call("generate", given, {"scenario", "rows", "dim", "noise_correlation", "seed", "output", "truth"})
     with call.request() as request:
         study, hidden = _native.generate(request)
     for name, path in call.files.items():

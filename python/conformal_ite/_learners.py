@@ -13,6 +13,7 @@ import numpy as np
 
 from ._covariates import Column, Named, Numbers, Numeric, Original, Positional, key
 from ._errors import DataError, SettingsError
+from ._frames import Source
 from ._own import AsFrame, Prefit, Quantiles
 
 _READ_NAMES = ("ColumnTransformer", "FunctionTransformer", "Encoder", "Vectorizer")
@@ -46,10 +47,42 @@ def _takes_gaps(model: Any) -> bool:
 
 
 def _is_classifier(model: Any) -> bool:
-    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
-        return True
     has_tags = hasattr(model, "__sklearn_tags__") and hasattr(model, "get_params")
-    return has_tags and model.__sklearn_tags__().estimator_type == "classifier"
+    if has_tags and (kind := model.__sklearn_tags__().estimator_type) in ("classifier", "regressor"):
+        return bool(kind == "classifier")
+    return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+
+
+def _feature_names(model: Any) -> list[str]:
+    """Those of a fitted model, wherever its library keeps them."""
+    for attribute in "feature_names_in_", "feature_name", "feature_names", "feature_names_":
+        names = getattr(model, attribute, None)
+        if names is not None and not isinstance(names, str):
+            names = [str(name) for name in (names() if callable(names) else names)]
+            # LightGBM and CatBoost make up names for an array's columns.
+            made_up = [f"Column_{j}" for j in range(len(names))], [str(j) for j in range(len(names))]
+            return [] if names in made_up else names
+    return []
+
+
+def _keep_whole(model: Any, y: Any, clusters: Sequence[int]) -> None:
+    """Give the outermost `cv` of a search or a stack folds that keep the clusters whole."""
+    if hasattr(model, "steps"):
+        return _keep_whole(model.steps[-1][1], y, clusters)
+    cv = _parameters(model).get("cv", "")
+    if not (clusters and (cv is None or isinstance(cv, int) or hasattr(cv, "get_n_splits"))) and "Group" not in repr(
+        cv
+    ):
+        return None
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
+    groups = np.asarray(clusters or range(len(y)))
+    if "Group" not in repr(cv):
+        folds = min(cv.get_n_splits(y, y) if hasattr(cv, "get_n_splits") else cv or 5, len(set(clusters)), 10)
+        if folds < 2:
+            return None
+        cv = (StratifiedGroupKFold if _is_classifier(model) else GroupKFold)(folds)
+    model.set_params(cv=list(cv.split(y, y, groups)))
 
 
 def _name(model: Any) -> str:
@@ -146,12 +179,13 @@ class _Classifier(_Fitted):
 
 
 class Adapter:
-    """The model that was given as `keyword`. `table` is the study in Arrow, unless that is a file."""
+    """The model that was given as `keyword`."""
 
-    def __init__(self, keyword: str, given: Any, table: Any, settings: Mapping[str, Any]) -> None:
+    def __init__(self, keyword: str, given: Any, study: Source, settings: Mapping[str, Any]) -> None:
         if type(given).__name__ == "FrozenEstimator":
             given = Prefit(given.estimator)
-        self._keyword, self._given, self._table, self._treatment = keyword, given, table, settings.get("treatment")
+        self._keyword, self._given, self._treatment = keyword, given, settings.get("treatment")
+        self._study, self._table = study, study.arrow()
         self.is_prefit = isinstance(given, Prefit)
         models = given.models if self.is_prefit else [given]
         for model in models:
@@ -169,8 +203,8 @@ class Adapter:
 
     def _check(self, given: Any) -> None:
         keyword, is_propensity = self._keyword, self._keyword == "propensity_model"
-        if is_propensity and isinstance(given, Quantiles):
-            raise SettingsError("Quantiles has no meaning for `propensity_model`")
+        if keyword != "learner" and isinstance(given, Quantiles):
+            raise SettingsError(f"Quantiles has no meaning for `{keyword}`")
         for model in map(_bare, _members(given)):
             if isinstance(model, type):
                 raise SettingsError(f"`{keyword}` is the class {model.__name__}; pass an instance: {model.__name__}()")
@@ -178,25 +212,41 @@ class Adapter:
                 raise SettingsError(f"`{keyword}` must be nested as Prefit(Quantiles(AsFrame(model), ...))")
             predicts = hasattr(model, "predict") or hasattr(model, "predict_proba")
             if not predicts or not (self.is_prefit or hasattr(model, "fit")):
-                kinds = "a name, or a model with the methods fit and predict"
+                kinds = "a name, or " * (keyword != "effect_model") + "a model with the methods fit and predict"
                 raise SettingsError(f"`{keyword}` must be {kinds}, not {type(model).__name__}")
+            if keyword == "effect_model" and _is_classifier(model):
+                raise SettingsError(f"`effect_model` must be a regressor, but {_name(model)} is a classifier")
             if is_propensity and _is_classifier(model) and not hasattr(model, "predict_proba"):
                 remedy = "wrap it in CalibratedClassifierCV"
                 raise SettingsError(f"`{keyword}` must give chances, but {_name(model)} has no predict_proba; {remedy}")
 
-    def fit(self, task_json: str, x_bytes: bytes, y_bytes: bytes, count: int, seed: int) -> _Fitted:
+    def fit(
+        self, task_json: str, x_bytes: bytes, y_bytes: bytes, count: int, seed: int, clusters: list[int]
+    ) -> _Fitted:
         """Learn a continuous outcome or, unless `count` is 0, that many labels."""
         task, y = json.loads(task_json), np.frombuffer(y_bytes).copy()
         x = _matrix(x_bytes, len(y))
         given = self._of_arm(task["arm"]) if self.is_prefit else self._given
         members = _members(given)
 
-        def learn(member: Any, y: Any) -> _Learned:
+        def attempt(member: Any, y: Any, present: Callable[[Numbers], Any]) -> _Learned:
             if self.is_prefit:
-                return _Learned(_bare(member), self._as_fitted(member, task))
-            learned = _Learned(_fresh(_bare(member), seed), self._presenter(member, task, x))
-            learned.model.fit(learned.present(x), y)
-            return learned
+                if isinstance(present, Named) and hasattr(_bare(member), "predict"):
+                    _bare(member).predict(present(x[:1]))
+                return _Learned(_bare(member), present)
+            model = _fresh(_bare(member), seed)
+            _keep_whole(model, y, clusters)
+            model.fit(present(x), y)
+            return _Learned(model, present)
+
+        def learn(member: Any, y: Any) -> _Learned:
+            present = self._as_fitted(member, task) if self.is_prefit else self._presenter(member, task, x)
+            try:
+                return attempt(member, y, present)
+            except (TypeError, ValueError):
+                if not isinstance(present, Named):
+                    raise
+            return attempt(member, y, present.with_categories())
 
         is_classifier = any(_is_classifier(_bare(member)) for member in members)
         if count == 0:
@@ -245,7 +295,8 @@ class Adapter:
 
     @cached_property
     def _originals(self) -> dict[str, Original]:
-        return {name.strip(): Original.of(name, self._table.column(j)) for j, name in enumerate(self._names)}
+        columns = enumerate(self._names)
+        return {name.strip(): Original.of(name, self._table.column(j), self._study.dtype(j)) for j, name in columns}
 
     def _order(self, task: dict[str, Any]) -> list[int]:
         """The library's covariates in the order of the user's frame."""
@@ -273,9 +324,7 @@ class Adapter:
     def _as_fitted(self, member: Any, task: dict[str, Any]) -> Callable[[Numbers], Any]:
         """The columns that a prefit model names or, if it names none, all covariates."""
         model, columns = _bare(member), self._columns(task)
-        names = [str(name) for name in getattr(model, "feature_names_in_", [])]
-        # LightGBM makes up names for an array's columns, and replaces the spaces in real ones.
-        if not names or names == [f"Column_{j}" for j in range(len(names))]:
+        if not (names := _feature_names(model)):
             if (wanted := getattr(model, "n_features_in_", len(columns))) != len(columns):
                 found = f"the study has {len(columns)} covariates; choose them with `covariates`"
                 raise SettingsError(f"`{self._keyword}` was fitted on {wanted} unnamed columns, but {found}")
@@ -285,6 +334,7 @@ class Adapter:
             values = original.values if original else []
             place = _find(label, values)
             columns.append(Column(self._treatment, None, constant=key(label) if place is None else values[place]))
+        # LightGBM replaces the spaces in names.
         known = {spelled: column for column in columns for spelled in (column.name.replace(" ", "_"), column.name)}
         for name in names:
             if name not in known:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._call import FILES, NEW_ROWS, Call
 from ._frames import Frame, Path
+from ._keywords import Predict, takes
 from ._results import Reported, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Model(Reported):
@@ -30,19 +34,20 @@ class Model(Reported):
         """The columns that new rows must have."""
         return self._model.columns()
 
-    def predict(self, new: Frame | Path, **keywords: Any) -> Frame:
+    @takes(Predict)
+    def predict(self, new: Frame | Path, **keywords: Unpack[Predict]) -> Frame:
         """Give each new row its intervals or sets.
 
         Args:
             new: The rows. Columns are matched by name, and extra ones are ignored.
-            **keywords: The flags of `conformal-ite predict`, such as `id`, `keep`, or another `alpha`.
 
         Returns:
             A frame of the kind of `new`. For its summary too, use `apply`.
         """
         return self.apply(new, **keywords).table
 
-    def apply(self, new: Frame | Path, **keywords: Any) -> Result:
+    @takes(Predict)
+    def apply(self, new: Frame | Path, **keywords: Unpack[Predict]) -> Result:
         """Do as `predict` does, and return the table together with its summary and report."""
         call = Call("Model.predict", keywords, NEW_ROWS | FILES)
         rows = call.source(new)

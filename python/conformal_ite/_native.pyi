@@ -12,6 +12,7 @@ class Request:
         keywords: str,
         learner: object | None,
         propensity_model: object | None,
+        effect_model: object | None,
         threads: int,
         progress: Callable[[str, int, int], object] | None,
     ) -> None: ...

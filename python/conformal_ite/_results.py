@@ -11,7 +11,10 @@ from functools import cached_property
 from typing import Any
 
 from . import _native
+from ._errors import SettingsError
 from ._frames import Frame, Path
+
+_OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".eps", ".ps", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".emf")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,9 @@ class Figure:
     svg: str = field(repr=False)
 
     def save(self, path: Path) -> None:
-        """Write the figure as an SVG file."""
+        """Write the figure as an SVG file. The name of another format is refused."""
+        if (suffix := pathlib.Path(path).suffix.lower()) in _OTHER_FORMATS:
+            raise SettingsError(f"a figure is saved as .svg, and not as {suffix}")
         pathlib.Path(path).write_text(self.svg, encoding="utf-8")
 
     def _repr_svg_(self) -> str:

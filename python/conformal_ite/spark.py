@@ -12,8 +12,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import Column, DataFrame, functions
-from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from . import _frames, _native
 from ._call import NEW_ROWS, STUDY, Call
@@ -36,7 +35,7 @@ def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
     """Give each row of a Spark frame its intervals or sets, as `Model.predict` does. The work is lazy.
 
     Args:
-        model: The model, which is broadcast to the executors.
+        model: The model, which is sent to the executors.
         frame: The new rows.
         **keywords: Those of `Model.predict`. Spark's rows have no order, so without `id` and `keep` the result keeps
             all the frame's columns. `threads` is for each task, and is 1 by default.
@@ -99,7 +98,7 @@ def analyze(
         units = _column(frame, "cluster", clusters)
         draw = functions.when(units.isNull(), draw).otherwise(functions.xxhash64(_spelled(units), seed))
     is_sampled = draw <= _last_draw(frame, draw, rows, int(sample_size))
-    sample = _frames.numbered(frame.where(is_sampled).orderBy(ids).toArrow())
+    sample = _frames.numbered(_collected(frame.where(is_sampled).orderBy(ids)))
 
     note = (
         f"the summary's figures, checks and warnings come from a random sample of {sample.num_rows:,} of the "
@@ -115,7 +114,7 @@ def analyze(
         with Call("spark.analyze", settings, STUDY).request() as request:
             return pa.table(imputer.analyze(rows, request)[0])
 
-    sampled = frame.sparkSession.createDataFrame(_unnumbered(table), schema)
+    sampled = frame.sparkSession.createDataFrame(_by_place(table), _schema_by_place(schema)).toDF(*schema.names)
     others = _map(frame.where(~is_sampled), imputer, run, schema)
     result = SampledResult(sampled.union(others), findings, call.text)
     result.summary["sample"] = {"rows": sample.num_rows, "of_rows": rows, "note": note_if_partial}
@@ -158,11 +157,26 @@ def _last_draw(frame: DataFrame, draw: Column, rows: int, size: int) -> int:
 
 
 def _no_rows(frame: DataFrame) -> Any:
-    return _frames.numbered(to_arrow_schema(frame.schema, timezone="UTC").empty_table())
+    return _frames.numbered(_collected(frame.limit(0)))
 
 
-def _unnumbered(table: Any) -> Any:
-    return pa.Table.from_arrays(table.columns, names=table.column_names)
+def _places(count: int) -> list[str]:
+    """Names for columns on their way through Arrow, where Spark would misread a dot."""
+    return [f"c{j}" for j in range(count)]
+
+
+def _collected(frame: DataFrame) -> Any:
+    return frame.toDF(*_places(len(frame.columns))).toArrow().rename_columns(frame.columns)
+
+
+def _by_place(table: Any) -> Any:
+    return pa.Table.from_arrays(table.columns, names=_places(table.num_columns))
+
+
+def _schema_by_place(schema: StructType) -> StructType:
+    return StructType(
+        [StructField(name, field.dataType) for name, field in zip(_places(len(schema)), schema, strict=True)]
+    )
 
 
 def _schema(result: Any, frame: DataFrame) -> StructType:
@@ -171,7 +185,7 @@ def _schema(result: Any, frame: DataFrame) -> StructType:
     def kind(field: Any) -> Any:
         if _frames.is_copy(field):
             return frame.schema[int(field.metadata[_frames.POSITION])].dataType
-        return from_arrow_type(field.type)
+        return {pa.float64(): DoubleType, pa.int64(): LongType, pa.string(): StringType}[field.type]()
 
     return StructType([StructField(field.name, kind(field)) for field in result.schema])
 
@@ -179,15 +193,15 @@ def _schema(result: Any, frame: DataFrame) -> StructType:
 def _map(
     frame: DataFrame, learned: _native.Model | _native.Imputer, run: Callable[[Any, Any], Any], schema: StructType
 ) -> DataFrame:
-    """Broadcast what was learned, and have `run` apply it to each of the frame's Arrow batches."""
-    # Spark would use the plain pickler, which cannot send a class that was defined in a notebook.
-    shared = frame.sparkSession.sparkContext.broadcast(cloudpickle.dumps(learned.pack()))
+    """Send what was learned, and have `run` apply it to each of the frame's Arrow batches."""
+    # Spark Connect has no broadcast variables. A classic session broadcasts a large function by itself.
+    packed, names = cloudpickle.dumps(learned.pack()), frame.columns
     is_model = isinstance(learned, _native.Model)
 
     def partition(batches: Iterator[Any]) -> Iterator[Any]:
-        learned = (_native.Model if is_model else _native.Imputer).unpack(*pickle.loads(shared.value))
+        learned = (_native.Model if is_model else _native.Imputer).unpack(*pickle.loads(packed))
         for batch in batches:
             if batch.num_rows:
-                yield from _unnumbered(run(learned, batch)).to_batches()
+                yield from _by_place(run(learned, pa.Table.from_arrays(batch.columns, names=names))).to_batches()
 
-    return frame.mapInArrow(partition, schema)
+    return frame.toDF(*_places(len(names))).mapInArrow(partition, _schema_by_place(schema)).toDF(*schema.names)

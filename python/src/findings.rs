@@ -3,6 +3,8 @@
 use conformal_ite::binding;
 use pyo3::prelude::*;
 
+use crate::work::apart;
+
 #[pyclass(frozen)]
 pub struct Findings(pub binding::Findings);
 
@@ -17,10 +19,10 @@ impl Findings {
     }
 
     fn html(&self, py: Python, call: &str) -> String {
-        py.detach(|| self.0.html(call))
+        apart(py, || self.0.html(call))
     }
 
     fn figures(&self, py: Python) -> Vec<(String, String)> {
-        py.detach(|| self.0.figures())
+        apart(py, || self.0.figures())
     }
 }

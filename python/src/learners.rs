@@ -8,7 +8,7 @@ use conformal_ite::{Error, Fitted, Learner, Quantity, Result, Score, Task};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::work::ask_python;
+use crate::work::{apart, ask_python};
 
 type Shared = Arc<Py<PyAny>>;
 
@@ -24,6 +24,8 @@ pub struct OwnLearner {
     has_quantiles: bool,
     /// As JSON.
     task: Arc<str>,
+    /// Of each training row, or empty.
+    clusters: Vec<usize>,
 }
 
 impl OwnLearner {
@@ -34,13 +36,15 @@ impl OwnLearner {
             has_quantiles: adapter.getattr("has_quantiles")?.extract()?,
             adapter: Arc::new(adapter.unbind()),
             task: "".into(),
+            clusters: Vec::new(),
         })
     }
 
     /// `labels` is 0 for a continuous outcome.
     fn learn(&self, x: ArrayView2<f64>, y: Vec<u8>, labels: usize, seed: u64) -> Result<Box<dyn Fitted>> {
         let (adapter, task, x) = (self.adapter.clone(), self.task.clone(), bytes(x.iter().copied()));
-        let fitted = ask_python(move |py| adapter.call_method1(py, "fit", (&*task, x, y, labels, seed)))?;
+        let clusters = self.clusters.clone();
+        let fitted = ask_python(move |py| adapter.call_method1(py, "fit", (&*task, x, y, labels, seed, clusters)))?;
         Ok(Box::new(OwnFitted(Arc::new(fitted))))
     }
 }
@@ -60,6 +64,14 @@ impl Learner for OwnLearner {
 
     fn for_task(&self, task: &Task) -> Option<Arc<dyn Learner>> {
         Some(Arc::new(Self { task: serde_json::to_string(task).expect("a task is plain data").into(), ..self.clone() }))
+    }
+
+    fn for_clusters(&self, clusters: &[usize]) -> Option<Arc<dyn Learner>> {
+        Some(Arc::new(Self { clusters: clusters.into(), ..self.clone() }))
+    }
+
+    fn learns_means(&self) -> bool {
+        !self.has_quantiles
     }
 
     fn is_prefit(&self) -> bool {
@@ -136,7 +148,7 @@ impl Fitted for OwnFitted {
 pub type Packed = (Vec<u8>, Vec<Py<PyAny>>);
 
 pub fn pack(py: Python, to_bytes: impl FnOnce() -> Result<Vec<u8>> + Send) -> Result<Packed> {
-    let (bytes, found) = (py.detach(to_bytes), FOUND.take());
+    let (bytes, found) = apart(py, || (to_bytes(), FOUND.take()));
     Ok((bytes?, found.iter().map(|model| model.clone_ref(py)).collect()))
 }
 

@@ -11,6 +11,7 @@ use crate::jobs::{Answer, answer};
 use crate::learners::{Packed, pack, reviver};
 use crate::request::Request;
 use crate::tables::Input;
+use crate::work::apart;
 
 #[pyclass(frozen)]
 pub struct Model(pub Arc<conformal_ite::Model>);
@@ -37,23 +38,23 @@ impl Model {
 
     #[staticmethod]
     fn unpack(py: Python, bytes: &[u8], learners: Vec<Py<PyAny>>) -> PyResult<Self> {
-        let model = py.detach(|| conformal_ite::Model::from_bytes_with(bytes, reviver(learners)));
+        let model = apart(py, || conformal_ite::Model::from_bytes_with(bytes, reviver(learners)));
         Ok(Self(model.map_err(exception)?.into()))
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
         if !self.pack(py)?.1.is_empty() {
             return Err(SettingsError::new_err(
-                "a model file holds no code, so it cannot hold your own `learner` or `propensity_model`; \
+                "a model file holds no code, so it cannot hold your own `learner`, `propensity_model` or `effect_model`; \
                  use pickle or joblib for this model",
             ));
         }
-        py.detach(|| self.0.save(path)).map_err(exception)
+        apart(py, || self.0.save(path)).map_err(exception)
     }
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        Ok(Self(py.detach(|| conformal_ite::Model::load(path)).map_err(exception)?.into()))
+        Ok(Self(apart(py, || conformal_ite::Model::load(path)).map_err(exception)?.into()))
     }
 }
 
@@ -73,7 +74,7 @@ impl Imputer {
 
     #[staticmethod]
     fn unpack(py: Python, bytes: &[u8], learners: Vec<Py<PyAny>>) -> PyResult<Self> {
-        let imputer = py.detach(|| conformal_ite::Imputer::from_bytes(bytes, reviver(learners)));
+        let imputer = apart(py, || conformal_ite::Imputer::from_bytes(bytes, reviver(learners)));
         Ok(Self(imputer.map_err(exception)?.into()))
     }
 }

@@ -28,6 +28,7 @@ impl Request {
         keywords: &str,
         learner: Option<Bound<PyAny>>,
         propensity_model: Option<Bound<PyAny>>,
+        effect_model: Option<Bound<PyAny>>,
         threads: usize,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
@@ -35,6 +36,7 @@ impl Request {
         let mut request = binding::Request::parse(keywords).map_err(exception)?;
         request.settings.custom_learner = learner.map(own).transpose()?;
         request.settings.custom_propensity = propensity_model.map(own).transpose()?;
+        request.settings.custom_effect = effect_model.map(own).transpose()?;
         Ok(Self { request, runner: Runner { threads, listener: progress } })
     }
 }

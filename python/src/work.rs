@@ -39,6 +39,11 @@ pub fn ask_python<T: Send + 'static>(errand: impl FnOnce(Python) -> PyResult<T> 
     answer.recv().map_err(|_| Error::Cancelled)
 }
 
+/// Does short work without the interpreter's lock, and without rayon's global pool, which a forked process finds dead.
+pub fn apart<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> T {
+    py.detach(|| rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread can be started").install(work))
+}
+
 #[derive(Default)]
 pub struct Runner {
     /// 0 for all cores.

@@ -67,6 +67,8 @@ def session(tmp_path_factory):
         "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    # With CONNECT set, the same tests run through a Spark Connect server on this machine.
+    start = SparkSession.builder.remote if os.environ.get("CONNECT") else SparkSession.builder.master
+    session = start("local[2]").config(map=settings).getOrCreate()
     yield session
     session.stop()

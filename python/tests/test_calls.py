@@ -1,6 +1,7 @@
 """The functions: their keywords, results, files, errors and warnings."""
 
 import copy
+import inspect
 import json
 import pickle
 import re
@@ -28,6 +29,10 @@ def test_every_flag_is_a_keyword(name, study):
     }[name]
     flags = set(re.findall(r"^ +(?:-\w, )?--([a-z-]+)", command(name, "--help").stdout, re.MULTILINE)) - {"help"}
     assert len(flags) > 8
+    function = getattr(model if name == "predict" else ci, name)
+    spelled = {word for word, own in inspect.signature(function).parameters.items() if own.kind == own.KEYWORD_ONLY}
+    assert spelled - {"progress", "effect_model"} == {flag.replace("-", "_") for flag in flags} - {"scenario"}
+    assert all(f"    {word}: " in function.__doc__ for word in spelled)
     for flag in flags:
         # Names are checked in order, so the one that no call has is reached only if the flag's was accepted.
         with pytest.raises(ci.SettingsError, match="has no keyword `unheard_of`"):

@@ -118,3 +118,13 @@ def test_what_cannot_work_is_refused(large):
         spark.analyze(study, **QUICK, id="id")
     with pytest.raises(TypeError, match=r"spark\.analyze"):
         ci.analyze(frame, **QUICK)
+
+
+def test_names_may_have_dots_and_spaces(large):
+    study, _, frame = large
+    names = {"x1": "lab.value", "x2": "body mass", "id": "row.id"}
+    renamed = frame.where("id < 900").toDF(*(names.get(name, name) for name in frame.columns))
+    model = ci.fit(study[:500].rename(columns=names), **QUICK, id="row.id")
+    assert spark.predict(model, renamed).where("`lab.value` is not null and ite_lower < ite_upper").count() == 900
+    table = spark.analyze(renamed, **QUICK, id="row.id", keep="lab.value", sample_size=400).table
+    assert table.where("`row.id` >= 0 and `lab.value` is not null and ite_lower < ite_upper").count() == 900

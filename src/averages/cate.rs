@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::Context;
-use super::means::{Means, Stack, cross_fit, learn};
+use super::means::{Means, Method, Stack, cross_fit, learn};
 use super::ranking::Ranking;
 use super::scores::Scores;
 use super::smooth::{Sample, Smooth};
@@ -71,13 +71,16 @@ impl Blend {
         self.level + self.means * means + self.regression * regression + self.centres * centres + self.smooth * smooth
     }
 
-    /// From the rows that `learns` accepts. The default is one effect for all.
+    /// From the rows that `learns` accepts. The default is one effect for all, and a user's model of the effect stands alone.
     fn fit(
         scores: &Scores,
         sample: &Sample,
         learns: impl Fn(usize) -> bool,
         of_row: impl Fn(usize) -> Candidates,
     ) -> Self {
+        if scores.context.settings.custom_effect.is_some() {
+            return Self { level: 0.0, means: 0.0, regression: 1.0, centres: 0.0, smooth: 0.0 };
+        }
         let places: Vec<usize> = (0..sample.rows.len()).filter(|&k| learns(sample.rows[k])).collect();
         let root = |k: usize| sample.dosed[k].weight.sqrt();
         let doses: Vec<f64> = places.iter().map(|&k| root(k) * sample.dosed[k].dose).collect();
@@ -115,7 +118,16 @@ pub(super) fn fit(scores: &Scores, sample: &Sample) -> Result<Fitted> {
     let Scores { context: Context { settings, weights, .. }, cohort, means, pair, .. } = *scores;
     let seed = settings.seed_for("cate").nth(pair[1]);
     let (regression, smooth) = rayon::join(
-        || cross_fit(cohort, means.plan, &means.splits, &scores.effects, |row| scores.includes(row), seed),
+        || {
+            cross_fit(
+                cohort,
+                &Method::of_effect(scores.context, means.plan, pair[1]),
+                &means.splits,
+                &scores.effects,
+                |row| scores.includes(row),
+                seed,
+            )
+        },
         || Smooth::fit(scores, sample),
     );
     let (regression, (smooth, smoothed)) = (regression?, smooth?);
@@ -156,9 +168,12 @@ impl ExpectedModel {
         let shuffled = cohort.sampler().shuffled(&weights.enrolled, seed);
         let of_arm = |arm: usize| {
             let rows = shuffled.iter().copied().filter(|&row| cohort.reasons[row].is_none() && study.arm(row) == arm);
-            Ok((learn(cohort, plan, &means.targets, rows, seed.nth(arm))?, means.stacks[arm]))
+            Ok((
+                learn(cohort, &Method::of_outcome(context, plan, arm), &means.targets, rows, seed.nth(arm))?,
+                means.stacks[arm],
+            ))
         };
-        let of_comparison = |(blend, _, scores): &(Blend, Smooth, Vec<f64>)| {
+        let of_comparison = |(place, (blend, _, scores)): (usize, &(Blend, Smooth, Vec<f64>))| {
             if blend.regression < 0.02 {
                 let average = mean(scores.iter().copied().filter(|score| !score.is_nan()));
                 return Ok((
@@ -168,7 +183,7 @@ impl ExpectedModel {
             }
             let model = learn(
                 cohort,
-                plan,
+                &Method::of_effect(context, plan, place + 1),
                 scores,
                 shuffled.iter().copied().filter(|&row| !scores[row].is_nan()),
                 seed.child("effect"),
@@ -177,7 +192,7 @@ impl ExpectedModel {
         };
         let (arms, effects): (Result<_>, Result<_>) = rayon::join(
             || (0..study.arm_count()).into_par_iter().map(of_arm).collect(),
-            || blends.par_iter().map(of_comparison).collect(),
+            || blends.par_iter().enumerate().map(of_comparison).collect(),
         );
         Ok(Self {
             means: arms?,
@@ -195,21 +210,21 @@ impl ExpectedModel {
         treated: usize,
         range: Interval,
         given: &[([f64; 2], f64)],
-    ) -> Vec<Expected> {
+    ) -> Result<Vec<Expected>> {
         let (blend, regression) = &self.effects[treated - 1];
         let smooth = self.smooths.get(treated - 1);
-        let fits = x.in_batches(rows, |x| {
+        let fits = x.try_in_batches(rows, |x| {
             let smooth = smooth.map_or_else(|| vec![0.0; x.rows], |model| model.predict(x));
-            let [control, treated] = [0, treated].map(|arm| self.means[arm].0.predict(x));
-            let regression = regression.as_ref().map_or_else(|| vec![0.0; x.rows], |model| model.predict(x));
-            (0..x.rows).map(|row| ([control[row], treated[row]], regression[row], smooth[row])).collect()
-        });
+            let (control, treated) = (self.means[0].0.means(x)?, self.means[treated].0.means(x)?);
+            let regression = regression.as_ref().map_or_else(|| Ok(vec![0.0; x.rows]), |model| model.means(x))?;
+            Ok((0..x.rows).map(|row| ([control[row], treated[row]], regression[row], smooth[row])).collect())
+        })?;
         let expected = |(k, (fits, regression, smooth)): (usize, ([f64; 2], f64, f64))| {
             let (centres, e) = given[k];
             let means = [0, 1].map(|side| range.clamp(self.means[side * treated].1.apply(fits[side], centres[side])));
             let centres = if self.has_centres { centres } else { [f64::NAN; 2] };
             Expected::new(means, blend.apply(candidates(means, regression, centres, smooth)), e, range)
         };
-        fits.into_iter().enumerate().map(expected).collect()
+        Ok(fits.into_iter().enumerate().map(expected).collect())
     }
 }

@@ -22,7 +22,7 @@ const SHARES: [f64; 3] = [0.6, 0.3, 0.1];
 
 /// The p-value against one expected effect for all, and each covariate's own. Most of the level goes to the two tests
 /// that need no split, so that the seed seldom matters.
-pub(super) fn test(scores: &Scores, sample: &Sample) -> Result<Option<(f64, Vec<(usize, f64)>)>> {
+pub(super) fn test(scores: &Scores, sample: &Sample) -> Result<Option<Ties>> {
     if scores.cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < limits::FEWEST_TO_TEST {
         return Ok(None);
     }
@@ -32,7 +32,7 @@ pub(super) fn test(scores: &Scores, sample: &Sample) -> Result<Option<(f64, Vec<
         || learned(scores, sample, &terms),
     );
     let tests = [joint, drivers.first().map_or(1.0, |driver| driver.1), learned?];
-    Ok(Some((tests.into_iter().zip(SHARES).map(|(p, share)| p / share).fold(1.0, f64::min), drivers)))
+    Ok(Some(Ties { joint: tests.into_iter().zip(SHARES).map(|(p, share)| p / share).fold(1.0, f64::min), drivers }))
 }
 
 /// By sequential folds (Wager 2024): each fold tests a ranking learned from the folds before it, so the folds'
@@ -56,11 +56,7 @@ fn learned(scores: &Scores, sample: &Sample, terms: &[Term]) -> Result<f64> {
     Ok(normal_cdf(-statistics.iter().sum::<f64>() / ((FOLDS - 1) as f64).sqrt()))
 }
 
-pub(super) fn describe(
-    scores: &Scores,
-    (p_value, drivers): (f64, Vec<(usize, f64)>),
-    ranking: &Ranking,
-) -> Heterogeneity {
+pub(super) fn describe(scores: &Scores, Ties { joint: p_value, drivers }: Ties, ranking: &Ranking) -> Heterogeneity {
     let (cohort, context) = (scores.cohort, scores.context);
     let driver = |(rank, (column, p_value)): (usize, (usize, f64))| {
         let field = &cohort.schema.fields[column];

@@ -1,9 +1,10 @@
 //! Each arm's mean outcome at every subject's covariates, from models that did not see the subject.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::Context;
-use crate::Result;
 use crate::conformal::Interval;
 use crate::learn::{MeanModel, Training, stack};
 use crate::plan::{MeanPlan, limits};
@@ -12,6 +13,7 @@ use crate::sampler::Fold;
 use crate::seed::Seed;
 use crate::stats::{gather, mean};
 use crate::study::Cohort;
+use crate::{Learner, OutcomeType, Result};
 
 /// How far a mean is moved towards the centre of the intervals' own model, which is often the more accurate of the
 /// two but is no mean. `shift` takes back what that does to the level.
@@ -25,6 +27,26 @@ impl Stack {
     /// `centre` is NaN where there is none.
     pub fn apply(self, mean: f64, centre: f64) -> f64 {
         if centre.is_nan() { mean } else { mean + self.share * (centre - mean) + self.shift }
+    }
+}
+
+/// How one kind of mean is learned.
+#[derive(Clone)]
+pub(super) struct Method {
+    pub plan: MeanPlan,
+    /// A user's learner, and whether it is to learn an event's chance.
+    own: Option<(Arc<dyn Learner>, bool)>,
+}
+
+impl Method {
+    pub fn of_effect(Context { study, settings, .. }: Context, plan: MeanPlan, treated: usize) -> Self {
+        let task = study.cohort.schema.task(Some((treated, &study.arms.labels[treated])), &[]);
+        Self { plan, own: settings.for_task(&task).custom_effect.map(|own| (own, false)) }
+    }
+
+    pub fn of_outcome(Context { study, settings, .. }: Context, plan: MeanPlan, arm: usize) -> Self {
+        let own = study.settings_for_arm(settings, arm).custom_learner.filter(|_| plan.is_own);
+        Self { plan, own: own.map(|own| (own, study.cohort.outcome.spec.kind == OutcomeType::Binary)) }
     }
 }
 
@@ -46,13 +68,17 @@ pub(crate) struct Means {
 /// Learns `targets`, which are by row, from shuffled rows.
 pub(super) fn learn(
     cohort: &Cohort,
-    plan: MeanPlan,
+    method: &Method,
     targets: &[f64],
     rows: impl Iterator<Item = usize>,
     seed: Seed,
 ) -> Result<MeanModel> {
     let rows: Vec<usize> = rows.take(limits::MEAN_ROWS).collect();
-    MeanModel::fit(&Training::of(&cohort.x, &rows, cohort.sampler()), &gather(targets, &rows), plan.forest, seed)
+    let (training, y) = (Training::of(&cohort.x, &rows, cohort.sampler()), gather(targets, &rows));
+    match &method.own {
+        Some((learner, is_event)) => MeanModel::own(&**learner, *is_event, &training, &y, seed),
+        None => MeanModel::fit(&training, &y, method.plan.forest, seed),
+    }
 }
 
 /// By row: the mean over the splits of its fold's prediction of `targets`, from the other rows that `trains` accepts.
@@ -61,7 +87,7 @@ pub(super) fn learn(
 /// rows backwards.
 pub(super) fn cross_fit(
     cohort: &Cohort,
-    plan: MeanPlan,
+    method: &Method,
     splits: &[Vec<Fold>],
     targets: &[f64],
     trains: impl Fn(usize) -> bool + Sync,
@@ -70,8 +96,8 @@ pub(super) fn cross_fit(
     let folds: Vec<&Fold> = splits.iter().flatten().collect();
     let common = cohort.x.select(&folds[0].train[..folds[0].train.len().min(256)]);
     let predict = |(k, fold): (usize, &&Fold)| {
-        let model = learn(cohort, plan, targets, fold.train.iter().copied().filter(|&row| trains(row)), seed.nth(k))?;
-        Ok((mean(model.predict(&common)), cohort.x.in_batches(&fold.held_out, |x| model.predict(x))))
+        let model = learn(cohort, method, targets, fold.train.iter().copied().filter(|&row| trains(row)), seed.nth(k))?;
+        Ok((mean(model.means(&common)?), cohort.x.try_in_batches(&fold.held_out, |x| model.means(x))?))
     };
     let fits: Vec<(f64, Vec<f64>)> = folds.par_iter().enumerate().map(predict).collect::<Result<_>>()?;
     let (level, mut values) = (mean(fits.iter().map(|fit| fit.0)), vec![f64::NAN; cohort.x.rows]);
@@ -83,11 +109,15 @@ pub(super) fn cross_fit(
 }
 
 impl Means {
-    /// `predictors` are the arms' models of the same targets, or none.
-    pub fn fit(context: Context, targets: Vec<f64>, range: Interval, predictors: &[Predictor]) -> Result<Self> {
+    /// `predictors` is `None` unless the targets stand for the outcome. It may have the arms' models of them.
+    pub fn fit(context: Context, targets: Vec<f64>, range: Interval, predictors: Option<&[Predictor]>) -> Result<Self> {
         let Context { study, settings, weights, .. } = context;
         let (cohort, seed) = (&study.cohort, settings.seed_for("means"));
-        let plan = MeanPlan::new(cohort.sampler().size(&weights.enrolled));
+        let is_own = predictors.is_some() && settings.custom_learner.as_ref().is_some_and(|own| own.learns_means());
+        let (plan, predictors) = (
+            MeanPlan::new(cohort.sampler().size(&weights.enrolled), is_own),
+            predictors.filter(|_| !is_own).unwrap_or_default(),
+        );
         // The rows without an outcome are strata of their own, so that every fold leaves each arm some with one.
         let (seen, missing): (Vec<usize>, Vec<usize>) =
             weights.enrolled.iter().partition(|&&row| cohort.reasons[row].is_none());
@@ -99,7 +129,9 @@ impl Means {
         let stage = settings.progress.stage("estimating mean outcomes", study.arm_count());
         let of_arm = |(arm, rows): (usize, Vec<usize>)| {
             let is_member = |row: usize| cohort.reasons[row].is_none() && study.arm(row) == arm;
-            let mut values = stage.run(1, || cross_fit(cohort, plan, &splits, &targets, is_member, seed.nth(arm)))?;
+            let mut values = stage.run(1, || {
+                cross_fit(cohort, &Method::of_outcome(context, plan, arm), &splits, &targets, is_member, seed.nth(arm))
+            })?;
             let centres =
                 predictors.get(arm).map(|predictor| predictor.held_out_centres(cohort.rows(&weights.enrolled)));
             let centres = centres.transpose()?.flatten();

@@ -44,17 +44,20 @@ impl Measures {
         };
         let received = context.study.received.as_ref().filter(|_| wants_all);
         let uptake = received
-            .map(|received| Means::fit(context, of_used(&|row| received.took[row].into()), SHARES, &[]))
+            .map(|received| Means::fit(context, of_used(&|row| received.took[row].into()), SHARES, None))
             .transpose()?;
         let Some(Pseudo { adjusted, plain, completeness }) = pseudo else {
-            let means = Means::fit(context, of_used(&|row| cohort.outcome.values[row]), spec.range, predictors)?;
+            let means = Means::fit(context, of_used(&|row| cohort.outcome.values[row]), spec.range, Some(predictors))?;
             let outcome = Measure { means, plain: Vec::new() };
             return Ok(Self { outcome, risks: Vec::new(), uptake, completeness: Vec::new() });
         };
         // The intervals' models saw the complete rows only, so their centres are no help.
         let measure = |j: usize| {
             let [targets, plain] = [&adjusted, &plain].map(|rows| rows.iter().map(|row| row[j]).collect());
-            Ok(Measure { means: Means::fit(context, targets, if j == 0 { spec.range } else { SHARES }, &[])?, plain })
+            Ok(Measure {
+                means: Means::fit(context, targets, if j == 0 { spec.range } else { SHARES }, (j == 0).then_some(&[]))?,
+                plain,
+            })
         };
         let count = if wants_all { 2 + usize::from(spec.has_competing) } else { 1 };
         let mut risks: Vec<Measure> = (0..count).into_par_iter().map(measure).collect::<Result<_>>()?;

@@ -43,8 +43,15 @@ struct Row {
     is_lost: bool,
 }
 
-/// For the rows of a timeline, with their log rates of each ending. G is kept above `floor`.
-fn stand_ins(line: &Timeline, outcome: &Outcome, rows: &[usize], logs: [&[f64]; 3], floor: f64) -> Vec<Row> {
+/// For the rows of a timeline, with their log rates of each ending. G is kept above `floor`, and counts as
+/// near 0 under `least`.
+fn stand_ins(
+    line: &Timeline,
+    outcome: &Outcome,
+    rows: &[usize],
+    logs: [&[f64]; 3],
+    [floor, least]: [f64; 2],
+) -> Vec<Row> {
     let key = |k: usize| logs.map(|logs| logs.get(k).map_or(0, |log| (log / RATE_STEP).round() as i16));
     let rate = |key: i16| (f64::from(key) * RATE_STEP).exp();
     let mut keyed = Vec::from_iter((0..rows.len()).map(|k| (key(k), k)));
@@ -61,6 +68,7 @@ fn stand_ins(line: &Timeline, outcome: &Outcome, rows: &[usize], logs: [&[f64]; 
             let now = [event * line.times[point] + other * horizon, event, other];
             expected[point - 1] = std::array::from_fn(|j| now[j] + (1.0 - leave) * expected[point][j]);
         }
+        let is_lost = (-rates[2] * hazards[2].iter().sum::<f64>()).exp() < least;
         // Before each point: 1/G, and the sum to take off.
         let mut before = vec![(1.0f64, [0.0; 3])];
         for point in 0..points {
@@ -75,7 +83,7 @@ fn stand_ins(line: &Timeline, outcome: &Outcome, rows: &[usize], logs: [&[f64]; 
                 _ => ([outcome.values[rows[k]], entry.has(Ending::Event), entry.has(Ending::Competing)], inverse),
             };
             let measures = std::array::from_fn(|j| own[j] * inverse - sums[j]);
-            (k, Row { measures, completeness, is_lost: before[points].0 >= 1.0 / floor })
+            (k, Row { measures, completeness, is_lost })
         };
         alike.iter().map(of_row).collect::<Vec<_>>()
     };
@@ -115,9 +123,11 @@ impl Pseudo {
                 let last = rows.iter().map(|&row| outcome.end(row)).fold(0.0, f64::max);
                 return Ok(Err(format!("nobody in the {} was followed beyond {}", study.arm_name(arm), number(last))));
             }
-            let plain = stand_ins(&Timeline::new(outcome, rows, weight), outcome, rows, [&[]; 3], 0.0);
+            let plain = stand_ins(&Timeline::new(outcome, rows, weight), outcome, rows, [&[]; 3], [0.0; 2]);
             let logs = [log_rates(line, Ending::Event, &event, rows), log_rates(line, Ending::Competing, &other, rows)];
             let (residuals, mut reason) = (Residuals::new(cohort, Ending::Censored, [(rows, line)]), String::new());
+            // In a small arm a few large weights would cost more than the bias that they take away.
+            let bounds = [followed / ((rows.len() as f64).sqrt() / 6.0).max(1.5), (followed / 10.0).min(0.01)];
             // G sees only what predicts the outcome. A covariate that takes it to 0 must do so beyond any doubt.
             for level in [0.05, 1e-4] {
                 let may_see = |column: &usize| drivers.iter().any(|driver| driver.0 == *column && driver.1 < level);
@@ -131,8 +141,7 @@ impl Pseudo {
                 causes.retain(|cause| cause.1 < 0.05 && settings.censoring_model == CensoringModel::Auto);
                 let scores = if causes.is_empty() { Vec::new() } else { residuals.scores(&seen, seed)? };
                 let censoring = log_rates(line, Ending::Censored, &scores, rows);
-                let found =
-                    stand_ins(line, outcome, rows, [&logs[0], &logs[1], &censoring], (followed / 10.0).min(0.01));
+                let found = stand_ins(line, outcome, rows, [&logs[0], &logs[1], &censoring], bounds);
                 let lost = mean(found.iter().map(|row| f64::from(row.is_lost)));
                 if lost <= 0.05 {
                     return Ok(Ok((plain, found)));
@@ -176,7 +185,7 @@ mod tests {
         let endings = [Event, Competing, Censored, Censored, Event, Censored];
         let outcome = Outcome::with_endings("y", [1.0, 2.0, 2.0, 3.0, 4.0, 9.0], endings, 5.0).unwrap();
         let rows = [0, 1, 2, 3, 4, 5];
-        let found = stand_ins(&Timeline::new(&outcome, &rows, |_| 1.0), &outcome, &rows, [&[]; 3], 0.0);
+        let found = stand_ins(&Timeline::new(&outcome, &rows, |_| 1.0), &outcome, &rows, [&[]; 3], [0.0; 2]);
         // A sixth have the event at 1 and a third at 4, so the mean time is 5 − 4/6 − 1/3.
         for (j, expected) in [4.0, 0.5, 1.0 / 6.0].into_iter().enumerate() {
             assert!((mean(found.iter().map(|row| row.measures[j])) - expected).abs() < 1e-9);

@@ -7,12 +7,12 @@ use super::console::Console;
 use super::flags::OutputFlags;
 use super::outputs::Outputs;
 use crate::error::ensure;
-use crate::jobs::{self, Output, Source};
+use crate::jobs::{self, Source};
 use crate::simulate::Simulation;
 use crate::table::Roles;
 use crate::table::results::{Copies, Identified};
 use crate::table::simulated::{Hidden, Observed};
-use crate::{Error, Model, Predictions, Result, Settings, Spelling::Flags, Summary};
+use crate::{Error, Model, Result, Settings, Spelling::Flags, Summary};
 
 impl OutputFlags {
     fn open(&self, inputs: &[&Path], model: Option<&PathBuf>) -> Result<Outputs> {
@@ -40,13 +40,6 @@ fn finish(mut outputs: Outputs, console: &Console, summary: &Summary, page: impl
     outputs.commit()?;
     console.report(summary);
     Ok(())
-}
-
-fn finish_predictions(mut outputs: Outputs, console: &Console, mut output: Output<Predictions>) -> Result<()> {
-    output.result.summary.warnings.extend(outputs.warnings());
-    console.clear();
-    outputs.table("--output", &output.tabular())?;
-    finish(outputs, console, &output.result.summary, || output.result.to_html(Flags, &console.invocation))
 }
 
 impl Analyze {
@@ -101,12 +94,27 @@ impl Fit {
 
 impl Predict {
     pub fn run(self, console: &Console) -> Result<()> {
-        let outputs = self.outputs.open(&[&self.model, &self.new], None)?;
+        let mut outputs = self.outputs.open(&[&self.model, &self.new], None)?;
         let (progress, model) = (console.progress(), Model::load(&self.model)?);
         let roles = Roles { id: self.id, keep: self.keep, ..Roles::default() };
-        let mut output = jobs::predict(&model, &self.new, &roles, &self.dialect.dialect(), self.alpha, &progress)?;
-        output.result.summary.accept(&self.accept);
-        finish_predictions(outputs, console, output)
+        let write = |table: &Identified| {
+            // The bar would run through a table on standard output.
+            if self.outputs.output.is_none() {
+                console.clear();
+            }
+            outputs.table("--output", table)
+        };
+        let ((), mut found) = jobs::predict_into(
+            &model,
+            (&self.new).into(),
+            (&roles, &self.dialect.dialect()),
+            self.alpha,
+            &progress,
+            write,
+        )?;
+        found.summary.accept(&self.accept);
+        found.summary.warnings.extend(outputs.warnings());
+        finish(outputs, console, &found.summary, || found.to_html(Flags, &console.invocation))
     }
 }
 
@@ -129,10 +137,13 @@ impl Calibrate {
             keep: self.keep,
             ..Roles::default()
         };
-        let (model, output) =
+        let (model, mut output) =
             jobs::calibrate(&self.calibration, &self.new, &roles, &self.dialect.dialect(), &settings)?;
         outputs.bytes("--model", || model.to_bytes())?;
-        finish_predictions(outputs, console, output)
+        output.result.summary.warnings.extend(outputs.warnings());
+        console.clear();
+        outputs.table("--output", &output.tabular())?;
+        finish(outputs, console, &output.result.summary, || output.result.to_html(Flags, &console.invocation))
     }
 }
 

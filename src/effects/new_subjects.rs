@@ -8,6 +8,7 @@ use crate::averages::Context;
 use crate::averages::cate::ExpectedModel;
 use crate::averages::policy::{Rule, best_arm};
 use crate::conformal::{Interval, Level, Region};
+use crate::predict::Answerer;
 use crate::predict::{Answer, Header, Prediction, Request};
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
 use crate::progress::Progress;
@@ -124,10 +125,10 @@ impl Effects {
         self.propensity.needs().into_iter().chain(self.schema.needs()).collect()
     }
 
-    pub fn predict(&self, request: &Request, notes: &mut Notes) -> Result<Vec<Answer>> {
+    pub fn prepare<'a>(&'a self, request: &'a Request, notes: &mut Notes) -> Result<Answerer<'a>> {
         let x = self.schema.encode(request.new, notes)?;
         let chances = self.design.chances(Some(&self.propensity), request.new, &x, notes)?;
-        self.answer(request.header, request.rows(&x, &Vec::from_iter(0..x.rows)), &chances, request.progress)
+        Ok(Box::new(move |rows| self.answer(request.header, request.rows(&x, rows), &chances, request.progress)))
     }
 
     /// Row by row, an answer for each treated arm. A header that claims the naive method gets it.
@@ -187,6 +188,7 @@ impl Effects {
                 &views.iter().zip(data.rows).map(given).collect::<Vec<_>>(),
             )
         });
+        let expected = expected.transpose()?;
         let answer = |(k, views): (usize, [ArmView; 2])| {
             let ((prediction, is_supported), expected) = (
                 comparing.combine(views, data.rows[k], adjustments.get(k).copied()),

@@ -91,16 +91,16 @@ impl Imputer {
                 .collect();
             let mut answers = RowAnswers::blank(data.x.rows, self.rule.is_some());
             for (&row, expected) in
-                data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given))
+                data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given)?)
             {
                 answers.expected[row] = expected;
                 self.rule.iter().for_each(|rule| {
                     answers.treat[row] = rule.treats(treated - 1, expected) && chances.has_both(treated, row)
                 });
             }
-            answers
+            Ok(answers)
         };
-        Ok((1..self.predictors.len()).map(compare).collect())
+        (1..self.predictors.len()).map(compare).collect()
     }
 
     /// Analyzes subjects with these columns, arms and outcomes, who were not in the sample. The outcome must be of the

@@ -36,7 +36,12 @@ pub(super) fn check_width(columns: usize) -> Result<()> {
 
 /// Checks what a file of `packed` bytes says that it holds: this many values, in this many bytes.
 pub(super) fn check_unpacked(values: usize, bytes: usize, packed: usize) -> Result<()> {
-    ensure!(values.saturating_mul(4).max(bytes) as u64 <= unpacked_limit(packed as u64), Data, "{UNPACKED_RULE}");
+    // A column that is nearly all zeros packs far better than text does.
+    ensure!(
+        values.saturating_mul(4).max(bytes) as u64 <= 20 * unpacked_limit(packed as u64),
+        Data,
+        "the file unpacks to more than 2,560 MB and more than 2,000 times its size, which is the limit; if it is genuine, save it uncompressed"
+    );
     check_room(
         (8 * values).max(bytes),
         &format!("{} values", count(values)),

@@ -128,7 +128,7 @@ impl Classifier {
                     |(k, y): (usize, &Vec<f32>)| Bart::fit(training, y, Likelihood::Probit, chains, seed.nth(k)).0;
                 Core::Bart(indicators().par_iter().enumerate().map(fit).collect())
             }
-            Method::Custom(learner) => Core::Custom(Custom::fit_labels(learner, &training.x, y, classes, seed)?),
+            Method::Custom(learner) => Core::Custom(Custom::fit_labels(learner, training, y, classes, seed)?),
             Method::Network => {
                 let y: Vec<f32> = y.iter().map(|&label| label.into()).collect();
                 Core::Network(Trainer::new(training, &y, Objective::Classes(classes), seed).finished().0)

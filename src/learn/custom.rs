@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array1, ArrayView1, ArrayView2};
 
-use super::{Features, Forecast};
+use super::{Features, Forecast, Training};
 use crate::error::ensure;
 use crate::seed::Seed;
 use crate::{Error, Result, Score};
@@ -41,6 +41,16 @@ pub trait Learner: Send + Sync {
     /// A learner to take this one's place, if it needs to know what the numbers stand for.
     fn for_task(&self, _task: &Task) -> Option<Arc<dyn Learner>> {
         None
+    }
+
+    /// A learner to take this one's place for rows in these clusters, if it has folds of its own to keep them whole in.
+    fn for_clusters(&self, _clusters: &[usize]) -> Option<Arc<dyn Learner>> {
+        None
+    }
+
+    /// Whether its centre is a mean. It then also learns the arms' means, behind the averages and the expected effects.
+    fn learns_means(&self) -> bool {
+        false
     }
 
     /// Whether it was fitted on other data and ignores the rows that it is given. They can then all but one calibrate.
@@ -145,16 +155,37 @@ impl fmt::Debug for Custom {
     }
 }
 
+fn told(learner: &dyn Learner, Training { blocks, .. }: &Training) -> Option<Arc<dyn Learner>> {
+    let clusters =
+        || Vec::from_iter((0..blocks.count()).flat_map(|unit| blocks.rows_of(unit..unit + 1).map(move |_| unit)));
+    blocks.is_clustered().then(|| learner.for_clusters(&clusters())).flatten()
+}
+
 impl Custom {
-    pub fn fit(learner: &dyn Learner, x: &Features, y: &[f64], levels: &[f64], seed: Seed) -> Result<Self> {
-        let fitted = learner.fit(x.to_array().view(), ArrayView1::from(y), seed.0)?;
+    pub fn fit(learner: &dyn Learner, training: &Training, y: &[f64], levels: &[f64], seed: Seed) -> Result<Self> {
+        let fitted = told(learner, training).as_deref().unwrap_or(learner).fit(
+            training.x.to_array().view(),
+            ArrayView1::from(y),
+            seed.0,
+        )?;
         let smallest_spread = 1e-6 * super::Units::of(y).scale;
         Ok(Self { name: learner.name().to_owned(), fitted, levels: levels.to_vec(), smallest_spread })
     }
 
-    pub fn fit_labels(learner: &dyn Learner, x: &Features, y: &[u8], classes: usize, seed: Seed) -> Result<Self> {
+    pub fn fit_labels(
+        learner: &dyn Learner,
+        training: &Training,
+        y: &[u8],
+        classes: usize,
+        seed: Seed,
+    ) -> Result<Self> {
         let labels: Array1<usize> = y.iter().map(|&label| label.into()).collect();
-        let fitted = learner.fit_labels(x.to_array().view(), labels.view(), classes, seed.0)?;
+        let fitted = told(learner, training).as_deref().unwrap_or(learner).fit_labels(
+            training.x.to_array().view(),
+            labels.view(),
+            classes,
+            seed.0,
+        )?;
         Ok(Self { name: learner.name().to_owned(), fitted, levels: Vec::new(), smallest_spread: 0.0 })
     }
 

@@ -3,6 +3,7 @@
 //! It is a stack of ridge regression, boosted corrections to it, and a deep forest, whose default is a constant.
 //! Every part descends the plain squared error.
 
+use super::custom::{Custom, Learner};
 use super::data::derived::Expansion;
 use super::forest::mean::{MeanFits, MeanForest};
 use super::linear::vector::{add_scaled, centred};
@@ -30,6 +31,8 @@ pub(crate) struct MeanModel {
     pub line: Line,
     pub boosted: Option<Boosters>,
     pub forest: Option<MeanForest>,
+    /// A user's model in place of all those, and whether it gives the chance of an event.
+    pub own: Option<(Custom, bool)>,
 }
 
 impl MeanModel {
@@ -42,12 +45,23 @@ impl MeanModel {
         Self::stack(training, y, Some(trees), false, seed)
     }
 
-    fn stack(training: &Training, y: &[f64], forest: Option<Trees>, has_others: bool, seed: Seed) -> Result<Self> {
+    /// With `is_event`, the outcomes are 0 and 1. Outcomes that never vary need no model.
+    pub fn own(learner: &dyn Learner, is_event: bool, training: &Training, y: &[f64], seed: Seed) -> Result<Self> {
+        let (constant, labels) = (Self::constant(y), Vec::from_iter(y.iter().map(|&y| y as u8)));
+        let own = match is_event {
+            _ if constant.units.scale == 0.0 && !learner.is_prefit() => return Ok(constant),
+            true => Custom::fit_labels(learner, training, &labels, 2, seed)?,
+            false => Custom::fit(learner, training, y, &[], seed)?,
+        };
+        Ok(Self { own: Some((own, is_event)), ..constant })
+    }
+
+    fn constant(y: &[f64]) -> Self {
         let origin = mean(y.iter().copied());
         let (lower, upper) = y.iter().fold((origin, origin), |(low, high), &y| (low.min(y), high.max(y)));
         let width = (upper - lower).max(f64::MIN_POSITIVE);
         let scale = width * mean(y.iter().map(|y| ((y - origin) / width).powi(2))).sqrt();
-        let mut model = Self {
+        Self {
             units: Units { origin, scale },
             range: Interval { lower, upper },
             expansion: Expansion::default(),
@@ -55,7 +69,13 @@ impl MeanModel {
             line: Line::default(),
             boosted: None,
             forest: None,
-        };
+            own: None,
+        }
+    }
+
+    fn stack(training: &Training, y: &[f64], forest: Option<Trees>, has_others: bool, seed: Seed) -> Result<Self> {
+        let mut model = Self::constant(y);
+        let Units { origin, scale } = model.units;
         if training.blocks.count() >= limits::FEWEST_TO_LEARN && scale > 0.0 {
             let y: Vec<f32> = y.iter().map(|y| ((y - origin) / scale) as f32).collect();
             let (expansion, expanded) = Expansion::fit(training, &[&y], true)?;
@@ -103,6 +123,16 @@ impl MeanModel {
         Ok(())
     }
 
+    /// Of any model. Only a user's can fail.
+    pub fn means(&self, x: &Features) -> Result<Vec<f64>> {
+        match &self.own {
+            Some((own, true)) => Ok(own.chances(x, 2)?.swap_remove(1)),
+            Some((own, false)) => Ok(own.predict(x)?.centre),
+            None => Ok(self.predict(x)),
+        }
+    }
+
+    /// Of a built-in one.
     pub fn predict(&self, x: &Features) -> Vec<f64> {
         let x = self.expansion.apply(x);
         let mut fits = self.design.combine(&x, &self.line);

@@ -76,7 +76,7 @@ impl Regressor {
                 learner.name()
             );
             let levels = if let Goal::Quantiles(levels) = goal { &levels[..] } else { &[] };
-            return Custom::fit(&**learner, &training.x, y, levels, seed).map(Self::Custom);
+            return Custom::fit(&**learner, training, y, levels, seed).map(Self::Custom);
         }
         let (support, tamed) = (support(y), tamed(y));
         let units = Units::of(&tamed);

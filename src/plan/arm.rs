@@ -82,7 +82,7 @@ impl Learners {
             boosting: if rows > BOOSTING { When::Always } else { if_curved },
             network: match rows {
                 ..=BART => if_curved,
-                ..=NETWORK => When::Always,
+                _ if rows <= NETWORK => When::Always,
                 _ => When::Never,
             },
             has_label_network: units >= LABEL_NETWORK,

@@ -88,6 +88,8 @@ impl ChancePlan {
 /// The models of the means, from which the averages and the expected effects follow.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MeanPlan {
+    /// Whether the user's learner takes the place of the built-in ones.
+    pub is_own: bool,
     size: Size,
     pub folds: usize,
     /// The models are averaged over this many ways to deal the folds, so that no one of them decides.
@@ -102,13 +104,13 @@ impl MeanPlan {
     /// Several splits are cheap while they have this many rows together.
     const STEADY: usize = 30_000;
 
-    pub fn new(size: Size) -> Self {
+    pub fn new(size: Size, is_own: bool) -> Self {
         let folds = if size.rows < SMALL || size.units < FEW_UNITS { 5 } else { 2 };
-        let splits = (Self::STEADY / size.rows.max(1)).clamp(1, 3);
+        let splits = if is_own { 1 } else { (Self::STEADY / size.rows.max(1)).clamp(1, 3) };
         // The splits share one forest's trees.
         let trees = Trees { count: Trees::new(size).count.div_ceil(splits).max(24), ..Trees::new(size) };
-        let smooth_folds = if splits > 1 { 10 } else { 2 };
-        Self { size, folds, splits, smooth_folds, forest: (size.rows < Self::FOREST).then_some(trees) }
+        let smooth_folds = if 2 * size.rows <= Self::STEADY { 10 } else { 2 };
+        Self { is_own, size, folds, splits, smooth_folds, forest: (size.rows < Self::FOREST).then_some(trees) }
     }
 
     /// For a model that is not averaged with others.
@@ -117,7 +119,11 @@ impl MeanPlan {
     }
 
     pub fn explain(self) -> Step {
-        let parts = if self.forest.is_some() { "ridge, boosting and a forest" } else { "ridge and boosting" };
+        let parts = match self.forest {
+            _ if self.is_own => "your own learner",
+            Some(_) => "ridge, boosting and a forest",
+            None => "ridge and boosting",
+        };
         let reason = format!(
             "the study has {}; five folds are for under {} rows or {FEW_UNITS} clusters, several splits for up to {}, and the forest for under {}",
             self.size,

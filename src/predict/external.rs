@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Answerer;
 use super::plain::ShiftWeights;
-use super::{Answer, Header, Prediction, Request};
+use super::{Header, Prediction, Request};
 use crate::checks::counts::too_few;
 use crate::conformal::{Interval, ScoreTable, Side, Weight};
 use crate::error::ensure;
@@ -328,12 +329,12 @@ impl Calibrator {
         self.external.needs()
     }
 
-    pub fn predict(&self, request: &Request, notes: &mut Notes) -> Result<Vec<Answer>> {
+    pub fn prepare<'a>(&'a self, request: &'a Request, notes: &mut Notes) -> Result<Answerer<'a>> {
         let (Header { outcome, level, side, seed, .. }, new) = (request.header, request.new);
         let (families, is_complete) = self.external.families(new, self.score, *side, *seed)?;
         (0..new.rows).filter(|&row| !is_complete[row]).for_each(|row| notes.add(row, Reason::NoPrediction.text()));
         let (weights, empty) = (self.weights.given(new, notes)?, ScoreTable::from(Vec::new()));
-        let answer = |row: usize| {
+        let answer = move |row: usize| {
             let table = self.tables.get(request.groups.of(row)).filter(|_| is_complete[row]).unwrap_or(&empty);
             let own = Weight::fixed(weights[row] * self.cluster_size.unwrap_or(1.0));
             let by_label = self.by_label.get(request.groups.of(row)).map_or(&[][..], Vec::as_slice);
@@ -344,6 +345,6 @@ impl Calibrator {
             };
             (prediction, !is_complete[row] || level.is_reachable(table.total(), own))
         };
-        Ok((0..new.rows).map(answer).collect())
+        Ok(Box::new(move |rows| Ok(rows.iter().map(|&row| answer(row)).collect())))
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod external;
 mod header;
 pub(crate) mod learning;
 pub(crate) mod plain;
+pub(crate) mod scoring;
 pub(crate) mod tally;
 
 pub(crate) use self::header::Header;
@@ -72,6 +73,9 @@ impl Prediction {
 
 /// A row's result, and whether the calibration rows could support a bound for it.
 pub(crate) type Answer = (Prediction, bool);
+
+/// Answers for any of the new rows, which it has encoded already.
+pub(crate) type Answerer<'a> = Box<dyn Fn(&[usize]) -> Result<Vec<Answer>> + Sync + 'a>;
 
 /// New rows on their way through a model.
 pub(crate) struct Request<'a> {

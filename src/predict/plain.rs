@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Answerer;
 use super::learning::{describe, lay_out, premises};
 use super::{Answer, Header, Prediction, Request, preview};
 use crate::checks::{Part, Review};
@@ -178,13 +179,13 @@ impl Plain {
         self.weights.need().into_iter().chain(self.schema.needs()).collect()
     }
 
-    pub fn predict(&self, request: &Request, notes: &mut Notes) -> Result<Vec<Answer>> {
+    pub fn prepare<'a>(&'a self, request: &'a Request, notes: &mut Notes) -> Result<Answerer<'a>> {
         let x = self.schema.encode(request.new, notes)?;
         let chances = Chances {
             survey: self.weights.predict(request.new, &x, notes)?,
             ..self.design.chances(None, request.new, &x, notes)?
         };
-        self.answer(request.header, request.rows(&x, &Vec::from_iter(0..x.rows)), &chances, request.progress)
+        Ok(Box::new(move |rows| self.answer(request.header, request.rows(&x, rows), &chances, request.progress)))
     }
 
     fn answer(&self, header: &Header, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<Answer>> {

@@ -53,6 +53,7 @@ impl Summary {
             better: settings.better,
             gamma_values: settings.gamma_values,
             confidence: settings.confidence,
+            effect_model: settings.custom_effect.as_ref().map(|own| own.name().to_owned()),
             accepted: settings.accept.clone(),
             ..Self::blank(command, &cohort.outcome.spec, settings.level(), settings.side, settings.seed)
         }

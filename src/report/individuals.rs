@@ -66,6 +66,8 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let can_select = summary.kind == Command::Analyze
         && summary.selection.is_none()
         && !summary.lists_arms
+        && summary.compliers.is_none()
+        && summary.design.weight_column.is_none()
         && summary.design.clusters.is_none()
         && summary.design.horizon.is_none()
         && !summary.is_binary();

@@ -155,6 +155,9 @@ pub struct Settings {
     /// A model of your own, in place of `propensity_model`.
     #[serde(skip)]
     pub custom_propensity: Option<Arc<dyn Learner>>,
+    /// A regression of your own, which learns the expected effect from the doubly robust scores.
+    #[serde(skip)]
+    pub custom_effect: Option<Arc<dyn Learner>>,
     /// Says that the given propensities or weights are estimates, which makes the claim approximate.
     pub estimated: bool,
     /// Whether the subjects of each true label are covered too.
@@ -205,6 +208,7 @@ impl Default for Settings {
             seed: 0,
             progress: Progress::default(),
             custom_propensity: None,
+            custom_effect: None,
             estimated: false,
             label_coverage: LabelCoverage::Auto,
             dropout: Dropout::Auto,
@@ -241,6 +245,7 @@ impl Settings {
         let told = |learner: &Arc<dyn Learner>| learner.for_task(task).unwrap_or_else(|| learner.clone());
         Self {
             custom_learner: self.custom_learner.as_ref().map(told),
+            custom_effect: self.custom_effect.as_ref().map(told),
             custom_propensity: self.custom_propensity.as_ref().map(told),
             ..self.clone()
         }

@@ -67,6 +67,11 @@ impl Settings {
             "a custom propensity model and `propensity_model={}` are both given",
             self.propensity_model
         );
+        ensure!(
+            self.custom_effect.is_none() || !self.intervals_only,
+            Settings,
+            "`effect_model` has no meaning with `intervals_only`"
+        );
         let is_correlated = self.ite_method == IteMethod::Correlated;
         ensure!(self.rho.is_none() || is_correlated, Settings, "`rho` has no meaning without `ite_method=correlated`");
         ensure!(
@@ -134,6 +139,7 @@ impl Settings {
             ("`gamma`", self.gamma != 1.0, treats),
             ("`margin`", self.margin.is_some(), treats),
             ("`confidence`", self.confidence != Self::default().confidence, treats),
+            ("`effect_model`", self.custom_effect.is_some(), treats),
             ("`better`", self.better.is_some(), treats),
             ("`censoring_model`", self.censoring_model != crate::CensoringModel::Auto, learns),
             ("`dropout`", self.dropout != Dropout::Auto, learns),

@@ -108,6 +108,8 @@ schema! {
         line: Line,
         boosted: Option<Boosters>,
         forest: Option<MeanForest>,
+        // Format 3.
+        #[serde(default)] own: Option<(Custom, bool)>,
     }
     struct MeanForest = learn::forest::MeanForest: { binner: Binner, trees: Vec<(DeepTree, Vec<f32>)> }
     enum Derived = learn::data::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }

@@ -152,7 +152,8 @@ pub(crate) fn estimate(units: Sampler, rows: &[usize], kurtosis: f64, score: imp
         },
     );
     let scale = total.0.map(|part| if part.weight > 0.0 { part.weight.recip() } else { 0.0 });
-    let centres: [f64; 3] = std::array::from_fn(|k| total.0[k].sum * scale[k]);
+    let centres: [f64; 3] =
+        std::array::from_fn(|k| if scale[k] > 0.0 { total.0[k].sum / total.0[k].weight } else { 0.0 });
 
     let (mut variance, mut parts, mut carriers, mut all) = (0.0, [0.0; 3], [Worth::default(); 3], Worth::default());
     units.for_each_total(

@@ -20,6 +20,7 @@ impl Settings {
             ("`select`", self.select.is_some(), has_effect),
             ("`gamma_values`", self.gamma_values, has_effect),
             ("`margin`", self.margin.is_some(), has_effect),
+            ("`effect_model`", self.custom_effect.is_some(), has_effect),
             ("`better`", self.better.is_some(), has_effect),
             ("`label_coverage`", self.label_coverage != LabelCoverage::Auto, !is_continuous),
         ] {

@@ -173,6 +173,8 @@ records! {
         risk: Option<Risk>,
         /// If it is known who took the treatment, the effect on those who comply.
         compliers: Option<Compliers>,
+        /// The name of the user's own model of the expected effect.
+        effect_model: Option<String>,
         ..{
             /// The claims as they were before any warning voided them.
             unheeded: Vec<Claim>,

@@ -4,7 +4,7 @@ use super::reader::Reader;
 use super::{Dialect, Remarks, Roles, Table, coding};
 use crate::error::ensure;
 use crate::memory::check_room;
-use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Study};
+use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Study, Values};
 use crate::words::{count, shorten};
 use crate::{Analysis, Error, External, Imputer, Result};
 
@@ -135,6 +135,14 @@ impl RoleColumns {
         for (column, name) in table.names.iter().enumerate() {
             let role = self.role(column);
             let is_covariate = match role {
+                None if roles.covariates.is_empty()
+                    && !excluded[column]
+                    && !kept[column]
+                    && table.origin.index.contains(name) =>
+                {
+                    reader.remarks.note(format!("column '{}' is a frame's index, and no covariate", shorten(name, 60)));
+                    false
+                }
                 None => named[column] || roles.covariates.is_empty() && !excluded[column] && !kept[column],
                 Some(Role { setting, as_covariate: AsCovariate::Never }) => {
                     ensure!(
@@ -256,7 +264,17 @@ fn subgroups(reader: &Reader, roles: &Roles, columns: &RoleColumns) -> Result<Co
             (column, categorical[column] || role.is_some_and(|role| role.as_covariate == AsCovariate::Categories)),
         ))
     };
-    reader.covariates(&(0..by.len()).filter(|&column| by[column]).map(wanted).collect::<Result<Vec<_>>>()?)
+    let wanted = (0..by.len()).filter(|&column| by[column]).map(wanted).collect::<Result<Vec<_>>>()?;
+    let mut found = reader.covariates(&wanted)?;
+    for ((_, values), &(_, (column, _))) in found.columns.iter_mut().zip(&wanted) {
+        if let Values::Labels(labels) = values {
+            let (mut order, place) =
+                (Vec::from_iter(0..labels.names.len()), crate::study::label_finder(reader.order(column)));
+            order.sort_by_key(|&code| place(&labels.names[code]));
+            *labels = labels.clone().reordered(&order);
+        }
+    }
+    Ok(found)
 }
 
 pub(crate) fn sample(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<Sample> {

@@ -228,7 +228,7 @@ fn ordinal(reader: &Reader, column: usize, order: &[String]) -> Result<Outcome> 
     if order.is_empty() && reader.looks(column) == ColumnType::Number {
         return Outcome::ordinal(name, reader.shown_numbers(column)?);
     }
-    let coded = Coded::new(reader, column)?;
+    let (coded, order) = (Coded::new(reader, column)?, if order.is_empty() { reader.order(column) } else { order });
     ensure!(
         !order.is_empty(),
         Settings,

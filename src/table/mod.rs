@@ -22,6 +22,7 @@ pub(crate) mod simulated;
 mod status;
 mod stored;
 mod strays;
+pub(crate) mod streamed;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -78,6 +79,8 @@ pub(crate) struct Origin {
     pub has_semicolons: bool,
     /// The names that the header repeats, each with the position of the repeat.
     pub twins: Vec<(String, usize)>,
+    /// The columns that were a frame's index, which are covariates only if they are named.
+    pub index: Vec<String>,
     /// What was left out in reading.
     pub notes: Vec<String>,
     /// The dialect's settings that its format has a use for.
@@ -178,6 +181,14 @@ impl Table {
     pub fn with_note(mut self, note: String) -> Self {
         self.origin.notes.push(note);
         self
+    }
+
+    /// Takes in what pandas and Dask record of a frame's index.
+    pub(crate) fn note_index(&mut self, schema: &Schema) {
+        let record =
+            schema.metadata().get("pandas").and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok());
+        let names = record.iter().filter_map(|record| record["index_columns"].as_array()).flatten();
+        self.origin.index = names.filter_map(|name| Some(clean(name.as_str()?).to_owned())).collect();
     }
 
     pub(crate) fn of_batches(schema: &Schema, batches: &[RecordBatch]) -> Result<Self> {

@@ -390,8 +390,30 @@ impl<'a> Reader<'a> {
     /// Reads columns, each as categories if it is marked so, and otherwise as inferred.
     pub fn covariates(&self, wanted: &[(&str, (usize, bool))]) -> Result<Columns> {
         self.gather(wanted, |_, &(column, is_label)| {
-            self.read(column, if is_label { ColumnType::Label } else { self.infer(column) })
+            let values = self.read(column, if is_label { ColumnType::Label } else { self.infer(column) });
+            if values.is_err() && self.has_ranges(column) { self.read(column, ColumnType::Label) } else { values }
         })
+    }
+
+    /// Whether it has a few levels, of which all that are no numbers are ranges such as `3+`, `<5` or `1-2`.
+    fn has_ranges(&self, column: usize) -> bool {
+        let levels: HashSet<_> = self.present(column).map(|(_, cell)| cell).collect();
+        let is_number = |level: &str| level.trim().parse::<f64>().is_ok();
+        let is_range = |level: &str| {
+            let level = level.to_lowercase().replace("or more", "+");
+            level.strip_suffix('+').is_some_and(is_number)
+                || level.starts_with(['<', '>', '≤', '≥'])
+                    && is_number(level.trim_start_matches(['<', '>', '≤', '≥', '=']))
+                || level.split_once(['-', '–']).is_some_and(|(from, to)| is_number(from) && is_number(to))
+        };
+        levels.len() <= 12
+            && levels.iter().all(|level| is_number(level) || is_range(level))
+            && !levels.iter().all(|level| is_number(level))
+    }
+
+    /// The levels of an ordered categorical, or none.
+    pub fn order(&self, column: usize) -> &[String] {
+        self.table.columns[column].stored().and_then(|stored| stored.order.as_deref()).unwrap_or_default()
     }
 
     /// Reads the columns that a model needs. A column that it needs twice is read once. `known` has the labels that the

@@ -47,6 +47,11 @@ impl Batch {
         self.table.push(name, Column::Stored(Stored::texts(values)));
     }
 
+    /// Makes every column unreadable, which stops any writer.
+    pub fn spoil(&mut self, cause: &str) {
+        self.table.columns.fill(Column::Unreadable(cause.to_owned()));
+    }
+
     /// The name, with as many prefixes as make it new.
     fn free_name(&self, name: &str, prefix: &str) -> String {
         let mut name = name.to_owned();
@@ -69,7 +74,7 @@ impl Tabular for Table {
 }
 
 /// A result that fills a large batch piece by piece, since its rows take several times the room of their cells.
-pub(crate) struct Pieced<'a>(pub &'a dyn Tabular);
+struct Pieced<'a>(pub &'a dyn Tabular);
 
 impl Tabular for Pieced<'_> {
     fn rows(&self) -> usize {
@@ -85,10 +90,14 @@ impl Tabular for Pieced<'_> {
         let (end, starts) = (batch.rows.end, Vec::from_iter(batch.rows.clone().step_by(PIECE)));
         let piece = |&start: &usize| self.0.batch(start..end.min(start + PIECE)).columns.into_iter();
         let (mut pieces, empty): (Vec<_>, _) = (starts.par_iter().map(piece).collect(), self.0.batch(0..0));
-        let stored = |column: &Column| column.stored().expect("a result's columns are typed").clone();
         for (name, column) in empty.names.iter().zip(&empty.columns) {
-            let arrays: Vec<_> = pieces.iter_mut().flat_map(Iterator::next).map(|piece| stored(&piece).array).collect();
-            batch.table.push(name, Stored::joined(&stored(column).field, &arrays).into());
+            let array = |piece: Column| piece.stored().map(|stored| stored.array.clone()).ok_or(piece);
+            let arrays: std::result::Result<Vec<_>, _> =
+                pieces.iter_mut().flat_map(Iterator::next).map(array).collect();
+            let field = &column.stored().expect("a result's columns are typed").field;
+            batch
+                .table
+                .push(name, arrays.map_or_else(|spoiled| spoiled, |arrays| Stored::joined(field, &arrays).into()));
         }
     }
 }
@@ -140,6 +149,14 @@ impl Tabular for Identified<'_> {
         for (name, column) in kept {
             batch.table.push(&batch.free_name(name, "kept_"), column.take(&rows));
         }
+    }
+}
+
+impl Identified<'_> {
+    pub fn to_table(&self) -> Result<Table> {
+        let table = Identified(&Pieced(self.0), self.1).batch(0..self.rows());
+        (0..table.columns.len()).try_for_each(|column| table.readable(column).map(drop))?;
+        Ok(table)
     }
 }
 
@@ -273,30 +290,33 @@ impl Tabular for Predictions {
     }
 
     fn fill(&self, batch: &mut Batch) {
-        let (summary, rows) = (&self.summary, &self.rows[batch.rows.clone()]);
-        if summary.new_subjects.is_some() {
-            let rows = rows.iter().map(|r| Outcomes {
-                propensity: r.propensity,
-                arms: [r.y0.as_ref(), r.y1.as_ref()],
-                estimate: r.estimate,
-                effect: r.effect,
-            });
-            outcomes(batch, summary, &rows.collect::<Vec<_>>());
-        } else if summary.labels.is_empty() {
-            bounds(batch, "", rows.iter().map(|row| row.outcome.as_ref().map(Region::hull)));
-            batch.numbers("estimate", rows.iter().map(|row| row.estimate));
-        } else {
-            sets(batch, "set", &summary.labels, rows.iter().map(|row| row.outcome.as_ref()));
-        }
-        batch.text("note", rows.iter().map(|row| Some(&row.note)));
-        if summary.new_subjects.is_some() {
-            let decision = |&Prediction { comparison, expected, treat, best_arm, .. }: &Prediction| Decision {
-                comparison,
-                expected,
-                treat,
-                best_arm,
-            };
-            decisions(batch, summary, &rows.iter().map(decision).collect::<Vec<_>>());
-        }
+        predictions(batch, &self.summary, &self.rows[batch.rows.clone()]);
+    }
+}
+
+pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Prediction]) {
+    if summary.new_subjects.is_some() {
+        let rows = rows.iter().map(|r| Outcomes {
+            propensity: r.propensity,
+            arms: [r.y0.as_ref(), r.y1.as_ref()],
+            estimate: r.estimate,
+            effect: r.effect,
+        });
+        outcomes(batch, summary, &rows.collect::<Vec<_>>());
+    } else if summary.labels.is_empty() {
+        bounds(batch, "", rows.iter().map(|row| row.outcome.as_ref().map(Region::hull)));
+        batch.numbers("estimate", rows.iter().map(|row| row.estimate));
+    } else {
+        sets(batch, "set", &summary.labels, rows.iter().map(|row| row.outcome.as_ref()));
+    }
+    batch.text("note", rows.iter().map(|row| Some(&row.note)));
+    if summary.new_subjects.is_some() {
+        let decision = |&Prediction { comparison, expected, treat, best_arm, .. }: &Prediction| Decision {
+            comparison,
+            expected,
+            treat,
+            best_arm,
+        };
+        decisions(batch, summary, &rows.iter().map(decision).collect::<Vec<_>>());
     }
 }

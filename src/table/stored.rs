@@ -29,6 +29,8 @@ pub(crate) struct Stored {
     pub labels: Option<Arc<HashMap<i32, String>>>,
     /// The numbers by which Stata's file counts these times.
     pub ticks: Option<Arc<[f64]>>,
+    /// The levels of an ordered categorical, lowest first.
+    pub order: Option<Arc<[String]>>,
     /// An id or a kept column, whose whole numbers must not gain a `.0`.
     pub is_copy: bool,
 }
@@ -41,7 +43,7 @@ impl Stored {
     }
 
     pub fn of(field: FieldRef, array: ArrayRef) -> Self {
-        Self { field, array, labels: None, ticks: None, is_copy: false }
+        Self { field, array, labels: None, ticks: None, order: None, is_copy: false }
     }
 
     pub fn declared(self, data_type: DataType) -> Self {
@@ -66,7 +68,12 @@ impl Stored {
             [] => new_empty_array(field.data_type()),
             _ => arrow_select::concat::concat(&pieces.iter().map(|piece| &**piece).collect::<Vec<_>>())?,
         };
-        Ok(Self::of(field.clone(), array))
+        let levels = |piece: &ArrayRef| {
+            let values = piece.as_any_dictionary_opt()?.values();
+            Some((0..values.len()).map(|k| clean(&written(&**values, k)).to_owned()).collect())
+        };
+        let order = pieces.first().filter(|_| field.dict_is_ordered() == Some(true)).and_then(levels);
+        Ok(Self { order, ..Self::of(field.clone(), array) })
     }
 
     pub fn kind(&self) -> ColumnKind {

@@ -129,11 +129,12 @@ fn means_are_means_when_few_buy() {
             [0.04, 0.08].map(|chance| f64::from(random.random_bool(chance)) * -50.0 * random.random::<f64>().ln())
         });
         let analysis = known.analyze(|s| s.learner = conformal_ite::LearnerKind::Boosting)?;
-        let centres = analysis
-            .subjects()
-            .filter(|subject| subject.treated == Some(false))
-            .map(|subject| subject.estimate.unwrap());
-        Ok([mean(cates(&analysis)), mean(centres)])
+        // The control: a difference of medians is no expected effect.
+        let median = |arm: usize| {
+            let mut outcomes = Vec::from_iter(known.y.iter().map(|y| y[arm]));
+            *outcomes.select_nth_unstable_by(3000, f64::total_cmp).1
+        };
+        Ok([mean(cates(&analysis)), median(1) - median(0)])
     })
     .unwrap();
     assert!(cate.reaches(2.0) && cate.stays_under(2.0) && !estimate.reaches(2.0), "{cate} {estimate}");

@@ -248,7 +248,9 @@ fn ordinal_bounds_are_whole_steps_that_lose_no_coverage() {
         let labels = Labels::new(subjects.observed().map(|step| Some(levels[step as usize - 1])));
         let study =
             Study::new(subjects.covariates(), subjects.treated.clone(), Outcome::ordered("y", &labels, &levels)?)?;
-        let [ours, plain] = [study, subjects.study()?]
+        // Halves are no whole numbers, so their bounds are not rounded.
+        let halves = Outcome::continuous("y", subjects.observed().map(|y| y + 0.5))?;
+        let [ours, plain] = [study, Study::new(subjects.covariates(), subjects.treated.clone(), halves)?]
             .map(|study| effects(&analyze(&study.randomized(0.5).unwrap(), &rigid(|_| ())).unwrap()));
         assert!(ours.iter().all(|effect| effect.lower.fract() == 0.0 && effect.upper.fract() == 0.0));
         let width = |effects: &[Interval]| mean(effects.iter().map(|effect| effect.width()));

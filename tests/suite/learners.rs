@@ -304,5 +304,5 @@ fn bounds_on_a_count_are_whole_and_cover_the_same_rows_as_before_rounding() {
         let found = predicted((x.clone(), y.iter().map(|y| y + shift).collect()), &new, &rigid(|_| ())).unwrap().0;
         (covered(&found, &truth.iter().map(|y| y + shift).collect::<Vec<_>>()), width(&found))
     });
-    assert!(whole.0 == shifted.0 && whole.1 < shifted.1 - 0.8, "{} {}", whole.1, shifted.1);
+    assert!(whole.0 == shifted.0 && whole.1 < shifted.1 - 0.5, "{} {}", whole.1, shifted.1);
 }

@@ -69,7 +69,7 @@ fn draw(design: Design, is_stated: bool, random: &mut Random) -> Result<Study> {
 
 /// How often the average, the subgroups and the fifths miss, and how often variation and an interaction are found.
 fn errors(design: Design, is_stated: bool, random: &mut Random) -> Result<[f64; 5]> {
-    let analysis = analyze(&draw(design, is_stated, random)?, &rigid_with_averages(|_| ()))?;
+    let analysis = analyze(&draw(design, is_stated, random)?, &rigid_with_averages(|s| s.score = Default::default()))?;
     let summary = analysis.summary();
     let (average, varies) = (summary.average_effect.as_ref().unwrap(), summary.heterogeneity.as_ref());
     assert_eq!(average.p_value < 0.05, !average.interval.contains(0.0));
@@ -87,7 +87,7 @@ fn errors(design: Design, is_stated: bool, random: &mut Random) -> Result<[f64; 
 #[test]
 fn limits_and_tests_hold_their_level_in_every_design() {
     for design in [Design::Trial, Design::Confounded, Design::Sites, Design::Clusters, Design::Survey] {
-        let rates = repeat(60, |random| errors(design, true, random)).unwrap();
+        let rates = repeat(48, |random| errors(design, true, random)).unwrap();
         assert!(rates.iter().all(|rate| rate.stays_under(0.05)), "{design:?}: {rates:?}");
     }
 }

@@ -39,6 +39,11 @@ fn the_models_of_format_2_still_open_and_predict_the_same() {
     predict_as_they_did("tests/fixtures/format-2", 16);
 }
 
+#[test]
+fn the_models_of_format_3_still_open_and_predict_the_same() {
+    predict_as_they_did("tests/fixtures/format-3", 8);
+}
+
 /// The fixtures must never be made again: they are what earlier releases wrote.
 fn predict_as_they_did(folder: &str, count: usize) {
     let (folder, workspace) = (repository(folder), Workspace::new());

@@ -180,3 +180,17 @@ fn the_page_does_not_grow_with_the_study() {
     });
     assert!(large < 100_000 && large < small * 11 / 10, "{small} and {large} bytes");
 }
+
+#[test]
+fn a_file_of_several_batches_is_scored_as_its_rows_are_by_themselves() {
+    let workspace = Workspace::new();
+    workspace.run("generate --scenario several-arms --rows 600 --dim 5 --output study.csv");
+    workspace.run("fit study.csv --treatment treatment --outcome outcome --arms all --control 0 --learner linear --calibration split --model model");
+    let study = workspace.read("study.csv");
+    workspace.write("many.csv", study.clone() + &study.split_once('\n').unwrap().1.repeat(29));
+    let (few, many) =
+        (workspace.run("predict model study.csv"), workspace.run("predict model many.csv --summary s.json"));
+    let bounds = |table: &str| crate::workspace::column(table, "ite_upper");
+    assert!(bounds(&many) == vec![bounds(&few); 30].concat());
+    assert!(workspace.read("s.json").contains("\"rows\": 36000"));
+}

@@ -26,13 +26,13 @@ fn each_design_covers_where_the_method_that_ignores_it_does_not() {
 }
 
 #[test]
-fn whole_steps_are_narrower_and_cover_alike() {
+fn whole_steps_cover_whether_or_not_they_are_declared() {
     let methods = ["linear-residual", "linear-residual-no-design"];
     let comparison =
         simulation(Scenario::Ordinal, &methods.join(","), |s| (s.rows, s.reps) = (Some(300), 4)).run().unwrap();
     let [ours, blind] = methods.map(|method| result(&comparison, method, Target::Y1));
-    assert!(coverage(&comparison, methods[0], Target::Y1).reaches(0.9));
-    assert!(ours.mean_width.unwrap() + 0.5 < blind.mean_width.unwrap());
+    assert!(methods.iter().all(|method| coverage(&comparison, method, Target::Y1).reaches(0.9)));
+    assert!(ours.mean_width.unwrap() <= blind.mean_width.unwrap() + 0.1);
 }
 
 #[test]

@@ -192,15 +192,15 @@ fn visits(crosses: bool) -> String {
 #[test]
 fn repeated_subjects_void_the_claim_until_they_are_declared() {
     let roles = "--treatment t --outcome y --learner linear --propensity 0.5";
-    for (crosses, flags) in [
-        (false, "--id patient"),
-        (false, "--exclude patient"),
-        (false, "--covariates patient,visit"),
-        (true, "--exclude patient"),
-    ] {
+    for (crosses, flags) in
+        [(false, "--id patient"), (false, "--exclude patient"), (false, "--covariates patient,visit")]
+    {
         let (kinds, guarantee) = run(visits(crosses), &format!("{roles} {flags}"));
         assert!(kinds[0] == "repeated-subjects" && guarantee == "none", "{flags}: {kinds:?}");
     }
+    // Visits that each had their own coin do the study's own intervals no harm.
+    let (kinds, guarantee) = run(visits(true), &format!("{roles} --exclude patient"));
+    assert!(kinds == ["repeated-subjects"] && guarantee != "none");
     assert_eq!(run(visits(false), &format!("{roles} --id patient --cluster patient")), (vec![], "approximate".into()));
     let powers = with_column("age_squared", |row| {
         crate::workspace::SAMPLE
@@ -227,12 +227,16 @@ fn values_that_are_not_what_they_seem_are_named() {
     let zeros =
         rewritten(",", |line, column, text| if column == last && line % 12 != 1 { "0" } else { text }.to_owned());
     let followed = with_column("event", |row| (row % 2).to_string()).replacen("re78", "days", 1);
+    let days = crate::workspace::column(crate::workspace::SAMPLE, "re78");
+    let is_early = |row: usize| days[row - 1].parse::<f64>().unwrap() < 5000.0 || row.is_multiple_of(4);
+    let tied = with_column("event", |row| u8::from(is_early(row)).to_string()).replacen("re78", "days", 1);
     for (study, flags, kind, guarantee) in [
+        (tied, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", "none"),
         (coded(last, "-99"), QUICK.to_owned(), "missing-code", "none"),
         (coded(1, "999"), QUICK.to_owned(), "missing-code", "near-nominal"),
         (with_cell(30, last, "9876543"), QUICK.to_owned(), "outlier", "near-nominal"),
         (zeros, QUICK.to_owned(), "mostly-constant", "near-nominal"),
-        (followed, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", "none"),
+        (followed, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", "near-nominal"),
         (crate::workspace::SAMPLE.to_owned(), QUICK.replace("0.416", "0.584"), "propensity-mismatch", "none"),
     ] {
         assert_eq!(run(study, &flags), (vec![kind.to_owned()], guarantee.to_owned()));

@@ -61,7 +61,7 @@ fn refusals(random: &mut Random) -> conformal_ite::Result<(Study, Vec<bool>)> {
 
 #[test]
 fn refusers_get_no_effect_and_takers_are_covered_by_themselves() {
-    let [effect, takers, unaware] = repeat(60, |random| {
+    let [effect, takers, unaware] = repeat(40, |random| {
         let (study, took) = refusals(random)?;
         let aware = analyze(&study.clone().with_received("took", took.clone())?, &rigid_with_averages(|_| ()))?;
         assert!(

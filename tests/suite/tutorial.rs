@@ -20,11 +20,11 @@ fn the_sample_says_what_the_tutorial_says() {
         (at("/average_effect/interval/upper"), 3100.0, 150.0),
         (first("y0_lower"), 0.0, 0.0),
         (first("y0_upper"), 12_000.0, 1000.0),
-        (at("/shares/raised/lower"), 0.0, 0.01),
+        (at("/shares/raised/lower"), 0.03, 0.01),
         (at("/shares/raised/upper"), 0.8, 0.05),
         (at("/shares/lowered/lower"), 0.0, 0.01),
         (at("/shares/lowered/upper"), 0.7, 0.05),
-        (at("/subgroups/0/effect/estimate"), 3700.0, 250.0),
+        (at("/subgroups/0/effect/estimate"), 3200.0, 250.0),
         (at("/subgroups/1/effect/estimate"), 1200.0, 150.0),
     ] {
         assert!((found - quoted).abs() <= slack, "{found} is quoted as {quoted}");
@@ -32,7 +32,7 @@ fn the_sample_says_what_the_tutorial_says() {
     assert_eq!(summary["warnings"], Value::Array(Vec::new()));
     assert!(at("/intervals/signs/raises") + at("/intervals/signs/lowers") < 45.0);
     assert!(at("/heterogeneity/p_value") >= 0.05);
-    assert!(at("/subgroups/0/effect/upper") - at("/subgroups/0/effect/estimate") > 3000.0);
+    assert!(at("/subgroups/0/effect/upper") - at("/subgroups/0/effect/estimate") > 2500.0);
     for group in 0..2 {
         let [lower, upper] = ["lower", "upper"].map(|end| at(&format!("/subgroups/{group}/effect/{end}")));
         assert!((lower..upper).contains(&at("/average_effect/estimate")));

@@ -99,3 +99,14 @@ fn stacked_imputations_void_the_claim_unless_that_is_accepted() {
     let flags = ["--accept outlier", "--accept stacked-imputations,repeated-subjects,imbalance"];
     assert_eq!(flags.map(is_void), [true, false]);
 }
+
+#[test]
+fn subjects_unlike_any_in_the_other_arm_are_counted() {
+    // A treated subject who was all but certain to be treated outweighs all controls together.
+    let chances = |high: &'static str| with_column("e", move |row| if row <= 60 { high } else { "0.4" }.into());
+    let command = "analyze study.csv --treatment treat --outcome re78 --learner linear --intervals-only --propensity e";
+    assert_eq!(
+        ["0.999", "0.4"].map(|high| warns(&Workspace::new(), &chances(high), command, "unbounded")),
+        [true, false]
+    );
+}

@@ -37,6 +37,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Table> {
     let schema = reader.schema();
     check_width(schema.fields().len())?;
     let mut table = Table::of_batches(&schema, &reader.collect::<std::result::Result<Vec<_>, _>>().map_err(damaged)?)?;
+    table.note_index(&schema);
     limit_text(&mut table, bytes.len() as u64);
     Ok(table)
 }

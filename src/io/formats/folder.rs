@@ -1,6 +1,5 @@
 //! A folder of Parquet files, as Spark, Dask and Arrow write one table.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use arrow_schema::{ArrowError, DataType, Field, FieldRef};
@@ -67,6 +66,25 @@ fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Part>) -
     Ok(())
 }
 
+/// A type that holds the values of both.
+fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
+    let scale = |kind: &DataType| match *kind {
+        DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => Some(scale),
+        _ => kind.is_integer().then_some(0),
+    };
+    match (a, b) {
+        _ if a == b => Some(a.clone()),
+        (DataType::Timestamp(unit, zone), DataType::Timestamp(other, _)) => {
+            Some(DataType::Timestamp(*unit.max(other), zone.clone()))
+        }
+        _ if a.is_signed_integer() && b.is_signed_integer() => Some(DataType::Int64),
+        _ => match scale(a).zip(scale(b)) {
+            Some((first, second)) => Some(DataType::Decimal128(38, first.max(second))),
+            None => (a.is_numeric() && b.is_numeric()).then_some(DataType::Float64),
+        },
+    }
+}
+
 /// One column of every part. Writers type a part's column by its own values, so it may be all gaps in one, or whole
 /// numbers in one and fractions in another.
 fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
@@ -74,7 +92,6 @@ fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
         pieces.iter().copied().filter(|piece| piece.array.logical_null_count() < piece.array.len()).collect();
     let first = filled.first().unwrap_or(&pieces[0]);
     let plain = |data_type: DataType| FieldRef::new(Field::new("", data_type, true));
-    let all = |is: fn(&DataType) -> bool| filled.iter().all(|piece| is(piece.array.data_type()));
     let (field, data_type) = match filled.iter().find(|piece| piece.array.data_type() != first.array.data_type()) {
         None => {
             let field = match first.field.data_type() {
@@ -83,18 +100,28 @@ fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
             };
             (field, first.array.data_type().clone())
         }
-        Some(_) if all(DataType::is_signed_integer) => (plain(DataType::Int64), DataType::Int64),
-        Some(_) if all(DataType::is_numeric) => (plain(DataType::Float64), DataType::Float64),
         Some(other) => {
+            let common = filled
+                .iter()
+                .try_fold(first.array.data_type().clone(), |common, piece| wider(&common, piece.array.data_type()));
             let types = [first, other].map(|piece| piece.field.data_type().to_string()).join(" in one part and ");
-            return Err(ArrowError::SchemaError(format!("it is {types} in another")));
+            let common = common.ok_or_else(|| ArrowError::SchemaError(format!("it is {types} in another")))?;
+            (plain(common.clone()), common)
         }
     };
     let cast = |piece: &&Stored| match piece.array.logical_null_count() {
         gaps if gaps == piece.array.len() => Ok(arrow_array::new_null_array(&data_type, gaps)),
-        _ => arrow_cast::cast(&piece.array, &data_type),
+        _ => arrow_cast::cast_with_options(
+            &piece.array,
+            &data_type,
+            &arrow_cast::CastOptions { safe: false, ..Default::default() },
+        ),
     };
-    Stored::joined(&field, &pieces.iter().map(cast).collect::<std::result::Result<Vec<_>, _>>()?)
+    let order = first.order.clone().filter(|_| filled.iter().all(|piece| piece.order == first.order));
+    Ok(Stored {
+        order,
+        ..Stored::joined(&field, &pieces.iter().map(cast).collect::<std::result::Result<Vec<_>, _>>()?)?
+    })
 }
 
 pub(super) fn read(folder: &Path) -> Result<Table> {
@@ -113,31 +140,42 @@ pub(super) fn read(folder: &Path) -> Result<Table> {
     let Some((first_name, first_keys, first)) = parts.first() else {
         return Err(Error::Data("this folder has no Parquet files; name one file".into()));
     };
-    for (name, keys, table) in &parts {
-        let names = |table: &Table| (table.names.len(), table.names.iter().cloned().collect::<BTreeSet<_>>());
-        ensure!(
-            names(table) == names(first) && keys.iter().map(|key| &key.0).eq(first_keys.iter().map(|key| &key.0)),
-            Data,
-            "{} and {} do not have the same columns, so they are not parts of one table",
-            first_name.display(),
-            name.display()
-        );
-    }
     let mut whole = Table::new(parts.iter().map(|(.., table)| table.rows).sum());
-    for (j, name) in first.names.iter().enumerate() {
-        let pieces = parts.iter().map(|(.., table)| {
-            let own =
-                if table.names[j] == *name { Some(j) } else { table.names.iter().position(|other| other == name) };
-            let column = &table.columns[own.unwrap_or(j)];
-            column.stored().ok_or(column)
+    let mut names = first.names.clone();
+    for (part, keys, table) in &parts {
+        ensure!(
+            keys.iter().map(|key| &key.0).eq(first_keys.iter().map(|key| &key.0)),
+            Data,
+            "{} and {} are not partitioned alike, so they are not parts of one table",
+            first_name.display(),
+            part.display()
+        );
+        if table.names != first.names {
+            let further = Vec::from_iter(table.names.iter().filter(|name| !names.contains(name)).cloned());
+            names.extend(further);
+        }
+    }
+    for (j, name) in names.iter().enumerate() {
+        let pieces = parts.iter().map(|(part, _, table)| {
+            let own = if table.names.get(j) == Some(name) {
+                Some(j)
+            } else {
+                table.names.iter().position(|other| other == name)
+            };
+            let lacks = || {
+                Column::Unreadable(format!("{} lacks it, since the parts do not have the same columns", part.display()))
+            };
+            let column = &table.columns[own.ok_or_else(lacks)?];
+            column.stored().ok_or_else(|| column.clone())
         });
         whole.push(
             name,
             pieces
                 .collect::<std::result::Result<Vec<_>, _>>()
-                .map_or_else(Column::clone, |pieces| joined(&pieces).into()),
+                .map_or_else(|column| column, |pieces| joined(&pieces).into()),
         );
     }
+    whole.origin.index.clone_from(&first.origin.index);
     for (k, (key, _)) in first_keys.iter().enumerate().filter(|(_, (key, _))| !first.has(key)) {
         let mut cells = Cells::default();
         for (_, keys, table) in &parts {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::LogicalType;
+use parquet::basic::{LogicalType, Type as Physical};
 use parquet::schema::types::Type;
 use rayon::prelude::*;
 
@@ -33,6 +33,13 @@ fn declared(field: &FieldRef, stored: &Type) -> FieldRef {
     if in_memory(field.data_type()) == DataType::Boolean {
         field.set_data_type(DataType::Boolean);
     }
+    // As nanoseconds, Spark's times would end in the year 2262.
+    if let DataType::Timestamp(TimeUnit::Nanosecond, zone) = field.data_type()
+        && stored.is_primitive()
+        && stored.get_physical_type() == Physical::INT96
+    {
+        field.set_data_type(DataType::Timestamp(TimeUnit::Microsecond, zone.clone()));
+    }
     match stored.get_basic_info().logical_type_ref() {
         Some(LogicalType::Uuid) => drop(field.metadata_mut().insert("ARROW:extension:name", Stored::UUID)),
         Some(LogicalType::Enum) => {
@@ -54,7 +61,12 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
     let pages = total(&mut groups.iter().map(|group| group.total_byte_size()));
     check_unpacked(values.max(rows.saturating_mul(fields.len())), pages, bytes.len())?;
 
-    let plain = fields.iter().map(|field| Field::clone(field).with_data_type(in_memory(field.data_type())));
+    let roots = file.parquet_schema().root_schema().get_fields();
+    let declared: Vec<FieldRef> = fields.iter().zip(roots).map(|(field, root)| declared(field, root)).collect();
+    let plain = fields.iter().zip(&declared).map(|(field, declared)| {
+        let kind = if matches!(field.data_type(), DataType::Timestamp(..)) { declared } else { field };
+        Field::clone(field).with_data_type(in_memory(kind.data_type()))
+    });
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(plain.collect::<Vec<_>>())));
     let plain = ArrowReaderMetadata::try_new(file.metadata().clone(), options).map_err(damaged)?;
     let decode = |j: usize| -> std::result::Result<Stored, ArrowError> {
@@ -64,8 +76,15 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
             .build()?;
         let pieces: Vec<ArrayRef> =
             batches.map(|batch| Ok(batch?.column(0).clone())).collect::<std::result::Result<_, ArrowError>>()?;
-        let stored =
-            Stored::joined(&declared(&fields[j], &file.parquet_schema().root_schema().get_fields()[j]), &pieces)?;
+        let mut stored = Stored::joined(&declared[j], &pieces)?;
+        if fields[j].dict_is_ordered() == Some(true) {
+            // One row, read as it was declared, brings its dictionary along.
+            let first = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), file.clone())
+                .with_projection(ProjectionMask::roots(file.parquet_schema(), [j]))
+                .with_limit(1);
+            let first = first.build().ok().and_then(|mut batches| batches.next()?.ok());
+            stored.order = first.and_then(|batch| Stored::joined(&fields[j], batch.columns()).ok()?.order);
+        }
         let is_whole = stored.array.len() == rows;
         is_whole.then_some(stored).ok_or_else(|| ArrowError::ParquetError("it is damaged or cut short".into()))
     };
@@ -75,6 +94,7 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
         columns: (0..fields.len()).into_par_iter().with_max_len(1).map(column).collect(),
         ..Table::new(rows)
     };
+    table.note_index(file.schema());
     limit_text(&mut table, bytes.len() as u64);
     Ok(table)
 }

@@ -112,20 +112,29 @@ pub(super) fn read(
 fn has_row_names(first_rows: &[StringRecord], names: usize, is_aligned: bool) -> bool {
     let rows: Vec<Vec<&str>> =
         first_rows.iter().map(|row| row.iter().filter(|cell| !is_aligned || !cell.is_empty()).collect()).collect();
-    let lists_armser = |row: &Vec<&str>| row.len() == names + 1 && !row[names].trim().is_empty();
+    let is_longer = |row: &Vec<&str>| row.len() == names + 1 && !row[names].trim().is_empty();
     let mut seen = HashSet::new();
     let is_name = |cell: &str| !cell.is_empty() && (!cell.contains('.') || cell.parse::<f64>().is_err());
-    rows.first().is_some_and(|row| lists_armser(row) && matches!(row[0], "0" | "1"))
+    rows.first().is_some_and(|row| is_longer(row) && matches!(row[0], "0" | "1"))
         || rows.iter().all(|row| row.len() == names + 1 && is_name(row[0]) && seen.insert(row[0]))
-            && rows.iter().any(lists_armser)
+            && rows.iter().any(is_longer)
 }
 
-/// A quote that is never closed swallows the following rows into one cell.
+/// A quote that is never closed swallows the following rows into one cell. They have numbers where its own row has.
 fn check_quotes(record: &StringRecord, separator: u8, width: usize, last_line: usize) -> Result<()> {
+    let has_digit = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    let is_row = |line: &&&str| {
+        let cells: Vec<&str> = line.split(char::from(separator)).collect();
+        let (alike, all) = record
+            .iter()
+            .zip(&cells)
+            .filter(|pair| has_digit(pair.0))
+            .fold((0, 0), |(alike, all), pair| (alike + usize::from(has_digit(pair.1)), all + 1));
+        cells.len() == width && (record.len() != width || 2 * alike > all)
+    };
     for cell in record.iter().filter(|cell| width > 1 && separator != b' ' && cell.contains(['\n', '\r'])) {
         let lines: Vec<&str> = cell.split(['\n', '\r']).skip(1).filter(|line| !line.is_empty()).collect();
-        let rows =
-            lines.iter().filter(|line| line.bytes().filter(|&byte| byte == separator).count() + 1 == width).count();
+        let rows = lines.iter().filter(is_row).count();
         let line = last_line.saturating_sub(lines.len()).max(1);
         ensure!(
             2 * rows <= lines.len(),

@@ -66,6 +66,16 @@ impl Features {
         rows.par_chunks(Self::BATCH).flat_map_iter(|batch| work(&self.select(batch))).collect()
     }
 
+    pub fn try_in_batches<T: Send>(
+        &self,
+        rows: &[usize],
+        work: impl Fn(&Self) -> crate::Result<Vec<T>> + Sync,
+    ) -> crate::Result<Vec<T>> {
+        let batches: crate::Result<Vec<_>> =
+            rows.par_chunks(Self::BATCH).map(|batch| work(&self.select(batch))).collect();
+        Ok(batches?.into_iter().flatten().collect())
+    }
+
     pub const BATCH: usize = 1024;
 
     #[cfg(test)]

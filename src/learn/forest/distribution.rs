@@ -64,7 +64,7 @@ pub(crate) struct Growing<'a> {
     pub forest: DistributionForest,
     /// For the first rows, from the trees that did not see them.
     pub held_out: Masses,
-    engine: Engine<'a>,
+    pub(super) engine: Engine<'a>,
     cell_of: Vec<u8>,
     /// What the splits should separate, for each row. `None` for classes, of which each tree takes random contrasts.
     targets: Option<Vec<[f32; 2]>>,

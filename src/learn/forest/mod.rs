@@ -25,6 +25,8 @@ struct Engine<'a> {
     /// The share of the units that a tree grows on, and the most rows.
     bag: (f64, usize),
     smallest_leaf: usize,
+    /// A split tries twice as many cuts as there are columns, and at least this many.
+    fewest_cuts: usize,
     /// Each tree routes those of this many first rows that it did not see.
     held_out: usize,
     seed: Seed,
@@ -43,7 +45,7 @@ type Routes = (Vec<u32>, Vec<u32>);
 
 impl<'a> Engine<'a> {
     fn new(training: &'a Training, bag: (f64, usize), smallest_leaf: usize, held_out: usize, seed: Seed) -> Self {
-        Self { training, x: RowMajor::new(training.bins().1), bag, smallest_leaf, held_out, seed }
+        Self { training, x: RowMajor::new(training.bins().1), bag, smallest_leaf, fewest_cuts: 4, held_out, seed }
     }
 
     /// Grows the trees with these numbers. `targets` takes a tree's number and a row.
@@ -54,7 +56,12 @@ impl<'a> Engine<'a> {
         keep: impl Fn(Grown<N>, &mut Stream) -> T + Sync,
     ) -> Vec<(T, Routes)> {
         let axes = &self.training.bins().1.axes;
-        let grower = Grower::new(&self.x, axes, self.smallest_leaf, (2 * axes.len()).clamp(4, 56.max(axes.len() / 3)));
+        let grower = Grower::new(
+            &self.x,
+            axes,
+            self.smallest_leaf,
+            (2 * axes.len()).clamp(self.fewest_cuts, 56.max(axes.len() / 3)),
+        );
         let tree = |k: usize| {
             let stream = &mut self.seed.nth(k).stream();
             let bag = self.training.blocks.bag(self.bag.0, self.bag.1, stream);

@@ -18,6 +18,8 @@ impl QuantileForest {
         let y: Vec<f64> = y.iter().map(|&y| y.into()).collect();
         let (leaf, tried) = (((y.len() as f64).cbrt() * 0.8).max(3.0) as usize, y.len().min(limits::TRIAL_ROWS));
         let mut growing = Growing::of_numbers(training, &y, leaf, 3.0, tried, seed);
+        // Its leaves are large, so a poor cut leaves unlike rows together.
+        growing.engine.fewest_cuts = 16;
         growing.grow(200);
         let values = growing.forest.cells.iter().map(|cell| cell.lower.midpoint(cell.upper)).collect();
         let model = Self { forest: growing.forest, values };

@@ -194,7 +194,10 @@ impl Paragraph {
         if !contrast.results.interactions.is_empty() {
             self.say("Interactions were tested by Cochran's Q", &[]);
         }
-        self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores, a smooth regression on ranks and a constant, by held-out R-loss", &[sources::R_LOSS]);
+        match &summary.effect_model {
+            Some(name) => self.say(format!("Conditional average effects came from a cross-fitted {name} of the doubly robust scores"), &[]),
+            None => self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores, a smooth regression on ranks and a constant, by held-out R-loss", &[sources::R_LOSS]),
+        }
         if contrast.results.heterogeneity.is_some() {
             self.say("Heterogeneity was tested by all covariates' score statistics at once, by the largest of them, and on sequential folds, with 60%, 30% and 10% of the level", &[sources::SEQUENTIAL]);
             self.say("Single covariates were tested against the scores, with Holm's correction", &[]);

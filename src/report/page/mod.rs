@@ -53,7 +53,11 @@ impl Analysis {
 
 impl Predictions {
     fn picks(&self) -> Vec<Picks> {
-        Picks::of_each(&self.summary, self.rows.len(), |position| Case::of_prediction(&self.rows[position]))
+        let mut picks =
+            Picks::of_each(&self.summary, self.rows.len(), |position| Case::of_prediction(&self.rows[position]));
+        // The rows may be a sample.
+        picks.iter_mut().for_each(|picks| picks.all = self.summary.rows.used);
+        picks
     }
 
     /// The page of [`Summary::to_html`], with a plot of the effect on each row.
