@@ -58,11 +58,14 @@ def _table(X: Any, names: list[str] | None = None) -> Any:
         return _frames.source(X).arrow()
     array = X.toarray() if hasattr(X, "toarray") else _array(X)
     if array.ndim != 2:
-        raise DataError(
-            f"X must have a row for each subject and a column for each covariate, not the shape {array.shape}"
-        )
+        shape = f"a row for each subject and a column for each covariate, not the shape {array.shape}"
+        raise DataError(f"X must have {shape}. Reshape your data")
+    if array.dtype.kind == "c":
+        raise DataError("Complex data not supported")
     if names is not None and len(names) != array.shape[1]:
-        raise DataError(f"X has {array.shape[1]} columns, but the estimator was fitted on {len(names)}")
+        raise DataError(
+            f"X has {array.shape[1]} features, but ConformalITE is expecting {len(names)} features as input"
+        )
     names = names or [f"x{j + 1}" for j in range(array.shape[1])]
     return pa.table([pa.array(column, from_pandas=True) for column in array.T], names=names)
 
@@ -71,6 +74,8 @@ def _study(
     X: Any, y: Any, roles: Mapping[str, Any], keywords: Mapping[str, Any], names: list[str] | None = None
 ) -> tuple[Any, dict[str, Any], dict[str, str]]:
     """One table of X and all arrays, the keywords that describe it, and the column of each array."""
+    if y is None:
+        raise DataError("ConformalITE requires y to be passed, but the target y is None")
     _frames.check_aligned({"X": X, "y": y, **roles})
     table, keywords, added = _table(X, names), dict(keywords), {}
     taken = {name.casefold() for name in table.column_names}

@@ -210,7 +210,8 @@ class Adapter:
                 raise SettingsError(f"`{keyword}` is the class {model.__name__}; pass an instance: {model.__name__}()")
             if isinstance(model, Prefit | Quantiles | AsFrame):
                 raise SettingsError(f"`{keyword}` must be nested as Prefit(Quantiles(AsFrame(model), ...))")
-            predicts = hasattr(model, "predict") or hasattr(model, "predict_proba")
+            # A stack has its methods only once it is fitted, but its class has them.
+            predicts = any(hasattr(own, name) for own in (model, type(model)) for name in ("predict", "predict_proba"))
             if not predicts or not (self.is_prefit or hasattr(model, "fit")):
                 kinds = "a name, or " * (keyword != "effect_model") + "a model with the methods fit and predict"
                 raise SettingsError(f"`{keyword}` must be {kinds}, not {type(model).__name__}")

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
 import conformal_ite as ci
@@ -79,5 +80,16 @@ def test_wrong_shapes_are_refused(study):
         estimator().fit(X, study.y, study.t[1:])
     with pytest.raises(ci.SettingsError, match="`treatment` is needed"):
         estimator().fit(X, study.y)
-    with pytest.raises(ci.DataError, match="X has 1 columns"):
+    with pytest.raises(ci.DataError, match="X has 1 features"):
         estimator().fit(X, study.y, study.t).predict(X[:, :1])
+
+
+def test_it_passes_the_checks_of_scikit_learn():
+    estimator = ci.ConformalITE(learner="linear", no_treatment=True, calibration="split", outcome_type="continuous")
+    excused = {
+        "check_do_not_raise_errors_in_init_or_set_params": "it sets a parameter that is named after **keywords",
+        "check_estimators_empty_data_messages": "a study may have no covariates",
+        "check_fit2d_1sample": "the library counts rows, and not samples",
+    }
+    results = check_estimator(estimator, expected_failed_checks=excused, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 30

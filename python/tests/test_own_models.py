@@ -103,7 +103,8 @@ def test_a_frame_has_the_columns_as_they_were(study):
 
 def test_a_pipeline_picks_columns_by_name(study):
     by_name = ci.analyze(study, **TRIAL, learner=encoded(Ridge())).table
-    assert np.allclose(by_name.ite_lower, ci.analyze(study, **TRIAL, learner=Ridge()).table.ite_lower)
+    # A frame has all digits, and an array single precision.
+    assert np.allclose(by_name.ite_lower, ci.analyze(study, **TRIAL, learner=Ridge()).table.ite_lower, atol=1e-5)
 
 
 def test_prefit_models_serve_their_arms_and_leave_all_rows_to_calibrate():

@@ -108,10 +108,7 @@ pub(super) fn follow_up(summary: &Summary) -> Option<Section> {
             names => format!("censoring goes with {names}"),
         };
         let (name, model) = (summary.arm_heading(arm), censoring_model(own.model));
-        Block::Paragraph(format!(
-            "{}: {predictors}, and the intervals allow for it by {model}.",
-            super::capitalized(&name)
-        ))
+        Block::Paragraph(format!("{}: {predictors}. The intervals model it by {model}.", super::capitalized(&name)))
     };
     let blocks = [Block::Table(rows)].into_iter().chain(arms.iter().enumerate().map(censoring)).collect();
     Some(Topic::FollowUp.section(format!("Follow-up to {}", given(horizon)), blocks))

@@ -52,9 +52,12 @@ impl<'a> Coded<'a> {
     }
 
     pub fn named(&self, setting: &str, label: &str) -> Result<usize> {
-        label_finder(&self.labels.names)(label).or_else(|| label_finder(&self.codes)(label)).ok_or_else(|| {
-            Error::Data(format!("{setting}: column '{}' has no label '{label}'; {}", self.name, self.census()))
-        })
+        // True is 1 and yes, in a column of two values.
+        let truth = meaning(&label.to_owned(), &YES_OR_NO);
+        let alike = || Some(self.usual_pair(&YES_OR_NO)?[usize::from(truth?)]);
+        label_finder(&self.labels.names)(label).or_else(|| label_finder(&self.codes)(label)).or_else(alike).ok_or_else(
+            || Error::Data(format!("{setting}: column '{}' has no label '{label}'; {}", self.name, self.census())),
+        )
     }
 
     /// Where both values have labels, their numbers may be in any order, and so say nothing.
