@@ -12,7 +12,7 @@ use crate::Spelling::Keywords;
 use crate::jobs::{self, Output, Source};
 use crate::simulate::{Comparison, Simulation};
 use crate::table::{ColumnKind, Dialect, Roles, Table};
-use crate::{Analysis, Error, Imputer, Model, Predictions, Result, Settings, Summary};
+use crate::{Analysis, Error, Imputer, Model, Predictions, Result, Settings, Summary, Terms};
 
 fn fields<T: Default + Serialize>() -> Map<String, Value> {
     let Ok(Value::Object(mut fields)) = serde_json::to_value(T::default()) else {
@@ -71,13 +71,16 @@ fn analyzed(output: Output<Analysis>) -> Result<Answer> {
 impl Request {
     /// From a JSON object of keywords.
     pub fn parse(keywords: &str) -> Result<Self> {
-        let keywords = &mut serde_json::from_str(keywords).map_err(|error| Error::Settings(error.to_string()))?;
-        let request = Self {
-            settings: take(keywords)?,
-            roles: take(keywords)?,
-            dialect: take(keywords)?,
-            simulation: take(keywords)?,
-        };
+        let keywords: &mut Map<String, Value> =
+            &mut serde_json::from_str(keywords).map_err(|error| Error::Settings(error.to_string()))?;
+        // One cost for all is a setting, and any other is a role.
+        let costs = keywords.remove("cost");
+        let (flat, costs): (Vec<_>, Vec<_>) =
+            costs.map(|cost| ("cost".to_owned(), cost)).into_iter().partition(|(_, cost)| cost.is_number());
+        keywords.extend(flat);
+        let settings = take(keywords)?;
+        keywords.extend(costs);
+        let request = Self { settings, roles: take(keywords)?, dialect: take(keywords)?, simulation: take(keywords)? };
         keywords.keys().next().map_or(Ok(request), |name| Err(Error::Settings(format!("there is no keyword `{name}`"))))
     }
 
@@ -99,13 +102,28 @@ impl Request {
         Ok((model, Findings::Summary(summary.into())))
     }
 
+    /// Moves out the keywords that are new terms for a saved rule.
+    fn terms(&mut self) -> Terms {
+        let cost = self.roles.costs.take().or(self.settings.cost.take().map(|cost| cost.to_string()));
+        Terms { cost, budget: self.settings.budget.take(), spend: self.settings.spend.take() }
+    }
+
+    pub fn evaluate(mut self, model: &Model, study: Source) -> Result<Findings> {
+        let terms = self.terms();
+        Ok(Findings::Summary(jobs::evaluate(model, study, &self.roles, &self.dialect, &terms, &self.settings)?.into()))
+    }
+
     /// Without `has_alpha`, the model keeps its own level.
-    pub fn predict(self, model: &Model, new: Source, has_alpha: bool) -> Result<Answer> {
-        let alpha = has_alpha.then_some(self.settings.alpha);
-        let (table, mut found) =
-            jobs::predict_into(model, new, (&self.roles, &self.dialect), alpha, &self.settings.progress, |table| {
-                table.to_table()
-            })?;
+    pub fn predict(mut self, model: &Model, new: Source, has_alpha: bool) -> Result<Answer> {
+        let (alpha, terms) = (has_alpha.then_some(self.settings.alpha), self.terms());
+        let (table, mut found) = jobs::predict_into(
+            model,
+            new,
+            (&self.roles, &self.dialect),
+            (alpha, &terms),
+            &self.settings.progress,
+            |table| table.to_table(),
+        )?;
         found.summary.accept(&self.settings.accept);
         Ok((table, Findings::Predictions(found.into())))
     }

@@ -40,6 +40,7 @@ pub mod cli;
 mod conformal;
 mod effects;
 mod error;
+mod evaluate;
 #[cfg(feature = "io")]
 pub mod io;
 #[cfg(feature = "io")]
@@ -52,6 +53,7 @@ mod predict;
 mod predictor;
 mod progress;
 mod report;
+mod rules;
 mod sampler;
 mod seed;
 mod settings;
@@ -87,7 +89,8 @@ pub use polars;
 pub use predict::Prediction;
 pub use predict::external::External;
 pub use progress::Progress;
-pub use settings::{Better, CensoringModel, Dropout, IteMethod, LabelCoverage, Population, Settings, Sign};
+pub use rules::saved::Terms;
+pub use settings::{Better, CensoringModel, Dropout, IteMethod, LabelCoverage, Population, RuleKind, Settings, Sign};
 pub use spelling::Spelling;
 pub use study::{Chance, Columns, Ending, Labels, Outcome, Sample, Study};
 pub use summary::Summary;

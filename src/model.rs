@@ -1,5 +1,7 @@
 //! Models for new rows: learned, calibrated and applied.
 
+use std::sync::{Mutex, PoisonError};
+
 use crate::conformal::Level;
 use crate::effects::new_subjects::Effects;
 use crate::effects::observed::Imputer;
@@ -9,10 +11,11 @@ use crate::predict::external::Calibrator;
 use crate::predict::plain::Plain;
 use crate::predict::scoring::Scoring;
 use crate::predict::{Header, Prediction, Request};
-use crate::study::{Need, Notes};
+use crate::rules::saved::{Rule, Terms};
+use crate::study::{Need, Notes, Schema};
 use crate::summary::Command;
 use crate::summary::claim::{Basis, Feature, Premises, Target};
-use crate::summary::{Guarantee, Summary};
+use crate::summary::{Allocation, Guarantee, Summary};
 use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
 /// Learns from a study to give new subjects intervals for both outcomes and for their effect.
@@ -70,7 +73,7 @@ pub(crate) enum Body {
     External(Box<Calibrator>),
 }
 
-/// A calibrated model. A row's result depends on that row and the model alone.
+/// A calibrated model. On its own terms, a row's result depends on that row and the model alone.
 #[derive(Debug)]
 pub struct Model {
     pub(crate) header: Header,
@@ -85,7 +88,18 @@ impl Model {
 
     /// [`predict`](Self::predict) that reports its progress, and perhaps has another miss rate than the model's own.
     pub fn predict_with(&self, new: &Columns, alpha: Option<f64>, progress: &Progress) -> Result<Predictions> {
-        let (rows, summary) = self.score(new, alpha, progress, |scoring| {
+        self.predict_on(new, alpha, &Terms::default(), progress)
+    }
+
+    /// [`predict_with`](Self::predict_with), with other terms for the model's rule.
+    pub fn predict_on(
+        &self,
+        new: &Columns,
+        alpha: Option<f64>,
+        terms: &Terms,
+        progress: &Progress,
+    ) -> Result<Predictions> {
+        let (rows, summary) = self.score(new, alpha, self.rule_on(terms)?.as_ref(), progress, |scoring| {
             let mut all = Vec::with_capacity(new.rows * scoring.blank.results.len());
             scoring.parts().try_for_each(|rows| scoring.part(rows).map(|part| all.extend(part))).map(|()| all)
         })?;
@@ -97,22 +111,52 @@ impl Model {
         &self,
         new: &Columns,
         alpha: Option<f64>,
+        rule: Option<&Rule>,
         progress: &Progress,
         take: impl FnOnce(&Scoring) -> Result<T>,
     ) -> Result<(T, Summary)> {
         let (header, mut notes) = (&self.header_at(alpha)?, Notes::new(new.rows));
         let (labels, silent) = (header.group_labels(new)?, progress.silent());
-        let request = Request { header, new, groups: Labels::as_groups(labels.as_ref()), progress: &silent };
+        let (groups, warnings) = (Labels::as_groups(labels.as_ref()), Mutex::default());
+        let request =
+            Request { header, new, groups, progress: &silent, schema: self.schema(), rule, warnings: &warnings };
         let answer = match &self.body {
             Body::Effects(model) => model.prepare(&request, &mut notes)?,
             Body::Plain(model) => model.prepare(&request, &mut notes)?,
             Body::External(model) => model.prepare(&request, &mut notes)?,
         };
-        let scoring = Scoring::new(answer, notes, labels.as_ref(), self.summary(header), progress);
+        let mut blank = self.summary(header);
+        blank.warnings.append(&mut warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        let ruled = self.effects().filter(|model| model.expected.is_some()).zip(rule);
+        blank.allocation = ruled.map(|(model, rule)| Allocation::new(&model.labels(), rule.limit));
+        let scoring = Scoring::new(answer, notes, labels.as_ref(), blank, progress);
         Ok((take(&scoring)?, scoring.finish()?))
     }
 
-    fn effects(&self) -> Option<&Effects> {
+    pub(crate) fn rule(&self) -> Option<&Rule> {
+        self.effects()?.rule.as_ref()
+    }
+
+    /// Its rule, if it has one, on these terms.
+    pub(crate) fn rule_on(&self, terms: &Terms) -> Result<Option<Rule>> {
+        match self.effects().zip(self.rule()) {
+            own if *terms == Terms::default() => Ok(own.map(|(_, rule)| rule.clone())),
+            Some((model, rule)) => rule.under(terms, &model.labels()[1..]).map(Some),
+            None => Err(crate::Error::Settings(
+                "`cost`, `budget` and `spend` need a model with a rule; fit it with `better`".into(),
+            )),
+        }
+    }
+
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        match &self.body {
+            Body::Effects(model) => Some(&model.schema),
+            Body::Plain(model) => Some(&model.schema),
+            Body::External(_) => None,
+        }
+    }
+
+    pub(crate) fn effects(&self) -> Option<&Effects> {
         if let Body::Effects(model) = &self.body { Some(model) } else { None }
     }
 
@@ -174,14 +218,14 @@ impl Model {
         Premises { target, steps: self.header.steps.clone(), basis, features, shortfall: 0.0 }
     }
 
-    /// The columns that new rows must have.
-    pub(crate) fn needs(&self) -> Vec<Need<'_>> {
+    /// The columns that new rows must have under this rule.
+    pub(crate) fn needs<'a>(&'a self, rule: Option<&'a Rule>) -> Vec<Need<'a>> {
         let needs = match &self.body {
             Body::Effects(model) => model.needs(),
             Body::Plain(model) => model.needs(),
             Body::External(model) => model.needs(),
         };
-        self.header.group_need().into_iter().chain(needs).collect()
+        self.header.group_need().into_iter().chain(needs).chain(rule.into_iter().flat_map(Rule::needs)).collect()
     }
 
     /// A column that is used if new rows have it.
@@ -191,11 +235,6 @@ impl Model {
 
     /// The labels that the model knows in a column.
     pub(crate) fn known_labels(&self, column: &str) -> &[String] {
-        let (schema, source) = match &self.body {
-            Body::Effects(model) => (Some(&model.schema), Some(&*model.propensity)),
-            Body::Plain(model) => (Some(&model.schema), None),
-            Body::External(_) => (None, None),
-        };
-        self.header.known_labels(schema, source, column)
+        self.header.known_labels(self.schema(), self.effects().map(|model| &*model.propensity), column)
     }
 }

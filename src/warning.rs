@@ -73,6 +73,12 @@ choice! {
         OutcomeWeights = "outcome-weights",
         /// The number of copies of the study.
         StackedImputations = "stacked-imputations",
+ /// How far the most shifted covariate is from the model's population, in about standard deviations.
+ ShiftedPopulation = "shifted-population",
+ /// The coverage that falls short, or the gain that is negative.
+ ModelFailing = "model-failing",
+ /// The share of subjects who tie at a saved rule's cutoff.
+ UnsplitTies = "unsplit-ties",
     }
 }
 

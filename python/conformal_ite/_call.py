@@ -22,6 +22,7 @@ from ._results import Reported
 DEFAULTS: dict[str, dict[str, Any]] = json.loads(_native.defaults())
 STUDY = frozenset({*DEFAULTS["roles"], *DEFAULTS["dialect"], *DEFAULTS["settings"], "effect_model"})
 NEW_ROWS = frozenset({*DEFAULTS["dialect"], "id", "keep", "alpha", "accept"})
+TERMS = frozenset({"cost", "budget", "spend"})
 SIMULATION = STUDY.union(DEFAULTS["simulation"])
 RUNNING = frozenset({"threads", "quiet", "verbose", "progress"})
 FILES = frozenset({"output", "summary", "report"})

@@ -24,7 +24,7 @@ except ImportError:
 
 _ROW_ROLES = ("treatment", "propensity", "cluster", "strata", "group", "weight", "status", "received")
 # What `score` needs to know of the design.
-_DESIGN = {*DEFAULTS["roles"], *DEFAULTS["dialect"], "threads", "seed"} - {"by", "group", "received", "keep"}
+_DESIGN = {*DEFAULTS["roles"], *DEFAULTS["dialect"], "threads", "seed"} - {"by", "group", "received", "keep", "cost"}
 _FOR_NEW_ROWS = {*DEFAULTS["dialect"], *RUNNING} - {"verbose"}
 
 

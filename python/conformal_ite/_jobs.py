@@ -59,7 +59,7 @@ def fit(
         study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
         treatment: The column of the treatment. With `no_treatment=True` in its place, the outcome itself is predicted.
         outcome: The column of the outcome.
-        target: With `no_treatment`, the covariates of rows like those to come.
+        target: The covariates of rows like those to come. Intervals, averages and the rule are then for them.
     """
     call = Call("fit", {"treatment": treatment, "outcome": outcome, **keywords}, STUDY | {"model", "summary", "report"})
     if call.own and "model" in call.files:

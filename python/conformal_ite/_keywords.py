@@ -54,10 +54,19 @@ class Reading(TypedDict, total=False):
 class _Table(Running, Reading, total=False):
     id: Annotated[Name | None, "A column that identifies the rows, and is copied to the result."]
     keep: Annotated[Words | None, "Further columns to copy."]
-    alpha: Annotated[float | None, "The allowed miss rate; by default 0.1."]
     accept: Annotated[Words | None, "The kinds of warning that you have looked into."]
     summary: Annotated[File | None, "A file for the summary, as JSON."]
     report: Annotated[File | None, "A file for the page."]
+
+
+class _Level(TypedDict, total=False):
+    alpha: Annotated[float | None, "The allowed miss rate; by default 0.1."]
+
+
+class _Terms(TypedDict, total=False):
+    cost: Annotated[Any, "What treating a subject costs, in the outcome's units: a number, a column, or a dict by arm."]
+    budget: Annotated[float | None, "The largest share to treat, over all arms together."]
+    spend: Annotated[float | None, "The most to spend, as the mean cost over all subjects."]
 
 
 class _Output(TypedDict, total=False):
@@ -80,13 +89,16 @@ class _Observed(_Table, _Seed, total=False):
     outcome_range: Annotated[tuple[float, float] | None, "The values that the outcome cannot leave."]
     cluster: Annotated[Name | None, "A column whose rows with one value are dependent."]
     weight: Annotated[Name | None, "Survey weights, or those of a covariate shift."]
+    estimated: Annotated[bool | None, "The given propensities or weights are estimates."]
+
+
+class _Scored(_Level, total=False):
     side: Annotated[str | None, 'Which bounds are finite: "both", "lower" or "upper".']
     label_coverage: Annotated[str | None, '"each" covers within every true label too; "overall" does not.']
-    estimated: Annotated[bool | None, "The given propensities or weights are estimates."]
     score: Annotated[str | None, 'The family of intervals or sets; by default "auto".']
 
 
-class _Study(_Observed, total=False):
+class _Design(_Observed, total=False):
     treated: Annotated[Label | None, "The treated arm's label."]
     control: Annotated[Label | None, "The control's label."]
     arms: Annotated[Words | None, 'The arms to compare with the control, or "all".']
@@ -105,10 +117,13 @@ class _Study(_Observed, total=False):
     competing: Annotated[Words | None, "Those that mean a competing event."]
     censoring_model: Annotated[str | None, '"constant" keeps the covariates out of it.']
     dropout: Annotated[str | None, '"ignore" does not weight for missing outcomes.']
-    learner: Annotated[Any, "Of the outcome: a built-in one's name, or a model of your own."]
-    effect_model: Annotated[Any, "A regressor of your own for the expected effect."]
     propensity_model: Annotated[Any, "A built-in model's name, or a classifier of your own."]
     propensity_clip: Annotated[float | None, "How far estimated propensities stay from 0 and 1."]
+
+
+class _Study(_Design, _Scored, total=False):
+    learner: Annotated[Any, "Of the outcome: a built-in one's name, or a model of your own."]
+    effect_model: Annotated[Any, "A regressor of your own for the expected effect."]
     calibration: Annotated[str | None, '"split", "cv-plus", "jackknife-plus" or "full".']
     train_fraction: Annotated[float | None, "The share of rows that a split learns from."]
     folds: Annotated[int | None, "The folds of CV+."]
@@ -117,14 +132,16 @@ class _Study(_Observed, total=False):
     gamma: Annotated[float | None, "The hidden confounding to withstand; by default 1."]
 
 
-class _Decisions(_Study, _Grouped, total=False):
-    group_training: Annotated[str | None, '"separate" gives each group its own models.']
+class _Averages(_Grouped, _Terms, total=False):
     by: Annotated[Words | None, "Columns in whose levels the average effect is wanted."]
     confidence: Annotated[float | None, "Of every estimate's limits; by default 0.95."]
+
+
+class _Decisions(_Study, _Averages, total=False):
+    group_training: Annotated[str | None, '"separate" gives each group its own models.']
     margin: Annotated[float | None, "An effect counts only beyond this."]
     better: Annotated[str | None, '"higher" or "lower", to learn a rule for whom to treat.']
-    cost: Annotated[float | None, "What treating one subject costs, in the outcome's units."]
-    budget: Annotated[float | None, "The largest share to treat."]
+    rule: Annotated[str | None, '"tree" is a rule of at most two questions.']
     intervals_only: Annotated[bool | None, "Leave out the averages and expected effects."]
 
 
@@ -147,11 +164,16 @@ class Fit(_Decisions, _Saved, total=False):
     no_treatment: Annotated[bool | None, "Predict the outcome itself."]
 
 
-class Predict(_Table, _Output, total=False):
+class Predict(_Table, _Level, _Terms, _Output, total=False):
     pass
 
 
-class Calibrate(_Observed, _Grouped, _Saved, _Output, total=False):
+class Evaluate(_Design, _Averages, total=False):
+    treatment: Annotated[Name | None, "The column of the treatment; by default the model's."]
+    outcome: Annotated[Name | None, "The column of the outcome; by default the model's."]
+
+
+class Calibrate(_Observed, _Scored, _Grouped, _Saved, _Output, total=False):
     estimate: Annotated[Name | None, "The other model's predictions."]
     spread: Annotated[Name | None, "The predicted size of their errors."]
     lower: Annotated[Name | None, "Its lower quantile."]
@@ -162,6 +184,7 @@ class Calibrate(_Observed, _Grouped, _Saved, _Output, total=False):
 class Simulate(_Study, _Scenario, total=False):
     treatment: Annotated[Name | None, "That of the study in `like`."]
     outcome: Annotated[Name | None, "Its outcome."]
+    effect: Annotated[float | None, "With `like`, an average effect for which the power is wanted."]
     reps: Annotated[int | None, "How many studies to draw."]
     test_rows: Annotated[int | None, "New subjects for each."]
     methods: Annotated[Words | None, "The methods to compare."]

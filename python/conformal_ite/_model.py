@@ -7,9 +7,9 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._call import FILES, NEW_ROWS, Call
+from ._call import FILES, NEW_ROWS, STUDY, TERMS, Call
 from ._frames import Frame, Path
-from ._keywords import Predict, takes
+from ._keywords import Evaluate, Predict, takes
 from ._results import Reported, Result
 
 if TYPE_CHECKING:
@@ -49,12 +49,30 @@ class Model(Reported):
     @takes(Predict)
     def apply(self, new: Frame | Path, **keywords: Unpack[Predict]) -> Result:
         """Do as `predict` does, and return the table together with its summary and report."""
-        call = Call("Model.predict", keywords, NEW_ROWS | FILES)
+        call = Call("Model.predict", keywords, NEW_ROWS | TERMS | FILES)
         rows = call.source(new)
         with call.request() as request:
             table, findings = self._model.predict(rows.data, "alpha" in call.settings, request)
         result = Result(rows.result(table), findings, call.text)
         call.finish(result, table)
+        return result
+
+    @takes(Evaluate)
+    def evaluate(self, study: Frame | Path, **keywords: Unpack[Evaluate]) -> Reported:
+        """Judge the model on new rows that have outcomes: its coverage, its `cate` and its rule.
+
+        Args:
+            study: The rows. The treatment, the outcome, their labels and the covariates are the model's unless you
+                name others. State the rows' own design, such as their `propensity`.
+
+        Warns:
+            StudyWarning: Of the kind `model-failing`, if coverage is clearly too low or the rule clearly loses.
+        """
+        call = Call("Model.evaluate", keywords, STUDY | {"summary", "report"})
+        rows = call.source(study)
+        with call.request(rows) as request:
+            result = Reported(self._model.evaluate(rows.data, request), call.text)
+        call.finish(result)
         return result
 
     def save(self, path: Path) -> None:

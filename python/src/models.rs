@@ -23,6 +23,11 @@ impl Model {
         request.run(py, move |request| request.predict(&model, new.0, has_alpha)).map(answer)
     }
 
+    fn evaluate(&self, py: Python, study: Input, request: &Request) -> PyResult<Findings> {
+        let model = self.0.clone();
+        request.run(py, move |request| request.evaluate(&model, study.0)).map(Findings)
+    }
+
     fn findings(&self, py: Python) -> PyResult<Findings> {
         let model = self.0.clone();
         Request::default().run(py, move |request| request.describe(&model)).map(Findings)

@@ -19,11 +19,11 @@ impl Estimate {
 /// Both arms' means, within their range, and the effect as their difference.
 pub(super) fn means(scores: &Scores) -> ([Mean; 2], Mean) {
     let of_arm = |factors| {
-        let mean = scores.estimate(&scores.rows, |row| scores.score(&scores.weights, factors, row));
+        let mean = scores.overall(factors);
         Mean { value: scores.means.range.clamp(mean.value), ..mean }
     };
     let ((control, treated), effect) =
-        rayon::join(|| (of_arm([1.0, 0.0]), of_arm([0.0, 1.0])), || scores.effect(&scores.rows));
+        rayon::join(|| (of_arm([1.0, 0.0]), of_arm([0.0, 1.0])), || scores.overall(EFFECT));
     ([control, treated], Mean { value: treated.value - control.value, ..effect })
 }
 
@@ -88,7 +88,7 @@ pub(super) fn ratio(scores: &Scores, [control, treated]: [Mean; 2]) -> Option<Es
     let has_events = scores.arms.iter().all(|rows| rows.iter().any(|&row| scores.means.targets[row] > 0.999));
     (has_events && control.value > 0.0 && treated.value > 0.0).then(|| {
         let factors = [-1.0 / control.value, 1.0 / treated.value];
-        let log = scores.estimate(&scores.rows, |row| scores.score(&scores.weights, factors, row));
+        let log = scores.overall(factors);
         let log =
             Mean { value: (treated.value / control.value).ln(), ..log }.limits(scores.context.settings.confidence);
         Estimate { estimate: log.estimate.exp(), lower: log.lower.exp(), upper: log.upper.exp() }

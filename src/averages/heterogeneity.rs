@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::ranking::{Ranking, dependence};
+use super::ranking::Ranking;
 use super::scores::Scores;
 use super::smooth::Sample;
 use super::subgroups;
@@ -90,16 +90,22 @@ pub(super) fn describe(scores: &Scores, Ties { joint: p_value, drivers }: Ties, 
         drivers: drivers.into_par_iter().enumerate().map(driver).collect(),
         quintiles: fifths(scores, ranking).unwrap_or_default(),
         claim: context.premises.asymptotic(what, context.settings.gamma),
+        expected: Vec::new(),
     }
 }
 
-/// `None` if one of them has too few subjects in an arm.
-fn fifths(scores: &Scores, ranking: &Ranking) -> Option<Vec<Estimate>> {
+/// The rows in each fifth of a ranking, lowest first.
+pub(super) fn members(scores: &Scores, ranking: &Ranking) -> Vec<Vec<usize>> {
     let mut fifths = vec![Vec::new(); 5];
     scores.rows.iter().for_each(|&row| fifths[((5.0 * ranking.places[row]) as usize).min(4)].push(row));
+    fifths
+}
+
+/// `None` if one of them has too few subjects in an arm.
+pub(super) fn fifths(scores: &Scores, ranking: &Ranking) -> Option<Vec<Estimate>> {
     let effect = |(k, rows): (usize, &Vec<usize>)| {
-        let growth = dependence(k as f64 / 5.0, (k + 1) as f64 / 5.0);
+        let growth = ranking.dependence(k as f64 / 5.0, (k + 1) as f64 / 5.0);
         (scores.fewest_units(rows) >= 3).then(|| scores.limits(scores.effect(rows).widened(growth)))
     };
-    fifths.par_iter().enumerate().map(effect).collect()
+    members(scores, ranking).par_iter().enumerate().map(effect).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Context;
+use super::carried::Carried;
 use crate::conformal::Interval;
 use crate::learn::{MeanModel, Training, stack};
 use crate::plan::{MeanPlan, limits};
@@ -39,6 +40,10 @@ pub(super) struct Method {
 }
 
 impl Method {
+    pub fn built_in(plan: MeanPlan) -> Self {
+        Self { plan, own: None }
+    }
+
     pub fn of_effect(Context { study, settings, .. }: Context, plan: MeanPlan, treated: usize) -> Self {
         let task = study.cohort.schema.task(Some((treated, &study.arms.labels[treated])), &[]);
         Self { plan, own: settings.for_task(&task).custom_effect.map(|own| (own, false)) }
@@ -63,6 +68,8 @@ pub(crate) struct Means {
     pub targets: Vec<f64>,
     /// Where their means must lie.
     pub range: Interval,
+    /// By arm, if there is a target.
+    pub(super) carried: Vec<Carried>,
 }
 
 /// Learns `targets`, which are by row, from shuffled rows.
@@ -145,8 +152,10 @@ impl Means {
             Ok((values, centres.unwrap_or_default(), stack))
         };
         let arms: Vec<_> = study.by_arm(&seen).into_par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
-        let (values, centres, stacks) = arms.into_iter().collect();
-        Ok(Self { plan, splits, values, centres, stacks, targets, range })
+        let (values, centres, stacks): (Vec<Vec<f64>>, _, _) = arms.into_iter().collect();
+        let carry = |target| values.iter().map(move |means| Carried::fit(context, plan, means, target));
+        let carried = study.target.iter().flat_map(carry).collect::<Result<_>>()?;
+        Ok(Self { plan, splits, values, centres, stacks, targets, range, carried })
     }
 }
 

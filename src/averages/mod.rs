@@ -3,13 +3,17 @@
 //! They share one set of doubly robust scores. Their limits are asymptotic.
 
 mod average;
+mod carried;
 pub(crate) mod cate;
 mod compliers;
+pub(crate) mod fresh;
+mod gains;
 mod heterogeneity;
+mod ledger;
 pub(crate) mod means;
 mod measures;
 mod noise;
-pub(crate) mod policy;
+mod policy;
 mod pseudo;
 mod ranking;
 mod scores;
@@ -18,6 +22,7 @@ pub(crate) mod smooth;
 mod subgroups;
 
 use self::cate::{Blend, Expected, ExpectedModel};
+use self::ledger::{Ledger, Offer};
 use self::means::Means;
 use self::measures::Measures;
 use self::pseudo::Pseudo;
@@ -26,10 +31,12 @@ use self::smooth::{Sample, Smooth};
 use crate::checks::timing;
 use crate::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::predictor::Predictor;
+use crate::rules::market::{Limit, choices};
+use crate::rules::tree::{Leaf, Tree};
 use crate::study::Values;
 use crate::study::weights::Weights;
 use crate::summary::claim::Premises;
-use crate::summary::{ArmComparison, Summary, Warning};
+use crate::summary::{Allocation, ArmComparison, Summary, Warning};
 use crate::words::list;
 use crate::{OutcomeType, Result, Settings, Study};
 
@@ -70,6 +77,11 @@ impl RowAnswers {
 pub(crate) struct Answers {
     /// Empty if the study is too small, or its outcome has no mean.
     pub rows: Vec<RowAnswers>,
+    /// By row: the arm that the rule over all arms gives it. Empty unless a rule was asked for.
+    pub best: Vec<u8>,
+    /// If trees were asked for, one for each of the rules' choices.
+    pub trees: Vec<Tree>,
+    allocation: Option<Allocation>,
     comparisons: Vec<ArmComparison>,
     warnings: Vec<Warning>,
     left_out: Vec<String>,
@@ -79,81 +91,131 @@ pub(crate) struct Answers {
 
 impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
-        let Context { study, settings, .. } = context;
-        let (cohort, mut answers) = (&study.cohort, Self::default());
-        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
-        let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
-        if !cohort.outcome.spec.has_effect() {
-            return Ok(answers);
-        } else if settings.intervals_only && !are_needed {
-            answers.left_out.push("There are no averages or expected effects, as `intervals_only` asks.".into());
-            return Ok(answers);
-        } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
-            answers.left_out.push(format!("There are no averages or expected effects, since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters."));
-            return Ok(answers);
-        }
-        let pseudo = match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
-            Ok(pseudo) => pseudo,
-            Err(reason) => {
-                answers.left_out.push(format!(
-                    "There are no averages or expected effects, since {reason}. Choose an earlier `horizon`."
-                ));
-                return Ok(answers);
-            }
-        };
-        let measures = Measures::fit(context, pseudo, predictors, depth == Depth::Whole)?;
-        let late = timing::late_subgroups(study, settings, context.weights);
-        answers.warnings.extend(timing::warning(&late, true));
-        let by: Vec<_> = study.subgroups.iter().filter(|(name, _)| !late.contains(&name.as_str())).collect();
+        let (Context { study, settings, .. }, mut answers) = (context, Self::default());
+        let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
+        let (by, mut offers) = (answers.subgroups(context), Vec::new());
         let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
         for treated in 1..study.arm_count() {
-            stage.run(1, || {
-                answers.add(Scores::new(context, &measures.outcome.means, treated), &measures, &by, depth)
-            })?;
+            let scores = Scores::new(context, &measures.outcome.means, treated);
+            offers.extend(stage.run(1, || answers.add(scores, &measures, &by, depth))?);
         }
+        answers.add_rules(context, &offers);
+        drop(offers);
         Ok(Self { means: Some(measures.outcome.means), ..answers })
     }
 
-    fn add(&mut self, scores: Scores, measures: &Measures, by: &[&(String, Values)], depth: Depth) -> Result<()> {
-        let (study, treated, is_whole) = (scores.context.study, scores.pair[1], depth == Depth::Whole);
-        let (sample, has_average) =
-            (Sample::new(&scores), scores.arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE));
-        let ((fit, test), (shares, average)) = rayon::join(
+    fn leave_out(&mut self, reason: impl Into<String>) {
+        let reason = reason.into();
+        self.left_out.extend((!self.left_out.contains(&reason)).then_some(reason));
+    }
+
+    /// `None` where there can be no averages.
+    fn measure(&mut self, context: Context, predictors: &[Predictor], depth: Depth) -> Result<Option<Measures>> {
+        let (Context { study, settings, .. }, cohort) = (context, &context.study.cohort);
+        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
+        let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
+        let reason = if !cohort.outcome.spec.has_effect() {
+            return Ok(None);
+        } else if settings.intervals_only && !are_needed {
+            "as `intervals_only` asks".into()
+        } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
+            format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
+        } else {
+            match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
+                Ok(pseudo) => return Measures::fit(context, pseudo, predictors, depth == Depth::Whole).map(Some),
+                Err(reason) => format!("since {reason}. Choose an earlier `horizon`"),
+            }
+        };
+        self.leave_out(format!("There are no averages or expected effects, {reason}."));
+        Ok(None)
+    }
+
+    /// The columns of the subgroups that seem to precede the treatment.
+    fn subgroups<'a>(&mut self, Context { study, settings, weights, .. }: Context<'a>) -> Vec<&'a (String, Values)> {
+        let late = timing::late_subgroups(study, settings, weights);
+        self.warnings.extend(timing::warning(&late, true));
+        study.subgroups.iter().filter(|(name, _)| !late.contains(&name.as_str())).collect()
+    }
+
+    /// A comparison's results that need no expected effects.
+    fn averages(&mut self, scores: &Scores, measures: &Measures, by: &[&(String, Values)]) -> ArmComparison {
+        let (study, treated) = (scores.context.study, scores.pair[1]);
+        let has_average = scores.arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE);
+        let average = has_average.then(|| average::estimate(scores, measures.outcome.plain()));
+        let Some((average, doubt)) = average.filter(|(average, _)| average.standard_error.is_finite()) else {
+            self.leave_out(format!(
+                "There are no averages for the {}, since too few subjects could have been in both it and the control.",
+                study.arm_name(treated)
+            ));
+            return ArmComparison::default();
+        };
+        self.warnings.extend(doubt.map(|warning| study.naming(treated, warning)));
+        let (subgroups, interactions) = subgroups::of_columns(scores, by);
+        ArmComparison {
+            average_effect: Some(average),
+            subgroups,
+            interactions,
+            risk: measures.risk(scores.context, treated),
+            compliers: measures.uptake.as_ref().and_then(|uptake| compliers::estimate(scores, uptake)),
+            ..ArmComparison::default()
+        }
+    }
+
+    /// Returns the arm as an offer, if a rule may give it.
+    fn add<'a>(
+        &mut self,
+        scores: Scores<'a>,
+        measures: &Measures,
+        by: &[&(String, Values)],
+        depth: Depth,
+    ) -> Result<Option<Offer<'a>>> {
+        let (sample, is_whole) = (Sample::new(&scores), depth == Depth::Whole);
+        let ((fit, test), (shares, mut comparison)) = rayon::join(
             || {
                 rayon::join(
                     || cate::fit(&scores, &sample),
                     || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) },
                 )
             },
-            || {
-                (
-                    is_whole.then(|| shares::bound(&scores, &measures.completeness)),
-                    has_average.then(|| average::estimate(&scores, measures.outcome.plain())),
-                )
-            },
+            || (is_whole.then(|| shares::bound(&scores, &measures.completeness)), self.averages(&scores, measures, by)),
         );
-        let (cate::Fitted { blend, smooth, expected, ranking }, mut comparison) = (fit?, ArmComparison::default());
-        let (mut treat, arm) = (Vec::new(), study.arm_name(treated));
-        if let Some((average, doubt)) = average.filter(|(average, _)| average.standard_error.is_finite()) {
-            self.warnings.extend(doubt.map(|warning| study.naming(treated, warning)));
+        let (cate::Fitted { blend, smooth, expected, ranking }, has_average) =
+            (fit?, comparison.average_effect.is_some());
+        if has_average {
             comparison.heterogeneity = test?.map(|test| heterogeneity::describe(&scores, test, &ranking));
-            (comparison.subgroups, comparison.interactions) = subgroups::of_columns(&scores, by);
-            (comparison.average_effect, comparison.shares) = (Some(average), shares);
-            comparison.risk = measures.risk(scores.context, treated);
-            comparison.compliers = measures.uptake.as_ref().and_then(|uptake| compliers::estimate(&scores, uptake));
-            if let Some((policy, chosen)) = policy::learn(&scores, &expected, &ranking) {
-                (comparison.policy, treat) = (Some(policy), chosen);
-            }
-            let reasons =
-                gaps(&comparison, study).into_iter().filter(|reason| is_whole && !self.left_out.contains(reason));
-            self.left_out.extend(reasons.collect::<Vec<_>>());
-        } else {
-            self.left_out.push(format!("There are no averages for the {arm}, since too few subjects could have been in both it and the control."));
+            comparison.shares = shares;
+            let reasons = gaps(&comparison, scores.context.study).into_iter().filter(|_| is_whole);
+            reasons.for_each(|reason| self.leave_out(reason));
         }
-        self.rows.push(RowAnswers { expected, treat });
+        self.rows.push(RowAnswers { expected, treat: Vec::new() });
         self.comparisons.push(comparison);
-        self.blends.push((blend, smooth, scores.effects));
-        Ok(())
+        self.blends.push((blend, smooth, scores.effects.clone()));
+        Ok((has_average && scores.context.settings.better.is_some()).then_some(Offer { scores, ranking }))
+    }
+
+    /// The rule of each comparison, and that over all arms.
+    fn add_rules(&mut self, Context { study, settings, .. }: Context, offers: &[Offer]) {
+        let Some(better) = settings.better else { return };
+        let (costs, limit, treated) = (study.costs(settings.cost), Limit::of(settings), study.arm_count() - 1);
+        for (k, among) in choices(treated).enumerate() {
+            let offers = Offer::among(offers, &among);
+            if offers.is_empty() {
+                let nobody = Tree(vec![Leaf { path: Vec::new(), arm: 0 }]);
+                self.trees.extend((settings.rule == crate::RuleKind::Tree).then_some(nobody));
+                continue;
+            }
+            let ledger = Ledger::new(offers, better, &costs);
+            let policy::Learned { arms, gains, tree } = ledger.learn(&self.rows);
+            self.trees.extend(tree);
+            if k < treated {
+                self.comparisons[k].policy = Some(ledger.policy(&ledger.rows, &arms, limit, gains.clone()));
+                self.rows[k].treat = arms.iter().map(|&arm| arm > 0).collect();
+            }
+            if among.len() == treated {
+                self.allocation = study.lists_arms.then(|| ledger.allocation(&ledger.rows, &arms, limit, gains));
+                self.best = arms;
+            }
+        }
     }
 
     /// That of a treated arm's average effect.
@@ -169,9 +231,11 @@ impl Answers {
     pub fn add_to(&mut self, summary: &mut Summary) {
         summary.warnings.append(&mut self.warnings);
         summary.left_out.append(&mut self.left_out);
+        summary.allocation = self.allocation.take().or(summary.allocation.take());
         summary.plan.extend(self.means.iter().map(|means| means.plan.explain()));
         for (result, found) in summary.results.iter_mut().zip(std::mem::take(&mut self.comparisons)) {
-            *result = ArmComparison { label: std::mem::take(&mut result.label), ..found };
+            let ArmComparison { label, intervals, groups, .. } = std::mem::take(result);
+            *result = ArmComparison { label, intervals, groups, ..found };
         }
     }
 }

@@ -1,121 +1,110 @@
-//! A rule for whom to treat, and what it gains.
+//! Learns a study's rules for whom to treat.
 
 use rayon::prelude::*;
 
-use super::cate::Expected;
-use super::ranking::{Ranking, dependence};
-use super::scores::{EFFECT, Scores};
-use crate::settings::Better;
-use crate::study::inference::Score;
-use crate::summary::{CurvePoint, Estimate, Policy};
-use crate::words::percent;
-use crate::{Settings, Study};
+use super::RowAnswers;
+use super::gains::{Gains, Judge, Trial};
+use super::ledger::{Ledger, Offer};
+use crate::RuleKind;
+use crate::plan::limits;
+use crate::rules::Rewards;
+use crate::rules::market::{Limit, Market, Whom};
+use crate::rules::saved::Subjects;
+use crate::rules::tree::Tree;
+use crate::seed::Seed;
 
-const CURVE_STEPS: u8 = 20;
+/// The share of the subjects on whom a tree is sought. The others judge it.
+const SEARCHED: f64 = 0.6;
 
-/// Returns the rule's record and, by row, whom it treats. A subject who could not have been in both arms is not treated.
-pub(super) fn learn(scores: &Scores, expected: &[Expected], ranking: &Ranking) -> Option<(Policy, Vec<bool>)> {
-    let (Scores { cohort, rows, .. }, settings) = (scores, scores.context.settings);
-    let (better, cost, ties) = (settings.better?, settings.cost.unwrap_or(0.0), settings.seed_for("ties"));
-    let promise = |row: usize| better.sign() * expected[row].cate;
-    let mut gaining: Vec<usize> = rows.iter().copied().filter(|&row| promise(row) > cost).collect();
-    if settings.budget.is_some() {
-        gaining.par_sort_unstable_by(|&a, &b| {
-            promise(b).total_cmp(&promise(a)).then_with(|| ties.nth(a).0.cmp(&ties.nth(b).0))
+/// A rule that chooses among some offers.
+pub(super) struct Learned {
+    /// By row.
+    pub arms: Vec<u8>,
+    pub gains: Gains,
+    pub tree: Option<Tree>,
+}
+
+impl Ledger<'_> {
+    /// By row: its arm, when each of the `parts` keeps to the limit by itself.
+    fn allocate(&self, parts: &[Vec<usize>], cate: impl Fn(&Offer, usize) -> f64 + Sync) -> Vec<u8> {
+        let (first, last) = (&self.offers[0], &self.offers[self.offers.len() - 1]);
+        let (context, cohort) = (first.scores.context, first.scores.cohort);
+        let ids = cohort.clues.ids.as_ref().map_or(&[][..], |(_, ids)| ids);
+        let (chances, seed) = (&context.weights.chances, Seed(context.settings.seed));
+        let subjects = Subjects { x: &cohort.x, chances, costs: self.costs, ids, seed, whom: Whom::These };
+        let gain = |arm: usize, row: usize| {
+            let offer = self.offers.iter().find(|offer| offer.arm() == arm && offer.scores.includes(row));
+            offer.map_or(f64::NAN, |offer| self.better.sign() * cate(offer, row))
+        };
+        let (arms, limit, coin) = (first.arm()..last.arm() + 1, Limit::of(context.settings), |row| subjects.coin(row));
+        let (market, mut arms) =
+            (Market { arms, limit, gain: &gain, costs: self.costs, coin: &coin }, vec![0; cohort.x.rows]);
+        for rows in parts {
+            let cutoff = market.cutoff(rows, |row| self.weight(row), Whom::These);
+            let chosen: Vec<u8> = rows.par_iter().map(|&row| market.choose(row, cutoff) as u8).collect();
+            rows.iter().zip(chosen).for_each(|(&row, arm)| arms[row] = arm);
+        }
+        arms
+    }
+
+    /// Returns the tree, and the rows whose outcomes the search did not see. It keeps to the limit among all rows.
+    fn search(&self) -> (Tree, Vec<usize>) {
+        let (cohort, settings) = (self.offers[0].scores.cohort, self.offers[0].scores.context.settings);
+        let share = SEARCHED.min(limits::SAMPLE_ROWS as f64 / self.rows.len() as f64);
+        let strata = self.offers[0].scores.context.study.by_arm(&self.rows);
+        let mut fold =
+            cohort.sampler().split(&strata, |units| (share * units as f64) as usize, settings.seed_for("tree"));
+        let (limit, mut is_seen) = (Limit::of(settings), vec![false; cohort.x.rows]);
+        fold.train.iter().for_each(|&row| is_seen[row] = true);
+        [&mut fold.train, &mut fold.held_out].into_iter().for_each(|rows| rows.sort_unstable());
+        let (rows, mut values) = (if limit.is_some() { &self.rows } else { &fold.train }, Vec::new());
+        for &row in rows {
+            values.push(f64::from(is_seen[row]));
+            for offer in self.offers {
+                let cost = self.costs.of(offer.arm(), row);
+                let gain = if is_seen[row] { self.better.sign() * offer.scores.effects[row] - cost } else { 0.0 };
+                let own = [gain, Limit::usage(limit, cost)].map(|value| value * self.weight(row));
+                values.extend(if offer.scores.includes(row) { own } else { [0.0; 2] });
+            }
+        }
+        let (arms, allowance) =
+            (Vec::from_iter(self.offers.iter().map(Offer::arm)), Limit::allowance(limit, self.total(rows)));
+        (Rewards { x: &cohort.x, rows, arms: &arms, values, allowance }.best_tree(), fold.held_out)
+    }
+
+    /// `answers` has every comparison's expected effects. A subject who could not have been in an arm does not get it.
+    pub fn learn(&self, answers: &[RowAnswers]) -> Learned {
+        let scores = &self.offers[0].scores;
+        let (settings, x) = (scores.context.settings, &scores.cohort.x);
+        let is_open =
+            |arm: usize, row: usize| self.offers.iter().any(|offer| offer.arm() == arm && offer.scores.includes(row));
+        let folds = scores.means.splits[0].iter().map(|fold| {
+            fold.held_out
+                .iter()
+                .copied()
+                .filter(|&row| self.offers.iter().any(|offer| offer.scores.includes(row)))
+                .collect()
         });
-    }
-    let total: f64 = rows.iter().map(|&row| cohort.survey_weight(row)).sum();
-    let (mut treat, mut left) =
-        (vec![false; cohort.x.rows], settings.budget.map_or(f64::INFINITY, |budget| budget * total * (1.0 + 1e-12)));
-    for row in gaining {
-        left -= cohort.survey_weight(row);
-        treat[row] = left >= 0.0;
-    }
-    let place =
-        |row: usize| f64::from(if better == Better::Higher { 1.0 - ranking.places[row] } else { ranking.places[row] });
-    // The gain of giving treatment to some rows, or with a sign of −1 of withholding it.
-    let gain = |sign: f64, is_chosen: &(dyn Fn(usize) -> bool + Sync)| -> Estimate {
-        let share = cohort.mean(rows, |row| is_chosen(row).into()).value;
-        let score = |row: usize| {
-            let dose = sign * f64::from(is_chosen(row));
-            let score = scores.score(&scores.weights, EFFECT.map(|factor| factor * dose * better.sign()), row);
-            Score { fitted: score.fitted - dose * cost, ..score }
+        let parts: Vec<Vec<usize>> = folds.collect();
+        let held_out = self.allocate(&parts, |offer, row| offer.ranking.effects[row].into());
+        if settings.rule == RuleKind::Cate {
+            let arms = self
+                .allocate(std::slice::from_ref(&self.rows), |offer, row| answers[offer.arm() - 1].expected[row].cate);
+            let gains = self.gains(&arms, Trial { parts: &parts, arms: &held_out, judge: Judge::Folds });
+            return Learned { arms, gains, tree: None };
+        }
+        let ((tree, unseen), mut arms) = (self.search(), vec![0; x.rows]);
+        for &row in &self.rows {
+            arms[row] = Some(tree.choose(x, row)).filter(|&arm| is_open(arm, row)).unwrap_or(0) as u8;
+        }
+        let mut gains =
+            self.gains(&arms, Trial { parts: std::slice::from_ref(&unseen), arms: &arms, judge: Judge::Unseen });
+        let more = |arm: usize, row: usize| {
+            f64::from(usize::from(held_out[row]) == arm) - f64::from(usize::from(arms[row]) == arm)
         };
-        scores.estimate(rows, score).widened(dependence(0.0, share)).limits(settings.confidence)
-    };
-    let is_picked = |row: usize| {
-        better.sign() * f64::from(ranking.effects[row]) > cost && place(row) < settings.budget.unwrap_or(2.0)
-    };
-    let point = |step: u8| {
-        let share = f64::from(step) / f64::from(CURVE_STEPS);
-        CurvePoint { share, gain: gain(1.0, &|row| step == CURVE_STEPS || place(row) < share) }
-    };
-    let (treats_any, treats_all) = (rows.iter().any(|&row| treat[row]), rows.iter().all(|&row| treat[row]));
-    let what = format!(
-        "The limits hold the gains in about {} of studies, since each subject is judged by a rule that was learned without them.",
-        percent(settings.confidence)
-    );
-    let policy = Policy {
-        better,
-        cost,
-        budget: settings.budget,
-        share_treated: cohort.mean(rows, |row| treat[row].into()).value,
-        gain: gain(1.0, &|row| treats_any && is_picked(row)),
-        gain_over_all: gain(-1.0, &|row| !treats_all && !is_picked(row)),
-        curve: (0..=CURVE_STEPS).into_par_iter().map(point).collect(),
-        claim: scores.context.premises.asymptotic(&what, settings.gamma),
-    };
-    Some((policy, treat))
-}
-
-/// Whom to treat among new subjects.
-#[derive(Clone, Debug)]
-pub(crate) struct Rule {
-    pub better: Better,
-    /// By treated arm: the gain that a subject must exceed. A budget can raise it above the cost.
-    pub thresholds: Vec<f64>,
-}
-
-impl Rule {
-    /// `expected` gives a comparison's expectations for `rows` of the study, as if they were new.
-    pub fn new(
-        study: &Study,
-        settings: &Settings,
-        rows: &[usize],
-        expected: impl Fn(usize, usize) -> Option<Expected>,
-    ) -> Option<Self> {
-        let (better, cost) = (settings.better?, settings.cost.unwrap_or(0.0));
-        let threshold = |comparison: usize| {
-            let gain = |(k, &row): (usize, &usize)| {
-                Some((better.sign() * expected(k, comparison)?.cate, study.cohort.survey_weight(row)))
-            };
-            let mut gains: Vec<(f64, f64)> = rows.iter().enumerate().filter_map(gain).collect();
-            gains.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let mut left = settings
-                .budget
-                .map_or(f64::INFINITY, |budget| budget * gains.iter().map(|gain| gain.1).sum::<f64>() * (1.0 + 1e-12));
-            let first_left_out = gains.into_iter().find(|gain| {
-                left -= gain.1;
-                left < 0.0
-            });
-            first_left_out.map_or(cost, |gain| gain.0.max(cost))
-        };
-        Some(Self { better, thresholds: (0..study.arm_count() - 1).map(threshold).collect() })
+        gains.given_up =
+            Some(self.gain(&unseen, more).widened(super::gains::MOST_DEPENDENCE).limits(settings.confidence));
+        gains.leaves = self.leaves(&tree, &scores.cohort.schema, x, &unseen);
+        Learned { arms, gains, tree: Some(tree) }
     }
-
-    pub fn treats(&self, comparison: usize, expected: Expected) -> bool {
-        self.better.sign() * expected.cate > self.thresholds[comparison]
-    }
-}
-
-/// Of the comparisons whose rule treats a subject, the arm that gains most; the control if none does.
-pub(crate) fn best_arm(
-    better: Better,
-    choices: impl Iterator<Item = (Option<Expected>, Option<bool>)>,
-) -> Option<usize> {
-    let gain = |(expected, treat): (Option<Expected>, Option<bool>)| {
-        Some(if treat? { better.sign() * expected?.cate } else { f64::NEG_INFINITY })
-    };
-    let gains: Vec<f64> = choices.map(gain).collect::<Option<_>>()?;
-    Some(crate::stats::argmax([f64::MIN].into_iter().chain(gains)))
 }

@@ -4,6 +4,7 @@
 //! over any subjects chosen by their covariates is right if either the model or the weights are.
 
 use super::Context;
+use super::carried::Carried;
 use super::means::Means;
 use super::noise::Noise;
 use crate::study::Cohort;
@@ -200,6 +201,21 @@ impl<'a> Scores<'a> {
 
     pub fn estimate(&self, rows: &[usize], score: impl Fn(usize) -> Score) -> Mean {
         inference::estimate(self.strata.units(), rows, self.noise.kurtosis, score)
+    }
+
+    /// The sum of the arms' means times these `factors`, over all subjects or over the target.
+    pub fn overall(&self, factors: [f64; 2]) -> Mean {
+        let score = |row: usize| self.score(&self.weights, factors, row);
+        if self.means.carried.is_empty() {
+            return self.estimate(&self.rows, score);
+        }
+        let arms = self.pair.map(|arm| &self.means.carried[arm]);
+        let rest = self.estimate(&self.rows, |row| {
+            let (own, carried) = (score(row), factors[0] * arms[0].in_study[row] + factors[1] * arms[1].in_study[row]);
+            Score { fitted: own.fitted - carried, ..own }
+        });
+        let (mean, variance) = Carried::in_target(arms, factors);
+        Mean { value: rest.value + mean, standard_error: rest.standard_error.hypot(variance.sqrt()), ..rest }
     }
 
     /// The average effect on some rows.

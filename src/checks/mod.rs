@@ -7,6 +7,7 @@ pub(crate) mod counts;
 mod coverage;
 mod follow_up;
 mod leaks;
+pub(crate) mod mix;
 mod repeats;
 mod tables;
 pub(crate) mod timing;
@@ -138,6 +139,23 @@ impl Review {
         summary.warnings.splice(0..0, self.warnings);
         GroupCoverage(self.group_coverage)
     }
+}
+
+/// The checks that need no models of the outcome: of a study's design, or of a plain sample's.
+pub(crate) fn of_design(
+    cohort: &Cohort,
+    study: Option<&Study>,
+    settings: &Settings,
+    weights: &Weights,
+) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(repeats::find(cohort, study, settings, true));
+    if let Some(study) = study {
+        warnings.extend(assignment::mismatch(study, weights).filter(|_| weights.design.absences.is_empty()));
+        let overlap = |arm| Some(study.naming(arm, assignment::overlap(study, weights, arm, settings.alpha)?));
+        warnings.extend((1..study.arm_count()).filter(|_| weights.design.absences.is_empty()).filter_map(overlap));
+    }
+    warnings.extend(counts::missing_outcomes(cohort, settings));
+    warnings
 }
 
 #[must_use]

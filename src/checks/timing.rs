@@ -49,7 +49,7 @@ pub(super) fn late_covariates<'a>(study: &'a Study, settings: &Settings, weights
 pub(crate) fn late_subgroups<'a>(study: &'a Study, settings: &Settings, weights: &Weights) -> Vec<&'a str> {
     let (rows, mut schema) = (study.cohort.x.rows, Schema::default());
     let mut x = Features { rows, kinds: Vec::new(), columns: Vec::new() };
-    let by = Columns { rows, columns: study.subgroups.clone() };
+    let by = Columns { columns: study.subgroups.clone(), ..Columns::new(rows) };
     if study.subgroups.is_empty() || schema.extend(&mut x, by, &weights.enrolled).is_err() {
         return Vec::new();
     }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
-use super::flags::{DecisionFlags, DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, choice};
+use super::flags::{
+    DecisionFlags, DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, TermFlags, WeightFlags, choice,
+};
 use crate::simulate::{Scenario, Simulation};
 use crate::summary::WarningKind;
 use crate::{GroupTraining, IteMethod, Population, Score, Sign};
@@ -47,6 +49,11 @@ pub(super) enum Command {
         before_help = "Example: conformal-ite predict trial.model patients.csv --id patient --output effects.csv"
     )]
     Predict(Box<Predict>),
+    /// Judge a saved model on new rows that have outcomes
+    #[command(
+        before_help = "Example: conformal-ite evaluate trial.model next-trial.csv --propensity 0.5 --report check.html"
+    )]
+    Evaluate(Box<Evaluate>),
     /// Repeat a study with known truth; report coverage and width by method
     #[command(
         before_help = "Example: conformal-ite simulate --scenario both-noisy --methods effects,oracle --report simulation.html"
@@ -133,12 +140,12 @@ pub(super) struct Fit {
     /// Whom the new subjects resemble
     #[arg(long, value_name = "WHO", value_parser = choice::<Population>(), default_value_t, help_heading = "New subjects")]
     pub population: Population,
+    /// Covariates of rows like those to come; intervals, averages and the rule are then for people like them
+    #[arg(long, value_name = "FILE", help_heading = "New subjects")]
+    pub target: Option<PathBuf>,
     /// Predict the outcome itself; the file has no treatment
     #[arg(long, conflicts_with_all = ["treatment", "treated", "control", "propensity", "strata"], help_heading = "Plain prediction")]
     pub no_treatment: bool,
-    /// Covariates of rows like those to come, against which the shift is estimated
-    #[arg(long, value_name = "FILE", conflicts_with = "treatment", help_heading = "Plain prediction")]
-    pub target: Option<PathBuf>,
     #[command(flatten)]
     pub outputs: OutputFlags,
     #[command(flatten)]
@@ -171,6 +178,48 @@ pub(super) struct Predict {
     /// Columns of the new rows to copy to the output with their types
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub keep: Vec<String>,
+    #[command(flatten)]
+    pub terms: TermFlags,
+    #[command(flatten)]
+    pub outputs: OutputFlags,
+    #[command(flatten)]
+    pub dialect: DialectFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("output", |arg| arg.hide(true)), mut_arg("keep", |arg| arg.hide(true)))]
+#[command(
+    after_help = "The treatment, the outcome, their labels, the covariates and the groups are the model's unless you name others. State these rows' own design."
+)]
+pub(super) struct Evaluate {
+    /// A model that fit or calibrate saved
+    pub model: PathBuf,
+    /// New rows with outcomes, which the model has never seen
+    pub study: PathBuf,
+    /// Show the coverage in each group of this column
+    #[arg(long, value_name = "COL")]
+    pub group: Option<String>,
+    /// The average effect in each level of these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub by: Vec<String>,
+    /// The level of every estimate's limits
+    #[arg(long, value_name = "LEVEL", default_value_t = crate::Settings::default().confidence, allow_negative_numbers = true)]
+    pub confidence: f64,
+    /// Fixes the result
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// The given column of propensities or weights is an estimate
+    #[arg(long)]
+    pub estimated: bool,
+    /// Warnings that you have looked into; they no longer void the claim
+    #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true)]
+    pub accept: Vec<WarningKind>,
+    #[command(flatten)]
+    pub roles: StudyFlags,
+    #[command(flatten)]
+    pub weights: WeightFlags,
+    #[command(flatten)]
+    pub terms: TermFlags,
     #[command(flatten)]
     pub outputs: OutputFlags,
     #[command(flatten)]
@@ -207,6 +256,9 @@ pub(super) struct Simulate {
     /// Imitate this study in place of a scenario; describe it with --treatment, --outcome and so on
     #[arg(long, value_name = "STUDY", conflicts_with_all = ["scenario", "dim"], requires_all = ["treatment", "outcome"])]
     pub like: Option<PathBuf>,
+    /// With --like: also give the power for an average effect of this size, and the effect that can be detected
+    #[arg(long, value_name = "D", allow_negative_numbers = true, requires = "like")]
+    pub effect: Option<f64>,
     /// Studies to draw
     #[arg(long, value_name = "N", default_value_t = Simulation::default().reps, help_heading = "The comparison")]
     pub reps: usize,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::{Analyze, Calibrate, Fit, Generate, Predict, ScenarioFlags, Simulate};
+use super::args::{Analyze, Calibrate, Evaluate, Fit, Generate, Predict, ScenarioFlags, Simulate};
 use super::console::Console;
 use super::flags::OutputFlags;
 use super::outputs::Outputs;
@@ -52,7 +52,7 @@ impl Analyze {
             group_training: self.groups.group_training,
             ..self.decisions.settings(self.method.settings(self.level.settings(console.progress())))
         };
-        let roles = Roles { group: self.groups.group, by: self.decisions.by, ..self.roles.roles() };
+        let roles = self.decisions.roles(Roles { group: self.groups.group, ..self.roles.roles() });
         let mut outputs = self.outputs.open(&[&self.study], None)?;
         let mut output = jobs::analyze(&self.study, &roles, &self.dialect.dialect(), &settings)?;
         output.result.summary.warnings.extend(outputs.warnings());
@@ -79,12 +79,11 @@ impl Fit {
         );
         let inputs: Vec<&Path> = [Some(&*self.study), self.target.as_deref()].into_iter().flatten().collect();
         let mut outputs = self.outputs.open(&inputs, Some(&self.model))?;
-        let roles = Roles {
+        let roles = self.decisions.roles(Roles {
             group: self.groups.group,
             no_treatment: self.no_treatment,
-            by: self.decisions.by,
             ..self.roles.roles()
-        };
+        });
         let (model, summary) =
             jobs::fit(&self.study, self.target.map(Source::File), &roles, &self.dialect.dialect(), &settings)?;
         outputs.bytes("--model", || model.to_bytes())?;
@@ -108,13 +107,37 @@ impl Predict {
             &model,
             (&self.new).into(),
             (&roles, &self.dialect.dialect()),
-            self.alpha,
+            (self.alpha, &self.terms.terms()),
             &progress,
             write,
         )?;
         found.summary.accept(&self.accept);
         found.summary.warnings.extend(outputs.warnings());
         finish(outputs, console, &found.summary, || found.to_html(Flags, &console.invocation))
+    }
+}
+
+impl Evaluate {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let Self { confidence, seed, estimated, accept, .. } = self;
+        let settings = self.weights.settings(Settings {
+            confidence,
+            seed,
+            estimated,
+            accept,
+            progress: console.progress(),
+            ..Settings::default()
+        });
+        ensure!(
+            self.outputs.output.is_none(),
+            Settings,
+            "--output has no meaning for evaluate; predict writes a table"
+        );
+        let (outputs, model) = (self.outputs.open(&[&self.model, &self.study], None)?, Model::load(&self.model)?);
+        let roles = Roles { group: self.group, by: self.by, ..self.roles.roles() };
+        let summary =
+            jobs::evaluate(&model, &self.study, &roles, &self.dialect.dialect(), &self.terms.terms(), &settings)?;
+        finish(outputs, console, &summary, || summary.to_html(Flags, &console.invocation))
     }
 }
 
@@ -156,10 +179,10 @@ impl ScenarioFlags {
 
 impl Simulate {
     pub fn run(self, console: &Console) -> Result<()> {
-        let Self { reps, test_rows, methods, known_propensity, .. } = self;
+        let Self { reps, test_rows, methods, known_propensity, effect, .. } = self;
         let settings = Settings { rho: self.rho, ..self.method.settings(self.level.settings(console.progress())) };
         let simulation =
-            Simulation { reps, test_rows, methods, known_propensity, ..self.scenario.simulation(settings) };
+            Simulation { reps, test_rows, methods, known_propensity, effect, ..self.scenario.simulation(settings) };
         let mut outputs = self.outputs.open(self.like.as_deref().as_slice(), None)?;
         let mut comparison =
             jobs::simulate(&simulation, self.like.map(Source::File), &self.roles.roles(), &self.dialect.dialect())?;

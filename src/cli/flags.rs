@@ -9,8 +9,8 @@ use crate::choice::Choice;
 use crate::summary::WarningKind;
 use crate::table::{DateOrder, Decimal, Dialect, Roles, decimal, separator};
 use crate::{
-    Better, Calibration, CensoringModel, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, Score,
-    Settings, Side,
+    Better, Calibration, CensoringModel, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, RuleKind,
+    Score, Settings, Side, Terms,
 };
 
 pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
@@ -252,39 +252,16 @@ pub(super) struct MethodFlags {
     /// Fix the linear learner's penalty
     #[arg(long, value_name = "L", allow_negative_numbers = true)]
     penalty: Option<f64>,
-    /// How to estimate the propensity; auto takes the simplest that comes near the least held-out log loss
-    #[arg(long, value_name = "MODEL", value_parser = choice::<PropensityModel>(), default_value_t)]
-    propensity_model: PropensityModel,
-    /// Keep estimated propensities this far from 0 and 1 [default: 0.01, or less if an arm is rare]
-    #[arg(long, value_name = "MARGIN", allow_negative_numbers = true)]
-    propensity_clip: Option<f64>,
     /// Withstand a hidden confounder that moves the odds of treatment by this factor
     #[arg(long, value_name = "FACTOR", default_value_t = Settings::default().gamma, allow_negative_numbers = true)]
     gamma: f64,
-    /// Whether missing outcomes are weighted for
-    #[arg(long, value_name = "HOW", value_parser = choice::<Dropout>(), default_value_t, help_heading = "The design")]
-    dropout: Dropout,
-    /// With --status: whether the covariates may predict censoring
-    #[arg(long, value_name = "HOW", value_parser = choice::<CensoringModel>(), default_value_t, help_heading = "The design")]
-    censoring_model: CensoringModel,
+    #[command(flatten)]
+    weights: WeightFlags,
 }
 
 impl MethodFlags {
     pub fn settings(self, base: Settings) -> Settings {
-        let Self {
-            learner,
-            score,
-            calibration,
-            train_fraction,
-            folds,
-            splits,
-            penalty,
-            propensity_model,
-            propensity_clip,
-            gamma,
-            dropout,
-            censoring_model,
-        } = self;
+        let Self { learner, score, calibration, train_fraction, folds, splits, penalty, gamma, weights } = self;
         Settings {
             learner,
             score,
@@ -293,13 +270,33 @@ impl MethodFlags {
             folds,
             splits,
             penalty,
-            propensity_model,
-            propensity_clip,
             gamma,
-            dropout,
-            censoring_model,
-            ..base
+            ..weights.settings(base)
         }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The method")]
+pub(super) struct WeightFlags {
+    /// How to estimate the propensity; auto takes the simplest that comes near the least held-out log loss
+    #[arg(long, value_name = "MODEL", value_parser = choice::<PropensityModel>(), default_value_t)]
+    propensity_model: PropensityModel,
+    /// Keep estimated propensities this far from 0 and 1 [default: 0.01, or less if an arm is rare]
+    #[arg(long, value_name = "MARGIN", allow_negative_numbers = true)]
+    propensity_clip: Option<f64>,
+    /// Whether missing outcomes are weighted for
+    #[arg(long, value_name = "HOW", value_parser = choice::<Dropout>(), default_value_t, help_heading = "The design")]
+    dropout: Dropout,
+    /// With --status: whether the covariates may predict censoring
+    #[arg(long, value_name = "HOW", value_parser = choice::<CensoringModel>(), default_value_t, help_heading = "The design")]
+    censoring_model: CensoringModel,
+}
+
+impl WeightFlags {
+    pub fn settings(self, base: Settings) -> Settings {
+        let Self { propensity_model, propensity_clip, dropout, censoring_model } = self;
+        Settings { propensity_model, propensity_clip, dropout, censoring_model, ..base }
     }
 }
 
@@ -315,12 +312,11 @@ pub(super) struct DecisionFlags {
     /// Which way is good; asks for a rule for whom to treat
     #[arg(long, value_name = "WAY", value_parser = choice::<Better>())]
     better: Option<Better>,
-    /// What treating a subject costs, in the outcome's units [default: 0]
-    #[arg(long, value_name = "C", allow_negative_numbers = true)]
-    cost: Option<f64>,
-    /// The largest share of subjects to treat
-    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
-    budget: Option<f64>,
+    #[command(flatten)]
+    pub terms: TermFlags,
+    /// tree is a rule of at most two questions
+    #[arg(long, value_name = "KIND", value_parser = choice::<RuleKind>(), default_value_t, help_heading = "Decisions")]
+    rule: RuleKind,
     /// Save time: leave out the averages and the expected effects
     #[arg(long, conflicts_with_all = ["by", "better"])]
     intervals_only: bool,
@@ -331,7 +327,33 @@ pub(super) struct DecisionFlags {
 
 impl DecisionFlags {
     pub fn settings(&self, base: Settings) -> Settings {
-        let Self { margin, better, cost, budget, intervals_only, confidence, .. } = *self;
-        Settings { margin, better, cost, budget, intervals_only, confidence, ..base }
+        let Self { margin, better, rule, intervals_only, confidence, terms: TermFlags { budget, spend, .. }, .. } =
+            *self;
+        let cost = self.terms.cost.as_ref().and_then(|cost| cost.trim().parse().ok());
+        Settings { margin, better, cost, budget, spend, rule, intervals_only, confidence, ..base }
+    }
+
+    pub fn roles(self, base: Roles) -> Roles {
+        Roles { by: self.by, costs: self.terms.cost.filter(|cost| cost.trim().parse::<f64>().is_err()), ..base }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Decisions")]
+pub(super) struct TermFlags {
+    /// What treating a subject costs, in the outcome's units: a number, a column, or by arm as in mail=0.2,call=1
+    #[arg(long, value_name = "C", allow_negative_numbers = true)]
+    cost: Option<String>,
+    /// The largest share of subjects to treat, over all arms together
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    budget: Option<f64>,
+    /// The most to spend, as the mean cost over all subjects
+    #[arg(long, value_name = "AMOUNT", allow_negative_numbers = true)]
+    spend: Option<f64>,
+}
+
+impl TermFlags {
+    pub fn terms(self) -> Terms {
+        Terms { cost: self.cost, budget: self.budget, spend: self.spend }
     }
 }

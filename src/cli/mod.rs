@@ -67,6 +67,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<()> {
         Command::Analyze(command) => command.run(console),
         Command::Fit(command) => command.run(console),
         Command::Predict(command) => command.run(console),
+        Command::Evaluate(command) => command.run(console),
         Command::Simulate(command) => command.run(console),
         Command::Generate(command) => command.run(console),
         Command::Calibrate(command) => command.run(console),

@@ -5,7 +5,6 @@ use super::responders::Verdict;
 use super::sensitivity::gamma_value;
 use crate::averages::RowAnswers;
 use crate::averages::cate::Expected;
-use crate::averages::policy::best_arm;
 use crate::conformal::{Interval, Region};
 use crate::predict::UNSUPPORTED_NOTE;
 use crate::predict::tally::Finding;
@@ -152,6 +151,8 @@ pub struct Analysis {
     comparisons: Vec<Comparison>,
     /// By comparison, or empty.
     pub(super) answers: Vec<RowAnswers>,
+    /// By row, if there is a rule.
+    pub(super) best: Vec<u8>,
     pub(super) verdicts: Vec<Option<Verdict>>,
 }
 
@@ -168,6 +169,7 @@ impl Analysis {
                 .map(|treated| Comparison::new(counterfactuals, treated))
                 .collect::<Result<_>>()?,
             answers: Vec::new(),
+            best: Vec::new(),
             verdicts: Vec::new(),
         })
     }
@@ -242,10 +244,7 @@ impl Analysis {
             comparison: place + 1,
             expected,
             treat,
-            best_arm: self
-                .summary
-                .better
-                .and_then(|better| best_arm(better, (0..count).map(|place| self.answer(row, place)))),
+            best_arm: expected.and(self.best.get(row)).map(|&arm| arm.into()),
             ..Subject::default()
         };
         let Some([(y0, centre0), (y1, centre1)]) = self.outcomes(row, place) else { return bare };

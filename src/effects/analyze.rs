@@ -71,6 +71,6 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
 
     let calibrated = counterfactuals.calibrated.into_owned();
     let imputer = keeps.then(|| Imputer::new(context, predictors, calibrated, &answers, study_warnings)).transpose()?;
-    (analysis.summary, analysis.answers) = (summary, answers.rows);
+    (analysis.summary, analysis.answers, analysis.best) = (summary, answers.rows, answers.best);
     Ok((analysis, imputer))
 }

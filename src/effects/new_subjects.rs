@@ -6,16 +6,18 @@ use super::combination::{Combination, correlated};
 use super::nested;
 use crate::averages::Context;
 use crate::averages::cate::ExpectedModel;
-use crate::averages::policy::{Rule, best_arm};
 use crate::conformal::{Interval, Level, Region};
 use crate::predict::Answerer;
 use crate::predict::{Answer, Header, Prediction, Request};
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
 use crate::progress::Progress;
+use crate::rules::market::Whom;
+use crate::rules::saved::{Rule, Subjects};
+use crate::seed::Seed;
 use crate::study::design::Design;
 use crate::study::propensity::Source;
 use crate::study::weights::{Audience, Chances};
-use crate::study::{Need, Notes, Schema};
+use crate::study::{Need, Notes, Schema, Vocabulary};
 use crate::summary::{NewSubjects, Warning, WarningKind};
 use crate::{IteMethod, Population, Result};
 
@@ -39,6 +41,8 @@ pub(crate) struct Effects {
     pub listed_arms: Vec<String>,
     pub expected: Option<ExpectedModel>,
     pub rule: Option<Rule>,
+    /// The column of the treatment, and its labels. `None` before format 3.
+    pub arms: Option<Vocabulary>,
 }
 
 /// One arm's view of a new subject.
@@ -84,6 +88,7 @@ impl Effects {
             listed_arms: if study.lists_arms { study.arms.labels.clone() } else { Vec::new() },
             expected,
             rule: None,
+            arms: Some(study.arms.clone()),
         }
     }
 
@@ -128,39 +133,70 @@ impl Effects {
     pub fn prepare<'a>(&'a self, request: &'a Request, notes: &mut Notes) -> Result<Answerer<'a>> {
         let x = self.schema.encode(request.new, notes)?;
         let chances = self.design.chances(Some(&self.propensity), request.new, &x, notes)?;
-        Ok(Box::new(move |rows| self.answer(request.header, request.rows(&x, rows), &chances, request.progress)))
+        let weights = if self.design.survey.is_some() { &chances.survey[..] } else { &[] };
+        request.compare(&x, self.design.cluster_size, weights);
+        let (header, seed, ids) = (request.header, Seed(request.header.seed), &request.new.ids[..]);
+        let Some(rule) = request.rule.filter(|_| self.expected.is_some()) else {
+            return Ok(Box::new(move |rows| self.answer(header, request.rows(&x, rows), &chances, request.progress)));
+        };
+        let (costs, whom) = (rule.costs(request.new)?, if rule.is_set() { Whom::Others } else { Whom::These });
+        let subjects = Subjects { x: &x, chances: &chances, costs: &costs, ids, seed, whom };
+        let rows = Vec::from_iter((0..x.rows).filter(|_| !rule.is_set()));
+        let rule = self.set(rule.clone(), header, request.rows(&x, &rows), &subjects, |_| 1.0, request.progress)?;
+        request.warn(rule.unsplit_ties(&subjects));
+        Ok(Box::new(move |rows| {
+            let subjects = Subjects { x: &x, chances: &chances, costs: &costs, ids, seed, whom };
+            let mut answers = self.answer(header, request.rows(&x, rows), &chances, request.progress)?;
+            for (&row, own) in rows.iter().zip(answers.chunks_mut(self.predictors.len() - 1)) {
+                let arms =
+                    rule.choose(&subjects, &|arm, _| own[arm - 1].0.expected.map_or(f64::NAN, |own| own.cate), row);
+                let best = arms[arms.len() - 1];
+                let cost = rule.thresholds.is_empty().then(|| costs.of(best, row));
+                for ((own, _), arm) in own.iter_mut().zip(arms) {
+                    (own.treat, own.best_arm, own.cost) = (Some(arm > 0), Some(best), cost);
+                }
+            }
+            Ok(answers)
+        }))
     }
 
-    /// Row by row, an answer for each treated arm. A header that claims the naive method gets it.
-    pub fn answer(&self, header: &Header, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<Answer>> {
-        let count = self.predictors.len() - 1;
-        let (stage, mut answers) = (
-            progress.stage("computing intervals", 2 * count * data.rows.len()),
-            Vec::with_capacity(count * data.rows.len()),
-        );
-        for rows in data.rows.chunks(1 << 16) {
-            let mut comparisons = Vec::new();
-            for (treated, combination) in (1..).zip(self.combinations()) {
-                let is_replaced = header.method() == Some(IteMethod::Naive) && combination.control_share().is_none();
-                let comparing = Comparing {
-                    header,
-                    chances,
-                    treated,
-                    combination: if is_replaced { &Combination::Naive } else { combination },
-                };
-                comparisons.push(self.compare(&comparing, Rows { rows, ..data }, &stage)?.into_iter());
-            }
-            for _ in rows {
-                let first = answers.len();
-                answers.extend(comparisons.iter_mut().flat_map(Iterator::next));
-                let own: &mut [Answer] = &mut answers[first..];
-                let best = self
-                    .rule
-                    .as_ref()
-                    .and_then(|rule| best_arm(rule.better, own.iter().map(|(row, _)| (row.expected, row.treat))));
-                own.iter_mut().for_each(|(row, _)| row.best_arm = best);
+    /// The labels of the control and of each treated arm.
+    pub fn labels(&self) -> Vec<String> {
+        let unlisted = || self.arms.as_ref().map_or_else(|| vec!["0".into(), "1".into()], |arms| arms.labels.clone());
+        if self.listed_arms.is_empty() { unlisted() } else { self.listed_arms.clone() }
+    }
+
+    /// The rule, with the cutoffs at which these rows keep to its limit if it has none yet.
+    pub fn set(
+        &self,
+        rule: Rule,
+        header: &Header,
+        data: Rows,
+        subjects: &Subjects,
+        weight: impl Fn(usize) -> f64 + Sync,
+        progress: &Progress,
+    ) -> Result<Rule> {
+        let (count, is_needed) = (self.predictors.len() - 1, !rule.is_set() && rule.limit.is_some());
+        let mut cates = vec![f64::NAN; if is_needed { count * data.x.rows } else { 0 }];
+        for rows in data.rows.chunks(1 << 14).filter(|_| is_needed) {
+            for (own, _) in self.answer(header, Rows { rows, ..data }, subjects.chances, progress)? {
+                cates[count * own.row + own.comparison - 1] = own.expected.map_or(f64::NAN, |own| own.cate);
             }
         }
+        Ok(rule.set(subjects, &|arm, row| cates[count * row + arm - 1], data.rows, weight))
+    }
+
+    /// Row by row, an answer for each treated arm, but for the rule's. A header that claims the naive method gets it.
+    pub fn answer(&self, header: &Header, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<Answer>> {
+        let stage = progress.stage("computing intervals", 2 * (self.predictors.len() - 1) * data.rows.len());
+        let (mut comparisons, mut answers) = (Vec::new(), Vec::new());
+        for (treated, combination) in (1..).zip(self.combinations()) {
+            let is_replaced = header.method() == Some(IteMethod::Naive) && combination.control_share().is_none();
+            let combination = if is_replaced { &Combination::Naive } else { combination };
+            comparisons
+                .push(self.compare(&Comparing { header, chances, treated, combination }, data, &stage)?.into_iter());
+        }
+        data.rows.iter().for_each(|_| answers.extend(comparisons.iter_mut().flat_map(Iterator::next)));
         Ok(answers)
     }
 
@@ -194,11 +230,7 @@ impl Effects {
                 comparing.combine(views, data.rows[k], adjustments.get(k).copied()),
                 expected.as_ref().map(|all| all[k]),
             );
-            let treat =
-                self.rule.as_ref().zip(expected).map(|(rule, expected)| {
-                    rule.treats(treated - 1, expected) && chances.has_both(treated, data.rows[k])
-                });
-            (Prediction { expected, treat, ..prediction }, is_supported)
+            (Prediction { expected, ..prediction }, is_supported)
         };
         Ok(views.into_iter().enumerate().map(answer).collect())
     }

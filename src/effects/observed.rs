@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::analysis::Analysis;
 use super::counterfactuals::Counterfactuals;
 use crate::averages::cate::ExpectedModel;
-use crate::averages::policy::Rule;
 use crate::averages::{Answers, Context, RowAnswers};
 use crate::predict::Header;
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
+use crate::rules::market::Whom;
+use crate::rules::saved::{Rule, Subjects};
+use crate::seed::Seed;
 use crate::study::design::Design;
 use crate::study::propensity::Source;
 use crate::study::weights::{Chances, Weights};
@@ -62,16 +64,26 @@ impl Imputer {
         };
         let rows = settings
             .seed_for("rule")
-            .sample(&cohort.used, if settings.budget.is_some() { crate::plan::limits::SUBJECT_ROWS } else { 0 });
+            .sample(&cohort.used, if settings.better.is_some() { crate::plan::limits::SUBJECT_ROWS } else { 0 });
         let found = imputer.answers(cohort.rows(&rows), &weights.chances, &settings.progress)?;
-        imputer.rule =
-            Rule::new(study, settings, &rows, |k, comparison| found.get(comparison)?.expected[rows[k]].known());
+        let (costs, seed) = (study.costs(settings.cost), Seed(settings.seed));
+        let subjects =
+            Subjects { x: &cohort.x, chances: &weights.chances, costs: &costs, ids: &[], seed, whom: Whom::Others };
+        let cates = |arm: usize, row: usize| found.get(arm - 1).map_or(f64::NAN, |own| own.expected[row].cate);
+        let rule = Rule::new(settings, &costs, &answers.trees);
+        imputer.rule = rule.map(|rule| rule.set(&subjects, &cates, &rows, |row| cohort.survey_weight(row)));
         Ok(imputer)
     }
 
     /// The covariates and other columns that further subjects must have, beside their arm and outcome.
     pub(crate) fn needs(&self) -> Vec<Need<'_>> {
-        self.header.group_need().into_iter().chain(self.propensity.needs()).chain(self.schema.needs()).collect()
+        self.header
+            .group_need()
+            .into_iter()
+            .chain(self.propensity.needs())
+            .chain(self.schema.needs())
+            .chain(self.rule.iter().flat_map(Rule::needs))
+            .collect()
     }
 
     fn answers(&self, data: Rows, chances: &Chances, progress: &Progress) -> Result<Vec<RowAnswers>> {
@@ -94,9 +106,6 @@ impl Imputer {
                 data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given)?)
             {
                 answers.expected[row] = expected;
-                self.rule.iter().for_each(|rule| {
-                    answers.treat[row] = rule.treats(treated - 1, expected) && chances.has_both(treated, row)
-                });
             }
             Ok(answers)
         };
@@ -138,6 +147,8 @@ impl Imputer {
             assignment: Assignment::Unknown,
             subgroups: Vec::new(),
             received: None,
+            costs: None,
+            target: None,
         };
         let settings = Settings {
             alpha: header.level.alpha,
@@ -164,8 +175,20 @@ impl Imputer {
         };
         analysis.tally(&mut summary, &cohort.used, cohort.group_labels());
         summary.finish();
-        (analysis.summary, analysis.answers) =
-            (summary, self.answers(cohort.rows(&cohort.enrolled()), &weights.chances, &settings.progress)?);
+        let rows = cohort.enrolled();
+        let mut answers = self.answers(cohort.rows(&rows), &weights.chances, &settings.progress)?;
+        if let Some(rule) = self.rule.as_ref().filter(|_| !answers.is_empty()) {
+            let (costs, seed, chances) = (rule.costs(columns)?, Seed(header.seed), &weights.chances);
+            let subjects =
+                Subjects { x: &cohort.x, chances, costs: &costs, ids: &columns.ids, seed, whom: Whom::Others };
+            analysis.best = vec![0; cohort.x.rows];
+            for row in rows {
+                let arms = rule.choose(&subjects, &|arm, row| answers[arm - 1].expected[row].cate, row);
+                answers.iter_mut().zip(&arms).for_each(|(own, &arm)| own.treat[row] = arm > 0);
+                analysis.best[row] = arms[arms.len() - 1] as u8;
+            }
+        }
+        (analysis.summary, analysis.answers) = (summary, answers);
         Ok(analysis)
     }
 }

@@ -6,18 +6,24 @@ use super::combination::Combination;
 use super::counterfactuals::Counterfactuals;
 use super::nested::{Division, Nested};
 use super::new_subjects::Effects;
-use crate::averages::policy::Rule;
 use crate::averages::{Answers, Context, Depth};
 use crate::checks::Review;
+use crate::checks::mix::Mix;
 use crate::plan::limits;
 use crate::predict::{Header, preview};
 use crate::predictor::{Predictor, Query};
+use crate::rules::market::Whom;
+use crate::rules::saved::{Rule, Subjects};
+use crate::seed::Seed;
 use crate::settings::Job;
-use crate::stats::{mean, normal_quantile};
-use crate::study::weights::{Audience, Weights};
+use crate::stats::{Sorted, mean, normal_quantile, share};
+use crate::study::Notes;
+use crate::study::target::Odds;
+use crate::study::weights::{Audience, Weights, effective_size};
 use crate::summary::Command;
 use crate::summary::claim::Target;
-use crate::summary::{NewSubjects, Summary};
+use crate::summary::{NewSubjects, Summary, Warning, WarningKind};
+use crate::words::percent;
 use crate::{IteMethod, Result, Settings, Study};
 
 /// Returns a model's two halves, and a summary.
@@ -41,12 +47,19 @@ pub(crate) fn fit(
     let arms = Arms::new(study, settings, &rows)?;
     let predictors = arms.fit(study, settings)?;
     let premises = &arms.premises(study, settings, weights, Target::NewSubjects(method), |_| audience);
-    let context = Context { study, settings, weights, premises };
+    // To the averages the odds of being in the target are survey weights, and the checks are of the study as it is.
+    let carried = study.target.as_ref().map(|_| {
+        let mut carried = study.clone();
+        carried.cohort.survey = Some((String::new(), weights.chances.survey.clone()));
+        (carried, weights.reweighted(|_| 1.0))
+    });
+    let (weighted, checked) = carried.as_ref().map_or((study, weights), |(study, weights)| (study, weights));
+    let context = Context { study: weighted, settings, weights, premises };
     let (answers, review) = rayon::join(
         || Answers::find(context, &predictors, depth),
         || {
             (depth == Depth::Whole)
-                .then(|| Review::of_study(study, settings, weights, &arms.0, &predictors, true))
+                .then(|| Review::of_study(study, settings, checked, &arms.0, &predictors, true))
                 .transpose()
         },
     );
@@ -83,27 +96,51 @@ pub(crate) fn fit(
     let answer = |effects: &Effects, rows: &[usize]| {
         effects.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)
     };
-    if settings.better.is_some() {
-        let rows = settings
-            .seed_for("rule")
-            .sample(&like_new, if settings.budget.is_some() { limits::SUBJECT_ROWS } else { 0 });
-        let (found, count) = (answer(&effects, &rows)?, study.arm_count() - 1);
-        effects.rule = Rule::new(study, settings, &rows, |k, comparison| found[k * count + comparison].0.expected);
+    let costs = study.costs(settings.cost);
+    if let Some(rule) = Rule::new(settings, &costs, &answers.trees) {
+        let (rows, seed) = (settings.seed_for("rule").sample(&like_new, limits::SUBJECT_ROWS), Seed(settings.seed));
+        let subjects =
+            Subjects { x: &cohort.x, chances: &weights.chances, costs: &costs, ids: &[], seed, whom: Whom::Others };
+        let weight = |row: usize| weighted.cohort.survey_weight(row);
+        effects.rule = Some(effects.set(rule, &header, cohort.rows(&rows), &subjects, weight, &settings.progress)?);
     }
-
     summary.claim = header.claim.clone();
     summary.new_subjects = Some(NewSubjects { reason, ..effects.describe() });
     answers.add_to(&mut summary);
     if let Some(review) = review? {
         let group_coverage = review.add_to(&mut summary);
+        summary.warnings.extend(beyond_reach(study, weights)?);
         let carried = summary.warnings.clone();
         preview(&mut summary, cohort, &like_new, |rows| answer(&effects, rows))?;
         group_coverage.add_to(&mut summary);
         header.warnings = carried;
     }
+    let population = Vec::from_iter(weights.enrolled.iter().copied().filter(|&row| audience.includes(study.arm(row))));
+    header.mix = Some(Mix::of_population(cohort, &population, &weights.chances.survey, study.target.as_ref()));
+    summary.target_rows = study.target.as_ref().map(|target| target.rows);
     summary.warnings.extend(effects.high_correlation());
     summary.finish();
     Ok((header, effects, summary))
+}
+
+/// Whether the target has people whom few of the study's subjects resemble.
+fn beyond_reach(study: &Study, weights: &Weights) -> Result<Option<Warning>> {
+    let Some((target, model)) = study.target.as_ref().zip(weights.design.target.as_ref()) else { return Ok(None) };
+    let x = target.select(&Seed(0).sample(&Vec::from_iter(0..target.rows), limits::CHECKED_ROWS));
+    let own = Vec::from_iter(weights.enrolled.iter().map(|&row| weights.chances.survey[row]));
+    // The study has almost nobody whose odds are above its own third highest.
+    let top = Sorted::new(own.iter().copied()).values()[own.len().saturating_sub(3)];
+    let is_extreme = top > 5.0 * mean(own.iter().copied());
+    let beyond =
+        share(Odds::of_new(model, &x, &mut Notes::new(x.rows))?.into_iter().map(|odds| odds >= top && is_extreme));
+    let size = effective_size(own);
+    let message = format!(
+        "Few of the study's subjects resemble the target: weighted, they are worth {:.0}, and {} of the target lies beyond them. The results then lean on the models.",
+        size,
+        percent(beyond)
+    );
+    let remedy = "Leave out of `target` the people whom the study did not enrol.";
+    Ok((beyond > 0.1 || size < 30.0).then(|| WarningKind::PoorOverlap.warn(beyond, message, remedy)))
 }
 
 pub(crate) fn weigh(study: &Study, settings: &Settings) -> Result<Weights> {

@@ -58,7 +58,7 @@ pub fn read_sample(path: impl AsRef<Path>, roles: &Roles, weight: Option<&str>, 
 
 /// Reads the columns that a model needs of new rows.
 pub fn read_new_rows(path: impl AsRef<Path>, model: &Model, dialect: &Dialect) -> Result<Columns> {
-    let wanted = model.wanted();
+    let wanted = model.wanted(model.rule(), None);
     assemble::new_rows(read_table(path, &wanted.names(), dialect)?, &wanted, dialect, &Remarks::default(), Ok)
 }
 

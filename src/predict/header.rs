@@ -28,6 +28,8 @@ pub(crate) struct Header {
     pub warnings: Vec<Warning>,
     pub margin: f64,
     pub accepted: Vec<WarningKind>,
+    /// `None` before format 3, and for a calibration.
+    pub mix: Option<crate::checks::mix::Mix>,
 }
 
 impl Header {
@@ -45,6 +47,7 @@ impl Header {
             warnings: Vec::new(),
             margin: settings.margin.unwrap_or(0.0),
             accepted: settings.accept.clone(),
+            mix: None,
         }
     }
 

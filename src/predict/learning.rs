@@ -105,6 +105,7 @@ pub(crate) fn premises(
         (Feature::Clusters, cohort.clusters.is_some()),
         (Feature::Censoring, cohort.outcome.spec.horizon.is_some()),
         (Feature::Survey, cohort.survey.is_some()),
+        (Feature::Target, weights.design.target.is_some()),
         (Feature::ModelledDropout, is_modelled),
         (Feature::IgnoredDropout, has_missing && !is_modelled),
         (Feature::UnequalWeights, layouts.iter().enumerate().any(is_unequal)),

@@ -7,15 +7,18 @@ pub(crate) mod plain;
 pub(crate) mod scoring;
 pub(crate) mod tally;
 
+use std::sync::{Mutex, PoisonError};
+
 pub(crate) use self::header::Header;
 use crate::averages::cate::Expected;
 use crate::conformal::{Interval, Region};
 use crate::learn::Features;
 use crate::predict::tally::Finding;
 use crate::predictor::{Groups, Rows};
+use crate::rules::saved::Rule;
 use crate::sampler::Sampler;
-use crate::study::Cohort;
-use crate::summary::Summary;
+use crate::study::{Cohort, Schema};
+use crate::summary::{Summary, Warning};
 use crate::{Columns, Progress, Result};
 
 pub(crate) const UNSUPPORTED_NOTE: &str = "too few comparable subjects for a bound at this level";
@@ -50,17 +53,32 @@ pub struct Prediction {
     pub treat: Option<bool>,
     /// The arm that the rules choose for it.
     pub best_arm: Option<usize>,
+    /// What that arm costs for it. `None` without a rule, or if the rule is of format 2.
+    pub cost: Option<f64>,
 }
 
 /// Equal results are equal in whichever `row` they stand.
 impl PartialEq for Prediction {
     fn eq(&self, other: &Self) -> bool {
-        let Self { propensity, y0, y1, effect, outcome, estimate, note, row: _, comparison, expected, treat, best_arm } =
-            other;
+        let Self {
+            propensity,
+            y0,
+            y1,
+            effect,
+            outcome,
+            estimate,
+            note,
+            row: _,
+            comparison,
+            expected,
+            treat,
+            best_arm,
+            cost,
+        } = other;
         (&self.propensity, &self.y0, &self.y1, &self.effect, &self.outcome, &self.estimate, &self.note)
             == (propensity, y0, y1, effect, outcome, estimate, note)
-            && (&self.comparison, &self.expected, &self.treat, &self.best_arm)
-                == (comparison, expected, treat, best_arm)
+            && (&self.comparison, &self.expected, &self.treat, &self.best_arm, &self.cost)
+                == (comparison, expected, treat, best_arm, cost)
     }
 }
 
@@ -83,9 +101,24 @@ pub(crate) struct Request<'a> {
     pub new: &'a Columns,
     pub groups: Groups<'a>,
     pub progress: &'a Progress,
+    pub schema: Option<&'a Schema>,
+    /// The model's rule, on the terms that were asked for.
+    pub rule: Option<&'a Rule>,
+    /// What is found of the rows as a whole.
+    pub warnings: &'a Mutex<Vec<Warning>>,
 }
 
 impl<'a> Request<'a> {
+    pub fn warn(&self, warning: Option<Warning>) {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warning);
+    }
+
+    /// Warns if these rows, under their `weights`, are another mix than the model is for.
+    pub fn compare(&self, x: &Features, cluster_size: Option<f64>, weights: &[f64]) {
+        let known = self.header.mix.as_ref().zip(self.schema);
+        self.warn(known.and_then(|(mix, schema)| mix.compare(schema, x, cluster_size, weights)));
+    }
+
     pub fn rows(&self, x: &'a Features, rows: &'a [usize]) -> Rows<'a> {
         Rows { x, groups: self.groups, sampler: Sampler::INDEPENDENT, rows }
     }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use super::Answerer;
 use super::learning::{describe, lay_out, premises};
 use super::{Answer, Header, Prediction, Request, preview};
+use crate::checks::mix::Mix;
 use crate::checks::{Part, Review};
-use crate::learn::{Features, Labelled};
+use crate::learn::Features;
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
-use crate::sampler::Sampler;
 use crate::settings::Job;
 use crate::study::design::Design;
 use crate::study::propensity::Clipped;
+use crate::study::target::Odds;
 use crate::study::weights::{Audience, Chances, Weights};
-use crate::study::{Cohort, ColumnType, Columns, Need, Notes, Sample, Schema, Shift, check_weights};
+use crate::study::{ColumnType, Columns, Need, Notes, Sample, Schema, Shift, check_weights};
 use crate::summary::Command;
 use crate::summary::WeightSource;
 use crate::summary::claim::{Basis, Target};
@@ -27,10 +28,6 @@ pub(crate) enum ShiftWeights {
     Column(String),
     /// The odds of being a row of the target, against a row of the sample.
     Estimated(Clipped),
-}
-
-fn odds(chances: &[Vec<f64>]) -> Vec<f64> {
-    chances[1].iter().map(|chance| chance / (1.0 - chance)).collect()
 }
 
 impl ShiftWeights {
@@ -61,46 +58,7 @@ impl ShiftWeights {
 
     fn predict(&self, new: &Columns, x: &Features, notes: &mut Notes) -> Result<Vec<f64>> {
         let Self::Estimated(model) = self else { return self.given(new, notes) };
-        Ok(odds(&model.predict(x, notes, "estimated weight was clipped")?))
-    }
-
-    /// Returns the model, a description, the weight of each of the cohort's rows, and how many were clipped.
-    fn estimate(
-        cohort: &Cohort,
-        target: &Features,
-        settings: &Settings,
-    ) -> Result<(Self, Option<Weighting>, Vec<f64>, usize)> {
-        // If either side outnumbered the other by far, the smaller would be hard to learn.
-        let (n, enrolled) = (cohort.x.rows, cohort.enrolled());
-        let most = 10 * target.rows.min(enrolled.len());
-        let x = cohort
-            .x
-            .stacked(&target.select(&settings.seed_for("target").sample(&Vec::from_iter(0..target.rows), most)));
-        let rows: Vec<usize> = cohort
-            .sampler()
-            .sample(&enrolled, most, settings.seed_for("source"))
-            .into_iter()
-            .chain(n..x.rows)
-            .collect();
-        let unit = |row: usize| if row < n { cohort.sampler().unit_of(row) } else { row } as u32;
-        let (units, labels): (Vec<u32>, Vec<u8>) = (0..x.rows).map(|row| (unit(row), u8::from(row >= n))).unzip();
-        let sampler = Sampler::new(cohort.clusters.as_ref().map(|_| &units[..]));
-        let task = Labelled {
-            x: &x,
-            labels: &labels,
-            classes: 2,
-            rows: &rows,
-            sampler,
-            seed: settings.seed_for("propensity"),
-        };
-        let for_task = settings.for_task(&cohort.schema.task(None, &[]));
-        let (model, (chances, clipped), summary) = Clipped::fit(task, &enrolled, &for_task)?;
-        Ok((
-            Self::Estimated(model),
-            Some(summary),
-            odds(&chances),
-            cohort.used.iter().filter(|&&row| clipped[row]).count(),
-        ))
+        Odds::of_new(model, x, notes)
     }
 }
 
@@ -134,7 +92,15 @@ impl Plain {
                 let (shift, weighting) = ShiftWeights::known(column, settings);
                 (shift, weighting, weights.clone(), 0)
             }
-            Shift::Towards(target) => ShiftWeights::estimate(cohort, target, settings)?,
+            Shift::Towards(target) => {
+                let Odds { model, summary, values, clipped } = Odds::fit(cohort, target, settings)?;
+                (
+                    ShiftWeights::Estimated(model),
+                    Some(summary),
+                    values,
+                    cohort.used.iter().filter(|&&row| clipped[row]).count(),
+                )
+            }
         };
         let weights = Weights::of_sample(cohort, values, settings)?;
         let weight = |row: usize| weights.of_row(Audience::Everyone, 0, row);
@@ -151,6 +117,8 @@ impl Plain {
                 weight(row)
             });
         let mut header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises);
+        let target = if let Shift::Towards(target) = &sample.shift { Some(target) } else { None };
+        header.mix = Some(Mix::of_population(cohort, &weights.enrolled, &weights.chances.survey, target));
         let plain = Self {
             schema: cohort.schema.clone(),
             weights: shift,
@@ -181,6 +149,7 @@ impl Plain {
 
     pub fn prepare<'a>(&'a self, request: &'a Request, notes: &mut Notes) -> Result<Answerer<'a>> {
         let x = self.schema.encode(request.new, notes)?;
+        request.compare(&x, self.design.cluster_size, &[]);
         let chances = Chances {
             survey: self.weights.predict(request.new, &x, notes)?,
             ..self.design.chances(None, request.new, &x, notes)?

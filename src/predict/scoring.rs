@@ -28,6 +28,8 @@ struct Found {
     findings: Vec<Finding>,
     /// By row, and `None` until it is scored.
     is_supported: Vec<Option<bool>>,
+    /// By row, if there is a rule: its arm, and the cost of that or NaN.
+    choices: Vec<(u8, f64)>,
 }
 
 impl<'a> Scoring<'a> {
@@ -39,8 +41,11 @@ impl<'a> Scoring<'a> {
         progress: &'a Progress,
     ) -> Self {
         let rows = notes.0.len();
-        let found =
-            Found { findings: vec![Finding::Set(0); rows * blank.results.len()], is_supported: vec![None; rows] };
+        let found = Found {
+            findings: vec![Finding::Set(0); rows * blank.results.len()],
+            is_supported: vec![None; rows],
+            choices: vec![(0, 0.0); if blank.better.is_some() { rows } else { 0 }],
+        };
         Self { answer, notes, groups, stage: progress.stage("computing intervals", rows), blank, found: found.into() }
     }
 
@@ -64,6 +69,9 @@ impl<'a> Scoring<'a> {
         let (mut found, mut fresh) = (self.found.lock().unwrap_or_else(PoisonError::into_inner), 0);
         for (row, own) in rows.zip(answers.chunks_mut(each)) {
             fresh += usize::from(found.is_supported[row].replace(own.iter().all(|answer| answer.1)).is_none());
+            if let Some((choice, arm)) = found.choices.get_mut(row).zip(own[0].0.best_arm) {
+                *choice = (arm as u8, own[0].0.cost.unwrap_or(f64::NAN));
+            }
             for (place, (prediction, is_supported)) in own.iter_mut().enumerate() {
                 (prediction.row, prediction.note) = (row, self.notes.0[row].clone());
                 if !*is_supported {
@@ -90,9 +98,12 @@ impl<'a> Scoring<'a> {
             is_open.then(|| self.part(rows)).transpose()?;
         }
         let (rows, each, mut summary) = (self.subjects(), self.blank.results.len(), self.blank);
-        let Found { findings, is_supported } = self.found.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Found { findings, is_supported, choices } = self.found.into_inner().unwrap_or_else(PoisonError::into_inner);
         summary.rows = RowCounts { read: rows, used: rows, set_aside: Vec::new() };
         summary.tally(&Vec::from_iter(0..rows), self.groups, |row, place| findings[each * row + place]);
+        if let Some(allocation) = &mut summary.allocation {
+            allocation.count(choices.iter().map(|&(arm, cost)| (arm.into(), cost, 1.0)));
+        }
         let unsupported = is_supported.iter().filter(|&&own| own == Some(false)).count();
         summary.warnings.extend(crate::checks::counts::unsupported(unsupported, rows));
         let unfamiliar = self.notes.0.iter().filter(|note| !note.is_empty()).count();

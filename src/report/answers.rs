@@ -2,7 +2,7 @@
 
 use super::contrast::Contrast;
 use super::{Facts, capitalized, given, individuals, p_value, trials};
-use crate::summary::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Policy, Shares, Subgroup, Summary};
+use crate::summary::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Shares, Subgroup, Summary};
 use crate::words::{count, list, number, percent, shorten};
 use crate::{Better, Interval};
 
@@ -16,11 +16,21 @@ pub(super) fn of(contrast: Contrast) -> Facts {
         ("Average", contrast.results.average_effect.as_ref().map(|found| average(contrast, found))),
         ("Risk", contrast.results.risk.as_ref().map(|found| trials::risk_sentences(summary, found))),
         ("Compliers", contrast.results.compliers.as_ref().map(|found| trials::complier_sentences(summary, found))),
-        ("Variation", contrast.results.heterogeneity.as_ref().map(|found| variation(summary, found))),
+        (
+            "Variation",
+            contrast
+                .results
+                .heterogeneity
+                .as_ref()
+                .map(|found| super::evaluation::ranking(contrast).unwrap_or_else(|| variation(summary, found))),
+        ),
         ("Shares", contrast.results.shares.as_ref().map(|found| shares(contrast, found))),
-        (if summary.is_causal() { "Individuals" } else { "Results" }, Some(individuals::describe(contrast))),
+        (
+            if summary.is_causal() { "Individuals" } else { "Results" },
+            (summary.kind != crate::summary::Command::Evaluate).then(|| individuals::describe(contrast)),
+        ),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
-        ("Rule", contrast.results.policy.as_ref().map(|found| rule(contrast, found))),
+        ("Rule", contrast.results.policy.as_ref().map(|found| super::rules::sentences(summary, found))),
     ];
     let names = std::iter::once("Subgroups").chain(std::iter::repeat(""));
     let subgroups = names.zip(subgroups(summary, contrast.results));
@@ -171,35 +181,6 @@ fn shares(contrast: Contrast, shares: &Shares) -> String {
         }
         None => format!("{treatment} raises {outcome} for {raised} of {whom}, and lowers it for {lowered}{margin}."),
     }
-}
-
-fn rule(contrast: Contrast, policy: &Policy) -> String {
-    let summary = contrast.summary;
-    let terms = [
-        (policy.cost != 0.0)
-            .then(|| format!("a cost of {}{}", given(summary.effect_scale() * policy.cost), summary.effect_unit())),
-        policy.budget.map(|budget| format!("a budget of {}", percent(budget))),
-    ];
-    let terms = terms.into_iter().flatten().collect::<Vec<_>>().join(" and ");
-    let rule = if terms.is_empty() { "The rule".to_owned() } else { format!("With {terms}, the rule") };
-    let [gain, over_all] = [&policy.gain, &policy.gain_over_all].map(|gain| summary.effect_with_limits(gain));
-    if policy.share_treated <= 0.0 {
-        return format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody.");
-    } else if policy.share_treated >= 1.0 - 1e-9 {
-        return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.");
-    }
-    let verdict = match (policy.gain.lower > 0.0, policy.gain_over_all.lower > 0.0) {
-        _ if policy.gain_over_all.upper < 0.0 => "Treating everybody would gain more.",
-        _ if policy.gain.upper < 0.0 => "Treating nobody would be better.",
-        (true, true) => "It beats both.",
-        (true, false) => "It is not shown to beat treating everybody.",
-        (false, true) => "It is not shown to beat treating nobody.",
-        (false, false) => "It is not shown to beat either.",
-    };
-    format!(
-        "{rule} treats {}. It gains {gain} a subject over treating nobody, and {over_all} over treating everybody. {verdict}",
-        percent(policy.share_treated)
-    )
 }
 
 pub(super) fn by_column(subgroups: &[Subgroup]) -> impl Iterator<Item = &[Subgroup]> {

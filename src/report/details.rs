@@ -5,14 +5,14 @@ use super::contrast::Contrast;
 use super::individuals::directions;
 use super::{Block, Section, Topic, given, p_value, table};
 use crate::summary::{Estimate, Selection, Summary};
-use crate::words::{count, counted, list, number, percent};
+use crate::words::{count, counted, list, number};
 
 const MOST_DRIVERS: usize = 5;
 /// The JSON has them all.
 const MOST_SUBGROUPS: usize = 100;
 
 pub(super) fn of(contrast: Contrast) -> impl Iterator<Item = Section> {
-    [average, super::trials::risk, super::trials::compliers, variation, subgroups, shares, rule]
+    [average, super::trials::risk, super::trials::compliers, variation, subgroups, shares, super::rules::section]
         .into_iter()
         .filter_map(move |section| section(contrast))
 }
@@ -76,6 +76,12 @@ fn variation(contrast: Contrast) -> Option<Section> {
         text += &format!(" The covariates most tied to the effect, adjusted for {tested}: {}.", drivers.join(", "));
     }
     let fifths = FIFTHS.iter().zip(&found.quintiles).map(|(name, effect)| effect_row(summary, name, effect));
+    if !found.expected.is_empty() {
+        text = format!(
+            "The saved cate expects these effects, from the lowest fifth to the highest: {}.",
+            list(found.expected.iter().map(|&cate| summary.effect(cate)), 5)
+        );
+    }
     let mut blocks = vec![
         Block::Paragraph(text),
         table(["fifth of cate", &with_unit(summary, "effect"), &summary.limits_name()], fifths),
@@ -129,28 +135,6 @@ fn shares(contrast: Contrast) -> Option<Section> {
     let title =
         if summary.better.is_some() { "How many are helped, and harmed?" } else { "How many outcomes rise, and fall?" };
     Some(Topic::Shares(contrast.place).section(contrast.title(title), blocks))
-}
-
-fn rule(contrast: Contrast) -> Option<Section> {
-    let (summary, policy) = (contrast.summary, contrast.results.policy.as_ref()?);
-    let text = format!(
-        "The rule treats a subject whose expected gain exceeds {}{}{}. That is {} of this study.",
-        given(summary.effect_scale() * policy.cost),
-        summary.effect_unit(),
-        policy.budget.map(|budget| format!(", best first, up to {} of all", percent(budget))).unwrap_or_default(),
-        percent(policy.share_treated)
-    );
-    let gains = [("over treating nobody", &policy.gain), ("over treating everybody", &policy.gain_over_all)];
-    let rows = gains
-        .into_iter()
-        .filter(|(_, gain)| gain.lower < gain.upper || gain.estimate != 0.0)
-        .map(|(name, gain)| effect_row(summary, name, gain));
-    let blocks = vec![
-        Block::Paragraph(text),
-        table(["net gain a subject", &with_unit(summary, "estimate"), &summary.limits_name()], rows),
-        Block::Claim(policy.claim.text.clone()),
-    ];
-    Some(Topic::Rule(contrast.place).section(contrast.title("Whom to treat"), blocks))
 }
 
 pub(super) fn responders(selection: &Selection) -> Section {

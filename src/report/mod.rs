@@ -5,9 +5,11 @@ mod checks;
 mod comparison;
 mod contrast;
 mod details;
+mod evaluation;
 mod individuals;
 #[cfg(feature = "io")]
 mod page;
+mod rules;
 mod study;
 mod summary;
 mod text;
@@ -29,6 +31,7 @@ enum Topic {
     Subgroups(usize),
     Shares(usize),
     Rule(usize),
+    Allocation,
     Responders,
     FollowUp,
     Dropout,

@@ -36,6 +36,7 @@ pub(super) fn outline(summary: &Summary) -> Facts {
             .zip(design.cluster_column.as_ref())
             .map(|(n, column)| format!("; {} of {column}", counted(n, "cluster"))),
         design.weight_column.as_ref().map(|column| format!("; weighted by {column}")),
+        summary.target_rows.map(|rows| format!("; carried over to a target of {}", counted(rows, "row"))),
         (censored > 0).then(|| format!("; {} censored before the horizon", count(censored))),
         (!aside.is_empty()).then(|| format!("; set aside: {aside}")),
     ];

@@ -4,10 +4,14 @@
 
 use super::contrast::Contrast;
 use super::{Block, Facts, Section, Topic, answers, capitalized, checks, details, given, study, warnings};
+use crate::summary::Command;
 use crate::{Spelling, Summary};
 
 pub(super) fn title(summary: &Summary) -> String {
     match &summary.contrasts()[..] {
+        _ if summary.kind == Command::Evaluate => {
+            format!("A saved model of {}, judged on new rows", summary.outcome_name())
+        }
         _ if !summary.is_causal() => format!("Conformal predictions of {}", summary.outcome_name()),
         [only] => format!("The effect of {} on {}", only.name(), summary.outcome_name()),
         all => {
@@ -23,8 +27,14 @@ fn facts(title: impl Into<String>, facts: Facts, spelling: Spelling) -> Section 
 
 /// The rows, and then each comparison's answers. Only several comparisons need titles of their own.
 fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
-    let outline = Topic::Finding.section(title(summary), vec![Block::Facts(study::outline(summary))]);
-    let of_arm = |contrast: Contrast| facts(capitalized(&contrast.name()), answers::of(contrast), spelling);
+    let allocation =
+        super::rules::shown(summary).map(|found| ("Allocation", super::rules::allocation_sentences(summary, found)));
+    let (joint, only): (Facts, Facts) = allocation.into_iter().partition(|_| summary.results.len() > 1);
+    let outline = [super::evaluation::verdict(summary), study::outline(summary), joint].concat();
+    let outline = Topic::Finding.section(title(summary), vec![Block::Facts(outline)]);
+    let of_arm = |contrast: Contrast| {
+        facts(capitalized(&contrast.name()), [answers::of(contrast), only.clone()].concat(), spelling)
+    };
     let mut sections: Vec<Section> =
         std::iter::once(outline).chain(summary.contrasts().into_iter().map(of_arm)).collect();
     if let [outline, only] = &mut sections[..] {
@@ -65,6 +75,7 @@ pub(super) fn full(summary: &Summary, spelling: Spelling) -> Vec<Section> {
             .push(Topic::Subjects(contrast.place).section(contrast.title("The effect on each subject"), Vec::new()));
         sections.extend(details::of(contrast));
     }
+    sections.extend(super::rules::allocation(summary));
     sections.extend(summary.selection.as_ref().map(details::responders));
     sections.extend(study::sections(summary).chain(checks::sections(summary)));
     sections

@@ -93,6 +93,16 @@ choice! {
     }
 }
 
+choice! {
+    /// The form of a rule for whom to treat.
+    RuleKind {
+        /// By each subject's expected effect.
+        Cate = "cate",
+        /// By at most two questions about the covariates.
+        Tree = "tree",
+    }
+}
+
 impl Better {
     pub(crate) fn sign(self) -> f64 {
         if self == Self::Higher { 1.0 } else { -1.0 }
@@ -180,6 +190,10 @@ pub struct Settings {
     pub confidence: f64,
     /// Warnings that you have looked into. They no longer void the claim.
     pub accept: Vec<WarningKind>,
+    /// The most that the rule may spend, as the mean cost over all subjects.
+    pub spend: Option<f64>,
+    /// The form of the rule.
+    pub rule: RuleKind,
 }
 
 impl Default for Settings {
@@ -220,6 +234,8 @@ impl Default for Settings {
             intervals_only: false,
             confidence: 0.95,
             accept: Vec::new(),
+            spend: None,
+            rule: RuleKind::Cate,
         }
     }
 }

@@ -10,6 +10,8 @@ pub(crate) enum Job {
     Fit,
     Plain,
     Calibrate,
+    Evaluate,
+    Panel,
 }
 
 impl Settings {
@@ -54,13 +56,23 @@ impl Settings {
             Settings,
             "`select` has no guarantee under hidden confounding, so it cannot go with `gamma` above 1"
         );
-        for (flag, is_given) in [("`cost`", self.cost.is_some()), ("`budget`", self.budget.is_some())] {
+        for (flag, is_given) in [
+            ("`cost`", self.cost.is_some()),
+            ("`budget`", self.budget.is_some()),
+            ("`spend`", self.spend.is_some()),
+            ("`rule`", self.rule != super::RuleKind::Cate),
+        ] {
             ensure!(
                 !is_given || self.better.is_some(),
                 Settings,
                 "{flag} needs `better`, which says which way is good"
             );
         }
+        ensure!(
+            self.budget.is_none() || self.spend.is_none(),
+            Settings,
+            "`budget` and `spend` both limit the rule; give one"
+        );
         ensure!(
             self.custom_propensity.is_none() || self.propensity_model == PropensityModel::Auto,
             Settings,
@@ -101,6 +113,7 @@ impl Settings {
             ("`margin`", self.margin, |margin| margin >= 0.0 && margin.is_finite(), "be finite and 0 or more"),
             ("`cost`", self.cost, f64::is_finite, "be finite"),
             ("`budget`", self.budget, |budget| budget > 0.0 && budget <= 1.0, "be a share above 0 and at most 1"),
+            ("`spend`", self.spend, |spend| spend > 0.0 && spend.is_finite(), "be finite and above 0"),
             ("`rho`", self.rho, |rho| (-1.0..=1.0).contains(&rho), "be from -1 to 1"),
             ("`penalty`", self.penalty, |penalty| penalty > 0.0 && penalty.is_finite(), "be finite and above 0"),
             (
@@ -124,12 +137,16 @@ impl Settings {
     }
 
     fn check_job(&self, job: Job) -> Result<()> {
-        let (learns, treats) = (job != Job::Calibrate, matches!(job, Job::Analyze | Job::Fit));
+        let (learns, treats) =
+            (matches!(job, Job::Analyze | Job::Fit | Job::Plain), matches!(job, Job::Analyze | Job::Fit));
+        let (evaluates, is_panel) = (job == Job::Evaluate, job == Job::Panel);
         let name = match job {
             Job::Analyze => "analyze",
             Job::Fit => "fit",
             Job::Plain => "plain prediction",
             Job::Calibrate => "calibrate",
+            Job::Evaluate => "evaluate",
+            Job::Panel => "panel",
         };
         for (flag, is_given, applies) in [
             ("`gamma_values`", self.gamma_values, job == Job::Analyze),
@@ -138,11 +155,16 @@ impl Settings {
             ("`population`", self.population != Population::All, job == Job::Fit),
             ("`gamma`", self.gamma != 1.0, treats),
             ("`margin`", self.margin.is_some(), treats),
-            ("`confidence`", self.confidence != Self::default().confidence, treats),
+            ("`confidence`", self.confidence != Self::default().confidence, treats || evaluates || is_panel),
             ("`effect_model`", self.custom_effect.is_some(), treats),
             ("`better`", self.better.is_some(), treats),
-            ("`censoring_model`", self.censoring_model != crate::CensoringModel::Auto, learns),
-            ("`dropout`", self.dropout != Dropout::Auto, learns),
+            ("`censoring_model`", self.censoring_model != crate::CensoringModel::Auto, learns || evaluates),
+            ("`dropout`", self.dropout != Dropout::Auto, learns || evaluates),
+            ("`alpha`", self.alpha != Self::default().alpha, !evaluates),
+            ("`side`", self.side != crate::Side::Both, !evaluates),
+            ("`score`", self.score != crate::Score::Auto, !evaluates && !is_panel),
+            ("`label_coverage`", self.label_coverage != crate::LabelCoverage::Auto, !evaluates && !is_panel),
+            ("`intervals_only`", self.intervals_only, !evaluates && !is_panel),
             ("`learner`", self.learner != LearnerKind::Auto || self.custom_learner.is_some(), learns),
             ("`calibration`", self.calibration != Calibration::Auto, learns),
             ("`train_fraction`", self.train_fraction.is_some(), learns),

@@ -6,6 +6,7 @@ mod judge;
 mod law;
 mod like;
 mod methods;
+mod power;
 mod results;
 mod scenario;
 mod slab;
@@ -55,6 +56,8 @@ pub struct Simulation {
     pub methods: Vec<String>,
     /// The level and the seed, and whatever else a method's name leaves open.
     pub settings: Settings,
+    /// For studies like a given one: an average effect, for which the power is wanted.
+    pub effect: Option<f64>,
 }
 
 impl Default for Simulation {
@@ -70,6 +73,7 @@ impl Default for Simulation {
             test_rows: 1000,
             methods: Vec::new(),
             settings,
+            effect: None,
         }
     }
 }
@@ -179,11 +183,23 @@ impl Simulation {
     fn compare(&self, like: Option<&Study>) -> Result<Comparison> {
         let methods = self.named_methods(like.is_some())?;
         self.check(&methods)?;
+        ensure!(self.effect.is_none() || like.is_some(), Settings, "`effect` has no meaning without `like`");
+        ensure!(self.effect.is_none_or(f64::is_finite), Settings, "`effect` must be finite");
         let world = World::new(self, like)?;
         if let Some(Entry { name, .. }) = methods.iter().find(|entry| entry.ignores_design()) {
             ensure!(world.has_design(), Settings, "`methods`: '{name}' has no meaning for studies that have no design");
         }
         world.check_size("`test_rows`", self.test_rows)?;
+        let plan = |effect: f64| {
+            let draw =
+                |rep| power::Precision::draw(&world, &self.settings, self.settings.seed_for("simulate").nth(rep));
+            power::plan(
+                &(0..self.reps).into_par_iter().map(draw).collect::<Result<Vec<_>>>()?,
+                effect,
+                self.settings.confidence,
+            )
+        };
+        let (power, detectable_effect) = self.effect.map(plan).transpose()?.unzip();
         let stage = self.settings.progress.stage("simulating", self.reps);
         let repeat =
             |rep| stage.run(1, || self.repetition(&world, &methods, self.settings.seed_for("simulate").nth(rep)));
@@ -217,6 +233,9 @@ impl Simulation {
             known_propensity: world.known_propensity,
             results,
             input_notes: Vec::new(),
+            effect: self.effect,
+            power,
+            detectable_effect: detectable_effect.flatten(),
             warnings: self.unused_settings(&methods, &world),
         })
     }

@@ -45,6 +45,7 @@ schema! {
         absences: Vec<Absence>,
         // Format 3.
         #[serde(default)] sees_blocks: bool,
+        #[serde(default)] target: Option<Clipped>,
     }
 }
 
@@ -57,5 +58,6 @@ pub(super) fn plain_design() -> Design {
         cluster_size: None,
         absences: Vec::new(),
         sees_blocks: false,
+        target: None,
     }
 }

@@ -11,4 +11,5 @@ mod file;
 mod forests;
 mod learners;
 mod models;
+mod rules;
 mod values;

@@ -5,8 +5,9 @@ use super::convert::schema;
 use super::design::{Clipped, Design, OutcomeSpec, Schema, Source, Vocabulary, plain_design};
 use super::forests::Binner;
 use super::learners::{Boosters, MeanModel};
+use super::rules::Rule;
 use crate::summary::{Guarantee, WarningKind, claim};
-use crate::{Better, Calibration, IteMethod, Population, Score, Side, averages, effects, model, predict, summary};
+use crate::{Calibration, IteMethod, Population, Score, Side, averages, effects, model, predict, summary};
 
 schema! {
     struct Header = predict::Header: {
@@ -24,6 +25,7 @@ schema! {
         #[serde(default)] margin: f64,
         // Format 3.
         #[serde(default)] accepted: Vec<WarningKind>,
+        #[serde(default)] mix: Option<Mix>,
     }
     struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
@@ -42,6 +44,8 @@ schema! {
         #[serde(default)] listed_arms: Vec<String>,
         #[serde(default)] expected: Option<ExpectedModel>,
         #[serde(default)] rule: Option<Rule>,
+        // Format 3.
+        #[serde(default)] arms: Option<Vocabulary>,
     }
     enum Combination = effects::combination::Combination: {
         None,
@@ -98,6 +102,8 @@ schema! {
     enum Basis = claim::Basis: { Known, Counted, Estimated }
     enum Feature = claim::Feature: {
         Groups, EachLabel, Clusters, Censoring, Survey, ModelledDropout, IgnoredDropout, UnequalWeights,
+        // Format 3.
+        Target,
     }
     struct Warning = summary::Warning: { kind: WarningKind, number: f64, message: String, remedy: String, voids_claim: bool }
     struct ExpectedModel = averages::cate::ExpectedModel: {
@@ -118,7 +124,7 @@ schema! {
     }
     // Format 3.
     struct Smooth = averages::smooth::Smooth: { binner: Binner, functions: Vec<(usize, Vec<f32>)> }
-    struct Rule = averages::policy::Rule: { better: Better, thresholds: Vec<f64> }
+    struct Mix = crate::checks::mix::Mix: { size: f64, columns: Vec<(Vec<f32>, Vec<f64>)> }
     struct Imputer = effects::observed::Imputer: {
         header: Header,
         schema: Schema,

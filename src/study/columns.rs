@@ -45,12 +45,14 @@ impl Need<'_> {
 pub struct Columns {
     pub(crate) rows: usize,
     pub(crate) columns: Vec<(String, Values)>,
+    /// A hash of each row's id, by which a rule settles ties. Empty if there are none.
+    pub(crate) ids: Vec<Option<u64>>,
 }
 
 impl Columns {
     /// No columns yet, for this many rows.
     pub fn new(rows: usize) -> Self {
-        Self { rows, columns: Vec::new() }
+        Self { rows, columns: Vec::new(), ids: Vec::new() }
     }
 
     /// Numbers with a row for each subject and NaN for a gap. The columns are named `x1`, `x2` and so on.

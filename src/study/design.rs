@@ -6,6 +6,7 @@ use super::absence::{self, ABSENCE_NOTE, Absence};
 use super::censoring::Censoring;
 use super::chances::Chances;
 use super::propensity::{Clipped, Source};
+use super::target::Odds;
 use super::{ColumnType, Columns, Labels, Need, Notes, check_weights};
 use crate::Result;
 use crate::learn::{Features, Kind};
@@ -24,6 +25,8 @@ pub(crate) struct Design {
     pub absences: Vec<Absence>,
     /// Whether the models of dropout and censoring have the block as their last covariate.
     pub sees_blocks: bool,
+    /// The chance of being a row of the target, if there is one.
+    pub target: Option<Clipped>,
 }
 
 /// The covariates of the models of chances. A survey weight is one, since it may be a confounder. It is kept from the
@@ -63,6 +66,7 @@ impl Design {
     /// The chances of new rows. Without a `source`, there is one arm.
     pub fn chances(&self, source: Option<&Source>, new: &Columns, x: &Features, notes: &mut Notes) -> Result<Chances> {
         let survey = self.survey_weights(new)?;
+        let odds = self.target.as_ref().map(|model| Odds::of_new(model, x, notes)).transpose()?;
         let x = &*with_survey(x, survey.as_deref());
         let mut arms = source.map_or_else(|| Ok(vec![vec![1.0; x.rows]]), |source| source.predict(new, x, notes))?;
         let isolated = absence::apply(&self.absences, x, &mut arms);
@@ -77,7 +81,7 @@ impl Design {
             arms,
             seen: self.dropout.iter().map(seen).collect::<Result<_>>()?,
             followed: self.censoring.iter().map(|model| model.predict(x)).collect::<Result<_>>()?,
-            survey: survey.unwrap_or_default(),
+            survey: survey.or(odds).unwrap_or_default(),
             isolated,
             cluster_size: self.cluster_size,
         })

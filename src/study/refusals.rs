@@ -71,6 +71,24 @@ impl Settings {
         ] {
             ensure!(self.select.is_none() || !is_given, Settings, "`select` has no guarantee with {flag}");
         }
+        if study.costs.is_some() {
+            ensure!(self.better.is_some(), Settings, "`cost` needs `better`, which says which way is good");
+            ensure!(self.cost.is_none(), Settings, "`cost` is stated twice");
+        }
+        self.spend.map_or(Ok(()), |_| study.costs(self.cost).check_spendable())?;
+        if study.target.is_some() {
+            ensure!(job == Job::Fit, Settings, "`target` has a meaning for fit alone");
+            ensure!(
+                cohort.survey.is_none(),
+                Settings,
+                "`weight` and `target` both say whom the results are for; give one"
+            );
+            ensure!(
+                self.population == Population::All,
+                Settings,
+                "`population` and `target` both say whom the results are for; give one"
+            );
+        }
         if study.arm_count() > 2 {
             ensure!(self.population == Population::All, Settings, "`population` is not built for several `arms`");
             let is_nested = matches!(self.ite_method, IteMethod::NestedExact | IteMethod::NestedInexact);

@@ -1,7 +1,7 @@
 //! Rows with covariates and an outcome but no treatment.
 
 use super::columns::check_length;
-use super::{Cohort, Columns, Labels, Notes, Outcome, Reason, check_weights};
+use super::{Cohort, Columns, Labels, Outcome, Reason, check_weights};
 use crate::Result;
 use crate::error::ensure;
 use crate::learn::Features;
@@ -53,8 +53,7 @@ impl Sample {
 
     /// Asks for the shift to be estimated, from the covariates of rows like those to come.
     pub fn with_target(self, target: &Columns) -> Result<Self> {
-        ensure!(target.rows >= 2, Data, "the target has fewer than two rows");
-        let target = self.cohort.schema.encode(target, &mut Notes::new(target.rows))?;
+        let target = self.cohort.encode_target(target)?;
         self.shifted(Shift::Towards(target))
     }
 

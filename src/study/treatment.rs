@@ -53,6 +53,10 @@ pub struct Study {
     /// The columns in whose levels the average effect is wanted.
     pub(crate) subgroups: Vec<(String, Values)>,
     pub(crate) received: Option<super::uptake::Received>,
+    /// `None` if they are the same for all.
+    pub(crate) costs: Option<super::costs::Costs>,
+    /// The covariates of the people whom a model is for, if they are not the study's.
+    pub(crate) target: Option<crate::learn::Features>,
 }
 
 impl Study {
@@ -116,6 +120,8 @@ impl Study {
             assignment: Assignment::Unknown,
             subgroups: Vec::new(),
             received: None,
+            costs: None,
+            target: None,
         }
         .checked()
     }

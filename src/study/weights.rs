@@ -13,6 +13,7 @@ use super::chances::or_one;
 pub(crate) use super::chances::{Audience, Chances};
 use super::design::{Design, with_blocks, with_survey};
 use super::propensity::{Clipped, Source, usual_clip};
+use super::target::Odds;
 use super::{Cohort, Reason, Study, absence};
 use crate::conformal::Weight;
 use crate::learn::{Features, Labelled};
@@ -54,13 +55,19 @@ impl Weights {
         let largest = enrolled.iter().map(|&row| cohort.survey_weight(row)).fold(0.0, f64::max);
         let has_attrition = enrolled.len() > cohort.used.len() || cohort.outcome.spec.horizon.is_some();
         let blocks = study.blocks().filter(|_| has_attrition);
+        // The settings of the propensity are for the treatment alone.
+        let usual = Settings { seed: settings.seed, progress: settings.progress.clone(), ..Settings::default() };
+        let odds = study.target.as_ref().map(|target| Odds::fit(cohort, target, &usual)).transpose()?;
+        let (target, odds) = odds.map(|odds| (odds.model, odds.values)).unzip();
         let design = Design {
             sees_blocks: blocks.is_some(),
             absences,
             survey: cohort.survey.as_ref().map(|(name, _)| (name.clone(), largest)),
+            target,
             ..Design::default()
         };
-        let chances = Chances { arms, isolated, survey: survey.unwrap_or_default().to_vec(), ..Chances::default() };
+        let survey = odds.or(survey.map(<[f64]>::to_vec)).unwrap_or_default();
+        let chances = Chances { arms, isolated, survey, ..Chances::default() };
         let weights = Self {
             chances,
             clipped,

@@ -85,6 +85,8 @@ pub(crate) enum Feature {
     /// Outcomes are missing, and the rows that have one stand for them as they are.
     IgnoredDropout,
     UnequalWeights,
+    /// The weights make the study stand for other people.
+    Target,
 }
 
 const COUNTED: &str = "the propensity is counted from the blocks, and the proof takes it as given";
@@ -143,6 +145,7 @@ impl Premises {
                 self.has(Feature::Clusters),
                 "whole clusters calibrate, and the proof needs them equal in size and weight",
             ),
+            (self.has(Feature::Target), "it rests on the estimated odds of being in the target"),
             (self.has(Feature::Censoring), "it rests on the estimated chance of being censored"),
             (self.has(Feature::ModelledDropout), "it rests on the estimated chance of dropping out"),
         ];
@@ -169,6 +172,7 @@ impl Premises {
             (Feature::Censoring, "that censoring is unrelated to the time of the event, given the covariates"),
             (Feature::ModelledDropout, "that outcomes are missing at random, given the covariates"),
             (Feature::IgnoredDropout, "that outcomes are missing at random, unrelated even to the covariates"),
+            (Feature::Target, "that the target differs from the study in its covariates alone"),
             (Feature::Survey, "survey weights that do not depend on the outcome"),
         ];
         let mut all = vec![units, &main];
@@ -207,7 +211,11 @@ impl Premises {
         if self.has(Feature::EachLabel) {
             text += " Where a label is rare, its own subjects are covered as often.";
         }
-        let whom = if self.has(Feature::Survey) { "the population that the weights stand for" } else { "subjects" };
+        let whom = match () {
+            () if self.has(Feature::Survey) => "the population that the weights stand for",
+            () if self.has(Feature::Target) => "people like the target's",
+            () => "subjects",
+        };
         text += &format!(
             " That is an average over {whom}, not a promise about any one subject. {}",
             self.assumptions(level.gamma)

@@ -8,8 +8,8 @@ mod publish;
 use std::collections::BTreeMap;
 
 pub use self::answers::{
-    ArmComparison, AverageEffect, Compliers, CurvePoint, Driver, Estimate, Heterogeneity, Interaction, Policy, Risk,
-    Shares, Subgroup,
+    Allocation, ArmComparison, AverageEffect, Compliers, CurvePoint, Driver, Estimate, Heterogeneity, Interaction,
+    Leaf, Policy, Risk, Shares, Subgroup,
 };
 pub use self::design::{ArmDropout, Characteristic, Description, Design, FollowUp, SurvivalPoint};
 use crate::conformal::Side;
@@ -44,6 +44,7 @@ pub(crate) enum Command {
     Fit,
     Predict,
     Calibrate,
+    Evaluate,
 }
 
 impl Command {
@@ -53,6 +54,7 @@ impl Command {
             Self::Fit => "fit",
             Self::Predict => "predict",
             Self::Calibrate => "calibrate",
+            Self::Evaluate => "evaluate",
         }
     }
 }
@@ -84,7 +86,7 @@ records! {
     /// What ran, what it found, and what it may claim. A part that does not apply is `None` or empty.
     /// `Display` gives the text form.
     Summary {
-        /// `analyze`, `fit`, `predict` or `calibrate`.
+        /// `analyze`, `fit`, `predict`, `evaluate` or `calibrate`.
         command: &'static str,
         /// The version of this crate.
         version: &'static str,
@@ -175,6 +177,12 @@ records! {
         compliers: Option<Compliers>,
         /// The name of the user's own model of the expected effect.
         effect_model: Option<String>,
+ /// What the rule over all arms does: in a study with listed arms, or among the rows of `predict` and `evaluate`.
+ allocation: Option<Allocation>,
+ /// For `evaluate`, the slope of the effect on the saved `cate`, which is 1 if that is calibrated.
+ cate_slope: Option<Estimate>,
+ /// The rows of the target, if the results are for people like those.
+ target_rows: Option<usize>,
         ..{
             /// The claims as they were before any warning voided them.
             unheeded: Vec<Claim>,
@@ -326,6 +334,8 @@ records! {
         coverage: Option<Coverage>,
         /// The same by decile of estimated variance, lowest first. Ties can leave a decile empty.
         coverage_by_variance: Vec<Option<Coverage>>,
+ /// For `evaluate`, the same for each arm's outcome.
+ coverage_by_arm: Vec<Option<Coverage>>,
     }
 
     /// One arm's propensities.

@@ -24,7 +24,12 @@ impl Summary {
     /// The claims of the intervals and of every other result.
     fn claims(&mut self) -> impl Iterator<Item = &mut Claim> {
         let selection = self.selection.as_mut().map(|selection| &mut selection.claim);
-        [&mut self.claim].into_iter().chain(selection).chain(self.results.iter_mut().flat_map(ArmComparison::claims))
+        let allocation = self.allocation.as_mut().and_then(|allocation| allocation.claim.as_mut());
+        [&mut self.claim]
+            .into_iter()
+            .chain(selection)
+            .chain(allocation)
+            .chain(self.results.iter_mut().flat_map(ArmComparison::claims))
     }
 
     /// Records that these warnings were looked into, and gives back the claims that only they had voided.
@@ -33,10 +38,15 @@ impl Summary {
         self.finish();
     }
 
-    /// Puts the warnings that void the claims first, and withdraws those claims. Call it when all is in.
-    pub(crate) fn finish(&mut self) {
+    /// Gives back every claim, so that results can be added.
+    pub(crate) fn reopen(&mut self) {
         let unheeded = std::mem::take(&mut self.unheeded);
         self.claims().zip(unheeded).for_each(|(claim, unheeded)| *claim = unheeded);
+    }
+
+    /// Puts the warnings that void the claims first, and withdraws those claims. Call it when all is in.
+    pub(crate) fn finish(&mut self) {
+        self.reopen();
         self.unheeded = self.claims().map(|claim| claim.clone()).collect();
         self.accepted.sort_by_key(WarningKind::to_string);
         self.accepted.dedup();
@@ -65,6 +75,7 @@ impl Summary {
             (only.average_effect, only.heterogeneity, only.subgroups);
         (self.shares, self.policy, self.sensitivity) = (only.shares, only.policy, only.sensitivity);
         (self.interactions, self.risk, self.compliers) = (only.interactions, only.risk, only.compliers);
+        self.cate_slope = only.cate_slope;
         if let Some((all, pair)) = self.diagnostics.as_mut().zip(only.diagnostics) {
             (all.overlap, all.balance) = (pair.overlap, pair.balance);
         }

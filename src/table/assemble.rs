@@ -4,6 +4,7 @@ use super::reader::Reader;
 use super::{Dialect, Remarks, Roles, Table, coding};
 use crate::error::ensure;
 use crate::memory::check_room;
+use crate::study::costs::{self, Price};
 use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Study, Values};
 use crate::words::{count, shorten};
 use crate::{Analysis, Error, External, Imputer, Result};
@@ -58,6 +59,7 @@ const ID: Role = Role { setting: "`id`", as_covariate: AsCovariate::Never };
 const CLUSTER: Role = Role { setting: "`cluster`", as_covariate: AsCovariate::Categories };
 const STATUS: Role = Role { setting: "`status`", as_covariate: AsCovariate::Never };
 const RECEIVED: Role = Role { setting: "`received`", as_covariate: AsCovariate::Never };
+const COST: Role = Role { setting: "`cost`", as_covariate: AsCovariate::Numbers };
 const GROUP: Role = Role { setting: "`group`", as_covariate: AsCovariate::Categories };
 
 /// The columns that have a role.
@@ -86,7 +88,9 @@ impl RoleColumns {
         let mut taken: Vec<(Role, usize)> = Vec::new();
         let chances = roles.chances().into_iter().flatten().filter(|(_, chance)| chance.parse::<f64>().is_err());
         let named = named.into_iter().filter_map(|(role, name)| Some((role, name?.as_str())));
-        for (role, name) in named.chain(chances.map(|(_, column)| (PROPENSITY, column))) {
+        let prices = prices(roles);
+        let costs = prices.iter().filter_map(Price::need).map(|need| (COST, need.name));
+        for (role, name) in named.chain(chances.map(|(_, column)| (PROPENSITY, column))).chain(costs) {
             let column = table.require(role.setting, name)?;
             // One column may divide the rows for several purposes.
             let divides = |role: &Role| role.as_covariate == AsCovariate::Categories;
@@ -189,16 +193,23 @@ impl RoleColumns {
         if self.column(TREATMENT).is_none() && outcome.spec.is_continuous() {
             reader.check_no_total(&outcome.values)?;
         }
-        let hashes = |column: usize| {
-            let hash = |row| reader.cell(column, row).map(|id| xxhash_rust::xxh3::xxh3_64(id.as_bytes()));
-            (reader.table.names[column].clone(), (0..reader.table.rows).map(hash).collect())
-        };
+        let hashes = |column: usize| (reader.table.names[column].clone(), hashes(reader, column));
         let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
         let statuses = super::status::statuses(reader, |column| may_be_time && self.role(column).is_none());
         let clues = Clues { ids: self.column(ID).map(hashes), statuses };
         reader.table.columns.clear();
         Ok((covariates, outcome, clues))
     }
+}
+
+fn hashes(reader: &Reader, column: usize) -> Vec<Option<u64>> {
+    (0..reader.table.rows)
+        .map(|row| reader.cell(column, row).map(|id| xxhash_rust::xxh3::xxh3_64(id.as_bytes())))
+        .collect()
+}
+
+fn prices(roles: &Roles) -> Vec<Price> {
+    roles.costs.iter().flat_map(|costs| costs::parts(costs)).map(|(_, price)| price).collect()
 }
 
 pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<Study> {
@@ -213,6 +224,7 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         let (clusters, weights) = (columns.labels(reader, CLUSTER)?, columns.numbers(reader, WEIGHT)?);
         let received =
             columns.column(RECEIVED).map(|column| coding::received(reader, column, &arms, &chosen)).transpose()?;
+        let costs = reader.needed(&Vec::from_iter(prices(roles).iter().filter_map(Price::need)), |_| &[])?;
         let (covariates, outcome, clues) = columns.finish(reader, roles)?;
         let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by)?;
         (study.lists_arms, study.cohort.clues) = (!roles.arms.is_empty(), clues);
@@ -227,6 +239,7 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         };
         let study = clusters.into_iter().try_fold(study, |study, (name, labels)| study.with_clusters(&name, labels))?;
         let study = received.into_iter().try_fold(study, |study, (name, took)| study.with_received(&name, took))?;
+        let study = roles.costs.iter().try_fold(study, |study, text| study.with_costs(text, &costs))?;
         groups.into_iter().try_fold(study, |study, (name, labels)| study.with_groups(&name, labels))
     })
 }
@@ -307,11 +320,7 @@ pub(crate) fn further(
         let columns = RoleColumns::new(&reader.table, roles)?;
         let [treatment, outcome] = [TREATMENT, OUTCOME].map(|role| columns.column(role).expect("a study requires it"));
         let outcome = coding::known_outcome(reader, outcome, columns.column(STATUS), &imputer.header.outcome, roles)?;
-        imputer.analyze(
-            &reader.needed(&wanted.present(&reader.table)?, &wanted.known)?,
-            &reader.labels(treatment)?,
-            outcome,
-        )
+        imputer.analyze(&wanted.read(reader)?, &reader.labels(treatment)?, outcome)
     })
 }
 
@@ -321,15 +330,20 @@ pub(crate) struct Wanted<'a> {
     /// A column that is read if it is there.
     pub optional: Option<Need<'a>>,
     pub known: KnownLabels<'a>,
+    /// The column of the ids, if a rule settles ties by them.
+    pub id: Option<&'a str>,
 }
 
 type KnownLabels<'a> = Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>;
 
 impl Wanted<'_> {
-    fn present(&self, table: &Table) -> Result<Vec<Need<'_>>> {
+    fn read(&self, reader: &Reader) -> Result<Columns> {
+        let table = &reader.table;
         let present =
             self.optional.map(|optional| Ok(table.find(optional.name)?.map(|_| optional))).transpose()?.flatten();
-        Ok(self.needs.iter().copied().chain(present).collect())
+        let columns = reader.needed(&Vec::from_iter(self.needs.iter().copied().chain(present)), &self.known)?;
+        let id = self.id.map(|name| table.require(ID.setting, name)).transpose()?;
+        Ok(Columns { ids: id.map(|column| hashes(reader, column)).unwrap_or_default(), ..columns })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -347,7 +361,7 @@ pub(crate) fn new_rows<T>(
 ) -> Result<T> {
     interpret(table, dialect, remarks, |reader| {
         check_memory(&reader.table, wanted.needs.len())?;
-        let columns = reader.needed(&wanted.present(&reader.table)?, &wanted.known)?;
+        let columns = wanted.read(reader)?;
         reader.table.columns.clear();
         apply(columns)
     })

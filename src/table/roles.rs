@@ -90,6 +90,10 @@ pub struct Roles {
     pub competing: Vec<String>,
     /// The column of the treatment that was taken, where `treatment` is the one assigned.
     pub received: Option<String>,
+    /// Costs that differ, in place of `Settings::cost`: a column, or a number or a column for each treated arm, as in
+    /// `mail=0.2,call=fee`.
+    #[serde(rename = "cost", deserialize_with = "lenient::word")]
+    pub costs: Option<String>,
 }
 
 /// What a table is read as.
@@ -145,6 +149,7 @@ impl Roles {
             ("`censored`", !self.censored.is_empty(), learned),
             ("`competing`", !self.competing.is_empty(), learned),
             ("`received`", self.received.is_some(), &[Study]),
+            ("`cost`", self.costs.is_some(), &[Study]),
             ("`order`", !self.order.is_empty(), learned),
             ("`arms`", !self.arms.is_empty(), &[Study]),
             ("`by`", !self.by.is_empty(), &[Study]),

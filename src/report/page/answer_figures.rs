@@ -87,6 +87,7 @@ pub(super) fn subgroups(contrast: Contrast, width: f64) -> Option<Drawing> {
 
 pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {
     let (policy, scale) = (contrast.results.policy.as_ref()?, contrast.summary.effect_scale());
+    policy.curve.first()?;
     let along = |value: fn(&Estimate) -> f64| -> Vec<(f64, f64)> {
         policy.curve.iter().map(|point| (100.0 * point.share, scale * value(&point.gain))).collect()
     };
@@ -144,4 +145,23 @@ pub(super) fn survival(summary: &Summary, width: f64) -> Option<Drawing> {
     Some(plot.drawing(&format!(
         "The {name} curves{which}, not adjusted for the covariates. {key}. The dashed line is the horizon."
     )))
+}
+
+/// The saved cate against the effect that was then measured, in each fifth.
+pub(super) fn calibration(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let (found, scale) = (contrast.results.heterogeneity.as_ref()?, contrast.summary.effect_scale());
+    let fifths = Vec::from_iter(found.expected.iter().map(|cate| scale * cate).zip(&found.quintiles));
+    let ends = [fifths.first()?.0, fifths.last()?.0];
+    let limits = fifths.iter().flat_map(|(_, effect)| [scale * effect.lower, scale * effect.upper]).chain(ends);
+    let (x, y) = (
+        Axis::around(&effect_title(contrast.summary, "saved cate"), ends, 5.0),
+        Axis::around("measured effect", limits, 5.0),
+    );
+    let mut plot = Plot::new(x, y, (width, 280.0));
+    plot.line(&ends.map(|end| (end, end)), GREY, 1.5);
+    for (cate, effect) in fifths {
+        plot.line(&[(cate, scale * effect.lower), (cate, scale * effect.upper)], BLUE, 1.8);
+        plot.mark(Mark::Dot, cate, scale * effect.estimate, BLUE);
+    }
+    Some(plot.drawing("What the model expected in each fifth, and what the new rows show. A calibrated model lies along the grey line."))
 }

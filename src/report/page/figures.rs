@@ -2,7 +2,7 @@
 
 use super::plot::Drawing;
 use super::subjects::Picks;
-use super::{answer_figures as answers, check_figures as checks, subject_figures as subjects};
+use super::{answer_figures as answers, check_figures as checks, subject_figures as subjects, tree_figure};
 use crate::Summary;
 use crate::report::Topic;
 
@@ -25,10 +25,28 @@ pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -
         }
         Topic::Variation(k) => (
             Some(k),
-            vec![("fifths", answers::fifths(contrasts[k], width)), ("drivers", answers::drivers(contrasts[k], width))],
+            vec![
+                ("fifths", answers::fifths(contrasts[k], width)),
+                ("calibration", answers::calibration(contrasts[k], width)),
+                ("drivers", answers::drivers(contrasts[k], width)),
+            ],
         ),
         Topic::Subgroups(k) => (Some(k), vec![("subgroups", answers::subgroups(contrasts[k], width))]),
-        Topic::Rule(k) => (Some(k), vec![("qini", answers::qini(contrasts[k], width))]),
+        Topic::Rule(k) => {
+            let tree = contrasts[k]
+                .results
+                .policy
+                .as_ref()
+                .and_then(|policy| tree_figure::draw(summary, &policy.leaves, width));
+            (Some(k), vec![("tree", tree), ("qini", answers::qini(contrasts[k], width))])
+        }
+        Topic::Allocation => (
+            None,
+            vec![(
+                "tree",
+                summary.allocation.as_ref().and_then(|found| tree_figure::draw(summary, &found.leaves, width)),
+            )],
+        ),
         Topic::FollowUp => (None, vec![("survival", answers::survival(summary, width))]),
         Topic::Overlap(k) => (Some(k), vec![("overlap", checks::overlap(contrasts[k], width))]),
         Topic::Balance(k) => (Some(k), vec![("balance", checks::balance(contrasts[k], width))]),

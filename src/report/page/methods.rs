@@ -17,9 +17,11 @@ struct Paragraph {
 /// The paragraph, and its references in alphabetical order.
 pub(super) fn paragraph(summary: &Summary) -> (String, Vec<&'static str>) {
     let mut paragraph = Paragraph::default();
-    [Paragraph::intervals, Paragraph::design, Paragraph::models, Paragraph::extras, Paragraph::averages]
-        .into_iter()
-        .for_each(|part| part(&mut paragraph, summary));
+    let parts: &[fn(&mut Paragraph, &Summary)] = match summary.kind {
+        crate::summary::Command::Evaluate => &[Paragraph::evaluation],
+        _ => &[Paragraph::intervals, Paragraph::design, Paragraph::models, Paragraph::extras, Paragraph::averages],
+    };
+    parts.iter().for_each(|part| part(&mut paragraph, summary));
     paragraph.references.sort_unstable();
     paragraph.references.dedup();
     (paragraph.sentences.join(" "), paragraph.references)
@@ -37,6 +39,21 @@ impl Paragraph {
         let cited = if cited.is_empty() { cited } else { format!(" ({cited})") };
         self.sentences.push(format!("{}{cited}.", sentence.as_ref()));
         self.references.extend(sources.iter().map(|source| source.1));
+    }
+
+    fn evaluation(&mut self, summary: &Summary) {
+        let (version, rows) = (summary.version, counted(summary.rows.used, "new row"));
+        self.say(format!("With conformal-ite {version}, a saved model's {} regions for {} were held against the outcomes of {rows}", percent(1.0 - summary.alpha), summary.outcome_name()), &[]);
+        if let Some(source) = &summary.weighting {
+            self.say(
+                format!(
+                    "Each row was weighted by the inverse of its arm's chance, which was {}",
+                    weighting(summary, source)
+                ),
+                &[],
+            );
+            self.say("The saved expected effects and any rule were held fixed, and judged by cross-fitted doubly robust scores of the new rows", &[sources::AUGMENTED]);
+        }
     }
 
     fn intervals(&mut self, summary: &Summary) {
@@ -101,6 +118,15 @@ impl Paragraph {
             let models = distinct(design.dropout.iter().filter_map(|arm| arm.model).map(|model| model.to_string()));
             let chance = if models.is_empty() { "the arm's share".to_owned() } else { format!("a {models} model") };
             self.say(format!("Missing outcomes ({missing}) were taken to be missing at random, and observed ones were weighted by the inverse of their chance of being observed, from {chance}"), &[]);
+        }
+        if let Some(rows) = summary.target_rows {
+            self.say(
+                format!(
+                    "Results were carried over to a target of {} by the cross-fitted odds of belonging to it",
+                    counted(rows, "row")
+                ),
+                &[],
+            );
         }
         if let Some(column) = &design.weight_column {
             self.say(format!("Calibration and averages used the survey weights in {column}"), &[]);
@@ -206,11 +232,23 @@ impl Paragraph {
             self.say("The shares of subjects with a raised and a lowered outcome were bounded under any dependence of the two outcomes, with thresholds learned out-of-fold", &[sources::BOUNDS]);
         }
         if let Some(policy) = contrast.results.policy.as_ref() {
-            let budget =
-                policy.budget.map(|budget| format!(", up to {} of subjects", percent(budget))).unwrap_or_default();
+            let budget = policy.budget.map(|budget| format!(", up to {} of subjects", percent(budget)));
+            let limit = budget
+                .or(policy.spend.map(|spend| format!(", spending up to {} a subject", given(spend))))
+                .unwrap_or_default();
+            let cost = policy
+                .cost_column
+                .as_ref()
+                .map_or_else(|| given(policy.cost), |column| format!("the cost in {column}"));
+            let (how, judges) = match policy.leaves[..] {
+                [] => (format!("treated subjects whose out-of-fold expected gain exceeded {cost}"), ""),
+                _ => (
+                    format!("of at most two questions was found by exact search, net of {cost}"),
+                    " of subjects whom the search had not seen",
+                ),
+            };
             let sentence = format!(
-                "A rule treated subjects whose out-of-fold expected gain exceeded {}{budget}, with {} outcomes taken as better, and was evaluated by the doubly robust scores",
-                given(policy.cost),
+                "A rule {how}{limit}, with {} outcomes taken as better, and was evaluated by the doubly robust scores{judges}",
                 policy.better
             );
             self.say(sentence, &[]);

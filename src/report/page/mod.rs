@@ -10,6 +10,7 @@ mod simulation_figures;
 mod sources;
 mod subject_figures;
 mod subjects;
+mod tree_figure;
 
 use maud::html;
 
@@ -27,7 +28,8 @@ impl Summary {
 
     /// The page's figures in its order, each as a name and a standalone SVG document.
     ///
-    /// Of `effects`, `subject`, `fifths`, `drivers`, `subgroups`, `qini`, `survival`, `overlap`, `balance`, `coverage`,
+    /// Of `effects`, `subject`, `fifths`, `calibration`, `drivers`, `subgroups`, `tree`, `qini`,
+    /// `survival`, `overlap`, `balance`, `coverage`,
     /// `groups` and `sensitivity`, it has those that apply. The first two need the subjects, so a summary alone lacks
     /// them. With listed arms, the name of a comparison's figure ends in a colon and the arm's label, as in `qini:B`.
     pub fn figures(&self) -> Vec<(String, String)> {

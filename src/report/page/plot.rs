@@ -28,7 +28,7 @@ fn text_width(text: &str) -> f64 {
     CHARACTER * text.chars().map(width).sum::<f64>()
 }
 
-fn fitted(text: &str, room: f64) -> String {
+pub(super) fn fitted(text: &str, room: f64) -> String {
     let mut cuts = (1..=80).rev().map(|most| shorten(text, most));
     cuts.find(|cut| text_width(cut) <= room).unwrap_or_default()
 }

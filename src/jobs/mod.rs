@@ -3,9 +3,13 @@
 //! A job refuses settings that have no meaning before it reads anything. Its summary has the notes and warnings of the
 //! reading too. To `generate`, see [`Simulation::generate`] and [`Synthetic::to_table`](crate::simulate::Synthetic::to_table).
 
+mod evaluate;
+
 use std::path::{Path, PathBuf};
 
+pub use self::evaluate::evaluate;
 use crate::error::ensure;
+use crate::rules::saved::Rule;
 use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
 use crate::study::{ColumnType, Schema};
@@ -13,7 +17,7 @@ use crate::table::assemble::{self, Wanted};
 use crate::table::results::{Copies, Identified};
 use crate::table::streamed::Streamed;
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table};
-use crate::{Analysis, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, io};
+use crate::{Analysis, Columns, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, Terms, io};
 
 /// A table, or the file that has it.
 #[derive(Clone, Debug)]
@@ -106,7 +110,7 @@ impl Model {
     /// The columns that new rows must have, and what each is read as.
     pub fn needed_columns(&self) -> Vec<(&str, ColumnKind)> {
         let mut columns = Vec::new();
-        for need in self.needs() {
+        for need in self.needs(self.rule()) {
             let kind = match need.kind {
                 ColumnType::Number => ColumnKind::Numbers,
                 ColumnType::Date => ColumnKind::Dates,
@@ -119,13 +123,27 @@ impl Model {
         columns
     }
 
-    pub(crate) fn wanted(&self) -> Wanted<'_> {
-        Wanted {
-            needs: self.needs(),
-            optional: self.optional_need(),
-            known: Box::new(|column| self.known_labels(column)),
-        }
+    pub(crate) fn wanted<'a>(&'a self, rule: Option<&'a Rule>, id: Option<&'a str>) -> Wanted<'a> {
+        let known = Box::new(|column: &str| self.known_labels(column));
+        Wanted { needs: self.needs(rule), optional: self.optional_need(), known, id: tie_breaker(rule, id) }
     }
+}
+
+fn tie_breaker<'a>(rule: Option<&Rule>, id: Option<&'a str>) -> Option<&'a str> {
+    id.filter(|_| rule.is_some_and(|rule| rule.limit.is_some()))
+}
+
+/// Reads the covariates of a `target`, and hands them to `take`.
+fn of_target<T>(
+    target: Source,
+    schema: &Schema,
+    dialect: &Dialect,
+    remarks: &Remarks,
+    take: impl FnOnce(Columns) -> Result<T>,
+) -> Result<T> {
+    let known = Box::new(|column: &str| covariate_labels(schema, column));
+    let wanted = Wanted { needs: schema.needs().collect(), optional: None, known, id: None };
+    assemble::new_rows(target.open(dialect, &wanted.names())?, &wanted, dialect, remarks, take)
 }
 
 fn covariate_labels<'a>(schema: &'a Schema, column: &str) -> &'a [String] {
@@ -177,7 +195,12 @@ pub fn analyze_further(
     let known = |column: &str| imputer.header.known_labels(Some(&imputer.schema), Some(&imputer.propensity), column);
     let (remarks, wanted) = (
         Remarks::default(),
-        Wanted { needs: imputer.needs(), optional: imputer.design.optional_need(), known: Box::new(known) },
+        Wanted {
+            needs: imputer.needs(),
+            optional: imputer.design.optional_need(),
+            known: Box::new(known),
+            id: tie_breaker(imputer.rule.as_ref(), roles.id.as_deref()),
+        },
     );
     let table = batch.into().open(dialect, &[&roles.treatment, &roles.outcome])?;
     let copies = Copies::new(&table, roles)?;
@@ -186,7 +209,7 @@ pub fn analyze_further(
     Ok(Output { result, copies })
 }
 
-/// Makes a model for new rows. With [`Roles::no_treatment`] it predicts the outcome itself, and `target` may have the
+/// Makes a model for new rows. With [`Roles::no_treatment`] it predicts the outcome itself. `target` may have the
 /// covariates of rows like those to come.
 pub fn fit(
     study: impl Into<Source>,
@@ -207,16 +230,17 @@ pub fn fit(
         let mut sample = assemble::sample(study.into().open(dialect, &[&roles.outcome])?, roles, dialect, &remarks)?;
         if let Some(target) = target {
             let schema = sample.cohort.schema.clone();
-            let known = |column: &str| covariate_labels(&schema, column);
-            let wanted = Wanted { needs: schema.needs().collect(), optional: None, known: Box::new(known) };
-            let target = target.open(dialect, &wanted.names())?;
-            sample = assemble::new_rows(target, &wanted, dialect, &remarks, |target| sample.with_target(&target))?;
+            sample = of_target(target, &schema, dialect, &remarks, |target| sample.with_target(&target))?;
         }
         crate::fit_plain(&sample, settings)?
     } else {
         settings.check(Job::Fit)?;
-        ensure!(target.is_none(), Settings, "`target` has no meaning without `no_treatment`");
-        crate::fit(&study.into().study(roles, dialect, &remarks)?.0, settings)?
+        let mut study = study.into().study(roles, dialect, &remarks)?.0;
+        if let Some(target) = target {
+            let schema = study.cohort.schema.clone();
+            study = of_target(target, &schema, dialect, &remarks, |target| study.with_target(&target))?;
+        }
+        crate::fit(&study, settings)?
     };
     annotate(&mut summary, remarks, dialect);
     Ok((model, summary))
@@ -228,13 +252,15 @@ fn apply(
     roles: &Roles,
     dialect: &Dialect,
     remarks: &Remarks,
-    alpha: Option<f64>,
+    (alpha, terms): (Option<f64>, &Terms),
     progress: &Progress,
 ) -> Result<Output<Predictions>> {
-    let wanted = model.wanted();
+    let rule = model.rule_on(terms)?;
+    let wanted = model.wanted(rule.as_ref(), roles.id.as_deref());
     let table = new.open(dialect, &wanted.names())?;
     let copies = Copies::new(&table, roles)?;
-    let result = assemble::new_rows(table, &wanted, dialect, remarks, |new| model.predict_with(&new, alpha, progress))?;
+    let result =
+        assemble::new_rows(table, &wanted, dialect, remarks, |new| model.predict_on(&new, alpha, terms, progress))?;
     Ok(Output { result, copies })
 }
 
@@ -248,9 +274,22 @@ pub fn predict(
     alpha: Option<f64>,
     progress: &Progress,
 ) -> Result<Output<Predictions>> {
+    predict_on(model, new, roles, dialect, alpha, &Terms::default(), progress)
+}
+
+/// [`predict`], with other terms for the model's rule.
+pub fn predict_on(
+    model: &Model,
+    new: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    alpha: Option<f64>,
+    terms: &Terms,
+    progress: &Progress,
+) -> Result<Output<Predictions>> {
     roles.check(Purpose::NewRows)?;
     let remarks = Remarks::default();
-    let mut output = apply(model, new.into(), roles, dialect, &remarks, alpha, progress)?;
+    let mut output = apply(model, new.into(), roles, dialect, &remarks, (alpha, terms), progress)?;
     annotate(&mut output.result.summary, remarks, dialect);
     Ok(output)
 }
@@ -260,16 +299,17 @@ pub(crate) fn predict_into<T>(
     model: &Model,
     new: Source,
     (roles, dialect): (&Roles, &Dialect),
-    alpha: Option<f64>,
+    (alpha, terms): (Option<f64>, &Terms),
     progress: &Progress,
     sink: impl FnOnce(&Identified) -> Result<T>,
 ) -> Result<(T, Predictions)> {
     roles.check(Purpose::NewRows)?;
-    let (wanted, remarks) = (model.wanted(), Remarks::default());
+    let rule = model.rule_on(terms)?;
+    let (wanted, remarks) = (model.wanted(rule.as_ref(), roles.id.as_deref()), Remarks::default());
     let table = new.open(dialect, &wanted.names())?;
     let copies = Copies::new(&table, roles)?;
     let ((rows, made), mut summary) = assemble::new_rows(table, &wanted, dialect, &remarks, |new| {
-        model.score(&new, alpha, progress, |scoring| {
+        model.score(&new, alpha, rule.as_ref(), progress, |scoring| {
             let streamed = Streamed::new(scoring);
             let made = sink(&Identified(&streamed, &copies));
             Ok((streamed.finish()?, made?))
@@ -293,7 +333,8 @@ pub fn calibrate(
     let (model, calibrated) = assemble::calibration(held_out, roles, dialect, &remarks, |rows, outcome, external| {
         crate::calibrate(rows, outcome, external, settings)
     })?;
-    let mut output = apply(&model, new.into(), roles, dialect, &remarks, None, &settings.progress)?;
+    let mut output =
+        apply(&model, new.into(), roles, dialect, &remarks, (None, &Terms::default()), &settings.progress)?;
     // The rows and the method are the calibration's, and the intervals are the new rows'.
     let Summary { intervals, groups, results, warnings, .. } = output.result.summary;
     output.result.summary =

@@ -1,0 +1,70 @@
+//! The verdict on a saved model.
+
+use super::contrast::Contrast;
+use super::{Facts, p_value};
+use crate::summary::{Command, Summary, WarningKind};
+use crate::words::{counted, list, number, percent};
+
+/// Empty for any other command.
+pub(super) fn verdict(summary: &Summary) -> Facts {
+    let Some(diagnostics) = summary.diagnostics.as_ref().filter(|_| summary.kind == Command::Evaluate) else {
+        return Vec::new();
+    };
+    let failures = summary.warnings.iter().filter(|warning| warning.kind == WarningKind::ModelFailing);
+    let verdict = match Vec::from_iter(failures.map(|warning| &*warning.message)).join(" ") {
+        none if none.is_empty()
+            && summary.better.is_some()
+            && summary.allocation.as_ref().is_none_or(|found| found.gain.is_none()) =>
+        {
+            "Coverage shows no sign of failing, but these rows cannot judge the rule.".into()
+        }
+        none if none.is_empty() => "These rows show no sign that the model is failing.".into(),
+        failures => failures,
+    };
+    let coverage = diagnostics.coverage.as_ref().map_or_else(
+        || "There are too few rows to check it.".into(),
+        |all| {
+            let arms = diagnostics.coverage_by_arm.iter().enumerate();
+            let arms = list(
+                arms.filter_map(|(arm, own)| {
+                    Some(format!("{} with {}", percent(own.as_ref()?.share), summary.arm_name(arm)))
+                }),
+                6,
+            );
+            let worst = summary
+                .groups
+                .iter()
+                .filter_map(|group| Some((group.coverage.as_ref()?.share, &group.label)))
+                .min_by(|a, b| a.0.total_cmp(&b.0));
+            format!(
+                "The {} results hold {} of {} (standard error {:.1} points){}{arms}.{}",
+                percent(1.0 - summary.alpha),
+                percent(all.share),
+                counted(all.rows, "observed outcome"),
+                100.0 * all.standard_error,
+                if arms.is_empty() { "" } else { ": " },
+                worst
+                    .map(|(share, label)| format!(" The lowest group is '{label}', with {}.", percent(share)))
+                    .unwrap_or_default()
+            )
+        },
+    );
+    vec![("Verdict", verdict), ("Coverage", coverage)]
+}
+
+/// Whether the saved cate ranks, and is calibrated.
+pub(super) fn ranking(contrast: Contrast) -> Option<String> {
+    let (slope, found) = contrast.results.cate_slope.as_ref().zip(contrast.results.heterogeneity.as_ref())?;
+    let verdict = match () {
+        () if slope.upper < 0.0 => "ranks the subjects backwards",
+        () if slope.lower <= 0.0 => "is not shown to rank the subjects",
+        () if slope.upper < 1.0 => "ranks the subjects, but overstates their differences",
+        () if slope.lower > 1.0 => "ranks the subjects, but understates their differences",
+        () => "ranks the subjects, and its spread may be right",
+    };
+    let [estimate, lower, upper] = [slope.estimate, slope.lower, slope.upper].map(number);
+    Some(format!(
+        "The saved cate {verdict}: the effect's slope on it is {estimate} ({lower} to {upper}; {}), where 1 is calibrated.",
+        p_value(found.p_value)
+    ))
+}

@@ -1,0 +1,180 @@
+//! What a rule does and gains, in sentences and tables.
+
+use super::contrast::Contrast;
+use super::details::{effect_row, with_unit};
+use super::{Block, Section, Topic, given, table};
+use crate::summary::{Allocation, Command, Estimate, Leaf, Policy, Summary};
+use crate::words::{count, counted, list, number, percent, shorten};
+
+fn amount(summary: &Summary, cost: f64) -> String {
+    format!("{}{}", given(summary.effect_scale() * cost), summary.effect_unit())
+}
+
+/// "The rule", after its terms.
+fn subject(summary: &Summary, cost: Option<String>, budget: Option<f64>, spend: Option<f64>) -> String {
+    let limits = [
+        budget.map(|budget| format!("a budget of {}", percent(budget))),
+        spend.map(|spend| format!("{} a subject to spend", amount(summary, spend))),
+    ];
+    let terms = cost.into_iter().chain(limits.into_iter().flatten()).collect::<Vec<_>>().join(" and ");
+    if terms.is_empty() { "The rule".to_owned() } else { format!("With {terms}, the rule") }
+}
+
+pub(super) fn whom(leaf: &Leaf) -> String {
+    if leaf.conditions.is_empty() { "everybody".into() } else { leaf.conditions.join(" and ") }
+}
+
+/// A tree in words, and what it gives up.
+fn questions(summary: &Summary, leaves: &[Leaf], given_up: Option<&Estimate>, names_arms: bool) -> String {
+    let give = |leaf: &Leaf| match names_arms {
+        true => format!("'{}' if {}", shorten(&leaf.arm, 40), whom(leaf)),
+        false => format!("if {}", whom(leaf)),
+    };
+    let treated = Vec::from_iter(leaves.iter().filter(|leaf| leaf.treat && leaves.len() > 1).map(give));
+    let words = (!treated.is_empty())
+        .then(|| format!(" {} {}.", if names_arms { "Give" } else { "Treat" }, treated.join("; or ")));
+    let loss = given_up.map(|loss| format!(" The rule by cate would gain {} more.", summary.effect_with_limits(loss)));
+    words.into_iter().chain(loss).collect()
+}
+
+pub(super) fn sentences(summary: &Summary, policy: &Policy) -> String {
+    let cost = match &policy.cost_column {
+        Some(column) => Some(format!("the costs in {}", shorten(column, 60))),
+        None => (policy.cost != 0.0).then(|| format!("a cost of {}", amount(summary, policy.cost))),
+    };
+    let (rule, tree) = (
+        subject(summary, cost, policy.budget, policy.spend),
+        questions(summary, &policy.leaves, policy.given_up.as_ref(), false),
+    );
+    let ([gain, over_all], share) = (
+        [&policy.gain, &policy.gain_over_all].map(|gain| summary.effect_with_limits(gain)),
+        percent(policy.share_treated),
+    );
+    let Some(over_random) = &policy.gain_over_random else {
+        return format!("{rule} treats {share}. It gains {gain} a subject over treating nobody.{tree}");
+    };
+    if policy.share_treated <= 0.0 {
+        return format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody.{tree}");
+    } else if policy.share_treated >= 1.0 - 1e-9 {
+        return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.{tree}");
+    }
+    let verdict = match (policy.gain.lower > 0.0, policy.gain_over_all.lower > 0.0) {
+        _ if policy.gain_over_all.upper < 0.0 => "Treating everybody would gain more.",
+        _ if policy.gain.upper < 0.0 => "Treating nobody would be better.",
+        (true, true) => "It beats both.",
+        (true, false) => "It is not shown to beat treating everybody.",
+        (false, true) => "It is not shown to beat treating nobody.",
+        (false, false) => "It is not shown to beat either.",
+    };
+
+    let spent = policy.spend.map(|_| format!(", for {} a subject", amount(summary, policy.spent))).unwrap_or_default();
+    format!(
+        "{rule} treats {share}{spent}. It gains {gain} a subject over treating nobody, and {over_all} over treating everybody. {verdict} Over a lottery that treats as many, it gains {}.{tree}",
+        summary.effect_with_limits(over_random)
+    )
+}
+
+/// The allocation, unless the only comparison's rule says the same.
+pub(super) fn shown(summary: &Summary) -> Option<&Allocation> {
+    summary.allocation.as_ref().filter(|_| summary.results.len() > 1 || summary.results[0].policy.is_none())
+}
+
+pub(super) fn allocation_sentences(summary: &Summary, found: &Allocation) -> String {
+    let (rule, is_joint) = (subject(summary, None, found.budget, found.spend), summary.results.len() > 1);
+    let arms =
+        found.labels[1..].iter().map(|label| format!("'{}' {}", shorten(label, 40), percent(found.shares[label])));
+    let shares = if is_joint { list(arms, 8) } else { percent(found.shares[&found.labels[1]]) };
+    let spent = match found.spent {
+        spent if spent.is_nan() || spent == 0.0 => String::new(),
+        spent if summary.kind == Command::Predict => format!(
+            ", at a cost of {} in all and {} a subject",
+            number(spent * summary.rows.used as f64),
+            number(spent)
+        ),
+        spent => format!(", for {} a subject", amount(summary, spent)),
+    };
+    let gains =
+        [(&found.gain, "treating nobody"), (&found.gain_over_random, "a lottery that gives each arm to as many")];
+    let gains = Vec::from_iter(
+        gains
+            .into_iter()
+            .filter_map(|(gain, rival)| Some(format!("{} over {rival}", summary.effect_with_limits(gain.as_ref()?)))),
+    );
+    let gains =
+        if gains.is_empty() { String::new() } else { format!(" For each subject it gains {}.", gains.join(", and ")) };
+    let treated = if summary.target_rows.is_some() { "the target".into() } else { counted(found.treated, "subject") };
+    let treated =
+        if summary.kind == Command::Predict { format!("{treated} of {}", count(summary.rows.used)) } else { treated };
+    format!(
+        "{rule} treats {treated} ({shares}){spent}.{gains}{}",
+        questions(summary, &found.leaves, found.given_up.as_ref(), true)
+    )
+}
+
+fn tables(summary: &Summary, gains: [(&str, Option<&Estimate>); 3], leaves: &[Leaf]) -> Vec<Block> {
+    let gains = gains.into_iter().filter_map(|(name, gain)| Some((name, gain?)));
+    let gains = gains.filter(|(_, gain)| gain.lower < gain.upper || gain.estimate.abs() > 0.0);
+    let leaf = |leaf: &Leaf| {
+        let [effect, limits] = leaf
+            .effect
+            .as_ref()
+            .map_or_else(|| ["-", "-"].map(String::from), |effect| summary.effect_and_limits(effect));
+        [whom(leaf), percent(leaf.share), action(summary, leaf), effect, limits]
+    };
+    let mut blocks = vec![
+        table(
+            ["net gain a subject", &with_unit(summary, "estimate"), &summary.limits_name()],
+            gains.map(|(name, gain)| effect_row(summary, name, gain)),
+        ),
+        table(["who", "share", "rule", &with_unit(summary, "effect"), &summary.limits_name()], leaves.iter().map(leaf)),
+    ];
+    blocks.retain(|block| !matches!(block, Block::Table(rows) if rows.len() == 1));
+    blocks
+}
+
+pub(super) fn action(summary: &Summary, leaf: &Leaf) -> String {
+    match leaf.treat {
+        _ if !summary.has_plain_arms() => format!("give '{}'", shorten(&leaf.arm, 20)),
+        true => "treat".into(),
+        false => "do not treat".into(),
+    }
+}
+
+pub(super) fn section(contrast: Contrast) -> Option<Section> {
+    let (summary, policy) = (contrast.summary, contrast.results.policy.as_ref()?);
+    let cost = policy
+        .cost_column
+        .as_ref()
+        .map_or_else(|| amount(summary, policy.cost), |column| format!("their cost in {column}"));
+    let how = match (policy.budget, policy.spend) {
+        _ if !policy.leaves.is_empty() => "goes by at most two questions".to_owned(),
+        (Some(budget), _) => {
+            format!("treats a subject whose expected gain exceeds {cost}, best first, up to {} of all", percent(budget))
+        }
+        (_, Some(_)) => {
+            format!("treats a subject whose expected gain exceeds {cost}, by gain for cost, until the money is spent")
+        }
+        _ => format!("treats a subject whose expected gain exceeds {cost}"),
+    };
+    let gains = [
+        ("over treating nobody", Some(&policy.gain)),
+        ("over treating everybody", Some(&policy.gain_over_all)),
+        ("over a lottery", policy.gain_over_random.as_ref()),
+    ];
+    let mut blocks =
+        vec![Block::Paragraph(format!("The rule {how}. That is {} of this study.", percent(policy.share_treated)))];
+    blocks.extend(tables(summary, gains, &policy.leaves).into_iter().chain([Block::Claim(policy.claim.text.clone())]));
+    Some(Topic::Rule(contrast.place).section(contrast.title("Whom to treat"), blocks))
+}
+
+pub(super) fn allocation(summary: &Summary) -> Option<Section> {
+    let found = shown(summary)?;
+    let gains = [
+        ("over treating nobody", found.gain.as_ref()),
+        ("over a lottery", found.gain_over_random.as_ref()),
+        ("", None),
+    ];
+    let mut blocks = tables(summary, gains, &found.leaves);
+    blocks.push(Block::Claim(found.claim.as_ref()?.text.clone()));
+    Some(Topic::Allocation.section("One rule over all arms", blocks))
+}

@@ -1,0 +1,170 @@
+//! The rule that a model keeps, and the terms on which it is applied.
+
+use std::collections::HashSet;
+
+use super::market::{Cutoff, Limit, Market, Whom, choices};
+use super::tree::Tree;
+use crate::error::ensure;
+use crate::learn::Features;
+use crate::seed::Seed;
+use crate::settings::Job;
+use crate::study::costs::{Costs, Price};
+use crate::study::weights::Chances;
+use crate::study::{Columns, Need};
+use crate::warning::{Warning, WarningKind};
+use crate::words::percent;
+use crate::{Better, Result, Settings};
+
+/// Other terms for a model's rule. Start from `Terms::default()`, which keeps the model's own. Under any others, a limit
+/// holds exactly among the rows that are scored together.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Terms {
+    /// A number, a column of the new rows, or one of those for each treated arm, as in `mail=0.2,call=fee`.
+    pub cost: Option<String>,
+    /// The largest share of subjects to treat.
+    pub budget: Option<f64>,
+    /// The most to spend, as the mean cost over all subjects.
+    pub spend: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Chooser {
+    Cutoff(Cutoff),
+    Tree(Tree),
+}
+
+/// Whom to treat among new subjects.
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub better: Better,
+    /// A rule of format 2 has these alone. By treated arm: the gain that a subject must exceed.
+    pub thresholds: Vec<f64>,
+    /// By treated arm.
+    pub prices: Vec<Price>,
+    pub limit: Option<Limit>,
+    /// One for each of the [`choices`]. Empty until the cutoffs are set.
+    pub choosers: Vec<Chooser>,
+}
+
+/// What a rule needs to know of some rows, beside their expected effects.
+pub(crate) struct Subjects<'a> {
+    pub x: &'a Features,
+    pub chances: &'a Chances,
+    pub costs: &'a Costs,
+    /// The hashes of their ids, or none.
+    pub ids: &'a [Option<u64>],
+    pub seed: Seed,
+    pub whom: Whom,
+}
+
+impl Subjects<'_> {
+    /// Rows that may be scored apart cannot go by their place.
+    pub fn coin(&self, row: usize) -> f64 {
+        let seed = self.seed.child("ties");
+        match (self.ids.get(row).copied().flatten(), self.whom) {
+            (Some(id), _) => Seed(seed.0 ^ id).uniform_for(std::iter::empty()),
+            (None, Whom::These) => seed.nth(row).uniform_for(std::iter::empty()),
+            (None, Whom::Others) => seed.uniform_for(self.x.row(row)),
+        }
+    }
+}
+
+/// The expected effect of an arm for a row, or NaN.
+pub(crate) type Cates<'a> = &'a (dyn Fn(usize, usize) -> f64 + Sync);
+
+impl Rule {
+    /// With `trees`, or with its cutoffs still to set.
+    pub fn new(settings: &Settings, costs: &Costs, trees: &[Tree]) -> Option<Self> {
+        let (prices, choosers) = (costs.prices.clone(), trees.iter().cloned().map(Chooser::Tree).collect());
+        Some(Self { better: settings.better?, thresholds: Vec::new(), prices, limit: Limit::of(settings), choosers })
+    }
+
+    /// The same rule on other terms, for these treated arms.
+    pub fn under(&self, terms: &Terms, treated: &[String]) -> Result<Self> {
+        let Terms { cost, budget, spend } = terms.clone();
+        let settings = Settings { better: Some(self.better), budget, spend, ..Settings::default() };
+        settings.check(Job::Fit)?;
+        ensure!(
+            self.trees().next().is_none(),
+            Settings,
+            "this model's tree was found for its own `cost` and `budget`; for others, fit it again"
+        );
+        ensure!(
+            cost.is_some() || self.thresholds.is_empty(),
+            Settings,
+            "a model of format 2 did not record its cost, so new terms need `cost` too"
+        );
+        let prices = cost.map_or_else(|| Ok(self.prices.clone()), |cost| Price::parse(&cost, treated))?;
+        let limit = Limit::of(&settings).or(self.limit);
+        Ok(Self { better: self.better, thresholds: Vec::new(), prices, limit, choosers: Vec::new() })
+    }
+
+    pub fn trees(&self) -> impl Iterator<Item = &Tree> {
+        self.choosers.iter().filter_map(|chooser| if let Chooser::Tree(tree) = chooser { Some(tree) } else { None })
+    }
+
+    pub fn is_set(&self) -> bool {
+        !self.choosers.is_empty() || !self.thresholds.is_empty()
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = Need<'_>> {
+        self.prices.iter().filter_map(Price::need)
+    }
+
+    /// Of new rows. Those of format 2 are unknown, and count as 0.
+    pub fn costs(&self, new: &Columns) -> Result<Costs> {
+        let free = vec![Price::Flat(0.0); self.thresholds.len()];
+        let costs = Costs::read(if free.is_empty() { &self.prices } else { &free }, new, 0..new.rows)?;
+        if let Some(Limit::Spend(_)) = self.limit {
+            costs.check_spendable()?;
+        }
+        Ok(costs)
+    }
+
+    fn each_market<T>(&self, subjects: &Subjects, cates: Cates, visit: impl Fn(usize, Market) -> T) -> Vec<T> {
+        let gain = |arm, row| {
+            if subjects.chances.has_both(arm, row) { self.better.sign() * cates(arm, row) } else { f64::NAN }
+        };
+        let (limit, costs, coin) = (self.limit, subjects.costs, |row| subjects.coin(row));
+        let markets = choices(costs.prices.len()).map(|arms| Market { arms, limit, gain: &gain, costs, coin: &coin });
+        markets.enumerate().map(|(k, market)| visit(k, market)).collect()
+    }
+
+    /// With the cutoffs at which these rows keep to the limit.
+    pub fn set(self, subjects: &Subjects, cates: Cates, rows: &[usize], weight: impl Fn(usize) -> f64 + Sync) -> Self {
+        let cut = |_, market: Market| Chooser::Cutoff(market.cutoff(rows, &weight, subjects.whom));
+        if self.is_set() { self } else { Self { choosers: self.each_market(subjects, cates, cut), ..self } }
+    }
+
+    /// A row's arm under each of the [`choices`], so that the last is its best.
+    pub fn choose(&self, subjects: &Subjects, cates: Cates, row: usize) -> Vec<usize> {
+        self.each_market(subjects, cates, |k, market| {
+            let gain = |arm: usize| (market.gain)(arm, row);
+            match self.choosers.get(k) {
+                Some(Chooser::Cutoff(cutoff)) => market.choose(row, *cutoff),
+                Some(Chooser::Tree(tree)) => {
+                    Some(tree.choose(subjects.x, row)).filter(|&arm| arm > 0 && !gain(arm).is_nan()).unwrap_or(0)
+                }
+                None => {
+                    let passing = market.arms.clone().filter(|&arm| gain(arm) > self.thresholds[arm - 1]);
+                    passing.rev().max_by(|&a, &b| gain(a).total_cmp(&gain(b))).unwrap_or(0)
+                }
+            }
+        })
+    }
+
+    /// Whether many rows tie at a cutoff, and have neither ids nor covariates to tell them apart.
+    pub fn unsplit_ties(&self, subjects: &Subjects) -> Option<Warning> {
+        let tied = |chooser: &Chooser| if let Chooser::Cutoff(cutoff) = chooser { cutoff.tied } else { 0.0 };
+        let tied = Some(self.choosers.iter().map(tied).fold(0.0, f64::max)).filter(|&tied| tied > 0.02)?;
+        let rows = subjects.x.rows.min(10_000);
+        let coins = HashSet::<u64>::from_iter((0..rows).map(|row| subjects.coin(row).to_bits()));
+        let message = format!(
+            "In the study, {} of subjects tied for the last of the budget. Identical rows cannot be split, so the rule may treat more or fewer than planned.",
+            percent(tied)
+        );
+        let remedy = "Name a column that tells the rows apart in `id`, or give `budget` or `spend` for this very file.";
+        (2 * coins.len() < rows).then(|| WarningKind::UnsplitTies.warn(tied, message, remedy))
+    }
+}

@@ -1,0 +1,117 @@
+//! What treating a subject costs: one number, a column, or one of those for each arm.
+
+use super::{ColumnType, Columns, Need, Study, label_finder};
+use crate::error::ensure;
+use crate::words::list;
+use crate::{Error, Result};
+
+/// Where one arm's cost comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Price {
+    Flat(f64),
+    Column(String),
+}
+
+/// The parts of `mail=0.2,call=fee`, or the one part of `fee`, each with its arm if it names one.
+pub(crate) fn parts(text: &str) -> Vec<(Option<&str>, Price)> {
+    let price = |text: &str| text.trim().parse().map_or_else(|_| Price::Column(text.trim().to_owned()), Price::Flat);
+    let by_arm = text.split(',').map(|part| part.rsplit_once('=').map(|(arm, cost)| (Some(arm.trim()), price(cost))));
+    by_arm.collect::<Option<_>>().unwrap_or_else(|| vec![(None, price(text))])
+}
+
+impl Price {
+    /// One for each of the `treated` arms.
+    pub fn parse(text: &str, treated: &[String]) -> Result<Vec<Self>> {
+        let mut prices = vec![None; treated.len()];
+        for (arm, price) in parts(text) {
+            ensure!(!matches!(price, Self::Flat(cost) if !cost.is_finite()), Settings, "`cost` must be finite");
+            let Some(arm) = arm else { return Ok(vec![price; treated.len()]) };
+            let unknown =
+                || Error::Settings(format!("`cost`: '{arm}' is no treated arm; those are {}", list(treated, 12)));
+            let place = label_finder(treated)(arm).ok_or_else(unknown)?;
+            ensure!(prices[place].replace(price).is_none(), Settings, "`cost` names the arm '{arm}' twice");
+        }
+        let named = |(price, arm): (Option<Self>, &String)| {
+            price.ok_or_else(|| Error::Settings(format!("`cost` leaves out the arm '{arm}'; give 0 if it is free")))
+        };
+        prices.into_iter().zip(treated).map(named).collect()
+    }
+
+    pub fn need(&self) -> Option<Need<'_>> {
+        let Self::Column(name) = self else { return None };
+        Some(Need { name, kind: ColumnType::Number, role: "the cost" })
+    }
+}
+
+/// The costs of some rows.
+#[derive(Clone, Debug)]
+pub(crate) struct Costs {
+    /// By treated arm.
+    pub prices: Vec<Price>,
+    /// By treated arm and row. Empty for a flat price.
+    values: Vec<Vec<f64>>,
+}
+
+impl Costs {
+    /// Each of `rows` must have its costs.
+    pub fn read(prices: &[Price], columns: &Columns, rows: impl Iterator<Item = usize> + Clone) -> Result<Self> {
+        let read = |price: &Price| {
+            let Some(need) = price.need() else { return Ok(Vec::new()) };
+            let costs = columns.numbers(need)?;
+            match rows.clone().find(|&row| costs[row].is_nan()) {
+                Some(row) => Err(Error::value(need.name, row, "", "is a gap, but every subject needs a cost")),
+                None => Ok(costs.to_vec()),
+            }
+        };
+        Ok(Self { prices: prices.to_vec(), values: prices.iter().map(read).collect::<Result<_>>()? })
+    }
+
+    /// The control is free.
+    pub fn of(&self, arm: usize, row: usize) -> f64 {
+        match arm.checked_sub(1).map(|place| (&self.prices[place], &self.values[place])) {
+            None => 0.0,
+            Some((Price::Flat(cost), _)) => *cost,
+            Some((Price::Column(_), costs)) => costs[row],
+        }
+    }
+
+    /// An amount can be spent only on what costs something, and nothing may pay it back.
+    pub fn check_spendable(&self) -> Result<()> {
+        let is_free = |price: &Price| *price == Price::Flat(0.0);
+        ensure!(
+            !self.prices.iter().all(is_free),
+            Settings,
+            "`spend` needs `cost`; for a share of subjects, use `budget`"
+        );
+        for (price, costs) in self.prices.iter().zip(&self.values) {
+            match (price, costs.iter().position(|&cost| cost < 0.0)) {
+                (Price::Column(name), Some(row)) => {
+                    return Err(Error::value(name, row, costs[row], "is negative, which `spend` cannot allow for"));
+                }
+                (Price::Flat(cost), _) => ensure!(*cost >= 0.0, Settings, "`spend` needs a `cost` of 0 or more"),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Study {
+    /// States costs that differ, in place of `Settings::cost`. `costs` is the name of one of the `columns`, or has a number
+    /// or a name for each treated arm, as in `mail=0.2,call=fee`. New subjects then need those columns.
+    pub fn with_costs(mut self, costs: &str, columns: &Columns) -> Result<Self> {
+        super::columns::check_length("the costs", columns.rows, self.arm_of.len())?;
+        let prices = Price::parse(costs, &self.arms.labels[1..])?;
+        self.costs = Some(Costs::read(&prices, columns, self.cohort.enrolled().into_iter())?);
+        Ok(self)
+    }
+
+    /// Its own costs, or else the one for all.
+    pub(crate) fn costs(&self, flat: Option<f64>) -> Costs {
+        let treated = self.arm_count() - 1;
+        self.costs.clone().unwrap_or_else(|| Costs {
+            prices: vec![Price::Flat(flat.unwrap_or(0.0)); treated],
+            values: vec![Vec::new(); treated],
+        })
+    }
+}
