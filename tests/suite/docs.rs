@@ -1,21 +1,57 @@
-//! The manual's commands run, and what it says of flags, warnings and modules is true.
+//! The manual's commands run, its links lead somewhere, and what it says of flags, warnings and modules is true.
 
-use crate::workspace::{SAMPLE, Workspace, repository};
+use std::path::{Path, PathBuf};
 
-fn pages() -> Vec<String> {
+use crate::workspace::{QUICK, SAMPLE, Workspace, repository};
+
+fn paths() -> Vec<PathBuf> {
     let docs = repository("docs")
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    docs.chain([repository("README.md")]).map(|path| std::fs::read_to_string(path).unwrap()).collect()
+    docs.chain([repository("README.md")]).collect()
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(path).unwrap()
+}
+
+/// A page without its blocks of code.
+fn prose(path: &Path) -> String {
+    read(path).split("```").step_by(2).collect()
+}
+
+#[test]
+fn every_link_finds_its_file_and_heading_and_the_readme_links_to_every_page() {
+    let anchor = |heading: &str| {
+        heading.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "").replace(' ', "-")
+    };
+    let (readme, mut links) = (read(repository("README.md")), 0);
+    for path in paths() {
+        let (name, page) = (path.file_name().unwrap().to_str().unwrap(), prose(&path));
+        assert!(name == "README.md" || readme.contains(&format!("](docs/{name})")), "the README lacks {name}");
+        let targets = page.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0);
+        for link in targets.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let is_heading =
+                |line: &str| line.starts_with('#') && anchor(line.trim_start_matches(['#', ' '])) == heading;
+            assert!(
+                target.exists() && (heading.is_empty() || prose(&target).lines().any(is_heading)),
+                "{name}: {link}"
+            );
+            links += 1;
+        }
+    }
+    assert!(links >= 50, "only {links} links were found");
 }
 
 /// A page's `sh` blocks run in order, in one folder. A simulation runs as one small repetition.
 #[test]
 fn the_commands_in_the_manual_run() {
     let mut commands = 0;
-    for page in pages() {
+    for page in paths().into_iter().map(read) {
         let workspace = Workspace::new();
         std::fs::create_dir(workspace.path("data")).unwrap();
         workspace.write("data/nsw.csv", SAMPLE);
@@ -52,32 +88,40 @@ fn the_commands_in_the_manual_run() {
 
 #[test]
 fn the_reference_names_every_flag_and_every_key_of_the_summary() {
-    let (workspace, reference) = (Workspace::new(), std::fs::read_to_string(repository("docs/reference.md")).unwrap());
-    for command in ["analyze", "fit", "predict", "simulate", "generate", "calibrate"] {
+    let (workspace, reference) = (Workspace::new(), read(repository("docs/reference.md")));
+    for command in ["analyze", "fit", "predict", "evaluate", "simulate", "generate", "calibrate"] {
         let help = workspace.run(&format!("{command} --help"));
         for flag in help.split(|c: char| !c.is_ascii_alphabetic() && c != '-').filter(|word| word.starts_with("--")) {
             assert!(reference.contains(&format!("`{flag} ")) || reference.contains(&format!("`{flag}`")), "{flag}");
         }
     }
-    workspace.run("analyze nsw.csv --treatment treat --outcome re78 --learner linear --select positive --group marr --summary s.json");
-    for (key, _) in workspace.read("s.json").lines().filter_map(|line| line.trim().strip_prefix('"')?.split_once("\":"))
-    {
-        assert!(reference.contains(&format!("`{key}`")), "{key}");
+    for line in [
+        "analyze nsw.csv --treatment treat --outcome re78 --learner linear --select positive --group marr",
+        &format!("fit nsw.csv {QUICK} --better higher --rule tree --by marr --model m.model"),
+        "evaluate m.model nsw.csv",
+    ] {
+        workspace.run(&format!("{line} --summary s.json"));
+        let summary = workspace.read("s.json");
+        let keys = summary.lines().filter_map(|line| line.trim().strip_prefix('"')?.split_once("\":"));
+        // An allocation's shares are keyed by the arms' labels.
+        for (key, _) in keys.filter(|(key, _)| !["0", "1"].contains(key)) {
+            assert!(reference.contains(&format!("`{key}`")), "{key}");
+        }
     }
 }
 
 /// Each kind's name in the JSON, and in Rust.
 fn warning_kinds() -> Vec<(String, String)> {
-    let source = std::fs::read_to_string(repository("src/warning.rs")).unwrap();
+    let source = read(repository("src/warning.rs"));
     let kinds = source.lines().filter_map(|line| line.trim().strip_suffix("\",")?.split_once(" = \""));
     kinds.map(|(variant, name)| (name.to_owned(), format!("WarningKind::{variant}"))).collect()
 }
 
 #[test]
 fn every_warning_is_in_the_manual_and_in_a_test() {
-    let manual = std::fs::read_to_string(repository("docs/troubleshooting.md")).unwrap();
+    let manual = read(repository("docs/troubleshooting.md"));
     let files = repository("tests/suite").read_dir().unwrap();
-    let tests: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let tests: String = files.map(|file| read(file.unwrap().path())).collect();
     assert!(warning_kinds().len() >= 30);
     for (name, variant) in warning_kinds() {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
@@ -88,7 +132,7 @@ fn every_warning_is_in_the_manual_and_in_a_test() {
 /// The architecture's table lists the modules from the top down, and each may use only those in its row or below.
 #[test]
 fn imports_run_one_way() {
-    let page = std::fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let page = read(repository("docs/architecture.md"));
     let rows =
         page.split("## Layout").nth(1).unwrap().lines().filter_map(|line| line.strip_prefix("| `")?.split_once(" |"));
     let names = |cell: &str| {
@@ -103,7 +147,7 @@ fn imports_run_one_way() {
             continue;
         }
         let own = path.strip_prefix(repository("src")).unwrap().iter().next().unwrap().to_str().unwrap();
-        let (Some(own), source) = (level(own.trim_end_matches(".rs")), std::fs::read_to_string(&path).unwrap()) else {
+        let (Some(own), source) = (level(own.trim_end_matches(".rs")), read(&path)) else {
             continue;
         };
         let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));

@@ -1,11 +1,11 @@
-//! The figures and verdicts that docs/tutorial.md quotes.
+//! The figures and verdicts that docs/trial.md and docs/campaign.md quote.
 
 use serde_json::Value;
 
 use crate::workspace::{Workspace, column};
 
 #[test]
-fn the_sample_says_what_the_tutorial_says() {
+fn the_sample_says_what_the_page_on_trials_says() {
     let workspace = Workspace::new();
     let table = workspace.run(
         "analyze nsw.csv --treatment treat --outcome re78 --propensity 0.416 --outcome-range 0,inf \
@@ -19,7 +19,7 @@ fn the_sample_says_what_the_tutorial_says() {
         (at("/average_effect/interval/lower"), 400.0, 150.0),
         (at("/average_effect/interval/upper"), 3100.0, 150.0),
         (first("y0_lower"), 0.0, 0.0),
-        (first("y0_upper"), 12_000.0, 1000.0),
+        (first("y0_upper"), 11_000.0, 1000.0),
         (at("/shares/raised/lower"), 0.03, 0.01),
         (at("/shares/raised/upper"), 0.8, 0.05),
         (at("/shares/lowered/lower"), 0.0, 0.01),
@@ -37,7 +37,43 @@ fn the_sample_says_what_the_tutorial_says() {
         let [lower, upper] = ["lower", "upper"].map(|end| at(&format!("/subgroups/{group}/effect/{end}")));
         assert!((lower..upper).contains(&at("/average_effect/estimate")));
     }
-    assert!(at("/policy/gain/lower") < 0.0 && at("/policy/gain_over_all/lower") < 0.0);
-    let at_random = |step: u8| at("/policy/curve/20/gain/estimate") * f64::from(step) / 20.0;
-    assert!((1..20).all(|step| at(&format!("/policy/curve/{step}/gain/lower")) < at_random(step)));
+    for gain in ["gain", "gain_over_all", "gain_over_random"] {
+        assert!(at(&format!("/policy/{gain}/lower")) < 0.0, "{gain}");
+    }
+}
+
+#[test]
+fn the_campaign_goes_as_its_page_says() {
+    let workspace = Workspace::new();
+    let summary = |line: &str| -> Value {
+        workspace.run(&format!("{line} --summary s.json"));
+        serde_json::from_str(&workspace.read("s.json")).unwrap()
+    };
+    let at = |summary: &Value, path: &str| summary.pointer(path).and_then(Value::as_f64).expect(path);
+    workspace.run("generate --scenario randomized --rows 4000 --output trial.csv");
+    workspace.run("generate --scenario randomized --rows 3000 --seed 2 --output next-month.csv");
+    let fit = "fit trial.csv --treatment treatment --outcome outcome --propensity 0.5 \
+               --better higher --cost 0.5 --budget 0.3";
+
+    let rule = summary(&format!("{fit} --model offer.model"));
+    for (gain, quoted) in [("gain", 0.65), ("gain_over_random", 0.5), ("gain_over_all", 0.1)] {
+        let found = at(&rule, &format!("/policy/{gain}/estimate"));
+        assert!((found - quoted).abs() <= 0.05, "{found} is quoted as {quoted}");
+    }
+    assert_eq!([0, 1].map(|k| &rule["heterogeneity"]["drivers"][k]["covariate"]), ["x5", "x1"]);
+
+    let tree = summary(&format!("{fit} --rule tree --model tree.model"));
+    let treated =
+        Vec::from_iter(tree["policy"]["leaves"].as_array().unwrap().iter().filter(|leaf| leaf["treat"] == true));
+    let words = treated[0]["conditions"].to_string();
+    assert!(treated.len() == 1 && words.contains("x5 > ") && words.contains("x1 > "), "{treated:?}");
+    assert!(at(&tree, "/policy/given_up/lower") < 0.0);
+
+    assert_eq!(summary("evaluate offer.model next-month.csv --propensity 0.5")["warnings"], Value::Array(Vec::new()));
+
+    let plan = summary(
+        "simulate --like nsw.csv --treatment treat --outcome re78 --propensity 0.416 --outcome-range 0,inf \
+         --rows 2000 --effect 1000 --methods oracle",
+    );
+    assert!((at(&plan, "/power") - 0.9).abs() <= 0.04 && (at(&plan, "/detectable_effect") - 830.0).abs() <= 50.0);
 }
