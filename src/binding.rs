@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 use crate::Spelling::Keywords;
 use crate::jobs::{self, Output, Source};
 use crate::simulate::{Comparison, Simulation};
-use crate::table::{ColumnKind, Dialect, Roles, Table};
-use crate::{Analysis, Error, Imputer, Model, Predictions, Result, Settings, Summary, Terms};
+use crate::table::{ColumnKind, Dialect, PanelRoles, Roles, Table};
+use crate::{Analysis, Error, Imputer, Model, PanelAnalysis, Predictions, Result, Settings, Summary, Terms};
 
 fn fields<T: Default + Serialize>() -> Map<String, Value> {
     let Ok(Value::Object(mut fields)) = serde_json::to_value(T::default()) else {
@@ -48,7 +48,7 @@ fn take<T: Default + Serialize + DeserializeOwned>(keywords: &mut Map<String, Va
 pub fn defaults() -> String {
     let (roles, dialect) = (fields::<Roles>(), fields::<Dialect>());
     let (settings, simulation) = (fields::<Settings>(), fields::<Simulation>());
-    serde_json::json!({ "roles": roles, "dialect": dialect, "settings": settings, "simulation": simulation })
+    serde_json::json!({ "roles": roles, "dialect": dialect, "settings": settings, "simulation": simulation, "panel": fields::<PanelRoles>() })
         .to_string()
 }
 
@@ -59,6 +59,7 @@ pub struct Request {
     pub dialect: Dialect,
     pub settings: Settings,
     simulation: Simulation,
+    panel: PanelRoles,
 }
 
 /// A job's table, and its findings.
@@ -80,7 +81,10 @@ impl Request {
         keywords.extend(flat);
         let settings = take(keywords)?;
         keywords.extend(costs);
-        let request = Self { settings, roles: take(keywords)?, dialect: take(keywords)?, simulation: take(keywords)? };
+        // A panel's roles have some names of a study's, and only a panel has units.
+        let panel = if keywords.contains_key("unit") { take(keywords)? } else { PanelRoles::default() };
+        let request =
+            Self { settings, panel, roles: take(keywords)?, dialect: take(keywords)?, simulation: take(keywords)? };
         keywords.keys().next().map_or(Ok(request), |name| Err(Error::Settings(format!("there is no keyword `{name}`"))))
     }
 
@@ -144,6 +148,12 @@ impl Request {
         Ok(((output.to_table()?, Findings::Predictions(output.result.into())), model))
     }
 
+    pub fn panel(self, data: Source) -> Result<Answer> {
+        self.roles.check_none("for panel")?;
+        let output = jobs::panel(data, &self.panel, &self.dialect, &self.settings)?;
+        Ok((output.to_table(), Findings::Panel(output.result.into())))
+    }
+
     pub fn simulate(self, like: Option<Source>) -> Result<Answer> {
         let simulation = Simulation { settings: self.settings, ..self.simulation };
         let comparison = jobs::simulate(&simulation, like, &self.roles, &self.dialect)?;
@@ -163,36 +173,42 @@ pub enum Findings {
     Predictions(Box<Predictions>),
     Summary(Box<Summary>),
     Comparison(Box<Comparison>),
+    Panel(Box<PanelAnalysis>),
+}
+
+/// Evaluates one expression for whichever kind of summary the findings have, and another for a comparison.
+macro_rules! of_summary {
+    ($findings:expr, $summary:ident => $value:expr, $comparison:ident => $other:expr) => {
+        match $findings {
+            Findings::Analysis(analysis) => of_summary!(@ $summary = analysis.summary(), $value),
+            Findings::Predictions(predictions) => of_summary!(@ $summary = &predictions.summary, $value),
+            Findings::Panel(panel) => of_summary!(@ $summary = &panel.summary, $value),
+            Findings::Summary($summary) => $value,
+            Findings::Comparison($comparison) => $other,
+        }
+    };
+    (@ $summary:ident = $own:expr, $value:expr) => {{
+        let $summary = $own;
+        $value
+    }};
 }
 
 impl Findings {
-    fn summary(&self) -> std::result::Result<&Summary, &Comparison> {
-        match self {
-            Self::Analysis(analysis) => Ok(analysis.summary()),
-            Self::Predictions(predictions) => Ok(&predictions.summary),
-            Self::Summary(summary) => Ok(summary),
-            Self::Comparison(comparison) => Err(comparison),
-        }
-    }
-
     pub fn json(&self) -> String {
-        let json = match self.summary() {
-            Ok(summary) => serde_json::to_string_pretty(&summary.spelled(Keywords)),
-            Err(comparison) => {
-                let mut comparison = comparison.clone();
-                comparison.spell(Keywords);
-                serde_json::to_string_pretty(&comparison)
-            }
-        };
+        let json = of_summary!(self, summary => serde_json::to_string_pretty(&summary.spelled(Keywords)), comparison => {
+            let mut comparison = comparison.clone();
+            comparison.spell(Keywords);
+            serde_json::to_string_pretty(&comparison)
+        });
         json.expect("a summary is plain data") + "\n"
     }
 
     pub fn text(&self, is_verbose: bool) -> String {
-        match self.summary() {
-            Ok(summary) if is_verbose => summary.to_full_text(Keywords),
-            Ok(summary) => summary.to_text(Keywords),
-            Err(comparison) => comparison.to_text(Keywords),
-        }
+        of_summary!(
+            self,
+            summary => if is_verbose { summary.to_full_text(Keywords) } else { summary.to_text(Keywords) },
+            comparison => comparison.to_text(Keywords)
+        )
     }
 
     pub fn html(&self, call: &str) -> String {
@@ -201,6 +217,7 @@ impl Findings {
             Self::Predictions(predictions) => predictions.to_html(Keywords, call),
             Self::Summary(summary) => summary.to_html(Keywords, call),
             Self::Comparison(comparison) => comparison.to_html(Keywords, call),
+            Self::Panel(panel) => panel.to_html(Keywords, call),
         }
     }
 
@@ -210,6 +227,7 @@ impl Findings {
             Self::Predictions(predictions) => predictions.figures(),
             Self::Summary(summary) => summary.figures(),
             Self::Comparison(_) => Vec::new(),
+            Self::Panel(panel) => panel.figures(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! - [`analyze`] bounds the effect on every subject of a [`Study`].
 //! - [`fit`] makes a [`Model`] for subjects who have neither outcome yet.
+//! - [`panel`] bounds the effect on each unit of a [`Panel`], which is seen before its treatment too.
 //! - [`fit_plain`] and [`calibrate`] do plain prediction, with a built-in learner or around another model.
 //! - [`simulate`] measures coverage and width where the truth is known.
 //!
@@ -48,6 +49,7 @@ pub mod jobs;
 mod learn;
 mod memory;
 mod model;
+mod panel;
 mod plan;
 mod predict;
 mod predictor;
@@ -82,6 +84,7 @@ pub use linfa_logistic;
 pub use model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;
+pub use panel::{Panel, PanelAnalysis, PanelRow, panel, plan_panel};
 pub use plan::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 /// The version of polars whose frames this crate takes.
 #[cfg(feature = "polars")]

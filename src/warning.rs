@@ -73,12 +73,22 @@ choice! {
         OutcomeWeights = "outcome-weights",
         /// The number of copies of the study.
         StackedImputations = "stacked-imputations",
- /// How far the most shifted covariate is from the model's population, in about standard deviations.
- ShiftedPopulation = "shifted-population",
- /// The coverage that falls short, or the gain that is negative.
- ModelFailing = "model-failing",
- /// The share of subjects who tie at a saved rule's cutoff.
- UnsplitTies = "unsplit-ties",
+        /// How far the most shifted covariate is from the model's population, in about standard deviations.
+        ShiftedPopulation = "shifted-population",
+        /// The coverage that falls short, or the gain that is negative.
+        ModelFailing = "model-failing",
+        /// The share of subjects who tie at a saved rule's cutoff.
+        UnsplitTies = "unsplit-ties",
+        /// The p-value of a panel's backtest.
+        DifferentTrends = "different-trends",
+        /// The number of a panel's treated units that are far outside the controls.
+        UnlikeControls = "unlike-controls",
+        /// The number of a panel's units whose treatment stops again.
+        TreatmentEnds = "treatment-ends",
+        /// The number of a panel's treated units that have too short a past to be forecast.
+        ShortPast = "short-past",
+        /// The number of periods in a study that looks like a panel.
+        PossiblePanel = "possible-panel",
     }
 }
 

@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from . import _native
@@ -23,14 +23,15 @@ DEFAULTS: dict[str, dict[str, Any]] = json.loads(_native.defaults())
 STUDY = frozenset({*DEFAULTS["roles"], *DEFAULTS["dialect"], *DEFAULTS["settings"], "effect_model"})
 NEW_ROWS = frozenset({*DEFAULTS["dialect"], "id", "keep", "alpha", "accept"})
 TERMS = frozenset({"cost", "budget", "spend"})
+PANEL = frozenset({*DEFAULTS["panel"], *DEFAULTS["dialect"], "alpha", "side", "confidence", "seed", "accept"})
 SIMULATION = STUDY.union(DEFAULTS["simulation"])
 RUNNING = frozenset({"threads", "quiet", "verbose", "progress"})
 FILES = frozenset({"output", "summary", "report"})
-_KNOWN = SIMULATION | RUNNING | FILES | {"model", "truth", "target", "like"}
+_KNOWN = SIMULATION | PANEL | RUNNING | FILES | {"model", "truth", "target", "like"}
 _MODELS = ("learner", "propensity_model", "effect_model")
 _COLUMNS = frozenset(
     {"treatment", "outcome", "id", "strata", "group", "weight", "cluster", "status", "received"}
-    | {"estimate", "spread", "lower", "upper"}
+    | {"estimate", "spread", "lower", "upper", "unit", "time"}
 )
 _MOST_THREADS = 1024
 
@@ -52,6 +53,8 @@ def _plain(name: str, value: Any) -> Any:
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
+    if name == "start" and not isinstance(value, Iterable) and not isinstance(value, Real):
+        return str(value)  # A date, a timestamp or a period.
     if isinstance(value, Mapping):
         return ",".join(f"{json.dumps(k) if k is True or k is False else k}={v}" for k, v in value.items())
     if hasattr(value, "tolist"):
@@ -75,8 +78,9 @@ class Call:
             if name in given and (name == "effect_model" or not isinstance(given[name], str))
         }
         self.settings = {name: _plain(name, value) for name, value in given.items()}
+        is_study = "treatment" in given or given.get("no_treatment")
         # To the library, an empty list is the default of all columns.
-        if self.settings.get("covariates") in ([], "") and ("treatment" in given or given.get("no_treatment")):
+        if self.settings.get("covariates") in ([], "") and "exclude" in allowed and is_study:
             self.settings |= {"covariates": [], "exclude": ["*"]}
         shown = [f"{name}={value!r}" for name, value in {**self.settings, **self.own}.items()]
         self.text = f"conformal_ite.{function}({', '.join(['...', *shown])})"

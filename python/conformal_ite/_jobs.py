@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _native
-from ._call import FILES, SIMULATION, STUDY, Call
+from ._call import FILES, PANEL, SIMULATION, STUDY, Call
 from ._errors import SettingsError
 from ._frames import Frame, Path, Source
-from ._keywords import Analyze, Calibrate, Fit, Generate, Name, Simulate, takes
+from ._keywords import Analyze, Calibrate, Fit, Generate, Name, Panel, Simulate, takes
 from ._model import Calibration, Model
 from ._results import Result
 
@@ -93,6 +93,29 @@ def calibrate(
     result = Calibration(rows.result(table), findings, call.text, model)
     if "model" in call.files:
         result.model.save(call.files["model"])
+    call.finish(result, table)
+    return result
+
+
+@takes(Panel)
+def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywords: Unpack[Panel]) -> Result:
+    """Give each treated unit of a panel an interval for its own effect, in each period and on average.
+
+    Args:
+        data: A frame with a row for each unit and period, or a file's path.
+        unit: The column of the units.
+        time: The column of the periods.
+        outcome: The column of the outcome.
+        **keywords: Say who is treated by `treatment`, or by `treated_units` and `start`. Before a test, give `plan`.
+
+    Returns:
+        A row for each treated unit and period, and the summary, whose `units` has each one's mean effect.
+    """
+    call = Call("panel", {"unit": unit, "time": time, "outcome": outcome, **keywords}, PANEL | FILES)
+    rows = call.source(data)
+    with call.request() as request:
+        table, findings = _native.panel(rows.data, request)
+    result = Result(rows.unindexed(table), findings, call.text)
     call.finish(result, table)
     return result
 

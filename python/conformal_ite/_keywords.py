@@ -51,12 +51,15 @@ class Reading(TypedDict, total=False):
     exact_labels: Annotated[bool | None, "Keep labels apart that differ only in letter case."]
 
 
-class _Table(Running, Reading, total=False):
-    id: Annotated[Name | None, "A column that identifies the rows, and is copied to the result."]
-    keep: Annotated[Words | None, "Further columns to copy."]
+class _Reported(Running, Reading, total=False):
     accept: Annotated[Words | None, "The kinds of warning that you have looked into."]
     summary: Annotated[File | None, "A file for the summary, as JSON."]
     report: Annotated[File | None, "A file for the page."]
+
+
+class _Table(_Reported, total=False):
+    id: Annotated[Name | None, "A column that identifies the rows, and is copied to the result."]
+    keep: Annotated[Words | None, "Further columns to copy."]
 
 
 class _Level(TypedDict, total=False):
@@ -146,8 +149,8 @@ class _Decisions(_Study, _Averages, total=False):
 
 
 class _Scenario(_Seed, _Output, total=False):
-    rows: Annotated[int | None, "The size of a study."]
-    dim: Annotated[int | None, "Its covariates."]
+    rows: Annotated[int | None, "The subjects in a study, or the units in a panel."]
+    dim: Annotated[int | None, "Its covariates, or a panel's periods."]
     noise_correlation: Annotated[float | None, "Between a subject's two outcomes."]
 
 
@@ -179,6 +182,18 @@ class Calibrate(_Observed, _Scored, _Grouped, _Saved, _Output, total=False):
     lower: Annotated[Name | None, "Its lower quantile."]
     upper: Annotated[Name | None, "Its upper quantile."]
     probabilities: Annotated[Words | None, "Its chances of each class."]
+
+
+class Panel(_Reported, _Level, _Seed, _Output, total=False):
+    treatment: Annotated[Name | None, "The column that is 1 from a unit's first treated period on."]
+    treated_units: Annotated[Words | None, "In its place, the units treated from `start` on; or a plan's group."]
+    start: Annotated[Any, "Their first treated period: a number, a date or a label."]
+    covariates: Annotated[Words | None, "None by default. Their values from before the treatment are used."]
+    anticipation: Annotated[int | None, "Periods before the start that may already be affected."]
+    plan: Annotated[int | None, "Before a test: give the effect that could be detected over this many periods."]
+    outcome_range: Annotated[tuple[float, float] | None, "The values that the outcome cannot leave."]
+    side: Annotated[str | None, 'Which bounds are finite: "both", "lower" or "upper".']
+    confidence: Annotated[float | None, "Of the limits of the average and the event study; by default 0.95."]
 
 
 class Simulate(_Study, _Scenario, total=False):

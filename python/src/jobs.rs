@@ -42,6 +42,11 @@ pub fn calibrate(py: Python, held_out: Input, new: Input, request: &Request) -> 
 }
 
 #[pyfunction]
+pub fn panel(py: Python, data: Input, request: &Request) -> PyResult<Answer> {
+    request.run(py, |request| request.panel(data.0)).map(answer)
+}
+
+#[pyfunction]
 pub fn simulate(py: Python, like: Option<Input>, request: &Request) -> PyResult<Answer> {
     request.run(py, |request| request.simulate(like.map(|like| like.0))).map(answer)
 }

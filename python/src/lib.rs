@@ -16,7 +16,7 @@ mod _native {
     #[pymodule_export]
     use crate::findings::Findings;
     #[pymodule_export]
-    use crate::jobs::{analyze, analyze_sample, calibrate, command, fit, generate, simulate};
+    use crate::jobs::{analyze, analyze_sample, calibrate, command, fit, generate, panel, simulate};
     #[pymodule_export]
     use crate::models::{Imputer, Model};
     #[pymodule_export]

@@ -8,6 +8,7 @@ mod coverage;
 mod follow_up;
 mod leaks;
 pub(crate) mod mix;
+mod panels;
 mod repeats;
 mod tables;
 pub(crate) mod timing;
@@ -112,6 +113,7 @@ impl Review {
         if first.is_empty() && !is_repeated {
             first.extend(timing::warning(&timing::late_covariates(study, settings, weights), false));
         }
+        first.extend(panels::find(study));
         first.extend(assignment::absences(study, weights));
         for treated in 1..study.arm_count() {
             let (balance, imbalance) = balance::balance(study, settings, weights, treated);

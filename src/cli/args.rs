@@ -54,6 +54,11 @@ pub(super) enum Command {
         before_help = "Example: conformal-ite evaluate trial.model next-trial.csv --propensity 0.5 --report check.html"
     )]
     Evaluate(Box<Evaluate>),
+    /// An interval for the effect on each unit that is seen before and after its treatment
+    #[command(
+        before_help = "Example: conformal-ite panel sales.csv --unit store --time week --outcome sales --treatment promoted --report test.html"
+    )]
+    Panel(Box<super::panel::Panel>),
     /// Repeat a study with known truth; report coverage and width by method
     #[command(
         before_help = "Example: conformal-ite simulate --scenario both-noisy --methods effects,oracle --report simulation.html"
@@ -232,10 +237,10 @@ pub(super) struct ScenarioFlags {
     /// How studies are drawn
     #[arg(long, value_name = "NAME", value_parser = choice::<Scenario>(), default_value_t)]
     pub scenario: Scenario,
-    /// Subjects in a study [default: 1000]
+    /// Subjects in a study [default: 1000], or units in a panel [default: 60]
     #[arg(long, value_name = "N")]
     pub rows: Option<usize>,
-    /// Covariates [default: the scenario's own]
+    /// Covariates, or a panel's periods [default: the scenario's own]
     #[arg(long, value_name = "N")]
     pub dim: Option<usize>,
     /// The correlation between the two arms' noise [default: 0]

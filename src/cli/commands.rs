@@ -6,12 +6,13 @@ use super::args::{Analyze, Calibrate, Evaluate, Fit, Generate, Predict, Scenario
 use super::console::Console;
 use super::flags::OutputFlags;
 use super::outputs::Outputs;
+use super::panel::Panel;
 use crate::error::ensure;
 use crate::jobs::{self, Source};
 use crate::simulate::Simulation;
-use crate::table::Roles;
 use crate::table::results::{Copies, Identified};
 use crate::table::simulated::{Hidden, Observed};
+use crate::table::{PanelRoles, Roles};
 use crate::{Error, Model, Result, Settings, Spelling::Flags, Summary};
 
 impl OutputFlags {
@@ -138,6 +139,51 @@ impl Evaluate {
         let summary =
             jobs::evaluate(&model, &self.study, &roles, &self.dialect.dialect(), &self.terms.terms(), &settings)?;
         finish(outputs, console, &summary, || summary.to_html(Flags, &console.invocation))
+    }
+}
+
+impl Panel {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let Self { alpha, side, confidence, seed, accept, .. } = self;
+        let settings =
+            Settings { alpha, side, confidence, seed, accept, progress: console.progress(), ..Settings::default() };
+        let Self {
+            unit,
+            time,
+            outcome,
+            treatment,
+            treated_units,
+            start,
+            covariates,
+            anticipation,
+            plan,
+            outcome_range,
+            ..
+        } = self;
+        let roles = PanelRoles {
+            unit,
+            time,
+            outcome,
+            treatment,
+            treated_units,
+            start,
+            covariates,
+            anticipation,
+            plan,
+            outcome_range,
+        };
+        let mut outputs = self.outputs.open(&[&self.data], None)?;
+        let mut output = jobs::panel(&self.data, &roles, &self.dialect.dialect(), &settings)?;
+        output.result.summary.warnings.extend(outputs.warnings());
+        console.clear();
+        outputs.table("--output", &output.tabular())?;
+        let summary = &output.result.summary;
+        outputs.bytes("--summary", || json(&summary.spelled(Flags)))?;
+        outputs.bytes("--report", || Ok(output.result.to_html(Flags, &console.invocation).into_bytes()))?;
+        outputs.commit()?;
+        let text = if console.is_verbose { summary.to_full_text(Flags) } else { summary.to_text(Flags) };
+        console.summarize(&text, &summary.warnings);
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) struct Console {
     /// It draws only on a terminal.
     bar: ProgressBar,
     is_quiet: bool,
-    is_verbose: bool,
+    pub is_verbose: bool,
     /// The command as a shell would take it again.
     pub invocation: String,
 }

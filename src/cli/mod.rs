@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod flags;
 mod outputs;
+mod panel;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -68,6 +69,7 @@ fn dispatch(cli: Cli, console: &Console) -> Result<()> {
         Command::Fit(command) => command.run(console),
         Command::Predict(command) => command.run(console),
         Command::Evaluate(command) => command.run(console),
+        Command::Panel(command) => command.run(console),
         Command::Simulate(command) => command.run(console),
         Command::Generate(command) => command.run(console),
         Command::Calibrate(command) => command.run(console),

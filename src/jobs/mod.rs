@@ -4,10 +4,12 @@
 //! reading too. To `generate`, see [`Simulation::generate`] and [`Synthetic::to_table`](crate::simulate::Synthetic::to_table).
 
 mod evaluate;
+mod panel;
 
 use std::path::{Path, PathBuf};
 
 pub use self::evaluate::evaluate;
+pub use self::panel::{PanelOutput, panel};
 use crate::error::ensure;
 use crate::rules::saved::Rule;
 use crate::settings::Job;

@@ -28,7 +28,7 @@ pub use self::custom::{Covariate, Fitted, Learner, Quantity, Task};
 pub(crate) use self::data::features::{Features, Kind, Training};
 pub(crate) use self::data::terms::{Line, Terms};
 pub(crate) use self::data::units::{Units, fence, tamed};
-pub(crate) use self::linear::{logistic::Logistic, ridge::Solver};
+pub(crate) use self::linear::{logistic::Logistic, ridge::Solver, vector::Matrix};
 pub(crate) use self::means::MeanModel;
 pub(crate) use self::regressor::{Goal, Regressor};
 use crate::plan::{LearnerKind, Learners};

@@ -88,6 +88,14 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
         if comparison.known_propensity { "known" } else { "estimated" },
         percent(1.0 - comparison.alpha)
     )];
+    if scenario.parse().ok() == Some(Scenario::Panel) {
+        about = vec![format!(
+            "{} panels, each of {} units by {dim} periods, of which a quarter of the units are treated. Their intervals should cover {}, in each period and for a unit's mean. The oracle knows all but a period's noise.",
+            count(*reps),
+            count(*rows),
+            percent(1.0 - comparison.alpha)
+        )];
+    }
     if comparison.results.iter().any(|result| result.method == "analyze") {
         about.push("The method analyze is tried on the study's own subjects. They show one outcome each, so it can be narrower than the oracle for new subjects.".into());
     }

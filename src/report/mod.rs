@@ -9,6 +9,7 @@ mod evaluation;
 mod individuals;
 #[cfg(feature = "io")]
 mod page;
+mod panel;
 mod rules;
 mod study;
 mod summary;
@@ -44,6 +45,12 @@ enum Topic {
     Groups,
     Sensitivity(usize),
     Results(crate::simulate::Target),
+    /// Those of a panel.
+    Paths,
+    Units,
+    Events,
+    Placebos,
+    Donors,
 }
 
 /// Names and their values.

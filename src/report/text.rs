@@ -39,7 +39,7 @@ fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], spelling: Spelling) -> fm
 }
 
 /// Without `is_spaced`, no line is left empty between the sections.
-fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spelling, is_spaced: bool) -> fmt::Result {
+pub(super) fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spelling, is_spaced: bool) -> fmt::Result {
     for (k, section) in sections.iter().enumerate() {
         if k > 0 && is_spaced {
             writeln!(f)?;

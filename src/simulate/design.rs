@@ -26,9 +26,12 @@ pub(super) struct Design {
     pub competing_times: Vec<Option<f64>>,
     /// Whether the subject takes the treatment if assigned to it.
     pub complies: Vec<bool>,
+    /// Whether the covariates are a unit and a period.
+    pub is_panel: bool,
 }
 
 /// What chance then makes of a design, likewise.
+#[derive(Default)]
 pub(super) struct Attrition {
     pub is_missing: Vec<bool>,
     pub censoring_times: Vec<f64>,

@@ -6,6 +6,7 @@ mod judge;
 mod law;
 mod like;
 mod methods;
+mod panel;
 mod power;
 mod results;
 mod scenario;
@@ -40,9 +41,9 @@ use crate::{IteMethod, Population, Result, Settings, Study};
 pub struct Simulation {
     /// How studies are drawn.
     pub scenario: Scenario,
-    /// The subjects in each study. Default 1,000, or as many as the imitated study has.
+    /// The subjects in each study. Default 1,000, or as many as the imitated study has. For a panel, its 60 units.
     pub rows: Option<usize>,
-    /// The number of covariates. The default depends on the scenario.
+    /// The number of covariates, or a panel's periods. The default depends on the scenario.
     pub dim: Option<usize>,
     /// The correlation behind the two arms' noise. Default 0.
     pub noise_correlation: Option<f64>,
@@ -81,6 +82,9 @@ impl Default for Simulation {
 impl Simulation {
     /// Draws one study from the scenario.
     pub fn generate(&self) -> Result<Synthetic> {
+        if self.scenario == Scenario::Panel {
+            return self.generate_panel();
+        }
         let world = World::new(self, None)?;
         world.draw(world.rows, self.settings.seed_for("generate"))
     }
@@ -185,6 +189,9 @@ impl Simulation {
         self.check(&methods)?;
         ensure!(self.effect.is_none() || like.is_some(), Settings, "`effect` has no meaning without `like`");
         ensure!(self.effect.is_none_or(f64::is_finite), Settings, "`effect` must be finite");
+        if self.scenario == Scenario::Panel && like.is_none() {
+            return self.compare_panels();
+        }
         let world = World::new(self, like)?;
         if let Some(Entry { name, .. }) = methods.iter().find(|entry| entry.ignores_design()) {
             ensure!(world.has_design(), Settings, "`methods`: '{name}' has no meaning for studies that have no design");

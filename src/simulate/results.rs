@@ -49,12 +49,12 @@ records! {
         input_notes: Vec<String>,
         /// What to know of the settings and of that study's file.
         warnings: Vec<Warning>,
- /// The average effect for which the power was asked.
- effect: Option<f64>,
- /// How often its limits would exclude 0.
- power: Option<f64>,
- /// The least effect of its sign for which that is 80%.
- detectable_effect: Option<f64>,
+        /// The average effect for which the power was asked.
+        effect: Option<f64>,
+        /// How often its limits would exclude 0.
+        power: Option<f64>,
+        /// The least effect of its sign for which that is 80%.
+        detectable_effect: Option<f64>,
     }
 
     /// One method's figures for one target, averaged over the repetitions.

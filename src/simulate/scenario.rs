@@ -71,6 +71,8 @@ choice! {
         CompetingEvents = "competing-events",
         /// A trial in which some refuse the treatment, and no control can get it.
         NonCompliance = "non-compliance",
+        /// Stores of very different sizes over time, a quarter of which are treated in two waves.
+        Panel = "panel",
     }
 }
 

@@ -91,6 +91,12 @@ impl Synthetic {
 
     /// The settings that analyze its table, if it has a design.
     pub fn advice(&self, spelling: Spelling) -> Option<String> {
+        if self.design.is_panel {
+            return Some(
+                spelling
+                    .apply("Give it to panel, with `unit=unit` `time=time` `treatment=treatment` `outcome=outcome`"),
+            );
+        }
         let mut settings: Vec<String> =
             self.design_columns().iter().map(|(name, _)| format!("`{name}={name}`")).collect();
         let further = [

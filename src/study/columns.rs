@@ -121,7 +121,7 @@ pub(crate) fn check_length(name: &str, length: usize, rows: usize) -> Result<()>
 }
 
 /// Learners work in single precision, which ends a little above 1e38.
-pub(super) fn check_sizes(name: &str, values: &[f64]) -> Result<()> {
+pub(crate) fn check_sizes(name: &str, values: &[f64]) -> Result<()> {
     let Some(row) = values.iter().position(|value| value.abs() > 1e38) else { return Ok(()) };
     let problem = if values[row].is_finite() { "is larger than 1e38" } else { "is infinite" };
     Err(Error::value(

@@ -26,7 +26,7 @@ pub(crate) mod weights;
 pub(crate) use crate::plan::OutcomeType;
 pub(crate) use cohort::{Clues, Cohort, Reason, check_weights, checked_clusters, checked_groups};
 pub use columns::Columns;
-pub(crate) use columns::{ColumnType, Need, Values};
+pub(crate) use columns::{ColumnType, Need, Values, check_length, check_sizes};
 pub use labels::Labels;
 pub(crate) use labels::{Vocabulary, label_finder};
 pub(crate) use outcome::OutcomeSpec;

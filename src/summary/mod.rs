@@ -3,6 +3,7 @@
 mod answers;
 pub(crate) mod claim;
 mod design;
+mod panel;
 mod publish;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ pub use self::answers::{
     Leaf, Policy, Risk, Shares, Subgroup,
 };
 pub use self::design::{ArmDropout, Characteristic, Description, Design, FollowUp, SurvivalPoint};
+pub use self::panel::{Backtest, Donor, Event, PanelAverage, PanelSummary, Ranking, UnitEffect};
 use crate::conformal::Side;
 pub use crate::plan::Step;
 use crate::plan::{Calibration, GroupTraining, OutcomeType, PropensityModel, Score};

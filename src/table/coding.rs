@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 /// Labels that need no explaining: no, then yes.
 pub(super) const YES_OR_NO: [[&str; 2]; 3] = [["0", "1"], ["false", "true"], ["no", "yes"]];
-const ARMS: [[&str; 2]; 2] = [["control", "treated"], ["control", "treatment"]];
+pub(super) const ARMS: [[&str; 2]; 2] = [["control", "treated"], ["control", "treatment"]];
 
 /// A column whose labels a setting may name.
 pub(super) struct Coded<'a> {

@@ -12,6 +12,8 @@ mod dialect;
 mod lenient;
 mod names;
 mod numbers;
+pub(crate) mod panel;
+mod periods;
 #[cfg(feature = "polars")]
 mod polars;
 mod reader;
@@ -37,6 +39,7 @@ pub use self::column::ColumnKind;
 pub use self::dialect::{DateOrder, Decimal, Dialect};
 pub(crate) use self::dialect::{decimal, separator};
 pub(crate) use self::names::folded;
+pub use self::panel::PanelRoles;
 pub(crate) use self::remarks::Remarks;
 pub(crate) use self::roles::Purpose;
 pub use self::roles::Roles;

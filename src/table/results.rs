@@ -47,6 +47,11 @@ impl Batch {
         self.table.push(name, Column::Stored(Stored::texts(values)));
     }
 
+    /// These cells of a column, with its type.
+    pub fn copy(&mut self, name: &str, column: &Column, cells: impl Iterator<Item = usize>) {
+        self.table.push(name, column.take(&Vec::from_iter(cells)));
+    }
+
     /// Makes every column unreadable, which stops any writer.
     pub fn spoil(&mut self, cause: &str) {
         self.table.columns.fill(Column::Unreadable(cause.to_owned()));

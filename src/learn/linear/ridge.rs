@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use linfa_linalg::eigh::Eigh;
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis, Slice};
 
 use crate::learn::boosting::loss::LARGEST_RATIO;
 use crate::learn::data::terms::{Line, Terms};
-use crate::learn::{Features, Moments, Training};
+use crate::learn::{Features, Matrix, Moments, Training};
 use crate::stats::{argmax, mean};
 use crate::{Error, Result};
 
@@ -105,8 +105,7 @@ impl Solver {
     pub fn solve(&self, y: impl IntoIterator<Item = f64>, penalty: Option<f64>) -> Solution {
         let n = self.components.nrows();
         let y: Array1<f64> = y.into_iter().take(n).collect();
-        let grid = (-12..=8).rev().map(|k| n.max(1) as f64 * 3f64.powi(k));
-        let penalties: Vec<f64> = penalty.map_or_else(|| grid.collect(), |penalty| vec![penalty]);
+        let penalties: Vec<f64> = penalty.map_or_else(|| penalties(n).collect(), |penalty| vec![penalty]);
         let (level, inverses, coefficients) = self.path(&y, &penalties);
         let mut left_out = self.components.dot(&coefficients);
         if self.folds.is_empty() {
@@ -129,6 +128,56 @@ impl Solver {
         let line = Line { intercept: level - slopes.dot(&self.means), slopes: slopes.to_vec() };
         Solution { line, penalty: penalties[best], left_out: left_out.column(best).to_vec() }
     }
+}
+
+/// Several targets, fitted at one penalty.
+pub(crate) struct Joint {
+    intercepts: Array1<f64>,
+    /// Terms by targets.
+    pub slopes: Array2<f64>,
+    pub penalty: f64,
+    /// Each row's residuals from the fit that left it out.
+    pub left_out: Array2<f64>,
+}
+
+impl Joint {
+    pub fn at(&self, terms: ArrayView2<f64>) -> Array2<f64> {
+        terms.dot(&self.slopes) + &self.intercepts
+    }
+}
+
+impl Solver {
+    /// Fits each column of `y` for independent rows. The penalty is that with the least sum of absolute left-out errors,
+    /// each times `weight(row, column)`, in the first rows and in some evenly spaced columns.
+    pub fn solve_jointly(&self, y: &Array2<f64>, weight: impl Fn(usize, usize) -> f64) -> Joint {
+        let n = y.nrows();
+        let levels = y.sum_axis(Axis(0)) / n as f64;
+        let centred = y - &levels;
+        let projections = self.components.t().dot(&centred);
+        let fit = |penalty: f64, rows: usize, step: usize| {
+            let (inverses, components) = (self.inverses(penalty), self.components.part(..rows, ..));
+            let coefficients =
+                &projections.part(.., Slice::new(0, None, step as isize)) * &inverses.view().insert_axis(Axis(1));
+            let leverages = components.mapv(|value| value * value).dot(&inverses);
+            let rest = leverages.mapv(|h| (1.0 - 1.0 / n as f64 - h).max(1e-9)).insert_axis(Axis(1));
+            (
+                (&centred.part(..rows, Slice::new(0, None, step as isize)) - &components.dot(&coefficients)) / &rest,
+                coefficients,
+            )
+        };
+        let (rows, step, penalties) = (n.min(2000), y.ncols().div_ceil(16).max(1), Vec::from_iter(penalties(n)));
+        let weights = Array2::from_shape_fn((rows, y.ncols().div_ceil(step)), |(row, k)| weight(row, k * step));
+        let loss = |penalty: f64| (fit(penalty, rows, step).0.mapv_into(f64::abs) * &weights).sum();
+        let penalty = penalties[argmax(penalties.iter().map(|&penalty| -loss(penalty)))];
+        let (left_out, coefficients) = fit(penalty, n, 1);
+        let slopes = self.eigenvectors.dot(&coefficients);
+        Joint { intercepts: levels - self.means.dot(&slopes), slopes, penalty, left_out }
+    }
+}
+
+/// The grid for so many rows, the heaviest first.
+fn penalties(rows: usize) -> impl Iterator<Item = f64> {
+    (-12..=8).rev().map(move |k| rows.max(1) as f64 * 3f64.powi(k))
 }
 
 impl Solution {
@@ -191,7 +240,11 @@ mod tests {
         let terms = Array2::from_shape_fn((15, 4), |_| stream.random_range(-1.0..3.0));
         let y: Vec<f64> = (0..15).map(|_| stream.random()).collect();
         let solution = Solver::new(terms.clone()).unwrap().solve(y.clone(), Some(0.7));
+        let twice = Array2::from_shape_fn((15, 2), |(row, k)| y[row] * (k + 1) as f64);
+        let joint = Solver::new(terms.clone()).unwrap().solve_jointly(&twice, |_, _| 1.0);
+        let alone = Solver::new(terms.clone()).unwrap().solve(y.clone(), Some(joint.penalty));
         for row in 0..15 {
+            assert!((joint.left_out[(row, 1)] - 2.0 * alone.left_out[row]).abs() < 1e-9);
             let others: Vec<usize> = (0..15).filter(|&other| other != row).collect();
             let line = Solver::new(terms.select(Axis(0), &others))
                 .unwrap()

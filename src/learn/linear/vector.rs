@@ -3,6 +3,8 @@
 use std::iter::Sum;
 use std::ops::{Add, Mul};
 
+use ndarray::{ArrayBase, ArrayView2, Axis, Data, Ix2, Slice};
+
 /// Σ a·b, in eight lanes.
 #[inline]
 pub(crate) fn dot<T: Copy + Default + Sum + Add<Output = T> + Mul<Output = T>>(a: &[T], b: &[T]) -> T {
@@ -23,4 +25,15 @@ pub(crate) fn add_scaled<T: Copy + Add<Output = T> + Mul<Output = T>>(sums: &mut
 pub(crate) fn centred(values: &[f64]) -> Vec<f64> {
     let centre = crate::stats::mean(values.iter().copied());
     values.iter().map(|value| value - centre).collect()
+}
+
+/// Stands in for ndarray's slicing macro, which a crate that forbids `unsafe` cannot expand.
+pub(crate) trait Matrix {
+    fn part(&self, rows: impl Into<Slice>, columns: impl Into<Slice>) -> ArrayView2<'_, f64>;
+}
+
+impl<S: Data<Elem = f64>> Matrix for ArrayBase<S, Ix2> {
+    fn part(&self, rows: impl Into<Slice>, columns: impl Into<Slice>) -> ArrayView2<'_, f64> {
+        self.slice_axis(Axis(0), rows.into()).slice_axis_move(Axis(1), columns.into())
+    }
 }

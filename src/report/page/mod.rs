@@ -5,6 +5,7 @@ mod check_figures;
 mod figures;
 mod layout;
 mod methods;
+mod panel;
 mod plot;
 mod simulation_figures;
 mod sources;

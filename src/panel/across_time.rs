@@ -1,0 +1,86 @@
+//! Forecasts by a ridge regression over time of each unit on a few controls, tried on windows of its own past.
+
+use ndarray::{Array1, Array2, Array3, Axis};
+
+use super::Panel;
+use super::forecast::{Forecast, Placebos, Windows, heaviest};
+use super::grid::Grid;
+use super::wave::{Wave, served};
+use crate::Result;
+use crate::learn::{Matrix, Solver};
+use crate::stats::{argmax, mean};
+
+const MOST_PAST_PERIODS: usize = 2000;
+const MOST_WINDOWS: usize = 200;
+/// The past must have room for this many windows side by side, after the periods that the first one learns from.
+const FEWEST_WINDOWS: usize = 3;
+
+/// `None` if the past is too short. The controls are those that stay unaffected to the end.
+pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize]) -> Result<Option<Forecast>> {
+    let Some(&end) = served(panel, controls, wave.future.clone(), 1).last() else { return Ok(None) };
+    let controls: Vec<usize> = controls.iter().copied().filter(|&unit| panel.onset(unit) > end).collect();
+    let recent = wave.past.start.max(wave.past.end.saturating_sub(MOST_PAST_PERIODS))..wave.past.end;
+    let (past, future) = (served(panel, &controls, recent, 1), served(panel, &controls, wave.future.clone(), 1));
+    let (n, length) = (controls.len(), past.len());
+    let leads: Vec<usize> = future.iter().map(|period| period - wave.past.end).collect();
+    let (span, first) = (end + 1 - wave.past.end, (2 * n + 4).max(length / 5));
+    if length < first + FEWEST_WINDOWS * span {
+        return Ok(None);
+    }
+    let units = [&controls[..], &wave.units].concat();
+    let grid = Grid::new(panel, &units, n, [&past, &future], &vec![1.0; units.len()]);
+    let known = grid.filled.part(.., ..length);
+    if known.iter().chain(grid.filled.part(..n, ..)).any(|y| y.is_nan()) {
+        return Ok(None);
+    }
+    let sizes = known.std_axis(Axis(1), 0.0).mapv(|size| if size > 0.0 { size } else { 1.0 });
+    let (x, y) = (
+        &grid.filled.part(..n, ..).t() / &sizes.slice_axis(Axis(0), (..n).into()),
+        known.part(n.., ..).reversed_axes(),
+    );
+
+    // A relation that drifts is better followed from its latest errors. These are how many of them set the level.
+    let anchors = [usize::MAX, span, 1];
+    let fit_until = |origin: usize| -> Result<_> {
+        let (design, y) = (x.part(..origin, ..), y.part(..origin, ..));
+        let fit = Solver::new(design.to_owned())?.solve_jointly(&y.to_owned(), |_, k| sizes[n + k].recip());
+        let residuals = &y - &fit.at(design);
+        let level =
+            |last: usize| residuals.part(origin.saturating_sub(last).., ..).sum_axis(Axis(0)) / last.min(origin) as f64;
+        let levels: [Array1<f64>; 3] = anchors.map(level);
+        Ok((fit, levels))
+    };
+    let stride = (length - span - first + 1).div_ceil(MOST_WINDOWS);
+    let origins: Vec<usize> = (first..=length - span).rev().step_by(stride).collect();
+    let (mut errors, mut levels) = (Array3::zeros((wave.units.len(), origins.len(), leads.len())), Vec::new());
+    for (window, &origin) in origins.iter().enumerate() {
+        let ((fit, own), columns) = (fit_until(origin)?, Vec::from_iter(leads.iter().map(|lead| origin + lead)));
+        let seen = grid.seen.part(n.., ..).select(Axis(1), &columns);
+        errors.index_axis_mut(Axis(1), window).assign(&(seen - fit.at(x.select(Axis(0), &columns).view()).t()));
+        levels.push(own);
+    }
+    let misfit = |anchor: usize| {
+        let cells = errors.indexed_iter().filter(|(_, error)| !error.is_nan());
+        mean(cells.map(|((k, window, _), error): (_, &f64)| (error - levels[window][anchor][k]).abs() / sizes[n + k]))
+    };
+    let anchor = argmax((0..anchors.len()).map(|anchor| -misfit(anchor)));
+    errors.indexed_iter_mut().for_each(|((k, window, _), error)| *error -= levels[window][anchor][k]);
+
+    let (fit, levels) = fit_until(length)?;
+    let y0: Array2<f64> = (fit.at(x.part(length.., ..)) + &levels[anchor]).reversed_axes();
+    let donors = fit
+        .slopes
+        .columns()
+        .into_iter()
+        .map(|own| heaviest(&controls, (&own / &sizes.slice_axis(Axis(0), (..n).into())).view()));
+    Ok(Some(Forecast {
+        y0,
+        spreads: vec![1.0; wave.units.len()],
+        donors: donors.collect(),
+        unlike: vec![None; wave.units.len()],
+        is_ratio: false,
+        controls: n,
+        placebos: Placebos::Time(Windows { errors, leads, stride }),
+        periods: future,
+    }))
+}

@@ -1,0 +1,94 @@
+//! Some units' untouched outcomes in some periods, with the gaps filled.
+
+use ndarray::{Array1, Array2, ArrayViewMut1, Axis};
+
+use super::Panel;
+use crate::learn::Matrix;
+use crate::stats::mean;
+
+/// Rounds of alternating means, where there are gaps.
+const ROUNDS: usize = 12;
+
+/// A row for each control and then for each forecast unit, and a column for each past and then each future period.
+pub(super) struct Grid {
+    /// Each outcome over its unit's size, or NaN.
+    pub seen: Array2<f64>,
+    /// The same, with a gap filled by interpolating the unit's distance from the controls' course. No value crosses
+    /// from the past to the future or back, so a forecast unit's future stays NaN.
+    pub filled: Array2<f64>,
+    /// What the controls have in common in each period.
+    pub course: Array1<f64>,
+}
+
+impl Grid {
+    pub fn new(panel: &Panel, units: &[usize], controls: usize, [past, future]: [&[usize]; 2], sizes: &[f64]) -> Self {
+        let periods = [past, future].concat();
+        let seen = Array2::from_shape_fn((units.len(), periods.len()), |(row, column)| {
+            let is_known = row < controls || column < past.len();
+            panel.untouched(units[row], periods[column]).filter(|_| is_known).map_or(f64::NAN, |y| y / sizes[row])
+        });
+        let (course, mut filled) = (course(seen.part(..controls, ..)), seen.clone());
+        for mut row in filled.outer_iter_mut().filter(|row| row.iter().any(|y| y.is_nan())) {
+            for side in [0..past.len(), past.len()..periods.len()] {
+                interpolate(
+                    row.slice_axis_mut(Axis(0), side.clone().into()),
+                    &course.as_slice().expect("it is owned")[side],
+                );
+            }
+        }
+        Self { seen, filled, course }
+    }
+}
+
+/// The period effects of a fit of unit and period effects. Plain means would jump whenever a large unit has a gap.
+fn course(y: ndarray::ArrayView2<f64>) -> Array1<f64> {
+    let mut course = Array1::zeros(y.ncols());
+    for _ in 0..if y.iter().any(|y| y.is_nan()) { ROUNDS } else { 1 } {
+        let mut totals = vec![(0.0, 0.0f64); y.ncols()];
+        for row in y.outer_iter() {
+            let level = mean(row.iter().zip(&course).map(|(y, common)| y - common).filter(|rest: &f64| !rest.is_nan()));
+            for (total, y) in totals.iter_mut().zip(row).filter(|(_, y)| !y.is_nan()) {
+                *total = (total.0 + y - level, total.1 + 1.0);
+            }
+        }
+        course = totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect();
+    }
+    course
+}
+
+fn interpolate(mut y: ArrayViewMut1<f64>, course: &[f64]) {
+    let known: Vec<usize> = (0..y.len()).filter(|&k| !y[k].is_nan()).collect();
+    let Some(&last) = known.last().filter(|_| known.len() < y.len()) else { return };
+    for k in 0..y.len() {
+        let next = known.partition_point(|&other| other < k);
+        let (before, after) = (known[next.saturating_sub(1)], known.get(next).copied().unwrap_or(last));
+        if after != k {
+            let share = if before == after { 0.0 } else { (k - before) as f64 / (after - before) as f64 };
+            y[k] = course[k] + (1.0 - share) * (y[before] - course[before]) + share * (y[after] - course[after]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Labels;
+
+    #[test]
+    fn gaps_follow_the_controls_course_and_never_cross_the_start() {
+        // The first unit is far above the others, and jumps by 50 at the start. Its cells 1, 2 and 5 are gaps.
+        let y = |cell: usize| [1000.0, 0.0, 5.0][cell / 6] + [3.0, -1.0, 4.0, 1.0, 5.0, 9.0][cell % 6];
+        let labels = |of: fn(usize) -> usize| Labels::from_numbers((0..18).map(|cell| of(cell) as f64));
+        let values = (0..18).map(|cell| match cell {
+            1 | 2 | 5 => f64::NAN,
+            3 | 4 => y(cell) + 50.0,
+            _ => y(cell),
+        });
+        let panel = Panel::new(labels(|cell| cell / 6), labels(|cell| cell % 6), "y", values).unwrap();
+        let grid = Grid::new(&panel, &[1, 2, 0], 2, [&[0, 1, 2], &[3, 4, 5]], &[1.0; 3]);
+        assert!((grid.filled[(2, 2)] - 1004.0).abs() < 1e-9 && grid.filled[(2, 3)].is_nan());
+
+        let grid = Grid::new(&panel, &[0, 1, 2], 3, [&[0, 1, 2], &[]], &[1.0; 3]);
+        assert!((grid.filled[(0, 1)] - 999.0).abs() < 0.01, "{}", grid.filled);
+    }
+}

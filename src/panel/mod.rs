@@ -1,0 +1,292 @@
+//! Panels: an interval for the effect on each unit that is also seen before its treatment.
+//!
+//! The recipe is a forecast, a scale and a rank. Units that start together make a `Wave`. Its `Forecast` comes with
+//! placebo errors, of the controls or of earlier windows, and `Verdicts` ranks each unit's error among those.
+
+mod across_time;
+mod across_units;
+mod backtest;
+mod data;
+mod forecast;
+mod grid;
+mod plan;
+mod tally;
+mod verdicts;
+mod warnings;
+mod wave;
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use self::backtest::Record;
+pub use self::data::Panel;
+use self::forecast::{FEWEST_CONTROLS, Forecast};
+pub use self::plan::plan_panel;
+use self::tally::Tally;
+use self::verdicts::{Verdict, Verdicts};
+use self::wave::{SHORTEST_PAST, Wave};
+use crate::error::ensure;
+use crate::settings::Job;
+use crate::summary::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect, records};
+use crate::words::{counted, list, shorten};
+use crate::{Error, Interval, Result, Settings};
+
+/// Forecasts are made this many at a time, and are then added up in their order and dropped.
+const AT_ONCE: usize = 16;
+
+records! {
+    /// The result of [`panel`] or [`plan_panel`].
+    PanelAnalysis {
+        /// What ran, what it found, and what it may claim.
+        summary: PanelSummary,
+        /// Each of the summary's units in each period. A plan has none.
+        rows: Vec<PanelRow>,
+        ..{
+            /// Some placebos' mean errors over their cutoff.
+            placebos: Vec<f64>,
+        }
+    }
+
+    /// A treated unit in one period.
+    PanelRow {
+        /// Its position among the summary's units.
+        unit: usize,
+        /// The position among the summary's periods.
+        period: usize,
+        /// The periods since its start, which is 0.
+        since: i64,
+        /// What was seen.
+        outcome: Option<f64>,
+        /// Its outcome without treatment. Before the start, that is the forecast of a backtest.
+        y0: Option<Estimate>,
+        /// Why something is absent or unbounded, or what the row is.
+        note: &'static str,
+    }
+}
+
+fn effect(outcome: f64, y0: &Estimate) -> Estimate {
+    Estimate { estimate: outcome - y0.estimate, lower: outcome - y0.upper, upper: outcome - y0.lower }
+}
+
+impl PanelRow {
+    /// The outcome less the untreated one.
+    pub fn effect(&self) -> Option<Estimate> {
+        Some(effect(self.outcome?, self.y0.as_ref()?))
+    }
+}
+
+impl PanelSummary {
+    fn new(panel: &Panel, settings: &Settings) -> Self {
+        Self {
+            command: "panel",
+            version: env!("CARGO_PKG_VERSION"),
+            seed: settings.seed,
+            alpha: settings.alpha,
+            side: settings.side,
+            confidence: settings.confidence,
+            rows: panel.counts.clone(),
+            outcome: panel.outcome.clone(),
+            covariates: panel.covariate_names.clone(),
+            periods: panel.periods.clone(),
+            anticipation: panel.anticipation,
+            never_treated: panel.starts.iter().filter(|start| start.is_none()).count(),
+            accepted: settings.accept.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+impl UnitEffect {
+    /// Takes in how the unit was forecast.
+    fn describe(&mut self, panel: &Panel, verdicts: &Verdicts, unit: &verdicts::Unit) {
+        self.calibration = Some(if verdicts.is_across_time { Ranking::Time } else { Ranking::Units });
+        (self.controls, self.is_ratio, self.unlike) = (verdicts.controls, verdicts.is_ratio, unit.unlike);
+        let donor = |&(unit, weight): &(usize, f64)| Donor { unit: panel.units[unit].clone(), weight };
+        self.donors = unit.donors.iter().map(donor).collect();
+    }
+
+    fn conclude(&mut self, Verdict { periods, outcome, y0, p_value, score, .. }: &Verdict) {
+        let (mean, times) = (effect(*outcome, y0), *periods as f64);
+        let relative = |y0: f64| if y0 > 0.0 { outcome / y0 - 1.0 } else { f64::INFINITY };
+        self.relative = (y0.estimate > 0.0 && *outcome >= 0.0).then(|| Estimate {
+            estimate: relative(y0.estimate),
+            lower: relative(y0.upper),
+            upper: relative(y0.lower),
+        });
+        self.total =
+            Some(Estimate { estimate: times * mean.estimate, lower: times * mean.lower, upper: times * mean.upper });
+        (self.periods, self.effect, self.p_value, self.score) = (*periods, Some(mean), Some(*p_value), *score);
+        self.mean_outcome = Some(*outcome);
+    }
+}
+
+/// Judges each wave that has controls, and hands on the verdicts in the waves' order.
+fn judge_all<T: Sync>(
+    panel: &Panel,
+    waves: &[(T, Wave)],
+    is_excluded: &[bool],
+    settings: &Settings,
+    mut take: impl FnMut(&T, &Wave, Verdicts),
+) -> Result<()> {
+    // One or two controls would leave the average without limits, so they serve only where nothing better does.
+    let earliest = waves.iter().map(|(_, wave)| wave.onset).min().unwrap_or(0);
+    let controls = (0..panel.units.len()).filter(|&unit| !is_excluded[unit] && panel.onset(unit) > earliest);
+    let (fewest, stage) =
+        (controls.take(FEWEST_CONTROLS).count().max(1), settings.progress.stage("forecasting", waves.len()));
+    let judge = |(_, wave): &(T, Wave)| {
+        let forecast = stage.run(1, || Forecast::new(panel, wave, is_excluded, fewest, settings))?;
+        Ok(forecast.map(|forecast| Verdicts::new(panel, wave, &forecast, settings)))
+    };
+    for some in waves.chunks(AT_ONCE) {
+        let judged: Vec<Result<Option<Verdicts>>> = some.par_iter().with_max_len(1).map(judge).collect();
+        for ((tag, wave), verdicts) in some.iter().zip(judged) {
+            verdicts?.into_iter().for_each(|verdicts| take(tag, wave, verdicts));
+        }
+    }
+    Ok(())
+}
+
+fn too_short(panel: &Panel, units: &[usize]) -> String {
+    let is_from_first = |&unit: &usize| (0..panel.starts[unit].unwrap_or(0)).all(|t| panel.seen(unit, t).is_none());
+    let (first, short): (Vec<usize>, Vec<usize>) = units.iter().copied().partition(is_from_first);
+    let names = |units: &[usize]| list(units.iter().map(|&unit| format!("'{}'", shorten(&panel.units[unit], 40))), 5);
+    let lead = if panel.anticipation > 0 { " and its `anticipation`" } else { "" };
+    let causes = [
+        (!first.is_empty()).then(|| format!("treated from the first period, with no past ({})", names(&first))),
+        (!short.is_empty()).then(|| {
+            format!(
+                "seen in under {SHORTEST_PAST} periods before its start{lead}, too short a past ({})",
+                names(&short)
+            )
+        }),
+    ];
+    Vec::from_iter(causes.into_iter().flatten()).join(", or ")
+}
+
+/// Bounds the effect on each treated unit of a panel, in each period and on average.
+///
+/// Of the settings it takes `alpha`, `side`, `confidence`, `seed`, `accept` and `progress`.
+///
+/// ```
+/// use conformal_ite::{Labels, Panel, Settings, panel};
+///
+/// // Thirty stores over twenty weeks. Store 0 sells 25 more from week 15 on.
+/// let cells = || (0..600).map(|cell| (cell / 20, cell % 20));
+/// let lift = |store, week| if store == 0 && week >= 15 { 25 } else { 0 };
+/// let sales = cells().map(|(store, week)| f64::from(10 * store + week + (store * week * week) % 7 + lift(store, week)));
+/// let stores = Labels::from_numbers(cells().map(|(store, _)| f64::from(store)));
+/// let weeks = Labels::from_numbers(cells().map(|(_, week)| f64::from(week)));
+///
+/// let data = Panel::new(stores, weeks, "sales", sales)?.with_start(&["0"], "15")?;
+/// let effect = panel(&data, &Settings::default())?.summary.units[0].effect.clone().unwrap();
+/// assert!(effect.lower > 15.0 && effect.upper < 35.0);
+/// # Ok::<(), conformal_ite::Error>(())
+/// ```
+pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
+    settings.check(Job::Panel)?;
+    let (length, start) = (panel.periods.len(), |unit: usize| panel.starts[unit].expect("the unit is treated"));
+    let treated: Vec<usize> = (0..panel.units.len()).filter(|&unit| panel.starts[unit].is_some()).collect();
+    ensure!(!treated.is_empty(), Data, "no unit is ever treated; before a test, use `plan`");
+    let real = Wave::all(panel, &treated, |unit| (panel.onset(unit), start(unit)), length);
+    ensure!(
+        !real.is_empty(),
+        Data,
+        "no treated unit can be forecast, since each is {}. The treatment must be 0 in the periods before it begins",
+        too_short(panel, &treated)
+    );
+
+    let mut analysis = PanelAnalysis { summary: PanelSummary::new(panel, settings), ..PanelAnalysis::default() };
+    let PanelAnalysis { summary, rows, placebos } = &mut analysis;
+    for (k, &unit) in treated.iter().enumerate() {
+        let (name, first) = (panel.units[unit].clone(), Some(panel.periods[start(unit)].clone()));
+        summary.units.push(UnitEffect { unit: name, start: first, position: unit, ..UnitEffect::default() });
+        let row = |period: usize| {
+            let (since, outcome) = (period as i64 - start(unit) as i64, panel.seen(unit, period));
+            PanelRow { unit: k, period, since, outcome, y0: None, note: "" }
+        };
+        rows.extend((0..length).map(row));
+    }
+    let place = |unit: usize| treated.binary_search(&unit).expect("the unit is treated");
+    let mut has_past = vec![false; treated.len()];
+    real.iter().flat_map(|wave| &wave.units).for_each(|&unit| has_past[place(unit)] = true);
+
+    // Each wave with its real start and, for a backtest, its window.
+    let mut waves = Vec::new();
+    for wave in real {
+        for (window, moved) in wave.backtests(panel).into_iter().enumerate() {
+            waves.extend(moved.into_iter().map(|moved| ((wave.start, Some(window)), moved)));
+        }
+        waves.push(((wave.start, None), wave));
+    }
+    let (mut average, mut events, mut record) = (Tally::default(), BTreeMap::<i64, Tally>::new(), Record::default());
+    judge_all(panel, &waves, &vec![false; panel.units.len()], settings, |&(start, window), _, verdicts| {
+        for (&period, part) in verdicts.periods.iter().zip(&verdicts.by_period) {
+            events.entry(period as i64 - start as i64).or_default().add(part);
+        }
+        for unit in &verdicts.units {
+            let k = place(unit.unit);
+            for (&period, y0) in verdicts.periods.iter().zip(&unit.path) {
+                rows[k * length + period].y0 = Some(y0.clone());
+            }
+            if window.is_none() {
+                summary.units[k].describe(panel, &verdicts, unit);
+                unit.mean.iter().for_each(|mean| summary.units[k].conclude(mean));
+            }
+        }
+        match window {
+            Some(window) => record.add(panel, window, &verdicts),
+            None => {
+                average.add(&verdicts.total);
+                placebos.extend(verdicts.placebos);
+            }
+        }
+    })?;
+
+    let mean = average.mean().ok_or_else(|| {
+        let aside = list(summary.rows.set_aside.iter().map(|own| format!("{} with {}", counted(own.rows, "row"), own.reason)), 4);
+        Error::Data(format!(
+            "there are no controls: no unit that is not yet treated is seen both before a treated unit's start and beside it afterwards{}{aside}",
+            if aside.is_empty() { "" } else { "; set aside are " }
+        ))
+    })?;
+    let Estimate { lower, upper, .. } = mean.limits(settings.confidence);
+    summary.average_effect = Some(PanelAverage {
+        estimate: mean.value,
+        standard_error: mean.standard_error,
+        interval: Interval { lower, upper },
+        p_value: mean.p_value(0.0),
+        units: average.units(),
+        cells: average.cells() as usize,
+        mean0: average.mean_outcome() - mean.value,
+        ..PanelAverage::default()
+    });
+    let event = |(since, tally): (i64, Tally)| {
+        Some(Event { since, units: tally.units(), effect: tally.mean()?.limits(settings.confidence) })
+    };
+    summary.event_study = events.into_iter().filter_map(event).collect();
+    summary.backtest = record.summary(settings.confidence);
+    rows.iter_mut().for_each(|row| row.note = note(row, has_past[row.unit], panel.anticipation, settings));
+
+    let short: Vec<usize> = (0..treated.len()).filter(|&k| !has_past[k]).map(|k| treated[k]).collect();
+    let seen = rows.iter().filter(|row| !has_past[row.unit] && row.outcome.is_some());
+    summary.rows.put_aside("too short a past", seen.count());
+    summary.warnings = warnings::of_analysis(panel, summary, rows, &record, &short);
+    warnings::finish(summary);
+    Ok(analysis)
+}
+
+fn note(row: &PanelRow, has_past: bool, anticipation: usize, settings: &Settings) -> &'static str {
+    let is_affected = row.since.unsigned_abs() as usize <= anticipation || row.since >= 0;
+    let is_bounded = |y0: &Estimate| Interval { lower: y0.lower, upper: y0.upper }.is_bounded(settings.side.mirrored());
+    match &row.y0 {
+        _ if row.outcome.is_none() => "no outcome",
+        _ if !has_past => "too short a past",
+        None if is_affected => "too few controls",
+        None => "learned from, and not forecast",
+        Some(y0) if !is_bounded(y0) => "too few placebos for a bound",
+        Some(_) if !is_affected => "backtest",
+        Some(_) if row.since < 0 => "anticipation",
+        Some(_) => "",
+    }
+}

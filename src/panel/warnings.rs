@@ -1,0 +1,158 @@
+//! What may be wrong with a panel's result, and what it may claim.
+
+use super::backtest::Record;
+use super::{Panel, PanelRow, too_short};
+use crate::conformal::{Interval, Level};
+use crate::summary::{Claim, Guarantee, PanelSummary, Ranking, UnitEffect, Warning, WarningKind};
+use crate::words::{count, counted, list, number, percent, shorten};
+
+/// The backtest's level, whatever α is.
+const SIGNIFICANCE: f64 = 0.05;
+/// The backtest's coverage is judged from this many units on, and may lack this many standard errors and this share.
+const FEWEST_UNITS: usize = 10;
+const STANDARD_ERRORS: f64 = 3.0;
+const SLACK: f64 = 0.02;
+
+fn names<'a>(units: impl IntoIterator<Item = &'a str>) -> String {
+    list(units.into_iter().map(|unit| format!("'{}'", shorten(unit, 40))), 5)
+}
+
+fn different_trends(summary: &PanelSummary, record: &Record) -> Option<Warning> {
+    let (backtest, held, alpha) = (summary.backtest.as_ref()?, record.latest_means, summary.alpha);
+    let remedy = "Compare with more similar controls, give `covariates` that explain the difference, or set `anticipation` if the effect began earlier.";
+    let controls = record.fewest_controls? as f64;
+    let error = (alpha * (1.0 - alpha) * (1.0 / held.of as f64 + 1.0 / controls)).sqrt();
+    let falls_short = |&share: &f64| held.of >= FEWEST_UNITS && share < 1.0 - alpha - SLACK - STANDARD_ERRORS * error;
+    let message = if backtest.p_value <= SIGNIFICANCE {
+        format!(
+            "The treated were leaving their forecasts before the treatment: with the start moved into the past, they show an effect of {} (p = {:.3}).",
+            number(backtest.effect.estimate),
+            backtest.p_value
+        )
+    } else {
+        let share = percent(held.share().filter(falls_short)?);
+        format!(
+            "The treated are harder to forecast than the controls: with the start moved into the past, only {share} of their intervals hold 0."
+        )
+    };
+    Some(WarningKind::DifferentTrends.warn(backtest.p_value, message, remedy).voiding(true))
+}
+
+fn unlike_controls<'a>(units: impl Iterator<Item = &'a UnitEffect>) -> Option<Warning> {
+    let unlike: Vec<String> =
+        units.filter_map(|unit| Some(format!("'{}' in its {}", shorten(&unit.unit, 30), unit.unlike?))).collect();
+    let message = format!("No control resembles {}. Such a unit's interval may hold less often.", list(&unlike, 5));
+    let remedy = "Add controls like it, or use an outcome that is comparable across units, such as a rate.";
+    (!unlike.is_empty()).then(|| WarningKind::UnlikeControls.warn(unlike.len() as f64, message, remedy))
+}
+
+fn unbounded(summary: &PanelSummary, is_unbounded: impl Fn(&UnitEffect) -> bool) -> Option<Warning> {
+    let units: Vec<&str> = summary.units.iter().filter(|unit| is_unbounded(unit)).map(|unit| &*unit.unit).collect();
+    let message = format!(
+        "There is no bound on the mean effect of {}. At {} that takes {} comparable controls, or a past about {} times as long as the test.",
+        names(units.iter().copied()),
+        percent(1.0 - summary.alpha),
+        Level::plain(summary.alpha).rows_needed(),
+        ((0.5 / summary.alpha + 0.5) / 0.8).ceil()
+    );
+    let (share, remedy) =
+        (units.len() as f64 / summary.units.len() as f64, "Add controls or earlier periods, or raise `alpha`.");
+    (!units.is_empty()).then(|| WarningKind::Unbounded.warn(share, message, remedy))
+}
+
+pub(super) fn of_plan(summary: &PanelSummary) -> Vec<Warning> {
+    let unlike = unlike_controls(summary.units.iter().filter(|unit| unit.is_chosen));
+    let unbounded = unbounded(summary, |unit| !unit.detectable_effect.is_some_and(f64::is_finite));
+    unlike.into_iter().chain(unbounded).collect()
+}
+
+/// `short` has the treated units with too short a past.
+pub(super) fn of_analysis(
+    panel: &Panel,
+    summary: &PanelSummary,
+    rows: &[PanelRow],
+    record: &Record,
+    short: &[usize],
+) -> Vec<Warning> {
+    let is_unbounded = |unit: &UnitEffect| {
+        unit.effect
+            .as_ref()
+            .is_some_and(|own| !Interval { lower: own.lower, upper: own.upper }.is_bounded(summary.side))
+    };
+    let mut warnings = Vec::from_iter(different_trends(summary, record));
+    warnings.extend(unlike_controls(summary.units.iter()).into_iter().chain(unbounded(summary, is_unbounded)));
+    if !short.is_empty() {
+        let message = format!(
+            "No effect is given for {}, nor counted in the average. Each is {}.",
+            counted(short.len(), "treated unit"),
+            too_short(panel, short)
+        );
+        warnings.push(WarningKind::ShortPast.warn(
+            short.len() as f64,
+            message,
+            "Add earlier periods if there are any.",
+        ));
+    }
+    if summary.backtest.is_none() {
+        let message = "The past is too short for a backtest, so nothing checks the claim.".to_owned();
+        warnings.push(WarningKind::ShortPast.warn(0.0, message, "Add earlier periods if there are any."));
+    }
+    let can_count = |row: &&PanelRow| {
+        row.since >= 0 && row.outcome.is_some() && short.binary_search(&summary.units[row.unit].position).is_err()
+    };
+    let (all, estimated) =
+        (rows.iter().filter(can_count).count(), summary.average_effect.as_ref().map_or(0, |own| own.cells));
+    let in_means: usize = summary.units.iter().map(|unit| unit.periods).sum();
+    if in_means < all {
+        let message = format!(
+            "Too few controls are left in some periods. Of {} treated outcomes, {} are in the average and {} in the units' mean effects.",
+            count(all),
+            count(estimated),
+            count(in_means)
+        );
+        warnings.push(WarningKind::TooFewRows.warn(in_means as f64, message, "Add units that are never treated."));
+    }
+    if !panel.ended.is_empty() {
+        let units = names(panel.ended.iter().map(|&unit| &*panel.units[unit]));
+        let message = format!(
+            "The treatment of {units} stops again. It counts as lasting, so the results are about having begun."
+        );
+        let remedy = "For the effect while it lasts, leave out those units' later rows.";
+        warnings.push(WarningKind::TreatmentEnds.warn(panel.ended.len() as f64, message, remedy));
+    }
+    warnings
+}
+
+/// States the claims, and withdraws them if a warning that was not accepted voids them.
+pub(super) fn finish(summary: &mut PanelSummary) {
+    let ranks = |ranking: Ranking| summary.units.iter().any(|unit| unit.calibration == Some(ranking));
+    summary.calibration = if ranks(Ranking::Time) { Ranking::Time } else { Ranking::Units };
+    let assumptions = [
+        (
+            Ranking::Units,
+            "It assumes that, untreated, a treated unit's scaled forecast error would be like a control's. That is true if the treated were drawn at random, and otherwise asks more than parallel trends.",
+        ),
+        (
+            Ranking::Time,
+            "Where the controls are few, it assumes that a unit would have followed them as it did in the past.",
+        ),
+    ];
+    let assumptions = Vec::from_iter(assumptions.iter().filter(|own| ranks(own.0)).map(|own| own.1)).join(" ");
+    let (nominal, shared) = (percent(1.0 - summary.alpha), "No unit's treatment may affect a control.");
+    let text = match summary.plan {
+        Some(_) => format!(
+            "A plan is an estimate, from rehearsals of the test on the latest periods. It holds if the coming periods are as hard to forecast as those. {shared}"
+        ),
+        None => format!(
+            "The intervals hold a treated unit's true effect, in a period or over its periods, about {nominal} of the time. That is an average over units, not a promise about any one. {assumptions} {shared}"
+        ),
+    };
+    summary.claim = Claim { guarantee: Guarantee::Approximate, text };
+    summary.warnings.iter_mut().for_each(|warning| warning.voids_claim &= !summary.accepted.contains(&warning.kind));
+    summary.claim.heed(&summary.warnings);
+    if let Some(average) = &mut summary.average_effect {
+        let text = "The average and the event study rest on the same assumptions, and on a t approximation. They also take the units' errors to be independent, which a shock to one region can break.";
+        average.claim = Claim { guarantee: Guarantee::Approximate, text: text.into() };
+        average.claim.heed(&summary.warnings);
+    }
+}

@@ -1,0 +1,169 @@
+//! A column of times as periods in order: numbers, dates, ordered categories, or labels such as 2024Q1.
+
+use super::reader::Reader;
+use super::{DateOrder, Table, dates};
+use crate::study::{ColumnType, Labels, label_finder};
+use crate::words::{list, shorten};
+use crate::{Error, Place, Result};
+
+pub(super) struct Periods {
+    /// Earliest first.
+    pub labels: Labels,
+    /// Each period's place on the column's scale.
+    times: Vec<f64>,
+    kind: ColumnType,
+}
+
+/// The first row of each label.
+pub(super) fn first_rows(labels: &Labels) -> Vec<usize> {
+    let mut rows = vec![0; labels.names.len()];
+    (0..labels.codes.len()).rev().for_each(|row| labels.code(row).into_iter().for_each(|code| rows[code] = row));
+    rows
+}
+
+/// A label's numbers, its month, and the words that are left.
+struct Parts {
+    numbers: Vec<(f64, usize)>,
+    month: Option<f64>,
+    words: String,
+}
+
+impl Parts {
+    fn of(label: &str) -> Self {
+        let letters: Vec<char> = label.to_lowercase().chars().collect();
+        let mut parts = Self { numbers: Vec::new(), month: None, words: String::new() };
+        let runs =
+            letters.chunk_by(|a, b| (a.is_ascii_digit(), a.is_alphabetic()) == (b.is_ascii_digit(), b.is_alphabetic()));
+        for run in runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter) {
+            match (run.parse::<u32>(), run.replace("sept", "sep").parse::<chrono::Month>().or_else(|_| run.parse())) {
+                (Ok(number), _) => parts.numbers.push((number.into(), run.len())),
+                (_, Ok(month)) => parts.month = Some(month.number_from_month().into()),
+                _ => parts.words += &run,
+            }
+        }
+        parts
+    }
+
+    /// With `is_short_year`, two digits beside a month are its year.
+    fn time(&self, is_short_year: bool) -> Option<f64> {
+        match (&self.numbers[..], self.month) {
+            (&[(year, 4)], Some(month)) => Some(12.0 * year + month),
+            (&[(year, 2)], Some(month)) if is_short_year => {
+                Some(12.0 * (year + if year < 70.0 { 2000.0 } else { 1900.0 }) + month)
+            }
+            (&[(year, 4), (part, _)] | &[(part, ..4), (year, 4)], None) => Some(10_000.0 * year + part),
+            (&[(number, _)], None) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+/// The error is a label that is not like the first. `Jan-24` could be a day, so its months must be evenly spaced.
+fn times_of_labels(labels: &[String]) -> std::result::Result<Vec<f64>, usize> {
+    let parts: Vec<Parts> = labels.iter().map(|label| Parts::of(label)).collect();
+    let shape = |own: &Parts| (own.words.clone(), own.numbers.len(), own.month.is_some());
+    let times = |is_short_year: bool| {
+        let time =
+            |(k, own): (usize, &Parts)| own.time(is_short_year).filter(|_| shape(own) == shape(&parts[0])).ok_or(k);
+        parts.iter().enumerate().map(time).collect::<std::result::Result<Vec<f64>, usize>>()
+    };
+    times(false).or_else(|odd| {
+        let months = times(true)?;
+        let sorted = crate::stats::Sorted::new(months.iter().copied());
+        let is_even = sorted.values().windows(3).all(|three| three[2] - three[1] == three[1] - three[0]);
+        if is_even { Ok(months) } else { Err(odd) }
+    })
+}
+
+impl Periods {
+    pub fn read(reader: &Reader, column: usize) -> Result<Self> {
+        let (labels, name) = (reader.labels(column)?, &reader.table.names[column]);
+        // Each spelling is read once, from its first row.
+        let rows = first_rows(&labels);
+        let mut few = Table::new(rows.len());
+        few.push(name, reader.table.columns[column].take(&rows));
+        few.origin.has_semicolons = reader.table.origin.has_semicolons;
+        let (few, in_order) = (Reader::new(few, reader.dialect, reader.remarks), label_finder(reader.order(column)));
+        let ordered: Option<Vec<f64>> = labels.names.iter().map(|label| Some(in_order(label)? as f64)).collect();
+        let kind = if ordered.is_some() { ColumnType::Label } else { few.looks(0) };
+        let unordered = |k: usize| {
+            let problem = format!(
+                "cannot be put in order with the other periods ({}); use numbers, dates, or labels such as 2024-03 or 2024Q1",
+                list(&labels.names, 4)
+            );
+            Error::value(name, k, &labels.names[k], problem)
+        };
+        let times = match kind {
+            ColumnType::Number => few.numbers(0),
+            ColumnType::Date => few.dates(0),
+            ColumnType::Label => ordered.map_or_else(|| times_of_labels(&labels.names).map_err(unordered), Ok),
+        };
+        let times = times.map_err(|mut error| {
+            if let Error::Value { place: Place::Row(row), .. } = &mut error {
+                *row = rows[*row - 1] + 1;
+            }
+            error
+        })?;
+
+        // Spellings of one time make one period.
+        let mut order: Vec<usize> = (0..times.len()).filter(|&code| !times[code].is_nan()).collect();
+        order.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
+        order.dedup_by_key(|code| times[*code]);
+        let place = |time: &f64| order.binary_search_by(|&other| times[other].total_cmp(time));
+        let new: Vec<u32> = times.iter().map(|time| place(time).map_or(Labels::GAP, |place| place as u32)).collect();
+        let codes = (0..labels.codes.len()).map(|row| labels.code(row).map_or(Labels::GAP, |code| new[code])).collect();
+        let names = order.iter().map(|&code| labels.names[code].clone()).collect();
+        Ok(Self { labels: Labels { names, codes }, times: crate::stats::gather(&times, &order), kind })
+    }
+
+    /// The label of the period `start`. A number or a date between two periods means the later one.
+    pub fn starting(&self, start: &str, order: DateOrder) -> Result<&str> {
+        let names = &self.labels.names;
+        let time = match self.kind {
+            ColumnType::Number => start.trim().parse().ok(),
+            ColumnType::Date if order != DateOrder::Auto => dates::parse(start.trim(), order),
+            ColumnType::Date => {
+                let [a, b] =
+                    [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| dates::parse(start.trim(), order));
+                a.or(b).filter(|_| a.zip(b).is_none_or(|(a, b)| a == b))
+            }
+            ColumnType::Label => None,
+        };
+        let later = || self.times.iter().position(|&other| Some(other) >= time && time.is_some());
+        let found = label_finder(names)(start).or_else(later).ok_or_else(|| {
+            let [first, last] = [names.first(), names.last()].map(|name| shorten(name.map_or("", |name| name), 40));
+            Error::Data(format!(
+                "`start`: there is no period '{}'; they run from '{first}' to '{last}'",
+                shorten(start, 40)
+            ))
+        })?;
+        Ok(&names[found])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn times(labels: &[&str]) -> std::result::Result<Vec<f64>, usize> {
+        times_of_labels(&Vec::from_iter(labels.iter().map(|&label| label.to_owned())))
+    }
+
+    #[test]
+    fn labels_are_put_in_the_order_of_time_or_refused() {
+        for labels in [
+            ["2023-09", "2023-10", "2024-01"],
+            ["2023m9", "2023m10", "2024m1"],
+            ["Q3 2023", "Q4 2023", "Q1 2024"],
+            ["Sept 2023", "December 2023", "Apr 2024"],
+            ["Nov-23", "Dec-23", "Jan-24"],
+            ["week 2", "week 9", "week 10"],
+            ["2019/20", "2020/21", "2021/22"],
+        ] {
+            assert!(times(&labels).unwrap().is_sorted_by(|a, b| a < b), "{labels:?}");
+        }
+        assert_eq!(times(&["Jan-30", "Jan-31", "Feb-01"]), Err(0));
+        assert_eq!(times(&["2023Q4", "2024H1"]), Err(1));
+        assert_eq!(times(&["before", "after"]), Err(0));
+    }
+}
