@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs 1,000 to a million rows, and then each design at 200,000 rows against a plain study.
 //! `cargo bench -- 10000000` runs the sizes given, and `cargo bench -- designs` or `designs 50000` the designs alone.
+//! `cargo bench -- panels` times `panel`, and `analyze` on as many rows as the largest panel has.
 
 use std::error::Error;
 use std::path::Path;
@@ -49,13 +50,19 @@ fn run(folder: &Path, line: &str) -> Result<Cost> {
     }
 }
 
-/// The cost of the run with the median time of three, and the median width of its intervals.
+/// The cost of the run with the median time of three.
+fn median(folder: &Path, line: &str) -> Result<Cost> {
+    let mut costs = (0..3).map(|_| run(folder, line)).collect::<Result<Vec<_>>>()?;
+    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    Ok(costs.swap_remove(1))
+}
+
+/// The cost of analyzing a generated study, and the median width of its intervals.
 fn measure(folder: &Path, scenario: &str, rows: usize, flags: &str) -> Result<(Cost, f64)> {
     run(folder, &format!("generate --scenario {scenario} --dim 20 --rows {rows} --output study.csv --quiet"))?;
-    let mut costs = (0..3).map(|_| run(folder, &format!("{ANALYZE} {flags}"))).collect::<Result<Vec<_>>>()?;
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let cost = median(folder, &format!("{ANALYZE} {flags}"))?;
     let summary: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.join("s.json"))?)?;
-    Ok((costs.swap_remove(1), summary["intervals"]["median_width"].as_f64().unwrap_or(f64::INFINITY)))
+    Ok((cost, summary["intervals"]["median_width"].as_f64().unwrap_or(f64::INFINITY)))
 }
 
 fn sizes(folder: &Path, sizes: &[usize]) -> Result<()> {
@@ -80,9 +87,26 @@ fn designs(folder: &Path, rows: usize) -> Result<()> {
     Ok(())
 }
 
+fn panels(folder: &Path) -> Result<()> {
+    println!("{:>10}{:>10}{:>10}{:>10}", "units", "periods", "seconds", "peak MB");
+    let line = ANALYZE.replacen("analyze", "panel --unit unit --time time", 1);
+    for (units, periods) in [(50, 40), (1000, 24), (10_000, 24), (100_000, 24)] {
+        run(folder, &format!("generate --scenario panel --rows {units} --dim {periods} --output study.csv --quiet"))?;
+        let Cost { seconds, megabytes } = median(folder, &line)?;
+        println!("{units:>10}{periods:>10}{seconds:>10.2}{megabytes:>10.0}");
+    }
+    run(folder, "generate --scenario both-noisy --dim 5 --rows 2400000 --output study.csv --quiet")?;
+    let Cost { seconds, megabytes } = median(folder, ANALYZE)?;
+    println!("{:>20}{seconds:>10.2}{megabytes:>10.0}", "analyze, 5 columns");
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let given: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     let folder = tempfile::tempdir()?;
+    if std::env::args().any(|word| word == "panels") {
+        return panels(folder.path());
+    }
     match (std::env::args().any(|word| word == "designs"), &given[..]) {
         (true, _) => designs(folder.path(), given.first().copied().unwrap_or(200_000)),
         (false, []) => {

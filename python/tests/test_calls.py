@@ -16,7 +16,7 @@ from pandas.testing import assert_frame_equal
 import conformal_ite as ci
 
 
-@pytest.mark.parametrize("name", ["analyze", "fit", "predict", "calibrate", "simulate", "generate"])
+@pytest.mark.parametrize("name", ["analyze", "fit", "predict", "calibrate", "panel", "simulate", "generate"])
 def test_every_flag_is_a_keyword(name, study):
     model = ci.fit(study, **QUICK)
     run = {
@@ -24,6 +24,7 @@ def test_every_flag_is_a_keyword(name, study):
         "fit": lambda **keywords: ci.fit(None, **{**ROLES, **keywords}),
         "predict": lambda **keywords: model.predict(None, **keywords),
         "calibrate": lambda **keywords: ci.calibrate(None, None, **{"outcome": "y", **keywords}),
+        "panel": lambda **keywords: ci.panel(None, **{"unit": "u", "time": "t", "outcome": "y", **keywords}),
         "simulate": ci.simulate,
         "generate": ci.generate,
     }[name]

@@ -43,7 +43,8 @@ pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize]) -> Result
     let anchors = [usize::MAX, span, 1];
     let fit_until = |origin: usize| -> Result<_> {
         let (design, y) = (x.part(..origin, ..), y.part(..origin, ..));
-        let fit = Solver::new(design.to_owned())?.solve_jointly(&y.to_owned(), |_, k| sizes[n + k].recip());
+        let fit = Solver::new(design.to_owned())?
+            .solve_jointly(&y.to_owned(), origin as f64 / 3.0, |_, k| sizes[n + k].recip());
         let residuals = &y - &fit.at(design);
         let level =
             |last: usize| residuals.part(origin.saturating_sub(last).., ..).sum_axis(Axis(0)) / last.min(origin) as f64;

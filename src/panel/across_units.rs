@@ -5,24 +5,25 @@ use ndarray::{Array1, Array2, Axis, concatenate};
 use super::Panel;
 use super::forecast::{Controls, Forecast, Placebos, heaviest};
 use super::grid::Grid;
+use super::noise::{self, Noise, Scaling};
 use super::wave::{ENOUGH_CONTROLS, Wave, served};
 use crate::Result;
 use crate::conformal::Weight;
 use crate::learn::{Features, Logistic, Matrix, Solver, Terms, Training};
 use crate::sampler::Sampler;
 use crate::seed::Seed;
-use crate::stats::{Sorted, argmax, gather, mean};
+use crate::stats::{argmax, gather, mean};
 
 const MOST_PAST_PERIODS: usize = 61;
 /// Each period further back is shrunk by this, and so penalized more.
 const DECAY: f64 = 0.95;
 /// Covariates are stretched by this, which leaves them barely penalized.
 const STRETCH: f64 = 10.0;
-/// The typical unit's noise counts for this many of a unit's own changes.
-const PRIOR_CHANGES: f64 = 3.0;
 /// The odds of treatment are learned from at least this many units of each kind, and at most `MOST_WEIGHED` in all.
 const FEWEST_WEIGHED: usize = 30;
 const MOST_WEIGHED: usize = 10_000;
+/// A unit that is this many times as large or as noisy as any control is unlike them, however widely they range.
+const FAR_FACTOR: f64 = 3.0;
 /// Donors are named while there are no more pairs of a unit and a control.
 const MOST_PAIRS: usize = 20_000_000;
 
@@ -40,7 +41,7 @@ struct Members<'a> {
 struct Attempt {
     is_ratio: bool,
     sizes: Vec<f64>,
-    noise: Vec<f64>,
+    noise: Vec<Noise>,
     /// The wave's units by the future periods.
     y0: Array2<f64>,
     /// The controls by the future periods, or NaN.
@@ -77,7 +78,7 @@ pub(super) fn forecast(
     let all = members(&controls, &wave.units);
     let better = |members: &Members| -> Result<Attempt> {
         let [differences, ratios] = [members.attempt(false, needed)?, members.attempt(true, needed)?];
-        let misfit = |attempt: &Attempt| attempt.misfit(attempt.power());
+        let misfit = |attempt: &Attempt| attempt.misfit(attempt.scaling());
         Ok(if misfit(&ratios) < misfit(&differences) { ratios } else { differences })
     };
     let attempt = if controls.len() > ENOUGH_CONTROLS {
@@ -86,8 +87,8 @@ pub(super) fn forecast(
         better(&all)?
     };
 
-    let (n, power) = (controls.len(), attempt.power());
-    let mut scales: Vec<f64> = attempt.noise.iter().map(|noise| noise.powf(power)).collect();
+    let (n, scaling) = (controls.len(), attempt.scaling());
+    let mut scales: Vec<f64> = attempt.noise.iter().map(|noise| noise.scale(scaling)).collect();
     let spreads = scales.split_off(n).iter().zip(&attempt.sizes[n..]).map(|(scale, size)| scale * size).collect();
     let mut weights = all.odds(seed)?;
     let own_weights = weights.split_off(n);
@@ -123,22 +124,6 @@ impl Members<'_> {
         sizes.into_iter().map(|size| size.max(least)).collect()
     }
 
-    /// The size of each member's past changes about the controls' course, shrunk towards the typical one.
-    fn noise(&self, grid: &Grid) -> Vec<f64> {
-        let of_row = |row: ndarray::ArrayView1<f64>| {
-            let distances = row.iter().zip(&grid.course).take(self.past.len()).map(|(y, common)| y - common);
-            let distances: Vec<f64> = distances.filter(|distance| !distance.is_nan()).collect();
-            let squares = distances.windows(2).map(|pair| (pair[1] - pair[0]).powi(2));
-            (squares.len() as f64, mean(squares))
-        };
-        let own: Vec<(f64, f64)> = grid.seen.outer_iter().map(of_row).collect();
-        let typical = Sorted::new(own.iter().map(|own| own.1).filter(|&square| square > 0.0)).quantile(0.5);
-        let typical = if typical > 0.0 { typical } else { 1.0 };
-        let shrunk =
-            |&(count, square): &(f64, f64)| (count * square + PRIOR_CHANGES * typical) / (count + PRIOR_CHANGES);
-        own.iter().map(|own| shrunk(own).sqrt()).collect()
-    }
-
     /// The runs of future periods that share a fit, each with the controls that are unaffected to its end. A run ends
     /// before it would lose many of them, or leave too few for an interval.
     fn stretches(&self, needed: usize) -> Vec<(std::ops::Range<usize>, Vec<usize>)> {
@@ -158,9 +143,10 @@ impl Members<'_> {
 
     fn attempt(&self, is_ratio: bool, needed: usize) -> Result<Attempt> {
         let (n, lags, horizon) = (self.controls, self.past.len() - 1, self.future.len());
-        let sizes = if is_ratio { self.sizes() } else { vec![1.0; self.units.len()] };
+        let levels = self.sizes();
+        let sizes = if is_ratio { levels.clone() } else { vec![1.0; levels.len()] };
         let grid = Grid::new(self.panel, &self.units, n, [self.past, self.future], &sizes);
-        let (noise, last) = (self.noise(&grid), grid.filled.column(lags).insert_axis(Axis(1)));
+        let (noise, last) = (noise::of(&grid, lags + 1, &levels)?, grid.filled.column(lags).insert_axis(Axis(1)));
         let changes = &grid.filled.part(..n, lags + 1..) - &last.part(..n, ..);
 
         let mut history = &grid.filled.part(.., ..lags) - &last;
@@ -180,7 +166,7 @@ impl Members<'_> {
             donors: Vec::new(),
             traits: vec![
                 ("level", self.units.iter().map(|&unit| self.past_mean(unit, |y| y)).collect()),
-                ("noise", noise.clone()),
+                ("noise", noise.iter().map(|noise| noise.scale(Scaling::Whole)).collect()),
                 ("trend", trends),
             ],
             sizes,
@@ -191,8 +177,11 @@ impl Members<'_> {
                 |row: usize, column: usize| !grid.seen[(rows[row], lags + 1 + columns.start + column)].is_nan();
             let (design, own) = (x.select(Axis(0), &rows), x.part(n.., ..));
             let solver = Solver::new(design.clone())?;
-            let fit = solver.solve_jointly(&changes.part(.., columns.clone()).select(Axis(0), &rows), |row, column| {
-                f64::from(is_seen(row, column)) / attempt.noise[rows[row]].sqrt()
+            // With more freedom than this, intervals from a dozen controls fall a point or two short.
+            let freedom = (rows.len() as f64 - 5.0) / 4.0 + (x.ncols() - lags) as f64;
+            let targets = changes.part(.., columns.clone()).select(Axis(0), &rows);
+            let fit = solver.solve_jointly(&targets, freedom, |row, column| {
+                f64::from(is_seen(row, column)) / attempt.noise[rows[row]].scale(Scaling::Root)
             });
             attempt.y0.slice_axis_mut(Axis(1), columns.clone().into()).assign(&(fit.at(own) + last.part(n.., ..)));
 
@@ -235,21 +224,22 @@ impl Members<'_> {
 }
 
 impl Attempt {
-    /// The controls' mean negative log likelihood, if their errors were Laplace with this power of the noise as a scale.
-    fn misfit(&self, power: f64) -> f64 {
+    /// The controls' mean negative log likelihood, if their errors were Laplace on this scale.
+    fn misfit(&self, scaling: Scaling) -> f64 {
         let (mut scaled, mut logs, mut cells) = (0.0, 0.0, 0.0);
         for ((errors, noise), size) in self.errors.outer_iter().zip(&self.noise).zip(&self.sizes) {
-            let (scale, seen) = (noise.powf(power), errors.iter().filter(|error| !error.is_nan()));
+            let (scale, seen) = (noise.scale(scaling), errors.iter().filter(|error| !error.is_nan()));
             let (sum, count) = seen.fold((0.0, 0.0), |(sum, count), error| (sum + error.abs(), count + 1.0));
             (scaled, logs, cells) = (scaled + sum / scale, logs + count * (scale * size).ln(), cells + count);
         }
         (scaled / cells).ln() + logs / cells
     }
 
-    /// Past noise is itself noisy, so its square root is the scale unless all of it is clearly better.
-    fn power(&self) -> f64 {
-        let handicap = 2.0 / self.errors.nrows() as f64;
-        [0.5, 1.0][argmax([-self.misfit(0.5), -self.misfit(1.0) - handicap])]
+    /// The square root, unless another scaling is clearly better.
+    fn scaling(&self) -> Scaling {
+        let all = [Scaling::Root, Scaling::RootBySize, Scaling::Whole];
+        let handicap = |scaling| if scaling == Scaling::Root { 0.0 } else { 2.0 / self.errors.nrows() as f64 };
+        all[argmax(all.map(|scaling| -self.misfit(scaling) - handicap(scaling)))]
     }
 
     /// For each of the wave's units, a trait in which it is far outside the controls. Few controls span less by chance.
@@ -259,8 +249,12 @@ impl Attempt {
             let (low, high) =
                 values[..n].iter().fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
             let room = (high - low) * (0.5 + 5.0 / n as f64);
+            // Sizes are skewed, so there the distance counts by its ratio.
+            let factor = (high / low).powf(0.5 + 5.0 / n as f64).min(FAR_FACTOR);
+            let near =
+                if low > 0.0 && *name != "trend" { low / factor..=high * factor } else { low - room..=high + room };
             for (found, value) in unlike.iter_mut().zip(&values[n..]).filter(|_| high > low) {
-                *found = (*value < low - room || *value > high + room).then_some(*name).or(*found);
+                *found = (!near.contains(value)).then_some(*name).or(*found);
             }
         }
         unlike

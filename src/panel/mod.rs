@@ -9,6 +9,7 @@ mod backtest;
 mod data;
 mod forecast;
 mod grid;
+mod noise;
 mod plan;
 mod tally;
 mod verdicts;

@@ -69,9 +69,9 @@ fn of_units(summary: &PanelSummary) -> String {
     let (above, below) =
         (effects().filter(|own| own.lower > 0.0).count(), effects().filter(|own| own.upper < 0.0).count());
     format!(
-        "Of the {} {level} intervals for a unit's mean effect, {} lie above 0 and {} below. With no effect at all, about {} would miss 0.",
-        count(effects().count()),
+        "The {level} interval of the mean effect lies above 0 in {} of {} units, and below it in {}. With no effect at all, about {} would miss 0.",
         count(above),
+        count(effects().count()),
         count(below),
         count((summary.alpha * effects().count() as f64).round() as usize)
     )
@@ -149,6 +149,9 @@ pub(super) fn in_order(summary: &PanelSummary) -> Vec<usize> {
 /// At most `most` of the units in order: all, or both ends.
 fn listed(summary: &PanelSummary, most: usize) -> (Vec<&UnitEffect>, Option<Block>) {
     let mut units: Vec<&UnitEffect> = in_order(summary).into_iter().map(|k| &summary.units[k]).collect();
+    if units.len() > most {
+        units.retain(|unit| unit.periods > 0);
+    }
     let more = units.len().checked_sub(most + 1).map(|more| more + 1);
     units.drain(more.map_or(0..0, |more| most / 2..most / 2 + more));
     (

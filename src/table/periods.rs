@@ -52,7 +52,11 @@ impl Parts {
                 Some(12.0 * (year + if year < 70.0 { 2000.0 } else { 1900.0 }) + month)
             }
             (&[(year, 4), (part, _)] | &[(part, ..4), (year, 4)], None) => Some(10_000.0 * year + part),
-            (&[(number, _)], None) => Some(number),
+            // A quarter that runs into its year, as in Q12024.
+            (&[(number, 5)], None) if self.words == "q" && number < 50_000.0 => {
+                Some(10_000.0 * (number % 10_000.0) + (number / 10_000.0).floor())
+            }
+            (&[(number, ..=4)], None) => Some(number),
             _ => None,
         }
     }
@@ -155,6 +159,7 @@ mod tests {
             ["2023-09", "2023-10", "2024-01"],
             ["2023m9", "2023m10", "2024m1"],
             ["Q3 2023", "Q4 2023", "Q1 2024"],
+            ["Q32023", "Q42023", "Q12024"],
             ["Sept 2023", "December 2023", "Apr 2024"],
             ["Nov-23", "Dec-23", "Jan-24"],
             ["week 2", "week 9", "week 10"],

@@ -14,6 +14,8 @@ mod levels;
 mod mangled;
 mod model_file;
 mod outputs;
+mod panel_files;
+mod panels;
 mod released;
 mod reports;
 mod responders;

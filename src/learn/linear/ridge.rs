@@ -149,7 +149,10 @@ impl Joint {
 impl Solver {
     /// Fits each column of `y` for independent rows. The penalty is that with the least sum of absolute left-out errors,
     /// each times `weight(row, column)`, in the first rows and in some evenly spaced columns.
-    pub fn solve_jointly(&self, y: &Array2<f64>, weight: impl Fn(usize, usize) -> f64) -> Joint {
+    ///
+    /// The least of many sums is too small where the rows are few. So the fit may spend only `freedom` degrees of
+    /// freedom, and each row's left-out errors are at the penalty that the other rows choose.
+    pub fn solve_jointly(&self, y: &Array2<f64>, freedom: f64, weight: impl Fn(usize, usize) -> f64) -> Joint {
         let n = y.nrows();
         let levels = y.sum_axis(Axis(0)) / n as f64;
         let centred = y - &levels;
@@ -165,11 +168,23 @@ impl Solver {
                 coefficients,
             )
         };
-        let (rows, step, penalties) = (n.min(2000), y.ncols().div_ceil(16).max(1), Vec::from_iter(penalties(n)));
+        let is_modest = |&penalty: &f64| self.eigenvalues.dot(&self.inverses(penalty)) <= freedom;
+        let penalties = Vec::from_iter(penalties(n).take(1).chain(penalties(n).skip(1).take_while(is_modest)));
+        let (rows, step) = (n.min(2000), y.ncols().div_ceil(16).max(1));
         let weights = Array2::from_shape_fn((rows, y.ncols().div_ceil(step)), |(row, k)| weight(row, k * step));
-        let loss = |penalty: f64| (fit(penalty, rows, step).0.mapv_into(f64::abs) * &weights).sum();
-        let penalty = penalties[argmax(penalties.iter().map(|&penalty| -loss(penalty)))];
-        let (left_out, coefficients) = fit(penalty, n, 1);
+        let loss = |&penalty: &f64| (fit(penalty, rows, step).0.mapv_into(f64::abs) * &weights).sum_axis(Axis(1));
+        let losses: Vec<Array1<f64>> = penalties.iter().map(loss).collect();
+        let totals: Vec<f64> = losses.iter().map(|losses| losses.sum()).collect();
+        let best = argmax(totals.iter().map(|total| -total));
+        let without = |row: usize| argmax(totals.iter().zip(&losses).map(|(total, losses)| losses[row] - total));
+        let (penalty, choices) = (penalties[best], Vec::from_iter((0..rows).map(without)));
+        let (mut left_out, coefficients) = fit(penalty, n, 1);
+        for other in (0..penalties.len()).filter(|other| *other != best && choices.contains(other)) {
+            let errors = fit(penalties[other], rows, 1).0;
+            (0..rows)
+                .filter(|&row| choices[row] == other)
+                .for_each(|row| left_out.row_mut(row).assign(&errors.row(row)));
+        }
         let slopes = self.eigenvectors.dot(&coefficients);
         Joint { intercepts: levels - self.means.dot(&slopes), slopes, penalty, left_out }
     }
@@ -235,16 +250,29 @@ mod tests {
     use crate::seed::Seed;
 
     #[test]
+    fn joint_fits_equal_single_ones_at_the_penalty_that_the_other_rows_choose() {
+        let mut stream = Seed(7).stream();
+        let terms = Array2::from_shape_fn((15, 3), |_| stream.random_range(-1.0..3.0));
+        let y = terms.column(0).mapv(|x| x + 3.0 * stream.random::<f64>());
+        let solver = Solver::new(terms).unwrap();
+        let joint =
+            solver.solve_jointly(&Array2::from_shape_fn((15, 2), |(row, k)| y[row] * (k + 1) as f64), 4.0, |_, _| 1.0);
+        let alone = solver.solve(y.clone(), Some(joint.penalty));
+        assert!((joint.slopes[(0, 1)] - 2.0 * alone.line.slopes[0]).abs() < 1e-9);
+        let all = Vec::from_iter(penalties(15).map(|penalty| solver.solve(y.clone(), Some(penalty)).left_out));
+        for row in 0..15 {
+            let fit = |errors: &Vec<f64>| errors[row].abs() - errors.iter().map(|error| error.abs()).sum::<f64>();
+            assert!((joint.left_out[(row, 0)] - all[argmax(all.iter().map(fit))][row]).abs() < 1e-9);
+        }
+    }
+
+    #[test]
     fn left_out_residuals_equal_refitting_without_the_row() {
         let mut stream = Seed(6).stream();
         let terms = Array2::from_shape_fn((15, 4), |_| stream.random_range(-1.0..3.0));
         let y: Vec<f64> = (0..15).map(|_| stream.random()).collect();
         let solution = Solver::new(terms.clone()).unwrap().solve(y.clone(), Some(0.7));
-        let twice = Array2::from_shape_fn((15, 2), |(row, k)| y[row] * (k + 1) as f64);
-        let joint = Solver::new(terms.clone()).unwrap().solve_jointly(&twice, |_, _| 1.0);
-        let alone = Solver::new(terms.clone()).unwrap().solve(y.clone(), Some(joint.penalty));
         for row in 0..15 {
-            assert!((joint.left_out[(row, 1)] - 2.0 * alone.left_out[row]).abs() < 1e-9);
             let others: Vec<usize> = (0..15).filter(|&other| other != row).collect();
             let line = Solver::new(terms.select(Axis(0), &others))
                 .unwrap()

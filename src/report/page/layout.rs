@@ -46,7 +46,7 @@ fn block(block: &Block) -> Markup {
     }
 }
 
-/// The figures stand before the section's claim.
+/// The figures stand before the section's claim, and before a panel's long tables.
 pub(super) fn section(section: &Section, figures: Markup) -> Markup {
     let class = match section.topic {
         Topic::Alarms => Some("warnings alarms"),
@@ -54,13 +54,15 @@ pub(super) fn section(section: &Section, figures: Markup) -> Markup {
         Topic::Claim => Some("claim"),
         _ => None,
     };
-    let (claims, others): (Vec<_>, Vec<_>) = section.blocks.iter().partition(|block| matches!(block, Block::Claim(_)));
+    let is_last =
+        |block: &&Block| matches!(block, Block::Claim(_)) || matches!(section.topic, Topic::Units | Topic::Events);
+    let (last, others): (Vec<_>, Vec<_>) = section.blocks.iter().partition(is_last);
     html! {
         section class=[class] {
             h2 { (section.title) }
             @for contents in others { (block(contents)) }
             (figures)
-            @for claim in claims { (block(claim)) }
+            @for contents in last { (block(contents)) }
         }
     }
 }

@@ -183,7 +183,7 @@ fn event_study(summary: &PanelSummary, width: f64) -> Option<Drawing> {
     plot.horizontal_rule(0.0);
     plot.vertical_rule(-0.5);
     Some(plot.drawing(&format!(
-        "The average effect at each distance from the start, with {} limits for each. Before the start it should be near 0. With several waves, the later periods have fewer units.",
+        "The average effect at each distance from the start, with {} limits for each. Before the start it should be near 0, and each window of the backtest begins afresh. With several waves, the later periods have fewer units.",
         percent(summary.confidence)
     )))
 }

@@ -1,0 +1,55 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from conftest import command
+from pandas.testing import assert_frame_equal
+
+import conformal_ite as ci
+
+COLUMNS = {"unit": "unit", "time": "time", "outcome": "outcome"}
+
+
+@pytest.fixture
+def stores():
+    return ci.generate("panel", rows=30).astype({"unit": int, "time": int})
+
+
+def test_a_frame_gives_the_commands_result(stores, tmp_path):
+    stores.to_parquet(source := tmp_path / "stores.parquet")
+    flags = [word for name in [*COLUMNS, "treatment"] for word in (f"--{name}", name)]
+    command("panel", source, *flags, "--output", tmp_path / "e.parquet", "--summary", tmp_path / "s.json")
+    result = ci.panel(stores, **COLUMNS, treatment="treatment", covariates=[])
+    assert_frame_equal(result.table, pd.read_parquet(tmp_path / "e.parquet"), check_exact=True)
+    assert result.summary == json.loads((tmp_path / "s.json").read_text())
+    assert {"effects", "event_study", "placebos"} < set(pickle.loads(pickle.dumps(result)).figures)
+
+
+@pytest.mark.filterwarnings("ignore::conformal_ite.StudyWarning")
+def test_times_keep_their_type_and_may_be_the_start(stores):
+    expected = ci.panel(stores, **COLUMNS, treated_units=[3, 4], start=20).table["ite_lower"]
+    weeks, months = pd.date_range("2024-01-01", periods=24, freq="7D"), pd.period_range("2023-01", periods=24, freq="M")
+    steps = pd.Categorical(names := list("zyxwvutsrqponmlkjihgfedc"), names, ordered=True)
+    for times in [weeks, weeks.date, months, steps]:
+        frame = stores.assign(time=times[stores["time"].to_numpy() - 1])
+        table = ci.panel(frame, **COLUMNS, treated_units=[3, 4], start=times[19]).table
+        np.testing.assert_array_equal(table["ite_lower"], expected)
+        assert table["time"][19] == times[19]
+    indexed = ci.panel(stores.set_index(["unit", "time"]), **COLUMNS, treated_units="3,4", start=20)
+    np.testing.assert_array_equal(indexed.table["ite_lower"], expected)
+
+
+def test_a_plan_comes_back_as_the_kind_of_frame_that_went_in(stores):
+    plan = ci.panel(pl.from_pandas(stores), **COLUMNS, treated_units=[1, 2, 3], plan=4)
+    assert plan.table["treatment"].sum() == 3 and isinstance(plan.table, pl.DataFrame)
+    assert plan.summary["detectable_effect"] > 0
+
+
+def test_a_studys_keyword_is_refused(stores):
+    with pytest.raises(ci.SettingsError, match="`cluster` has no meaning for panel"):
+        ci.panel(stores, **COLUMNS, treatment="treatment", cluster="unit")
+    with pytest.raises(ci.SettingsError, match="`unit` has no meaning for analyze"):
+        ci.analyze(stores, treatment="treatment", outcome="outcome", unit="unit")

@@ -1,0 +1,61 @@
+//! How much each unit moved about the controls' course before the start, as a scale for its forecast errors.
+
+use ndarray::{Array2, ArrayView1};
+
+use super::grid::Grid;
+use crate::Result;
+use crate::learn::Solver;
+use crate::stats::mean;
+
+/// The noise that is typical of a unit's size counts for this many of its own changes.
+const PRIOR_CHANGES: f64 = 3.0;
+
+/// Root mean squares of the changes from period to period.
+#[derive(Clone, Copy)]
+pub(super) struct Noise {
+    /// The unit's own, shrunk towards the typical one.
+    own: f64,
+    /// That of units of its size.
+    typical: f64,
+}
+
+/// Past noise is itself noisy, and only a part of a forecast's error, so all of it is often too much.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scaling {
+    Root,
+    RootBySize,
+    Whole,
+}
+
+impl Noise {
+    pub fn scale(self, scaling: Scaling) -> f64 {
+        match scaling {
+            Scaling::Root => self.own.sqrt(),
+            Scaling::RootBySize => (self.own * self.typical).sqrt(),
+            Scaling::Whole => self.own,
+        }
+    }
+}
+
+/// For each row of the grid, from its first `past` columns. `sizes` are positive.
+pub(super) fn of(grid: &Grid, past: usize, sizes: &[f64]) -> Result<Vec<Noise>> {
+    let changes = |row: ArrayView1<f64>| {
+        let distances = row.iter().zip(&grid.course).take(past).map(|(y, common)| y - common);
+        let distances: Vec<f64> = distances.filter(|distance| !distance.is_nan()).collect();
+        let squares = distances.windows(2).map(|pair| (pair[1] - pair[0]).powi(2));
+        (squares.len() as f64, mean(squares))
+    };
+    let own: Vec<(f64, f64)> = grid.seen.outer_iter().map(changes).collect();
+    // What is left of a unit that follows the course exactly is rounding.
+    let least = (1e-9 * mean(own.iter().map(|own| own.1))).max(1e-200);
+    let moving: Vec<usize> = (0..own.len()).filter(|&row| own[row].1 > least).collect();
+    let logs = Array2::from_shape_fn((moving.len(), 1), |(k, _)| sizes[moving[k]].ln());
+    let (low, high) = logs.fold((f64::MAX, f64::MIN), |(low, high), &log| (low.min(log), high.max(log)));
+    let line = Solver::new(logs)?.solve(moving.iter().map(|&row| own[row].1.ln()), None).line;
+    let noise = |(&(count, square), size): (&(f64, f64), &f64)| {
+        let typical = (line.intercept + line.slopes[0] * size.ln().max(low).min(high)).exp();
+        let shrunk = (count * square + PRIOR_CHANGES * typical) / (count + PRIOR_CHANGES);
+        Noise { own: shrunk.sqrt(), typical: typical.sqrt() }
+    };
+    Ok(own.iter().zip(sizes).map(noise).collect())
+}
