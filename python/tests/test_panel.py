@@ -15,7 +15,7 @@ COLUMNS = {"unit": "unit", "time": "time", "outcome": "outcome"}
 
 @pytest.fixture
 def stores():
-    return ci.generate("panel", rows=30).astype({"unit": int, "time": int})
+    return ci.generate("panel", rows=30)
 
 
 def test_a_frame_gives_the_commands_result(stores, tmp_path):

@@ -15,9 +15,10 @@ const MOST_WINDOWS: usize = 200;
 /// The past must have room for this many windows side by side, after the periods that the first one learns from.
 const FEWEST_WINDOWS: usize = 3;
 
-/// `None` if the past is too short. The controls are those that stay unaffected to the end.
-pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize]) -> Result<Option<Forecast>> {
-    let Some(&end) = served(panel, controls, wave.future.clone(), 1).last() else { return Ok(None) };
+/// `None` if the past is too short. It ends with the last period that has `fewest` controls, and uses those that are
+/// unaffected until then.
+pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: usize) -> Result<Option<Forecast>> {
+    let Some(&end) = served(panel, controls, wave.future.clone(), fewest).last() else { return Ok(None) };
     let controls: Vec<usize> = controls.iter().copied().filter(|&unit| panel.onset(unit) > end).collect();
     let recent = wave.past.start.max(wave.past.end.saturating_sub(MOST_PAST_PERIODS))..wave.past.end;
     let (past, future) = (served(panel, &controls, recent, 1), served(panel, &controls, wave.future.clone(), 1));

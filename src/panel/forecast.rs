@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Array3, ArrayView1, Axis};
 
-use super::wave::{Wave, served};
+use super::wave::{FEWEST_CONTROLS, Wave, served};
 use super::{Panel, across_time, across_units};
 use crate::conformal::{ScoreTable, Side, Weight};
 use crate::stats::mean;
@@ -11,8 +11,6 @@ use crate::{Result, Settings};
 const DONORS: usize = 5;
 /// More placebos would hardly move a cutoff.
 const MOST_PLACEBOS: usize = 4000;
-/// A variance needs this many controls.
-pub(super) const FEWEST_CONTROLS: usize = 3;
 
 pub(super) struct Forecast {
     /// The periods that have controls. A column is a position among these.
@@ -109,8 +107,8 @@ impl Forecast {
         let controls = wave.controls(panel, is_excluded, seed);
         let serves = |fewest: usize| !served(panel, &controls, wave.start..wave.future.end, fewest).is_empty();
         if !serves(needed)
-            && serves(1)
-            && let Some(forecast) = across_time::forecast(panel, wave, &controls)?
+            && serves(fewest)
+            && let Some(forecast) = across_time::forecast(panel, wave, &controls, fewest)?
         {
             return Ok(Some(forecast));
         }

@@ -22,11 +22,11 @@ use rayon::prelude::*;
 
 use self::backtest::Record;
 pub use self::data::Panel;
-use self::forecast::{FEWEST_CONTROLS, Forecast};
+use self::forecast::Forecast;
 pub use self::plan::plan_panel;
 use self::tally::Tally;
 use self::verdicts::{Verdict, Verdicts};
-use self::wave::{SHORTEST_PAST, Wave};
+use self::wave::{SHORTEST_PAST, Wave, fewest_controls};
 use crate::error::ensure;
 use crate::settings::Job;
 use crate::summary::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect, records};
@@ -130,11 +130,8 @@ fn judge_all<T: Sync>(
     settings: &Settings,
     mut take: impl FnMut(&T, &Wave, Verdicts),
 ) -> Result<()> {
-    // One or two controls would leave the average without limits, so they serve only where nothing better does.
-    let earliest = waves.iter().map(|(_, wave)| wave.onset).min().unwrap_or(0);
-    let controls = (0..panel.units.len()).filter(|&unit| !is_excluded[unit] && panel.onset(unit) > earliest);
-    let (fewest, stage) =
-        (controls.take(FEWEST_CONTROLS).count().max(1), settings.progress.stage("forecasting", waves.len()));
+    let fewest = fewest_controls(panel, waves.iter().map(|(_, wave)| wave), is_excluded);
+    let stage = settings.progress.stage("forecasting", waves.len());
     let judge = |(_, wave): &(T, Wave)| {
         let forecast = stage.run(1, || Forecast::new(panel, wave, is_excluded, fewest, settings))?;
         Ok(forecast.map(|forecast| Verdicts::new(panel, wave, &forecast, settings)))

@@ -13,6 +13,9 @@ pub(super) const SHORTEST_PAST: usize = 2;
 /// number of treated units, however many waves they make.
 const CONTROLS_PER_UNIT: usize = 20;
 pub(super) const ENOUGH_CONTROLS: usize = 1000;
+/// A variance needs the first number of controls, and is fair from the second on.
+pub(super) const FEWEST_CONTROLS: usize = 3;
+const FAIR_CONTROLS: usize = 9;
 const MOST_BACKTESTS: usize = 4;
 
 #[derive(Clone)]
@@ -91,4 +94,16 @@ impl Wave {
 pub(super) fn served(panel: &Panel, controls: &[usize], periods: Range<usize>, fewest: usize) -> Vec<usize> {
     let seen = |period: usize| controls.iter().filter(move |&&unit| panel.untouched(unit, period).is_some());
     periods.filter(|&period| seen(period).nth(fewest - 1).is_some()).collect()
+}
+
+/// How many controls a period needs for an effect. Where later waves use up nearly all of many controls, the last few
+/// would carry most of the average and leave it with useless limits. One or two serve only where there are no more.
+pub(super) fn fewest_controls<'a>(panel: &Panel, waves: impl Iterator<Item = &'a Wave>, is_excluded: &[bool]) -> usize {
+    let Some(first) = waves.min_by_key(|wave| (wave.onset, std::cmp::Reverse(wave.start))) else { return 1 };
+    let controls = || (0..panel.units.len()).filter(|&unit| !is_excluded[unit] && panel.onset(unit) > first.onset);
+    let seen = |period| controls().filter(|&unit| panel.untouched(unit, period).is_some()).count();
+    let most = (first.start..first.future.end).map(seen).max().unwrap_or(0);
+    let lasting = controls().filter(|&unit| panel.starts[unit].is_none()).count();
+    let wanted = if lasting >= FEWEST_CONTROLS { 0 } else { most / 5 };
+    wanted.clamp(FEWEST_CONTROLS, FAIR_CONTROLS).min(most.max(1))
 }

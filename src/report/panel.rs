@@ -122,9 +122,9 @@ fn answers(summary: &PanelSummary) -> Facts {
         )
     }));
     facts.extend(summary.backtest.iter().map(|own| {
-        let held = own
-            .coverage
-            .map(|share| format!(" {} of {} for a period hold 0.", percent(share), counted(own.intervals, "interval")));
+        let held = own.coverage.map(|share| {
+            format!(" The periods' intervals hold 0 in {} of {}.", percent(share), counted(own.intervals, "case"))
+        });
         let effect = format!(
             "With the start moved into the past, the effect is {}; {}.",
             ranged(&own.effect, number),
@@ -252,7 +252,7 @@ fn findings(summary: &PanelSummary) -> Section {
 
 fn brief(summary: &PanelSummary, spelling: Spelling) -> Vec<Section> {
     let [alarms, warnings] = warnings(&summary.warnings);
-    let more = spelling.apply("`verbose` shows more units, the event study, the donors and the method.");
+    let more = spelling.apply("`verbose` shows the details and the method.");
     let claim =
         Topic::Claim.section("", vec![Block::Facts(vec![("Claim", summary.claim.text.clone()), ("More", more)])]);
     let units = (summary.units.len() > 1).then(|| units(summary, BRIEF_UNITS));
@@ -266,7 +266,8 @@ pub(super) fn full(summary: &PanelSummary, is_page: bool) -> Vec<Section> {
     let mut sections = Vec::from_iter([alarms, Some(findings(summary)), Some(claim), warnings].into_iter().flatten());
     sections.extend(is_page.then(|| Topic::Paths.section("Each unit against its forecast", Vec::new())));
     sections.push(units(summary, most));
-    if let Some(average) = &summary.average_effect {
+    // The event study of one unit is its path.
+    if let Some(average) = summary.average_effect.as_ref().filter(|_| summary.units.len() > 1) {
         let row = |event: &crate::summary::Event| {
             let [estimate, lower, upper] = [event.effect.estimate, event.effect.lower, event.effect.upper].map(number);
             [event.since.to_string(), estimate, lower, upper, count(event.units)]

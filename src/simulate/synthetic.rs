@@ -35,6 +35,11 @@ pub(crate) enum DesignColumn<'a> {
 }
 
 impl Synthetic {
+    /// Whether the covariates are the numbers of a unit and a period.
+    pub(crate) fn is_panel(&self) -> bool {
+        self.design.is_panel
+    }
+
     fn third_outcome(&self, row: usize) -> Option<f64> {
         *self.attrition.third_outcomes.get(row)?
     }
@@ -91,7 +96,7 @@ impl Synthetic {
 
     /// The settings that analyze its table, if it has a design.
     pub fn advice(&self, spelling: Spelling) -> Option<String> {
-        if self.design.is_panel {
+        if self.is_panel() {
             return Some(
                 spelling
                     .apply("Give it to panel, with `unit=unit` `time=time` `treatment=treatment` `outcome=outcome`"),

@@ -37,6 +37,9 @@ impl Tabular for Observed<'_> {
         let (study, rows) = (self.0, batch.rows.clone());
         for (name, values) in &study.covariates.columns {
             match values {
+                Values::Numbers(numbers) if study.is_panel() => {
+                    batch.counts(name, rows.clone().map(|row| Some(numbers[row] as i64)))
+                }
                 Values::Numbers(numbers) | Values::Dates(numbers) => {
                     batch.numbers(name, rows.clone().map(|row| Some(numbers[row])))
                 }

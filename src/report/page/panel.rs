@@ -169,7 +169,7 @@ fn effects(summary: &PanelSummary, order: &[usize], width: f64) -> Option<Drawin
 }
 
 fn event_study(summary: &PanelSummary, width: f64) -> Option<Drawing> {
-    let events = &summary.event_study;
+    let events = Some(&summary.event_study).filter(|_| summary.units.len() > 1)?;
     let (first, last) = (events.first()?.since.min(-1) as f64, events.last()?.since as f64);
     let ends = events.iter().flat_map(|own| [own.effect.lower, own.effect.estimate, own.effect.upper]).chain([0.0]);
     let x = Axis::numbers("periods since the start", first - 0.5, last + 0.5, (last - first).min(7.0));
