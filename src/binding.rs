@@ -4,6 +4,9 @@
 
 #![allow(missing_docs)]
 
+pub mod labels;
+pub mod running;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};

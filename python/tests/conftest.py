@@ -19,6 +19,14 @@ def require(program):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
 
 
+def run_r(script):
+    """Run R with the package that ./run-tests installs. Skip for want of it, except in CI."""
+    require("Rscript")
+    if subprocess.run(["Rscript", "-e", "find.package('conformalite')"], capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the R package is not installed")
+    subprocess.run(["Rscript", "-"], input=script, text=True, check=True)
+
+
 def command(*arguments, check=True):
     words = [SCRIPTS / "conformal-ite", *map(str, arguments)]
     return subprocess.run(words, capture_output=True, text=True, check=check)

@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
-from conftest import REPOSITORY, SCRIPTS, require, trial
+from conftest import REPOSITORY, SCRIPTS, run_r, trial
 
 
 def pages(language):
@@ -39,6 +38,4 @@ def test_the_python_runs(blocks, request):
 
 @pytest.mark.parametrize("blocks", pages("r"))
 def test_the_r_runs(blocks):
-    require("Rscript")
-    check = "stopifnot(nrow(effects) == nrow(study), all(effects$ite_lower < effects$ite_upper))"
-    subprocess.run(["Rscript", "-"], input="\n".join([*blocks, check]), text=True, check=True)
+    run_r("\n".join(blocks))

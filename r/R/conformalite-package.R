@@ -1,0 +1,154 @@
+#' Intervals for individual treatment effects
+#'
+#' Start with `vignette("trial", package = "conformalite")`.
+#'
+#' * [ite_analyze()] bounds the effect on each subject of a study, and estimates average effects.
+#' * [ite_fit()] makes a model for new subjects, for [predict()][ite_predict], [ite_evaluate()] and [ite_save()].
+#' * [ite_panel()] bounds the effect on units that are followed over time.
+#' * [ite_calibrate()] puts intervals around another model's predictions.
+#' * [ite_simulate()] and [ite_generate()] work with studies whose truth is known.
+#'
+#' @section Conditions:
+#' Errors have the class `ite_error`, and one of these:
+#'
+#' * `ite_data_error`: the data or a model file cannot be used.
+#' * `ite_settings_error`: an argument is unknown, out of range, or has no meaning with the others.
+#' * `ite_file_error`: a file cannot be read or written.
+#' * `ite_internal_error`: a bug in the package. The R session is unharmed.
+#'
+#' Warnings have the class `ite_warning`, and one for their kind, such as `ite_warning_poor_overlap`. Their fields are
+#' `kind`, `number` (the measurement behind it), `remedy` and `voids_claim`. If `voids_claim` is true, the result has no
+#' guarantee until you have looked into it and named its kind in `accept`.
+#'
+#' Messages that say what a factor's levels were taken to mean have the class `ite_message`.
+#'
+#' @useDynLib conformalite, .registration = TRUE
+#' @importFrom rlang %||% .data
+#' @importFrom stats coef confint nobs predict
+#' @aliases conformalite
+#' @docType package
+#' @name conformalite-package
+NULL
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+#' @importFrom ggplot2 autoplot
+#' @export
+ggplot2::autoplot
+
+#' How formulas, columns and factors are read
+#'
+#' @section Formulas:
+#' `.` is every column that has no other role, and `-` takes one away. A column with a role, such as `cluster`, is a
+#' covariate only if the formula names it. `outcome ~ 1` has no covariates.
+#'
+#' Terms may be computed, as in `log(age)`, `poly(age, 2)` or `factor(site)`, and [predict()][ite_predict] computes them
+#' again. [ite_fit()] refuses a term such as `cut(age, 3)`, whose meaning would change with the new rows. Interactions
+#' are refused, since the learners find them.
+#'
+#' `Surv(time, status)` needs `horizon`. The status may be 0 and 1, 1 and 2, logical, or a factor. Numbers with further
+#' values need `event`, `censored` or `competing`. Start and stop times are refused.
+#'
+#' @section Naming columns:
+#' An argument such as `treatment` takes a bare name, a string, a variable that holds a string, or an expression such as
+#' `dose > 0`. A column wins over a variable of the same name. In a function of your own, pass a bare name on as
+#' `{{ column }}`.
+#'
+#' `by`, `keep`, `covariates`, `exclude` and `categorical` take several: `c(age, sex)`, `age:income` or `"lab_*"`.
+#'
+#' @section Types of column:
+#' * Factors and text are categories, and logicals are 0 and 1.
+#' * `Date` and `POSIXct` are days.
+#' * A `difftime` outcome keeps its units, and `horizon` is in those unless it is a `difftime` too. A covariate is
+#'   seconds.
+#' * haven's labelled columns are read as the command reads a Stata file: categories if nearly all values have a label.
+#'   `treated`, `control` and `event` take a label or its number.
+#' * A matrix gives a covariate for each of its columns. A list can only be an id, be kept, or stay unused.
+#'
+#' @section The order of levels:
+#' As elsewhere in R, a factor's first level is the reference. A message says so, unless the labels speak for
+#' themselves, like "yes" and "no", or "control" and "treated".
+#'
+#' * In the treatment, it is the control, and every other level is compared with it.
+#' * In an outcome with two levels, the second is the event. With more, an ordered factor is ordinal, and any other is
+#'   classes.
+#' * In a status, it is censoring. The second is the event, and the others compete with it.
+#'
+#' @examples
+#' set.seed(1)
+#' study <- ite_generate(rows = 300, dim = 3)
+#' study$arm <- factor(study$treatment, labels = c("placebo", "drug"))
+#' result <- ite_analyze(outcome ~ . - treatment - x1 + sqrt(x1), study, arm, subset = x2 > 0.1, learner = "linear")
+#' result$summary$covariates
+#' @name ite_columns
+NULL
+
+#' Further settings
+#'
+#' Every flag of the command `conformal-ite` is an argument, with `_` for `-`. Those that a function does not list go in
+#' its `...`. One that has no meaning for the function is refused.
+#'
+#' @section The study:
+#' * `outcome`, `covariates`, `status`: columns, in place of a formula.
+#' * `exclude`: columns that are no covariates. `categorical`: those whose numbers are codes.
+#' * `outcome_type`: `"continuous"`, `"binary"`, `"classes"` or `"ordinal"`. `order`: an ordinal outcome's levels.
+#' * `outcome_range`: the values that the outcome cannot leave, such as `c(0, Inf)`.
+#' * `censored`: the values of the status that mean censoring.
+#' * `censoring_model`: `"constant"` keeps the covariates out of it.
+#' * `dropout`: `"ignore"` does not weight for missing outcomes.
+#' * `estimated`: `TRUE` if the given propensities or weights are estimates, which makes the claim approximate.
+#' * `no_treatment`: predict the outcome itself, as [ite_fit()] does without a treatment.
+#'
+#' @section Decisions:
+#' * `margin`: an effect counts only beyond this.
+#' * `rule`: `"tree"` asks for a rule of at most two questions.
+#' * `spend`: the most to spend, as the mean cost over all subjects.
+#' * `select`, `fdr`: select responders with a `"positive"` or `"negative"` effect, at this false discovery rate; 0.1.
+#' * `gamma`: the hidden confounding to withstand, as a factor on the odds of treatment; 1. `gamma_values`: add how much
+#'   each interval withstands.
+#' * `intervals_only`: save time by leaving out the averages and expected effects.
+#' * `accept`: the kinds of warning that you have looked into.
+#'
+#' @section The method:
+#' * `side`: which bounds are finite: `"both"`, `"lower"` or `"upper"`.
+#' * `score`: `"scaled"`, `"shortest"`, `"cqr"`, `"residual"`, `"adaptive"` or `"threshold"`.
+#' * `calibration`: `"split"`, `"cv-plus"`, `"jackknife-plus"` or `"full"`. `train_fraction` and `splits` are for the
+#'   first, and `folds` for the second.
+#' * `label_coverage`: `"each"` covers within every true label too, and `"overall"` does not.
+#' * `penalty`: that of the linear learner.
+#' * `propensity_model`: `"constant"`, `"logistic"`, `"tree"`, `"boosting"` or `"forest"`. `propensity_clip`: how far
+#'   its estimates stay from 0 and 1.
+#' * `group_training`: `"separate"` gives each group its own models.
+#' * `ite_method`: how [ite_fit()] joins the two outcomes: `"naive"`, `"nested-exact"`, `"nested-inexact"`, or
+#'   `"correlated"` with their correlation in `rho`.
+#' * `population`: whom new subjects are like: `"all"`, `"treated"` or `"control"`.
+#' * `known_propensity`: tell the methods of [ite_simulate()] the true propensity.
+#'
+#' @section Reading:
+#' * `na`: further values that mean a gap, such as `-99`. `not_na`: usual spellings of a gap that are labels here.
+#' * `exact_labels`: keep labels apart that differ only in letter case.
+#' * `decimal`, `date_order`: how to read numbers and dates that are stored as text.
+#' * `separator`, `encoding`, `sheet`, `skip_rows`: for data given as a file's path.
+#'
+#' @section Running:
+#' * `output`, `summary`, `report`, `model`: files for the table (CSV or Parquet), the JSON, the page and the model.
+#' * `threads`: by default all cores. A result never depends on it.
+#' * `progress`: `TRUE`, `FALSE`, or a function of a stage's name, its finished steps and all its steps. By default,
+#'   work of over a second shows a bar in an interactive session. `quiet` hides it.
+#' * `verbose`: print the method and the checks.
+#'
+#' @examples
+#' study <- ite_generate(rows = 300, dim = 3, seed = 1)
+#' ite_analyze(outcome ~ ., study, treatment, learner = "linear", side = "lower", gamma = 1.5, threads = 1, seed = 1)
+#' @name ite_settings
+NULL

@@ -1,0 +1,80 @@
+# Runs a job of the library. It works on threads of its own, while R shows its progress and heeds interrupts.
+
+# `tables` are from `prepared()`. Without `call`, the text and the page are left out.
+run_job <- function(command, settings = list(), tables = list(), model = raw(), call = NULL) {
+  running <- checked_running(settings)
+  files <- checked_files(settings, Filter(is.character, lapply(tables, `[[`, "columns")))
+  keywords <- settings[setdiff(names(settings), c(running_names, file_names))]
+  order <- list(
+    command = command, threads = running$threads, has_steps = !isFALSE(running$progress),
+    has_alpha = !is.null(keywords[["alpha"]]), call = call,
+    outputs = list(files[["output"]], files[["truth"]]), model = files[["model"]]
+  )
+  order <- jsonlite::toJSON(order, auto_unbox = TRUE, null = "null")
+  job <- .Call(wrap__job_start, order, keywords_json(keywords), lapply(tables, native_table), model)
+  on.exit(.Call(wrap__job_cancel, job))
+  state <- attend(job, running$progress)
+  if (!is.null(state$failure)) {
+    fail(state$failure, explained(state, tables))
+  }
+  found <- state$found
+  if (!is.null(files[["summary"]])) write_text(found$forms$json, files[["summary"]])
+  if (!is.null(files[["report"]])) write_text(found$forms$html, files[["report"]])
+  if (running$verbose) cat(found$forms$full, file = stderr())
+  found
+}
+
+attend <- function(job, progress) {
+  if (isTRUE(progress)) {
+    line <- progress_line()
+    on.exit(line$clear())
+    progress <- line$show
+  }
+  repeat {
+    state <- .Call(wrap__job_wait, job)
+    if (!is.null(state$found) || !is.null(state$failure)) {
+      return(state)
+    }
+    if (!is.null(state$stage)) progress(state$stage, state$done, state$all)
+    # R looks for an interrupt when it sleeps.
+    Sys.sleep(0)
+  }
+}
+
+# Shows the latest stage of work that has taken over a second.
+progress_line <- function(delay = 1) {
+  start <- proc.time()[["elapsed"]]
+  width <- 0
+  draw <- function(text, end = "") {
+    cat("\r", formatC(text, width = -width), end, sep = "", file = stderr())
+    width <<- nchar(text)
+  }
+  list(
+    show = function(stage, done, all) {
+      seconds <- proc.time()[["elapsed"]] - start
+      share <- min(done / max(all, 1), 1)
+      bar <- strrep("#", round(30 * share))
+      if (seconds >= delay) draw(sprintf("%-24s [%-30s] %3.0f%% %.0fs", stage, bar, 100 * share, seconds))
+    },
+    clear = function() if (width > 0) draw("", end = "\r")
+  )
+}
+
+explained <- function(state, tables) {
+  message <- state$message
+  if (state$failure == "internal") {
+    return(paste0("this is a bug in conformalite, and no fault of the data: ", message))
+  }
+  # The library counts only the rows that `subset` has left.
+  chosen <- if (length(tables) == 1) tables[[1]]$chosen
+  if (!is.null(chosen)) {
+    places <- gregexpr("(?<=, row |is in row )[0-9]+", message, perl = TRUE)
+    regmatches(message, places) <- lapply(regmatches(message, places), function(rows) chosen[as.integer(rows)])
+  }
+  message
+}
+
+write_text <- function(text, path) {
+  failed <- function(cause) fail("file", conditionMessage(cause))
+  tryCatch(writeBin(charToRaw(text), path), warning = failed)
+}

@@ -1,0 +1,104 @@
+# Arguments that name columns: bare, as strings, or by an expression that computes one.
+
+column_roles <- c(
+  "treatment", "outcome", "status", "received", "id", "cluster", "strata", "group", "weight",
+  "estimate", "spread", "lower", "upper", "unit", "time"
+)
+# A number, a column, or one of those for each arm.
+amount_roles <- c("propensity", "cost")
+list_roles <- c("covariates", "exclude", "categorical", "by", "keep", "probabilities")
+
+# The columns that a bare name stands for, or NULL if it is a variable of the caller's. A name that is neither is left
+# to the library, which suggests the nearest.
+bare_columns <- function(rows, quosure) {
+  name <- rlang::as_name(quosure)
+  if (name %in% names(rows$mask)) {
+    return(names(flattened(name, rows$mask[[name]])))
+  }
+  value <- outer_value(name, quosure)
+  is_null <- is.null(value) && identical(get0(name, rlang::quo_get_env(quosure), ifnotfound = NA), NULL)
+  if (is.null(value) && !is_null || !is.null(rows$path) && !is.character(value) && length(value) > 1) name
+}
+
+has_row_values <- function(rows, value) {
+  if (is.null(rows$count)) {
+    return(is.null(rows$path) && NROW(value) > 1)
+  }
+  NROW(value) == rows$count && !(is.character(value) && all(value %in% names(rows$columns))) && rows$count > 1
+}
+
+# Names of columns, or whatever else the argument's value is.
+resolved <- function(rows, role, quosure) {
+  bare <- if (rlang::quo_is_symbol(quosure)) bare_columns(rows, quosure)
+  if (!is.null(bare)) {
+    return(bare)
+  }
+  value <- evaluated(rows, quosure)
+  if (has_row_values(rows, value)) add_column(rows, role, column_name(role, quosure), quosure, value) else value
+}
+
+column_name <- function(role, quosure) {
+  expression <- rlang::quo_squash(quosure)
+  name <- if (is.language(expression)) label_of(expression)
+  # In an amount, the library would take "=" for an arm's.
+  if (is.null(name) || role %in% amount_roles && grepl("[=,]", name)) paste0("(", role, ")") else name
+}
+
+parts_of <- function(quosure) {
+  lapply(rlang::call_args(rlang::quo_get_expr(quosure)), rlang::as_quosure, rlang::quo_get_env(quosure))
+}
+
+checked_names <- function(rows, role, value, most = Inf) {
+  if (!is.null(value) && (!is.character(value) || length(value) > most)) {
+    count <- if (!is.null(rows$count)) paste0(" of the ", rows$count, " rows") else " row"
+    what <- if (most == 1) "a column" else "columns"
+    fail("settings", "`", role, "` must name ", what, ", or have a value for each", count)
+  }
+  value
+}
+
+column_role <- function(rows, role, quosure) {
+  checked_names(rows, role, resolved(rows, role, quosure), most = 1)
+}
+
+list_role <- function(rows, role, quosure) {
+  if (rlang::quo_is_call(quosure, c("c", "list"))) {
+    return(as.character(unlist(lapply(parts_of(quosure), list_role, rows = rows, role = role))))
+  }
+  if (rlang::quo_is_call(quosure, ":") && all(vapply(parts_of(quosure), rlang::quo_is_symbol, NA))) {
+    return(paste(vapply(parts_of(quosure), rlang::as_name, ""), collapse = ":"))
+  }
+  checked_names(rows, role, resolved(rows, role, quosure))
+}
+
+amount_role <- function(rows, role, quosure) {
+  if (rlang::quo_is_call(quosure, c("c", "list")) && rlang::is_named(parts_of(quosure))) {
+    return(by_arm(role, lapply(parts_of(quosure), resolved, rows = rows, role = role)))
+  }
+  value <- resolved(rows, role, quosure)
+  if (length(value) > 1 || is.list(value)) by_arm(role, value) else unname(value)
+}
+
+by_arm <- function(role, amounts) {
+  if (!rlang::is_named(amounts) || any(lengths(amounts) != 1) || length(amounts) > 100) {
+    fail("settings", "`", role, "` must be a number, a column, a value for each row, or one for each arm by its name")
+  }
+  paste0(names(amounts), "=", vapply(amounts, word_text, ""), collapse = ",")
+}
+
+# The value of each argument, as the library takes it.
+settled <- function(rows, arguments) {
+  settle <- function(name, quosure) {
+    if (name %in% column_roles) {
+      column_role(rows, name, quosure)
+    } else if (name %in% amount_roles) {
+      amount_role(rows, name, quosure)
+    } else if (name %in% list_roles) {
+      list_role(rows, name, quosure)
+    } else {
+      rlang::eval_tidy(quosure)
+    }
+  }
+  arguments <- arguments[setdiff(names(arguments), "subset")]
+  Filter(Negate(is.null), Map(settle, rlang::names2(arguments), arguments))
+}

@@ -1,0 +1,208 @@
+# Results as broom's tables. They rearrange the summary, and compute nothing.
+
+# Stacks the frames that `each` makes of the items.
+stacked <- function(items, each, ...) {
+  do.call(rbind, unname(Map(each, items, ...)))
+}
+
+# JSON has no infinity, so a limit that is null has no bound.
+estimate_row <- function(found, ...) {
+  if (!is.null(found)) {
+    data.frame(
+      ...,
+      estimate = found$estimate %||% NA_real_, conf.low = found$lower %||% -Inf, conf.high = found$upper %||% Inf
+    )
+  }
+}
+
+# Stacks what `each` makes of each treated arm's results, with a column that names the two arms.
+by_contrast <- function(about, each) {
+  arms <- about$arm_labels
+  comparisons <- if (length(about$comparisons) > 0) about$comparisons else list(about)
+  stacked(comparisons, function(results) {
+    frame <- each(results)
+    if (!is.null(frame) && length(arms) > 1) frame$contrast <- paste(results[["label"]] %||% arms[[2]], "-", arms[[1]])
+    frame
+  })
+}
+
+average_row <- function(results) {
+  average <- results[["average_effect"]]
+  if (!is.null(average)) {
+    data.frame(
+      term = paste(c("average_effect", results[["label"]]), collapse = ":"),
+      estimate = average$estimate, std.error = average$standard_error %||% NA_real_,
+      p.value = average$p_value %||% NA_real_,
+      conf.low = average$interval$lower %||% -Inf, conf.high = average$interval$upper %||% Inf,
+      guarantee = average$claim$guarantee %||% NA_character_
+    )
+  }
+}
+
+# Every estimate of a part of the summary, named by its path, and with the guarantee of the nearest claim.
+estimates_in <- function(part, path = character(), guarantee = NA_character_) {
+  if (!is.list(part) || is.null(names(part))) {
+    return(NULL)
+  }
+  guarantee <- part[["claim"]]$guarantee %||% guarantee
+  own <- if ("estimate" %in% names(part)) c(part["estimate"], part[["interval"]] %||% part[c("lower", "upper")])
+  own <- estimate_row(own, term = paste(path, collapse = "."))
+  if (!is.null(own)) own$guarantee <- guarantee
+  rbind(own, stacked(part, estimates_in, lapply(names(part), function(name) c(path, name)), guarantee))
+}
+
+level_rows <- function(levels) {
+  unknown <- list(lower = NA_real_, upper = NA_real_)
+  stacked(levels, function(one) {
+    estimate_row(one$effect %||% unknown, term = one$column, level = one$level, n = one$rows)
+  })
+}
+
+# For each table of tidy(), its rows from one comparison's results.
+tidy_parts <- list(
+  average = average_row,
+  estimates = function(results) {
+    estimates_in(results[intersect(c("average_effect", "risk", "compliers", "policy", "cate_slope"), names(results))])
+  },
+  subgroups = function(results) level_rows(results[["subgroups"]]),
+  drivers = function(results) stacked(results$heterogeneity$drivers, function(driver) level_rows(driver$effects)),
+  fifths = function(results) {
+    fifths <- results$heterogeneity$quintiles
+    stacked(fifths, function(effect, k) estimate_row(effect, term = "fifth", level = k), seq_along(fifths))
+  },
+  qini = function(results) stacked(results$policy$curve, function(point) estimate_row(point$gain, share = point$share))
+)
+
+checked_choice <- function(name, value, choices) {
+  if (!is_string(value) || !value %in% choices) fail("settings", "`", name, "` must be one of ", listed(choices, "\""))
+  value
+}
+
+# The limits are not those of a normal distribution, so another level cannot be had from the standard error.
+check_level <- function(about, level) {
+  if (!is.null(level) && !isTRUE(all.equal(level, about$confidence))) {
+    fail(
+      "settings", "the limits were computed at the level ", about$confidence, "; for another, run it again with ",
+      "`confidence = ", level, "` and `seed = ", about$seed, "`"
+    )
+  }
+}
+
+tidy_table <- function(frame) {
+  none <- data.frame(term = character(), estimate = double(), conf.low = double(), conf.high = double())
+  tibble::as_tibble(frame %||% none)
+}
+
+#' Estimates, a one-row summary, and the data with their results
+#'
+#' These are the generics of broom and of base R. With `tidy()` and `glance()`, [mice::pool()] can join the average
+#' effects of several imputations. It takes its degrees of freedom from the rows, so with few clusters give it `dfcom`.
+#'
+#' `coef()` and `confint()` are about the average effect. The interval for each subject's own effect is in the table,
+#' which `augment()` joins to the data.
+#'
+#' @param x,object A result or a model.
+#' @param what Which estimates:
+#'
+#'   * `"average"`: the average effect of each treated arm, with its standard error and p-value.
+#'   * `"estimates"`: that and every other single estimate, such as the arms' means, risks and a rule's gains. `term` is
+#'     its path in `$summary`.
+#'   * `"subgroups"`: the effect in each level of `by`.
+#'   * `"drivers"`: that in the levels of the covariates most tied to the effect.
+#'   * `"fifths"`: that in each fifth of the expected effect.
+#'   * `"qini"`: the gain of treating each share of the subjects.
+#'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit and in each period.
+#' @param conf.level,level It must be the `confidence` of the result, since the limits are computed with it.
+#' @param parm The names or positions of terms; by default all.
+#' @param data The rows that the result is about. It is needed only if they came from a file.
+#' @param newdata New rows for the model.
+#' @param ... For a model, `augment()` passes them to [predict()][ite_predict]. The others do not use them.
+#' @return `tidy()`, `glance()` and `augment()` give tibbles. `guarantee` says what an estimate, or in `glance()` the
+#'   intervals, may claim. The columns that `augment()` adds begin with a dot, as in `.ite_lower`. `coef()` gives a
+#'   named vector, and `confint()` a matrix.
+#' @examples
+#' study <- ite_generate(rows = 400, dim = 3, seed = 1)
+#' result <- ite_analyze(outcome ~ ., study, treatment, by = x1 > 0.5, learner = "linear", seed = 1)
+#' tidy(result)
+#' tidy(result, "subgroups")
+#' glance(result)
+#' augment(result)
+#' confint(result)
+#' @name ite_tidiers
+NULL
+
+#' @rdname ite_tidiers
+#' @export
+tidy.ite_report <- function(x, what = "average", conf.level = NULL, ...) { # nolint: object_name_linter.
+  about <- records(x)
+  check_level(about, conf.level)
+  tidy_table(by_contrast(about, tidy_parts[[checked_choice("what", what, names(tidy_parts))]]))
+}
+
+#' @export
+tidy.ite_simulation <- function(x, ...) {
+  tibble::as_tibble(x$table)
+}
+
+#' @rdname ite_tidiers
+#' @export
+glance.ite_report <- function(x, ...) {
+  about <- records(x)
+  tibble::tibble(
+    nobs = about$rows$used, set.aside = about$rows$read - about$rows$used,
+    clusters = about$design$clusters %||% NA_integer_, alpha = about$alpha,
+    median.width = about$intervals$median_width %||% if (about$intervals$unbounded_share > 0) Inf else NA_real_,
+    unbounded.share = about$intervals$unbounded_share, coverage = about$diagnostics$coverage$share %||% NA_real_,
+    heterogeneity.p.value = about$heterogeneity$p_value %||% NA_real_,
+    guarantee = about$claim$guarantee, warnings = length(about$warnings), seed = about$seed
+  )
+}
+
+#' @export
+glance.ite_simulation <- function(x, ...) {
+  tibble::as_tibble(Filter(function(value) is.atomic(value) && length(value) == 1, records(x)))
+}
+
+# The data with these columns, whose names gain a dot.
+joined <- function(data, rows, columns) {
+  data <- tibble::as_tibble(data, .name_repair = "minimal", rownames = if (tibble::has_rownames(data)) ".rownames")
+  data <- data[rows, , drop = FALSE]
+  data[paste0(".", names(columns))] <- as.list(columns)
+  data
+}
+
+#' @rdname ite_tidiers
+#' @export
+augment.ite_result <- function(x, data = NULL, ...) {
+  data <- data %||% x$input$data
+  if (is.null(data) || is.null(x$input)) fail("settings", "`data` is needed: the rows that the result is about")
+  rows <- x$input$chosen %||% seq_len(nrow(data))
+  if (nrow(data) != NROW(x$input$data %||% data) || length(rows) != x$summary$rows$read && is.null(x$model)) {
+    fail("data", "`data` has ", nrow(data), " rows, which is not what the result is about")
+  }
+  joined(data, rows[source_rows(length(rows), nrow(x$table))], x$table[x$input$added])
+}
+
+#' @rdname ite_tidiers
+#' @export
+augment.ite_model <- function(x, newdata = NULL, ...) {
+  augment(ite_predict(x, newdata, ...))
+}
+
+#' @rdname ite_tidiers
+#' @export
+coef.ite_report <- function(object, ...) {
+  averages <- tidy_table(by_contrast(records(object), average_row))
+  rlang::set_names(averages$estimate, averages$term)
+}
+
+#' @rdname ite_tidiers
+#' @export
+confint.ite_report <- function(object, parm, level = NULL, ...) {
+  about <- records(object)
+  check_level(about, level)
+  averages <- tidy_table(by_contrast(about, average_row))
+  tails <- paste(format(50 * (1 + c(-1, 1) * (about$confidence %||% NA)), trim = TRUE, digits = 4), "%")
+  limits <- matrix(c(averages$conf.low, averages$conf.high), ncol = 2, dimnames = list(averages$term, tails))
+  if (missing(parm)) limits else limits[parm, , drop = FALSE]
+}

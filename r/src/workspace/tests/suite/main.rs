@@ -1,0 +1,1 @@
+../../../../../tests/suite/main.rs

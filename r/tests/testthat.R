@@ -1,0 +1,4 @@
+library(testthat)
+library(conformalite)
+
+test_check("conformalite")
