@@ -4,38 +4,27 @@
 //! models run one at a time, in the thread that has their configuration, and Ctrl-C reaches them like any other code.
 
 use std::cell::OnceCell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::{Duration, Instant};
+use std::panic::resume_unwind;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Instant;
 
+use conformal_ite::binding::running::{Event, GLANCE, Running};
 use conformal_ite::{Error, Progress, Result};
-use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 use crate::errors::exception;
 
-/// How often the caller looks for signals.
-const GLANCE: Duration = Duration::from_millis(50);
-/// How long an interrupt waits for the workers. Any that are in a long step end by themselves after it.
-const GRACE: Duration = Duration::from_secs(1);
-
 type Errand = Box<dyn FnOnce(Python) -> PyResult<()> + Send>;
 
-enum Event {
-    Errand(Errand),
-    Step(String, usize, usize),
-    Finished,
-}
-
 thread_local! {
-    static CALLER: OnceCell<Sender<Event>> = const { OnceCell::new() };
+    static CALLER: OnceCell<Sender<Event<Errand>>> = const { OnceCell::new() };
 }
 
 /// From a worker, has the caller's thread run `errand`. If that raises, the job ends with the exception.
 pub fn ask_python<T: Send + 'static>(errand: impl FnOnce(Python) -> PyResult<T> + Send + 'static) -> Result<T> {
     let (reply, answer) = channel();
-    let errand = Event::Errand(Box::new(move |py| errand(py).map(|value| drop(reply.send(value)))));
-    CALLER.with(|caller| drop(caller.get().expect("a job runs on its own threads").send(errand)));
+    let errand: Errand = Box::new(move |py| errand(py).map(|value| drop(reply.send(value))));
+    CALLER.with(|caller| drop(caller.get().expect("a job runs on its own threads").send(Event::Errand(errand))));
     answer.recv().map_err(|_| Error::Cancelled)
 }
 
@@ -53,48 +42,26 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Each job has a new pool, since one that outlived its job would be dead in a forked process.
     pub fn run<T: Send + 'static>(
         &self,
         py: Python,
         job: impl FnOnce(Progress) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let ((sender, mut events), (finish, result)) = (channel(), channel());
-        let (steps, errands) = (sender.clone(), sender.clone());
-        let progress = match self.listener {
-            Some(_) => Progress::new(move |stage, done, all| drop(steps.send(Event::Step(stage.into(), done, all)))),
-            None => Progress::default(),
-        };
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads)
-            .start_handler(move |_| CALLER.with(|caller| drop(caller.set(errands.clone()))))
-            .build()
-            .map_err(|error| PyOSError::new_err(format!("`threads`: {error}")))?;
-        let shared = progress.clone();
-        pool.spawn(move || {
-            drop(finish.send(catch_unwind(AssertUnwindSafe(|| job(shared)))));
-            drop(sender.send(Event::Finished));
-        });
-        if let Err(raised) = self.attend(py, &mut events) {
-            progress.cancel();
-            let deadline = Instant::now() + GRACE;
-            py.detach(move || {
-                while let Ok(Event::Errand(_) | Event::Step(..)) =
-                    events.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-                {}
-            });
+        let greet = |errands| CALLER.with(|caller| drop(caller.set(errands)));
+        let mut running = Running::start(self.threads, self.listener.is_some(), greet, job).map_err(exception)?;
+        if let Err(raised) = self.attend(py, &mut running) {
+            py.detach(move || running.cancel());
             return Err(raised);
         }
-        result.recv().expect("the job has finished").unwrap_or_else(|panic| resume_unwind(panic)).map_err(exception)
+        running.finish().unwrap_or_else(|panic| resume_unwind(panic)).map_err(exception)
     }
 
-    fn attend(&self, py: Python, events: &mut Receiver<Event>) -> PyResult<()> {
+    fn attend<T: Send + 'static>(&self, py: Python, running: &mut Running<T, Errand>) -> PyResult<()> {
         loop {
-            let events = &mut *events;
-            match (py.detach(move || events.recv_timeout(GLANCE)), &self.listener) {
-                (Ok(Event::Finished), _) => return Ok(()),
-                (Ok(Event::Errand(errand)), _) => errand(py)?,
-                (Ok(Event::Step(stage, done, all)), Some(listener)) => drop(listener.call1(py, (stage, done, all))?),
+            match (py.detach(|| running.next_before(Instant::now() + GLANCE)), &self.listener) {
+                (Some(Event::Finished), _) => return Ok(()),
+                (Some(Event::Errand(errand)), _) => errand(py)?,
+                (Some(Event::Step(stage, done, all)), Some(listener)) => drop(listener.call1(py, (stage, done, all))?),
                 _ => {}
             }
             py.check_signals()?;

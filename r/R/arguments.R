@@ -65,6 +65,8 @@ word_text <- function(value) {
     number_text(value)
   } else if (is.logical(value)) {
     tolower(value)
+  } else if (inherits(value, "POSIXct")) {
+    format(value, "%Y-%m-%d %H:%M:%S", tz = "UTC")
   } else {
     enc2utf8(as.character(value))
   }

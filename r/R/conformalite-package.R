@@ -64,7 +64,8 @@ ggplot2::autoplot
 #' `dose > 0`. A column wins over a variable of the same name. In a function of your own, pass a bare name on as
 #' `{{ column }}`.
 #'
-#' `by`, `keep`, `covariates`, `exclude` and `categorical` take several: `c(age, sex)`, `age:income` or `"lab_*"`.
+#' `by`, `keep`, `covariates`, `exclude` and `categorical` take several: `c(age, sex)`, `age:income` or `"lab_*"`. A
+#' one-sided formula does too, as in `cluster = ~site` and `by = ~ age + sex`.
 #'
 #' @section Types of column:
 #' * Factors and text are categories, and logicals are 0 and 1.

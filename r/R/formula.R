@@ -14,7 +14,7 @@ formula_and_data <- function(formula, data) {
 # The right side's terms, and the names that it takes away.
 formula_terms <- function(formula) {
   failed <- function(cause) fail("settings", "`formula` cannot be read: ", conditionMessage(cause))
-  terms <- tryCatch(stats::terms(formula[-2], allowDotAsName = TRUE), error = failed)
+  terms <- tryCatch(stats::terms(formula[c(1, length(formula))], allowDotAsName = TRUE), error = failed)
   if (any(attr(terms, "order") > 1)) {
     fail(
       "settings", "`formula` has an interaction, but the learners find those themselves; join the covariates with ",
@@ -114,7 +114,8 @@ with_covariates <- function(rows, settings, terms, environment) {
   is_dot <- vapply(terms$used, identical, NA, quote(.))
   used <- Filter(Negate(is_cluster), terms$used[!is_dot])
   quosures <- lapply(used, rlang::as_quosure, environment)
-  named <- as.character(unlist(lapply(quosures, term_columns, rows = rows, treatment = settings[["treatment"]])))
+  responses <- unlist(settings[response_roles])
+  named <- as.character(unlist(lapply(quosures, term_columns, rows = rows, responses = responses)))
   removed <- lapply(terms$removed, function(name) names(flattened(name, rows$mask[[name]])))
   removed <- c(settings[["exclude"]], unlist(removed))
   settings$exclude <- NULL
@@ -130,10 +131,10 @@ with_covariates <- function(rows, settings, terms, environment) {
   c(settings, list(covariates = setdiff(named, c(removed, settings[["treatment"]]))))
 }
 
-term_columns <- function(quosure, rows, treatment) {
+term_columns <- function(quosure, rows, responses) {
   expression <- rlang::quo_get_expr(quosure)
-  if (is.call(expression) && any(treatment %in% all.vars(expression))) {
-    fail("settings", "the covariate `", label_of(expression), "` is computed from the treatment; leave it out")
+  for (role in names(responses)[is.call(expression) & responses %in% all.vars(expression)]) {
+    fail("settings", "the covariate `", label_of(expression), "` is computed from the ", role, "; leave it out")
   }
   bare <- if (is.name(expression)) bare_columns(rows, quosure)
   if (is.name(expression) && !is.null(rows$path)) bare <- as.character(expression)
@@ -174,9 +175,11 @@ study_settings <- function(rows, arguments, formula = NULL) {
   arguments <- with_status(rows, arguments)
   # Without data, the outcome shows how many rows there are.
   settings <- settled(rows, arguments[order(rlang::names2(arguments) != "outcome")])
+  if (is.null(rows$count) && is.null(rows$path)) fail("settings", "`data` is needed, since no outcome was found")
   settings <- with_time_units(rows, settings)
   if (!is.null(formula)) settings <- with_covariates(rows, settings, terms, environment(formula) %||% globalenv())
   if (!is.null(arguments[["subset"]])) rows$chosen <- chosen_rows(rows, arguments[["subset"]])
+  rows$subgroups <- settings[["by"]]
   # To the library, an empty list is the default of all columns.
   if (identical(settings[["covariates"]], character())) settings$exclude <- "*"
   settings

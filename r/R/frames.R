@@ -78,20 +78,35 @@ native_table <- function(table) {
   if (is.character(columns)) {
     return(columns)
   }
+  # The library keeps the order of subgroups only if it is marked so.
+  is_marked <- names(columns) %in% table$subgroups & vapply(columns, is.factor, NA)
+  columns[is_marked] <- lapply(columns[is_marked], as.ordered)
   names <- checked_text(rlang::names2(columns), "names")
   structure(rlang::set_names(Map(native_column, columns, names), names), rows = as.integer(table$count))
 }
 
+is_copy <- function(column) {
+  !is.na(column$position)
+}
+
+cell_values <- function(cells) {
+  if (!is.null(cells$days)) .Date(as.double(cells$days)) else cells$values %||% cells$texts[cells$codes]
+}
+
+# A copied column is taken from the input, and so keeps its class. If it comes with values, they say from which rows.
 restored <- function(column, table, rows) {
-  if (!is.null(column$position)) {
-    taken(table$columns[[column$position]], rows)
-  } else if (!is.null(column$codes)) {
-    column$texts[column$codes]
-  } else if (!is.null(column$days)) {
-    .Date(as.double(column$days))
-  } else {
-    column$values
+  values <- cell_values(column$cells)
+  if (!is_copy(column)) {
+    return(values)
   }
+  source <- table$columns[[column$position]]
+  if (!is.null(values)) {
+    sent <- native_column(source, "")
+    if (inherits(sent, "POSIXct")) sent <- round(1e6 * as.double(sent))
+    if (inherits(sent, "integer64")) sent <- as.character(sent)
+    rows <- match(values, sent)
+  }
+  taken(source, rows)
 }
 
 # Each of `count` rows once, or once for each treated arm.
@@ -99,20 +114,24 @@ source_rows <- function(count, result_rows) {
   rep(seq_len(count), each = result_rows %/% max(count, 1))
 }
 
-# A native table as a frame of the kind that went in. With `table`, it has results for the rows of that.
-result_frame <- function(columns, table = NULL, like = table$data) {
-  made <- Find(function(column) is.null(column$position), columns)
-  count <- length(made[[1]])
+# A native table as a frame of the kind of the input's. A copied column without values has these `rows` of the input.
+native_frame <- function(columns, table = NULL, rows = NULL) {
+  frame <- list2DF(lapply(columns, restored, table, rows))
+  if (tibble::is_tibble(table$data)) tibble::new_tibble(frame, nrow = nrow(frame)) else frame
+}
+
+# A native table that has results for the input's rows. It gets their numbers and names.
+result_frame <- function(columns, table) {
+  count <- length(Find(Negate(is_copy), columns)$cells[[1]])
   rows <- if (is.list(table$columns)) source_rows(table$count, count)
-  frame <- lapply(columns, restored, table, rows)
-  if (!is.null(table$chosen) && is.null(columns[[1]]$position)) frame[[1]] <- table$chosen[rows]
-  frame <- structure(frame, class = "data.frame", row.names = .set_row_names(count))
-  if (tibble::is_tibble(like)) {
-    return(tibble::new_tibble(frame, nrow = count))
-  }
-  is_named <- is.data.frame(table$data) && (.row_names_info(table$data) > 0 || !is.null(table$chosen))
-  if (is_named && count == table$count) {
-    row.names(frame) <- attr(table$data, "row.names")[table$chosen %||% rows]
-  }
+  frame <- native_frame(columns, table, rows)
+  if (!is.null(table$chosen) && !is_copy(columns[[1]]) && is.integer(frame[[1]])) frame[[1]] <- table$chosen[rows]
+  if (is.data.frame(table$data) && count == table$count) with_row_names(frame, table) else frame
+}
+
+with_row_names <- function(frame, table) {
+  names <- attr(table$data, "row.names")[table$chosen %||% TRUE]
+  is_telling <- !identical(names, seq_along(names)) && !anyDuplicated(names)
+  if (is_telling && !tibble::is_tibble(frame)) row.names(frame) <- names
   frame
 }

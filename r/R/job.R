@@ -61,7 +61,8 @@ progress_line <- function(delay = 1) {
 }
 
 explained <- function(state, tables) {
-  message <- state$message
+  message <- sub("the type Struct()", "a type like a list", state$message, fixed = TRUE)
+  message <- sub("^the table has a header but no rows", "there are no rows to use", message)
   if (state$failure == "internal") {
     return(paste0("this is a bug in conformalite, and no fault of the data: ", message))
   }

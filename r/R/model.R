@@ -32,7 +32,7 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
   settings <- seeded(completed(rows, study_settings(rows, arguments, given$formula)))
   settings$no_treatment <- settings[["no_treatment"]] %||% is.null(settings[["treatment"]])
   covariates <- recipes_for(rows$recipes, "covariates")
-  lapply(recipes_for(rows$recipes, c("covariates", "group", "strata")), check_row_by_row, rows = rows)
+  lapply(recipes_for(rows$recipes, scoring_roles), check_row_by_row, rows = rows)
   tables <- list(prepared(rows))
   if (!is.null(target)) {
     others <- new_rows(target, "target")
@@ -231,6 +231,7 @@ ite_load <- function(file) {
     paste0("A saved model of ", about$outcome, ", from ", toString(model$columns), "."), about$claim$text,
     vapply(about$warnings, function(warning) paste("Warning:", warning$message), "")
   )
+  model$summary$rows[c("read", "used")] <- NA_integer_
   model$forms[c("text", "full")] <- paste0(strwrap(lines, 100), "\n", collapse = "")
   model
 }

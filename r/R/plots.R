@@ -95,14 +95,14 @@ forest <- function(part, title = NULL, remark = NULL) {
     if (part == "average") frame$contrast <- NULL
     averages <- by_contrast(about, average_row)
     average <- ggplot2::geom_vline(ggplot2::aes(xintercept = .data$estimate), averages, linetype = "dashed")
-    remarks <- c(limits_caption(about), if (part != "average") "dashed: all subjects", remark)
+    remarks <- paste0(limits_caption(about), if (part != "average") "; dashed: all subjects", remark)
     figure_of(
       frame, ggplot2::geom_vline(xintercept = 0, colour = grey), if (part != "average") average,
       ggplot2::geom_pointrange(
         ggplot2::aes(.data$estimate, .data$label, xmin = .data$conf.low, xmax = .data$conf.high),
         colour = blue
       ),
-      ggplot2::labs(x = paste("average effect on", about$outcome), y = title, caption = paste(remarks, collapse = "; "))
+      ggplot2::labs(x = paste("average effect on", about$outcome), y = title, caption = remarks)
     )
   }
 }
@@ -223,7 +223,7 @@ study_figures <- function() {
   list(
     effects = plot_effects, intervals = plot_intervals, average = forest("average"), subgroups = forest("subgroups"),
     fifths = forest("fifths", "fifth of the expected effect"),
-    drivers = forest("drivers", remark = "picked for their differences, which look larger than they are"),
+    drivers = forest("drivers", remark = "\npicked for their differences, which look larger than they are"),
     qini = plot_qini, survival = plot_survival, overlap = plot_overlap, balance = plot_balance,
     coverage = plot_coverage, groups = plot_groups, sensitivity = plot_sensitivity
   )

@@ -2,6 +2,7 @@
 
 new_report <- function(found, call, class, ...) {
   summary <- jsonlite::parse_json(found$forms$json, simplifyVector = TRUE)
+  found$forms$text <- sub("`verbose` shows", "summary() shows", found$forms$text, fixed = TRUE)
   structure(list(..., summary = summary, call = call, forms = found$forms), class = c(class, "ite_report"))
 }
 
@@ -19,8 +20,7 @@ with_warnings <- function(x) {
 # A result with a row for each of the table's, which augment() joins to them.
 new_result <- function(found, call, class, table, ...) {
   columns <- found$tables[[1]]
-  is_copy <- vapply(columns, function(column) !is.null(column$position), NA)
-  input <- list(data = table$data, chosen = table$chosen, added = names(columns)[-1][!is_copy[-1]])
+  input <- list(data = table$data, chosen = table$chosen, added = names(Filter(Negate(is_copy), columns[-1])))
   if (is.null(table$data) && is.list(table$columns)) {
     input$data <- list2DF(table$columns)
     input$chosen <- NULL

@@ -34,7 +34,19 @@ resolved <- function(rows, role, quosure) {
     return(bare)
   }
   value <- evaluated(rows, quosure)
-  if (has_row_values(rows, value)) add_column(rows, role, column_name(role, quosure), quosure, value) else value
+  if (inherits(value, "formula") && length(value) == 2) {
+    terms <- lapply(formula_terms(value)$used, rlang::as_quosure, environment(value))
+    return(unlist(lapply(terms, resolved, rows = rows, role = role)))
+  }
+  if (!has_row_values(rows, value)) {
+    return(value)
+  }
+  # Such as `study$arm`, which is that column and no copy of it.
+  own <- if (rlang::quo_is_call(quosure, c("$", "[[", "[", "get"))) Filter(function(x) identical(x, value), rows$mask)
+  if (length(own) > 0) {
+    return(names(flattened(names(own)[1], value)))
+  }
+  add_column(rows, role, column_name(role, quosure), quosure, value)
 }
 
 column_name <- function(role, quosure) {

@@ -73,14 +73,18 @@ add_column <- function(rows, role, name, quosure, value = evaluated(rows, quosur
   names(parts)
 }
 
-# Computes a model's columns for other rows. Those that are not `needed` are left out if the rows lack their inputs.
+# Computes a model's columns for other rows. Those that are not `needed` are left out if that cannot be done.
 apply_recipes <- function(rows, recipes, needed) {
   for (recipe in recipes) {
     lacking <- setdiff(recipe$inputs, names(rows$mask))
-    if (length(lacking) == 0) {
+    is_needed <- is.null(rows$path) && any(setdiff(recipe$makes, names(rows$columns)) %in% needed)
+    if (length(lacking) == 0 && length(recipe$inputs) > 0) {
       add_column(rows, recipe$role, recipe$name, recipe$quosure)
-    } else if (is.null(rows$path) && any(setdiff(recipe$makes, names(rows$columns)) %in% needed)) {
+    } else if (is_needed && length(lacking) > 0) {
       fail("data", "there is no column '", lacking[1], "', which the model needs for `", recipe$name, "`")
+    } else if (is_needed) {
+      # Such as `fitted(other)`, which would give the study's values again.
+      fail("data", "`", recipe$name, "` is computed from no column, so new rows need a column of that name")
     }
   }
 }
@@ -95,7 +99,7 @@ check_row_by_row <- function(rows, recipe) {
     value <- tryCatch(suppressWarnings(rlang::eval_tidy(recipe$quosure, part)), error = function(cause) NULL)
     again <- lapply(flattened(recipe$name, value), plain)
     before <- lapply(rows$columns[recipe$makes], function(column) plain(taken(column, some)))
-    if (NROW(value) == length(some) && !isTRUE(all.equal(before, again, check.attributes = FALSE))) {
+    if (!is.null(value) && length(inputs) > 0 && !isTRUE(all.equal(before, again, check.attributes = FALSE))) {
       fail(
         "settings", "`", recipe$name, "` depends on the other rows, so it would mean something else for new ones; ",
         "write its constants as numbers, or use scale(), poly() or splines::ns(), which remember theirs"
@@ -125,5 +129,7 @@ chosen_rows <- function(rows, quosure) {
 prepared <- function(rows) {
   columns <- if (is.null(rows$chosen)) rows$columns else lapply(rows$columns, taken, rows$chosen)
   count <- if (is.null(rows$chosen)) rows$count %||% 0 else length(rows$chosen)
-  list(columns = rows$path %||% columns, count = count, chosen = rows$chosen, data = rows$data)
+  list(
+    columns = rows$path %||% columns, count = count, chosen = rows$chosen, data = rows$data, subgroups = rows$subgroups
+  )
 }

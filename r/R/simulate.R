@@ -35,7 +35,7 @@ ite_simulate <- function(scenario = NULL, ..., like = NULL, formula = NULL, trea
   call <- match.call()
   tables <- if (is.null(like)) list() else list(prepared(study))
   found <- run_job("simulate", settings, tables, call = call_text(call, settings))
-  table <- result_frame(found$tables[[1]], like = like)
+  table <- native_frame(found$tables[[1]], list(data = study$data))
   with_warnings(new_report(found, call, c("ite_simulation", "ite_result"), table = table))
 }
 
@@ -57,6 +57,6 @@ ite_generate <- function(scenario = NULL, ..., rows = NULL, dim = NULL, noise_co
   arguments <- captured("ite_generate", "output", "truth")
   settings <- seeded(settled(new_rows(NULL), arguments))
   if (!rlang::is_bool(truth)) settings$truth <- truth
-  frames <- lapply(run_job("generate", settings)$tables, result_frame)
+  frames <- lapply(run_job("generate", settings)$tables, native_frame)
   if (isTRUE(truth)) rlang::set_names(frames, c("study", "truth")) else frames[[1]]
 }

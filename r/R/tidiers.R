@@ -51,18 +51,21 @@ estimates_in <- function(part, path = character(), guarantee = NA_character_) {
   rbind(own, stacked(part, estimates_in, lapply(names(part), function(name) c(path, name)), guarantee))
 }
 
+no_estimate <- list(lower = NA_real_, upper = NA_real_)
+
 level_rows <- function(levels) {
-  unknown <- list(lower = NA_real_, upper = NA_real_)
   stacked(levels, function(one) {
-    estimate_row(one$effect %||% unknown, term = one$column, level = one$level, n = one$rows)
+    estimate_row(one$effect %||% no_estimate, term = one$column, level = one$level, n = one$rows)
   })
 }
+
+single_estimates <- c("average_effect", "risk", "compliers", "policy", "cate_slope", "backtest")
 
 # For each table of tidy(), its rows from one comparison's results.
 tidy_parts <- list(
   average = average_row,
   estimates = function(results) {
-    estimates_in(results[intersect(c("average_effect", "risk", "compliers", "policy", "cate_slope"), names(results))])
+    estimates_in(results[intersect(single_estimates, names(results))])
   },
   subgroups = function(results) level_rows(results[["subgroups"]]),
   drivers = function(results) stacked(results$heterogeneity$drivers, function(driver) level_rows(driver$effects)),
@@ -70,7 +73,15 @@ tidy_parts <- list(
     fifths <- results$heterogeneity$quintiles
     stacked(fifths, function(effect, k) estimate_row(effect, term = "fifth", level = k), seq_along(fifths))
   },
-  qini = function(results) stacked(results$policy$curve, function(point) estimate_row(point$gain, share = point$share))
+  qini = function(results) stacked(results$policy$curve, function(point) estimate_row(point$gain, share = point$share)),
+  units = function(results) {
+    stacked(results[["units"]], function(one) {
+      cbind(estimate_row(one$effect %||% no_estimate, term = one$unit), p.value = one$p_value %||% NA_real_)
+    })
+  },
+  event_study = function(results) {
+    stacked(results[["event_study"]], function(one) estimate_row(one$effect, since = one$since, units = one$units))
+  }
 )
 
 checked_choice <- function(name, value, choices) {
@@ -111,7 +122,8 @@ tidy_table <- function(frame) {
 #'   * `"drivers"`: that in the levels of the covariates most tied to the effect.
 #'   * `"fifths"`: that in each fifth of the expected effect.
 #'   * `"qini"`: the gain of treating each share of the subjects.
-#'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit and in each period.
+#'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit, with limits at the level
+#'     `1 - alpha`, and that by the periods since the start.
 #' @param conf.level,level It must be the `confidence` of the result, since the limits are computed with it.
 #' @param parm The names or positions of terms; by default all.
 #' @param data The rows that the result is about. It is needed only if they came from a file.
@@ -135,6 +147,7 @@ NULL
 #' @export
 tidy.ite_report <- function(x, what = "average", conf.level = NULL, ...) { # nolint: object_name_linter.
   about <- records(x)
+  if (identical(what, "units")) about$confidence <- 1 - about$alpha
   check_level(about, conf.level)
   tidy_table(by_contrast(about, tidy_parts[[checked_choice("what", what, names(tidy_parts))]]))
 }
@@ -149,7 +162,7 @@ tidy.ite_simulation <- function(x, ...) {
 glance.ite_report <- function(x, ...) {
   about <- records(x)
   tibble::tibble(
-    nobs = about$rows$used, set.aside = about$rows$read - about$rows$used,
+    nobs = nobs(x), set.aside = about$rows$read - nobs(x),
     clusters = about$design$clusters %||% NA_integer_, alpha = about$alpha,
     median.width = about$intervals$median_width %||% if (about$intervals$unbounded_share > 0) Inf else NA_real_,
     unbounded.share = about$intervals$unbounded_share, coverage = about$diagnostics$coverage$share %||% NA_real_,

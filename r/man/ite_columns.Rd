@@ -25,7 +25,8 @@ An argument such as \code{treatment} takes a bare name, a string, a variable tha
 \code{dose > 0}. A column wins over a variable of the same name. In a function of your own, pass a bare name on as
 \code{{{ column }}}.
 
-\code{by}, \code{keep}, \code{covariates}, \code{exclude} and \code{categorical} take several: \code{c(age, sex)}, \code{age:income} or \code{"lab_*"}.
+\code{by}, \code{keep}, \code{covariates}, \code{exclude} and \code{categorical} take several: \code{c(age, sex)}, \code{age:income} or \code{"lab_*"}. A
+one-sided formula does too, as in \code{cluster = ~site} and \code{by = ~ age + sex}.
 }
 
 \section{Types of column}{

@@ -34,7 +34,8 @@ its path in \verb{$summary}.
 \item \code{"drivers"}: that in the levels of the covariates most tied to the effect.
 \item \code{"fifths"}: that in each fifth of the expected effect.
 \item \code{"qini"}: the gain of treating each share of the subjects.
-\item \code{"units"}, \code{"event_study"}: for a \link[=ite_panel]{panel}, the effect on each unit and in each period.
+\item \code{"units"}, \code{"event_study"}: for a \link[=ite_panel]{panel}, the effect on each unit, with limits at the level
+\code{1 - alpha}, and that by the periods since the start.
 }}
 
 \item{conf.level, level}{It must be the \code{confidence} of the result, since the limits are computed with it.}

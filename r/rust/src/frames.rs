@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type};
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, DictionaryArray, Float64Array, Int32Array, Int64Array, RecordBatch,
+    ArrayRef, BooleanArray, Date32Array, DictionaryArray, Float64Array, Int32Array, Int64Array, NullArray, RecordBatch,
     RecordBatchOptions, StringArray, StructArray, TimestampMicrosecondArray,
 };
 use arrow_schema::{ArrowError, DataType, Field, Schema};
@@ -112,32 +112,32 @@ fn import(column: &Robj, rows: usize) -> ArrayRef {
     }
 }
 
-/// A result in the types that `export` knows. The values of a copied column are left out, since R has them.
-pub fn portable(table: &Table) -> Result<RecordBatch> {
+/// A result in the types that `export` knows. R has the copied columns, so they get values only if `has_copies`.
+pub fn portable(table: &Table, has_copies: bool) -> Result<RecordBatch> {
     let given = table.to_arrow()?;
     let (mut fields, mut arrays) = (Vec::new(), Vec::new());
     for (field, array) in given.schema().fields().iter().zip(given.columns()) {
-        let fits = |whole: Option<i64>| whole.is_none_or(|whole| whole.unsigned_abs() <= i32::MAX as u64);
-        let wanted = match array.data_type() {
-            _ if field.metadata().contains_key(POSITION) => DataType::Null,
-            DataType::Int64 if !array.as_any().downcast_ref::<Int64Array>().is_some_and(|all| all.iter().all(fits)) => {
-                DataType::Utf8
-            }
-            DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Int64 => DataType::Int32,
-            same @ (DataType::Boolean | DataType::Date32) => same.clone(),
-            other if other.is_floating() => DataType::Float64,
-            _ => DataType::Utf8,
+        let cast = |wanted: DataType| arrow_cast::cast(array, &wanted).map_err(failed);
+        let is_copy = field.metadata().contains_key(POSITION);
+        let array = match array.data_type() {
+            _ if is_copy && !has_copies => Arc::new(NullArray::new(array.len())),
+            DataType::Int64 => narrowed(array.as_primitive()).map_or_else(|| cast(DataType::Utf8), Ok)?,
+            DataType::Int8 | DataType::Int16 | DataType::Int32 => cast(DataType::Int32)?,
+            DataType::Timestamp(..) if is_copy => cast(DataType::Float64)?,
+            DataType::Boolean | DataType::Date32 => array.clone(),
+            other if other.is_floating() => cast(DataType::Float64)?,
+            _ => cast(DataType::Utf8)?,
         };
-        arrays.push(match wanted {
-            DataType::Null => arrow_array::new_null_array(&wanted, array.len()),
-            DataType::Int32 if array.data_type() == &DataType::Int64 => Arc::new(
-                array.as_primitive::<arrow_array::types::Int64Type>().unary::<_, Int32Type>(|whole| whole as i32),
-            ),
-            _ => arrow_cast::cast(array, &wanted).map_err(failed)?,
-        });
-        fields.push(Field::clone(field).with_data_type(wanted));
+        fields.push(Field::clone(field).with_data_type(array.data_type().clone()));
+        arrays.push(array);
     }
     batch(given.num_rows(), fields, arrays)
+}
+
+/// As R's integers, if they all fit.
+fn narrowed(whole: &Int64Array) -> Option<ArrayRef> {
+    let narrow = |whole: i64| i32::try_from(whole).ok().filter(|whole| !whole.is_na()).ok_or(());
+    Some(Arc::new(whole.try_unary::<_, Int32Type, _>(narrow).ok()?))
 }
 
 /// R's strings cannot hold a zero byte.
@@ -145,13 +145,13 @@ pub fn text(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
-/// Each column is a list: its `values`, its `days`, the `codes` of its `texts`, or the `position` that it copies.
+/// Each column has the `position` that it copies, or NA, and its `cells`: `values`, `days`, or `codes` of `texts`.
 pub fn export(batch: &RecordBatch) -> List {
     let integers = |array: &ArrayRef| -> Vec<i32> {
         array.as_primitive::<Int32Type>().iter().map(|whole| whole.unwrap_or(i32::na())).collect()
     };
-    let column = |field: &Field, array: &ArrayRef| match array.data_type() {
-        DataType::Null => list!(position = field.metadata().get(POSITION).and_then(|text| text.parse::<i32>().ok())),
+    let cells = |array: &ArrayRef| match array.data_type() {
+        DataType::Null => List::new(0),
         DataType::Float64 => {
             let numbers = array.as_primitive::<Float64Type>().iter().map(|number| number.unwrap_or(f64::na()));
             list!(values = numbers.collect::<Vec<_>>())
@@ -181,6 +181,9 @@ pub fn export(batch: &RecordBatch) -> List {
     };
     let (schema, arrays) = (batch.schema(), batch.columns());
     let names = schema.fields().iter().map(|field| text(field.name()));
-    let columns = schema.fields().iter().zip(arrays).map(|(field, array)| column(field, array));
+    let columns = schema.fields().iter().zip(arrays).map(|(field, array)| {
+        let position = field.metadata().get(POSITION).and_then(|text| text.parse().ok());
+        list!(position = position.unwrap_or(i32::na()), cells = cells(array))
+    });
     List::from_names_and_values(names, columns).expect("each column has a name")
 }

@@ -46,6 +46,8 @@ impl Order {
         let mut request = Request::parse(keywords)?;
         request.settings.progress = progress;
         let (tables, findings, model) = self.make(request, tables, model)?;
+        // A panel's result has other rows than its input, so R must be told which units and periods they are.
+        let portable = |table| portable(table, self.command == "panel");
         let mut found = Yield { tables: tables.iter().map(portable).collect::<Result<_>>()?, ..Yield::default() };
         if let Some(findings) = findings {
             found.forms.push(("json", findings.json()));
@@ -79,6 +81,7 @@ impl Order {
             "predict" => answered(request.predict(&open()?, next(), self.has_alpha)?, None),
             "evaluate" => (Vec::new(), Some(request.evaluate(&open()?, next())?), None),
             "calibrate" => request.calibrate(next(), next()).map(|(answer, model)| answered(answer, Some(model)))?,
+            "panel" => answered(request.panel(next())?, None),
             "simulate" => answered(request.simulate(sources.next())?, None),
             "generate" => (<[Table; 2]>::from(request.generate()?).into(), None, None),
             "save" => (Vec::new(), None, Some(open()?)),

@@ -32,3 +32,10 @@ expect_same_numbers <- function(result, expected) {
   columns <- c("ite_lower", "ite_upper", "cate")
   testthat::expect_identical(as.list(result$table[columns]), as.list(expected$table[columns]))
 }
+
+expect_figures <- function(result, figures) {
+  for (figure in figures) {
+    layers <- testthat::expect_silent(ggplot2::ggplot_build(autoplot(result, figure)))$data
+    testthat::expect_gt(sum(vapply(layers, nrow, 0)), 1)
+  }
+}

@@ -9,6 +9,11 @@ test_that("a factor's first level is the control, unless the labels say otherwis
   expect_same_numbers(expect_silent(analyze(y ~ ., arm(1:0, c("drug", "placebo")), t, treated = "drug")), plain)
 })
 
+test_that("subgroups come in the order of their levels", {
+  study$region <- relevel(study$region, "west")
+  expect_identical(tidy(analyze(y ~ ., study, t, by = region), "subgroups")$level, levels(study$region))
+})
+
 test_that("a factor outcome is binary, ordinal or classes by its levels", {
   about <- function(outcome) suppressMessages(analyze(outcome ~ x1, study, t))$summary
   expect_identical(about(factor(study$y > 2, labels = c("well", "ill")))$labels, c("well", "ill"))

@@ -6,7 +6,7 @@ test_that("every way to name the columns gives one result", {
   expect_same_numbers(analyze(y ~ ., study, "t"), plain)
   expect_same_numbers(analyze(y ~ ., study, column), plain)
   expect_same_numbers(analyze(y ~ ., study, t == 1), plain)
-  expect_same_numbers(analyze(y ~ ., study, study$t), plain)
+  expect_same_numbers(analyze(y ~ ., study, study[["t"]]), plain)
   expect_same_numbers(analyze(y ~ t + x1 + x2 + region, study, t), plain)
   expect_same_numbers(study |> analyze(y ~ ., treatment = t), plain)
   expect_same_numbers(analyze(study, outcome = y, covariates = x1:region, treatment = t), plain)
@@ -27,7 +27,7 @@ test_that("the dot leaves out what is taken away, has a role, or went into the o
   study$site <- rep(1:50, 6)
   covariates <- function(...) sort(analyze(..., data = study, treatment = t)$summary$covariates)
   expect_identical(covariates(y ~ . - x2 - site + log(x2)), c("log(x2)", "region", "x1"))
-  expect_identical(covariates(y ~ ., cluster = site, keep = "reg*"), c("x1", "x2"))
+  expect_identical(covariates(y ~ ., cluster = ~site, keep = "reg*"), c("x1", "x2"))
   expect_identical(covariates(y ~ . + cluster(site)), c("region", "x1", "x2"))
   expect_identical(covariates(y ~ . + region, group = region, id = site, keep = "x2*"), c("region", "x1"))
   expect_identical(covariates(I(y - x2) ~ . - site), c("region", "x1"))
@@ -39,6 +39,7 @@ test_that("what a formula cannot mean is refused", {
   for (formula in c(y ~ x1 * x2, y ~ x1 + offset(x2), y ~ x1 + (1 | region), y ~ strata(region), ~x1, y ~ I(t * x1))) {
     expect_error(analyze(formula, study, t), class = "ite_settings_error")
   }
+  expect_error(analyze(y ~ abs(y), study, t), "computed from the outcome", class = "ite_settings_error")
   expect_error(analyze(y ~ x1, study, t, covariates = x2), "give it once", class = "ite_settings_error")
   expect_error(analyze(y ~ regoin, study, t), "did you mean 'region'", class = "ite_data_error")
   expect_error(analyze(y ~ . - regoin, study, t), "did you mean 'region'", class = "ite_data_error")
@@ -57,6 +58,10 @@ test_that("predict() computes the terms again, with what they learned from the s
 test_that("a term that would change with the new rows is refused", {
   expect_error(fit(y ~ I(x1 - mean(x1)), study, t), "depends on the other rows", class = "ite_settings_error")
   expect_error(fit(y ~ cut(x1, 3), study, t), "depends on the other rows", class = "ite_settings_error")
+  chances <- glm(t ~ x1, binomial, study)
+  expect_error(fit(y ~ I(x2 * fitted(chances)), study, t), "depends on the other rows", class = "ite_settings_error")
+  model <- fit(y ~ x1, study, t, propensity = fitted(chances), estimated = TRUE)
+  expect_error(predict(model, trial(seed = 2)), "computed from no column", class = "ite_data_error")
   expect_s3_class(fit(y ~ cut(x1, c(-Inf, 0, Inf)) + relevel(region, "west"), study, t), "ite_model")
 })
 

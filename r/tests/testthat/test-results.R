@@ -1,13 +1,6 @@
 study <- trial(600)
 result <- analyze(y ~ ., study, t, by = region, group = region, better = "higher")
 
-expect_figures <- function(result, figures) {
-  for (figure in figures) {
-    layers <- testthat::expect_silent(ggplot2::ggplot_build(autoplot(result, figure)))$data
-    testthat::expect_gt(sum(vapply(layers, nrow, 0)), 1)
-  }
-}
-
 test_that("the generics give the summary's numbers", {
   average <- result$summary$average_effect
   expect_lt(abs(average$estimate - 2), 3 * average$standard_error)
