@@ -130,7 +130,7 @@ result_frame <- function(columns, table) {
 }
 
 with_row_names <- function(frame, table) {
-  names <- attr(table$data, "row.names")[table$chosen %||% TRUE]
+  names <- attr(table$data, "row.names")[table$chosen %||% seq_len(table$count)]
   is_telling <- !identical(names, seq_along(names)) && !anyDuplicated(names)
   if (is_telling && !tibble::is_tibble(frame)) row.names(frame) <- names
   frame

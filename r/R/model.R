@@ -191,7 +191,7 @@ ite_evaluate <- function(model, newdata = NULL, ..., treatment = NULL, outcome =
 #' Since it holds no code, it cannot hold a formula's transformations: it needs a column named `log(age)` where the
 #' formula had that term, and `ite_save()` warns of it. [saveRDS()] keeps the formula too.
 #'
-#' @inheritParams ite_predict
+#' @param model A model from [ite_fit()], [ite_calibrate()] or [ite_load()].
 #' @param file The file's path.
 #' @return `ite_save()` gives the path, invisibly. `ite_load()` gives the model.
 #' @examples

@@ -10,6 +10,8 @@ ite_save(model, file)
 ite_load(file)
 }
 \arguments{
+\item{model}{A model from \code{\link[=ite_fit]{ite_fit()}}, \code{\link[=ite_calibrate]{ite_calibrate()}} or \code{\link[=ite_load]{ite_load()}}.}
+
 \item{file}{The file's path.}
 }
 \value{
