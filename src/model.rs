@@ -141,7 +141,7 @@ impl Model {
     pub(crate) fn rule_on(&self, terms: &Terms) -> Result<Option<Rule>> {
         match self.effects().zip(self.rule()) {
             own if *terms == Terms::default() => Ok(own.map(|(_, rule)| rule.clone())),
-            Some((model, rule)) => rule.under(terms, &model.labels()[1..]).map(Some),
+            Some((model, rule)) => rule.under(terms, &model.labels()).map(Some),
             None => Err(crate::Error::Settings(
                 "`cost`, `budget` and `spend` need a model with a rule; fit it with `better`".into(),
             )),

@@ -67,6 +67,8 @@ choice! {
         TooFewClusters = "too-few-clusters",
         /// The least chance, among the arms, of being followed to the horizon.
         ShortFollowUp = "short-follow-up",
+        /// The number of rows on which a model is evaluated, although it learned from them.
+        SeenRows = "seen-rows",
         /// The number of columns that seem to have been recorded after the treatment.
         AfterTreatment = "after-treatment",
         /// The share of the weights' variation that the outcome explains, or 1 for the counts of a cross table.

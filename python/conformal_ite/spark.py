@@ -15,7 +15,7 @@ from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from . import _frames, _native
-from ._call import NEW_ROWS, STUDY, Call
+from ._call import NEW_ROWS, STUDY, TERMS, Call
 from ._errors import DataError, SettingsError
 from ._model import Model
 from ._results import Result
@@ -37,12 +37,15 @@ def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
     Args:
         model: The model, which is sent to the executors.
         frame: The new rows.
-        **keywords: Those of `Model.predict`. Spark's rows have no order, so without `id` and `keep` the result keeps
-            all the frame's columns. `threads` is for each task, and is 1 by default.
+        **keywords: Those of `Model.predict`, but for `cost`, `budget` and `spend`. Spark's rows have no order, so
+            without `id` and `keep` the result keeps all the frame's columns. `threads` is for each task, and is 1 by
+            default.
     """
     _check_frame(frame)
     if not isinstance(model, Model):
         raise TypeError(f"`model` must be a conformal_ite.Model, not {type(model).__name__}")
+    for name in TERMS.intersection(name for name, value in keywords.items() if value is not None):
+        raise SettingsError(f"a new `{name}` holds among rows scored together, which Spark's are not; give it to `fit`")
     call = Call("spark.predict", keywords, NEW_ROWS)
     settings = {**call.settings, "threads": keywords.get("threads") or 1, "quiet": True}
     if "id" not in settings:

@@ -11,6 +11,7 @@ use crate::learn::Features;
 use crate::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::rules::market::choices;
 use crate::rules::saved::Rule;
+use crate::stats::share;
 use crate::study::Schema;
 use crate::study::costs::Costs;
 use crate::study::inference::{Mean, Score};
@@ -22,9 +23,18 @@ pub(crate) struct Applied<'a> {
     pub costs: Costs,
     /// For each of the [`choices`], every row's arm.
     pub arms: Vec<Vec<u8>>,
-    /// The covariates as the model has them.
+    /// The covariates as the model has them, if the rule is a tree.
     pub schema: &'a Schema,
-    pub x: Features,
+    pub x: Option<Features>,
+}
+
+/// Whether subjects like these were seen both with and without their offer, which is `None` if there is none.
+fn are_shown<'a>(rows: &[usize], offer: impl Fn(usize) -> Option<&'a Offer<'a>>) -> bool {
+    let lacking = |has: &dyn Fn(&Scores, usize) -> bool| {
+        share(rows.iter().map(|&row| offer(row).is_none_or(|offer| !has(&offer.scores, row))))
+    };
+    let is_likely = |scores: &Scores, row| scores.pair.iter().all(|&arm| scores.context.weights.could_have(arm, row));
+    lacking(&|scores, row| scores.includes(row)) <= 0.01 && lacking(&is_likely) <= 0.1
 }
 
 /// Of the effect on the ranking's own. `None` if that is the same for all.
@@ -89,21 +99,26 @@ impl Answers {
         let (treated, mut trees) = (context.study.arm_count() - 1, rule.trees());
         for (k, (among, arms)) in choices(treated).zip(&applied.arms).enumerate() {
             let (offers, tree) = (Offer::among(offers, &among), trees.next());
-            let is_shown = |&row: &usize| {
-                offers.iter().any(|offer| offer.arm() == usize::from(arms[row]) && offer.scores.includes(row))
-            };
             let chosen = Vec::from_iter(all.iter().copied().filter(|&row| arms[row] > 0));
-            if offers.is_empty() || 100 * chosen.iter().filter(|row| !is_shown(row)).count() > chosen.len() {
-                self.leave_out("These rows can show nothing of the rule's gain: those whom it treats were not seen both with and without that treatment, as happens when the rule itself assigned them. Next time, withhold it from a random share.");
+            let given = |row: usize| offers.iter().find(|offer| offer.arm() == usize::from(arms[row]));
+            if offers.is_empty() || !are_shown(&chosen, given) {
+                self.leave_out(if among.len() < treated {
+                    "These rows cannot judge each arm's own rule, which ignores the other arms."
+                } else {
+                    "These rows can show nothing of the rule's gain: those whom it treats were not seen both with and without that treatment, as happens when a rule assigned them. Next time, withhold it from a random share."
+                });
                 continue;
             }
             let ledger = Ledger::new(offers, rule.better, costs);
-            let mut gains =
-                ledger.gains(arms, Trial { parts: std::slice::from_ref(&ledger.rows), arms, judge: Judge::Fresh });
-            gains.leaves = tree.map(|tree| ledger.leaves(tree, schema, x, &ledger.rows)).unwrap_or_default();
-            if offers.iter().any(|offer| ledger.total(&offer.scores.rows) < 0.99 * ledger.total(all)) {
-                gains = gains.of_the_treated(ledger.total(&ledger.rows) / ledger.total(all));
-                self.leave_out("The rule is compared only with treating nobody, and each average is over those who could have had that arm, since some subjects had no chance of an arm.");
+            let is_whole = offers.iter().all(|offer| are_shown(all, |_| Some(offer)));
+            // The others gain nothing, whatever treatment would do to them.
+            let rows = if is_whole { &ledger.rows } else { all };
+            let mut gains = ledger.gains(arms, Trial { parts: std::slice::from_ref(rows), arms, judge: Judge::Fresh });
+            gains.leaves =
+                tree.zip(x.as_ref()).map_or_else(Vec::new, |(tree, x)| ledger.leaves(tree, schema, x, [rows; 2]));
+            if !is_whole {
+                gains = gains.over_nobody_alone();
+                self.leave_out("Some subjects had no chance of an arm. So the rule is compared only with treating nobody, and an arm's average and slope are only of those who could have had it.");
             }
             if k < treated {
                 self.comparisons[k].policy = Some(ledger.policy(all, arms, rule.limit, gains.clone()));

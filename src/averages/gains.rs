@@ -6,11 +6,12 @@ use super::ledger::Ledger;
 use super::ranking::{Ranking, dependence};
 use crate::Better;
 use crate::learn::Features;
-use crate::plan::limits::FEWEST_TO_AVERAGE;
+use crate::plan::limits::{self, FEWEST_TO_AVERAGE};
 use crate::rules::market::Limit;
 use crate::rules::tree::Tree;
 use crate::study::Schema;
 use crate::study::costs::Price;
+use crate::study::inference::Mean;
 use crate::summary::{Allocation, Claim, CurvePoint, Estimate, Leaf, Policy};
 use crate::words::percent;
 
@@ -47,19 +48,10 @@ pub(super) struct Gains {
 }
 
 impl Gains {
-    /// Where only this share of the subjects shows both outcomes, but that is all whom the rule treats.
-    pub fn of_the_treated(self, share: f64) -> Self {
-        let scaled = |by: f64, Estimate { estimate, lower, upper }| Estimate {
-            estimate: by * estimate,
-            lower: by * lower,
-            upper: by * upper,
-        };
-        Self {
-            over_nobody: scaled(share, self.over_nobody),
-            over_all: scaled(f64::NAN, self.over_all),
-            over_random: None,
-            ..self
-        }
+    /// Where only those whom the rule treats show both outcomes.
+    pub fn over_nobody_alone(self) -> Self {
+        let unknown = Estimate { estimate: f64::NAN, lower: f64::NAN, upper: f64::NAN };
+        Self { over_all: unknown, over_random: None, ..self }
     }
 }
 
@@ -119,8 +111,8 @@ impl Ledger<'_> {
         }
     }
 
-    /// `x` is in the tree's `schema`, and the effects are those on the `judged` rows.
-    pub fn leaves(&self, tree: &Tree, schema: &Schema, x: &Features, judged: &[usize]) -> Vec<Leaf> {
+    /// `x` is in the tree's `schema`. The shares are of `all` rows, and the effects those on the `judged` ones.
+    pub fn leaves(&self, tree: &Tree, schema: &Schema, x: &Features, [all, judged]: [&[usize]; 2]) -> Vec<Leaf> {
         let describe = |leaf: &crate::rules::tree::Leaf| {
             let offer = self.offers.iter().find(|offer| offer.arm() == leaf.arm || self.offers.len() == 1);
             let effect = offer.map(|offer| &offer.scores).and_then(|scores| {
@@ -130,7 +122,7 @@ impl Ledger<'_> {
             });
             Leaf {
                 conditions: leaf.conditions(schema),
-                share: self.mean(&self.rows, |row| leaf.holds(x, row).into()),
+                share: self.mean(all, |row| leaf.holds(x, row).into()),
                 treat: leaf.arm > 0,
                 arm: self.offers[0].scores.context.study.arms.labels[leaf.arm].clone(),
                 effect,
@@ -148,15 +140,26 @@ impl Ledger<'_> {
             false => Ranking::new(&offer.scores, |_| net),
         });
         let ranking = by_net.as_ref().unwrap_or(&offer.ranking);
+        let first_step = |row: usize| {
+            let share = promise(self.better, ranking.places[row]);
+            ((share * f64::from(CURVE_STEPS)) as u8 + 1).min(CURVE_STEPS)
+        };
+        let (mut sums, total) = ([0.0; CURVE_STEPS as usize + 1], self.total(&self.rows));
+        for &row in &self.rows {
+            let gain = sign * offer.scores.effects[row] - self.costs.of(offer.arm(), row);
+            sums[usize::from(first_step(row))] += self.weight(row) / total * gain;
+        }
+        // The points are of all rows. Their standard errors, which take longer, follow from a sample of many units.
+        let (units, settings) = (offer.scores.strata.units(), offer.scores.context.settings);
+        let mut sample = units.sample(&self.rows, limits::SAMPLE_ROWS, settings.seed_for("curve"));
+        sample.sort_unstable();
+        let sample = if units.count(&sample) < limits::SUBJECT_ROWS { &self.rows } else { &sample };
         let point = |step: u8| {
             let share = f64::from(step) / f64::from(CURVE_STEPS);
-            let gain = self.gain(&self.rows, |_, row| {
-                (step == CURVE_STEPS || promise(self.better, ranking.places[row]) < share).into()
-            });
-            CurvePoint {
-                share,
-                gain: gain.widened(ranking.dependence(0.0, share)).limits(offer.scores.context.settings.confidence),
-            }
+            let growth = ranking.dependence(0.0, share) * sample.len() as f64 / self.rows.len() as f64;
+            let rough = self.gain(sample, |_, row| (first_step(row) <= step).into()).widened(growth);
+            let gain = Mean { value: sums[..=usize::from(step)].iter().sum(), ..rough };
+            CurvePoint { share, gain: gain.limits(settings.confidence) }
         };
         (0..=CURVE_STEPS).into_par_iter().map(point).collect()
     }

@@ -4,7 +4,7 @@ use super::ranking::Ranking;
 use super::scores::{EFFECT, Scores};
 use crate::Better;
 use crate::study::costs::Costs;
-use crate::study::inference::{self, Mean, Residual, Score};
+use crate::study::inference::{Mean, Residual, Score};
 
 /// A treated arm that a rule can give.
 pub(super) struct Offer<'a> {
@@ -97,7 +97,7 @@ impl<'a> Ledger<'a> {
         };
         match self.offers {
             [only] => only.scores.estimate(rows, score),
-            all => inference::estimate(all[0].scores.cohort.sampler(), rows, all[0].scores.noise.kurtosis, score),
+            all => all[0].scores.estimate_over(all[0].scores.cohort.sampler(), rows, score),
         }
     }
 }

@@ -32,7 +32,7 @@ use crate::checks::timing;
 use crate::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::predictor::Predictor;
 use crate::rules::market::{Limit, choices};
-use crate::rules::tree::{Leaf, Tree};
+use crate::rules::tree::Tree;
 use crate::study::Values;
 use crate::study::weights::Weights;
 use crate::summary::claim::Premises;
@@ -200,8 +200,7 @@ impl Answers {
         for (k, among) in choices(treated).enumerate() {
             let offers = Offer::among(offers, &among);
             if offers.is_empty() {
-                let nobody = Tree(vec![Leaf { path: Vec::new(), arm: 0 }]);
-                self.trees.extend((settings.rule == crate::RuleKind::Tree).then_some(nobody));
+                self.trees.extend((settings.rule == crate::RuleKind::Tree).then(Tree::nobody));
                 continue;
             }
             let ledger = Ledger::new(offers, better, &costs);

@@ -15,6 +15,7 @@ use crate::seed::Seed;
 
 /// The share of the subjects on whom a tree is sought. The others judge it.
 const SEARCHED: f64 = 0.6;
+const MOST_SEARCHES: usize = 20;
 
 /// A rule that chooses among some offers.
 pub(super) struct Learned {
@@ -57,27 +58,48 @@ impl Ledger<'_> {
         let (limit, mut is_seen) = (Limit::of(settings), vec![false; cohort.x.rows]);
         fold.train.iter().for_each(|&row| is_seen[row] = true);
         [&mut fold.train, &mut fold.held_out].into_iter().for_each(|rows| rows.sort_unstable());
-        let (rows, mut values) = (if limit.is_some() { &self.rows } else { &fold.train }, Vec::new());
+        let (rows, mut values) =
+            (if limit.is_some() && share == SEARCHED { &self.rows } else { &fold.train }, Vec::new());
+        let usage = |arm: usize, row: usize| Limit::usage(limit, self.costs.of(arm, row));
         for &row in rows {
             values.push(f64::from(is_seen[row]));
             for offer in self.offers {
                 let cost = self.costs.of(offer.arm(), row);
                 let gain = if is_seen[row] { self.better.sign() * offer.scores.effects[row] - cost } else { 0.0 };
-                let own = [gain, Limit::usage(limit, cost)].map(|value| value * self.weight(row));
+                let own = [gain, usage(offer.arm(), row)].map(|value| value * self.weight(row));
                 values.extend(if offer.scores.includes(row) { own } else { [0.0; 2] });
             }
         }
         let (arms, allowance) =
             (Vec::from_iter(self.offers.iter().map(Offer::arm)), Limit::allowance(limit, self.total(rows)));
-        (Rewards { x: &cohort.x, rows, arms: &arms, values, allowance }.best_tree(), fold.held_out)
+        let mut rewards = Rewards { x: &cohort.x, rows, arms: &arms, values, allowance };
+        // A large study is searched on a sample, whose best tree may be just too large for all. It is then searched again.
+        let mut tries = 0..MOST_SEARCHES;
+        loop {
+            let tree = rewards.best_tree();
+            let of_row =
+                |row: usize| Some(self.give(&tree, row)).filter(|&arm| arm > 0).map_or(0.0, |arm| usage(arm, row));
+            let excess = self.mean(&self.rows, of_row) / Limit::allowance(limit, 1.0);
+            if excess <= 1.0 {
+                return (tree, fold.held_out);
+            }
+            if tries.next().is_none() {
+                return (Tree::nobody(), fold.held_out);
+            }
+            rewards.allowance = rewards.allowance.min(self.mean(rows, of_row) * self.total(rows)) / excess.max(1.001);
+        }
+    }
+
+    /// A subject who could not have been in the tree's arm does not get it.
+    fn give(&self, tree: &Tree, row: usize) -> usize {
+        let arm = tree.choose(&self.offers[0].scores.cohort.x, row);
+        if self.offers.iter().any(|offer| offer.arm() == arm && offer.scores.includes(row)) { arm } else { 0 }
     }
 
     /// `answers` has every comparison's expected effects. A subject who could not have been in an arm does not get it.
     pub fn learn(&self, answers: &[RowAnswers]) -> Learned {
         let scores = &self.offers[0].scores;
         let (settings, x) = (scores.context.settings, &scores.cohort.x);
-        let is_open =
-            |arm: usize, row: usize| self.offers.iter().any(|offer| offer.arm() == arm && offer.scores.includes(row));
         let folds = scores.means.splits[0].iter().map(|fold| {
             fold.held_out
                 .iter()
@@ -94,9 +116,7 @@ impl Ledger<'_> {
             return Learned { arms, gains, tree: None };
         }
         let ((tree, unseen), mut arms) = (self.search(), vec![0; x.rows]);
-        for &row in &self.rows {
-            arms[row] = Some(tree.choose(x, row)).filter(|&arm| is_open(arm, row)).unwrap_or(0) as u8;
-        }
+        self.rows.iter().for_each(|&row| arms[row] = self.give(&tree, row) as u8);
         let mut gains =
             self.gains(&arms, Trial { parts: std::slice::from_ref(&unseen), arms: &arms, judge: Judge::Unseen });
         let more = |arm: usize, row: usize| {
@@ -104,7 +124,7 @@ impl Ledger<'_> {
         };
         gains.given_up =
             Some(self.gain(&unseen, more).widened(super::gains::MOST_DEPENDENCE).limits(settings.confidence));
-        gains.leaves = self.leaves(&tree, &scores.cohort.schema, x, &unseen);
+        gains.leaves = self.leaves(&tree, &scores.cohort.schema, x, [&self.rows, &unseen]);
         Learned { arms, gains, tree: Some(tree) }
     }
 }

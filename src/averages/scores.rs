@@ -7,6 +7,7 @@ use super::Context;
 use super::carried::Carried;
 use super::means::Means;
 use super::noise::Noise;
+use crate::sampler::Sampler;
 use crate::study::Cohort;
 use crate::study::contrasts::Term;
 use crate::study::inference::{self, Mean, Residual, Score};
@@ -188,19 +189,34 @@ impl<'a> Scores<'a> {
 
     /// A row's part in the sum of the arms' means times these `factors`.
     pub fn score(&self, weights: &[f64], factors: [f64; 2], row: usize) -> Score {
+        let StratumFit { level, inflation, .. } = self.stratum_fit(row);
+        let means = [self.fitted(0, row) + level, self.fitted(1, row) + level];
         let error = |side: usize| Residual {
             side,
             weight: weights[row],
-            value: factors[side] * (self.means.targets[row] - self.mean(side, row)),
+            value: factors[side] * (self.means.targets[row] - means[side]),
             variance: factors[side].powi(2) * self.noise.variance(side, row),
-            inflation: self.stratum_fit(row).inflation,
+            inflation,
         };
-        let fitted = factors[0] * self.mean(0, row) + factors[1] * self.mean(1, row);
+        let fitted = factors[0] * means[0] + factors[1] * means[1];
         Score { stands_for: self.cohort.survey_weight(row), fitted, error: self.side(weights, row).map(error) }
     }
 
     pub fn estimate(&self, rows: &[usize], score: impl Fn(usize) -> Score) -> Mean {
-        inference::estimate(self.strata.units(), rows, self.noise.kurtosis, score)
+        self.estimate_over(self.strata.units(), rows, score)
+    }
+
+    /// A target is a sample too, so the models' values vary by who happens to be in it.
+    pub fn estimate_over(&self, units: Sampler, rows: &[usize], score: impl Fn(usize) -> Score) -> Mean {
+        let found = inference::estimate(units, rows, self.noise.kurtosis, &score);
+        let Some(target) = &self.context.study.target else { return found };
+        let sum = |term: &dyn Fn(f64) -> f64| {
+            rows.iter().map(|&row| score(row)).map(|own| own.stands_for * term(own.fitted)).sum::<f64>()
+        };
+        let (part, whole) = (sum(&|_| 1.0), self.rows.iter().map(|&row| self.cohort.survey_weight(row)).sum::<f64>());
+        let centre = sum(&|value| value) / part;
+        let variance = sum(&|value| (value - centre).powi(2)) / part / (target.rows as f64 * part / whole);
+        Mean { standard_error: found.standard_error.hypot(variance.max(0.0).sqrt()), ..found }
     }
 
     /// The sum of the arms' means times these `factors`, over all subjects or over the target.
@@ -233,8 +249,10 @@ impl<'a> Scores<'a> {
         let (chances, arm) = (&self.context.weights.chances, self.context.study.arm(row));
         let (e, side) = (chances.propensity(self.pair[1], row), usize::from(arm != 0));
         let e = e * self.stratum_fit(row).odds / (e * self.stratum_fit(row).odds + 1.0 - e);
+        // The effect at given covariates is the same in a target, and is learned best without its weights.
+        let odds = if self.context.study.target.is_some() { self.cohort.survey_weight(row) } else { 1.0 };
         Dosed {
-            weight: chances.weight(Audience::Arm(arm), arm, row).value(),
+            weight: chances.weight(Audience::Arm(arm), arm, row).value() / odds,
             dose: side as f64 - e,
             residual: self.means.targets[row] - e * self.mean(1, row) - (1.0 - e) * self.mean(0, row),
             variance: self.noise.variance(side, row),

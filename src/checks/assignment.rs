@@ -9,8 +9,8 @@ use crate::words::{counted, list, number, percent};
 /// Chance alone passes this about once in ten thousand studies.
 const IMPOSSIBLE: f64 = 3.9;
 
-pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize, alpha: f64) -> Option<Warning> {
-    let (arms, e) = (study.pair(&study.cohort.used, treated), |row: usize| weights.chances.propensity(treated, row));
+pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated: usize, alpha: f64) -> Option<Warning> {
+    let (arms, e) = (study.pair(rows, treated), |row: usize| weights.chances.propensity(treated, row));
     let rows: Vec<usize> = arms.concat();
     let is_certain = |&row: &usize| (e(row) - f64::from(study.arm(row) == treated)).abs() < 0.05;
     if arms.iter().all(|rows| share(rows.iter().map(is_certain)) > 0.8) {
@@ -89,12 +89,11 @@ pub(super) fn absences(study: &Study, weights: &Weights) -> Option<Warning> {
 }
 
 /// Tests each arm's count, and whether those with the higher chances are in it as much more often as they should be.
-pub(super) fn mismatch(study: &Study, weights: &Weights) -> Option<Warning> {
+pub(super) fn mismatch(study: &Study, weights: &Weights, rows: &[usize]) -> Option<Warning> {
     if !matches!(study.assignment, Assignment::Treated(_) | Assignment::Each(_)) {
         return None;
     }
     let sampler = study.cohort.sampler();
-    let rows: Vec<usize> = study.cohort.enrolled();
     let given = |arm: usize, row: usize| match &study.assignment {
         Assignment::Each(chances) => chances[arm].of(row) / chances.iter().map(|chance| chance.of(row)).sum::<f64>(),
         Assignment::Treated(chance) => chance.of(row),
@@ -104,7 +103,7 @@ pub(super) fn mismatch(study: &Study, weights: &Weights) -> Option<Warning> {
         let sum: f64 = rows.iter().map(|&row| factor(row) * (f64::from(study.arm(row) == arm) - given(arm, row))).sum();
         // A cluster may be assigned whole. The second term is Bernstein's, for chances near 0 or 1.
         let spreads =
-            sampler.totals(&rows, |row| factor(row).abs() * (given(arm, row) * (1.0 - given(arm, row))).sqrt());
+            sampler.totals(rows, |row| factor(row).abs() * (given(arm, row) * (1.0 - given(arm, row))).sqrt());
         let largest = rows.iter().map(|&row| factor(row).abs()).fold(1e-9, f64::max);
         sum.abs()
             / (spreads.iter().map(|spread| spread * spread).sum::<f64>() + largest * sum.abs() / 3.0).sqrt().max(1e-6)

@@ -109,7 +109,8 @@ impl Review {
         // Rows that are clustered without saying so would contradict any propensity, and put each cluster in one arm.
         let kinds = [WarningKind::RepeatedSubjects, WarningKind::StackedImputations];
         let is_repeated = review.warnings.iter().any(|warning| warning.voids_claim && kinds.contains(&warning.kind));
-        let mut first = Vec::from_iter(assignment::mismatch(study, weights).filter(|_| !is_repeated));
+        let mut first =
+            Vec::from_iter(assignment::mismatch(study, weights, &study.cohort.enrolled()).filter(|_| !is_repeated));
         if first.is_empty() && !is_repeated {
             first.extend(timing::warning(&timing::late_covariates(study, settings, weights), false));
         }
@@ -119,7 +120,7 @@ impl Review {
             let (balance, imbalance) = balance::balance(study, settings, weights, treated);
             let found = [
                 leaks::of_treatment(study, settings, treated)?,
-                assignment::overlap(study, weights, treated, settings.alpha),
+                assignment::overlap(study, weights, &study.cohort.used, treated, settings.alpha),
                 assignment::one_arm_blocks(study, weights, treated),
                 imbalance,
             ];
@@ -152,9 +153,14 @@ pub(crate) fn of_design(
 ) -> Vec<Warning> {
     let mut warnings = Vec::from_iter(repeats::find(cohort, study, settings, true));
     if let Some(study) = study {
-        warnings.extend(assignment::mismatch(study, weights).filter(|_| weights.design.absences.is_empty()));
-        let overlap = |arm| Some(study.naming(arm, assignment::overlap(study, weights, arm, settings.alpha)?));
-        warnings.extend((1..study.arm_count()).filter(|_| weights.design.absences.is_empty()).filter_map(overlap));
+        // A rule may have kept some subjects from an arm on purpose, so only the others are checked.
+        let open = Vec::from_iter(cohort.enrolled().into_iter().filter(|&row| !weights.chances.is_isolated(row)));
+        warnings.extend(assignment::mismatch(study, weights, &open));
+        for arm in 1..study.arm_count() {
+            let open = Vec::from_iter(cohort.used.iter().copied().filter(|&row| weights.chances.has_both(arm, row)));
+            let warning = assignment::overlap(study, weights, &open, arm, settings.alpha);
+            warnings.extend(warning.map(|warning| study.naming(arm, warning)));
+        }
     }
     warnings.extend(counts::missing_outcomes(cohort, settings));
     warnings

@@ -104,6 +104,7 @@ impl Effects {
             ite_method: self.combination.method(),
             reason: None,
             population: self.population,
+            has_target: self.design.target.is_some(),
             rho: self.combination.correlation().map(|(rho, _)| rho),
             second_step_rows: self.combinations().map(second_step_rows).min().flatten(),
             control_share: self.combination.control_share().filter(|_| self.further_combinations.is_empty()),

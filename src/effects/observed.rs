@@ -49,7 +49,7 @@ impl Imputer {
         let mut imputer = Self {
             header: Header {
                 warnings,
-                ..Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises.clone())
+                ..Header::new(&cohort.outcome, cohort.group_vocabulary(), settings, premises.clone())
             },
             schema: cohort.schema.clone(),
             arms: study.arms.clone(),

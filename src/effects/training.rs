@@ -91,14 +91,14 @@ pub(crate) fn fit(
             .collect(),
     };
     let mut effects = Effects::new(context, predictors, combinations, answers.model(context)?);
-    let mut header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises.clone());
-    let like_new: Vec<usize> = cohort.used.iter().copied().filter(|&row| audience.includes(study.arm(row))).collect();
+    let mut header = Header::new(&cohort.outcome, cohort.group_vocabulary(), settings, premises.clone());
     let answer = |effects: &Effects, rows: &[usize]| {
         effects.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)
     };
+    let population = Vec::from_iter(weights.enrolled.iter().copied().filter(|&row| audience.includes(study.arm(row))));
     let costs = study.costs(settings.cost);
     if let Some(rule) = Rule::new(settings, &costs, &answers.trees) {
-        let (rows, seed) = (settings.seed_for("rule").sample(&like_new, limits::SUBJECT_ROWS), Seed(settings.seed));
+        let (rows, seed) = (settings.seed_for("rule").sample(&population, limits::SUBJECT_ROWS), Seed(settings.seed));
         let subjects =
             Subjects { x: &cohort.x, chances: &weights.chances, costs: &costs, ids: &[], seed, whom: Whom::Others };
         let weight = |row: usize| weighted.cohort.survey_weight(row);
@@ -111,16 +111,26 @@ pub(crate) fn fit(
         let group_coverage = review.add_to(&mut summary);
         summary.warnings.extend(beyond_reach(study, weights)?);
         let carried = summary.warnings.clone();
-        preview(&mut summary, cohort, &like_new, |rows| answer(&effects, rows))?;
+        preview(&mut summary, cohort, &like_new(study, weights, audience), |rows| answer(&effects, rows))?;
         group_coverage.add_to(&mut summary);
         header.warnings = carried;
     }
-    let population = Vec::from_iter(weights.enrolled.iter().copied().filter(|&row| audience.includes(study.arm(row))));
     header.mix = Some(Mix::of_population(cohort, &population, &weights.chances.survey, study.target.as_ref()));
     summary.target_rows = study.target.as_ref().map(|target| target.rows);
     summary.warnings.extend(effects.high_correlation());
     summary.finish();
     Ok((header, effects, summary))
+}
+
+/// Rows of the study that resemble the new subjects. For a target, each is kept with a chance that follows its odds.
+fn like_new(study: &Study, weights: &Weights, audience: Audience) -> Vec<usize> {
+    let mut rows = Vec::from_iter(study.cohort.used.iter().copied().filter(|&row| audience.includes(study.arm(row))));
+    if study.target.is_some() {
+        let odds = &weights.chances.survey;
+        let high = Sorted::new(rows.iter().map(|&row| odds[row])).quantile(0.98);
+        rows.retain(|&row| Seed(0).nth(row).uniform_for(std::iter::empty()) * high < odds[row]);
+    }
+    rows
 }
 
 /// Whether the target has people whom few of the study's subjects resemble.

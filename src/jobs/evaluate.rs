@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::settings::Job;
 use crate::study::schema::Domain;
 use crate::table::{Dialect, Purpose, Remarks, Roles, assemble};
-use crate::{Model, OutcomeType, Result, Settings, Summary, Terms};
+use crate::{Error, Model, OutcomeType, Result, Settings, Summary, Terms};
 
 fn completed(model: &Model, given: &Roles) -> Result<Roles> {
     let (mut roles, outcome) = (given.clone(), &model.header.outcome);
@@ -40,12 +40,23 @@ fn completed(model: &Model, given: &Roles) -> Result<Roles> {
         roles.treatment.clone_from(&arms.column);
     }
     let (labels, is_open) = (model.labels(), roles.control.is_none() && roles.treated.is_none());
-    if !model.listed_arms.is_empty() && (roles.arms.is_empty() || roles.arms == ["all"]) && roles.treated.is_none() {
-        (roles.control, roles.arms) = (roles.control.or(Some(labels[0].clone())), labels[1..].to_vec());
+    if !model.listed_arms.is_empty() && roles.treated.is_none() {
+        roles.control = roles.control.or(Some(labels[0].clone()));
+        roles.arms.extend(roles.arms.is_empty().then(|| "all".to_owned()));
     } else if model.arms.is_some() && is_open && roles.arms.is_empty() {
         (roles.control, roles.treated) = (Some(labels[0].clone()), Some(labels[1].clone()));
     }
     Ok(roles)
+}
+
+/// Where a rule chose who could be treated, a column of the true chances has zeros.
+fn hint(mut error: Error, roles: &Roles) -> Error {
+    if let Error::Value { column, problem, .. } = &mut error
+        && roles.propensity.as_ref() == Some(column)
+    {
+        problem.push_str("; if the model's rule chose who could be treated, leave out `propensity`");
+    }
+    error
 }
 
 /// Judges a saved model on new rows that have outcomes. The names of the treatment and the outcome, their labels, the
@@ -64,11 +75,15 @@ pub fn evaluate(
     roles.check(if model.effects().is_some() { Purpose::Study } else { Purpose::Sample })?;
     let (table, wanted) =
         (study.into().open(dialect, &[&roles.outcome])?, model.wanted(rule.as_ref(), roles.id.as_deref()));
+    // A column that is missing is better named by what the model needs it for.
+    let first =
+        |error| assemble::new_rows(table.clone(), &wanted, dialect, &remarks, |_| Ok(())).err().unwrap_or(error);
     let mut summary = if model.effects().is_some() {
-        let study = assemble::study(table.clone(), roles, dialect, &remarks)?;
+        let study =
+            assemble::study(table.clone(), roles, dialect, &remarks).map_err(|error| hint(first(error), roles))?;
         assemble::new_rows(table, &wanted, dialect, &remarks, |new| model.evaluate(&study, &new, terms, settings))?
     } else {
-        let sample = assemble::sample(table.clone(), roles, dialect, &remarks)?;
+        let sample = assemble::sample(table.clone(), roles, dialect, &remarks).map_err(first)?;
         assemble::new_rows(table, &wanted, dialect, &remarks, |new| model.evaluate_plain(&sample, &new, settings))?
     };
     annotate(&mut summary, remarks, dialect);

@@ -304,8 +304,7 @@ impl Calibrator {
             shortfall: 0.0,
         };
         let groups = external.group.as_ref().zip(labels.as_ref()).map(|(name, labels)| Vocabulary::new(name, labels));
-        let (header, size) =
-            (Header::new(&outcome.spec, groups, settings, premises), members.iter().map(Vec::len).sum());
+        let (header, size) = (Header::new(&outcome, groups, settings, premises), members.iter().map(Vec::len).sum());
         let arm = Arm {
             name: "sample",
             size,

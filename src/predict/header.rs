@@ -7,7 +7,7 @@ use crate::study::{ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
 use crate::summary::Command;
 use crate::summary::claim::{Premises, Target};
 use crate::summary::{Claim, Summary, Warning, WarningKind};
-use crate::{Columns, IteMethod, Labels, Result, Settings};
+use crate::{Columns, IteMethod, Labels, Outcome, Result, Settings};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Header {
@@ -30,13 +30,15 @@ pub(crate) struct Header {
     pub accepted: Vec<WarningKind>,
     /// `None` before format 3, and for a calibration.
     pub mix: Option<crate::checks::mix::Mix>,
+    /// Of the outcomes that it learned from. `None` before format 3.
+    pub fingerprint: Option<u64>,
 }
 
 impl Header {
-    pub fn new(outcome: &OutcomeSpec, groups: Option<Vocabulary>, settings: &Settings, premises: Premises) -> Self {
+    pub fn new(outcome: &Outcome, groups: Option<Vocabulary>, settings: &Settings, premises: Premises) -> Self {
         Self {
             made_by: env!("CARGO_PKG_VERSION").to_owned(),
-            outcome: outcome.clone(),
+            outcome: outcome.spec.clone(),
             groups,
             level: settings.level(),
             side: settings.side,
@@ -48,6 +50,7 @@ impl Header {
             margin: settings.margin.unwrap_or(0.0),
             accepted: settings.accept.clone(),
             mix: None,
+            fingerprint: Some(outcome.fingerprint()),
         }
     }
 

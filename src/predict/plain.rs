@@ -116,7 +116,7 @@ impl Plain {
             premises(cohort, settings, &weights, std::slice::from_ref(&layout), Target::Outcomes, basis, |_, row| {
                 weight(row)
             });
-        let mut header = Header::new(&cohort.outcome.spec, cohort.group_vocabulary(), settings, premises);
+        let mut header = Header::new(&cohort.outcome, cohort.group_vocabulary(), settings, premises);
         let target = if let Shift::Towards(target) = &sample.shift { Some(target) } else { None };
         header.mix = Some(Mix::of_population(cohort, &weights.enrolled, &weights.chances.survey, target));
         let plain = Self {

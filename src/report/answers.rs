@@ -31,6 +31,11 @@ pub(super) fn of(contrast: Contrast) -> Facts {
         ),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
         ("Rule", contrast.results.policy.as_ref().map(|found| super::rules::sentences(summary, found))),
+        (
+            "Tree",
+            (contrast.results.policy.as_ref())
+                .and_then(|found| super::rules::tree(summary, &found.leaves, found.given_up.as_ref(), false)),
+        ),
     ];
     let names = std::iter::once("Subgroups").chain(std::iter::repeat(""));
     let subgroups = names.zip(subgroups(summary, contrast.results));

@@ -110,10 +110,13 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
                 .into(),
         );
     }
-    about.extend(comparison.effect.zip(comparison.power).map(|(effect, power)| {
- let least = comparison.detectable_effect.map_or("No effect".into(), |least| format!("An effect of {}", number(least)));
- format!("Power: with {} subjects, the test of the average effect finds one of {} in {} of studies. {least} is found in 80%.", count(*rows), super::given(effect), percent(power))
- }));
+    about.splice(0..0, comparison.effect.zip(comparison.power).map(|(effect, power)| {
+        let least = comparison.detectable_effect.map_or("No effect".into(), |least| format!("An effect of {}", number(least)));
+        let (rows, effect, power) = (count(*rows), super::given(effect), percent(power));
+        format!(
+            "Power: with {rows} subjects, the test of the average effect finds one of {effect} in {power} of studies. {least} is found in 80%."
+        )
+    }));
     about.extend((!comparison.input_notes.is_empty()).then(|| format!("File: {}.", comparison.input_notes.join("; "))));
     let mut sections = vec![Topic::Finding.section("Simulation", about.into_iter().map(Block::Paragraph).collect())];
     for (target, results) in comparison.shown() {

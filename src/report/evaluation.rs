@@ -5,21 +5,34 @@ use super::{Facts, p_value};
 use crate::summary::{Command, Summary, WarningKind};
 use crate::words::{counted, list, number, percent};
 
+/// With a larger standard error, a shortfall of a tenth in coverage would mostly go unnoticed.
+const ROUGH: f64 = 0.04;
+
+fn finding(summary: &Summary) -> String {
+    let of_kind = |kind: WarningKind| summary.warnings.iter().filter(move |warning| warning.kind == kind);
+    let failures = Vec::from_iter(of_kind(WarningKind::ModelFailing).map(|warning| &*warning.message));
+    let is_backwards = summary.results.iter().filter_map(|own| own.cate_slope.as_ref()).any(|slope| slope.upper < 0.0);
+    let lacks_gain = summary.better.is_some() && summary.allocation.as_ref().is_none_or(|found| found.gain.is_none());
+    let coverage = summary.diagnostics.as_ref().and_then(|found| found.coverage.as_ref());
+    match () {
+        () if !failures.is_empty() => return failures.join(" ").replace(". The model is failing:", ", and"),
+        () if of_kind(WarningKind::SeenRows).any(|warning| warning.voids_claim) => {
+            "There is none: these rows are not new."
+        }
+        () if coverage.is_none_or(|found| found.standard_error > ROUGH) => {
+            "These rows are too few to show any but a gross failure, and they show none."
+        }
+        () if is_backwards => "Coverage shows no sign of failing, but the saved cate ranks the subjects backwards.",
+        () if lacks_gain => "Coverage shows no sign of failing, but these rows cannot judge the rule.",
+        () => "These rows show no sign that the model is failing.",
+    }
+    .to_owned()
+}
+
 /// Empty for any other command.
 pub(super) fn verdict(summary: &Summary) -> Facts {
     let Some(diagnostics) = summary.diagnostics.as_ref().filter(|_| summary.kind == Command::Evaluate) else {
         return Vec::new();
-    };
-    let failures = summary.warnings.iter().filter(|warning| warning.kind == WarningKind::ModelFailing);
-    let verdict = match Vec::from_iter(failures.map(|warning| &*warning.message)).join(" ") {
-        none if none.is_empty()
-            && summary.better.is_some()
-            && summary.allocation.as_ref().is_none_or(|found| found.gain.is_none()) =>
-        {
-            "Coverage shows no sign of failing, but these rows cannot judge the rule.".into()
-        }
-        none if none.is_empty() => "These rows show no sign that the model is failing.".into(),
-        failures => failures,
     };
     let coverage = diagnostics.coverage.as_ref().map_or_else(
         || "There are too few rows to check it.".into(),
@@ -49,7 +62,7 @@ pub(super) fn verdict(summary: &Summary) -> Facts {
             )
         },
     );
-    vec![("Verdict", verdict), ("Coverage", coverage)]
+    vec![("Verdict", finding(summary)), ("Coverage", coverage)]
 }
 
 /// Whether the saved cate ranks, and is calibrated.

@@ -4,37 +4,53 @@ use super::contrast::Contrast;
 use super::details::{effect_row, with_unit};
 use super::{Block, Section, Topic, given, table};
 use crate::summary::{Allocation, Command, Estimate, Leaf, Policy, Summary};
-use crate::words::{count, counted, list, number, percent, shorten};
+use crate::words::{count, counted, list, percent, shorten};
 
 fn amount(summary: &Summary, cost: f64) -> String {
     format!("{}{}", given(summary.effect_scale() * cost), summary.effect_unit())
 }
 
 /// "The rule", after its terms.
-fn subject(summary: &Summary, cost: Option<String>, budget: Option<f64>, spend: Option<f64>) -> String {
+fn subject(summary: &Summary, mut terms: Vec<String>, budget: Option<f64>, spend: Option<f64>) -> String {
     let limits = [
         budget.map(|budget| format!("a budget of {}", percent(budget))),
         spend.map(|spend| format!("{} a subject to spend", amount(summary, spend))),
     ];
-    let terms = cost.into_iter().chain(limits.into_iter().flatten()).collect::<Vec<_>>().join(" and ");
-    if terms.is_empty() { "The rule".to_owned() } else { format!("With {terms}, the rule") }
+    terms.extend(limits.into_iter().flatten());
+    match &terms[..] {
+        [] => "The rule".to_owned(),
+        [only] => format!("With {only}, the rule"),
+        [first @ .., last] => format!("With {} and {last}, the rule", first.join(", ")),
+    }
 }
 
-pub(super) fn whom(leaf: &Leaf) -> String {
-    if leaf.conditions.is_empty() { "everybody".into() } else { leaf.conditions.join(" and ") }
+fn whom(leaf: &Leaf) -> String {
+    let joint = if leaf.conditions.iter().any(|condition| condition.contains(" or ")) { ", and " } else { " and " };
+    if leaf.conditions.is_empty() { "everybody".into() } else { leaf.conditions.join(joint) }
 }
 
-/// A tree in words, and what it gives up.
-fn questions(summary: &Summary, leaves: &[Leaf], given_up: Option<&Estimate>, names_arms: bool) -> String {
+/// A tree in words, and what it gives up. `None` for any other rule.
+pub(super) fn tree(
+    summary: &Summary,
+    leaves: &[Leaf],
+    given_up: Option<&Estimate>,
+    names_arms: bool,
+) -> Option<String> {
     let give = |leaf: &Leaf| match names_arms {
         true => format!("'{}' if {}", shorten(&leaf.arm, 40), whom(leaf)),
         false => format!("if {}", whom(leaf)),
     };
-    let treated = Vec::from_iter(leaves.iter().filter(|leaf| leaf.treat && leaves.len() > 1).map(give));
-    let words = (!treated.is_empty())
-        .then(|| format!(" {} {}.", if names_arms { "Give" } else { "Treat" }, treated.join("; or ")));
-    let loss = given_up.map(|loss| format!(" The rule by cate would gain {} more.", summary.effect_with_limits(loss)));
-    words.into_iter().chain(loss).collect()
+    let treated = Vec::from_iter(leaves.iter().filter(|leaf| leaf.treat).map(give)).join("; or ");
+    let words = match leaves {
+        [] => return None,
+        [only] => format!("No question was found worth asking, so the answer for all is: {}.", action(summary, only)),
+        _ => format!("{} {treated}.", if names_arms { "Give" } else { "Treat" }),
+    };
+    let loss = given_up.map(|loss| {
+        let verdict = if loss.lower > 0.0 { "" } else { ", which may be nothing" };
+        format!(" Against the rule by cate it gives up {} a subject{verdict}.", summary.effect_with_limits(loss))
+    });
+    Some(words + &loss.unwrap_or_default())
 }
 
 pub(super) fn sentences(summary: &Summary, policy: &Policy) -> String {
@@ -42,21 +58,19 @@ pub(super) fn sentences(summary: &Summary, policy: &Policy) -> String {
         Some(column) => Some(format!("the costs in {}", shorten(column, 60))),
         None => (policy.cost != 0.0).then(|| format!("a cost of {}", amount(summary, policy.cost))),
     };
-    let (rule, tree) = (
-        subject(summary, cost, policy.budget, policy.spend),
-        questions(summary, &policy.leaves, policy.given_up.as_ref(), false),
-    );
+    let terms = (summary.results.len() > 1).then(|| "no other offer".to_owned()).into_iter().chain(cost);
+    let rule = subject(summary, terms.collect(), policy.budget, policy.spend);
     let ([gain, over_all], share) = (
         [&policy.gain, &policy.gain_over_all].map(|gain| summary.effect_with_limits(gain)),
         percent(policy.share_treated),
     );
     let Some(over_random) = &policy.gain_over_random else {
-        return format!("{rule} treats {share}. It gains {gain} a subject over treating nobody.{tree}");
+        return format!("{rule} treats {share}. It gains {gain} a subject over treating nobody.");
     };
     if policy.share_treated <= 0.0 {
-        return format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody.{tree}");
+        return format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody.");
     } else if policy.share_treated >= 1.0 - 1e-9 {
-        return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.{tree}");
+        return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.");
     }
     let verdict = match (policy.gain.lower > 0.0, policy.gain_over_all.lower > 0.0) {
         _ if policy.gain_over_all.upper < 0.0 => "Treating everybody would gain more.",
@@ -69,7 +83,7 @@ pub(super) fn sentences(summary: &Summary, policy: &Policy) -> String {
 
     let spent = policy.spend.map(|_| format!(", for {} a subject", amount(summary, policy.spent))).unwrap_or_default();
     format!(
-        "{rule} treats {share}{spent}. It gains {gain} a subject over treating nobody, and {over_all} over treating everybody. {verdict} Over a lottery that treats as many, it gains {}.{tree}",
+        "{rule} treats {share}{spent}. It gains {gain} a subject over treating nobody, and {over_all} over treating everybody. {verdict} Over a lottery that treats as many, it gains {}.",
         summary.effect_with_limits(over_random)
     )
 }
@@ -80,17 +94,15 @@ pub(super) fn shown(summary: &Summary) -> Option<&Allocation> {
 }
 
 pub(super) fn allocation_sentences(summary: &Summary, found: &Allocation) -> String {
-    let (rule, is_joint) = (subject(summary, None, found.budget, found.spend), summary.results.len() > 1);
+    let (rule, is_joint) = (subject(summary, Vec::new(), found.budget, found.spend), found.labels.len() > 2);
     let arms =
         found.labels[1..].iter().map(|label| format!("'{}' {}", shorten(label, 40), percent(found.shares[label])));
     let shares = if is_joint { list(arms, 8) } else { percent(found.shares[&found.labels[1]]) };
     let spent = match found.spent {
         spent if spent.is_nan() || spent == 0.0 => String::new(),
-        spent if summary.kind == Command::Predict => format!(
-            ", at a cost of {} in all and {} a subject",
-            number(spent * summary.rows.used as f64),
-            number(spent)
-        ),
+        spent if summary.kind == Command::Predict => {
+            format!(", at a cost of {} in all and {} a subject", given(spent * summary.rows.used as f64), given(spent))
+        }
         spent => format!(", for {} a subject", amount(summary, spent)),
     };
     let gains =
@@ -105,10 +117,7 @@ pub(super) fn allocation_sentences(summary: &Summary, found: &Allocation) -> Str
     let treated = if summary.target_rows.is_some() { "the target".into() } else { counted(found.treated, "subject") };
     let treated =
         if summary.kind == Command::Predict { format!("{treated} of {}", count(summary.rows.used)) } else { treated };
-    format!(
-        "{rule} treats {treated} ({shares}){spent}.{gains}{}",
-        questions(summary, &found.leaves, found.given_up.as_ref(), true)
-    )
+    format!("{rule} treats {treated} ({shares}){spent}.{gains}")
 }
 
 fn tables(summary: &Summary, gains: [(&str, Option<&Estimate>); 3], leaves: &[Leaf]) -> Vec<Block> {

@@ -96,6 +96,7 @@ pub(super) fn recipe(arm: &Arm) -> String {
 
 fn new_subjects(method: &NewSubjects) -> String {
     let whom = match method.population {
+        _ if method.has_target => "the target",
         Population::Treated => "the treated",
         Population::Control => "the controls",
         _ => "the whole study",

@@ -3,7 +3,7 @@
 //! The summary's own claims and warnings are shown as they stand. The sentences that are made here are spelled here.
 
 use super::contrast::Contrast;
-use super::{Block, Facts, Section, Topic, answers, capitalized, checks, details, given, study, warnings};
+use super::{Block, Facts, Section, Topic, answers, capitalized, checks, details, given, rules, study, warnings};
 use crate::summary::Command;
 use crate::{Spelling, Summary};
 
@@ -27,9 +27,12 @@ fn facts(title: impl Into<String>, facts: Facts, spelling: Spelling) -> Section 
 
 /// The rows, and then each comparison's answers. Only several comparisons need titles of their own.
 fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
-    let allocation =
-        super::rules::shown(summary).map(|found| ("Allocation", super::rules::allocation_sentences(summary, found)));
-    let (joint, only): (Facts, Facts) = allocation.into_iter().partition(|_| summary.results.len() > 1);
+    let allocation = rules::shown(summary).into_iter().flat_map(|found| {
+        let tree = rules::tree(summary, &found.leaves, found.given_up.as_ref(), true);
+        std::iter::once(("Allocation", rules::allocation_sentences(summary, found)))
+            .chain(tree.map(|tree| ("Tree", tree)))
+    });
+    let (joint, only): (Facts, Facts) = allocation.partition(|_| summary.results.len() > 1);
     let outline = [super::evaluation::verdict(summary), study::outline(summary), joint].concat();
     let outline = Topic::Finding.section(title(summary), vec![Block::Facts(outline)]);
     let of_arm = |contrast: Contrast| {
@@ -41,6 +44,7 @@ fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         outline.blocks.append(&mut only.blocks);
         sections.pop();
     }
+    sections.retain(|section| !matches!(&section.blocks[..], [Block::Facts(facts)] if facts.is_empty()));
     sections
 }
 
@@ -70,12 +74,12 @@ pub(super) fn full(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         Topic::Claim.section("What this run may claim", claims.into_iter().flatten().map(Block::Paragraph).collect());
     let mut sections: Vec<Section> =
         alarms.into_iter().chain(findings(summary, spelling)).chain([claim]).chain(warnings).collect();
+    sections.extend(rules::allocation(summary));
     for contrast in summary.contrasts() {
         sections
             .push(Topic::Subjects(contrast.place).section(contrast.title("The effect on each subject"), Vec::new()));
         sections.extend(details::of(contrast));
     }
-    sections.extend(super::rules::allocation(summary));
     sections.extend(summary.selection.as_ref().map(details::responders));
     sections.extend(study::sections(summary).chain(checks::sections(summary)));
     sections

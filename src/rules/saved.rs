@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::market::{Cutoff, Limit, Market, Whom, choices};
-use super::tree::Tree;
+use super::tree::{Leaf, Tree};
 use crate::error::ensure;
 use crate::learn::Features;
 use crate::seed::Seed;
@@ -80,8 +80,8 @@ impl Rule {
         Some(Self { better: settings.better?, thresholds: Vec::new(), prices, limit: Limit::of(settings), choosers })
     }
 
-    /// The same rule on other terms, for these treated arms.
-    pub fn under(&self, terms: &Terms, treated: &[String]) -> Result<Self> {
+    /// The same rule on other terms, for a model with these arms.
+    pub fn under(&self, terms: &Terms, arms: &[String]) -> Result<Self> {
         let Terms { cost, budget, spend } = terms.clone();
         let settings = Settings { better: Some(self.better), budget, spend, ..Settings::default() };
         settings.check(Job::Fit)?;
@@ -93,11 +93,24 @@ impl Rule {
         ensure!(
             cost.is_some() || self.thresholds.is_empty(),
             Settings,
-            "a model of format 2 did not record its cost, so new terms need `cost` too"
+            "a model of format 2 recorded neither its cost nor its budget, so state both anew, with `cost=0` for none"
         );
-        let prices = cost.map_or_else(|| Ok(self.prices.clone()), |cost| Price::parse(&cost, treated))?;
+        let prices = cost.map_or_else(|| Ok(self.prices.clone()), |cost| Price::parse(&cost, arms))?;
         let limit = Limit::of(&settings).or(self.limit);
         Ok(Self { better: self.better, thresholds: Vec::new(), prices, limit, choosers: Vec::new() })
+    }
+
+    /// Its terms and trees, for a study that has only the arms at these `places`, in that order.
+    pub fn among(&self, places: &[usize]) -> Self {
+        fn pick<T: Clone>(by_treated: &[T], places: &[usize]) -> Vec<T> {
+            places[1..].iter().filter_map(|arm| by_treated.get(arm - 1).cloned()).collect()
+        }
+        let leaf =
+            |leaf: &Leaf| Leaf { arm: places.iter().position(|&arm| arm == leaf.arm).unwrap_or(0), ..leaf.clone() };
+        let trees = Vec::from_iter(self.trees().map(|tree| Chooser::Tree(Tree(tree.0.iter().map(leaf).collect()))));
+        let alone = if places.len() > 2 { pick(&trees, places) } else { Vec::new() };
+        let choosers = alone.into_iter().chain(trees.last().cloned()).collect();
+        Self { thresholds: pick(&self.thresholds, places), prices: pick(&self.prices, places), choosers, ..*self }
     }
 
     pub fn trees(&self) -> impl Iterator<Item = &Tree> {

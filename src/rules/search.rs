@@ -59,9 +59,11 @@ impl Frontier {
     }
 }
 
-/// To three significant digits or to the unit, so that the words say exactly what the rule does.
-fn rounded(value: f32) -> f32 {
-    if value.abs() >= 100.0 { value.round() } else { format!("{value:.2e}").parse().unwrap_or(value) }
+/// The number with the fewest digits that cuts the `sorted` values within a quarter bin of where the one at `place` does.
+fn round_cut(sorted: &[f32], place: usize) -> Option<f32> {
+    let (value, below) = (*sorted.get(place)?, |cut: f32| sorted.partition_point(|&value| value <= cut));
+    let rounded = (0..9).filter_map(|digits| format!("{value:.digits$e}").parse().ok());
+    rounded.chain([value]).find(|&cut| below(cut).abs_diff(below(value)) <= sorted.len() / (4 * BINS))
 }
 
 /// The sums of the rows of a table whose places are in `mask`.
@@ -93,8 +95,7 @@ impl Rewards<'_> {
             let step = values.len().div_ceil(20_000).max(1);
             let mut sorted = Vec::from_iter(values.iter().copied().step_by(step).filter(|value| !value.is_nan()));
             sorted.sort_unstable_by(f32::total_cmp);
-            let mut cuts =
-                Vec::from_iter((1..BINS).filter_map(|k| sorted.get(k * sorted.len() / BINS).copied().map(rounded)));
+            let mut cuts = Vec::from_iter((1..BINS).filter_map(|k| round_cut(&sorted, k * sorted.len() / BINS)));
             cuts.dedup();
             let bin =
                 |&value: &f32| if value.is_nan() { 0 } else { 1 + cuts.partition_point(|&cut| cut < value) as u8 };
@@ -233,6 +234,16 @@ impl Rewards<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cuts_are_round_but_keep_close_values_apart() {
+        let cuts = |first: f32, step: f32| {
+            let sorted = Vec::from_iter((0..1280).map(|k| first + step * k as f32));
+            [360, 640].map(|place| round_cut(&sorted, place).unwrap())
+        };
+        assert_eq!(cuts(13.0, 77.0), [28_000.0, 50_000.0]);
+        assert_eq!(cuts(40.7, 1e-4), [40.736, 40.764]);
+    }
 
     /// No single question tells who gains, so a greedy search would find nothing.
     #[test]

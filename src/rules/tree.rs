@@ -31,7 +31,7 @@ impl Question {
         if let Some(cut) = self.cut {
             let shown = match cut {
                 _ if field.is_date() => date(cut.into()),
-                1e4..1e12 => count(cut as usize),
+                1e4..1e12 if cut.fract() == 0.0 => count(cut as usize),
                 _ => cut.to_string(),
             };
             return format!("{name} {} {shown}{gaps}", if answer { "≤" } else { ">" });
@@ -70,6 +70,10 @@ impl Leaf {
 pub(crate) struct Tree(pub Vec<Leaf>);
 
 impl Tree {
+    pub fn nobody() -> Self {
+        Self(vec![Leaf { path: Vec::new(), arm: 0 }])
+    }
+
     pub fn choose(&self, x: &Features, row: usize) -> usize {
         self.0.iter().find(|leaf| leaf.holds(x, row)).map_or(0, |leaf| leaf.arm)
     }

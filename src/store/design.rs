@@ -24,7 +24,12 @@ schema! {
     struct Field = study::schema::Field: { name: String, domain: Domain, has_gaps: bool, ..looks_like_id }
     struct Schema = study::Schema: { fields: Vec<Field>, ..constant }
     struct CrossFit = learn::CrossFit: (Vec<Classifier>)
-    struct Clipped = study::propensity::Clipped: { folds: CrossFit, clip: f64 }
+    struct Clipped = study::propensity::Clipped: {
+        folds: CrossFit,
+        clip: f64,
+        // Format 3.
+        #[serde(default)] logs: Vec<(usize, f32)>,
+    }
     enum Source = study::propensity::Source: {
         Constant(chance: f64),
         Column(name: String),

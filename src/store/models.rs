@@ -26,6 +26,7 @@ schema! {
         // Format 3.
         #[serde(default)] accepted: Vec<WarningKind>,
         #[serde(default)] mix: Option<Mix>,
+        #[serde(default)] fingerprint: Option<u64>,
     }
     struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }

@@ -2,6 +2,7 @@
 
 use super::{ColumnType, Columns, Need, Study, label_finder};
 use crate::error::ensure;
+use crate::stats::share;
 use crate::words::list;
 use crate::{Error, Result};
 
@@ -20,15 +21,19 @@ pub(crate) fn parts(text: &str) -> Vec<(Option<&str>, Price)> {
 }
 
 impl Price {
-    /// One for each of the `treated` arms.
-    pub fn parse(text: &str, treated: &[String]) -> Result<Vec<Self>> {
+    /// One for each of these arms but the first, which is the control.
+    pub fn parse(text: &str, arms: &[String]) -> Result<Vec<Self>> {
+        let (treated, find) = (&arms[1..], label_finder(arms));
         let mut prices = vec![None; treated.len()];
         for (arm, price) in parts(text) {
             ensure!(!matches!(price, Self::Flat(cost) if !cost.is_finite()), Settings, "`cost` must be finite");
             let Some(arm) = arm else { return Ok(vec![price; treated.len()]) };
             let unknown =
                 || Error::Settings(format!("`cost`: '{arm}' is no treated arm; those are {}", list(treated, 12)));
-            let place = label_finder(treated)(arm).ok_or_else(unknown)?;
+            let Some(place) = find(arm).ok_or_else(unknown)?.checked_sub(1) else {
+                ensure!(price == Self::Flat(0.0), Settings, "`cost` is what an arm costs beyond the control, '{arm}'");
+                continue;
+            };
             ensure!(prices[place].replace(price).is_none(), Settings, "`cost` names the arm '{arm}' twice");
         }
         let named = |(price, arm): (Option<Self>, &String)| {
@@ -75,6 +80,21 @@ impl Costs {
         }
     }
 
+    /// A column of what was spent on each subject gives their arm away, and any gain that followed from it would be false.
+    pub fn check_not_spent(&self, study: &Study) -> Result<()> {
+        let arms = study.by_arm(&study.cohort.enrolled());
+        for (arm, need) in (1..).zip(&self.prices).filter_map(|(arm, price)| Some((arm, price.need()?))) {
+            let paying = |rows: &[usize]| share(rows.iter().map(|&row| self.of(arm, row) != 0.0));
+            ensure!(
+                arms[0].len() < 10 || paying(&arms[0]) > 0.0 || paying(&arms[arm]) < 0.9,
+                Data,
+                "`cost`: the column '{}' is 0 for every control, but it must say what treating each subject would cost",
+                need.name
+            );
+        }
+        Ok(())
+    }
+
     /// An amount can be spent only on what costs something, and nothing may pay it back.
     pub fn check_spendable(&self) -> Result<()> {
         let is_free = |price: &Price| *price == Price::Flat(0.0);
@@ -101,8 +121,10 @@ impl Study {
     /// or a name for each treated arm, as in `mail=0.2,call=fee`. New subjects then need those columns.
     pub fn with_costs(mut self, costs: &str, columns: &Columns) -> Result<Self> {
         super::columns::check_length("the costs", columns.rows, self.arm_of.len())?;
-        let prices = Price::parse(costs, &self.arms.labels[1..])?;
-        self.costs = Some(Costs::read(&prices, columns, self.cohort.enrolled().into_iter())?);
+        let prices = Price::parse(costs, &self.arms.labels)?;
+        let costs = Costs::read(&prices, columns, self.cohort.enrolled().into_iter())?;
+        costs.check_not_spent(&self)?;
+        self.costs = Some(costs);
         Ok(self)
     }
 

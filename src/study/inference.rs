@@ -155,6 +155,7 @@ pub(crate) fn estimate(units: Sampler, rows: &[usize], kurtosis: f64, score: imp
     let centres: [f64; 3] =
         std::array::from_fn(|k| if scale[k] > 0.0 { total.0[k].sum / total.0[k].weight } else { 0.0 });
 
+    let typical = weights.map(|weights| 1.0 / weights.count());
     let (mut variance, mut parts, mut carriers, mut all) = (0.0, [0.0; 3], [Worth::default(); 3], Worth::default());
     units.for_each_total(
         rows,
@@ -164,7 +165,7 @@ pub(crate) fn estimate(units: Sampler, rows: &[usize], kurtosis: f64, score: imp
             for (k, part) in unit.0.iter().enumerate().filter(|(_, part)| part.weight > 0.0) {
                 // A unit's distance from a mean that it is part of has this share of its own variance.
                 let share = part.weight * scale[k];
-                let term = part.sum * scale[k] / (1.0 - 2.0 * share + 1.0 / weights[k].count()).max(1e-12).sqrt();
+                let term = part.sum * scale[k] / (1.0 - 2.0 * share + typical[k]).max(1e-12).sqrt();
                 let own = if total.0[k].spread > 0.0 { part.spread / total.0[k].spread } else { share }.powi(2);
                 (influence, parts[k]) = (influence + term, parts[k] + term * term);
                 carriers[k].add(own);

@@ -15,6 +15,8 @@ pub(crate) const CLIPPED_NOTE: &str = "estimated propensity was clipped";
 pub(crate) struct Clipped {
     pub folds: CrossFit,
     pub clip: f64,
+    /// For the odds of a target: the covariates whose logarithms follow the others, each with what is added to it first.
+    pub logs: Vec<(usize, f32)>,
 }
 
 /// Chances by label and row, and whether each row's were clipped.
@@ -27,6 +29,10 @@ pub(super) fn usual_clip(task: Labelled) -> f64 {
 }
 
 impl Clipped {
+    pub fn new(folds: CrossFit, clip: f64) -> Self {
+        Self { folds, clip, logs: Vec::new() }
+    }
+
     /// Returns the model, the out-of-fold chances of all `wanted` rows, and a description.
     pub fn fit(task: Labelled, wanted: &[usize], settings: &Settings) -> Result<(Self, ClippedChances, Weighting)> {
         let fit = settings.progress.stage("estimating weights", 1).run(1, || match &settings.custom_propensity {
@@ -43,7 +49,7 @@ impl Clipped {
         };
         let chances =
             if wanted == task.rows { fit.chances } else { fit.folds.held_out(task.x, wanted, &fit.fold_of)? };
-        let model = Self { folds: fit.folds, clip };
+        let model = Self::new(fit.folds, clip);
         let chances = model.clipped(chances);
         Ok((model, chances, summary))
     }

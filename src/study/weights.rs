@@ -135,7 +135,7 @@ impl Weights {
             let (model, chances) = match dropout {
                 Some((fit, clip)) => {
                     let (chances, model) =
-                        (fit.folds.held_out(x, &self.enrolled, &fit.fold_of)?, Clipped { folds: fit.folds, clip });
+                        (fit.folds.held_out(x, &self.enrolled, &fit.fold_of)?, Clipped::new(fit.folds, clip));
                     let chances = model.clipped(chances).0.swap_remove(1);
                     (Some(model), chances)
                 }
@@ -187,6 +187,11 @@ impl Weights {
     pub fn reweighted(&self, weight: impl Fn(usize) -> f64) -> Self {
         let survey = (0..self.chances.arms[0].len()).map(weight).collect();
         Self { chances: Chances { survey, ..self.chances.clone() }, ..self.clone() }
+    }
+
+    /// Whether a row had a chance of an arm. An estimate near the clip may be none.
+    pub fn could_have(&self, arm: usize, row: usize) -> bool {
+        self.chances.arms[arm][row] > 1.5 * self.summary.as_ref().and_then(|summary| summary.clip).unwrap_or(0.0)
     }
 
     pub fn is_estimated(&self) -> bool {

@@ -44,8 +44,8 @@ records! {
         risk: Option<Risk>,
         /// If it is known who took the treatment, the effect on those who comply.
         compliers: Option<Compliers>,
- /// For `evaluate`, the slope of the effect on the saved `cate`.
- cate_slope: Option<Estimate>,
+        /// For `evaluate`, the slope of the effect on the saved `cate`.
+        cate_slope: Option<Estimate>,
     }
 
     /// The doubly robust (augmented inverse-propensity) average effect. For a follow-up time it is the difference in
@@ -134,8 +134,8 @@ records! {
         quintiles: Vec<Estimate>,
         /// What the tests may claim.
         claim: Claim,
- /// For `evaluate`, the mean of the saved `cate` in each fifth.
- expected: Vec<f64>,
+        /// For `evaluate`, the mean of the saved `cate` in each fifth.
+        expected: Vec<f64>,
     }
 
     /// How strongly the effect, or dropout, is tied to a covariate.
@@ -189,62 +189,62 @@ records! {
         curve: Vec<CurvePoint>,
         /// What the gains may claim.
         claim: Claim,
- /// Its gain over a lottery that treats as many. `None` if the rows cannot show it.
- gain_over_random: Option<Estimate>,
- /// The most to spend, as the mean cost over all subjects.
- spend: Option<f64>,
- /// What it does spend, likewise.
- spent: f64,
- /// The column of the costs.
- cost_column: Option<String>,
- /// Those of a tree.
- leaves: Vec<Leaf>,
- /// For a tree, how much more the rule by `cate` gains.
- given_up: Option<Estimate>,
+        /// Its gain over a lottery that treats as many. `None` if the rows cannot show it.
+        gain_over_random: Option<Estimate>,
+        /// The most to spend, as the mean cost over all subjects.
+        spend: Option<f64>,
+        /// What it does spend, likewise.
+        spent: f64,
+        /// The column of the costs.
+        cost_column: Option<String>,
+        /// Those of a tree.
+        leaves: Vec<Leaf>,
+        /// For a tree, how much more the rule by `cate` gains.
+        given_up: Option<Estimate>,
     }
 
- /// The subjects who give the same answers to a tree's questions.
- Leaf {
- /// Those answers, in words.
- conditions: Vec<String>,
- /// Their share of all subjects.
- share: f64,
- /// Whether they are treated.
- treat: bool,
- /// The label of their arm.
- arm: String,
- /// The average effect on them, before its cost, on rows that the search did not see. `None` if those are too few, or if
- /// they get the control where several arms are on offer.
- effect: Option<Estimate>,
- }
+    /// The subjects who give the same answers to a tree's questions.
+    Leaf {
+        /// Those answers, in words.
+        conditions: Vec<String>,
+        /// Their share of all subjects.
+        share: f64,
+        /// Whether they are treated.
+        treat: bool,
+        /// The label of their arm.
+        arm: String,
+        /// The average effect on them, before its cost, on rows that the search did not see. `None` if those are too few, or if
+        /// they get the control where several arms are on offer.
+        effect: Option<Estimate>,
+    }
 
- /// What the rule over all arms does. Gains are as in [`Policy`].
- Allocation {
- /// Each arm's share of the subjects, by its label.
- shares: BTreeMap<String, f64>,
- /// How many rows get an arm other than the control.
- treated: usize,
- /// The mean cost over all subjects. NaN for a rule of format 2, which did not record its cost.
- spent: f64,
- /// The largest share to treat.
- budget: Option<f64>,
- /// The most to spend.
- spend: Option<f64>,
- /// Its gain over treating nobody. `None` without outcomes.
- gain: Option<Estimate>,
- /// Its gain over a lottery that gives each arm to as many.
- gain_over_random: Option<Estimate>,
- /// Those of a tree.
- leaves: Vec<Leaf>,
- /// For a tree, how much more the rule by `cate` gains.
- given_up: Option<Estimate>,
- /// What the gains may claim.
- claim: Option<Claim>,
- ..{
- /// The arms' labels, that of the control first.
- labels: Vec<String>,
- }
- }
+    /// What the rule over all arms does. Gains are as in [`Policy`].
+    Allocation {
+        /// Each arm's share of the subjects, by its label.
+        shares: BTreeMap<String, f64>,
+        /// How many rows get an arm other than the control.
+        treated: usize,
+        /// The mean cost over all subjects. NaN for a rule of format 2, which did not record its cost.
+        spent: f64,
+        /// The largest share to treat.
+        budget: Option<f64>,
+        /// The most to spend.
+        spend: Option<f64>,
+        /// Its gain over treating nobody. `None` without outcomes.
+        gain: Option<Estimate>,
+        /// Its gain over a lottery that gives each arm to as many.
+        gain_over_random: Option<Estimate>,
+        /// Those of a tree.
+        leaves: Vec<Leaf>,
+        /// For a tree, how much more the rule by `cate` gains.
+        given_up: Option<Estimate>,
+        /// What the gains may claim.
+        claim: Option<Claim>,
+        ..{
+            /// The arms' labels, that of the control first.
+            labels: Vec<String>,
+        }
+    }
 
     /// The gain of treating the most promising subjects.
     CurvePoint {

@@ -179,12 +179,12 @@ records! {
         compliers: Option<Compliers>,
         /// The name of the user's own model of the expected effect.
         effect_model: Option<String>,
- /// What the rule over all arms does: in a study with listed arms, or among the rows of `predict` and `evaluate`.
- allocation: Option<Allocation>,
- /// For `evaluate`, the slope of the effect on the saved `cate`, which is 1 if that is calibrated.
- cate_slope: Option<Estimate>,
- /// The rows of the target, if the results are for people like those.
- target_rows: Option<usize>,
+        /// What the rule over all arms does: in a study with listed arms, or among the rows of `predict` and `evaluate`.
+        allocation: Option<Allocation>,
+        /// For `evaluate`, the slope of the effect on the saved `cate`, which is 1 if that is calibrated.
+        cate_slope: Option<Estimate>,
+        /// The rows of the target, if the results are for people like those.
+        target_rows: Option<usize>,
         ..{
             /// The claims as they were before any warning voided them.
             unheeded: Vec<Claim>,
@@ -283,6 +283,10 @@ records! {
         second_step_rows: Option<usize>,
         /// The share of the miss rate that the naive method gives to the control's outcome.
         control_share: Option<f64>,
+        ..{
+            /// Whether they resemble a target instead.
+            has_target: bool,
+        }
     }
 
     /// Figures of the effect intervals or, where there is no effect, of the outcome's intervals or sets.
@@ -336,8 +340,8 @@ records! {
         coverage: Option<Coverage>,
         /// The same by decile of estimated variance, lowest first. Ties can leave a decile empty.
         coverage_by_variance: Vec<Option<Coverage>>,
- /// For `evaluate`, the same for each arm's outcome.
- coverage_by_arm: Vec<Option<Coverage>>,
+        /// For `evaluate`, the same for each arm's outcome.
+        coverage_by_arm: Vec<Option<Coverage>>,
     }
 
     /// One arm's propensities.

@@ -91,7 +91,12 @@ impl RoleColumns {
         let prices = prices(roles);
         let costs = prices.iter().filter_map(Price::need).map(|need| (COST, need.name));
         for (role, name) in named.chain(chances.map(|(_, column)| (PROPENSITY, column))).chain(costs) {
-            let column = table.require(role.setting, name)?;
+            let column = table.require(role.setting, name).map_err(|error| match error {
+                Error::Data(message) if role == COST => Error::Data(format!(
+                    "{message}. A cost is a number such as 0.2, a column, or as in mail=0.2,call=1"
+                )),
+                error => error,
+            })?;
             // One column may divide the rows for several purposes.
             let divides = |role: &Role| role.as_covariate == AsCovariate::Categories;
             let can_share =

@@ -43,7 +43,9 @@ impl Paragraph {
 
     fn evaluation(&mut self, summary: &Summary) {
         let (version, rows) = (summary.version, counted(summary.rows.used, "new row"));
-        self.say(format!("With conformal-ite {version}, a saved model's {} regions for {} were held against the outcomes of {rows}", percent(1.0 - summary.alpha), summary.outcome_name()), &[]);
+        let regions =
+            format!("a saved model's {} regions for {}", percent(1.0 - summary.alpha), summary.outcome_name());
+        self.say(format!("With conformal-ite {version}, {regions} were held against the outcomes of {rows}"), &[]);
         if let Some(source) = &summary.weighting {
             self.say(
                 format!(

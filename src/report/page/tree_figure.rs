@@ -26,7 +26,8 @@ pub(super) fn draw(summary: &Summary, leaves: &[Leaf], width: f64) -> Option<Dra
             parents[depth] = y - 4.0;
         }
         let x = 4.0 + INDENT * leaf.conditions.len() as f64;
-        let effect = leaf.effect.as_ref().map(|effect| format!("effect {}", summary.effect_with_limits(effect)));
+        let effect =
+            leaf.effect.as_ref().map(|effect| format!("effect if treated {}", summary.effect_with_limits(effect)));
         let (fill, edge) = if leaf.treat { (MIST, BLUE) } else { ("#f3f3f3", GREY) };
         shapes.push(html! {
             rect x=(x) y=(y + 7.0) width=((width - x - 4.0).min(340.0)) height="40" rx="4" fill=(fill) stroke=(edge) {}
