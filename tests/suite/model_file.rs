@@ -41,7 +41,7 @@ fn the_models_of_format_2_still_open_and_predict_the_same() {
 
 #[test]
 fn the_models_of_format_3_still_open_and_predict_the_same() {
-    predict_as_they_did("tests/fixtures/format-3", 8);
+    predict_as_they_did("tests/fixtures/format-3", 11);
 }
 
 /// The fixtures must never be made again: they are what earlier releases wrote.
