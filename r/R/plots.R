@@ -25,7 +25,7 @@ in_order <- function(labels, reversed = TRUE) {
 }
 
 percent <- function(shares) {
-  paste0(format(100 * shares, trim = TRUE), "%")
+  paste0(format(100 * shares, trim = TRUE, drop0trailing = TRUE), "%")
 }
 
 # Evenly spaced rows, in the order of `values`, with their `rank` from 0 to 1.

@@ -149,7 +149,10 @@ tidy.ite_report <- function(x, what = "average", conf.level = NULL, ...) { # nol
   about <- records(x)
   if (identical(what, "units")) about$confidence <- 1 - about$alpha
   check_level(about, conf.level)
-  tidy_table(by_contrast(about, tidy_parts[[checked_choice("what", what, names(tidy_parts))]]))
+  frame <- by_contrast(about, tidy_parts[[checked_choice("what", what, names(tidy_parts))]])
+  # The rule over all arms belongs to no one contrast.
+  overall <- if (what == "estimates") estimates_in(about[["allocation"]], "allocation")
+  tidy_table(rbind(frame, if (!is.null(overall)) cbind(overall, contrast = NA)))
 }
 
 #' @export

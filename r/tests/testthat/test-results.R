@@ -21,8 +21,9 @@ test_that("the generics give the summary's numbers", {
 test_that("several arms have a term, a panel and a row each", {
   study$arm <- factor(ifelse(study$t == 1, c("low", "high"), "none"), c("none", "low", "high"))
   chances <- c(none = 0.5, low = 0.25, high = 0.25)
-  result <- suppressMessages(analyze(y ~ . - t, study, arm, propensity = chances, keep = x2))
+  result <- suppressMessages(analyze(y ~ . - t, study, arm, propensity = chances, keep = x2, better = "higher"))
   expect_identical(tidy(result)$contrast, c("low - none", "high - none"))
+  expect_true(result$summary$allocation$gain$estimate %in% tidy(result, "estimates")$estimate)
   expect_identical(augment(result)$x1, rep(study$x1, each = 2))
   expect_identical(result$table$x2, rep(study$x2, each = 2))
   expect_identical(nlevels(ggplot2::ggplot_build(autoplot(result))$data[[1]]$PANEL), 2L)
