@@ -124,20 +124,17 @@ fn cate_is_the_expected_effect_and_leaves_out_the_subjects_own_outcome() {
 
 #[test]
 fn means_are_means_when_few_buy() {
-    let [cate, estimate] = repeat(8, |random| {
+    let cate = |cap: f64, random: &mut Random| {
         let known = Known::draw(6000, random, |_, random| {
-            [0.04, 0.08].map(|chance| f64::from(random.random_bool(chance)) * -50.0 * random.random::<f64>().ln())
+            [0.04, 0.08]
+                .map(|chance| f64::from(random.random_bool(chance)) * cap.min(-50.0 * random.random::<f64>().ln()))
         });
-        let analysis = known.analyze(|s| s.learner = conformal_ite::LearnerKind::Boosting)?;
-        // The control: a difference of medians is no expected effect.
-        let median = |arm: usize| {
-            let mut outcomes = Vec::from_iter(known.y.iter().map(|y| y[arm]));
-            *outcomes.select_nth_unstable_by(3000, f64::total_cmp).1
-        };
-        Ok([mean(cates(&analysis)), median(1) - median(0)])
-    })
-    .unwrap();
-    assert!(cate.reaches(2.0) && cate.stays_under(2.0) && !estimate.reaches(2.0), "{cate} {estimate}");
+        Ok([mean(cates(&known.analyze(|s| s.learner = conformal_ite::LearnerKind::Boosting)?))])
+    };
+    let [whole] = repeat(8, |random| cate(f64::INFINITY, random)).unwrap();
+    // The control: what a learner would find that took the largest 3% of outcomes for outliers.
+    let [tamed] = repeat(3, |random| cate(35.0, random)).unwrap();
+    assert!(whole.reaches(2.0) && whole.stays_under(2.0) && !tamed.reaches(2.0), "{whole} {tamed}");
 }
 
 #[test]

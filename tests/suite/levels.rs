@@ -1,8 +1,8 @@
 //! Every estimate's limits and test, across designs and outcomes, in studies with one effect for all.
 
 use conformal_ite::summary::Estimate;
-use conformal_ite::{Columns, Labels, Outcome, Result, Study, analyze};
-use rand::Rng;
+use conformal_ite::{Better, Columns, Labels, Outcome, Result, RuleKind, Settings, Study, analyze, fit};
+use rand::{Rng, SeedableRng};
 
 use crate::studies::{logistic, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
@@ -20,13 +20,15 @@ enum Design {
     Survey,
 }
 
+const DESIGNS: [Design; 5] = [Design::Trial, Design::Confounded, Design::Sites, Design::Clusters, Design::Survey];
+
 pub fn misses(limits: &Estimate, truth: f64) -> f64 {
     f64::from(truth < limits.lower || truth > limits.upper)
 }
 
-/// The treatment does nothing. The outcome is normal, skewed, a rare event or a censored time, by lot.
-fn draw(design: Design, is_stated: bool, random: &mut Random) -> Result<Study> {
-    let (x, kind) = (normals(ROWS, 3, random), random.random_range(0..4));
+/// The outcome's `kind` is normal, skewed, a rare event or a censored time. The effect is `slope` times the third covariate.
+fn draw(design: Design, is_stated: bool, kind: usize, slope: f64, random: &mut Random) -> Result<(Study, Columns)> {
+    let x = normals(ROWS, 3, random);
     let sites = Vec::from_iter((0..40).map(|_| (normal(random), random.random_bool(0.5))));
     let treat = |row: usize| match design {
         Design::Trial | Design::Survey => random.random_bool(0.4),
@@ -41,7 +43,8 @@ fn draw(design: Design, is_stated: bool, random: &mut Random) -> Result<Study> {
         _ => 0,
     };
     let shared = |row: usize| row.checked_div(size).map_or(0.0, |site| sites[site].0);
-    let latent = (0..ROWS).map(|row| 0.5 * x[[row, 0]] + 0.6 * shared(row) + 0.7 * normal(random));
+    let effect = |row: usize| f64::from(treated[row]) * slope * x[[row, 2]];
+    let latent = (0..ROWS).map(|row| 0.5 * x[[row, 0]] + 0.6 * shared(row) + effect(row) + 0.7 * normal(random));
     let latent = Vec::from_iter(latent).into_iter();
     let outcome = match kind {
         0 => Outcome::continuous("y", latent)?,
@@ -53,9 +56,10 @@ fn draw(design: Design, is_stated: bool, random: &mut Random) -> Result<Study> {
             Outcome::follow_up("y", times, events, 2.0)?
         }
     };
+    let columns = Columns::from_array(x.view())?;
     let by = Columns::new(ROWS).with_numbers("by", (0..ROWS).map(|row| x[[row, 1]]))?;
-    let study = Study::new(Columns::from_array(x.view())?, treated, outcome)?.with_subgroups(by)?;
-    match design {
+    let study = Study::new(columns.clone(), treated, outcome)?.with_subgroups(by)?;
+    let study = match design {
         Design::Trial => study.randomized(0.4),
         Design::Survey => {
             study.with_survey_weights("w", (0..ROWS).map(|row| (0.5 * x[[row, 2]]).exp()))?.randomized(0.4)
@@ -64,29 +68,46 @@ fn draw(design: Design, is_stated: bool, random: &mut Random) -> Result<Study> {
             study.with_clusters("site", Labels::from_numbers((0..ROWS).map(|row| (row / size) as f64)))
         }
         _ => Ok(study),
-    }
+    };
+    Ok((study?, columns))
 }
 
-/// How often the average, the subgroups and the fifths miss, and how often variation and an interaction are found.
-fn errors(design: Design, is_stated: bool, random: &mut Random) -> Result<[f64; 5]> {
-    let analysis = analyze(&draw(design, is_stated, random)?, &rigid_with_averages(|s| s.score = Default::default()))?;
-    let summary = analysis.summary();
+fn deciding(rule: RuleKind) -> Settings {
+    rigid_with_averages(|s| {
+        (s.score, s.better, s.budget, s.rule) = (Default::default(), Some(Better::Higher), Some(0.4), rule)
+    })
+}
+
+/// The share of these limits that miss 0.
+fn rate<'a>(all: impl IntoIterator<Item = &'a Estimate>) -> f64 {
+    let all = Vec::from_iter(all.into_iter().map(|own| misses(own, 0.0)));
+    if all.is_empty() { 0.0 } else { mean(all) }
+}
+
+/// The treatment does nothing. How often the average, the subgroups and the fifths miss; how often variation and an
+/// interaction are found; and how often a rule's gains, and a tree's leaves and loss, miss.
+fn errors(design: Design, is_stated: bool, random: &mut Random) -> Result<[f64; 8]> {
+    let (kind, rule) = (random.random_range(0..4), [RuleKind::Cate, RuleKind::Tree][random.random_range(0..2)]);
+    let analysis = analyze(&draw(design, is_stated, kind, 0.0, random)?.0, &deciding(rule))?;
+    let (summary, rule) = (analysis.summary(), analysis.summary().policy.as_ref().unwrap());
     let (average, varies) = (summary.average_effect.as_ref().unwrap(), summary.heterogeneity.as_ref());
     assert_eq!(average.p_value < 0.05, !average.interval.contains(0.0));
     assert!((average.mean1.estimate - average.mean0.estimate - average.estimate).abs() < 1e-9);
-    let rate = |all: Vec<&Estimate>| if all.is_empty() { 0.0 } else { mean(all.iter().map(|own| misses(own, 0.0))) };
     Ok([
         f64::from(average.p_value < 0.05),
-        rate(summary.subgroups.iter().filter_map(|level| level.effect.as_ref()).collect()),
-        rate(varies.iter().flat_map(|found| &found.quintiles).collect()),
+        rate(summary.subgroups.iter().flat_map(|level| &level.effect)),
+        rate(varies.iter().flat_map(|found| &found.quintiles)),
         f64::from(varies.is_some_and(|found| found.p_value < 0.05)),
         f64::from(summary.interactions.iter().any(|test| test.p_value.is_some_and(|p| p < 0.05))),
+        misses(&rule.gain, 0.0),
+        rate(&rule.gain_over_random),
+        rate(rule.leaves.iter().flat_map(|leaf| &leaf.effect).chain(&rule.given_up)),
     ])
 }
 
 #[test]
 fn limits_and_tests_hold_their_level_in_every_design() {
-    for design in [Design::Trial, Design::Confounded, Design::Sites, Design::Clusters, Design::Survey] {
+    for design in DESIGNS {
         let rates = repeat(48, |random| errors(design, true, random)).unwrap();
         assert!(rates.iter().all(|rate| rate.stays_under(0.05)), "{design:?}: {rates:?}");
     }
@@ -96,4 +117,25 @@ fn limits_and_tests_hold_their_level_in_every_design() {
 fn they_fail_where_sites_are_kept_secret() {
     let [average, ..] = repeat(40, |random| errors(Design::Sites, false, random)).unwrap();
     assert!(!average.stays_under(0.05), "{average}");
+}
+
+/// The models are of trials in which the effect varied. In the later studies the treatment does nothing.
+#[test]
+fn a_saved_models_gains_and_slope_hold_their_level_across_designs() {
+    let models = [0, 1, 2, 3].map(|kind| {
+        let (study, _) = draw(Design::Trial, true, kind, 1.0, &mut Random::seed_from_u64(99)).unwrap();
+        fit(&study, &deciding(RuleKind::Cate)).unwrap().0
+    });
+    let errors = |design: Design, is_stated: bool, random: &mut Random| {
+        let kind = random.random_range(0..4);
+        let (study, columns) = draw(design, is_stated, kind, 0.0, random)?;
+        let summary = models[kind].evaluate(&study, &columns, &Default::default(), &Settings::default())?;
+        let rule = summary.policy.unwrap();
+        assert!(summary.cate_slope.is_some() || design == Design::Clusters);
+        Ok([misses(&rule.gain, 0.0), rate(&rule.gain_over_random), rate(&summary.cate_slope)])
+    };
+    let rates = repeat(80, |random| errors(DESIGNS[random.random_range(0..5)], true, random)).unwrap();
+    assert!(rates.iter().all(|rate| rate.stays_under(0.05)), "{rates:?}");
+    let [gain, ..] = repeat(20, |random| errors(Design::Sites, false, random)).unwrap();
+    assert!(!gain.stays_under(0.05), "{gain}");
 }

@@ -6,6 +6,7 @@ mod decisions;
 mod designs;
 mod diagnostics;
 mod docs;
+mod evaluation;
 mod files;
 mod hidden_confounding;
 mod invariance;
@@ -19,6 +20,7 @@ mod panels;
 mod released;
 mod reports;
 mod responders;
+mod rules;
 mod simulated_designs;
 mod studies;
 #[path = "../../examples/support/mod.rs"]

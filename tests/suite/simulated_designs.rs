@@ -1,9 +1,10 @@
 //! Simulations of each design, and the error of the expected effects.
 
-use conformal_ite::Progress;
 use conformal_ite::simulate::{Scenario, Target};
+use conformal_ite::{Outcome, Progress, Study, fit};
 
-use crate::studies::{coverage, result, simulation};
+use crate::studies::{Subjects, coverage, result, rigid, simulation};
+use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{Workspace, column};
 
 #[test]
@@ -27,12 +28,30 @@ fn each_design_covers_where_the_method_that_ignores_it_does_not() {
 
 #[test]
 fn whole_steps_cover_whether_or_not_they_are_declared() {
-    let methods = ["linear-residual", "linear-residual-no-design"];
-    let comparison =
-        simulation(Scenario::Ordinal, &methods.join(","), |s| (s.rows, s.reps) = (Some(300), 4)).run().unwrap();
-    let [ours, blind] = methods.map(|method| result(&comparison, method, Target::Y1));
-    assert!(methods.iter().all(|method| coverage(&comparison, method, Target::Y1).reaches(0.9)));
-    assert!(ours.mean_width.unwrap() <= blind.mean_width.unwrap() + 0.1);
+    let draw = |rows: usize, random: &mut Random| {
+        Subjects::draw(rows, random, |x, random| {
+            (0.5, [3.0, 4.0].map(|level| (level + 2.0 * x + normal(random)).round().clamp(1.0, 7.0)))
+        })
+    };
+    for is_declared in [true, false] {
+        let [closed, open] = repeat(16, |random| {
+            let (old, new) = (draw(400, random), draw(500, random));
+            let outcome = if is_declared {
+                Outcome::ordinal("y", old.observed())
+            } else {
+                Outcome::continuous("y", old.observed())
+            };
+            let study = Study::new(old.covariates(), old.treated.clone(), outcome?)?.randomized(0.5)?;
+            let rows = fit(&study, &rigid(|_| ()))?.0.predict(&new.covariates())?.rows;
+            let holds = |step: f64| {
+                mean(rows.iter().zip(&new.y).map(|(row, y)| row.y1.as_ref().unwrap().contains(y[1] + step)))
+            };
+            // The control: the ends are whole, so an interval that began just above its lowest step would lose all of it.
+            Ok([holds(0.0), holds(-1e-6)])
+        })
+        .unwrap();
+        assert!(closed.reaches(0.9) && !open.reaches(0.9), "{is_declared}: {closed} {open}");
+    }
 }
 
 #[test]
