@@ -79,6 +79,16 @@ impl PanelRow {
 
 impl PanelSummary {
     fn new(panel: &Panel, settings: &Settings) -> Self {
+        // A misspelled name makes a unit of its own.
+        let is_stray = |&unit: &usize| {
+            panel.starts[unit].is_none() && panel.y.row(unit).iter().filter(|y| !y.is_nan()).count() == 1
+        };
+        let (strays, mut rows) = (Vec::from_iter((0..panel.units.len()).filter(is_stray)), panel.counts.clone());
+        let note = format!(
+            "seen only once, and so no control or else misspelled: {}",
+            list(strays.iter().map(|&unit| &panel.units[unit]), 5)
+        );
+        rows.put_aside("a unit that is seen once", strays.len());
         Self {
             command: "panel",
             version: env!("CARGO_PKG_VERSION"),
@@ -86,7 +96,9 @@ impl PanelSummary {
             alpha: settings.alpha,
             side: settings.side,
             confidence: settings.confidence,
-            rows: panel.counts.clone(),
+            rows,
+            input_notes: Vec::from_iter((!strays.is_empty()).then_some(note)),
+            has_shares: !panel.y.iter().any(|&y| y < 0.0),
             outcome: panel.outcome.clone(),
             covariates: panel.covariate_names.clone(),
             periods: panel.periods.clone(),
@@ -107,10 +119,10 @@ impl UnitEffect {
         self.donors = unit.donors.iter().map(donor).collect();
     }
 
-    fn conclude(&mut self, Verdict { periods, outcome, y0, p_value, score, .. }: &Verdict) {
+    fn conclude(&mut self, Verdict { periods, outcome, y0, p_value, score, .. }: &Verdict, has_shares: bool) {
         let (mean, times) = (effect(*outcome, y0), *periods as f64);
         let relative = |y0: f64| if y0 > 0.0 { outcome / y0 - 1.0 } else { f64::INFINITY };
-        self.relative = (y0.estimate > 0.0 && *outcome >= 0.0).then(|| Estimate {
+        self.relative = (y0.estimate > 0.0 && has_shares).then(|| Estimate {
             estimate: relative(y0.estimate),
             lower: relative(y0.upper),
             upper: relative(y0.lower),
@@ -229,7 +241,7 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
             }
             if window.is_none() {
                 summary.units[k].describe(panel, &verdicts, unit);
-                unit.mean.iter().for_each(|mean| summary.units[k].conclude(mean));
+                unit.mean.iter().for_each(|mean| summary.units[k].conclude(mean, summary.has_shares));
             }
         }
         match window {

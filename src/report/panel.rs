@@ -83,7 +83,7 @@ fn answers(summary: &PanelSummary) -> Facts {
         let chosen = || summary.units.iter().filter(|unit| unit.is_chosen);
         let usual = crate::stats::mean(chosen().filter_map(|unit| unit.mean_outcome));
         let group = summary.detectable_effect.map(|least| {
-            let share = if usual > 0.0 {
+            let share = if summary.has_shares && usual > 0.0 {
                 format!(", or {} of their recent outcomes,", percent(least / usual))
             } else {
                 String::new()
@@ -107,7 +107,7 @@ fn answers(summary: &PanelSummary) -> Facts {
     }
     let mut facts = vec![(if summary.units.len() == 1 { "Effect" } else { "Units" }, of_units(summary))];
     facts.extend(summary.average_effect.iter().filter(|_| summary.units.len() > 1).map(|own| {
-        let share = if own.mean0 > 0.0 {
+        let share = if summary.has_shares && own.mean0 > 0.0 {
             format!(" That is {} of the untreated outcome.", signed_percent(own.estimate / own.mean0))
         } else {
             String::new()
@@ -177,8 +177,10 @@ fn units(summary: &PanelSummary, most: usize) -> Section {
         ]
     };
     let planned = |unit: &&UnitEffect| {
-        let share =
-            unit.detectable_effect.zip(unit.mean_outcome).filter(|(least, usual)| least.is_finite() && *usual > 0.0);
+        let share = unit
+            .detectable_effect
+            .zip(unit.mean_outcome)
+            .filter(|(least, usual)| summary.has_shares && least.is_finite() && *usual > 0.0);
         let share = or_dash(share.map(|(least, usual)| least / usual), |share| format!("{:.1}%", 100.0 * share));
         [
             unit.unit.clone(),

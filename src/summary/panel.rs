@@ -64,6 +64,10 @@ records! {
         warnings: Vec<Warning>,
         /// The warnings that were looked into, and so void no claim.
         accepted: Vec<WarningKind>,
+        ..{
+            /// Whether no outcome is negative, so that a share of one has a meaning.
+            has_shares: bool,
+        }
     }
 
     /// One unit's result. Its limits are at the level 1 − α. It has none if it lacks a past, controls or outcomes.
@@ -78,7 +82,7 @@ records! {
         effect: Option<Estimate>,
         /// The sum of its effects.
         total: Option<Estimate>,
-        /// Its effect as a share of its untreated outcome, where that is positive.
+        /// Its effect as a share of its untreated outcome, where that is positive and no outcome is negative.
         relative: Option<Estimate>,
         /// Against no mean effect. It is at most α just when `effect` excludes 0.
         p_value: Option<f64>,

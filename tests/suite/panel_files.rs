@@ -105,13 +105,14 @@ fn a_gap_has_no_effect_and_every_row_is_accounted_for() {
     let (table, summary) = sample.analyze(|rows| {
         rows.iter_mut().filter(|row| row.unit == unit && row.time == "22").for_each(|row| row.outcome.clear());
         rows.retain(|row| row.time != "3" || row.unit.len() > 1);
-        rows.push(Row { unit: String::new(), ..rows[0].clone() });
+        rows.extend(["", "1x"].map(|unit| Row { unit: unit.into(), ..rows[0].clone() }));
     });
     let row = (0..).zip(column(&table, "note")).find(|(k, note)| note == "no outcome" && k % 24 == 21).unwrap().0;
     assert!(column(&table, "ite_estimate")[row].is_empty() && !column(&table, "y0_lower")[row].is_empty());
     let own = &summary["units"][row / 24];
     assert!(own["periods"] == 5 && own["controls"] == 28, "{own}");
-    assert!(summary["rows"]["read"] == 760 && summary["rows"]["used"] == 758, "{}", summary["rows"]);
+    assert!(summary["input_notes"][0].as_str().unwrap().ends_with("misspelled: 1x"));
+    assert!(summary["rows"]["read"] == 761 && summary["rows"]["used"] == 758, "{}", summary["rows"]);
 }
 
 #[test]
