@@ -44,7 +44,8 @@ def test_times_keep_their_type_and_may_be_the_start(stores):
 
 def test_a_plan_comes_back_as_the_kind_of_frame_that_went_in(stores):
     plan = ci.panel(pl.from_pandas(stores), **COLUMNS, treated_units=[1, 2, 3], plan=4)
-    assert plan.table["treatment"].sum() == 3 and isinstance(plan.table, pl.DataFrame)
+    assert plan.table["treatment"].sum() == 3
+    assert isinstance(plan.table, pl.DataFrame)
     assert plan.summary["detectable_effect"] > 0
 
 
