@@ -51,6 +51,21 @@ def test_predict_gives_the_models_own_results(large):
         spark.predict(model, frame.drop("x1"))
 
 
+def test_a_rule_reads_its_costs_and_splits_its_ties_in_any_batches(large):
+    study, _, frame = large
+    # With no covariate, all who pay the lower fee tie.
+    study, frame = study.assign(fee=study.id % 2 / 4), frame.withColumn("fee", functions.expr("id % 2 / 4"))
+    keywords = {**QUICK, "covariates": [], "id": "id", "better": "higher", "cost": "fee", "budget": 0.2}
+    model = ci.fit(study[:2000], **keywords)
+    table = collected(spark.predict(model, frame, id="id"))
+    assert_frame_equal(table, model.predict(study, id="id"), check_exact=True)
+    for treats in table.treat, collected(spark.analyze(frame, **keywords, sample_size=2000).table).treat:
+        assert abs(treats[::2].mean() - 0.4) < 3 * np.sqrt(0.24 / 6000 + 0.16 / 2000)
+        assert not treats[1::2].any()
+    with pytest.raises(ci.SettingsError, match="a new `budget`"):
+        spark.predict(model, frame, budget=0.1)
+
+
 def test_every_row_is_covered_and_the_sample_has_the_drivers_results(large, samples):
     _, effects, frame = large
     result = spark.analyze(frame, **QUICK, id="id", sample_size=3000)
