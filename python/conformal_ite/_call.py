@@ -54,7 +54,8 @@ def _plain(name: str, value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if name == "start" and not isinstance(value, Iterable) and not isinstance(value, Real):
-        return str(value)  # A date, a timestamp or a period.
+        # A frame's periods are read as the times at which they begin.
+        return str(getattr(value, "start_time", value))
     if isinstance(value, Mapping):
         return ",".join(f"{json.dumps(k) if k is True or k is False else k}={v}" for k, v in value.items())
     if hasattr(value, "tolist"):
