@@ -128,7 +128,7 @@ fn ties_are_split_by_the_id_in_any_pieces_and_without_one_there_is_a_warning() {
     workspace.run("fit all.csv --treatment t --outcome y --id id --propensity 0.5 --learner linear --better higher --budget 0.25 --model m");
     let predict = |words: &str| {
         let treats = column(&workspace.run(&format!("predict m {words} --summary s.json")), "treat");
-        (Vec::from_iter(treats.iter().map(|treat| treat == "1")), workspace.read("s.json").contains("\"unsplit-ties\""))
+        (Vec::from_iter(treats.iter().map(|treat| treat == "1")), workspace.read("s.json").contains("unsplit-ties"))
     };
     let (all, is_warned) = predict("all.csv --id id");
     assert!(!is_warned && (mean(all.clone()) - 0.25).abs() < 3.0 * (0.25 * 0.75 / 2000f64).sqrt());
