@@ -32,6 +32,10 @@ class Source:
         self.data = data
         """What the native half takes: a path or an Arrow stream."""
 
+    def keyed(self, table: Any) -> Frame:
+        """A table with rows of its own, whose copied columns have the types that they came with."""
+        return self.unindexed(table)
+
     def result(self, table: Any) -> Frame:
         """A native table that has results for these rows, as a frame."""
         return self.unindexed(table)
@@ -90,6 +94,16 @@ class Pandas(Arrow):
 
     def dtype(self, position: int) -> Any:
         return self.columns[position].dtype
+
+    def keyed(self, table: Any) -> Frame:
+        import pandas as pd
+        import pyarrow as pa
+
+        frame = self.unindexed(table := pa.table(table))
+        for field in filter(is_copy, table.schema):
+            if isinstance(dtype := self.dtype(int(field.metadata[POSITION])), pd.PeriodDtype):
+                frame[field.name] = frame[field.name].dt.to_period(dtype.freq)
+        return frame
 
     def result(self, table: Any) -> Frame:
         import numpy as np

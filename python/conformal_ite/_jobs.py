@@ -115,7 +115,7 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
     rows = call.source(data)
     with call.request() as request:
         table, findings = _native.panel(rows.data, request)
-    result = Result(rows.unindexed(table), findings, call.text)
+    result = Result(rows.keyed(table), findings, call.text)
     call.finish(result, table)
     return result
 
