@@ -35,6 +35,8 @@ struct Members<'a> {
     past: &'a [usize],
     future: &'a [usize],
     covariates: Features,
+    /// Donors take time in the product of the units and the controls, and nobody reads those of a backtest.
+    names_donors: bool,
 }
 
 /// A forecast in one form, differences or ratios. All is in units of each member's size.
@@ -70,10 +72,11 @@ pub(super) fn forecast(
     let is_seen = |unit: usize, periods: &[usize]| periods.iter().any(|&t| panel.untouched(unit, t).is_some());
     let controls: Vec<usize> =
         controls.into_iter().filter(|&unit| is_seen(unit, &past) && is_seen(unit, &future)).collect();
+    let names_donors = wave.future.start == wave.onset;
     let members = |controls: &[usize], own: &[usize]| {
         let units = [controls, own].concat();
         let covariates = panel.covariates_before(&units, wave.future.start);
-        Members { panel, units, controls: controls.len(), past: &past, future: &future, covariates }
+        Members { panel, units, controls: controls.len(), past: &past, future: &future, covariates, names_donors }
     };
     let all = members(&controls, &wave.units);
     let better = |members: &Members| -> Result<Attempt> {
@@ -199,7 +202,7 @@ impl Members<'_> {
                 attempt.influence[cell] = -pull[(row, column)] * error;
                 attempt.errors[cell] = if is_seen(row, column) { error } else { f64::NAN };
             }
-            if columns.start == 0 && own.nrows() * rows.len() <= MOST_PAIRS {
+            if self.names_donors && columns.start == 0 && own.nrows() * rows.len() <= MOST_PAIRS {
                 let units = gather(&self.units, &rows);
                 attempt.donors =
                     own.outer_iter().map(|own| heaviest(&units, (donor.dot(&own) + even).view())).collect();
