@@ -69,6 +69,8 @@ choice! {
         ShortFollowUp = "short-follow-up",
         /// The number of rows on which a model is evaluated, although it learned from them.
         SeenRows = "seen-rows",
+        /// The number of things, of clusters and survey weights, that a model's study had and its evaluation does not state.
+        UnstatedDesign = "unstated-design",
         /// The number of columns that seem to have been recorded after the treatment.
         AfterTreatment = "after-treatment",
         /// The share of the weights' variation that the outcome explains, or 1 for the counts of a cross table.

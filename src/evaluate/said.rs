@@ -6,7 +6,7 @@ use crate::predict::scoring::Scoring;
 use crate::predict::tally::Finding;
 use crate::rules::saved::Rule;
 use crate::study::{Cohort, OutcomeSpec, Reason, label_finder};
-use crate::summary::{Command, Summary, WarningKind};
+use crate::summary::{Command, Summary, Warning, WarningKind};
 use crate::{Columns, Model, OutcomeType, Result, Settings, Study};
 
 /// Each list is by row. Those of a comparison are in the order of the study's treated arms.
@@ -107,11 +107,29 @@ impl Model {
             let remedy = "Evaluate it on rows that it has never seen.";
             summary.warnings.push(WarningKind::SeenRows.warn(cohort.used.len() as f64, message, remedy).voiding(true));
         }
+        summary.warnings.extend(self.unstated_design(cohort));
         (summary.design.cluster_column, summary.design.clusters) =
             cohort.clusters.as_ref().map(|(name, labels)| (name.clone(), labels.names.len())).unzip();
         summary.design.weight_column = cohort.survey.as_ref().map(|(name, _)| name.clone());
         summary.group_column = cohort.groups.as_ref().map(|(name, _)| name.clone());
         let (kind, rows, confidence) = (Command::Evaluate, Reason::tally(&cohort.reasons), settings.confidence);
         Ok((said, Summary { command: kind.name(), kind, rows, confidence, seed: settings.seed, ..summary }))
+    }
+
+    /// A later study is most often drawn as the model's own was, and a flag is easily forgotten.
+    fn unstated_design(&self, cohort: &Cohort) -> Option<Warning> {
+        let had_weights = self.effects().is_some_and(|model| model.design.survey.is_some());
+        let lacking = [
+            (self.cluster_size().is_some() && cohort.clusters.is_none(), "clusters", "`cluster`"),
+            (had_weights && cohort.survey.is_none(), "survey weights", "`weight`"),
+        ];
+        let (what, flags): (Vec<&str>, Vec<&str>) =
+            lacking.into_iter().filter_map(|(lacks, what, flag)| lacks.then_some((what, flag))).unzip();
+        let message = format!(
+            "The model's study had {}, but these rows state none. If they have some, the figures and the verdict may be wrong.",
+            what.join(" and ")
+        );
+        let remedy = format!("Give {}, unless these rows were drawn without.", flags.join(" and "));
+        (!what.is_empty()).then(|| WarningKind::UnstatedDesign.warn(what.len() as f64, message, remedy))
     }
 }

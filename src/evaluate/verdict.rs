@@ -6,7 +6,6 @@ use statrs::distribution::{Beta, ContinuousCDF};
 
 use crate::conformal::ScoreTable;
 use crate::model::Body;
-use crate::predictor::Calibrated;
 use crate::stats::normal_quantile;
 use crate::study::Cohort;
 use crate::study::inference::{self, Score};
@@ -147,18 +146,23 @@ impl<'a> Witnesses<'a> {
 impl Model {
     /// How many independent rows the cutoffs of each of these arms rest on, in these of the model's groups.
     fn calibration_sizes(&self, arms: &[usize], groups: Range<usize>) -> Vec<f64> {
-        let size = |tables: &[Vec<ScoreTable>], cluster_size: Option<f64>| {
+        let size = |tables: &[Vec<ScoreTable>]| {
             let tables = tables.iter().flat_map(|tables| tables.iter().take(groups.end).skip(groups.start));
             effective_size(tables.flat_map(ScoreTable::weights).map(|weight| weight.value()))
-                / cluster_size.unwrap_or(1.0)
+                / self.cluster_size().unwrap_or(1.0)
         };
-        let of = |own: &Calibrated, cluster_size| size(&own.tables, cluster_size);
         match &self.body {
-            Body::Effects(model) => {
-                arms.iter().map(|&arm| of(&model.calibrated[arm], model.design.cluster_size)).collect()
-            }
-            Body::Plain(model) => vec![of(&model.calibrated, model.design.cluster_size)],
-            Body::External(model) => vec![size(std::slice::from_ref(&model.tables), model.cluster_size)],
+            Body::Effects(model) => arms.iter().map(|&arm| size(&model.calibrated[arm].tables)).collect(),
+            Body::Plain(model) => vec![size(&model.calibrated.tables)],
+            Body::External(model) => vec![size(std::slice::from_ref(&model.tables))],
+        }
+    }
+
+    pub(super) fn cluster_size(&self) -> Option<f64> {
+        match &self.body {
+            Body::Effects(model) => model.design.cluster_size,
+            Body::Plain(model) => model.design.cluster_size,
+            Body::External(model) => model.cluster_size,
         }
     }
 }

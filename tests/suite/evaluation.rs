@@ -162,6 +162,25 @@ fn the_command_takes_its_roles_from_the_model_and_knows_its_own_study() {
 }
 
 #[test]
+fn clusters_or_weights_that_the_model_had_are_missed() {
+    let workspace = Workspace::new();
+    let rows = SAMPLE.lines().skip(1).enumerate().map(|(row, line)| format!("{line},{},{}\n", row % 150, 1 + row % 3));
+    workspace.write("study.csv", format!("{},home,w\n", SAMPLE.lines().next().unwrap()) + &rows.collect::<String>());
+    workspace.run(&format!("fit study.csv {QUICK} --cluster home --weight w --model designed"));
+    workspace.run(&format!("fit nsw.csv {QUICK} --model simple"));
+    let missed = |words: &str| {
+        workspace.run(&format!("evaluate {words} study.csv --propensity 0.416 --summary s.json"));
+        let summary: serde_json::Value = serde_json::from_str(&workspace.read("s.json")).unwrap();
+        let warning = summary["warnings"].as_array().unwrap().iter().find(|own| own["kind"] == "unstated-design");
+        ["--cluster", "--weight"].map(|flag| warning.is_some_and(|own| own["remedy"].to_string().contains(flag)))
+    };
+    assert_eq!(missed("designed"), [true, true]);
+    assert_eq!(missed("designed --weight w"), [true, false]);
+    assert_eq!(missed("designed --weight w --cluster home"), [false, false]);
+    assert_eq!(missed("simple"), [false, false]);
+}
+
+#[test]
 fn the_coverage_of_older_models_is_the_share_of_outcomes_in_their_intervals() {
     let workspace = Workspace::new();
     for name in ["format-1/plain-residual", "format-1/calibrated-residual", "format-2/plain-shortest"] {
