@@ -11,6 +11,8 @@ use crate::{Result, Settings};
 const DONORS: usize = 5;
 /// More placebos would hardly move a cutoff.
 const MOST_PLACEBOS: usize = 4000;
+/// Real units' errors have heavy tails, which a dozen of them seldom show.
+const LEAST_KURTOSIS: f64 = 5.0;
 
 pub(super) struct Forecast {
     /// The periods that have controls. A column is a position among these.
@@ -147,7 +149,7 @@ impl Forecast {
                 .collect(),
             errors,
             variance: if placebos.len() < FEWEST_CONTROLS { f64::INFINITY } else { variance },
-            freedom: (n - 1.0).min(2.0 * n / (kurtosis - 1.0).max(2.0)).max(1.0),
+            freedom: (2.0 * n / (kurtosis.max(LEAST_KURTOSIS) - 1.0)).max(1.0),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use crate::study::inference::Mean;
 
-/// From this many treated units on, their own scatter can raise the variance that the controls imply for them.
+/// The treated units' own scatter can raise the variance that the controls imply for them. With fewer units than this it
+/// counts by half, since it also holds their effects' spread. One odd unit can then still hardly decide a test.
 const MANY_UNITS: usize = 20;
 
 /// A treated unit's sums over its cells.
@@ -85,8 +86,8 @@ impl Tally {
         let in_both_roles: f64 =
             distances().map(|(unit, distance)| 2.0 * distance * self.controls.get(unit).unwrap_or(&0.0)).sum();
         let shared: f64 = self.controls.iter().map(|influence| influence * influence).sum();
-        let is_many = self.units() >= MANY_UNITS && self.timed.sum == 0.0;
-        let own = if is_many { self.implied.sum.max(scatter) } else { self.implied.sum };
+        let excess = if self.timed.sum == 0.0 { (scatter - self.implied.sum).max(0.0) } else { 0.0 };
+        let own = self.implied.sum + if self.units() >= MANY_UNITS { excess } else { excess / 2.0 };
         let deviations = [(own + shared + in_both_roles.max(0.0)).sqrt(), self.timed.sum];
         let deviation: f64 = deviations.iter().sum();
         let per_freedom: f64 = (deviations.iter().zip([self.implied, self.timed]))

@@ -76,6 +76,24 @@ fn intervals_and_tests_hold_with_few_controls_waves_and_gaps() {
     }
 }
 
+/// If the shock hits a treated unit, no control shows that such things happen. One that hits all the treated is found.
+#[test]
+fn a_shock_to_one_unit_is_not_taken_for_an_average_effect() {
+    for (units, own) in [(15, 3), (26, 8)] {
+        let [one, all] = repeat(200, |random| {
+            let y = Array2::from_shape_simple_fn((units, 12), || normal(random));
+            let finds = |hit: std::ops::Range<usize>| {
+                let shock = |(unit, period): (usize, usize)| f64::from(hit.contains(&unit) && period >= 9);
+                run(&(&y + 15.0 * Array2::from_shape_fn(y.dim(), shock)), &vec![9; own]).map(|found| errors(&found)[2])
+            };
+            let unit = random.random_range(0..units);
+            Ok([finds(unit..unit + 1)?, finds(0..own)?])
+        })
+        .unwrap();
+        assert!(one.stays_under(0.05) && all.reaches(0.95), "{own}: {one} {all}");
+    }
+}
+
 #[test]
 fn a_different_trend_breaks_the_intervals_and_voids_their_claim_unless_accepted() {
     let draw = |random: &mut Random| {
