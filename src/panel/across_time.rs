@@ -1,6 +1,6 @@
 //! Forecasts by a ridge regression over time of each unit on a few controls, tried on windows of its own past.
 
-use ndarray::{Array1, Array2, Array3, Axis};
+use ndarray::{Array1, Array2, Array3, ArrayView1, Axis};
 
 use super::Panel;
 use super::forecast::{Forecast, Placebos, Windows, heaviest};
@@ -14,6 +14,16 @@ const MOST_PAST_PERIODS: usize = 2000;
 const MOST_WINDOWS: usize = 200;
 /// The past must have room for this many windows side by side, after the periods that the first one learns from.
 const FEWEST_WINDOWS: usize = 3;
+
+/// The factor by which an outcome without a sign has grown since each origin, or 1. Errors mostly grow with it, as those
+/// of prices and sales do, and a short past seldom shows whether they have. They do not reliably shrink with it.
+fn growth(past: ArrayView1<f64>, origins: &[usize], span: usize) -> Array1<f64> {
+    let (length, is_unsigned) = (past.len(), past.iter().all(|&y| y >= 0.0));
+    let level = |end: usize| mean((end.saturating_sub(span.max(length / 10).max(3))..end).map(|t| past[t]));
+    let now = level(length);
+    let since = |then: f64| if is_unsigned && then > 0.0 { (now / then).max(1.0) } else { 1.0 };
+    origins.iter().map(|&origin| since(level(origin))).collect()
+}
 
 /// `None` if the past is too short. It ends with the last period that has `fewest` controls, and uses those that are
 /// unaffected until then.
@@ -67,6 +77,9 @@ pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: u
     };
     let anchor = argmax((0..anchors.len()).map(|anchor| -misfit(anchor)));
     errors.indexed_iter_mut().for_each(|((k, window, _), error)| *error -= levels[window][anchor][k]);
+    for (mut errors, past) in errors.outer_iter_mut().zip(y.columns()) {
+        errors *= &growth(past, &origins, span).insert_axis(Axis(1));
+    }
 
     let (fit, levels) = fit_until(length)?;
     let y0: Array2<f64> = (fit.at(x.part(length.., ..)) + &levels[anchor]).reversed_axes();

@@ -76,6 +76,11 @@ pub(super) struct Reference {
     pub freedom: f64,
 }
 
+/// Of the mean square of so many independent errors.
+pub(super) fn freedom(errors: f64, kurtosis: Option<f64>) -> f64 {
+    (2.0 * errors / (kurtosis.unwrap_or(0.0).max(LEAST_KURTOSIS) - 1.0)).max(1.0)
+}
+
 pub(super) fn heaviest(units: &[usize], weights: ArrayView1<f64>) -> Vec<(usize, f64)> {
     let mut donors: Vec<(usize, f64)> = units.iter().copied().zip(weights.iter().copied()).collect();
     let order = |a: &(usize, f64), b: &(usize, f64)| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0));
@@ -149,7 +154,7 @@ impl Forecast {
                 .collect(),
             errors,
             variance: if placebos.len() < FEWEST_CONTROLS { f64::INFINITY } else { variance },
-            freedom: (2.0 * n / (kurtosis.max(LEAST_KURTOSIS) - 1.0)).max(1.0),
+            freedom: freedom(n, Some(kurtosis)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ndarray::Axis;
 
 use super::Panel;
-use super::forecast::{Forecast, Placebos, Reference, mean_over};
+use super::forecast::{Forecast, Placebos, Reference, freedom, mean_over};
 use super::tally::{Own, Part};
 use super::wave::Wave;
 use crate::Settings;
@@ -200,7 +200,7 @@ impl Judge<'_> {
             (Placebos::Time(windows), Some(&last)) => {
                 let sums: Vec<f64> = sums.into_iter().flatten().collect();
                 let size = if sums.is_empty() { f64::INFINITY } else { mean(sums.iter().map(|sum| sum * sum)).sqrt() };
-                part.timed.add(size, (sums.len() as f64 / windows.overlap(last)).max(1.0));
+                part.timed.add(size, freedom(sums.len() as f64 / windows.overlap(last), None));
             }
         }
         part

@@ -132,6 +132,18 @@ fn three_controls_calibrate_across_time_while_the_relation_lasts() {
     assert!(!broken.stays_under(0.1), "{broken}");
 }
 
+/// Prices rise tenfold. Less a large constant they have a sign, so their growth is not allowed for.
+#[test]
+fn errors_of_the_past_are_brought_up_to_a_level_that_has_grown() {
+    let [prices, signed] = repeat(300, |random| {
+        let draw = |(_, period): (usize, usize)| (0.06 * period as f64 + 0.03 * normal(random)).exp();
+        let y = Array2::from_shape_fn((4, 42), draw);
+        Ok([errors(&run(&y, &[40])?)[0], errors(&run(&(y - 100.0), &[40])?)[0]])
+    })
+    .unwrap();
+    assert!(prices.stays_under(0.1) && prices.mean > 0.03 && !signed.stays_under(0.1), "{prices} {signed}");
+}
+
 /// Filling the gap by hand, with the last value, passes the unit off as one that was seen.
 #[test]
 fn a_unit_that_was_not_seen_of_late_is_ranked_against_as_long_a_forecast() {
