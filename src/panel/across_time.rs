@@ -1,6 +1,6 @@
 //! Forecasts by a ridge regression over time of each unit on a few controls, tried on windows of its own past.
 
-use ndarray::{Array1, Array2, Array3, ArrayView1, Axis};
+use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, Axis};
 
 use super::Panel;
 use super::forecast::{Forecast, Placebos, Windows, heaviest};
@@ -15,13 +15,26 @@ const MOST_WINDOWS: usize = 200;
 /// The past must have room for this many windows side by side, after the periods that the first one learns from.
 const FEWEST_WINDOWS: usize = 3;
 
-/// The factor by which an outcome without a sign has grown since each origin, or 1. Errors mostly grow with it, as those
-/// of prices and sales do, and a short past seldom shows whether they have. They do not reliably shrink with it.
-fn growth(past: ArrayView1<f64>, origins: &[usize], span: usize) -> Array1<f64> {
-    let (length, is_unsigned) = (past.len(), past.iter().all(|&y| y >= 0.0));
-    let level = |end: usize| mean((end.saturating_sub(span.max(length / 10).max(3))..end).map(|t| past[t]));
+/// The scale of a unit's errors in each past period. An outcome without a sign gives its level, as prices and sales do.
+/// Any other gives the size of its steps. Few of those are a noisy measure, so the controls' steps are added, with every
+/// series in units of its own `spread`, as `controls` already are.
+fn magnitudes(past: ArrayView1<f64>, spread: f64, controls: ArrayView2<f64>) -> Array1<f64> {
+    if past.iter().all(|&y| y >= 0.0) {
+        return past.to_owned();
+    }
+    let step = |series: ArrayView1<f64>, period: usize| (series[period.max(1)] - series[period.max(1) - 1]).abs();
+    Array1::from_shape_fn(past.len(), |period| {
+        step(past, period) / spread + controls.columns().into_iter().map(|control| step(control, period)).sum::<f64>()
+    })
+}
+
+/// The factor by which the magnitudes have grown since each origin, or 1. Errors mostly grow with them, and a short past
+/// seldom shows whether they have. They do not reliably shrink with them.
+fn growth(magnitudes: &Array1<f64>, origins: &[usize], span: usize) -> Array1<f64> {
+    let length = magnitudes.len();
+    let level = |end: usize| mean((end.saturating_sub(span.max(length / 10).max(3))..end).map(|t| magnitudes[t]));
     let now = level(length);
-    let since = |then: f64| if is_unsigned && then > 0.0 { (now / then).max(1.0) } else { 1.0 };
+    let since = |then: f64| if then > 0.0 { (now / then).max(1.0) } else { 1.0 };
     origins.iter().map(|&origin| since(level(origin))).collect()
 }
 
@@ -77,8 +90,8 @@ pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: u
     };
     let anchor = argmax((0..anchors.len()).map(|anchor| -misfit(anchor)));
     errors.indexed_iter_mut().for_each(|((k, window, _), error)| *error -= levels[window][anchor][k]);
-    for (mut errors, past) in errors.outer_iter_mut().zip(y.columns()) {
-        errors *= &growth(past, &origins, span).insert_axis(Axis(1));
+    for (k, mut errors) in errors.outer_iter_mut().enumerate() {
+        errors *= &growth(&magnitudes(y.column(k), sizes[n + k], x.view()), &origins, span).insert_axis(Axis(1));
     }
 
     let (fit, levels) = fit_until(length)?;

@@ -132,16 +132,21 @@ fn three_controls_calibrate_across_time_while_the_relation_lasts() {
     assert!(!broken.stays_under(0.1), "{broken}");
 }
 
-/// Prices rise tenfold. Less a large constant they have a sign, so their growth is not allowed for.
+/// Prices rise tenfold, and less a large constant they have a sign. A rise that comes only with the start shows in no past.
 #[test]
 fn errors_of_the_past_are_brought_up_to_a_level_that_has_grown() {
-    let [prices, signed] = repeat(300, |random| {
-        let draw = |(_, period): (usize, usize)| (0.06 * period as f64 + 0.03 * normal(random)).exp();
-        let y = Array2::from_shape_fn((4, 42), draw);
-        Ok([errors(&run(&y, &[40])?)[0], errors(&run(&(y - 100.0), &[40])?)[0]])
+    let [prices, signed, sudden] = repeat(300, |random| {
+        let noise = Array2::from_shape_fn((4, 42), |_| (0.03 * normal(random)).exp());
+        let missed = |rises_from: usize, less: f64| {
+            let level = |period: usize| if period < rises_from { 1.0 } else { (0.06 * period as f64).exp() };
+            let y = Array2::from_shape_fn(noise.dim(), |cell| noise[cell] * level(cell.1) - less);
+            run(&y, &[40]).map(|found| errors(&found)[0])
+        };
+        Ok([missed(0, 0.0)?, missed(0, 100.0)?, missed(40, 0.0)?])
     })
     .unwrap();
-    assert!(prices.stays_under(0.1) && prices.mean > 0.03 && !signed.stays_under(0.1), "{prices} {signed}");
+    assert!([&prices, &signed].iter().all(|missed| missed.stays_under(0.1) && missed.mean > 0.03), "{prices} {signed}");
+    assert!(!sudden.stays_under(0.1), "{sudden}");
 }
 
 /// Filling the gap by hand, with the last value, passes the unit off as one that was seen.
