@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::warning::Warning;
+
 /// A result whose error is this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -30,6 +32,13 @@ pub enum Error {
         value: String,
         /// What is wrong with it.
         problem: String,
+    },
+    /// Checks found what would make the numbers wrong. [`Settings::accept`](crate::Settings::accept) goes on.
+    #[error("{}", crate::warning::stop_message(findings))]
+    #[non_exhaustive]
+    Stopped {
+        /// Each finding that was not accepted, with its remedy.
+        findings: Vec<Warning>,
     },
     /// The bytes are not a model that this version can open.
     #[error("{0}")]

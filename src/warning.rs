@@ -119,7 +119,19 @@ impl WarningKind {
 }
 
 impl Warning {
-    pub(crate) fn voiding(self, voids_claim: bool) -> Self {
+    pub(crate) fn stopping(self, voids_claim: bool) -> Self {
         Self { voids_claim, ..self }
     }
+}
+
+pub(crate) fn stop_message(findings: &[Warning]) -> String {
+    let mut kinds: Vec<String> = findings.iter().map(|finding| finding.kind.to_string()).collect();
+    kinds.sort();
+    kinds.dedup();
+    let each = findings.iter().map(|finding| format!("- {} {} [{}]\n", finding.message, finding.remedy, finding.kind));
+    format!(
+        "stopped, because the results would be wrong:\n{}If you have looked into this and it is a false alarm, go on with `accept={}`.",
+        String::from_iter(each),
+        kinds.join(",")
+    )
 }

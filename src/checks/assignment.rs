@@ -42,7 +42,7 @@ pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated:
             percent(stranded)
         );
         let remedy = "Restrict the study to subjects who could have been in either arm.";
-        return Some(WarningKind::PoorOverlap.warn(stranded, message, remedy).voiding(true));
+        return Some(WarningKind::PoorOverlap.warn(stranded, message, remedy).stopping(true));
     }
     let extreme = share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && (e(row) < low || e(row) > high)));
     let message = format!(
@@ -123,7 +123,7 @@ pub(super) fn mismatch(study: &Study, weights: &Weights, rows: &[usize]) -> Opti
         };
         let remedy = "Check that it is the chance of the right arm among the arms compared, or leave out `propensity` to have it estimated.";
         (level.max(slope) > IMPOSSIBLE)
-            .then(|| WarningKind::PropensityMismatch.warn(level.max(slope), message, remedy).voiding(true))
+            .then(|| WarningKind::PropensityMismatch.warn(level.max(slope), message, remedy).stopping(true))
     };
     (usize::from(study.arm_count() == 2)..study.arm_count()).find_map(test)
 }

@@ -132,7 +132,7 @@ pub(super) fn balance(
         // Weights from a propensity that is right by design cannot leave the arms this far apart.
         WarningKind::Imbalance
             .warn(worst.after.abs(), message, remedy)
-            .voiding(!weights.is_estimated() && worst.after.abs() > 5.0 * noise)
+            .stopping(!weights.is_estimated() && worst.after.abs() > 5.0 * noise)
     });
     (balance, warning)
 }

@@ -164,6 +164,6 @@ pub(super) fn possible_censoring(cohort: &Cohort) -> Option<Warning> {
     Some(
         WarningKind::PossibleCensoring
             .warn(censored, message, "Give that column in `status`, with a `horizon`.")
-            .voiding(is_evident),
+            .stopping(is_evident),
     )
 }

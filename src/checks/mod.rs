@@ -60,7 +60,7 @@ impl Review {
             tables::stacked_imputations(cohort, study).or_else(|| repeats::find(cohort, study, settings, is_for_new)),
         );
         warnings.extend(study.and_then(tables::outcome_weights));
-        warnings.extend(leaks::of_outcome(cohort, settings)?.map(|leak| leak.voiding(study.is_some())));
+        warnings.extend(leaks::of_outcome(cohort, settings)?.map(|leak| leak.stopping(study.is_some())));
         warnings.extend(follow_up::possible_censoring(cohort));
         warnings.extend(values::check(cohort, settings));
         warnings.extend(counts::id_covariates(cohort));

@@ -45,7 +45,7 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
     };
     let message = format!("The rows are not independent subjects: {evidence}. {harm}");
     (is_harmful || is_named || shares_errors)
-        .then(|| WarningKind::RepeatedSubjects.warn(size, message, remedy).voiding(is_harmful))
+        .then(|| WarningKind::RepeatedSubjects.warn(size, message, remedy).stopping(is_harmful))
 }
 
 /// Whether a value is correlated within the blocks, clearly and by enough to matter among these rows.

@@ -53,7 +53,7 @@ pub(super) fn outcome_weights(study: &Study) -> Option<Warning> {
     } else {
         return None;
     };
-    Some(WarningKind::OutcomeWeights.warn(number, message, remedy).voiding(true))
+    Some(WarningKind::OutcomeWeights.warn(number, message, remedy).stopping(true))
 }
 
 /// Copies follow each other whole, or subject by subject. They agree in all but the cells that were imputed.
@@ -101,5 +101,5 @@ pub(super) fn stacked_imputations(cohort: &Cohort, study: Option<&Study>) -> Opt
         count(n / copies)
     );
     let remedy = "Analyze the study as it was, since gaps are allowed, or one imputation at a time.";
-    Some(WarningKind::StackedImputations.warn(copies as f64, message, remedy).voiding(true))
+    Some(WarningKind::StackedImputations.warn(copies as f64, message, remedy).stopping(true))
 }

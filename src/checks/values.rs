@@ -42,7 +42,7 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings) -> Vec<Warning> {
         warnings.push(
             WarningKind::MissingCode
                 .warn(cells as f64, message, remedy)
-                .voiding(is_no_value(&coded, outcomes.values())),
+                .stopping(is_no_value(&coded, outcomes.values())),
         );
     }
     if is_measured && coded.is_empty() {

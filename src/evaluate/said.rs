@@ -105,7 +105,7 @@ impl Model {
         if self.header.fingerprint == Some(cohort.outcome.fingerprint()) {
             let message = "These are the outcomes that the model learned from, so they flatter it.".to_owned();
             let remedy = "Evaluate it on rows that it has never seen.";
-            summary.warnings.push(WarningKind::SeenRows.warn(cohort.used.len() as f64, message, remedy).voiding(true));
+            summary.warnings.push(WarningKind::SeenRows.warn(cohort.used.len() as f64, message, remedy).stopping(true));
         }
         summary.warnings.extend(self.unstated_design(cohort));
         (summary.design.cluster_column, summary.design.clusters) =

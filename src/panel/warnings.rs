@@ -35,7 +35,7 @@ fn different_trends(summary: &PanelSummary, record: &Record) -> Option<Warning> 
             "The treated are harder to forecast than the controls: with the start moved into the past, only {share} of their intervals hold 0."
         )
     };
-    Some(WarningKind::DifferentTrends.warn(backtest.p_value, message, remedy).voiding(true))
+    Some(WarningKind::DifferentTrends.warn(backtest.p_value, message, remedy).stopping(true))
 }
 
 fn unlike_controls<'a>(units: impl Iterator<Item = &'a UnitEffect>) -> Option<Warning> {

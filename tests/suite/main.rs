@@ -9,6 +9,7 @@ mod docs;
 mod evaluation;
 mod files;
 mod hidden_confounding;
+mod inputs;
 mod invariance;
 mod learners;
 mod levels;
@@ -22,6 +23,7 @@ mod reports;
 mod responders;
 mod rules;
 mod simulated_designs;
+mod stops;
 mod studies;
 #[path = "../../examples/support/mod.rs"]
 mod support;
