@@ -15,13 +15,14 @@ use crate::rules::saved::{Rule, Terms};
 use crate::study::{Need, Notes, Schema};
 use crate::summary::Command;
 use crate::summary::claim::{Basis, Feature, Premises, Target};
-use crate::summary::{Allocation, Guarantee, Summary};
+use crate::summary::{Allocation, Guarantee, Summary, WarningKind};
+use crate::warning::stop_or_accept;
 use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
 /// Learns from a study to give new subjects intervals for both outcomes and for their effect.
 pub fn fit(study: &Study, settings: &Settings) -> Result<(Model, Summary)> {
-    let (header, effects, summary) =
-        training::fit(study, settings, &training::weigh(study, settings)?, crate::averages::Depth::Whole)?;
+    let (weights, review) = training::weigh(study, settings)?;
+    let (header, effects, summary) = training::fit(study, settings, &weights, Some(review))?;
     Ok((Model { header, body: Body::Effects(Box::new(effects)) }, summary))
 }
 
@@ -99,10 +100,11 @@ impl Model {
         terms: &Terms,
         progress: &Progress,
     ) -> Result<Predictions> {
-        let (rows, summary) = self.score(new, alpha, self.rule_on(terms)?.as_ref(), progress, |scoring| {
-            let mut all = Vec::with_capacity(new.rows * scoring.blank.results.len());
-            scoring.parts().try_for_each(|rows| scoring.part(rows).map(|part| all.extend(part))).map(|()| all)
-        })?;
+        let (rows, summary) =
+            self.score(new, alpha, self.rule_on(terms)?.as_ref(), &terms.accept, progress, |scoring| {
+                let mut all = Vec::with_capacity(new.rows * scoring.blank.results.len());
+                scoring.parts().try_for_each(|rows| scoring.part(rows).map(|part| all.extend(part))).map(|()| all)
+            })?;
         Ok(Predictions { rows, summary })
     }
 
@@ -112,10 +114,13 @@ impl Model {
         new: &Columns,
         alpha: Option<f64>,
         rule: Option<&Rule>,
+        accept: &[WarningKind],
         progress: &Progress,
         take: impl FnOnce(&Scoring) -> Result<T>,
     ) -> Result<(T, Summary)> {
-        let (header, mut notes) = (&self.header_at(alpha)?, Notes::new(new.rows));
+        let (mut header, mut notes) = (self.header_at(alpha)?, Notes::new(new.rows));
+        header.accepted.extend(accept);
+        let header = &header;
         let (labels, silent) = (header.group_labels(new)?, progress.silent());
         let (groups, warnings) = (Labels::as_groups(labels.as_ref()), Mutex::default());
         let request =
@@ -125,8 +130,10 @@ impl Model {
             Body::Plain(model) => model.prepare(&request, &mut notes)?,
             Body::External(model) => model.prepare(&request, &mut notes)?,
         };
+        let mut found = std::mem::take(&mut *warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        stop_or_accept(&mut found, accept)?;
         let mut blank = self.summary(header);
-        blank.warnings.append(&mut warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        blank.warnings.append(&mut found);
         let ruled = self.effects().filter(|model| model.expected.is_some()).zip(rule);
         blank.allocation = ruled.map(|(model, rule)| Allocation::new(&model.labels(), rule.limit));
         let scoring = Scoring::new(answer, notes, labels.as_ref(), blank, progress);
@@ -140,7 +147,9 @@ impl Model {
     /// Its rule, if it has one, on these terms.
     pub(crate) fn rule_on(&self, terms: &Terms) -> Result<Option<Rule>> {
         match self.effects().zip(self.rule()) {
-            own if *terms == Terms::default() => Ok(own.map(|(_, rule)| rule.clone())),
+            own if terms.cost.is_none() && terms.budget.or(terms.spend).is_none() => {
+                Ok(own.map(|(_, rule)| rule.clone()))
+            }
             Some((model, rule)) => rule.under(terms, &model.labels()).map(Some),
             None => Err(crate::Error::Settings(
                 "`cost`, `budget` and `spend` need a model with a rule; fit it with `better`".into(),

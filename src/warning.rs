@@ -1,8 +1,10 @@
-//! Warnings: typed values with a number and a remedy, which reach every form of the summary.
+//! Findings: typed values with a number and a remedy. One that would make the results wrong stops the run, and any
+//! other is a warning in every form of the summary.
 
 use serde::Serialize;
 
 use crate::choice::choice;
+use crate::{Error, Result};
 
 choice! {
     /// What a warning is about, and so what its number means.
@@ -93,6 +95,8 @@ choice! {
         ShortPast = "short-past",
         /// The number of periods in a study that looks like a panel.
         PossiblePanel = "possible-panel",
+        /// The number of labels whose spellings differ only in letter case, although their rows differ.
+        AmbiguousLabels = "ambiguous-labels",
     }
 }
 
@@ -108,7 +112,8 @@ pub struct Warning {
     pub message: String,
     /// What to do.
     pub remedy: String,
-    /// Whether the result has no guarantee unless this is a false alarm.
+    /// Whether the results are wrong unless this is a false alarm. Such a finding stops a run unless it is accepted, so in a
+    /// summary this is true only of one that a model of format 1 to 3 carries.
     pub voids_claim: bool,
 }
 
@@ -119,19 +124,30 @@ impl WarningKind {
 }
 
 impl Warning {
+    /// Marks a finding that would make the results wrong.
     pub(crate) fn stopping(self, voids_claim: bool) -> Self {
         Self { voids_claim, ..self }
     }
 }
 
+/// Ends the run if a finding would make the results wrong. Those that are accepted become plain warnings.
+pub(crate) fn stop_or_accept(warnings: &mut [Warning], accepted: &[WarningKind]) -> Result<()> {
+    warnings.iter_mut().for_each(|warning| warning.voids_claim &= !accepted.contains(&warning.kind));
+    let findings = Vec::from_iter(warnings.iter().filter(|warning| warning.voids_claim).cloned());
+    if findings.is_empty() { Ok(()) } else { Err(Error::Stopped { findings }) }
+}
+
+/// The kinds of some findings, each once.
+pub(crate) fn kinds<'a>(findings: impl IntoIterator<Item = &'a Warning>) -> Vec<String> {
+    let names = findings.into_iter().map(|finding| finding.kind.to_string());
+    Vec::from_iter(std::collections::BTreeSet::from_iter(names))
+}
+
 pub(crate) fn stop_message(findings: &[Warning]) -> String {
-    let mut kinds: Vec<String> = findings.iter().map(|finding| finding.kind.to_string()).collect();
-    kinds.sort();
-    kinds.dedup();
     let each = findings.iter().map(|finding| format!("- {} {} [{}]\n", finding.message, finding.remedy, finding.kind));
     format!(
-        "stopped, because the results would be wrong:\n{}If you have looked into this and it is a false alarm, go on with `accept={}`.",
+        "stopped, since the results would be wrong:\n{}If you have looked into this and it is a false alarm, add `accept={}` to go on.",
         String::from_iter(each),
-        kinds.join(",")
+        kinds(findings).join(",")
     )
 }

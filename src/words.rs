@@ -64,6 +64,19 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{}%", text.trim_end_matches('0').trim_end_matches('.'))
 }
 
+/// The words of a column's name, in lower case. A capital after a small letter starts one, as in `patientID`.
+pub(crate) fn words_of(name: &str) -> Vec<String> {
+    let (mut words, mut last) = (Vec::<String>::new(), ' ');
+    for letter in name.chars() {
+        if letter.is_alphabetic() {
+            words.extend((!last.is_alphabetic() || last.is_lowercase() && letter.is_uppercase()).then(String::new));
+            words.last_mut().expect("a word was begun").extend(letter.to_lowercase());
+        }
+        last = letter;
+    }
+    words
+}
+
 /// The name that `wanted` was most likely meant to be.
 pub(crate) fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let likeness =
@@ -88,6 +101,7 @@ mod tests {
             [0.9, 0.975, 0.0, 1.0, 0.9999, 0.0002].map(percent),
             ["90%", "97.5%", "0%", "100%", "99.99%", "0.02%"]
         );
+        assert_eq!(words_of("patientID_2ndVisit"), ["patient", "id", "nd", "visit"]);
         assert_eq!(count(10_002_003), "10,002,003");
     }
 }

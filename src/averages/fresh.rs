@@ -60,7 +60,7 @@ impl Answers {
     pub fn of_fresh(context: Context, cates: &[Vec<f64>], applied: Option<&Applied>) -> Result<Self> {
         let (mut answers, study) = (Self::default(), context.study);
         let Some(measures) = answers.measure(context, &[], Depth::Whole)? else { return Ok(answers) };
-        let (by, mut offers) = (answers.subgroups(context), Vec::new());
+        let (by, mut offers) = (Vec::from_iter(&context.study.subgroups), Vec::new());
         for treated in 1..study.arm_count() {
             let scores = Scores::new(context, &measures.outcome.means, treated);
             let mut comparison = answers.averages(&scores, &measures, &by);

@@ -67,7 +67,7 @@ pub(super) fn describe(scores: &Scores, Ties { joint: p_value, drivers }: Ties, 
                 Kind::Number => Values::Numbers(numbers.collect()),
                 Kind::Category { .. } => {
                     let codes = numbers.map(|code| if code.is_nan() { Labels::GAP } else { code as u32 }).collect();
-                    Values::Labels(Labels { names: field.labels().to_vec(), codes })
+                    Values::Labels(Labels::coded(field.labels().to_vec(), codes))
                 }
             };
             let mut levels = subgroups::of_column(scores, &field.name, &values).0;

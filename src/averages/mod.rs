@@ -28,7 +28,6 @@ use self::measures::Measures;
 use self::pseudo::Pseudo;
 use self::scores::Scores;
 use self::smooth::{Sample, Smooth};
-use crate::checks::timing;
 use crate::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::predictor::Predictor;
 use crate::rules::market::{Limit, choices};
@@ -93,7 +92,7 @@ impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let (Context { study, settings, .. }, mut answers) = (context, Self::default());
         let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
-        let (by, mut offers) = (answers.subgroups(context), Vec::new());
+        let (by, mut offers) = (Vec::from_iter(&study.subgroups), Vec::new());
         let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
         for treated in 1..study.arm_count() {
             let scores = Scores::new(context, &measures.outcome.means, treated);
@@ -128,13 +127,6 @@ impl Answers {
         };
         self.leave_out(format!("There are no averages or expected effects, {reason}."));
         Ok(None)
-    }
-
-    /// The columns of the subgroups that seem to precede the treatment.
-    fn subgroups<'a>(&mut self, Context { study, settings, weights, .. }: Context<'a>) -> Vec<&'a (String, Values)> {
-        let late = timing::late_subgroups(study, settings, weights);
-        self.warnings.extend(timing::warning(&late, true));
-        study.subgroups.iter().filter(|(name, _)| !late.contains(&name.as_str())).collect()
     }
 
     /// A comparison's results that need no expected effects.

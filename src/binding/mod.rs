@@ -112,7 +112,12 @@ impl Request {
     /// Moves out the keywords that are new terms for a saved rule.
     fn terms(&mut self) -> Terms {
         let cost = self.roles.costs.take().or(self.settings.cost.take().map(|cost| cost.to_string()));
-        Terms { cost, budget: self.settings.budget.take(), spend: self.settings.spend.take() }
+        Terms {
+            cost,
+            budget: self.settings.budget.take(),
+            spend: self.settings.spend.take(),
+            accept: self.settings.accept.clone(),
+        }
     }
 
     pub fn evaluate(mut self, model: &Model, study: Source) -> Result<Findings> {
@@ -123,7 +128,7 @@ impl Request {
     /// Without `has_alpha`, the model keeps its own level.
     pub fn predict(mut self, model: &Model, new: Source, has_alpha: bool) -> Result<Answer> {
         let (alpha, terms) = (has_alpha.then_some(self.settings.alpha), self.terms());
-        let (table, mut found) = jobs::predict_into(
+        let (table, found) = jobs::predict_into(
             model,
             new,
             (&self.roles, &self.dialect),
@@ -131,7 +136,6 @@ impl Request {
             &self.settings.progress,
             |table| table.to_table(),
         )?;
-        found.summary.accept(&self.settings.accept);
         Ok((table, Findings::Predictions(found.into())))
     }
 

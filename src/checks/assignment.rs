@@ -1,13 +1,19 @@
 //! Warnings about how subjects came to their arms.
 
-use crate::stats::{mean, share};
-use crate::study::weights::Weights;
-use crate::study::{Assignment, Study};
+use crate::Result;
+use crate::plan::limits;
+use crate::seed::Seed;
+use crate::stats::{Sorted, mean, share};
+use crate::study::target::Odds;
+use crate::study::weights::{Weights, effective_size};
+use crate::study::{Assignment, Notes, Study};
 use crate::warning::{Warning, WarningKind};
-use crate::words::{counted, list, number, percent};
+use crate::words::{counted, list, number, percent, shorten, words_of};
 
 /// Chance alone passes this about once in ten thousand studies.
 const IMPOSSIBLE: f64 = 3.9;
+/// Where more than this share of a population have no one like them in an arm, its average effect is not identified.
+const UNIDENTIFIED: f64 = 0.1;
 
 pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated: usize, alpha: f64) -> Option<Warning> {
     let (arms, e) = (study.pair(rows, treated), |row: usize| weights.chances.propensity(treated, row));
@@ -19,8 +25,8 @@ pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated:
             "The arms are separated: the arm of {} of the subjects is all but certain, so neither arm can stand for the other.",
             percent(share)
         );
-        let remedy = "Leave out any covariate that records the treatment. If none does, this study cannot support these intervals.";
-        return Some(WarningKind::SeparatedArms.warn(share, message, remedy));
+        let remedy = "Name in `exclude` any covariate that records the treatment or came after it. If none does, the arms are different people, and this study cannot compare them.";
+        return Some(WarningKind::SeparatedArms.warn(share, message, remedy).stopping(true));
     }
     // Arms of very different sizes put every propensity near an end, with no harm to overlap.
     let treated_share = arms[1].len() as f64 / rows.len() as f64;
@@ -38,10 +44,10 @@ pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated:
     let stranded = stranded(0) + stranded(1);
     if weights.is_estimated() && stranded > alpha / 2.0 {
         let message = format!(
-            "Overlap fails: {} of the subjects have next to no one like them in the other arm, so their intervals are extrapolated.",
+            "Overlap fails: {} of the subjects have next to no one like them in the other arm, so their effects would be extrapolated.",
             percent(stranded)
         );
-        let remedy = "Restrict the study to subjects who could have been in either arm.";
+        let remedy = "If a covariate came after the treatment, name it in `exclude`. Otherwise keep only the subjects who could have been in either arm.";
         return Some(WarningKind::PoorOverlap.warn(stranded, message, remedy).stopping(true));
     }
     let extreme = share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && (e(row) < low || e(row) > high)));
@@ -84,12 +90,47 @@ pub(super) fn absences(study: &Study, weights: &Weights) -> Option<Warning> {
         list(levels, 4),
         counted(rows, "subject")
     );
-    let remedy = "If the column names clusters, give it in `cluster`. If it was recorded after treatment, use `exclude`. Otherwise report those subjects as unbounded.";
-    (rows > 0).then(|| WarningKind::OneArmLevel.warn(rows as f64, message, remedy))
+    let remedy = "If the column names clusters, give it in `cluster`. If it was recorded after treatment, use `exclude`. Otherwise the results are only about the other subjects.";
+    let stops = rows as f64 > UNIDENTIFIED * study.cohort.used.len() as f64;
+    (rows > 0).then(|| WarningKind::OneArmLevel.warn(rows as f64, message, remedy).stopping(stops))
+}
+
+/// Whether the target has people whom few of the study's subjects resemble.
+pub(super) fn beyond_reach(study: &Study, weights: &Weights) -> Result<Option<Warning>> {
+    let Some((target, model)) = study.target.as_ref().zip(weights.design.target.as_ref()) else { return Ok(None) };
+    let x = target.select(&Seed(0).sample(&Vec::from_iter(0..target.rows), limits::CHECKED_ROWS));
+    let own = Vec::from_iter(weights.enrolled.iter().map(|&row| weights.chances.survey[row]));
+    // The study has almost nobody whose odds are above its own third highest.
+    let top = Sorted::new(own.iter().copied()).values()[own.len().saturating_sub(3)];
+    let is_extreme = top > 5.0 * mean(own.iter().copied());
+    let beyond =
+        share(Odds::of_new(model, &x, &mut Notes::new(x.rows))?.into_iter().map(|odds| odds >= top && is_extreme));
+    let size = effective_size(own);
+    let message = format!(
+        "Few of the study's subjects resemble the target: weighted, they are worth {:.0}, and {} of the target lies beyond them. The results then lean on the models.",
+        size,
+        percent(beyond)
+    );
+    let remedy = "Leave out of `target` the people whom the study did not enrol.";
+    let warning = WarningKind::PoorOverlap.warn(beyond, message, remedy).stopping(beyond > UNIDENTIFIED);
+    Ok((beyond > UNIDENTIFIED || size < 30.0).then_some(warning))
+}
+
+/// Blocks that are named like the strata of a survey, in a study that has a survey's weights.
+pub(super) fn sampling_strata(study: &Study) -> Option<Warning> {
+    let Assignment::Blocks(name, _) = &study.assignment else { return None };
+    let is_named_so = words_of(name).iter().any(|word| word.contains("stra") || word.ends_with("str"));
+    let message = format!(
+        "`strata` states that the treatment was randomized within each value of '{}', but beside `weight` these look like a survey's sampling strata. Nothing would be adjusted for as a confounder.",
+        shorten(name, 40)
+    );
+    let remedy = "If nobody randomized the treatment, leave out `strata`, and name that column in `categorical`.";
+    let warning = WarningKind::PropensityMismatch.warn(0.0, message, remedy).stopping(true);
+    (is_named_so && study.cohort.survey.is_some()).then_some(warning)
 }
 
 /// Tests each arm's count, and whether those with the higher chances are in it as much more often as they should be.
-pub(super) fn mismatch(study: &Study, weights: &Weights, rows: &[usize]) -> Option<Warning> {
+pub(super) fn mismatch(study: &Study, rows: &[usize]) -> Option<Warning> {
     if !matches!(study.assignment, Assignment::Treated(_) | Assignment::Each(_)) {
         return None;
     }
@@ -97,7 +138,7 @@ pub(super) fn mismatch(study: &Study, weights: &Weights, rows: &[usize]) -> Opti
     let given = |arm: usize, row: usize| match &study.assignment {
         Assignment::Each(chances) => chances[arm].of(row) / chances.iter().map(|chance| chance.of(row)).sum::<f64>(),
         Assignment::Treated(chance) => chance.of(row),
-        Assignment::Unknown | Assignment::Blocks(..) => weights.chances.arms[arm][row],
+        Assignment::Unknown | Assignment::Blocks(..) => unreachable!("no chances are given"),
     };
     let excess = |arm: usize, factor: &dyn Fn(usize) -> f64| {
         let sum: f64 = rows.iter().map(|&row| factor(row) * (f64::from(study.arm(row) == arm) - given(arm, row))).sum();
@@ -121,7 +162,7 @@ pub(super) fn mismatch(study: &Study, weights: &Weights, rows: &[usize]) -> Opti
         } else {
             format!("Who is in the {name} does not follow the given propensity, by {} standard errors.", number(slope))
         };
-        let remedy = "Check that it is the chance of the right arm among the arms compared, or leave out `propensity` to have it estimated.";
+        let remedy = "`propensity` must be the chance of the treated arm, among the arms compared. If it changed over time or between sites, give it as a column, or give `strata`. If whole groups were assigned together, name them in `cluster`. If rows were lost after assignment, restore them with an empty outcome. If the treatment was not randomized, leave it out.";
         (level.max(slope) > IMPOSSIBLE)
             .then(|| WarningKind::PropensityMismatch.warn(level.max(slope), message, remedy).stopping(true))
     };

@@ -127,7 +127,7 @@ pub(super) fn balance(
         let remedy = if weights.is_estimated() {
             "Try another `propensity_model`, or restrict the study to where the arms overlap."
         } else {
-            "Check the stated propensity, or leave it out to have it estimated."
+            "If it came after the treatment, name it in `exclude`. If the chance of treatment changed with it, give that chance as a column in `propensity`, or leave that out to have it estimated."
         };
         // Weights from a propensity that is right by design cannot leave the arms this far apart.
         WarningKind::Imbalance

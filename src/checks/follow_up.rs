@@ -1,19 +1,19 @@
-//! How far subjects were followed, who dropped out, and follow-up times that were not declared.
+//! How far subjects were followed, and who dropped out.
 
 use super::Part;
 use crate::Ending;
 use crate::Settings;
 use crate::plan::limits;
 use crate::sampler::Sampler;
-use crate::stats::{correlation, gather, ranks, share};
+use crate::stats::{gather, share};
 use crate::study::contrasts::{Basis, Term};
 use crate::study::hazard::Residuals;
 use crate::study::survival::Timeline;
 use crate::study::weights::Weights;
-use crate::study::{Cohort, OutcomeType, Reason};
+use crate::study::{Cohort, Reason};
 use crate::summary::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
 use crate::warning::{Warning, WarningKind};
-use crate::words::{counted, percent, shorten};
+use crate::words::{counted, percent};
 
 pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
@@ -97,73 +97,4 @@ pub(super) fn short_follow_up(weights: &Weights, parts: &[Part]) -> Option<Warni
     );
     (chance < 0.15 || chance < 0.9 && chance * (rows as f64) < 20.0)
         .then(|| WarningKind::ShortFollowUp.warn(chance, message, "Choose an earlier `horizon`."))
-}
-
-fn has_word(name: &str, starts: &[&str], wholes: &[&str]) -> bool {
-    let name = name.to_lowercase();
-    let mut words = name.split(|c: char| !c.is_alphabetic());
-    words.any(|word| wholes.contains(&word) || starts.iter().any(|part| word.starts_with(part) || word.ends_with(part)))
-}
-
-pub(crate) fn is_named_like_status(name: &str) -> bool {
-    let is_other = has_word(name, &["marital", "smok", "employ", "census", "prevent", "node", "meno"], &[]);
-    !is_other
-        && has_word(
-            name,
-            &["status", "event", "cens", "death", "relapse", "churn", "fail"],
-            &["died", "dead", "delta", "cnsr", "fustat", "alive", "dth"],
-        )
-}
-
-fn is_named_like_time(name: &str) -> bool {
-    has_word(
-        name,
-        &["time", "surv", "follow", "duration", "tenure"],
-        &["days", "weeks", "months", "years", "os", "pfs", "dfs", "rfs", "tte", "aval", "fu"],
-    )
-}
-
-/// Whether a status is named for follow-up alone, or for this outcome's, as `heart_failure` and `hiv_status` are not.
-fn is_named_for(status: &str, outcome: &str) -> bool {
-    let plain =
-        ["is", "has", "had", "flag", "ind", "indicator", "vital", "observed", "any", "os", "pfs", "dfs", "rfs", "fu"];
-    let (status, outcome) = (status.to_lowercase(), outcome.to_lowercase());
-    let mut words = status.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-    words.all(|word| is_named_like_status(word) || plain.contains(&word) || word.len() > 2 && outcome.contains(word))
-}
-
-/// An outcome that is never negative, beside an event column. Names raise the warning, and only the data void the claim:
-/// a time is tied to its status, or the longest times all end alike, at the study's close.
-pub(super) fn possible_censoring(cohort: &Cohort) -> Option<Warning> {
-    let (outcome, rows) = (&cohort.outcome, &cohort.used[..cohort.used.len().min(limits::CHECKED_ROWS)]);
-    let y = gather(&outcome.values, rows);
-    if outcome.spec.kind != OutcomeType::Continuous || outcome.spec.horizon.is_some() || y.iter().any(|&y| y < 0.0) {
-        return None;
-    }
-    let is_time = is_named_like_time(&outcome.spec.name);
-    let judge = |(name, status): &(String, Vec<f64>)| {
-        let (status, longest) = (gather(status, rows), y.iter().copied().fold(0.0, f64::max));
-        let at_end: Vec<f64> = y.iter().zip(&status).filter(|pair| *pair.0 == longest).map(|pair| *pair.1).collect();
-        let is_closed = at_end.len() >= 5
-            && at_end.iter().all(|&other| other == at_end[0])
-            && share(status.iter().map(|&other| other == at_end[0])).powi(at_end.len() as i32) < 0.01;
-        let is_tied = correlation(&ranks(&y), &ranks(&status)).abs() * (y.len() as f64).sqrt() > 4.0;
-        let is_own = is_named_for(name, &outcome.spec.name);
-        let is_evident = is_own && (is_closed || is_time && is_tied);
-        (is_evident || is_time && (is_own || is_closed) || is_own && is_tied && !name.eq_ignore_ascii_case("status"))
-            .then_some(is_evident)
-    };
-    let suspects = cohort.clues.statuses.iter().filter_map(|column| Some((judge(column)?, column)));
-    let (is_evident, (name, status)) = suspects.rev().max_by_key(|suspect| suspect.0)?;
-    let message = format!(
-        "The outcome '{}' looks like a follow-up time, with '{}' saying whether it ended in the event. A censored time is not the time to the event.",
-        shorten(&outcome.spec.name, 40),
-        shorten(name, 40)
-    );
-    let censored = share(rows.iter().map(|&row| status[row] == 0.0));
-    Some(
-        WarningKind::PossibleCensoring
-            .warn(censored, message, "Give that column in `status`, with a `horizon`.")
-            .stopping(is_evident),
-    )
 }

@@ -137,10 +137,26 @@ fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained):
         "{subject} {names} {verb} away the {what}, reproducing {} of its variation.",
         percent(explained.min(0.9999))
     );
-    kind.warn(explained, message, "Use `exclude` for whatever was not known before the treatment or the outcome.")
+    let otherwise = if kind == WarningKind::TreatmentLeak {
+        "If it decided the treatment, the arms cannot be compared."
+    } else {
+        "If the outcome is a change from it, exclude only the later value."
+    };
+    let remedy = format!("If it records the {what} or was not known before it, name it in `exclude`. {otherwise}");
+    kind.warn(explained, message, remedy)
 }
 
-pub(super) fn of_treatment(study: &Study, settings: &Settings, treated: usize) -> Result<Option<Warning>> {
+/// In plain prediction, a covariate that gives the outcome away may be just what was hoped for.
+pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) -> Result<Vec<Warning>> {
+    let mut leaks = Vec::new();
+    for (study, treated) in study.iter().flat_map(|study| (1..study.arm_count()).map(move |arm| (study, arm))) {
+        leaks.extend(of_treatment(study, settings, treated)?.map(|leak| study.naming(treated, leak)));
+    }
+    leaks.extend(of_outcome(cohort, settings)?);
+    Ok(leaks.into_iter().map(|leak| leak.stopping(study.is_some())).collect())
+}
+
+fn of_treatment(study: &Study, settings: &Settings, treated: usize) -> Result<Option<Warning>> {
     let rows = study.cohort.sampler().sample(
         &study.pair(&study.cohort.used, treated).concat(),
         limits::PROBED_ROWS,
@@ -155,7 +171,7 @@ pub(super) fn of_treatment(study: &Study, settings: &Settings, treated: usize) -
 }
 
 /// Of several classes, the commonest is probed against the rest.
-pub(super) fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
+fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
     let (rows, spec) = (
         cohort.sampler().sample(&cohort.complete(), limits::PROBED_ROWS, settings.seed_for("leaks")),
         &cohort.outcome.spec,

@@ -7,7 +7,7 @@ use crate::learn::{Features, Kind};
 use crate::plan::limits;
 use crate::stats::gather;
 use crate::study::weights::effective_size;
-use crate::study::{Cohort, Schema};
+use crate::study::{Cohort, Columns, Schema};
 use crate::warning::{Warning, WarningKind};
 use crate::words::list;
 
@@ -15,6 +15,17 @@ const BINS: usize = 8;
 /// A smaller shift, in about standard deviations, does little to coverage.
 const MATTERS: f64 = 0.25;
 const FALSE_ALARMS: f64 = 0.002;
+
+/// Covariates in which nearly all new rows are unlike any of the study's.
+pub(crate) fn foreign_columns(schema: &Schema, new: &Columns) -> Option<Warning> {
+    let names = Vec::from_iter(schema.fields.iter().filter(|field| field.is_foreign(new)).map(|field| &field.name));
+    let message = format!(
+        "In {}, nearly all of these rows have values or gaps that the model's study never had, so their results would be guesses.",
+        list(&names, 5)
+    );
+    let remedy = "Give that column the study's units and spellings. If it has them, or is not known for new rows, fit the model again with it in `exclude`.";
+    (!names.is_empty()).then(|| WarningKind::UnfamiliarRows.warn(new.rows as f64, message, remedy).stopping(true))
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Mix {

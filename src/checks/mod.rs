@@ -1,8 +1,12 @@
 //! What may be wrong with a study, and evidence from its own data on whether to trust a result.
+//!
+//! The checks run in three rounds, so that a stop comes as early as it can: those that need no model, those that need
+//! the weights, and those that need the models of the outcome. The last never stop a run.
 
 mod assignment;
 mod balance;
 mod baseline;
+mod censoring;
 pub(crate) mod counts;
 mod coverage;
 mod follow_up;
@@ -10,15 +14,17 @@ mod leaks;
 pub(crate) mod mix;
 mod panels;
 mod repeats;
+mod spellings;
 mod tables;
-pub(crate) mod timing;
-mod values;
+mod timing;
+pub(crate) mod values;
 
-pub(crate) use self::follow_up::is_named_like_status;
+pub(crate) use self::censoring::is_named_like_status;
 use crate::predictor::{Layout, Predictor};
 use crate::study::weights::Weights;
 use crate::study::{Cohort, Study};
 use crate::summary::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning, WarningKind};
+use crate::warning::stop_or_accept;
 use crate::{Result, Settings};
 
 /// An arm or a sample, as it was learned.
@@ -33,7 +39,8 @@ pub(crate) struct Part<'a> {
     pub predictor: &'a Predictor,
 }
 
-/// The findings of all checks.
+/// The findings of the checks so far.
+#[derive(Default)]
 pub(crate) struct Review {
     diagnostics: Diagnostics,
     group_coverage: Vec<Option<Coverage>>,
@@ -41,29 +48,95 @@ pub(crate) struct Review {
     pairs: Vec<Diagnostics>,
     design: Design,
     baseline: Vec<Characteristic>,
-    warnings: Vec<Warning>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Whether the rows are what they are taken for. They need not train a model.
+fn of_rows(cohort: &Cohort, study: Option<&Study>, settings: &Settings, is_for_new: bool) -> Vec<Warning> {
+    let (repeats, values) = rayon::join(
+        || tables::stacked_imputations(cohort, study).or_else(|| repeats::find(cohort, study, settings, is_for_new)),
+        || values::check(cohort, settings),
+    );
+    let mut warnings = Vec::from_iter(repeats);
+    warnings.extend(study.and_then(tables::outcome_weights));
+    warnings.extend(spellings::find(cohort, study));
+    warnings.extend(values);
+    warnings
+}
+
+/// Whether a finding of one of these kinds is about to stop the run.
+fn stops_for(warnings: &[Warning], settings: &Settings, kinds: &[WarningKind]) -> bool {
+    let stops = |warning: &Warning| warning.voids_claim && !settings.accept.contains(&warning.kind);
+    warnings.iter().any(|warning| stops(warning) && kinds.contains(&warning.kind))
+}
+
+/// Whether the arms came about as stated. Of findings that have one cause, only the first is given.
+fn of_assignment(study: &Study, settings: &Settings, warnings: &mut Vec<Warning>) -> Result<()> {
+    use WarningKind::{PossiblePanel, PropensityMismatch, RepeatedSubjects, StackedImputations};
+    let stated = Weights::stated(study, settings)?;
+    warnings.extend(panels::find(study).map(|panel| panel.stopping(stated.is_none())));
+    // Rows that are clustered without saying so would contradict any propensity, and put each cluster in one arm.
+    if stops_for(warnings, settings, &[RepeatedSubjects, StackedImputations, PossiblePanel]) {
+        return Ok(());
+    }
+    warnings.extend(assignment::sampling_strata(study));
+    warnings.extend(assignment::mismatch(study, &study.cohort.enrolled()));
+    if !stops_for(warnings, settings, &[PropensityMismatch]) {
+        warnings.extend(timing::find(study, settings, stated.as_ref()));
+    }
+    Ok(())
 }
 
 impl Review {
-    /// The checks that need no treatment, though they use the study's if there is one.
-    pub fn of_sample(
-        cohort: &Cohort,
-        study: Option<&Study>,
-        settings: &Settings,
-        weights: &Weights,
-        parts: &[Part],
-        is_for_new: bool,
-    ) -> Result<Self> {
-        let check = coverage::check(cohort, settings, weights, parts)?;
-        let design = follow_up::describe(cohort, settings, weights, parts);
-        let mut warnings = Vec::from_iter(
-            tables::stacked_imputations(cohort, study).or_else(|| repeats::find(cohort, study, settings, is_for_new)),
-        );
-        warnings.extend(study.and_then(tables::outcome_weights));
-        warnings.extend(leaks::of_outcome(cohort, settings)?.map(|leak| leak.stopping(study.is_some())));
-        warnings.extend(follow_up::possible_censoring(cohort));
-        warnings.extend(values::check(cohort, settings));
+    /// The first round, which needs no model.
+    pub fn of_data(cohort: &Cohort, study: Option<&Study>, settings: &Settings, is_for_new: bool) -> Result<Self> {
+        let of_design = || {
+            let mut warnings = of_rows(cohort, study, settings, is_for_new);
+            study.map_or(Ok(()), |study| of_assignment(study, settings, &mut warnings)).map(|()| warnings)
+        };
+        let (warnings, leaks) = rayon::join(of_design, || leaks::find(cohort, study, settings));
+        let mut warnings = [warnings?, leaks?].concat();
+        warnings.extend(censoring::find(cohort, study.is_some()));
         warnings.extend(counts::id_covariates(cohort));
+        stop_or_accept(&mut warnings, &settings.accept)?;
+        Ok(Self { warnings, ..Self::default() })
+    }
+
+    /// The second round. `carried` are the weights that carry the study to its target, if it has one.
+    pub fn with_weights(mut self, study: &Study, settings: &Settings, carried: &Weights) -> Result<Self> {
+        let own = study.target.as_ref().map(|_| carried.reweighted(|_| 1.0));
+        let (weights, mut found) = (own.as_ref().unwrap_or(carried), Vec::new());
+        found.extend(assignment::absences(study, weights));
+        for treated in 1..study.arm_count() {
+            let (balance, imbalance) = balance::balance(study, settings, weights, treated);
+            let of_pair = [
+                assignment::overlap(study, weights, &study.cohort.used, treated, settings.alpha),
+                assignment::one_arm_blocks(study, weights, treated),
+                imbalance,
+            ];
+            found.extend(of_pair.into_iter().flatten().map(|warning| study.naming(treated, warning)));
+            let overlap = balance::overlap(study, weights, treated);
+            self.pairs.push(Diagnostics { overlap, balance, ..Diagnostics::default() });
+        }
+        // Whoever accepted a cause is not stopped again by its symptom.
+        let has = |kind: WarningKind| self.warnings.iter().any(|warning| warning.kind == kind);
+        for warning in &mut found {
+            warning.voids_claim &= !match warning.kind {
+                WarningKind::Imbalance => has(WarningKind::AfterTreatment) || has(WarningKind::PropensityMismatch),
+                WarningKind::OneArmLevel => has(WarningKind::AfterTreatment) || has(WarningKind::TreatmentLeak),
+                WarningKind::SeparatedArms => has(WarningKind::TreatmentLeak),
+                _ => false,
+            };
+        }
+        found.extend(assignment::beyond_reach(study, carried)?);
+        stop_or_accept(&mut found, &settings.accept)?;
+        self.warnings.append(&mut found);
+        Ok(Self { baseline: baseline::describe(&study.cohort, &study.by_arm(&weights.enrolled)), ..self })
+    }
+
+    /// The last round.
+    pub fn with_parts(self, cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Result<Self> {
+        let (check, mut warnings) = (coverage::check(cohort, settings, weights, parts)?, self.warnings);
         for Part { name, layout, .. } in parts {
             let groups = layout.data.groups.divide(&layout.calibration_rows()).0;
             let level = layout.procedure.scheme.level_of_each(settings.level());
@@ -78,23 +151,18 @@ impl Review {
         warnings.extend(check.warning);
         let diagnostics =
             Diagnostics { coverage: check.overall, coverage_by_variance: check.by_variance, ..Diagnostics::default() };
-        Ok(Self {
-            diagnostics,
-            group_coverage: check.by_group,
-            pairs: Vec::new(),
-            design,
-            baseline: Vec::new(),
-            warnings,
-        })
+        let design = follow_up::describe(cohort, settings, weights, parts);
+        Ok(Self { diagnostics, group_coverage: check.by_group, design, warnings, ..self })
     }
 
-    pub fn of_study(
+    /// The last round, for a study's arms.
+    pub fn with_arms(
+        self,
         study: &Study,
         settings: &Settings,
         weights: &Weights,
         layouts: &[Layout],
         predictors: &[Predictor],
-        is_for_new: bool,
     ) -> Result<Self> {
         let enrolled = study.by_arm(&weights.enrolled);
         let part = |arm: usize| Part {
@@ -104,35 +172,7 @@ impl Review {
             layout: &layouts[arm],
             predictor: &predictors[arm],
         };
-        let parts: Vec<Part> = (0..study.arm_count()).map(part).collect();
-        let mut review = Self::of_sample(&study.cohort, Some(study), settings, weights, &parts, is_for_new)?;
-        // Rows that are clustered without saying so would contradict any propensity, and put each cluster in one arm.
-        let kinds = [WarningKind::RepeatedSubjects, WarningKind::StackedImputations];
-        let is_repeated = review.warnings.iter().any(|warning| warning.voids_claim && kinds.contains(&warning.kind));
-        let mut first =
-            Vec::from_iter(assignment::mismatch(study, weights, &study.cohort.enrolled()).filter(|_| !is_repeated));
-        if first.is_empty() && !is_repeated {
-            first.extend(timing::warning(&timing::late_covariates(study, settings, weights), false));
-        }
-        first.extend(panels::find(study));
-        first.extend(assignment::absences(study, weights));
-        for treated in 1..study.arm_count() {
-            let (balance, imbalance) = balance::balance(study, settings, weights, treated);
-            let found = [
-                leaks::of_treatment(study, settings, treated)?,
-                assignment::overlap(study, weights, &study.cohort.used, treated, settings.alpha),
-                assignment::one_arm_blocks(study, weights, treated),
-                imbalance,
-            ];
-            first.extend(found.into_iter().flatten().map(|warning| study.naming(treated, warning)));
-            review.pairs.push(Diagnostics {
-                overlap: balance::overlap(study, weights, treated),
-                balance,
-                ..Diagnostics::default()
-            });
-        }
-        review.warnings.splice(0..0, first);
-        Ok(Self { baseline: baseline::describe(&study.cohort, &enrolled), ..review })
+        self.with_parts(&study.cohort, settings, weights, &Vec::from_iter((0..study.arm_count()).map(part)))
     }
 
     /// Adds all but the coverage by group, which it returns.
@@ -144,18 +184,19 @@ impl Review {
     }
 }
 
-/// The checks that need no models of the outcome: of a study's design, or of a plain sample's.
+/// The checks of rows on which a saved model is judged: of a study's design, or of a plain sample's.
 pub(crate) fn of_design(
     cohort: &Cohort,
     study: Option<&Study>,
     settings: &Settings,
     weights: &Weights,
-) -> Vec<Warning> {
-    let mut warnings = Vec::from_iter(repeats::find(cohort, study, settings, true));
+) -> Result<Vec<Warning>> {
+    let mut warnings = of_rows(cohort, study, settings, true);
     if let Some(study) = study {
         // A rule may have kept some subjects from an arm on purpose, so only the others are checked.
         let open = Vec::from_iter(cohort.enrolled().into_iter().filter(|&row| !weights.chances.is_isolated(row)));
-        warnings.extend(assignment::mismatch(study, weights, &open));
+        warnings.extend(assignment::mismatch(study, &open));
+        warnings.extend(timing::of_subgroups(study, settings, &weights.chances, weights.is_estimated()));
         for arm in 1..study.arm_count() {
             let open = Vec::from_iter(cohort.used.iter().copied().filter(|&row| weights.chances.has_both(arm, row)));
             let warning = assignment::overlap(study, weights, &open, arm, settings.alpha);
@@ -163,7 +204,8 @@ pub(crate) fn of_design(
         }
     }
     warnings.extend(counts::missing_outcomes(cohort, settings));
-    warnings
+    stop_or_accept(&mut warnings, &settings.accept)?;
+    Ok(warnings)
 }
 
 #[must_use]

@@ -41,7 +41,7 @@ pub(super) fn find(study: &Study) -> Option<Warning> {
     if let Some((name, labels)) = &cohort.clusters {
         units.push((name, Box::new(|row| labels.codes[row].into())));
     }
-    if let Some((name, ids)) = &cohort.clues.ids {
+    for (name, ids) in cohort.clues.ids.iter().chain(&cohort.clues.identifiers) {
         units.push((name, Box::new(|row| ids[row].unwrap_or(0))));
     }
     for (name, values) in columns().filter(|(_, values)| first.iter().all(|&row| values[row].fract() == 0.0)) {
@@ -65,7 +65,7 @@ pub(super) fn find(study: &Study) -> Option<Warning> {
         pairs.find_map(|(unit, time)| Some((unit.0, time.0, shape(study, unit, time.1)?)))?;
     let (unit, time) = (shorten(unit, 40), shorten(time, 40));
     let message = format!(
-        "The rows look like a panel: {} values of '{unit}' in {} of '{time}', with a treatment that begins and lasts. This analysis ignores each unit's own past, so it can take lasting differences between units for an effect.",
+        "The rows look like a panel: {} values of '{unit}' in {} of '{time}', with a treatment that begins and lasts. An analysis of rows ignores each unit's own past, so it can take lasting differences between units for an effect.",
         count(units),
         count(periods)
     );

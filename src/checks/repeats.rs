@@ -12,15 +12,20 @@ use crate::words::{count, list, number, shorten};
 
 /// A column with fewer values is an ordinary category, however it relates to the others.
 const FEWEST_BLOCKS: usize = 8;
+/// The blocks must hold this share of the rows.
+const FILLED: f64 = 0.3;
 const MOST_COLUMNS: usize = 200;
+/// A rise of a variance by this share.
+const NEGLIGIBLE: f64 = 0.05;
 
 /// Rows that belong together.
 struct Repeats {
     blocks: Vec<Vec<usize>>,
     size: f64,
     evidence: String,
-    remedy: &'static str,
+    remedy: String,
     is_named: bool,
+    matters: bool,
 }
 
 /// Rows that each got their own coin do no harm to the study's own intervals. They do if they share the treatment, or if
@@ -29,23 +34,29 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
     if cohort.clusters.is_some() {
         return None;
     }
-    let Repeats { blocks, size, evidence, remedy, is_named } =
-        by_ids(cohort).or_else(|| by_covariates(cohort, study, settings))?;
-    let shares_arm = study.is_some_and(|study| {
-        (0..study.arm_count()).any(|arm| are_alike(&blocks, &cohort.used, |row| f64::from(study.arm(row) == arm)))
-    });
-    let shares_errors =
-        errors(cohort, &blocks).is_some_and(|errors| are_alike(&blocks, &blocks.concat(), |row| errors[row]));
-    let is_harmful = shares_arm || is_for_new && shares_errors;
-    let harm = match is_harmful {
-        true => "Coverage can then be far lower than the check shows.",
-        false => {
-            "That does no harm here, but it would if they shared the treatment, or for new subjects if they erred alike."
-        }
+    let judge = |Repeats { blocks, size, evidence, remedy, is_named, matters }| {
+        let shares_arm = study.is_some_and(|study| {
+            (0..study.arm_count()).any(|arm| are_alike(&blocks, &cohort.used, |row| f64::from(study.arm(row) == arm)))
+        });
+        let shares_errors =
+            errors(cohort, &blocks).is_some_and(|errors| are_alike(&blocks, &blocks.concat(), |row| errors[row]));
+        let is_harmful = matters && (shares_arm || is_for_new && shares_errors);
+        let harm = match (is_harmful, matters) {
+            (true, _) => "Intervals and limits would be too narrow.",
+            (false, true) => {
+                "That does no harm here, but it would if they shared the treatment, or for new subjects if they erred alike."
+            }
+            (false, false) => "So few repeats do no harm.",
+        };
+        let message = format!("The rows are not independent subjects: {evidence}. {harm}");
+        (is_harmful || is_named || shares_errors)
+            .then(|| WarningKind::RepeatedSubjects.warn(size, message, remedy).stopping(is_harmful))
     };
-    let message = format!("The rows are not independent subjects: {evidence}. {harm}");
-    (is_harmful || is_named || shares_errors)
-        .then(|| WarningKind::RepeatedSubjects.warn(size, message, remedy).stopping(is_harmful))
+    let ids =
+        cohort.clues.ids.iter().map(|ids| (ids, true)).chain(cohort.clues.identifiers.iter().map(|ids| (ids, false)));
+    let repeats = ids.filter_map(|(ids, is_named)| by_ids(cohort, ids, is_named));
+    let found = Vec::from_iter(repeats.chain(by_covariates(cohort, study, settings)).filter_map(judge));
+    found.iter().find(|warning| warning.voids_claim).or(found.first()).cloned()
 }
 
 /// Whether a value is correlated within the blocks, clearly and by enough to matter among these rows.
@@ -73,28 +84,21 @@ fn errors(cohort: &Cohort, blocks: &[Vec<usize>]) -> Option<Vec<f64>> {
     Some(errors)
 }
 
-fn by_ids(cohort: &Cohort) -> Option<Repeats> {
-    let (name, ids) = cohort.clues.ids.as_ref()?;
+/// `is_named` says whether the user called the column an id.
+fn by_ids(cohort: &Cohort, (name, ids): &(String, Vec<Option<u64>>), is_named: bool) -> Option<Repeats> {
     let mut named: Vec<(u64, usize)> = cohort.used.iter().filter_map(|&row| Some((ids[row]?, row))).collect();
     named.sort_unstable();
     let subjects = || named.chunk_by(|a, b| a.0 == b.0);
     let blocks: Vec<Vec<usize>> =
         subjects().filter(|own| own.len() > 1).map(|own| own.iter().map(|own| own.1).collect()).collect();
-    let (rows, different) = (named.len(), subjects().count());
-    let evidence = format!(
-        "{} rows have only {} different values of the id '{}'",
-        count(rows),
-        count(different),
-        shorten(name, 40)
-    );
-    let remedy = "Give that column in `cluster` too, or remove the rows that are copies.";
-    (different < rows).then(|| Repeats {
-        blocks,
-        size: rows as f64 / different as f64,
-        evidence,
-        remedy,
-        is_named: true,
-    })
+    let (rows, different, name) = (named.len(), subjects().count(), shorten(name, 40));
+    let evidence = format!("{} rows have only {} different values of the id '{name}'", count(rows), count(different));
+    let remedy = format!("Give `cluster={name}`, or remove the rows that are copies.");
+    // Even if they were copies, so few repeats would hardly change a variance.
+    let pairs: usize = blocks.iter().map(|block| block.len() * (block.len() - 1)).sum();
+    let matters = pairs as f64 > NEGLIGIBLE * cohort.used.len() as f64;
+    let size = rows as f64 / different as f64;
+    (different < rows && (is_named || matters)).then_some(Repeats { blocks, size, evidence, remedy, is_named, matters })
 }
 
 /// The sets of two or more rows that share a value of the column.
@@ -142,7 +146,7 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
     let judge = |key: usize| {
         let (blocks, sampled) = blocks(&x.columns[key], &cohort.used, settings);
         let size = mean(blocks.iter().map(|block| block.len() as f64));
-        if blocks.len() < FEWEST_BLOCKS || size * (blocks.len() as f64) < 0.3 * sampled as f64 {
+        if blocks.len() < FEWEST_BLOCKS || size * (blocks.len() as f64) < FILLED * sampled as f64 {
             return None;
         }
         let is_shared =
@@ -155,7 +159,15 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
         let is_assigned_whole = study.is_some_and(|study| {
             let is_code =
                 x.kinds[key] != Kind::Number || !shared.is_empty() || is_irregular(&blocks, |row| arm(study, row));
-            is_code && is_constant_within(&blocks, |row| arm(study, row))
+            // Values that are heaped in one arm alone, such as another survey's incomes, are no clusters.
+            let fills = |(own, rows): (usize, &Vec<usize>)| {
+                let pure = blocks.iter().filter(|block| block.iter().all(|&row| study.arm(row) == own));
+                let expected = (sampled * rows.len()) as f64 / cohort.used.len() as f64;
+                pure.map(Vec::len).sum::<usize>() as f64 >= FILLED * expected
+            };
+            is_code
+                && is_constant_within(&blocks, |row| arm(study, row))
+                && (x.kinds[key] != Kind::Number || study.by_arm(&cohort.used).iter().enumerate().all(fills))
         });
         // Large blocks that hold every arm, such as sites, do no harm: the covariates tell them apart.
         let is_subject = shared.len() >= 2 && size <= 20.0 && blocks.len() >= 20;
@@ -175,6 +187,6 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
     };
     let found: Vec<_> = (0..x.columns.len().min(MOST_COLUMNS)).into_par_iter().filter_map(judge).collect();
     let (_, size, evidence, blocks) = found.into_iter().rev().max_by_key(|found| found.0)?;
-    let remedy = "Name the column that identifies the subject or cluster in `cluster`.";
-    Some(Repeats { blocks, size, evidence, remedy, is_named: false })
+    let remedy = "Name the column that identifies the subject or the group in `cluster`, or remove the rows that are copies. If that value only records the treatment, name its column in `exclude`.";
+    Some(Repeats { blocks, size, evidence, remedy: remedy.into(), is_named: false, matters: true })
 }

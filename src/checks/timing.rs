@@ -3,72 +3,111 @@
 use crate::learn::Features;
 use crate::plan::limits;
 use crate::sampler::Sampler;
-use crate::stats::mean;
+use crate::stats::{mean, share};
 use crate::study::contrasts::{Basis, Term};
-use crate::study::weights::Weights;
-use crate::study::{Columns, Schema, absence};
+use crate::study::weights::Chances;
+use crate::study::{Assignment, Columns, Schema, absence};
 use crate::warning::{Warning, WarningKind};
 use crate::words::list;
 use crate::{Settings, Study};
 
-/// Chance alone passes this about once in ten thousand studies.
-const IMPOSSIBLE: f64 = 1e-4;
+/// How often each test here may stop a sound study.
+const FALSE_ALARMS: f64 = 1e-3;
+/// A column that is the same throughout one arm counts if this share of the other rows differ from that.
+const MATTERS: f64 = 0.1;
 
 /// The columns that differ between randomized arms far beyond chance.
-fn unbalanced(study: &Study, settings: &Settings, weights: &Weights, x: &Features) -> Vec<usize> {
-    let (sampler, mut columns) = (study.cohort.sampler(), Vec::new());
-    for treated in (1..study.arm_count()).filter(|_| !weights.is_estimated() && !settings.estimated) {
-        let rows = sampler.sample(
-            &study.pair(&weights.enrolled, treated).concat(),
-            limits::CHECKED_ROWS,
-            settings.seed_for("timing"),
-        );
-        let rows: Vec<usize> =
-            rows.into_iter().filter(|&row| weights.chances.propensity(treated, row).is_finite()).collect();
-        // A column that an arm lacks has had its chances set to 0, so these are the design's own.
-        let share = mean(rows.iter().map(|&row| f64::from(study.arm(row) == treated)));
-        let chance = |row: usize| {
-            if weights.chances.is_isolated(row) { share } else { weights.chances.propensity(treated, row) }
-        };
-        let terms = Vec::from_iter(rows.iter().map(|&row| Term::of_event(study.arm(row) == treated, chance(row), 1.0)));
+fn unbalanced(study: &Study, settings: &Settings, chances: &Chances, x: &Features) -> Vec<usize> {
+    let (sampler, enrolled, mut columns) = (study.cohort.sampler(), study.cohort.enrolled(), Vec::new());
+    let level = FALSE_ALARMS / (study.arm_count() - 1) as f64;
+    for treated in (1..study.arm_count()).filter(|_| !settings.estimated) {
+        let pair = study.pair(&enrolled, treated).concat();
+        let mut rows = sampler.sample(&pair, limits::CHECKED_ROWS, settings.seed_for("timing"));
+        rows.retain(|&row| chances.has_both(treated, row));
+        let (is_treated, chance) = (|row| study.arm(row) == treated, |row| chances.propensity(treated, row));
+        let terms = Vec::from_iter(rows.iter().map(|&row| Term::of_event(is_treated(row), chance(row), 1.0)));
+        let kurtosis = Term::event_kurtosis(mean(rows.iter().map(|&row| f64::from(is_treated(row)))));
         let units = sampler.clusters_of(&rows);
-        let ties =
-            Basis::new(&x.select(&rows)).ties(Sampler::new(units.as_deref()), &terms, Term::event_kurtosis(share));
-        columns.extend(ties.drivers.into_iter().filter(|driver| driver.1 < IMPOSSIBLE).map(|driver| driver.0));
+        let ties = Basis::new(&x.select(&rows)).ties(Sampler::new(units.as_deref()), &terms, kurtosis);
+        columns.extend(ties.drivers.into_iter().filter(|driver| driver.1 < level).map(|driver| driver.0));
     }
     columns
 }
 
-pub(super) fn late_covariates<'a>(study: &'a Study, settings: &Settings, weights: &Weights) -> Vec<&'a str> {
-    let columns = unbalanced(study, settings, weights, &study.cohort.x);
-    let fields = study.cohort.schema.fields.iter().enumerate();
-    fields.filter(|(column, _)| columns.contains(column)).map(|(_, field)| field.name.as_str()).collect()
+/// The columns that have one value, or only gaps, throughout an arm and vary in the others, as uptake and doses do.
+fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
+    let (sampler, enrolled) = (study.cohort.sampler(), study.cohort.enrolled());
+    let (arms, tests) = (study.by_arm(&enrolled), (x.columns.len() * study.arm_count()) as f64);
+    let is_one_sided = |values: &[f32], own: &[usize]| {
+        let first = values[own[0]];
+        let is_same = |&row: &usize| values[row] == first || values[row].is_nan() && first.is_nan();
+        own.iter().all(is_same) && {
+            let same = share(enrolled.iter().map(is_same));
+            let among_others = (1.0 - same) * enrolled.len() as f64 / (enrolled.len() - own.len()) as f64;
+            among_others >= MATTERS && same.powf(sampler.count(own) as f64) < FALSE_ALARMS / tests
+        }
+    };
+    (0..x.columns.len()).filter(|&column| arms.iter().any(|own| is_one_sided(&x.columns[column], own))).collect()
 }
 
-/// Those of the subgroups' columns, and any with a level that an arm lacks beyond chance.
-pub(crate) fn late_subgroups<'a>(study: &'a Study, settings: &Settings, weights: &Weights) -> Vec<&'a str> {
-    let (rows, mut schema) = (study.cohort.x.rows, Schema::default());
-    let mut x = Features { rows, kinds: Vec::new(), columns: Vec::new() };
-    let by = Columns { columns: study.subgroups.clone(), ..Columns::new(rows) };
-    if study.subgroups.is_empty() || schema.extend(&mut x, by, &weights.enrolled).is_err() {
-        return Vec::new();
-    }
-    let mut columns = unbalanced(study, settings, weights, &x);
-    let absent = absence::find(study, &x, &weights.enrolled, |arm, row| weights.chances.arms[arm][row]);
-    columns.extend(absent.into_iter().map(|absence| absence.column));
-    let names = study.subgroups.iter().map(|(name, _)| name.as_str());
-    names.filter(|name| columns.iter().any(|&column| schema.fields[column].name == *name)).collect()
+fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &'a str> {
+    schema.fields.iter().enumerate().filter(|(j, _)| columns.contains(j)).map(|(_, field)| field.name.as_str())
 }
 
-pub(crate) fn warning(names: &[&str], are_subgroups: bool) -> Option<Warning> {
-    let (what, result, flag) = match are_subgroups {
-        true => ("subgroups", "Its levels compare unlike subjects, so it gets no subgroups", "Leave it out of `by`"),
-        false => ("covariates", "Adjusting for it takes away part of the effect", "Name it in `exclude`"),
+/// `stated` are the chances of the arms, if the design gives them.
+pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&Chances>) -> Vec<Warning> {
+    let (x, enrolled) = (&study.cohort.x, study.cohort.enrolled());
+    let by_arm = study.by_arm(&enrolled);
+    let shares = || by_arm.iter().map(|own| vec![own.len() as f64 / enrolled.len() as f64; x.rows]).collect();
+    let subgroups = (!study.subgroups.is_empty()).then(|| match stated {
+        Some(chances) => of_subgroups(study, settings, chances, false),
+        None => of_subgroups(study, settings, &Chances { arms: shares(), ..Chances::default() }, true),
+    });
+    let (columns, finding) = match stated {
+        Some(chances) => (unbalanced(study, settings, chances, x), "the arms differ far beyond chance"),
+        None => (one_sided(study, x), "one arm has no variation at all"),
+    };
+    let other_causes = match study.assignment {
+        Assignment::Unknown => "If it is a reason why some could not be in that arm, leave those rows out.",
+        Assignment::Blocks(..) => {
+            "If the treatment was not randomized within `strata`, as in a survey's sampling strata, leave that out and keep the column as a covariate. If the chance of treatment changed with it, make the blocks finer."
+        }
+        _ => {
+            "If the chance of treatment changed with it, as in a ramp-up, do not exclude it: give each row's chance as a column in `propensity`, or the periods in `strata`. If the treatment was not randomized, leave out `propensity`."
+        }
     };
     let message = format!(
-        "Of the {what}, {} differs between the arms far beyond chance, as if it was recorded after the treatment. {result}.",
-        list(names, 5)
+        "In {}, {finding}, as if that was recorded after the treatment. Adjusting for such a column takes away part of the effect.",
+        list(names(&study.cohort.schema, &columns), 12)
     );
-    let remedy = format!("{flag}. If it says who took the treatment, give it in `received`.");
-    (!names.is_empty()).then(|| WarningKind::AfterTreatment.warn(names.len() as f64, message, remedy))
+    let remedy = format!(
+        "If it came after the treatment, name it in `exclude`, or in `received` if it says who took the treatment. {other_causes} If whole groups were assigned together, name them in `cluster`."
+    );
+    let late = WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true);
+    (!columns.is_empty()).then_some(late).into_iter().chain(subgroups.flatten()).collect()
+}
+
+/// The subgroups' columns that are unbalanced, or have a level that an arm lacks beyond chance.
+pub(super) fn of_subgroups(
+    study: &Study,
+    settings: &Settings,
+    chances: &Chances,
+    are_estimated: bool,
+) -> Option<Warning> {
+    let (rows, enrolled, mut schema) = (study.cohort.x.rows, study.cohort.enrolled(), Schema::default());
+    let mut x = Features { rows, kinds: Vec::new(), columns: Vec::new() };
+    let by = Columns { columns: study.subgroups.clone(), ..Columns::new(rows) };
+    if study.subgroups.is_empty() || schema.extend(&mut x, by, &enrolled).is_err() {
+        return None;
+    }
+    let mut columns = if are_estimated { Vec::new() } else { unbalanced(study, settings, chances, &x) };
+    let absent = absence::find(study, &x, &enrolled, |arm, row| chances.arms[arm][row]);
+    columns.extend(absent.into_iter().map(|absence| absence.column));
+    let late = Vec::from_iter(names(&schema, &columns));
+    let message = format!(
+        "In {}, the arms differ far beyond chance, as if that was recorded after the treatment. Its subgroups would compare unlike subjects.",
+        list(&late, 12)
+    );
+    let remedy = "Leave it out of `by`. If it says who took the treatment, give it in `received`.";
+    (!late.is_empty()).then(|| WarningKind::AfterTreatment.warn(late.len() as f64, message, remedy).stopping(true))
 }

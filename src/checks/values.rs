@@ -2,63 +2,85 @@
 
 use rayon::prelude::*;
 
-use crate::Settings;
 use crate::learn::Kind;
 use crate::plan::limits;
-use crate::stats::{Sorted, gather};
+use crate::stats::{Sorted, gather, mean};
 use crate::study::Cohort;
 use crate::warning::{Warning, WarningKind};
 use crate::words::{count, list, number, percent, shorten};
+use crate::{Outcome, Settings};
 
 /// A wild outcome lies this many times the range of all the others beyond them.
 const WILD: f64 = 8.0;
 
+/// The next largest values, from which a tail's heaviness is judged.
+const TAIL: usize = 20;
+/// How often a heavy tail alone may give a value that stops a run.
+const FALSE_ALARMS: f64 = 0.002;
+
 pub(super) fn check(cohort: &Cohort, settings: &Settings) -> Vec<Warning> {
-    let (rows, spec) = (settings.seed_for("values").sample(&cohort.used, limits::CHECKED_ROWS), &cohort.outcome.spec);
-    let outcomes = Sorted::new(gather(&cohort.outcome.values, &rows));
-    let is_measured = spec.is_continuous() && spec.levels.is_empty();
-    let coded = if is_measured && spec.horizon.is_none() { codes(outcomes.values()) } else { Vec::new() };
+    let (rows, Outcome { spec, values, .. }) =
+        (settings.seed_for("values").sample(&cohort.used, limits::CHECKED_ROWS), &cohort.outcome);
+    let mut warnings = Vec::new();
+    if spec.is_continuous() {
+        // The steps of an ordinal outcome may have been counted from numbers with a code among them.
+        let levels = spec.levels.iter().map(|level| level.parse().ok()).collect::<Option<Vec<f64>>>();
+        let written =
+            |step: &f64| levels.as_ref().and_then(|all| all.get((step - 1.0) as usize)).copied().unwrap_or(*step);
+        let values = Vec::from_iter(values.iter().map(written));
+        let coded = missing_code(&spec.name, gather(&values, &cohort.used)).filter(|_| spec.horizon.is_none());
+        warnings.extend(coded.or_else(|| outlier(&values, &cohort.used).filter(|_| spec.levels.is_empty())));
+        warnings.extend(mostly_constant(&Sorted::new(gather(&cohort.outcome.values, &rows)), settings.alpha));
+    }
     let of_covariate = |(column, values): (usize, &Vec<f32>)| {
         let present = rows.iter().map(|&row| f64::from(values[row])).filter(|value| !value.is_nan());
         let codes =
             if cohort.x.kinds[column] == Kind::Number { codes(Sorted::new(present).values()) } else { Vec::new() };
-        (cohort.schema.fields[column].name.as_str(), codes)
+        (!codes.is_empty()).then_some((cohort.schema.fields[column].name.as_str(), codes))
     };
-    let mut columns = vec![(spec.name.as_str(), coded.clone())];
-    columns.par_extend(cohort.x.columns.par_iter().enumerate().map(of_covariate));
-    columns.retain(|(_, codes)| !codes.is_empty());
-
-    let mut warnings = Vec::new();
-    if let Some((_, first)) = columns.first() {
-        let cells = columns.iter().flat_map(|(_, codes)| codes).map(|&(_, rows)| rows).sum::<usize>()
-            * cohort.used.len()
-            / rows.len();
-        let found = columns.iter().map(|(name, codes)| {
-            format!("{} in '{}'", list(codes.iter().map(|&(code, _)| (code as f32).to_string()), 4), shorten(name, 40))
-        });
-        let message =
-            format!("Some values pile up far from the rest of their column, like codes for a gap: {}.", list(found, 5));
-        let remedy = format!("If they are, name them as in `na={}`.", first[0].0 as f32);
-        warnings.push(
-            WarningKind::MissingCode
-                .warn(cells as f64, message, remedy)
-                .stopping(is_no_value(&coded, outcomes.values())),
-        );
-    }
-    if is_measured && coded.is_empty() {
-        warnings.extend(outlier(cohort));
-    }
-    warnings.extend(mostly_constant(&outcomes, settings.alpha).filter(|_| spec.is_continuous()));
+    let columns: Vec<_> = cohort.x.columns.par_iter().enumerate().filter_map(of_covariate).collect();
+    warnings.extend(of_codes(&columns, cohort.used.len() as f64 / rows.len() as f64, "If they are"));
     warnings
 }
 
-/// Whether codes cannot be ordinary values of a short scale or a list of prices: they are negative, or far out, or beside
-/// many different values.
-fn is_no_value(codes: &[(f64, usize)], sorted: &[f64]) -> bool {
-    let mut rest: Vec<f64> = sorted.iter().copied().filter(|&value| codes.iter().all(|code| code.0 != value)).collect();
+/// Each column's codes were counted in one of `stride` rows.
+fn of_codes(columns: &[(&str, Vec<(f64, usize)>)], stride: f64, condition: &str) -> Option<Warning> {
+    let all = || columns.iter().flat_map(|(_, codes)| codes);
+    let shown = |&(code, _): &(f64, usize)| (code as f32).to_string();
+    let found =
+        columns.iter().map(|(name, codes)| format!("{} in '{}'", list(codes.iter().map(shown), 4), shorten(name, 40)));
+    let message =
+        format!("Some values lie apart from the rest of their column, like codes for a gap: {}.", list(found, 5));
+    let named = Vec::from_iter(columns.first()?.1.iter().map(shown)).join(",");
+    let remedy =
+        format!("{condition}, empty those cells, or give `na={named}` if no other column has that as a value.");
+    Some(WarningKind::MissingCode.warn(
+        (all().map(|code| code.1).sum::<usize>() as f64 * stride).round(),
+        message,
+        remedy,
+    ))
+}
+
+/// Codes for a gap among an outcome's values.
+pub(crate) fn missing_code(name: &str, mut values: Vec<f64>) -> Option<Warning> {
+    values.par_sort_unstable_by(f64::total_cmp);
+    let codes = codes(&values);
+    let stops = is_no_value(&codes, values);
+    let condition = if stops { "They would count as outcomes. If they are gaps" } else { "If they are" };
+    of_codes(&[(name, codes)].into_iter().filter(|own| !own.1.is_empty()).collect::<Vec<_>>(), 1.0, condition)
+        .map(|warning| warning.stopping(stops))
+}
+
+/// Whether codes cannot be ordinary values of a short list, such as prices or days a week: they are negative, or far
+/// out, or beside many different values, or beside a scale with no other holes.
+fn is_no_value(codes: &[(f64, usize)], mut rest: Vec<f64>) -> bool {
     rest.dedup();
+    rest.retain(|&value| codes.iter().all(|code| code.0 != value));
     let [least, .., most] = rest[..] else { return false };
-    codes.iter().any(|&(code, _)| code < 0.0 || code - most > 5.0 * (most - least) || code >= 77.0 && rest.len() >= 20)
+    let is_scale = rest.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
+    codes.iter().any(|&(code, _)| {
+        code < 0.0 || code - most > 5.0 * (most - least) || code >= 77.0 && rest.len() >= 20 || code > 7.0 && is_scale
+    })
 }
 
 /// Numbers such as 9, −99, 998, 999.9 and 7777, and small negative whole ones.
@@ -80,8 +102,12 @@ fn codes(sorted: &[f64]) -> Vec<(f64, usize)> {
     // The most codes that can be set aside, such that each end that has some stands apart from what is left.
     for (low, high) in (0..=low).rev().flat_map(|low| (0..=high).rev().map(move |high| (low, high))) {
         let Some(rest @ [least, .., most]) = runs.get(low..runs.len() - high) else { continue };
-        let (range, is_pile) =
-            (most.0 - least.0, |runs: &[(f64, usize)]| runs.iter().map(|run| run.1).sum::<usize>() >= 3);
+        // Few measurements are −99 or 999 by chance, so one of those is enough.
+        let is_pile = |runs: &[(f64, usize)]| {
+            runs.iter().map(|run| run.1).sum::<usize>() >= 3
+                || runs.iter().any(|run| (run.0 <= -99.0 || run.0 >= 999.0) && run.0.fract() == 0.0)
+        };
+        let range = most.0 - least.0;
         let is_low_apart = low == 0 || {
             let (code, gap) = (runs[low - 1].0, least.0 - runs[low - 1].0);
             // Below amounts that are never negative, a code can be near and still stand out.
@@ -101,9 +127,9 @@ fn codes(sorted: &[f64]) -> Vec<(f64, usize)> {
 }
 
 /// Up to three outcomes at either end that lie very far from all others.
-fn outlier(cohort: &Cohort) -> Option<Warning> {
+fn outlier(y: &[f64], rows: &[usize]) -> Option<Warning> {
     const MOST: usize = 3;
-    let (y, mut rows) = (&cohort.outcome.values, Some(cohort.used.clone()).filter(|rows| rows.len() >= 20)?);
+    let mut rows = Some(rows.to_vec()).filter(|rows| rows.len() >= 20)?;
     let (by_value, n) = (|a: &usize, b: &usize| y[*a].total_cmp(&y[*b]), rows.len());
     rows.select_nth_unstable_by(MOST, by_value).0.sort_by(by_value);
     rows[MOST + 1..].select_nth_unstable_by(n - 2 * MOST - 2, by_value).2.sort_by(by_value);
@@ -119,9 +145,25 @@ fn outlier(cohort: &Cohort) -> Option<Warning> {
         number(value(n - 1 - high)),
         list(wild.iter().map(|&row| format!("{} in row {}", number(y[row]), row + 1)), 2 * MOST)
     );
-    wild.first().map(|&row| {
-        WarningKind::Outlier.warn(y[row], message, "Check them, and correct or empty those that are mistakes.")
-    })
+    let wildest = *wild.first()?;
+    let sorted = &Sorted::new(gather(y, &rows));
+    let beyond = |sign: f64| sorted.values().iter().map(move |value| sign * (value - sorted.quantile(0.5)));
+    let stops = is_beyond_tail(beyond(1.0).rev(), high) || is_beyond_tail(beyond(-1.0), low);
+    let remedy =
+        "Correct or empty those that are mistakes. If they are true, consider the outcome's logarithm or a cap.";
+    Some(WarningKind::Outlier.warn(y[wildest], message, remedy).stopping(stops))
+}
+
+/// Whether the first `wild` of these falling distances from the median are more than a Pareto tail through the next would
+/// give. Its log spacings, each times its rank, are alike and exponential (Hill 1975).
+fn is_beyond_tail(distances: impl Iterator<Item = f64>, wild: usize) -> bool {
+    let logs = Vec::from_iter(distances.take(wild + TAIL + 1).take_while(|&distance| distance > 0.0).map(f64::ln));
+    let spacings = Vec::from_iter(logs.windows(2).zip(1..).map(|(pair, rank)| f64::from(rank) * (pair[0] - pair[1])));
+    let (Some(own), Some(others @ [_, ..])) = (spacings.get(wild.wrapping_sub(1)), spacings.get(wild..)) else {
+        return wild > 0;
+    };
+    let count = others.len() as f64;
+    (1.0 + own / (count * mean(others.iter().copied()))).powf(-count) < FALSE_ALARMS
 }
 
 fn mostly_constant(outcomes: &Sorted, alpha: f64) -> Option<Warning> {
@@ -150,6 +192,7 @@ mod tests {
         assert_eq!(found(1..6, &[9.0]), [9.0]);
         assert_eq!(found(0..5000, &[-99.0]), [-99.0]);
         assert_eq!(found(0..10, &[99.0]), [99.0]);
+        assert_eq!(codes(&[1.0, 2.0, 3.0, 999.0]), [(999.0, 1)]);
         for (rest, end) in [(18..99, 99.0), (0..9, 9.0), (0..30, -1.0), (50..200, 0.0), (0..10, 500.0)] {
             assert_eq!(found(rest, &[end]), [0.0; 0], "{end}");
         }

@@ -174,7 +174,7 @@ pub(super) struct Predict {
     /// Another miss rate, from the saved scores [default: the model's own]
     #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
     pub alpha: Option<f64>,
-    /// Warnings that you have looked into; they no longer void the claim
+    /// Findings that you have looked into; they no longer stop the run
     #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true)]
     pub accept: Vec<WarningKind>,
     /// A column to copy to the output as written
@@ -216,7 +216,7 @@ pub(super) struct Evaluate {
     /// The given column of propensities or weights is an estimate
     #[arg(long)]
     pub estimated: bool,
-    /// Warnings that you have looked into; they no longer void the claim
+    /// Findings that you have looked into; they no longer stop the run
     #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true)]
     pub accept: Vec<WarningKind>,
     #[command(flatten)]

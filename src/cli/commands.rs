@@ -13,7 +13,7 @@ use crate::simulate::Simulation;
 use crate::table::results::{Copies, Identified};
 use crate::table::simulated::{Hidden, Observed};
 use crate::table::{PanelRoles, Roles};
-use crate::{Error, Model, Result, Settings, Spelling::Flags, Summary};
+use crate::{Error, Model, Result, Settings, Spelling::Flags, Summary, Terms};
 
 impl OutputFlags {
     fn open(&self, inputs: &[&Path], model: Option<&PathBuf>) -> Result<Outputs> {
@@ -108,11 +108,10 @@ impl Predict {
             &model,
             (&self.new).into(),
             (&roles, &self.dialect.dialect()),
-            (self.alpha, &self.terms.terms()),
+            (self.alpha, &Terms { accept: self.accept, ..self.terms.terms() }),
             &progress,
             write,
         )?;
-        found.summary.accept(&self.accept);
         found.summary.warnings.extend(outputs.warnings());
         finish(outputs, console, &found.summary, || found.to_html(Flags, &console.invocation))
     }

@@ -54,7 +54,10 @@ impl Console {
     }
 
     pub fn fail(&self, error: &Error) {
-        self.say(&format!("error: {}\n", printable(&Spelling::Flags.apply(&error.to_string()))));
+        let text = Spelling::Flags.apply(&error.to_string());
+        // Only a stop has line breaks of its own.
+        let lines = if let Error::Stopped { .. } = error { text.lines().collect() } else { vec![&*text] };
+        self.say(&format!("error: {}\n", Vec::from_iter(lines.into_iter().map(printable)).join("\n")));
     }
 
     pub fn warn(&self, warnings: &[Warning]) {

@@ -55,7 +55,7 @@ pub(super) struct StudyFlags {
     /// The chance of treatment, if the design fixes it [default: estimated]
     #[arg(long, value_name = "COL|NUMBER", allow_negative_numbers = true, conflicts_with_all = ["propensity_model", "propensity_clip"])]
     propensity: Option<String>,
-    /// Blocks within which subjects were randomized
+    /// Blocks within which the treatment was randomized; not the strata of a survey
     #[arg(long, value_name = "COL", conflicts_with_all = ["propensity_model", "propensity_clip"])]
     strata: Option<String>,
     /// Values that the outcome cannot leave, such as 0,inf
@@ -207,7 +207,7 @@ pub(super) struct LevelFlags {
     /// The given column of propensities or weights is an estimate, so the claim is approximate
     #[arg(long)]
     estimated: bool,
-    /// Warnings that you have looked into; they no longer void the claim
+    /// Findings that you have looked into; they no longer stop the run
     #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true)]
     accept: Vec<WarningKind>,
 }
@@ -354,6 +354,6 @@ pub(super) struct TermFlags {
 
 impl TermFlags {
     pub fn terms(self) -> Terms {
-        Terms { cost: self.cost, budget: self.budget, spend: self.spend }
+        Terms { cost: self.cost, budget: self.budget, spend: self.spend, ..Terms::default() }
     }
 }

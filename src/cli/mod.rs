@@ -42,7 +42,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Console::new(cli.quiet, cli.verbose, shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
     let Err(error) = dispatch(cli, &console) else { return 0 };
     console.fail(&error);
-    if let Error::Settings(_) = error { 2 } else { 1 }
+    match error {
+        Error::Settings(_) => 2,
+        Error::Stopped { .. } => 3,
+        _ => 1,
+    }
 }
 
 /// Without its handler an interrupt still harms no result; it only leaves a hidden draft behind.

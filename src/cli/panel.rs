@@ -54,7 +54,7 @@ pub(super) struct Panel {
     /// Fixes the result; only large panels and covariates leave anything to chance
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "The method")]
     pub seed: u64,
-    /// Warnings that you have looked into; they no longer void the claim
+    /// Findings that you have looked into; they no longer stop the run
     #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', value_parser = choice::<WarningKind>(), hide_possible_values = true, help_heading = "The method")]
     pub accept: Vec<WarningKind>,
     #[command(flatten)]

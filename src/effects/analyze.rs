@@ -32,8 +32,10 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
     );
     let rows = study.by_arm(&cohort.complete());
     let arms = Arms::new(study, settings, &rows)?;
-    let (weights, predictors) = rayon::join(|| Weights::of_study(study, settings), || arms.fit(study, settings));
-    let (weights, predictors) = (&weights?, predictors?);
+    let review = Review::of_data(cohort, Some(study), settings, false)?;
+    let weights = &Weights::of_study(study, settings)?;
+    let review = review.with_weights(study, settings, weights)?;
+    let predictors = arms.fit(study, settings)?;
 
     let has_effect = cohort.outcome.spec.has_effect();
     let audience = |arm: usize| Audience::SeenIn(usize::from(arm == 0));
@@ -47,7 +49,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         || {
             rayon::join(
                 || Answers::find(context, &predictors, Depth::Whole),
-                || Review::of_study(study, settings, weights, &arms.0, &predictors, false),
+                || review.with_arms(study, settings, weights, &arms.0, &predictors),
             )
         },
     );

@@ -16,24 +16,22 @@ use crate::rules::market::Whom;
 use crate::rules::saved::{Rule, Subjects};
 use crate::seed::Seed;
 use crate::settings::Job;
-use crate::stats::{Sorted, mean, normal_quantile, share};
-use crate::study::Notes;
-use crate::study::target::Odds;
-use crate::study::weights::{Audience, Weights, effective_size};
+use crate::stats::{Sorted, mean, normal_quantile};
+use crate::study::weights::{Audience, Weights};
 use crate::summary::Command;
 use crate::summary::claim::Target;
-use crate::summary::{NewSubjects, Summary, Warning, WarningKind};
-use crate::words::percent;
+use crate::summary::{NewSubjects, Summary};
 use crate::{IteMethod, Result, Settings, Study};
 
-/// Returns a model's two halves, and a summary.
+/// Returns a model's two halves, and a summary. Without a `review` it works out only what a simulation judges.
 pub(crate) fn fit(
     study: &Study,
     settings: &Settings,
     weights: &Weights,
-    depth: Depth,
+    review: Option<Review>,
 ) -> Result<(Header, Effects, Summary)> {
     let (cohort, audience) = (&study.cohort, Audience::from(settings.population));
+    let depth = if review.is_some() { Depth::Whole } else { Depth::Rows };
     let division = Division::new(study, settings);
     let (method, reason) = match settings.ite_method {
         _ if !cohort.outcome.spec.has_effect() => (None, None),
@@ -57,11 +55,7 @@ pub(crate) fn fit(
     let context = Context { study: weighted, settings, weights, premises };
     let (answers, review) = rayon::join(
         || Answers::find(context, &predictors, depth),
-        || {
-            (depth == Depth::Whole)
-                .then(|| Review::of_study(study, settings, checked, &arms.0, &predictors, true))
-                .transpose()
-        },
+        || review.map(|review| review.with_arms(study, settings, checked, &arms.0, &predictors)).transpose(),
     );
     let (mut answers, mut summary) =
         (answers?, arms.summary(Command::Fit, study, settings, weights, &predictors, |_| audience));
@@ -109,7 +103,6 @@ pub(crate) fn fit(
     answers.add_to(&mut summary);
     if let Some(review) = review? {
         let group_coverage = review.add_to(&mut summary);
-        summary.warnings.extend(beyond_reach(study, weights)?);
         let carried = summary.warnings.clone();
         preview(&mut summary, cohort, &like_new(study, weights, audience), |rows| answer(&effects, rows))?;
         group_coverage.add_to(&mut summary);
@@ -133,29 +126,12 @@ fn like_new(study: &Study, weights: &Weights, audience: Audience) -> Vec<usize> 
     rows
 }
 
-/// Whether the target has people whom few of the study's subjects resemble.
-fn beyond_reach(study: &Study, weights: &Weights) -> Result<Option<Warning>> {
-    let Some((target, model)) = study.target.as_ref().zip(weights.design.target.as_ref()) else { return Ok(None) };
-    let x = target.select(&Seed(0).sample(&Vec::from_iter(0..target.rows), limits::CHECKED_ROWS));
-    let own = Vec::from_iter(weights.enrolled.iter().map(|&row| weights.chances.survey[row]));
-    // The study has almost nobody whose odds are above its own third highest.
-    let top = Sorted::new(own.iter().copied()).values()[own.len().saturating_sub(3)];
-    let is_extreme = top > 5.0 * mean(own.iter().copied());
-    let beyond =
-        share(Odds::of_new(model, &x, &mut Notes::new(x.rows))?.into_iter().map(|odds| odds >= top && is_extreme));
-    let size = effective_size(own);
-    let message = format!(
-        "Few of the study's subjects resemble the target: weighted, they are worth {:.0}, and {} of the target lies beyond them. The results then lean on the models.",
-        size,
-        percent(beyond)
-    );
-    let remedy = "Leave out of `target` the people whom the study did not enrol.";
-    Ok((beyond > 0.1 || size < 30.0).then(|| WarningKind::PoorOverlap.warn(beyond, message, remedy)))
-}
-
-pub(crate) fn weigh(study: &Study, settings: &Settings) -> Result<Weights> {
+/// The weights, and the findings of the checks that come before any model of the outcome.
+pub(crate) fn weigh(study: &Study, settings: &Settings) -> Result<(Weights, Review)> {
     settings.check_study(Job::Fit, study)?;
-    Weights::of_study(study, settings)
+    let review = Review::of_data(&study.cohort, Some(study), settings, true)?;
+    let weights = Weights::of_study(study, settings)?;
+    review.with_weights(study, settings, &weights).map(|review| (weights, review))
 }
 
 /// How far the difference of the centres may be from the expected effect, at the level asked for.

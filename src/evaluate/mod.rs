@@ -54,10 +54,10 @@ impl Model {
                 None
             }
         };
+        summary.warnings.extend(checks::of_design(cohort, Some(study), settings, weights)?);
         Answers::of_fresh(Context { study, settings, weights, premises }, &said.cates, applied.as_ref())?
             .add_to(&mut summary);
         summary.weighting.clone_from(&weights.summary);
-        summary.warnings.extend(checks::of_design(cohort, Some(study), settings, weights));
         let arms = study.by_arm(&cohort.complete());
         Witnesses::new(cohort, weights, model.population.into(), arms, &said.covers).judge(self, &places, &mut summary);
         Ok(summary)
@@ -73,7 +73,7 @@ impl Model {
         let shift = if let Shift::Known { weights, .. } = &sample.shift { weights.clone() } else { Vec::new() };
         let (said, mut summary) = self.ask(cohort, None, new, None, settings)?;
         let (weights, rows) = (&Weights::of_sample(cohort, shift, settings)?, vec![cohort.complete()]);
-        summary.warnings.extend(checks::of_design(cohort, None, settings, weights));
+        summary.warnings.extend(checks::of_design(cohort, None, settings, weights)?);
         Witnesses::new(cohort, weights, Audience::Everyone, rows, &said.covers).judge(self, &[0], &mut summary);
         Ok(summary)
     }
@@ -114,7 +114,7 @@ fn weigh(
         let name = format!("the saved cate of the {}", study.arm_name(arm));
         columns = columns.with_numbers(&name, cates.iter().enumerate().map(net))?;
     }
-    let choice = Labels { names: labels.to_vec(), codes: said.best.iter().map(|&arm| arm.into()).collect() };
+    let choice = Labels::coded(labels.to_vec(), said.best.iter().map(|&arm| arm.into()).collect());
     if rule.is_some() {
         columns = columns.with_labels(CHOICE, choice.clone())?;
     }

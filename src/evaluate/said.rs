@@ -93,21 +93,21 @@ impl Model {
             said.cates.retain(|cates| !cates.is_empty());
             Ok(said)
         };
-        let (mut said, mut summary) = self.score(new, None, rule, &settings.progress, collect)?;
-        summary.reopen();
+        let (mut said, mut summary) = self.score(new, None, rule, &settings.accept, &settings.progress, collect)?;
         if let Some((study, _)) = study {
             let lists_arms = summary.lists_arms;
             summary = summary.of_arms(&study.arms.labels, lists_arms);
         }
         let findings = std::mem::take(&mut said.findings);
         summary.tally(&cohort.used, cohort.group_labels(), |row, k| findings[treated.len() * row + k]);
-        summary.accepted.extend(&settings.accept);
+        let mut found = Vec::from_iter(self.unstated_design(cohort));
         if self.header.fingerprint == Some(cohort.outcome.fingerprint()) {
             let message = "These are the outcomes that the model learned from, so they flatter it.".to_owned();
             let remedy = "Evaluate it on rows that it has never seen.";
-            summary.warnings.push(WarningKind::SeenRows.warn(cohort.used.len() as f64, message, remedy).stopping(true));
+            found.push(WarningKind::SeenRows.warn(cohort.used.len() as f64, message, remedy).stopping(true));
         }
-        summary.warnings.extend(self.unstated_design(cohort));
+        crate::warning::stop_or_accept(&mut found, &settings.accept)?;
+        summary.warnings.append(&mut found);
         (summary.design.cluster_column, summary.design.clusters) =
             cohort.clusters.as_ref().map(|(name, labels)| (name.clone(), labels.names.len())).unzip();
         summary.design.weight_column = cohort.survey.as_ref().map(|(name, _)| name.clone());

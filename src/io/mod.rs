@@ -28,15 +28,10 @@ pub fn read_table(path: impl AsRef<Path>, wanted: &[&str], dialect: &Dialect) ->
     Ok(table)
 }
 
-/// Reads a study.
+/// Reads a study. The notes and warnings of the reading appear in the summary of its analysis.
 pub fn read_study(path: impl AsRef<Path>, roles: &Roles, dialect: &Dialect) -> Result<Study> {
     roles.check(Purpose::Study)?;
-    assemble::study(
-        read_table(path, &[&roles.treatment, &roles.outcome], dialect)?,
-        roles,
-        dialect,
-        &Remarks::default(),
-    )
+    assemble::study_with_remarks(read_table(path, &[&roles.treatment, &roles.outcome], dialect)?, roles, dialect)
 }
 
 /// Reads a sample for plain prediction, perhaps with a column of weights. The roles that describe a

@@ -311,7 +311,7 @@ pub(crate) fn predict_into<T>(
     let table = new.open(dialect, &wanted.names())?;
     let copies = Copies::new(&table, roles)?;
     let ((rows, made), mut summary) = assemble::new_rows(table, &wanted, dialect, &remarks, |new| {
-        model.score(&new, alpha, rule.as_ref(), progress, |scoring| {
+        model.score(&new, alpha, rule.as_ref(), &terms.accept, progress, |scoring| {
             let streamed = Streamed::new(scoring);
             let made = sink(&Identified(&streamed, &copies));
             Ok((streamed.finish()?, made?))
@@ -335,8 +335,15 @@ pub fn calibrate(
     let (model, calibrated) = assemble::calibration(held_out, roles, dialect, &remarks, |rows, outcome, external| {
         crate::calibrate(rows, outcome, external, settings)
     })?;
-    let mut output =
-        apply(&model, new.into(), roles, dialect, &remarks, (None, &Terms::default()), &settings.progress)?;
+    let mut output = apply(
+        &model,
+        new.into(),
+        roles,
+        dialect,
+        &remarks,
+        (None, &Terms { accept: settings.accept.clone(), ..Terms::default() }),
+        &settings.progress,
+    )?;
     // The rows and the method are the calibration's, and the intervals are the new rows'.
     let Summary { intervals, groups, results, warnings, .. } = output.result.summary;
     output.result.summary =

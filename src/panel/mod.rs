@@ -206,6 +206,8 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
         too_short(panel, &treated)
     );
 
+    let mut coded = warnings::of_values(panel, settings)?;
+
     let mut analysis = PanelAnalysis { summary: PanelSummary::new(panel, settings), ..PanelAnalysis::default() };
     let PanelAnalysis { summary, rows, placebos } = &mut analysis;
     for (k, &unit) in treated.iter().enumerate() {
@@ -282,7 +284,8 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
     let seen = rows.iter().filter(|row| !has_past[row.unit] && row.outcome.is_some());
     summary.rows.put_aside("too short a past", seen.count());
     summary.warnings = warnings::of_analysis(panel, summary, rows, &record, &short);
-    warnings::finish(summary);
+    summary.warnings.append(&mut coded);
+    warnings::finish(summary)?;
     Ok(analysis)
 }
 

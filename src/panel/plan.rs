@@ -86,7 +86,7 @@ pub fn plan_panel(
             |mean: &Mean| mean.standard_error * (mean.critical(settings.confidence) + mean.critical(2.0 * POWER - 1.0));
         mean(means.iter().map(|mean| least(mean).powi(2))).sqrt()
     });
-    summary.warnings = warnings::of_plan(&summary);
-    warnings::finish(&mut summary);
+    summary.warnings = [warnings::of_values(panel, settings)?, warnings::of_plan(&summary)].concat();
+    warnings::finish(&mut summary)?;
     Ok(PanelAnalysis { summary, ..PanelAnalysis::default() })
 }

@@ -2,9 +2,12 @@
 
 use super::backtest::Record;
 use super::{Panel, PanelRow, too_short};
+use crate::checks::values::missing_code;
 use crate::conformal::{Interval, Level};
 use crate::summary::{Claim, Guarantee, PanelSummary, Ranking, UnitEffect, Warning, WarningKind};
+use crate::warning::stop_or_accept;
 use crate::words::{count, counted, list, number, percent, shorten};
+use crate::{Result, Settings};
 
 /// The backtest's level, whatever α is.
 const SIGNIFICANCE: f64 = 0.05;
@@ -58,6 +61,13 @@ fn unbounded(summary: &PanelSummary, is_unbounded: impl Fn(&UnitEffect) -> bool)
     let (share, remedy) =
         (units.len() as f64 / summary.units.len() as f64, "Add controls or earlier periods, or raise `alpha`.");
     (!units.is_empty()).then(|| WarningKind::Unbounded.warn(share, message, remedy))
+}
+
+/// What the outcomes show before any forecast is made.
+pub(super) fn of_values(panel: &Panel, settings: &Settings) -> Result<Vec<Warning>> {
+    let seen = panel.y.iter().copied().filter(|value| !value.is_nan()).collect();
+    let mut warnings = Vec::from_iter(missing_code(&panel.outcome, seen));
+    stop_or_accept(&mut warnings, &settings.accept).map(|()| warnings)
 }
 
 pub(super) fn of_plan(summary: &PanelSummary) -> Vec<Warning> {
@@ -115,16 +125,17 @@ pub(super) fn of_analysis(
     if !panel.ended.is_empty() {
         let units = names(panel.ended.iter().map(|&unit| &*panel.units[unit]));
         let message = format!(
-            "The treatment of {units} stops again. It counts as lasting, so the results are about having begun."
+            "The treatment of {units} stops again. Counted as lasting, the periods after its end would dilute the effect."
         );
-        let remedy = "For the effect while it lasts, leave out those units' later rows.";
-        warnings.push(WarningKind::TreatmentEnds.warn(panel.ended.len() as f64, message, remedy));
+        let remedy = "For the effect while it lasts, leave out those units' later rows. If the column marks only the start, set it to 1 from then on. Accepting this gives the effect of having begun.";
+        warnings.push(WarningKind::TreatmentEnds.warn(panel.ended.len() as f64, message, remedy).stopping(true));
     }
     warnings
 }
 
-/// States the claims, and withdraws them if a warning that was not accepted voids them.
-pub(super) fn finish(summary: &mut PanelSummary) {
+/// States the claims, unless a finding stops the run.
+pub(super) fn finish(summary: &mut PanelSummary) -> Result<()> {
+    stop_or_accept(&mut summary.warnings, &summary.accepted)?;
     let ranks = |ranking: Ranking| summary.units.iter().any(|unit| unit.calibration == Some(ranking));
     summary.calibration = if ranks(Ranking::Time) { Ranking::Time } else { Ranking::Units };
     let assumptions = [
@@ -148,11 +159,9 @@ pub(super) fn finish(summary: &mut PanelSummary) {
         ),
     };
     summary.claim = Claim { guarantee: Guarantee::Approximate, text };
-    summary.warnings.iter_mut().for_each(|warning| warning.voids_claim &= !summary.accepted.contains(&warning.kind));
-    summary.claim.heed(&summary.warnings);
     if let Some(average) = &mut summary.average_effect {
         let text = "The average and the event study rest on the same assumptions, and on a t approximation. They also take the units' errors to be independent, which a shock to one region can break.";
         average.claim = Claim { guarantee: Guarantee::Approximate, text: text.into() };
-        average.claim.heed(&summary.warnings);
     }
+    Ok(())
 }

@@ -6,6 +6,7 @@ use super::Answerer;
 use super::plain::ShiftWeights;
 use super::{Header, Prediction, Request};
 use crate::checks::counts::too_few;
+use crate::checks::values::missing_code;
 use crate::conformal::{Interval, ScoreTable, Side, Weight};
 use crate::error::ensure;
 use crate::learn::Forecast;
@@ -13,6 +14,7 @@ use crate::predictor::{BandScore, Calibration, Families, LabelRow, Score, region
 use crate::sampler::Sampler;
 use crate::seed::Seed;
 use crate::settings::Job;
+use crate::stats::gather;
 use crate::study::weights::{effective_size, typical_cluster_size};
 use crate::study::{
     ColumnType, Columns, Labels, Need, Notes, Outcome, OutcomeType, Reason, Vocabulary, checked_clusters,
@@ -21,6 +23,7 @@ use crate::study::{
 use crate::summary::Command;
 use crate::summary::claim::{Basis, Feature, Premises, Target};
 use crate::summary::{Arm, Summary};
+use crate::warning::stop_or_accept;
 use crate::{Error, Result, Settings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -261,6 +264,10 @@ impl Calibrator {
         let mut reasons: Vec<Option<Reason>> = (0..rows.rows).map(reason).collect();
         let used: Vec<usize> = (0..rows.rows).filter(|&row| reasons[row].is_none()).collect();
         ensure!(!used.is_empty(), Data, "no calibration row has both an outcome and a prediction");
+        let mut warnings = Vec::from_iter(
+            missing_code(&outcome.spec.name, gather(&outcome.values, &used)).filter(|_| outcome.spec.is_continuous()),
+        );
+        stop_or_accept(&mut warnings, &settings.accept)?;
         let labels = external
             .group()
             .map(|need| checked_groups(need.name, rows.labels(need)?.into_owned(), &used))
@@ -316,7 +323,7 @@ impl Calibrator {
             covers_each_label,
             ..Arm::default()
         };
-        let warnings = too_few("sample", &members, sampler, labels.as_ref(), settings.level()).into_iter().collect();
+        warnings.extend(too_few("sample", &members, sampler, labels.as_ref(), settings.level()));
         let mut summary =
             Summary { rows: Reason::tally(&reasons), weighting, warnings, ..header.summary(Command::Calibrate) };
         (summary.design.cluster_column, summary.design.clusters, summary.arms) =

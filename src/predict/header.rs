@@ -6,7 +6,7 @@ use crate::study::propensity::Source;
 use crate::study::{ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
 use crate::summary::Command;
 use crate::summary::claim::{Premises, Target};
-use crate::summary::{Claim, Summary, Warning, WarningKind};
+use crate::summary::{Claim, Guarantee, Summary, Warning, WarningKind};
 use crate::{Columns, IteMethod, Labels, Outcome, Result, Settings};
 
 #[derive(Clone, Debug)]
@@ -20,7 +20,6 @@ pub(crate) struct Header {
     pub seed: u64,
     /// The scheme and score of each predictor.
     pub steps: Vec<(Calibration, Score)>,
-    /// Before any warning voids it.
     pub claim: Claim,
     /// `None` in a file of format 1.
     pub premises: Option<Premises>,
@@ -89,12 +88,22 @@ impl Header {
     pub fn summary(&self, command: Command) -> Summary {
         let carried = |warning: &Warning| Warning {
             message: format!("In the model's study: {}", warning.message),
+            voids_claim: warning.voids_claim && !self.accepted.contains(&warning.kind),
             ..warning.clone()
         };
+        let (warnings, mut claim) = (Vec::from_iter(self.warnings.iter().map(carried)), self.claim.clone());
+        // Up to format 3, a model was saved in spite of findings that now stop a fit.
+        if let kinds @ [_, ..] = &crate::warning::kinds(warnings.iter().filter(|warning| warning.voids_claim))[..] {
+            let why = format!("No guarantee, because of the warning {}.", kinds.join(" and "));
+            claim = Claim {
+                guarantee: Guarantee::None,
+                text: format!("{why} Only if that is a false alarm: {}", claim.text),
+            };
+        }
         Summary {
             group_column: self.groups.as_ref().map(|known| known.column.clone()),
-            claim: self.claim.clone(),
-            warnings: self.warnings.iter().map(carried).collect(),
+            claim,
+            warnings,
             margin: self.margin,
             accepted: self.accepted.clone(),
             ..Summary::blank(command, &self.outcome, self.level, self.side, self.seed)

@@ -115,6 +115,7 @@ impl<'a> Request<'a> {
 
     /// Warns if these rows, under their `weights`, are another mix than the model is for.
     pub fn compare(&self, x: &Features, cluster_size: Option<f64>, weights: &[f64]) {
+        self.warn(self.schema.and_then(|schema| crate::checks::mix::foreign_columns(schema, self.new)));
         let known = self.header.mix.as_ref().zip(self.schema);
         self.warn(known.and_then(|(mix, schema)| mix.compare(schema, x, cluster_size, weights)));
     }

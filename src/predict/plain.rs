@@ -86,6 +86,7 @@ impl Plain {
         );
         let for_task = settings.for_task(&cohort.schema.task(None, &cohort.outcome.spec.labels));
         let layout = lay_out(cohort, &for_task, &rows, settings.side, "sample", 0)?;
+        let review = Review::of_data(cohort, None, settings, true)?;
         let (shift, weighting, values, clipped) = match &sample.shift {
             Shift::None => (ShiftWeights::Equal, None, Vec::new(), 0),
             Shift::Known { column, weights } => {
@@ -109,7 +110,7 @@ impl Plain {
         let arm = Arm { clipped, size: cohort.used.len(), ..describe("sample", &layout, &predictor, weight) };
         let part =
             Part { name: "sample".into(), label: "", rows: &weights.enrolled, layout: &layout, predictor: &predictor };
-        let review = Review::of_sample(cohort, None, settings, &weights, &[part], true)?;
+        let review = review.with_parts(cohort, settings, &weights, &[part])?;
 
         let basis = if matches!(shift, ShiftWeights::Estimated(_)) { Basis::Estimated } else { Basis::Known };
         let premises =

@@ -55,6 +55,8 @@ impl Summary {
             confidence: settings.confidence,
             effect_model: settings.custom_effect.as_ref().map(|own| own.name().to_owned()),
             accepted: settings.accept.clone(),
+            input_notes: cohort.clues.notes.clone(),
+            warnings: cohort.clues.warnings.clone(),
             ..Self::blank(command, &cohort.outcome.spec, settings.level(), settings.side, settings.seed)
         }
     }

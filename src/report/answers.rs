@@ -27,7 +27,8 @@ pub(super) fn of(contrast: Contrast) -> Facts {
         ("Shares", contrast.results.shares.as_ref().map(|found| shares(contrast, found))),
         (
             if summary.is_causal() { "Individuals" } else { "Results" },
-            (summary.kind != crate::summary::Command::Evaluate).then(|| individuals::describe(contrast)),
+            (summary.kind != crate::summary::Command::Evaluate && !summary.is_mostly_constant())
+                .then(|| individuals::describe(contrast)),
         ),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
         ("Rule", contrast.results.policy.as_ref().map(|found| super::rules::sentences(summary, found))),

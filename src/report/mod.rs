@@ -19,7 +19,7 @@ mod trials;
 /// Names a section, so that the page can add its figures. A number is the position of a treated arm's comparison.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Topic {
-    /// The warnings that void the claim.
+    /// The findings that a model of an early format was saved in spite of.
     Alarms,
     Finding,
     Claim,
@@ -77,7 +77,7 @@ impl Topic {
     }
 }
 
-/// The section of the warnings that void the claim, and that of the others.
+/// The section of a stored model's findings that would now stop a fit, and that of the other warnings.
 fn warnings(warnings: &[crate::summary::Warning]) -> [Option<Section>; 2] {
     [(Topic::Alarms, "No guarantee: read this first"), (Topic::Warnings, "Warnings")].map(|(topic, title)| {
         let own = warnings.iter().filter(|warning| warning.voids_claim == (topic == Topic::Alarms));

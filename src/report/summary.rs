@@ -1,4 +1,4 @@
-//! The order of a summary's sections: what voids the claim, the answers, the claim, and then the rest.
+//! The order of a summary's sections: any alarm, the answers, the claim, and then the rest.
 //!
 //! The summary's own claims and warnings are shown as they stand. The sentences that are made here are spelled here.
 

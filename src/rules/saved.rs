@@ -26,6 +26,8 @@ pub struct Terms {
     pub budget: Option<f64>,
     /// The most to spend, as the mean cost over all subjects.
     pub spend: Option<f64>,
+    /// Findings about the new rows that you have looked into. They no longer stop the run.
+    pub accept: Vec<WarningKind>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,7 +84,7 @@ impl Rule {
 
     /// The same rule on other terms, for a model with these arms.
     pub fn under(&self, terms: &Terms, arms: &[String]) -> Result<Self> {
-        let Terms { cost, budget, spend } = terms.clone();
+        let Terms { cost, budget, spend, .. } = terms.clone();
         let settings = Settings { better: Some(self.better), budget, spend, ..Settings::default() };
         settings.check(Job::Fit)?;
         ensure!(

@@ -188,7 +188,7 @@ pub struct Settings {
     pub intervals_only: bool,
     /// The level of the limits of averages, subgroups, shares and gains. Default 0.95.
     pub confidence: f64,
-    /// Warnings that you have looked into. They no longer void the claim.
+    /// Findings that you have looked into. They no longer stop the run.
     pub accept: Vec<WarningKind>,
     /// The most that the rule may spend, as the mean cost over all subjects.
     pub spend: Option<f64>,

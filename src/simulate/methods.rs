@@ -211,7 +211,7 @@ fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answ
 
 fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -> Result<Answers> {
     settings.check_study(Job::Fit, study)?;
-    let (header, effects, _) = training::fit(study, settings, e, averages::Depth::Rows)?;
+    let (header, effects, _) = training::fit(study, settings, e, None)?;
     let model = Model { header, body: Body::Effects(Box::new(effects)) };
     let mut rows = model.predict_with(&new.as_new()?, None, &settings.progress)?.rows;
     rows.retain(|row| row.comparison == 1);

@@ -97,7 +97,10 @@ impl Simulation {
     /// Compares the methods on studies like this one: its covariates, with treatments and outcomes drawn from
     /// models fitted to it. By construction those have no hidden confounding.
     pub fn run_like(&self, study: &Study) -> Result<Comparison> {
-        self.compare(Some(study))
+        let mut warnings = crate::checks::Review::of_data(&study.cohort, Some(study), &self.settings, false)?.warnings;
+        let mut comparison = self.compare(Some(study))?;
+        comparison.warnings.append(&mut warnings);
+        Ok(comparison)
     }
 
     fn named_methods(&self, is_like: bool) -> Result<Vec<Entry>> {

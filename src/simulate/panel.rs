@@ -100,7 +100,9 @@ impl Simulation {
 
     /// The figures of the intervals for single periods, and of those for the units' means.
     fn panel_repetition(&self, seed: Seed) -> Result<[Figures; 2]> {
-        let settings = Settings { seed: seed.0, progress: self.settings.progress.silent(), ..self.settings.clone() };
+        // Every draw counts, also one whose backtest fails by chance.
+        let (progress, accept) = (self.settings.progress.silent(), vec![crate::summary::WarningKind::DifferentTrends]);
+        let settings = Settings { seed: seed.0, progress, accept, ..self.settings.clone() };
         let Drawn { periods, cells, noise } = self.draw_panel(seed)?;
         let labels = |of: &dyn Fn(usize) -> usize| Labels::from_numbers((0..noise.len()).map(|cell| of(cell) as f64));
         let data =

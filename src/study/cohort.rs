@@ -1,12 +1,16 @@
 //! What studies and plain samples share: rows with covariates, an outcome and a design.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::columns::check_length;
-use super::{Columns, Labels, Outcome, Schema, Vocabulary};
+use super::labels::Spellings;
+use super::{Columns, Labels, Outcome, Schema, Values, Vocabulary};
 use crate::error::ensure;
 use crate::learn::Features;
 use crate::predictor::{Groups, Rows};
 use crate::sampler::Sampler;
-use crate::summary::{RowCounts, SetAside};
+use crate::summary::{RowCounts, SetAside, Warning};
 use crate::words::count;
 use crate::{Error, Result};
 
@@ -24,6 +28,7 @@ pub(crate) enum Reason {
     NoWeight,
     NoPrediction,
     NoGroup,
+    NoCluster,
 }
 
 impl Reason {
@@ -37,6 +42,7 @@ impl Reason {
             Self::NoWeight => "no weight",
             Self::NoPrediction => "no prediction",
             Self::NoGroup => "no group",
+            Self::NoCluster => "no outcome or cluster",
         }
     }
 
@@ -53,8 +59,15 @@ impl Reason {
 pub(crate) struct Clues {
     /// The column of the ids, and a hash of each.
     pub ids: Option<(String, Vec<Option<u64>>)>,
+    /// The same for the columns that were left out for identifying the subjects.
+    pub identifiers: Vec<(String, Vec<Option<u64>>)>,
     /// Columns of 0 and 1 that are named like the event of a follow-up.
     pub statuses: Vec<(String, Vec<f64>)>,
+    /// How an outcome of classes was written, if some were merged for their letter case.
+    pub classes: Option<Arc<Spellings>>,
+    /// What reading the table found, unless a job reports that itself.
+    pub notes: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +80,8 @@ pub(crate) struct Cohort {
     /// How many of the population each row stands for.
     pub survey: Option<(String, Vec<f64>)>,
     pub clues: Clues,
+    /// By column, where labels were merged for their letter case.
+    pub spellings: BTreeMap<String, Arc<Spellings>>,
     pub reasons: Vec<Option<Reason>>,
     /// The rows that have no reason to be set aside.
     pub used: Vec<usize>,
@@ -87,6 +102,7 @@ impl Cohort {
         let gaps: Vec<bool> = outcome.values.iter().map(|value| value.is_nan()).collect();
         let mut cohort = Self::unchecked(Schema::default(), x, outcome, reasons);
         cohort.set_aside(Reason::NoOutcome, |row| gaps[row])?;
+        cohort.note_columns(&covariates);
         cohort.schema.extend(&mut cohort.x, covariates, &cohort.used)?;
         Ok(cohort)
     }
@@ -94,7 +110,20 @@ impl Cohort {
     /// Of rows that are encoded already, however few.
     pub fn unchecked(schema: Schema, x: Features, outcome: Outcome, reasons: Vec<Option<Reason>>) -> Self {
         let used = (0..x.rows).filter(|&row| reasons[row].is_none()).collect();
-        Self { schema, x, outcome, groups: None, clusters: None, survey: None, clues: Clues::default(), reasons, used }
+        let (clues, spellings) = Default::default();
+        Self { schema, x, outcome, groups: None, clusters: None, survey: None, clues, spellings, reasons, used }
+    }
+
+    pub fn note_spellings(&mut self, column: &str, labels: &Labels) {
+        self.spellings.extend(labels.spellings.clone().map(|spellings| (column.to_owned(), spellings)));
+    }
+
+    pub fn note_columns(&mut self, columns: &Columns) {
+        for (name, values) in &columns.columns {
+            if let Values::Labels(labels) = values {
+                self.note_spellings(name, labels);
+            }
+        }
     }
 
     /// The used rows, and those that lack only an outcome.
@@ -137,6 +166,7 @@ impl Cohort {
     /// The group also becomes a covariate: without it, weights would be wrong inside each group.
     pub fn set_groups(&mut self, name: &str, labels: Labels) -> Result<()> {
         let column = Columns::new(self.x.rows).with_labels(name, labels.clone())?;
+        self.note_columns(&column);
         if self.schema.fields.iter().all(|field| field.name != name) {
             self.schema.extend(&mut self.x, column, &self.used)?;
         }
@@ -146,6 +176,9 @@ impl Cohort {
 
     pub fn set_clusters(&mut self, name: &str, clusters: Labels) -> Result<()> {
         check_length(name, clusters.codes.len(), self.x.rows)?;
+        let has_no_outcome = Vec::from_iter(self.reasons.iter().map(|&reason| reason == Some(Reason::NoOutcome)));
+        self.set_aside(Reason::NoCluster, |row| has_no_outcome[row] && clusters.code(row).is_none())?;
+        self.note_spellings(name, &clusters);
         let clusters = checked_clusters(name, clusters, &self.enrolled())?;
         self.clusters = Some((name.to_owned(), clusters));
         Ok(())

@@ -1,15 +1,22 @@
 //! Columns of labels: categories, groups, blocks and classes.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-/// A label without what saving and pasting add to it: padding, unusual spaces, the `.0` of a whole number that was
-/// saved as a float, and the midnight of a date that was saved as a time.
+use unicode_normalization::UnicodeNormalization;
+
+/// A label without what saving and pasting add to it: padding, unusual spaces, an accent apart from its letter, the
+/// `.0` of a whole number that was saved as a float, and the midnight of a date that was saved as a time.
 fn exact_key(label: &str) -> String {
-    let label = label.split_whitespace().collect::<Vec<_>>().join(" ");
+    let label = composed(&label.split_whitespace().collect::<Vec<_>>().join(" "));
     let whole = label
         .split_once(['.', ','])
         .filter(|(digits, zeros)| digits.parse::<i64>().is_ok() && matches!(*zeros, "0" | "00"));
     whole.map(|(digits, _)| digits).or(label.strip_suffix(" 00:00:00")).unwrap_or(&label).to_owned()
+}
+
+fn composed(label: &str) -> String {
+    label.nfc().collect()
 }
 
 /// The form in which labels are compared by default, which has no letter case either.
@@ -37,10 +44,25 @@ pub struct Labels {
     /// Numbers by value, then words by alphabet.
     pub(crate) names: Vec<String>,
     pub(crate) codes: Vec<u32>,
+    /// How the rows were written, if labels were merged for their letter case.
+    pub(crate) spellings: Option<Arc<Spellings>>,
+}
+
+/// A column's labels with their letter case.
+#[derive(Debug)]
+pub(crate) struct Spellings {
+    pub names: Vec<String>,
+    /// For each name, a number that it shares with those that it was merged with.
+    pub merged_into: Vec<u32>,
+    pub codes: Vec<u32>,
 }
 
 impl Labels {
     pub(crate) const GAP: u32 = u32::MAX;
+
+    pub(crate) fn coded(names: Vec<String>, codes: Vec<u32>) -> Self {
+        Self { names, codes, spellings: None }
+    }
 
     /// Collects labels, with `None` for a gap.
     pub fn new<S: AsRef<str>>(labels: impl IntoIterator<Item = Option<S>>) -> Self {
@@ -58,24 +80,39 @@ impl Labels {
         labels: impl IntoIterator<Item = Option<S>>,
         is_exact: bool,
     ) -> (Self, Vec<[String; 2]>) {
-        let key = if is_exact { exact_key } else { label_key };
-        let (mut by_spelling, mut by_key) = (HashMap::<String, u32>::new(), HashMap::new());
+        let (mut as_written, mut by_spelling, mut by_key) =
+            (HashMap::<String, u32>::new(), HashMap::new(), HashMap::new());
+        let (mut spelled, mut merged_into) = (Vec::<String>::new(), Vec::new());
         let (mut names, mut merges) = (Vec::<String>::new(), Vec::new());
-        let mut code = |label: &str| match by_spelling.get(label) {
-            Some(&code) => code,
+        let mut spelling = |label: &str| match as_written.get(label) {
+            Some(&spelling) => spelling,
             None => {
-                let code = *by_key.entry(key(label)).or_insert_with(|| {
-                    names.push(label.trim().to_owned());
-                    names.len() as u32 - 1
+                let this = composed(label.trim());
+                let spelling = *by_spelling.entry(exact_key(label)).or_insert_with_key(|exact: &String| {
+                    let key = if is_exact { exact.clone() } else { exact.to_lowercase() };
+                    merged_into.push(*by_key.entry(key).or_insert_with(|| {
+                        names.push(this.clone());
+                        names.len() as u32 - 1
+                    }));
+                    spelled.push(this.clone());
+                    spelled.len() as u32 - 1
                 });
-                let (first, this) = (&names[code as usize], label.trim());
-                if !first.starts_with(this) && !this.starts_with(first) {
-                    merges.push([first.clone(), this.to_owned()]);
+                let first = &names[merged_into[spelling as usize] as usize];
+                if !first.starts_with(&this) && !this.starts_with(first) {
+                    merges.push([first.clone(), this]);
                 }
-                *by_spelling.entry(label.to_owned()).or_insert(code)
+                *as_written.entry(label.to_owned()).or_insert(spelling)
             }
         };
-        let codes = labels.into_iter().map(|label| label.map_or(Self::GAP, |label| code(label.as_ref()))).collect();
+        let mut codes =
+            Vec::from_iter(labels.into_iter().map(|label| label.map_or(Self::GAP, |label| spelling(label.as_ref()))));
+        let mut spellings = None;
+        if names.len() < spelled.len() {
+            let merged =
+                codes.iter().map(|&code| merged_into.get(code as usize).copied().unwrap_or(Self::GAP)).collect();
+            spellings =
+                Some(Arc::new(Spellings { names: spelled, merged_into, codes: std::mem::replace(&mut codes, merged) }));
+        }
 
         let mut order: Vec<(f64, String, String, u32)> = by_key
             .into_iter()
@@ -83,7 +120,7 @@ impl Labels {
             .collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2))));
         let order: Vec<usize> = order.into_iter().map(|(.., code)| code as usize).collect();
-        (Self { names, codes }.reordered(&order), merges)
+        (Self { names, codes, spellings }.reordered(&order), merges)
     }
 
     /// Numbers that are codes, with NaN for a gap.
@@ -96,7 +133,7 @@ impl Labels {
         let mut new_codes = vec![Self::GAP; self.names.len()];
         order.iter().enumerate().for_each(|(new, &old)| new_codes[old] = new as u32);
         self.codes.iter_mut().for_each(|code| *code = new_codes.get(*code as usize).copied().unwrap_or(Self::GAP));
-        Self { names: order.iter().map(|&old| self.names[old].clone()).collect(), codes: self.codes }
+        Self { names: order.iter().map(|&old| self.names[old].clone()).collect(), ..self }
     }
 
     pub(crate) fn code(&self, row: usize) -> Option<usize> {
@@ -143,7 +180,7 @@ impl Vocabulary {
         let new_codes: Vec<u32> =
             new.names.iter().map(|name| find(name).map_or(Labels::GAP, |code| code as u32)).collect();
         let codes = (0..new.codes.len()).map(|row| new.code(row).map_or(Labels::GAP, |code| new_codes[code]));
-        Labels { names: self.labels.clone(), codes: codes.collect() }
+        Labels::coded(self.labels.clone(), codes.collect())
     }
 }
 

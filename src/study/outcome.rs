@@ -264,7 +264,7 @@ impl Outcome {
     /// Whether an event happened: `bool`s, or `Option<bool>`s with `None` for a gap. The labels are `0` and `1`.
     pub fn binary(name: &str, events: impl IntoIterator<Item = impl Into<Option<bool>>>) -> Self {
         let codes = events.into_iter().map(|event| event.into().map_or(Labels::GAP, u32::from)).collect();
-        Self::discrete(name, OutcomeType::Binary, Labels { names: vec!["0".into(), "1".into()], codes })
+        Self::discrete(name, OutcomeType::Binary, Labels::coded(vec!["0".into(), "1".into()], codes))
     }
 
     /// Two or more labels with no order.

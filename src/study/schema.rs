@@ -9,6 +9,7 @@ use crate::Result;
 use crate::conformal::Interval;
 use crate::error::ensure;
 use crate::learn::{Covariate, Features, Kind, Task};
+use crate::stats::share;
 use crate::words::{count, number, shorten};
 
 pub(crate) const MOST_COVARIATES: usize = 10_000;
@@ -160,6 +161,24 @@ impl Field {
         Need { name: &self.name, kind, role: "a covariate" }
     }
 
+    /// Whether nearly all new rows have values that the study never had, as in other units or spellings. Later dates, and
+    /// new members of a large category, are to be expected.
+    pub fn is_foreign(&self, new: &Columns) -> bool {
+        let is_expected = self.is_date() || self.looks_like_id || self.labels().len() > 20;
+        let unfamiliar = || match &self.domain {
+            Domain::Number(range) | Domain::Date(range) => {
+                let is_new = |&value: &f64| if value.is_nan() { !self.has_gaps } else { is_far(*range, value) };
+                new.numbers(self.need()).map(|numbers| share(numbers.iter().map(is_new)))
+            }
+            Domain::Category(known) => new.labels(self.need()).map(|labels| {
+                let recoded = known.recode(&labels);
+                let is_new = |row| recoded.code(row).is_none() && (labels.code(row).is_some() || !self.has_gaps);
+                share((0..new.rows).map(is_new))
+            }),
+        };
+        !is_expected && new.rows >= 20 && unfamiliar().is_ok_and(|share| share > 0.9)
+    }
+
     fn encode(&self, new: &Columns, notes: &mut Notes) -> Result<Vec<f32>> {
         let name = shorten(&self.name, 40);
         let note_gap = |notes: &mut Notes, row| {
@@ -173,7 +192,7 @@ impl Field {
                 for (row, &value) in numbers.iter().enumerate() {
                     if value.is_nan() {
                         note_gap(notes, row);
-                    } else if (value - range.clamp(value)).abs() > range.width() / 2.0 {
+                    } else if is_far(*range, value) {
                         let span = format!(" ({} to {})", number(range.lower), number(range.upper));
                         let span = if let Domain::Date(_) = self.domain { "" } else { &span };
                         notes.add(row, &format!("value of {name} is far outside the study's range{span}"));
@@ -198,6 +217,10 @@ impl Field {
     }
 }
 
+fn is_far(range: Interval, value: f64) -> bool {
+    (value - range.clamp(value)).abs() > range.width() / 2.0
+}
+
 /// Whether the numbers are whole and all different, and either in order or too dense to be so by chance.
 fn is_serial(numbers: &[f64], used: &[usize]) -> bool {
     let values = || used.iter().map(|&row| numbers[row]);
@@ -205,9 +228,13 @@ fn is_serial(numbers: &[f64], used: &[usize]) -> bool {
     if used.len() < 20 || !values().take(100_000).all(|value| value.fract() == 0.0 && seen.insert(value as i64)) {
         return false;
     }
-    // Of n measurements spread over a range r, about n²/2r pairs would tie.
     let range = values().fold(f64::MIN, f64::max) - values().fold(f64::MAX, f64::min);
     let steps = values().zip(values().skip(1));
-    let rises = crate::stats::share(steps.map(|(a, b)| a < b));
-    !(0.1..=0.9).contains(&rises) || (used.len() as f64).powi(2) > 10.0 * range
+    let rises = share(steps.map(|(a, b)| a < b));
+    !(0.1..=0.9).contains(&rises) || is_dense(used.len(), range)
+}
+
+/// Whether so many different whole numbers are no measurements. Of n of those over a range r, about n²/2r pairs would tie.
+pub(crate) fn is_dense(count: usize, range: f64) -> bool {
+    count >= 20 && (count as f64).powi(2) > 10.0 * range
 }

@@ -68,7 +68,7 @@ impl Study {
         outcome: Outcome,
     ) -> Result<Self> {
         let codes = treated.into_iter().map(|treated| treated.into().map_or(Labels::GAP, u32::from)).collect();
-        let labels = Labels { names: vec!["0".into(), "1".into()], codes };
+        let labels = Labels::coded(vec!["0".into(), "1".into()], codes);
         Self::from_arms(covariates, "treatment", &labels, &[0, 1], outcome)
     }
 
@@ -111,7 +111,8 @@ impl Study {
             labels: chosen.iter().map(|&arm| labels.names[arm].clone()).collect(),
         };
         let (arm_of, reasons) = arms_and_reasons(labels, &labels.clone().reordered(chosen));
-        let cohort = Cohort::new(covariates, outcome, reasons)?;
+        let mut cohort = Cohort::new(covariates, outcome, reasons)?;
+        cohort.note_spellings(column, labels);
         Self {
             cohort,
             arms,
@@ -189,6 +190,7 @@ impl Study {
     pub fn with_strata(mut self, name: &str, blocks: Labels) -> Result<Self> {
         check_length(name, blocks.codes.len(), self.arm_of.len())?;
         self.cohort.set_aside(Reason::NoBlock, |row| blocks.code(row).is_none())?;
+        self.cohort.note_spellings(name, &blocks);
         let blocks = blocks.seen_in(&self.cohort.enrolled());
         self.assigned(Assignment::Blocks(name.to_owned(), blocks))
     }
@@ -219,6 +221,7 @@ impl Study {
     /// Asks for the average effect in each level of these columns. Numbers are cut at their quartiles.
     pub fn with_subgroups(mut self, by: Columns) -> Result<Self> {
         check_length("the subgroups", by.rows, self.arm_of.len())?;
+        self.cohort.note_columns(&by);
         self.subgroups.extend(by.columns);
         Ok(self)
     }

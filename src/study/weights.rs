@@ -14,7 +14,7 @@ pub(crate) use super::chances::{Audience, Chances};
 use super::design::{Design, with_blocks, with_survey};
 use super::propensity::{Clipped, Source, usual_clip};
 use super::target::Odds;
-use super::{Cohort, Reason, Study, absence};
+use super::{Assignment, Cohort, Reason, Study, absence};
 use crate::conformal::Weight;
 use crate::learn::{Features, Labelled};
 use crate::plan::limits;
@@ -77,6 +77,15 @@ impl Weights {
             ..Self::default()
         };
         weights.with_attrition(cohort, &with_blocks(x, blocks), &by_arm, design, settings)
+    }
+
+    /// The chances of the arms alone, if the design states them. That takes no model.
+    pub fn stated(study: &Study, settings: &Settings) -> Result<Option<Chances>> {
+        if let Assignment::Unknown = study.assignment {
+            return Ok(None);
+        }
+        let (_, (arms, _), _) = Source::fit(study, &study.cohort.x, &study.cohort.enrolled(), settings)?;
+        Ok(Some(Chances { arms, ..Chances::default() }))
     }
 
     /// `shift` has each row's weight under a covariate shift, or nothing.

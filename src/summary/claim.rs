@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Warning;
 use crate::IteMethod;
 use crate::choice::choice;
 use crate::conformal::Level;
@@ -31,22 +30,6 @@ pub struct Claim {
     pub guarantee: Guarantee,
     /// The claim and its assumptions, in plain words.
     pub text: String,
-}
-
-impl Claim {
-    /// Withdraws the claim if one of the warnings voids it.
-    pub(crate) fn heed(&mut self, warnings: &[Warning]) {
-        let kinds: Vec<String> =
-            warnings.iter().filter(|warning| warning.voids_claim).map(|warning| warning.kind.to_string()).collect();
-        if !kinds.is_empty() {
-            self.guarantee = Guarantee::None;
-            self.text = format!(
-                "No guarantee, because of the warning {}. Only if that is a false alarm: {}",
-                kinds.join(" and "),
-                self.text
-            );
-        }
-    }
 }
 
 /// What the intervals are for.
@@ -164,6 +147,9 @@ impl Premises {
             Target::External => {
                 "new rows like these apart from any weights, from a model that never saw the calibration rows"
                     .to_owned()
+            }
+            _ if gamma == 1.0 && self.basis == Basis::Counted => {
+                "that the treatment was randomized within each block".to_owned()
             }
             _ if gamma == 1.0 => "no hidden confounding".to_owned(),
             _ => format!("that no hidden confounder moves the odds of treatment by more than a factor of {gamma}"),

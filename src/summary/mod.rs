@@ -136,7 +136,7 @@ records! {
         selection: Option<Selection>,
         /// What the result may claim.
         claim: Claim,
-        /// What to know before trusting it. Those that void the claim come first.
+        /// What to know before trusting it.
         warnings: Vec<Warning>,
         /// The names of an ordinal outcome's steps from 1, unless it is whole numbers itself.
         levels: Vec<String>,
@@ -169,7 +169,7 @@ records! {
         plan: Vec<Step>,
         /// The level of every estimate's limits.
         confidence: f64,
-        /// The warnings that the user has looked into, and which void no claim.
+        /// The findings that the user has looked into, and which therefore stop no run.
         accepted: Vec<WarningKind>,
         /// For each column of the subgroups, the test against one effect in all its levels.
         interactions: Vec<Interaction>,
@@ -186,8 +186,6 @@ records! {
         /// The rows of the target, if the results are for people like those.
         target_rows: Option<usize>,
         ..{
-            /// The claims as they were before any warning voided them.
-            unheeded: Vec<Claim>,
             kind: Command,
             /// Each treated arm's results, or the one set of a plain prediction. The public fields are copies.
             results: Vec<ArmComparison>,

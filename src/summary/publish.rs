@@ -1,4 +1,4 @@
-//! The last step of every summary: its claims heed its warnings, and its results take their released places.
+//! The last step of every summary: its results take their released places.
 
 use super::{ArmComparison, Claim, Summary, WarningKind};
 use crate::Spelling;
@@ -32,28 +32,25 @@ impl Summary {
             .chain(self.results.iter_mut().flat_map(ArmComparison::claims))
     }
 
-    /// Records that these warnings were looked into, and gives back the claims that only they had voided.
-    pub fn accept(&mut self, kinds: &[WarningKind]) {
-        self.accepted.extend(kinds);
-        self.finish();
+    /// Whether an interval of the commonest outcome alone covers, so that intervals say nothing of individuals.
+    pub(crate) fn is_mostly_constant(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == WarningKind::MostlyConstant)
     }
 
-    /// Gives back every claim, so that results can be added.
-    pub(crate) fn reopen(&mut self) {
-        let unheeded = std::mem::take(&mut self.unheeded);
-        self.claims().zip(unheeded).for_each(|(claim, unheeded)| *claim = unheeded);
-    }
-
-    /// Puts the warnings that void the claims first, and withdraws those claims. Call it when all is in.
+    /// Call it when all is in.
     pub(crate) fn finish(&mut self) {
-        self.reopen();
-        self.unheeded = self.claims().map(|claim| claim.clone()).collect();
         self.accepted.sort_by_key(WarningKind::to_string);
         self.accepted.dedup();
-        self.warnings.iter_mut().for_each(|warning| warning.voids_claim &= !self.accepted.contains(&warning.kind));
-        self.warnings.sort_by_key(|warning| !warning.voids_claim);
-        let warnings = self.warnings.clone();
-        self.claims().for_each(|claim| claim.heed(&warnings));
+        if self.is_mostly_constant() {
+            let own = self.results.iter_mut().map(|result| (&mut result.intervals, &mut result.groups));
+            for (all, groups) in own.chain([(&mut self.intervals, &mut self.groups)]) {
+                let each = groups.iter_mut().map(|group| &mut group.intervals).chain([all]);
+                each.for_each(|intervals| (intervals.signs, intervals.median_width) = (None, None));
+            }
+            self.results.iter_mut().for_each(|result| result.sensitivity.clear());
+            let reason = "There is no summary of the individual intervals, since almost all outcomes have one value.";
+            self.left_out.extend(self.left_out.iter().all(|other| other != reason).then(|| reason.to_owned()));
+        }
         self.publish();
     }
 

@@ -1,5 +1,7 @@
 //! Tables to validated studies, samples and new rows. Each takes its table, so as to free the cells once they are read.
 
+use rayon::prelude::*;
+
 use super::reader::Reader;
 use super::{Dialect, Remarks, Roles, Table, coding};
 use crate::error::ensure;
@@ -7,10 +9,12 @@ use crate::memory::check_room;
 use crate::study::costs::{self, Price};
 use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Study, Values};
 use crate::words::{count, shorten};
-use crate::{Analysis, Error, External, Imputer, Result};
+use crate::{Analysis, Error, External, Imputer, OutcomeType, Result};
 
 /// About the least that a job holds for each row, even with no covariates.
 const BYTES_PER_ROW: usize = 280;
+/// So many of the columns that identify subjects are searched for repeats.
+const MOST_IDENTIFIERS: usize = 3;
 
 /// Hands the table to `read`. Errors gain their line and their file.
 pub(super) fn interpret<T>(
@@ -61,6 +65,9 @@ const STATUS: Role = Role { setting: "`status`", as_covariate: AsCovariate::Neve
 const RECEIVED: Role = Role { setting: "`received`", as_covariate: AsCovariate::Never };
 const COST: Role = Role { setting: "`cost`", as_covariate: AsCovariate::Numbers };
 const GROUP: Role = Role { setting: "`group`", as_covariate: AsCovariate::Categories };
+
+/// A column's name, its position, and whether it must be categories.
+type Covariate<'t> = (&'t str, (usize, bool));
 
 /// The columns that have a role.
 struct RoleColumns(Vec<(Role, usize)>);
@@ -130,8 +137,8 @@ impl RoleColumns {
             .transpose()
     }
 
-    /// Each covariate's name, its column, and whether it must be categories.
-    fn covariates<'t>(&self, reader: &'t Reader, roles: &Roles) -> Result<Vec<(&'t str, (usize, bool))>> {
+    /// The covariates, and the columns that would be some if they did not identify the subjects.
+    fn covariates<'t>(&self, reader: &'t Reader, roles: &Roles) -> Result<(Vec<Covariate<'t>>, Vec<Covariate<'t>>)> {
         let table = &reader.table;
         let (named, excluded) =
             (table.select("`covariates`", &roles.covariates)?, table.select("`exclude`", &roles.exclude)?);
@@ -180,17 +187,20 @@ impl RoleColumns {
         wanted.sort_by_cached_key(|&(name, _)| {
             (name.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase(), name.len(), name)
         });
-        Ok(wanted)
+        let clusters = self.column(CLUSTER).map(|column| reader.hashes(column)).unwrap_or_default();
+        Ok(wanted.into_par_iter().partition(|&(_, (column, is_label))| {
+            listed.contains(&column) || !reader.identifies(column, is_label, &clusters)
+        }))
     }
 
     /// Reads the covariates, the outcome and the clues, and frees the table's cells.
     fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Outcome, Clues)> {
-        let (wanted, outcome) =
+        let ((wanted, identifiers), column) =
             (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
         check_memory(&reader.table, wanted.len())?;
         let read_outcome = || match self.column(STATUS) {
-            Some(status) => super::status::follow_up(reader, outcome, status, roles),
-            None => coding::outcome(reader, outcome, roles),
+            Some(status) => super::status::follow_up(reader, column, status, roles),
+            None => coding::outcome(reader, column, roles),
         };
         let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
         let (outcome, covariates) = (outcome?, covariates?);
@@ -198,19 +208,26 @@ impl RoleColumns {
         if self.column(TREATMENT).is_none() && outcome.spec.is_continuous() {
             reader.check_no_total(&outcome.values)?;
         }
-        let hashes = |column: usize| (reader.table.names[column].clone(), hashes(reader, column));
+        let hashes = |column: usize| (reader.table.names[column].clone(), reader.hashes(column));
         let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
         let statuses = super::status::statuses(reader, |column| may_be_time && self.role(column).is_none());
-        let clues = Clues { ids: self.column(ID).map(hashes), statuses };
+        for (name, _) in &identifiers {
+            let name = shorten(name, 60);
+            reader.remarks.note(format!("column '{name}' looks like an id, so it is no covariate unless it is listed"));
+        }
+        let identifiers = identifiers.iter().take(MOST_IDENTIFIERS).map(|&(_, (column, _))| hashes(column)).collect();
+        // Two labels are one event or another, however they are spelled.
+        let classes = (outcome.spec.kind == OutcomeType::Classes).then(|| reader.labels(column)).transpose()?;
+        let clues = Clues {
+            classes: classes.and_then(|labels| labels.spellings),
+            ids: self.column(ID).map(hashes),
+            identifiers,
+            statuses,
+            ..Clues::default()
+        };
         reader.table.columns.clear();
         Ok((covariates, outcome, clues))
     }
-}
-
-fn hashes(reader: &Reader, column: usize) -> Vec<Option<u64>> {
-    (0..reader.table.rows)
-        .map(|row| reader.cell(column, row).map(|id| xxhash_rust::xxh3::xxh3_64(id.as_bytes())))
-        .collect()
 }
 
 fn prices(roles: &Roles) -> Vec<Price> {
@@ -247,6 +264,15 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         let study = roles.costs.iter().try_fold(study, |study, text| study.with_costs(text, &costs))?;
         groups.into_iter().try_fold(study, |study, (name, labels)| study.with_groups(&name, labels))
     })
+}
+
+/// A study that takes what reading it found into the summary of any later run.
+pub(crate) fn study_with_remarks(table: Table, roles: &Roles, dialect: &Dialect) -> Result<Study> {
+    let remarks = Remarks::default();
+    let mut study = study(table, roles, dialect, &remarks)?;
+    let Clues { notes, warnings, .. } = &mut study.cohort.clues;
+    remarks.report(dialect, notes, warnings);
+    Ok(study)
 }
 
 /// Each arm's known chance, if they are given so.
@@ -348,7 +374,7 @@ impl Wanted<'_> {
             self.optional.map(|optional| Ok(table.find(optional.name)?.map(|_| optional))).transpose()?.flatten();
         let columns = reader.needed(&Vec::from_iter(self.needs.iter().copied().chain(present)), &self.known)?;
         let id = self.id.map(|name| table.require(ID.setting, name)).transpose()?;
-        Ok(Columns { ids: id.map(|column| hashes(reader, column)).unwrap_or_default(), ..columns })
+        Ok(Columns { ids: id.map(|column| reader.hashes(column)).unwrap_or_default(), ..columns })
     }
 
     pub fn names(&self) -> Vec<&str> {

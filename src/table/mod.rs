@@ -9,6 +9,7 @@ mod coding;
 mod column;
 mod dates;
 mod dialect;
+mod identifiers;
 mod lenient;
 mod names;
 mod numbers;

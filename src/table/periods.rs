@@ -117,7 +117,7 @@ impl Periods {
         let new: Vec<u32> = times.iter().map(|time| place(time).map_or(Labels::GAP, |place| place as u32)).collect();
         let codes = (0..labels.codes.len()).map(|row| labels.code(row).map_or(Labels::GAP, |code| new[code])).collect();
         let names = order.iter().map(|&code| labels.names[code].clone()).collect();
-        Ok(Self { labels: Labels { names, codes }, times: crate::stats::gather(&times, &order), kind })
+        Ok(Self { labels: Labels::coded(names, codes), times: crate::stats::gather(&times, &order), kind })
     }
 
     /// The label of the period `start`. A number or a date between two periods means the later one.

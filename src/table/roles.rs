@@ -114,7 +114,7 @@ impl Roles {
     /// The table as a study.
     pub fn study(&self, table: &Table, dialect: &Dialect) -> Result<Study> {
         self.check(Purpose::Study)?;
-        assemble::study(table.clone(), self, dialect, &Remarks::default())
+        assemble::study_with_remarks(table.clone(), self, dialect)
     }
 
     /// The table as a sample for plain prediction.

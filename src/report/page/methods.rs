@@ -59,14 +59,12 @@ impl Paragraph {
     }
 
     fn intervals(&mut self, summary: &Summary) {
-        let (what, sources) = match &summary.intervals.signs {
-            Some(_) => {
+        let (what, sources) = match summary.is_causal() {
+            true if summary.outcome_type != crate::OutcomeType::Classes => {
                 ("intervals for the individual treatment effect on", [sources::WEIGHTED, sources::COUNTERFACTUALS])
             }
-            None if summary.is_causal() => {
-                ("prediction sets for the potential outcomes of", [sources::WEIGHTED, sources::COUNTERFACTUALS])
-            }
-            None => ("prediction regions for", [sources::FULL, sources::WEIGHTED]),
+            true => ("prediction sets for the potential outcomes of", [sources::WEIGHTED, sources::COUNTERFACTUALS]),
+            false => ("prediction regions for", [sources::FULL, sources::WEIGHTED]),
         };
         let how = if summary.is_causal() || summary.weighting.is_some() { "weighted conformal" } else { "conformal" };
         let (level, rows, version) = (percent(1.0 - summary.alpha), counted(summary.rows.used, "row"), summary.version);
@@ -188,7 +186,7 @@ impl Paragraph {
         }
         if !summary.accepted.is_empty() {
             let kinds = distinct(summary.accepted.iter().map(ToString::to_string));
-            self.say(format!("The analysts looked into any warning of {kinds}, and accepted it"), &[]);
+            self.say(format!("The analysts looked into any finding of {kinds}, and accepted it"), &[]);
         }
         if summary.margin > 0.0 {
             self.say(format!("An individual effect counted only beyond ±{}", given(summary.margin)), &[]);
