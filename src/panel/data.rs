@@ -153,7 +153,8 @@ impl Panel {
             let hint = near.map(|near| format!("; the nearest is '{}'", shorten(near, 60))).unwrap_or_default();
             Error::Data(format!("`treated_units`: there is no unit '{}'{hint}", shorten(label, 60)))
         };
-        let found = labels.iter().map(|label| find(label.as_ref()).ok_or_else(|| absent(label.as_ref())));
+        let labels = crate::study::lists::items(labels, &self.units);
+        let found = labels.iter().map(|label| find(label).ok_or_else(|| absent(label)));
         Ok(Vec::from_iter(found.collect::<Result<std::collections::BTreeSet<_>>>()?))
     }
 

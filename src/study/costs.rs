@@ -16,8 +16,8 @@ pub(crate) enum Price {
 /// The parts of `mail=0.2,call=fee`, or the one part of `fee`, each with its arm if it names one.
 pub(crate) fn parts(text: &str) -> Vec<(Option<&str>, Price)> {
     let price = |text: &str| text.trim().parse().map_or_else(|_| Price::Column(text.trim().to_owned()), Price::Flat);
-    let by_arm = text.split(',').map(|part| part.rsplit_once('=').map(|(arm, cost)| (Some(arm.trim()), price(cost))));
-    by_arm.collect::<Option<_>>().unwrap_or_else(|| vec![(None, price(text))])
+    let by_arm = |pairs: Vec<_>| pairs.into_iter().map(|(arm, cost)| (Some(arm), price(cost))).collect();
+    super::lists::pairs(text).map_or_else(|| vec![(None, price(text))], by_arm)
 }
 
 impl Price {

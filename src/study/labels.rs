@@ -20,7 +20,7 @@ fn composed(label: &str) -> String {
 }
 
 /// The form in which labels are compared by default, which has no letter case either.
-fn label_key(label: &str) -> String {
+pub(super) fn label_key(label: &str) -> String {
     exact_key(label).to_lowercase()
 }
 

@@ -11,6 +11,7 @@ pub(crate) mod design;
 pub(crate) mod hazard;
 pub(crate) mod inference;
 pub(crate) mod labels;
+pub(crate) mod lists;
 pub(crate) mod outcome;
 pub(crate) mod propensity;
 mod refusals;

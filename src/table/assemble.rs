@@ -144,8 +144,9 @@ impl RoleColumns {
             (table.select("`covariates`", &roles.covariates)?, table.select("`exclude`", &roles.exclude)?);
         let (categorical, kept) =
             (table.select("`categorical`", &roles.categorical)?, table.select("`keep`", &roles.keep)?);
-        let by_name =
-            |patterns: &[String]| -> Vec<usize> { patterns.iter().filter_map(|name| table.find(name).ok()?).collect() };
+        let by_name = |patterns: &[String]| -> Vec<usize> {
+            table.listed(patterns).iter().filter_map(|name| table.find(name).ok()?).collect()
+        };
         let (listed, listed_as_codes) = (by_name(&roles.covariates), by_name(&roles.categorical));
         let mut wanted = Vec::new();
         for (column, name) in table.names.iter().enumerate() {

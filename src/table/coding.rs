@@ -3,7 +3,7 @@
 use super::Roles;
 use super::reader::Reader;
 use crate::error::ensure;
-use crate::study::{ColumnType, Labels, Outcome, OutcomeSpec, OutcomeType, Vocabulary, label_finder};
+use crate::study::{ColumnType, Labels, Outcome, OutcomeSpec, OutcomeType, Vocabulary, label_finder, lists};
 use crate::words::{count, list, shorten};
 use crate::{Error, Result};
 
@@ -51,6 +51,11 @@ impl<'a> Coded<'a> {
         }
     }
 
+    /// The labels that a setting lists.
+    pub fn listed(&self, pieces: &[impl AsRef<str>]) -> Vec<String> {
+        lists::items(pieces, self.labels.names.iter().chain(&self.codes))
+    }
+
     pub fn named(&self, setting: &str, label: &str) -> Result<usize> {
         // True is 1 and yes, in a column of two values.
         let truth = meaning(&label.to_owned(), &YES_OR_NO);
@@ -92,7 +97,7 @@ pub(super) fn arms(reader: &Reader, column: usize, roles: &Roles) -> Result<(Lab
     ensure!(coded.len() >= 2, Data, "column '{name}' has fewer than two arms; {}", coded.census());
     let find = |setting, label: &Option<String>| label.as_ref().map(|label| coded.named(setting, label)).transpose();
     if let Some(control) = find("`control`", &roles.control)?.filter(|_| !roles.arms.is_empty()) {
-        let treated = match &roles.arms[..] {
+        let treated = match &coded.listed(&roles.arms)[..] {
             [only] if only == "all" => (0..coded.len()).filter(|&arm| arm != control).collect(),
             labels => labels.iter().map(|label| coded.named("`arms`", label)).collect::<Result<Vec<_>>>()?,
         };
@@ -228,10 +233,13 @@ pub(super) fn outcome(reader: &Reader, column: usize, roles: &Roles) -> Result<O
 
 fn ordinal(reader: &Reader, column: usize, order: &[String]) -> Result<Outcome> {
     let name = &reader.table.names[column];
-    if order.is_empty() && reader.looks(column) == ColumnType::Number {
+    let stated = reader.order(column);
+    let numbers: Option<Vec<f64>> = stated.iter().map(|level| level.trim().parse().ok()).collect();
+    if order.is_empty() && reader.looks(column) == ColumnType::Number && numbers.is_some_and(|all| all.is_sorted()) {
         return Outcome::ordinal(name, reader.shown_numbers(column)?);
     }
-    let (coded, order) = (Coded::new(reader, column)?, if order.is_empty() { reader.order(column) } else { order });
+    let coded = Coded::new(reader, column)?;
+    let order = if order.is_empty() { stated } else { &coded.listed(order) };
     ensure!(
         !order.is_empty(),
         Settings,

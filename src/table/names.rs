@@ -1,11 +1,14 @@
 //! Finds columns by name, glob or range.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
+use rayon::prelude::*;
 use wildmatch::WildMatch;
 
-use super::{Table, clean};
+use super::{Column, ColumnKind, Table, clean};
 use crate::error::ensure;
+use crate::study::lists;
 use crate::words::{list, nearest, shorten};
 use crate::{Error, Result};
 
@@ -76,10 +79,31 @@ impl Table {
         })
     }
 
+    /// The names, globs or ranges that a setting lists.
+    pub(crate) fn listed(&self, pieces: &[String]) -> Vec<String> {
+        lists::items(pieces, &self.names)
+    }
+
+    /// The spellings of cells that a setting lists.
+    pub(super) fn listed_cells(&self, pieces: &[String]) -> Vec<String> {
+        let list = pieces.join(",").to_lowercase();
+        let spelled = |needs_comma: bool| -> HashSet<String> {
+            let has_text = |column: &&Column| {
+                matches!(column.kind(), ColumnKind::Text | ColumnKind::Categories)
+                    || column.stored().is_some_and(|stored| stored.labels.is_some())
+            };
+            let columns = self.columns.par_iter().filter(|_| pieces.len() > 1).filter(has_text);
+            let cells = columns.flat_map_iter(|column| (0..self.rows).map(|row| column.cell(row)));
+            let cells = cells.filter(|cell| cell.len() <= list.len() && (!needs_comma || cell.contains(',')));
+            cells.filter(|cell| list.contains(&cell.to_lowercase())).map(Cow::into_owned).collect()
+        };
+        lists::items(pieces, &if spelled(true).is_empty() { HashSet::new() } else { spelled(false) })
+    }
+
     /// For each column, whether one of the names, globs or ranges takes it in.
     pub(crate) fn select(&self, flag: &str, patterns: &[String]) -> Result<Vec<bool>> {
         let mut selected = vec![false; self.names.len()];
-        for pattern in patterns {
+        for pattern in &self.listed(patterns) {
             let called = self.called(pattern)?;
             if !called.is_empty() {
                 called.into_iter().for_each(|column| selected[column] = true);

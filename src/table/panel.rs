@@ -104,7 +104,7 @@ pub(crate) fn read(table: Table, roles: &PanelRoles, dialect: &Dialect, remarks:
         for (column, name) in table.names.iter().enumerate().filter(|&(column, _)| selected[column]) {
             match columns.iter().find(|other| other.1 == column) {
                 Some((setting, _)) => ensure!(
-                    !roles.covariates.contains(name),
+                    !table.listed(&roles.covariates).contains(name),
                     Settings,
                     "`covariates` and {setting} both name the column '{name}'"
                 ),

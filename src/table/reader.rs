@@ -25,7 +25,9 @@ pub(super) struct Reader<'a> {
     pub remarks: &'a Remarks,
     /// The usual spellings of a gap that the dialect leaves in force.
     usual_gaps: Vec<&'static str>,
-    /// The dialect's gaps that are numbers.
+    /// The dialect's further spellings of a gap.
+    named_gaps: Vec<String>,
+    /// Those that are numbers.
     numeric_gaps: Vec<f64>,
     /// The decimal mark that the table's columns agree on, if they do.
     common_decimal: OnceLock<Option<Decimal>>,
@@ -44,8 +46,9 @@ impl<'a> Reader<'a> {
     pub fn new(table: Table, dialect: &'a Dialect, remarks: &'a Remarks) -> Self {
         let is_label = |gap: &str| dialect.not_na.iter().any(|label| label.trim().eq_ignore_ascii_case(gap));
         let usual_gaps = GAPS.into_iter().filter(|gap| !is_label(gap)).collect();
-        let numeric_gaps = dialect.na.iter().filter_map(|gap| gap.trim().parse().ok()).collect();
-        Self { table, dialect, remarks, usual_gaps, numeric_gaps, common_decimal: OnceLock::new() }
+        let named_gaps = table.listed_cells(&dialect.na);
+        let numeric_gaps = named_gaps.iter().filter_map(|gap| gap.parse().ok()).collect();
+        Self { table, dialect, remarks, usual_gaps, named_gaps, numeric_gaps, common_decimal: OnceLock::new() }
     }
 
     #[inline]
@@ -55,7 +58,7 @@ impl<'a> Reader<'a> {
 
     /// Whether `na` names this text, or this number in any spelling.
     fn is_named_gap(&self, cell: &str) -> bool {
-        self.dialect.na.iter().any(|gap| gap.trim().eq_ignore_ascii_case(cell))
+        self.named_gaps.iter().any(|gap| gap.eq_ignore_ascii_case(cell))
             || !self.numeric_gaps.is_empty() && cell.parse().is_ok_and(|number| self.numeric_gaps.contains(&number))
     }
 
@@ -289,7 +292,7 @@ impl<'a> Reader<'a> {
         self.usable(column)?;
         let order = self.dialect.date_order;
         if let Some(stored) = self.stored(column, ColumnKind::Dates) {
-            let gaps: Vec<f64> = self.dialect.na.iter().filter_map(|gap| dates::parse(gap.trim(), order)).collect();
+            let gaps: Vec<f64> = self.named_gaps.iter().filter_map(|gap| dates::parse(gap, order)).collect();
             return Ok(without(self.values(column, stored)?, &gaps));
         }
         self.remarks.settled("`date_order`");

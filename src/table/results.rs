@@ -120,7 +120,7 @@ impl Copies {
         let find = || {
             let id = roles.id.as_ref().map(|name| table.require("`id`", name)).transpose()?;
             let mut kept = Vec::new();
-            for pattern in roles.keep.chunks(1) {
+            for pattern in table.listed(&roles.keep).chunks(1) {
                 let selected = table.select("`keep`", pattern)?;
                 let new: Vec<usize> =
                     (0..selected.len()).filter(|&j| selected[j] && Some(j) != id && !kept.contains(&j)).collect();

@@ -229,8 +229,7 @@ impl Roles {
 
     /// Each arm's label with its number or column, if the propensity is given so.
     pub(super) fn chances(&self) -> Option<Vec<(&str, &str)>> {
-        let text = self.propensity.as_ref().filter(|_| !self.arms.is_empty())?;
-        text.split(',').map(|part| part.rsplit_once('=').map(|(arm, chance)| (arm.trim(), chance.trim()))).collect()
+        crate::study::lists::pairs(self.propensity.as_ref().filter(|_| !self.arms.is_empty())?)
     }
 
     /// Another model's predictions. `selected` are the columns that `probabilities` takes in.

@@ -44,14 +44,14 @@ pub(super) fn endings(reader: &Reader, column: usize, roles: &Roles, is_part: bo
     let coded = Coded::new(reader, column)?;
     let Coded { name, labels, .. } = &coded;
     let events = match roles.event.as_deref() {
-        Some(event) if coded.named("", event).is_err() => event.split(',').map(|part| part.trim().to_owned()).collect(),
+        Some(event) if coded.named("", event).is_err() => coded.listed(&Vec::from_iter(event.split(','))),
         _ => Vec::from_iter(roles.event.clone()),
     };
     let mut meanings = vec![None; coded.len()];
     for (setting, named, ending) in [
         ("`event`", &events, Ending::Event),
-        ("`competing`", &roles.competing, Ending::Competing),
-        ("`censored`", &roles.censored, Ending::Censored),
+        ("`competing`", &coded.listed(&roles.competing), Ending::Competing),
+        ("`censored`", &coded.listed(&roles.censored), Ending::Censored),
     ] {
         for label in named {
             // A list of reasons for censoring may name one that this study has not seen.
