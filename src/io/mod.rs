@@ -6,6 +6,7 @@
 
 pub(crate) mod formats;
 mod limits;
+mod parquet_writer;
 mod rows;
 pub(crate) mod sink;
 

@@ -6,9 +6,6 @@ use std::path::Path;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, Float64Array, Int64Array};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::file::properties::WriterProperties;
 use rayon::prelude::*;
 
 use crate::summary::{Warning, WarningKind};
@@ -142,16 +139,10 @@ pub(crate) fn write(sink: &mut (dyn Write + Send), format: Format, table: &dyn T
         }
         Format::Parquet => {
             let schema = table.batch(0..0).to_arrow().map_err(io::Error::other)?.schema();
-            let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(3)?));
-            // Bounds seldom repeat, so a dictionary of them would only cost time.
-            for field in schema.fields().iter().filter(|field| field.data_type().is_floating()) {
-                properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
-            }
-            let mut writer = ArrowWriter::try_new(&mut *sink, schema, Some(properties.build()))?;
+            let mut writer = super::parquet_writer::Writer::new(&mut *sink, schema)?;
             for starts in starts.chunks(BATCHES_IN_A_ROW_GROUP) {
                 let batches: crate::Result<Vec<_>> = starts.par_iter().map(|&start| batch(start).to_arrow()).collect();
-                batches.map_err(io::Error::other)?.iter().try_for_each(|batch| writer.write(batch))?;
-                writer.flush()?;
+                writer.row_group(&batches.map_err(io::Error::other)?)?;
             }
             writer.close()?;
         }

@@ -127,7 +127,13 @@ impl Model {
 
     pub(crate) fn wanted<'a>(&'a self, rule: Option<&'a Rule>, id: Option<&'a str>) -> Wanted<'a> {
         let known = Box::new(|column: &str| self.known_labels(column));
-        Wanted { needs: self.needs(rule), optional: self.optional_need(), known, id: tie_breaker(rule, id) }
+        Wanted {
+            needs: self.needs(rule),
+            optional: self.optional_need(),
+            known,
+            schema: self.schema(),
+            id: tie_breaker(rule, id),
+        }
     }
 }
 
@@ -144,7 +150,7 @@ fn of_target<T>(
     take: impl FnOnce(Columns) -> Result<T>,
 ) -> Result<T> {
     let known = Box::new(|column: &str| covariate_labels(schema, column));
-    let wanted = Wanted { needs: schema.needs().collect(), optional: None, known, id: None };
+    let wanted = Wanted { needs: schema.needs().collect(), optional: None, known, schema: Some(schema), id: None };
     assemble::new_rows(target.open(dialect, &wanted.names())?, &wanted, dialect, remarks, take)
 }
 
@@ -201,6 +207,7 @@ pub fn analyze_further(
             needs: imputer.needs(),
             optional: imputer.design.optional_need(),
             known: Box::new(known),
+            schema: Some(&imputer.schema),
             id: tie_breaker(imputer.rule.as_ref(), roles.id.as_deref()),
         },
     );

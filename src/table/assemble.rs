@@ -7,7 +7,7 @@ use super::{Dialect, Remarks, Roles, Table, coding};
 use crate::error::ensure;
 use crate::memory::check_room;
 use crate::study::costs::{self, Price};
-use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Study, Values};
+use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values};
 use crate::words::{count, shorten};
 use crate::{Analysis, Error, External, Imputer, OutcomeType, Result};
 
@@ -25,6 +25,7 @@ pub(super) fn interpret<T>(
 ) -> Result<T> {
     remarks.file(&table.origin);
     let mut reader = Reader::new(table, dialect, remarks);
+    reader.check_no_strays().map_err(|error| reader.table.locate(error))?;
     read(&mut reader).map_err(|error| reader.table.locate(reader.explain(error)))
 }
 
@@ -205,10 +206,6 @@ impl RoleColumns {
         };
         let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
         let (outcome, covariates) = (outcome?, covariates?);
-        // In a study, the treatment of such a row already keeps it out.
-        if self.column(TREATMENT).is_none() && outcome.spec.is_continuous() {
-            reader.check_no_total(&outcome.values)?;
-        }
         let hashes = |column: usize| (reader.table.names[column].clone(), reader.hashes(column));
         let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
         let statuses = super::status::statuses(reader, |column| may_be_time && self.role(column).is_none());
@@ -247,7 +244,7 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         let (clusters, weights) = (columns.labels(reader, CLUSTER)?, columns.numbers(reader, WEIGHT)?);
         let received =
             columns.column(RECEIVED).map(|column| coding::received(reader, column, &arms, &chosen)).transpose()?;
-        let costs = reader.needed(&Vec::from_iter(prices(roles).iter().filter_map(Price::need)), |_| &[])?;
+        let costs = reader.needed(&Vec::from_iter(prices(roles).iter().filter_map(Price::need)), |_| &[], None)?;
         let (covariates, outcome, clues) = columns.finish(reader, roles)?;
         let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by)?;
         (study.lists_arms, study.cohort.clues) = (!roles.arms.is_empty(), clues);
@@ -362,6 +359,7 @@ pub(crate) struct Wanted<'a> {
     /// A column that is read if it is there.
     pub optional: Option<Need<'a>>,
     pub known: KnownLabels<'a>,
+    pub schema: Option<&'a Schema>,
     /// The column of the ids, if a rule settles ties by them.
     pub id: Option<&'a str>,
 }
@@ -373,7 +371,8 @@ impl Wanted<'_> {
         let table = &reader.table;
         let present =
             self.optional.map(|optional| Ok(table.find(optional.name)?.map(|_| optional))).transpose()?.flatten();
-        let columns = reader.needed(&Vec::from_iter(self.needs.iter().copied().chain(present)), &self.known)?;
+        let columns =
+            reader.needed(&Vec::from_iter(self.needs.iter().copied().chain(present)), &self.known, self.schema)?;
         let id = self.id.map(|name| table.require(ID.setting, name)).transpose()?;
         Ok(Columns { ids: id.map(|column| reader.hashes(column)).unwrap_or_default(), ..columns })
     }
@@ -415,10 +414,7 @@ pub(crate) fn calibration<T>(
         let selected = (0..selected.len()).filter(|&j| selected[j] && j != outcome).map(|j| table.names[j].as_str());
         let external = roles.external(&selected.collect::<Vec<_>>())?;
         let (rows, outcome) =
-            (reader.needed(&external.needs(), |_| &[])?, coding::predicted_outcome(reader, outcome, roles)?);
-        if outcome.spec.is_continuous() {
-            reader.check_no_total(&outcome.values)?;
-        }
+            (reader.needed(&external.needs(), |_| &[], None)?, coding::predicted_outcome(reader, outcome, roles)?);
         reader.table.columns.clear();
         apply(&rows, &outcome, &external)
     })

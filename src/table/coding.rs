@@ -1,6 +1,7 @@
 //! Which labels mean treated and control, and what kind of outcome a column holds.
 
 use super::Roles;
+use super::answers::MOST_ANSWERS;
 use super::reader::Reader;
 use crate::error::ensure;
 use crate::study::{ColumnType, Labels, Outcome, OutcomeSpec, OutcomeType, Vocabulary, label_finder, lists};
@@ -219,7 +220,19 @@ pub(super) fn outcome(reader: &Reader, column: usize, roles: &Roles) -> Result<O
             coded if asked == OutcomeType::Binary || asked == OutcomeType::Auto && coded.len() == 2 => {
                 coded.binary(event)?
             }
-            coded => Outcome::classes(name, coded.labels)?,
+            coded => {
+                let has_number = |label: &&String| label.starts_with(|c: char| c.is_ascii_digit());
+                let (first, numbered) =
+                    (coded.labels.names.first(), coded.labels.names.iter().filter(has_number).count());
+                ensure!(
+                    asked != OutcomeType::Auto || numbered <= MOST_ANSWERS || 2 * numbered < coded.len(),
+                    Data,
+                    "the outcome '{name}' has {} values such as '{}', which look like measurements or dates; write them as plain numbers, or pass `outcome_type=classes`",
+                    count(coded.len()),
+                    shorten(first.map_or("", String::as_str), 60)
+                );
+                Outcome::classes(name, coded.labels)?
+            }
         },
     };
     let kind = outcome.spec.kind;

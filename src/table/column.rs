@@ -105,8 +105,7 @@ impl Column {
                 Self::Stored(Stored::texts((0..cells.len()).map(|row| Some(cells.get(row))))).to_arrow(name)
             }
             Self::Stored(stored) => {
-                let array =
-                    arrow_cast::cast(&stored.array, stored.field.data_type()).map_err(|error| failed(&error))?;
+                let array = stored.as_declared().map_err(|error| failed(&error))?;
                 Ok((Field::clone(&stored.field).with_name(name).with_nullable(true), array))
             }
             Self::Unreadable(cause) => Err(failed(cause)),

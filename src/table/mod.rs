@@ -3,15 +3,18 @@
 //! A [`Table`] is the same whether it was built in memory or read by [`io`](crate::io). [`Roles`] say what its
 //! columns are for, and the [`jobs`](crate::jobs) give their results as tables again.
 
+mod answers;
 pub(crate) mod assemble;
 mod cells;
 mod coding;
 mod column;
 mod dates;
 mod dialect;
+mod durations;
 mod identifiers;
 mod lenient;
 mod names;
+mod needed;
 mod numbers;
 pub(crate) mod panel;
 mod periods;
@@ -26,6 +29,7 @@ mod status;
 mod stored;
 mod strays;
 pub(crate) mod streamed;
+mod value_labels;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -157,13 +161,10 @@ impl Table {
     /// A column as numbers, with NaN for a gap. Dates are days since 1970, and text is read in the default dialect.
     pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
         let column = self.require("the table", name)?;
-        assemble::interpret(self.clone(), &Dialect::default(), &Remarks::default(), |reader| {
-            if reader.table.columns[column].kind() == ColumnKind::Dates {
-                reader.dates(column)
-            } else {
-                reader.numbers(column)
-            }
-        })
+        let (dialect, remarks) = (Dialect::default(), Remarks::default());
+        let reader = reader::Reader::new(self.clone(), &dialect, &remarks);
+        let has_dates = self.columns[column].kind() == ColumnKind::Dates;
+        if has_dates { reader.dates(column) } else { reader.numbers(column) }.map_err(|error| self.locate(error))
     }
 
     /// A column as text, with `None` for an empty cell.

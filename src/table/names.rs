@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use rayon::prelude::*;
+use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 
 use super::{Column, ColumnKind, Table, clean};
@@ -53,6 +54,9 @@ impl Table {
     fn called(&self, name: &str) -> Result<Vec<usize>> {
         let (name, all) = (name.trim(), 0..self.names.len());
         let mut found: Vec<usize> = all.clone().filter(|&j| self.names[j] == name).collect();
+        if found.is_empty() {
+            found.extend(all.clone().filter(|&j| self.names[j].nfc().eq(name.nfc())));
+        }
         if found.is_empty() {
             found.extend(all.filter(|&j| folded(&self.names[j]) == folded(name)));
         }
@@ -108,13 +112,16 @@ impl Table {
             if !called.is_empty() {
                 called.into_iter().for_each(|column| selected[column] = true);
             } else if pattern.contains(['*', '?']) {
-                let glob = WildMatch::new_case_insensitive(pattern.trim());
+                let glob = WildMatch::new(&folded(pattern.trim()));
                 ensure!(
-                    self.names.iter().any(|name| glob.matches(name)),
+                    self.names.iter().any(|name| glob.matches(&folded(name))),
                     Data,
                     "{flag}: '{pattern}' matches no column"
                 );
-                selected.iter_mut().zip(&self.names).for_each(|(selected, name)| *selected |= glob.matches(name));
+                selected
+                    .iter_mut()
+                    .zip(&self.names)
+                    .for_each(|(selected, name)| *selected |= glob.matches(&folded(name)));
             } else {
                 let (from, to) = pattern.split_once(':').unwrap_or((pattern, pattern));
                 let (first, last) = (self.require(flag, from)?, self.require(flag, to)?);
@@ -130,7 +137,7 @@ impl Table {
     }
 }
 
-/// A name without letter case, and with a plain space for any other.
+/// A name without letter case, with a plain space for any other, and with each accent encoded in one way.
 pub(crate) fn folded(name: &str) -> String {
-    name.to_lowercase().replace(char::is_whitespace, " ")
+    name.to_lowercase().nfc().map(|c| if c.is_whitespace() { ' ' } else { c }).collect()
 }

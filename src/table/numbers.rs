@@ -31,6 +31,11 @@ pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     Some(if negated.is_some() { -number } else { number } / divisor)
 }
 
+/// Whether a cell is a number under either decimal mark.
+pub(super) fn is_number(cell: &str) -> bool {
+    [Decimal::Point, Decimal::Comma].iter().any(|&mark| parse(cell, mark).is_some())
+}
+
 /// What a cell shows of the decimal mark.
 pub(super) enum Evidence {
     None,

@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
-use super::numbers::{self, Evidence};
-use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates};
-use crate::study::{ColumnType, Columns, Labels, Need, Values};
+use super::numbers::{self, Evidence, is_number};
+use super::value_labels::Labelled;
+use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates, durations};
+use crate::study::{ColumnType, Columns, Labels, Values};
 use crate::words::shorten;
 use crate::{Error, Result};
 
@@ -33,15 +34,6 @@ pub(super) struct Reader<'a> {
     common_decimal: OnceLock<Option<Decimal>>,
 }
 
-/// How many of a column's numbers have a label.
-#[derive(PartialEq, Eq)]
-enum Labelled {
-    All,
-    /// All but a few stray values.
-    Most,
-    Few,
-}
-
 impl<'a> Reader<'a> {
     pub fn new(table: Table, dialect: &'a Dialect, remarks: &'a Remarks) -> Self {
         let is_label = |gap: &str| dialect.not_na.iter().any(|label| label.trim().eq_ignore_ascii_case(gap));
@@ -52,19 +44,19 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn is_usual_gap(&self, cell: &str) -> bool {
+    pub fn is_usual_gap(&self, cell: &str) -> bool {
         !cell.as_bytes()[0].is_ascii_digit() && self.usual_gaps.iter().any(|gap| gap.eq_ignore_ascii_case(cell))
     }
 
     /// Whether `na` names this text, or this number in any spelling.
-    fn is_named_gap(&self, cell: &str) -> bool {
+    pub fn is_named_gap(&self, cell: &str) -> bool {
         self.named_gaps.iter().any(|gap| gap.eq_ignore_ascii_case(cell))
             || !self.numeric_gaps.is_empty() && cell.parse().is_ok_and(|number| self.numeric_gaps.contains(&number))
     }
 
     /// A cell that is not empty, and that `na` names neither by its label nor by its value.
     #[inline]
-    fn literal(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
+    pub fn literal(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
         let column = &self.table.columns[column];
         let is_named = |cell: &str| self.is_named_gap(cell) || self.is_named_gap(&column.written(row));
         Some(column.cell(row)).filter(|cell| !cell.is_empty() && (self.dialect.na.is_empty() || !is_named(cell)))
@@ -77,15 +69,15 @@ impl<'a> Reader<'a> {
     }
 
     /// The cells that are no gaps, with their rows.
-    fn present(&self, column: usize) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
+    pub fn present(&self, column: usize) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
         (0..self.table.rows).filter_map(move |row| Some((row, self.cell(column, row)?)))
     }
 
-    fn bad(&self, column: usize, row: usize, problem: &str) -> Error {
+    pub fn bad(&self, column: usize, row: usize, problem: &str) -> Error {
         Error::value(&self.table.names[column], row, self.table.columns[column].cell(row), problem)
     }
 
-    fn usable(&self, column: usize) -> Result<&Column> {
+    pub fn usable(&self, column: usize) -> Result<&Column> {
         match self.table.readable(self.table.unique(column)?)? {
             Column::Stored(stored) if stored.kind() == ColumnKind::Other => Err(Error::Data(format!(
                 "column '{}' has the type {}, which cannot be analyzed; leave it out with `exclude`",
@@ -100,23 +92,6 @@ impl<'a> Reader<'a> {
         self.table.columns[column].stored().filter(|stored| stored.kind() == kind)
     }
 
-    fn labelled(&self, column: usize) -> Labelled {
-        let Some(stored) = self.table.columns[column].stored().filter(|stored| stored.labels.is_some()) else {
-            return Labelled::Few;
-        };
-        let numbers = self.stored_numbers(column, stored).unwrap_or_default();
-        let (with, without): (Vec<f64>, Vec<f64>) = numbers
-            .into_iter()
-            .filter(|number| !number.is_nan())
-            .partition(|&number| stored.label_of(number).is_some());
-        let distinct = |numbers: &[f64]| numbers.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len();
-        match without.len() {
-            0 => Labelled::All,
-            strays if 10 * strays <= with.len() && distinct(&without) < distinct(&with) => Labelled::Most,
-            _ => Labelled::Few,
-        }
-    }
-
     fn judged(&self, column: usize) -> Vec<Cow<'_, str>> {
         let spread = (0..self.table.rows).step_by(self.table.rows.div_ceil(JUDGED_CELLS).max(1));
         spread
@@ -125,15 +100,13 @@ impl<'a> Reader<'a> {
             .collect()
     }
 
-    fn is_yes_or_no(&self, column: usize) -> bool {
+    pub fn is_yes_or_no(&self, column: usize) -> bool {
         self.present(column).all(|(_, cell)| numbers::truth(&cell).is_some())
     }
 
     /// What a column's values look like. Text is numbers or dates if most cells are, so that a stray word is an error
     /// and not a column of categories.
     pub fn looks(&self, column: usize) -> ColumnType {
-        let is_number =
-            |cell: &str| [Decimal::Point, Decimal::Comma].iter().any(|&mark| numbers::parse(cell, mark).is_some());
         match self.table.columns[column].kind() {
             ColumnKind::Dates => return ColumnType::Date,
             ColumnKind::Numbers if self.labelled(column) != Labelled::All => return ColumnType::Number,
@@ -146,7 +119,7 @@ impl<'a> Reader<'a> {
         }
         let cells = self.judged(column);
         let most = |is: &dyn Fn(&str) -> bool| 2 * cells.iter().filter(|cell| is(cell)).count() >= cells.len();
-        if most(&is_number) || self.is_yes_or_no(column) {
+        if most(&|cell| is_number(cell) || durations::parse(cell).is_some()) || self.is_yes_or_no(column) {
             ColumnType::Number
         } else if most(&|cell| {
             [DateOrder::DayFirst, DateOrder::MonthFirst].iter().any(|&order| dates::parse(cell, order).is_some())
@@ -168,9 +141,10 @@ impl<'a> Reader<'a> {
         match (self.table.columns[column].kind(), self.looks(column)) {
             (ColumnKind::Categories, _) if !self.is_yes_or_no(column) => ColumnType::Label,
             (ColumnKind::Numbers, _) if self.labelled(column) == Labelled::Most => ColumnType::Label,
+            (ColumnKind::Text, ColumnType::Number) if self.has_time_slots(column) => ColumnType::Label,
             (ColumnKind::Text, ColumnType::Number) if self.is_typed(column) && !self.is_yes_or_no(column) => {
                 let cells: HashSet<_> = self.judged(column).into_iter().collect();
-                let is_whole = |cell: &str| !cell.contains(['.', ',']);
+                let is_whole = |cell: &str| !cell.contains(['.', ',', ':']);
                 let is_padded = cells.iter().any(|cell| cell.len() > 1 && cell.starts_with('0'));
                 let are_codes = cells.iter().all(|cell| is_whole(cell)) && (is_padded || cells.len() <= MOST_CODES);
                 let (kind, name) =
@@ -202,7 +176,7 @@ impl<'a> Reader<'a> {
         Err(ambiguous)
     }
 
-    fn decimal(&self, column: usize) -> Result<Decimal> {
+    pub fn decimal(&self, column: usize) -> Result<Decimal> {
         self.remarks.settled("`decimal`");
         let row = match self.dialect.decimal {
             Decimal::Auto => match self.decimal_evidence(column) {
@@ -223,7 +197,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Every cell through `parse`, with NaN for a gap. The error is the first row that it rejects.
-    fn parsed(
+    pub fn parsed(
         &self,
         column: usize,
         parse: impl Fn(usize, &str) -> Option<f64>,
@@ -241,12 +215,40 @@ impl<'a> Reader<'a> {
     }
 
     /// `na` matches a stored number at the column's own precision, or by its label.
-    fn stored_numbers(&self, column: usize, stored: &Stored) -> Result<Vec<f64>> {
+    pub fn stored_numbers(&self, column: usize, stored: &Stored) -> Result<Vec<f64>> {
         let is_gap = |label: &str| !label.is_empty() && (self.is_usual_gap(label) || self.is_named_gap(label));
         let labelled = stored.labels.iter().flat_map(|labels| labels.iter()).filter(|(_, label)| is_gap(label));
         let gaps =
             self.numeric_gaps.iter().map(|&gap| stored.rounded(gap)).chain(labelled.map(|(&code, _)| code.into()));
         Ok(without(self.values(column, stored)?, &gaps.collect::<Vec<_>>()))
+    }
+
+    /// Reads the text of a row's cell as a number.
+    pub fn number_parser(&self, column: usize, mark: Decimal) -> impl Fn(usize, &str) -> Option<f64> {
+        move |row, cell| numbers::parse(cell, if self.is_number(column, row) { Decimal::Point } else { mark })
+    }
+
+    /// Lengths of time, in their last part. Beside `1:02:03`, the `59:30` of a race is minutes and seconds.
+    fn durations(&self, column: usize) -> Result<Vec<f64>> {
+        let counts = self.parsed(column, |_, cell| Some(durations::parse(cell)?.count)).map_err(|row| {
+            let problem = "is not a length of time like the others; correct it, or name it in `na` if it marks a gap";
+            self.bad(column, row, problem)
+        })?;
+        let (short, long): (Vec<_>, Vec<_>) =
+            self.present(column).partition(|(_, cell)| durations::parse(cell).is_some_and(|own| own.is_short));
+        if let (Some(&(row, _)), false) = (short.first(), long.is_empty()) {
+            // A clock never reaches 24 hours.
+            let is_stopwatch = short.iter().any(|(row, _)| counts[*row] >= 24.0 * 60.0)
+                || long.iter().all(|(_, cell)| cell.matches(':').count() == 1);
+            if !is_stopwatch {
+                let problem = "could be minutes and seconds, or hours and minutes; write it as h:mm:ss like the others";
+                return Err(self.bad(column, row, problem));
+            }
+        }
+        let unit = if long.is_empty() { "seconds if they are mm:ss, or minutes if they are h:mm" } else { "seconds" };
+        let name = shorten(&self.table.names[column], 60);
+        self.remarks.note(format!("column '{name}' holds times, which are read as {unit}"));
+        Ok(counts)
     }
 
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
@@ -258,19 +260,24 @@ impl<'a> Reader<'a> {
         {
             return self.stored_numbers(column, stored);
         }
+        if self.present(column).next().is_some_and(|(_, cell)| durations::parse(&cell).is_some()) {
+            return self.durations(column);
+        }
         let decimal = self.decimal(column)?;
-        let number =
-            |row, cell: &str| numbers::parse(cell, if self.is_number(column, row) { Decimal::Point } else { decimal });
+        let number = self.number_parser(column, decimal);
         // Yes and no count as numbers only in a column that has no other numbers than 0 and 1.
         let flags = || {
             self.parsed(column, |row, cell| {
                 numbers::truth(cell).or_else(|| number(row, cell).filter(|&n| n == 0.0 || n == 1.0))
             })
         };
-        let parsed = self.parsed(column, number).map(|numbers| without(numbers, &self.numeric_gaps));
+        let parsed = self.parsed(column, &number).map(|numbers| without(numbers, &self.numeric_gaps));
         parsed.or_else(|row| flags().map_err(|_| row)).map_err(|row| {
             let problem = match numbers::evidence(&self.table.columns[column].cell(row)) {
                 Evidence::For(_) => format!("does not have the decimal {decimal} of the other numbers; correct it, or pass `decimal`"),
+                _ if durations::parse(&self.table.columns[column].cell(row)).is_some() => {
+                    "is a length of time among plain numbers, whose unit is not known; write them all alike".to_owned()
+                }
                 _ => "is not a number; correct it, name it in `na` if it marks a gap, or name a covariate of codes in `categorical`".to_owned(),
             };
             self.bad(column, row, &problem)
@@ -289,6 +296,11 @@ impl<'a> Reader<'a> {
     }
 
     pub fn dates(&self, column: usize) -> Result<Vec<f64>> {
+        self.dates_beside(column, f64::NAN)
+    }
+
+    /// The `earliest` date of a model's study casts the same doubt on a two-digit year as one in the column.
+    pub fn dates_beside(&self, column: usize, earliest: f64) -> Result<Vec<f64>> {
         self.usable(column)?;
         let order = self.dialect.date_order;
         if let Some(stored) = self.stored(column, ColumnKind::Dates) {
@@ -300,7 +312,7 @@ impl<'a> Reader<'a> {
         let bad = |row| {
             self.bad(column, row, "is not a date like the others; correct it, or name it in `na` if it marks a gap")
         };
-        let (days, order) = match order {
+        let (mut days, order) = match order {
             DateOrder::Auto => match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {
                 (Ok(day_first), Ok((month_first, _))) => {
                     let problem = "could have the day or the month first; pass `date_order=day-first` or `date_order=month-first`";
@@ -312,7 +324,11 @@ impl<'a> Reader<'a> {
             },
             given => read(given).map_err(bad)?,
         };
-        match dates::split_century(&days, order, |row| self.table.columns[column].cell(row).into_owned()) {
+        let cell = |row| if row < self.table.rows { self.table.columns[column].cell(row) } else { "".into() };
+        days.push(earliest);
+        let doubtful = dates::split_century(&days, order, |row| cell(row).into_owned());
+        days.pop();
+        match doubtful {
             Some(row) => Err(self.bad(
                 column,
                 row,
@@ -339,37 +355,7 @@ impl<'a> Reader<'a> {
         if self.is_typed(column) { self.collect(column, |row| self.literal(column, row)) } else { self.labels(column) }
     }
 
-    /// New rows' labels, as close to their spelling as a model's `known` ones ask for. The model joins them.
-    fn new_labels(&self, column: usize, known: &[String]) -> Result<Labels> {
-        let (values, find) = (self.usable(column)?, crate::study::label_finder(known));
-        let has_codes = values.stored().is_some_and(|stored| stored.labels.is_some());
-        let label = |row| match self.literal(column, row)? {
-            cell if self.is_usual_gap(&cell) => {
-                known.iter().any(|label| label.eq_ignore_ascii_case(&cell)).then_some(cell)
-            }
-            cell if has_codes && find(&cell).is_none() && find(&values.written(row)).is_some() => {
-                Some(values.written(row))
-            }
-            cell => Some(cell),
-        };
-        Ok(Labels::exact((0..self.table.rows).map(label)))
-    }
-
-    /// The number behind each of a column's labels, if its source stores them so.
-    pub fn codes(&self, column: usize, labels: &Labels) -> Vec<String> {
-        let Some(stored) = self.table.columns[column].stored().filter(|stored| stored.labels.is_some()) else {
-            return Vec::new();
-        };
-        let mut codes = vec![String::new(); labels.names.len()];
-        for (row, label) in (0..self.table.rows).filter_map(|row| Some((row, labels.code(row)?))) {
-            if codes[label].is_empty() {
-                codes[label] = stored.written(row).into_owned();
-            }
-        }
-        codes
-    }
-
-    fn gather<W: Sync>(
+    pub fn gather<W: Sync>(
         &self,
         wanted: &[(&str, W)],
         read: impl Fn(&str, &W) -> Result<Values> + Sync,
@@ -382,7 +368,7 @@ impl<'a> Reader<'a> {
             .try_fold(Columns::new(self.table.rows), |all, ((name, _), values)| all.with(name, values?))
     }
 
-    fn read(&self, column: usize, kind: ColumnType) -> Result<Values> {
+    pub fn read(&self, column: usize, kind: ColumnType) -> Result<Values> {
         match kind {
             ColumnType::Number => self.numbers(column).map(Values::Numbers),
             ColumnType::Date => self.dates(column).map(Values::Dates),
@@ -393,47 +379,24 @@ impl<'a> Reader<'a> {
     /// Reads columns, each as categories if it is marked so, and otherwise as inferred.
     pub fn covariates(&self, wanted: &[(&str, (usize, bool))]) -> Result<Columns> {
         self.gather(wanted, |_, &(column, is_label)| {
-            let values = self.read(column, if is_label { ColumnType::Label } else { self.infer(column) });
-            if values.is_err() && self.has_ranges(column) { self.read(column, ColumnType::Label) } else { values }
+            let kind = if is_label { ColumnType::Label } else { self.infer(column) };
+            if let Some(numbers) = (kind == ColumnType::Number).then(|| self.recoded(column, None)).flatten() {
+                return numbers.map(Values::Numbers);
+            }
+            let values = self.read(column, kind);
+            if values.is_err() && kind == ColumnType::Number && self.has_answers(column) {
+                let name = shorten(&self.table.names[column], 60);
+                self.remarks
+                    .note(format!("column '{name}' mixes numbers with other answers, and is read as categories"));
+                return self.read(column, ColumnType::Label);
+            }
+            values
         })
-    }
-
-    /// Whether it has a few levels, of which all that are no numbers are ranges such as `3+`, `<5` or `1-2`.
-    fn has_ranges(&self, column: usize) -> bool {
-        let levels: HashSet<_> = self.present(column).map(|(_, cell)| cell).collect();
-        let is_number = |level: &str| level.trim().parse::<f64>().is_ok();
-        let is_range = |level: &str| {
-            let level = level.to_lowercase().replace("or more", "+");
-            level.strip_suffix('+').is_some_and(is_number)
-                || level.starts_with(['<', '>', '≤', '≥'])
-                    && is_number(level.trim_start_matches(['<', '>', '≤', '≥', '=']))
-                || level.split_once(['-', '–']).is_some_and(|(from, to)| is_number(from) && is_number(to))
-        };
-        levels.len() <= 12
-            && levels.iter().all(|level| is_number(level) || is_range(level))
-            && !levels.iter().all(|level| is_number(level))
     }
 
     /// The levels of an ordered categorical, or none.
     pub fn order(&self, column: usize) -> &[String] {
         self.table.columns[column].stored().and_then(|stored| stored.order.as_deref()).unwrap_or_default()
-    }
-
-    /// Reads the columns that a model needs. A column that it needs twice is read once. `known` has the labels that the
-    /// model knows in a column, and none if these rows are what it learns them from.
-    pub fn needed<'k>(&self, needs: &[Need], known: impl Fn(&str) -> &'k [String] + Sync) -> Result<Columns> {
-        let mut wanted: Vec<(&str, (usize, ColumnType))> = Vec::new();
-        for need in needs {
-            let column =
-                self.table.find(need.name)?.ok_or_else(|| need.missing(self.table.names.iter().map(String::as_str)))?;
-            if wanted.iter().all(|&(name, _)| name != need.name) {
-                wanted.push((need.name, (column, need.kind)));
-            }
-        }
-        self.gather(&wanted, |name, &(column, kind)| match known(name) {
-            known @ [_, ..] if kind == ColumnType::Label => self.new_labels(column, known).map(Values::Labels),
-            _ => self.read(column, kind),
-        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow_array::builder::StringDictionaryBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
@@ -70,7 +71,7 @@ impl Stored {
         };
         let levels = |piece: &ArrayRef| {
             let values = piece.as_any_dictionary_opt()?.values();
-            Some((0..values.len()).map(|k| clean(&written(&**values, k)).to_owned()).collect())
+            Some((0..values.len()).map(|k| written(&**values, k).into_owned()).collect())
         };
         let order = pieces.first().filter(|_| field.dict_is_ordered() == Some(true)).and_then(levels);
         Ok(Self { order, ..Self::of(field.clone(), array) })
@@ -123,6 +124,19 @@ impl Stored {
             (Some(text), _) | (None, Cow::Borrowed(text)) => clean(text).into(),
             (None, text) => text,
         }
+    }
+
+    /// The values in their declared type. An ordered categorical has all of its levels, in their order.
+    pub fn as_declared(&self) -> Result<ArrayRef, ArrowError> {
+        let Some(order) = self.order.as_ref().filter(|_| self.array.as_any_dictionary_opt().is_none()) else {
+            return arrow_cast::cast(&self.array, self.field.data_type());
+        };
+        let mut levels = StringDictionaryBuilder::<Int32Type>::new_with_dictionary(
+            self.array.len(),
+            &StringArray::from_iter_values(order.iter()),
+        )?;
+        levels.extend((0..self.array.len()).map(|row| self.array.is_valid(row).then(|| self.written(row))));
+        arrow_cast::cast(&levels.finish(), self.field.data_type())
     }
 
     /// A column whose every value has a label is copied as those labels.

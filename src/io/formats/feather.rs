@@ -5,15 +5,21 @@ use std::io::Cursor;
 use arrow_ipc::reader::FileReader;
 
 use super::damaged;
+use super::wide::Wide;
 use crate::Result;
 use crate::io::limits::{check_unpacked, check_width, limit_text};
 use crate::table::Table;
 
+/// The footer, and where it starts.
+fn footer(bytes: &[u8]) -> Option<(usize, arrow_ipc::Footer<'_>)> {
+    let (body, end) = bytes.split_last_chunk::<10>()?;
+    let start = body.len().checked_sub(u32::from_le_bytes(*end.first_chunk()?) as usize)?;
+    Some((start, arrow_ipc::root_as_footer(&body[start..]).ok()?))
+}
+
 /// The values and the unpacked bytes that the file claims to have, which its reader would allocate on trust.
 fn claimed_size(bytes: &[u8]) -> Option<(usize, usize)> {
-    let (body, end) = bytes.split_last_chunk::<10>()?;
-    let footer = body.get(body.len().checked_sub(u32::from_le_bytes(*end.first_chunk()?) as usize)?..)?;
-    let footer = arrow_ipc::root_as_footer(footer).ok()?;
+    let (_, footer) = footer(bytes)?;
     let (mut values, mut size) = (0usize, 0usize);
     for block in footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten() {
         let (head, rest) = bytes.get(block.offset() as usize..)?.split_at_checked(block.metaDataLength() as usize)?;
@@ -30,13 +36,17 @@ fn claimed_size(bytes: &[u8]) -> Option<(usize, usize)> {
     Some((values, size))
 }
 
-pub(super) fn read(bytes: &[u8]) -> Result<Table> {
+pub(super) fn read(bytes: &mut [u8]) -> Result<Table> {
     let (values, size) = claimed_size(bytes).ok_or_else(|| damaged("its index does not match its contents"))?;
     check_unpacked(values, size, bytes.len())?;
-    let reader = FileReader::try_new(Cursor::new(bytes), None).map_err(damaged)?;
+    let (start, wide) =
+        footer(bytes).and_then(|(start, footer)| Some((start, Wide::of(footer.schema()?)?))).unwrap_or_default();
+    wide.declare_binary(&mut bytes[start..]);
+    let reader = FileReader::try_new(Cursor::new(&*bytes), None).map_err(damaged)?;
     let schema = reader.schema();
     check_width(schema.fields().len())?;
     let mut table = Table::of_batches(&schema, &reader.collect::<std::result::Result<Vec<_>, _>>().map_err(damaged)?)?;
+    wide.convert(&mut table);
     table.note_index(&schema);
     limit_text(&mut table, bytes.len() as u64);
     Ok(table)

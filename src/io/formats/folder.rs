@@ -130,7 +130,7 @@ pub(super) fn read(folder: &Path) -> Result<Table> {
     for Part { path, keys } in found {
         let bytes = std::fs::read(&path).map_err(|error| Error::io(&path, error))?;
         let name = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-        if bytes.starts_with(b"PAR1") || path.extension().is_some_and(|extension| extension == "parquet") {
+        if parquet::is_one(&bytes) || path.extension().is_some_and(|extension| extension == "parquet") {
             let table = guarded(|| parquet::read(bytes.into())).map_err(|error| error.in_file(&name))?;
             parts.push((name, keys, table));
         } else {

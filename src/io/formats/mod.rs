@@ -5,7 +5,9 @@ mod folder;
 mod parquet;
 mod stata;
 mod text;
+mod wide;
 mod workbook;
+mod workbook_parts;
 
 use std::io::{Cursor, Read};
 use std::path::Path;
@@ -20,6 +22,9 @@ use crate::{Error, Result};
 
 /// How many decoders are at work whose panic would become an error.
 pub(crate) static DECODERS: AtomicUsize = AtomicUsize::new(0);
+
+/// The start of an xls file, and of an encrypted xlsx file.
+const COMPOUND_FILE: &[u8] = &[0xd0, 0xcf, 0x11, 0xe0];
 
 type Source = Box<dyn Read + Send>;
 
@@ -57,13 +62,19 @@ pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Ta
         plain => Ok(plain),
     }
     .map_err(failed)?;
-    if let Some(advice) = conversion(&head, path) {
-        return Err(Error::Data(advice));
-    }
     let whole = |mut source: Source| {
         let mut bytes = Vec::new();
         source.read_to_end(&mut bytes).map(|_| bytes).map_err(failed)
     };
+    if let Some(advice) = conversion(&head, path) {
+        let is_encrypted = head.starts_with(COMPOUND_FILE) && guarded(|| Ok(workbook::is_encrypted(&whole(source)?)))?;
+        ensure!(
+            !is_encrypted,
+            Data,
+            "this workbook is encrypted; open it with its password, and save a copy without one"
+        );
+        return Err(Error::Data(advice));
+    }
     if head.starts_with(b"PK\x03\x04") {
         return guarded(|| workbook::read(&whole(source)?, dialect, wanted));
     }
@@ -71,10 +82,10 @@ pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Ta
     // Stata's older formats start with a version and a byte order.
     if head.starts_with(b"<stata_dta>") || matches!(head[..], [104..=115, 1 | 2, 1, ..]) {
         guarded(|| stata::read(&whole(source)?, encoding(dialect)?))
-    } else if head.starts_with(b"PAR1") {
+    } else if parquet::is_one(&head) {
         guarded(|| parquet::read(whole(source)?.into()))
     } else if head.starts_with(b"ARROW1\0\0") {
-        guarded(|| feather::read(&whole(source)?))
+        guarded(|| feather::read(&mut whole(source)?))
     } else {
         text::read(source, dialect, wanted, failed)
     }
@@ -121,9 +132,7 @@ fn conversion(head: &[u8], path: &Path) -> Option<String> {
         _ if head.starts_with(&[0xff; 4]) => ("an Arrow stream", "arrow::read_ipc_stream"),
         _ if head.starts_with(b"$FL") => ("an SPSS file", "haven::read_sav"),
         _ if head.starts_with(b"HEADER RECORD*******LIB") => ("a SAS transport file", "haven::read_xpt"),
-        _ if head.starts_with(&[0xd0, 0xcf, 0x11, 0xe0]) => {
-            ("an old or encrypted Excel workbook", "readxl::read_excel")
-        }
+        _ if head.starts_with(COMPOUND_FILE) => ("an old Excel workbook", "readxl::read_excel"),
         "sas7bdat" => ("a SAS file", "haven::read_sas"),
         "rds" => ("an R object", "readRDS"),
         _ => return None,

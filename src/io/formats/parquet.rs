@@ -4,17 +4,23 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, TimeUnit};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
 use parquet::basic::{LogicalType, Type as Physical};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::schema::types::Type;
 use rayon::prelude::*;
 
+use super::wide::Wide;
 use super::{damaged, guarded};
 use crate::Result;
+use crate::error::ensure;
 use crate::io::limits::{check_unpacked, check_width, limit_text};
 use crate::table::{Column, Stored, Table};
+
+const DECRYPT: &str = "read it with its keys, and save a copy without encryption";
 
 /// A dictionary can repeat a long text at almost no cost to the file. Views into it cost no more memory.
 fn in_memory(declared: &DataType) -> DataType {
@@ -50,7 +56,37 @@ fn declared(field: &FieldRef, stored: &Type) -> FieldRef {
     field.into()
 }
 
-pub(super) fn read(bytes: Bytes) -> Result<Table> {
+/// Declares any 128-bit integers as binary, in the Arrow schema that the file keeps as text.
+fn declare_wide(bytes: &mut Bytes) -> Option<Wide> {
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(bytes).ok()?;
+    let entry = metadata.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == ARROW_SCHEMA_META_KEY);
+    let text = entry?.value.as_ref()?.as_bytes();
+    let mut schema = BASE64_STANDARD.decode(text).ok()?;
+    let start = if schema.starts_with(&[0xff; 4]) { 8 } else { 0 };
+    let wide = Wide::of(arrow_ipc::root_as_message(schema.get(start..)?).ok()?.header_as_schema()?)?;
+    wide.declare_binary(&mut schema[start..]);
+    let place = bytes.windows(text.len()).rposition(|window| window == text)?;
+    *bytes = [&bytes[..place], BASE64_STANDARD.encode(schema).as_bytes(), &bytes[place + text.len()..]].concat().into();
+    Some(wide)
+}
+
+/// A page starts with its header, unless it is encrypted. Then the length of that comes first, nonce and tag included.
+fn is_encrypted(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> bool {
+    let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+    let length = bytes.get(start as usize..).and_then(<[u8]>::first_chunk).map(|&length| u32::from_le_bytes(length));
+    chunk.num_values() > 0 && length.is_some_and(|length| (28..1 << 16).contains(&length))
+}
+
+/// Whether a file starts as Parquet does, encrypted or not.
+pub(super) fn is_one(head: &[u8]) -> bool {
+    // The first column of a text file may be called PARENT, but a page's header has control characters.
+    let is_binary = head.iter().take(8).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+    head.starts_with(b"PAR1") || head.starts_with(b"PARE") && is_binary
+}
+
+pub(super) fn read(mut bytes: Bytes) -> Result<Table> {
+    ensure!(!bytes.starts_with(b"PARE"), Data, "this Parquet file is encrypted; {DECRYPT}");
+    let wide = declare_wide(&mut bytes).unwrap_or_default();
     let file = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?;
     let (fields, groups) = (file.schema().fields(), file.metadata().row_groups());
     check_width(fields.len())?;
@@ -77,7 +113,8 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
         let pieces: Vec<ArrayRef> =
             batches.map(|batch| Ok(batch?.column(0).clone())).collect::<std::result::Result<_, ArrowError>>()?;
         let mut stored = Stored::joined(&declared[j], &pieces)?;
-        if fields[j].dict_is_ordered() == Some(true) {
+        // Parquet has no place for the order of levels that are not text.
+        if fields[j].dict_is_ordered() == Some(true) && in_memory(fields[j].data_type()) == DataType::Utf8View {
             // One row, read as it was declared, brings its dictionary along.
             let first = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), file.clone())
                 .with_projection(ProjectionMask::roots(file.parquet_schema(), [j]))
@@ -88,12 +125,21 @@ pub(super) fn read(bytes: Bytes) -> Result<Table> {
         let is_whole = stored.array.len() == rows;
         is_whole.then_some(stored).ok_or_else(|| ArrowError::ParquetError("it is damaged or cut short".into()))
     };
-    let column = |j| guarded(|| Ok(decode(j).into())).unwrap_or_else(|error| Column::Unreadable(error.to_string()));
+    let chunks = groups.iter().take(1).flat_map(|group| group.columns().iter().enumerate());
+    let encrypted = chunks.filter(|(_, chunk)| is_encrypted(chunk, &bytes));
+    let encrypted: Vec<usize> = encrypted.map(|(leaf, _)| file.parquet_schema().get_column_root_idx(leaf)).collect();
+    let column = |j| {
+        if encrypted.contains(&j) {
+            return Column::Unreadable(format!("it is encrypted; {DECRYPT}"));
+        }
+        guarded(|| Ok(decode(j).into())).unwrap_or_else(|error| Column::Unreadable(error.to_string()))
+    };
     let mut table = Table {
         names: fields.iter().map(|field| field.name().clone()).collect(),
         columns: (0..fields.len()).into_par_iter().with_max_len(1).map(column).collect(),
         ..Table::new(rows)
     };
+    wide.convert(&mut table);
     table.note_index(file.schema());
     limit_text(&mut table, bytes.len() as u64);
     Ok(table)

@@ -55,10 +55,17 @@ pub(super) fn read(
     let start: String = head.trim_start().chars().take(14).collect::<String>().to_lowercase();
     let is_markup = ["<!doctype", "<html", "<?xml", "<head", "<table", "<!--"].iter().any(|tag| start.starts_with(tag));
     ensure!(!is_markup, Data, "line 1 starts a web page, not a table; download the raw file, or save it as CSV");
+    // In UTF-16, a table's digits and separators each have a zero byte.
+    let is_wide_text = 10 * head.matches('\0').count() > head.chars().count() && !head.contains("\0\0\0");
     ensure!(
         !head.contains('\0'),
         Data,
-        "the file has zero bytes in it, so it is not UTF-8 text; if it is UTF-16, pass `encoding=utf-16le`"
+        "the file has zero bytes in it, so it is not UTF-8 text; {}",
+        if is_wide_text {
+            "if it is UTF-16, pass `encoding=utf-16le`"
+        } else {
+            "it may be encrypted, damaged, or of a format that is not read. Save it as CSV or Parquet"
+        }
     );
     let separators = dialect.separator.as_ref().map_or(&b",;\t| "[..], std::slice::from_ref);
     let (separator, above) =

@@ -5,14 +5,15 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow_array::TimestampMillisecondArray;
-use calamine::{DataRef, Dimensions, Reader, SheetVisible, Xlsx};
+use calamine::{DataRef, Dimensions, Reader, SheetVisible, Xlsx, XlsxError};
 use chrono::NaiveDateTime;
 
 use super::damaged;
+use super::workbook_parts::{Archive, awaits_calculation, totals_rows};
 use crate::error::ensure;
 use crate::io::limits::{HEADER_ROWS, UNPACKED_RULE, unpacked_limit};
 use crate::io::rows::{Builder, find_header, header_merit};
-use crate::table::{Column, Dialect, Stored, Table};
+use crate::table::{Column, Dialect, Stored, Table, folded};
 use crate::words::{counted, list};
 use crate::{Error, Result};
 
@@ -21,6 +22,16 @@ enum Cell {
     Number(f64),
     Time(NaiveDateTime),
     Text(Box<str>),
+    /// A formula that has no value yet.
+    Pending,
+}
+
+/// A length of time as `h:mm:ss`.
+fn clock(days: f64) -> String {
+    let (sign, ticks) = (if days < 0.0 { "-" } else { "" }, (days.abs() * 86_400_000.0).round() as u64);
+    let text =
+        format!("{sign}{}:{:02}:{:02}.{:03}", ticks / 3_600_000, ticks / 60_000 % 60, ticks / 1000 % 60, ticks % 1000);
+    text.trim_end_matches(".000").to_owned()
 }
 
 impl Cell {
@@ -34,7 +45,14 @@ impl Cell {
             DataRef::String(own) | DataRef::DateTimeIso(own) | DataRef::DurationIso(own) => text(own),
             DataRef::SharedString(shared) => text(shared),
             DataRef::DateTime(date) => {
-                Some(date.as_datetime().filter(|_| date.is_datetime()).map_or(Self::Number(date.as_f64()), Self::Time))
+                // A format such as h:mm:ss counts as a date's. Its values lie in the first weeks of the calendar.
+                let days = date.as_f64();
+                let is_length = date.is_duration() || days.abs() < 1.0 || days < 60.0 && days.fract() != 0.0;
+                if is_length {
+                    text(&clock(days))
+                } else {
+                    Some(date.as_datetime().map_or(Self::Number(days), Self::Time))
+                }
             }
             DataRef::Error(error) => text(&error.to_string()),
             DataRef::Empty => None,
@@ -46,6 +64,7 @@ impl Cell {
             Self::Number(number) => number.to_string(),
             Self::Time(time) => time.to_string(),
             Self::Text(text) => text.to_string(),
+            Self::Pending => String::new(),
         }
     }
 
@@ -59,7 +78,7 @@ impl Cell {
 }
 
 /// A zip file may understate its size, so this unpacks it once to see.
-fn check_size(bytes: &[u8]) -> Result<()> {
+fn checked_archive(bytes: &[u8]) -> Result<Archive<'_>> {
     let (mut archive, mut left) =
         (zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?, unpacked_limit(bytes.len() as u64));
     ensure!(
@@ -75,22 +94,54 @@ fn check_size(bytes: &[u8]) -> Result<()> {
         .map_err(damaged)?;
         ensure!(left > 0, Data, "{UNPACKED_RULE}");
     }
-    Ok(())
+    Ok(archive)
 }
 
 /// A sheet's cells that are not blank, by row and then by column, both counted from 0.
 type Sheet = BTreeMap<u32, Vec<(u32, Cell)>>;
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
-fn cells(workbook: &mut Workbook, name: &str, most_rows: usize, room: &mut u64) -> Result<Sheet> {
-    let (mut reader, mut sheet) = (workbook.worksheet_cells_reader(name).map_err(damaged)?, Sheet::new());
-    while let Some(found) = reader.next_cell().map_err(damaged)?.filter(|_| sheet.len() <= most_rows) {
-        if let ((row, column), Some(cell)) = (found.get_position(), Cell::new(found.get_value())) {
+/// A sheet's cells, and for each column that has formulas, those that give 0 and whether any gives something else.
+type Contents = (Sheet, BTreeMap<u32, (Vec<u32>, bool)>);
+
+fn cells(workbook: &mut Workbook, name: &str, most_rows: usize, room: &mut u64) -> Result<Contents> {
+    let mut reader = workbook.worksheet_cells_reader(name).map_err(damaged)?;
+    let (mut sheet, mut formulas) = Contents::default();
+    while let Some(found) =
+        reader.next_cell_with_formula_metadata().map_err(damaged)?.filter(|_| sheet.len() <= most_rows)
+    {
+        let ((row, column), is_formula) = (found.pos, found.formula.is_some());
+        if is_formula {
+            let (zeros, has_values) = formulas.entry(column).or_default();
+            match found.value {
+                DataRef::Float(0.0) => zeros.push(row),
+                DataRef::DateTime(date) if date.as_f64() == 0.0 => zeros.push(row),
+                _ => *has_values = true,
+            }
+        }
+        let pending = (is_formula && found.value == DataRef::Empty).then_some(Cell::Pending);
+        if let Some(cell) = pending.or_else(|| Cell::new(&found.value)) {
             cell.charge(room)?;
             sheet.entry(row).or_default().push((column, cell));
         }
     }
-    Ok(sheet)
+    Ok((sheet, formulas))
+}
+
+/// Some writers store 0 for every formula, and ask the next spreadsheet to calculate them.
+fn without_placeholders((mut sheet, formulas): Contents, awaits_calculation: bool) -> Sheet {
+    for (column, (zeros, _)) in formulas.into_iter().filter(|(_, (_, has_values))| awaits_calculation && !has_values) {
+        for row in zeros {
+            let cells = sheet.entry(row).or_default().iter_mut();
+            cells.filter(|(other, _)| *other == column).for_each(|(_, cell)| *cell = Cell::Pending);
+        }
+    }
+    sheet
+}
+
+fn uncalculated(row: u32) -> String {
+    let remedy = "recalculate the workbook in a spreadsheet and save it, or write values in place of formulas";
+    format!("line {} has a formula whose value was never calculated; {remedy}", row + 1)
 }
 
 fn header(sheet: &Sheet, wanted: &[&str]) -> Option<(usize, (usize, usize))> {
@@ -105,10 +156,12 @@ fn choose(workbook: &mut Workbook, asked: Option<&str>, wanted: &[&str], room: u
     let all = workbook.sheets_metadata().to_vec();
     let mut candidates = all.clone();
     match asked {
-        Some(asked) => candidates.retain(|sheet| sheet.name.trim().to_lowercase() == asked.trim().to_lowercase()),
+        Some(asked) => candidates.retain(|sheet| folded(sheet.name.trim()) == folded(asked.trim())),
         None if all.len() > 1 => candidates.retain(|sheet| {
             let top = cells(workbook, &sheet.name, HEADER_ROWS, &mut { room });
-            top.ok().and_then(|top| header(&top, wanted)).is_some_and(|(_, (names, _))| names == wanted.len().min(20))
+            top.ok()
+                .and_then(|(top, _)| header(&top, wanted))
+                .is_some_and(|(_, (names, _))| names == wanted.len().min(20))
         }),
         None => {}
     }
@@ -176,11 +229,21 @@ fn typed(column: &mut Column, cells: &[Option<&Cell>]) {
     }
 }
 
+pub(super) fn is_encrypted(bytes: &[u8]) -> bool {
+    matches!(Xlsx::new(Cursor::new(bytes)), Err(XlsxError::Password))
+}
+
 pub(super) fn read(bytes: &[u8], dialect: &Dialect, wanted: &[&str]) -> Result<Table> {
-    check_size(bytes)?;
+    let mut archive = checked_archive(bytes)?;
     let (mut workbook, limit) = (Xlsx::new(Cursor::new(bytes)).map_err(damaged)?, unpacked_limit(bytes.len() as u64));
     let (name, mut room) = (choose(&mut workbook, dialect.sheet.as_deref(), wanted, limit)?, limit);
-    let mut sheet = cells(&mut workbook, &name, usize::MAX, &mut room)?;
+    let contents = cells(&mut workbook, &name, usize::MAX, &mut room)?;
+    let mut sheet = without_placeholders(contents, awaits_calculation(&mut archive));
+    let tables = if workbook.load_tables().is_ok() { workbook.table_names_in_sheet(&name) } else { Vec::new() };
+    let totals = totals_rows(&mut archive, &tables);
+    for &(row, [first, last]) in &totals {
+        sheet.entry(row).and_modify(|cells| cells.retain(|(column, _)| !(first..=last).contains(column)));
+    }
     let (above, _) = header(&sheet, wanted).ok_or_else(|| Error::Data(format!("the sheet '{name}' is empty")))?;
     let top = *sheet.keys().nth(above).expect("the header is one of the rows");
     let merged = unmerge(&mut sheet, &workbook.merge_cells_by_sheet_name(&name).map_err(damaged)?, top, &mut room)?;
@@ -201,15 +264,26 @@ pub(super) fn read(bytes: &[u8], dialect: &Dialect, wanted: &[&str]) -> Result<T
     };
     let texts =
         |row| used.iter().map(|&column| cell(row, column).map(Cell::text).unwrap_or_default()).collect::<Vec<_>>();
-    let mut table = Builder::new(texts(top), above, dialect.skip_rows)?;
+    let is_pending = |row: u32, column: u32| matches!(cell(row, column), Some(Cell::Pending));
+    let mut names = texts(top);
+    for (name, &column) in names.iter_mut().zip(&used).filter(|&(_, &column)| is_pending(top, column)) {
+        *name = format!("column {}", column + 1);
+    }
+    let mut table = Builder::new(names, above, dialect.skip_rows)?;
     for &row in sheet.keys().skip(1) {
         table.push(row as usize + 1, used.len(), texts(row).iter().map(String::as_str))?;
     }
     let mut table = table.finish();
+    let first = table.origin.lines.first().filter(|_| dialect.skip_rows > 0).map_or(top, |line| line - 1);
     for (values, &column) in table.columns.iter_mut().zip(&used) {
-        typed(values, &table.origin.lines.iter().map(|line| cell(line - 1, column)).collect::<Vec<_>>());
+        match [top].iter().chain(sheet.range(first..).map(|(row, _)| row)).find(|&&row| is_pending(row, column)) {
+            Some(&row) if table.rows == 0 => return Err(Error::Data(uncalculated(row))),
+            Some(&row) => *values = Column::Unreadable(uncalculated(row)),
+            None => typed(values, &table.origin.lines.iter().map(|line| cell(line - 1, column)).collect::<Vec<_>>()),
+        }
     }
     let notes = &mut table.origin.notes;
+    notes.extend(totals.iter().map(|(row, _)| format!("left out line {}, the totals row of an Excel table", row + 1)));
     notes.extend((workbook.sheet_names().len() > 1).then(|| format!("read the sheet '{name}'")));
     notes.extend(
         (merged > 0).then(|| format!("gave the value of {} to all that it spans", counted(merged, "merged cell"))),
