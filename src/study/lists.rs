@@ -26,11 +26,14 @@ pub(crate) fn items<'n>(pieces: &[impl AsRef<str>], names: impl IntoIterator<Ite
         let closing = || rest.iter().position(|piece| piece.trim_end().ends_with('"'));
         let quoted = (first.trim_start().starts_with('"') && !is_name(first)).then(closing).flatten();
         let (run, others) = rest.split_at(spelled.or(quoted.map(|last| last + 1)).unwrap_or(1));
-        let item = run.join(",");
-        items.push(if is_name(&item) { item.trim() } else { unquoted(&item) }.to_owned());
+        items.push(run.join(","));
         rest = others;
     }
-    items
+    // In a list that has bare commas, a spaced one before what is no name is within a label that the data lack.
+    let has_bare_commas = items.iter().skip(1).any(|item| !item.starts_with(' '));
+    let continues = |item: &str| has_bare_commas && item.starts_with(' ') && !is_name(item) && !item.contains('"');
+    let whole = items.chunk_by(|_, next| continues(next)).map(|run| run.join(","));
+    whole.map(|item| if is_name(&item) { item.trim() } else { unquoted(&item) }.to_owned()).collect()
 }
 
 /// The labels and values of `A=0.2,B=fee`, if it has that form. Of the commas between two `=`, the one that ends a
@@ -72,6 +75,9 @@ mod tests {
         for (list, expected) in [
             ("No,Yes,yes, often,Yes, often, daily", &["No", "Yes", "yes, often", "Yes, often, daily"][..]),
             ("No, Yes, often", &["No", "Yes, often"]),
+            ("No,No, never,Yes", &["No", "No, never", "Yes"]),
+            ("No, Maybe, Yes", &["No", "Maybe", "Yes"]),
+            ("A,B, Yes", &["A", "B", "Yes"]),
             ("A,B", &["A", "B"]),
             ("A, B", &["A, B"]),
             ("\"A,B\",A", &["A,B", "A"]),

@@ -101,7 +101,8 @@ impl Table {
             let cells = cells.filter(|cell| cell.len() <= list.len() && (!needs_comma || cell.contains(',')));
             cells.filter(|cell| list.contains(&cell.to_lowercase())).map(Cow::into_owned).collect()
         };
-        lists::items(pieces, &if spelled(true).is_empty() { HashSet::new() } else { spelled(false) })
+        let is_plain = !list.contains(", ") && spelled(true).is_empty();
+        lists::items(pieces, &if is_plain { HashSet::new() } else { spelled(false) })
     }
 
     /// For each column, whether one of the names, globs or ranges takes it in.

@@ -175,7 +175,7 @@ fn an_ambiguous_or_broken_file_gets_a_message_that_names_the_place() {
         (" \n".into(), &["empty"], None),
         ("<!DOCTYPE html>\n<html>".into(), &["line 1", "web page"], None),
         (packed[..packed.len() / 2].into(), &["cut short"], None),
-        (fixture("two-sheets.xlsx"), &["--sheet", "'A', 'B'"], Some("--sheet b")),
+        (fixture("two-sheets.xlsx"), &["--sheet", "'A', 'B'"], Some("--sheet b --exclude re74,re75")),
         ("$FL2@(#) SPSS".into(), &["SPSS", "haven::read_sav"], None),
     ];
     for (bytes, words, remedy) in cases {
@@ -195,7 +195,7 @@ fn a_long_file_keeps_its_order_and_its_first_fault_is_the_one_named() {
         };
         format!("name,treat,age,re78\n{}", (2..9002).map(row).collect::<String>())
     };
-    let command = format!("analyze study.csv {QUICK} --id name");
+    let command = format!("analyze study.csv {} --id name", QUICK.replace("0.416", "0.5"));
     workspace.write("study.csv", study(&[]));
     workspace.run(&format!("{command} --output out.csv"));
     let names = column(&workspace.read("out.csv"), "name");

@@ -34,7 +34,7 @@ fn outputs(contents: impl AsRef<[u8]>, command: &str) -> (String, Value) {
 fn names_with_commas_mean_what_they_do_without() {
     let row = |i: usize| {
         let arm = ["Placebo", "Drug~ 10 mg", "Drug~ 20 mg"][i % 3];
-        let said = ["No", "Yes", "Yes~ often", "No~ not sure"][i * i % 7 % 4];
+        let said = ["No", "Yes", "Yes~ often", "No~ not sure"][i % 7 % 4];
         let end = ["Died~ cancer", "Lost~ moved", "Died~ other", "Died~ cancer", "Alive"][i % 5];
         format!("\"{arm}\",\"{said}\",\"{end}\",{},{},{}\n", i * 7 % 11, 1 + i * i % 4, 1 + i * 13 % 29)
     };
@@ -49,12 +49,12 @@ fn names_with_commas_mean_what_they_do_without() {
         (
             &study,
             format!(
-                "{arms} --intervals-only --outcome said --order 'No,No~ not sure,Yes,Yes~ often' --keep 'fee~ net,y'"
+                "{arms} --intervals-only --outcome said --order 'No,No~ not sure,Yes~ once,Yes,Yes~ often' --keep 'fee~ net,y'"
             ),
         ),
         (
             &study,
-            format!("{arms} --intervals-only --outcome said --order 'No,Yes,\"Yes~ often\"' --na 'Yes~ often,-9'"),
+            format!("{arms} --intervals-only --outcome said --order 'No,\"No~ not sure\",Yes' --na 'Yes~ often,-9'"),
         ),
         (
             &study,

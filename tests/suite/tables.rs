@@ -86,7 +86,7 @@ fn labels_stay_apart_on_request_and_the_model_remembers() {
         apart == predicted(["AA", "Aa", "aa"], "--exact-labels")
             && apart == predicted(["EU", "NA", "SA"], "--not-na NA")
     );
-    let (joined, warning) = predicted(["AA", "Aa", "aa"], "");
+    let (joined, warning) = predicted(["AA", "Aa", "aa"], "--accept ambiguous-labels");
     assert!(joined != apart.0 && warning.contains("'Aa' with 'AA' in site") && warning.contains("--exact-labels"));
 }
 
