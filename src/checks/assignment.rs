@@ -1,6 +1,5 @@
 //! Warnings about how subjects came to their arms.
 
-use crate::Result;
 use crate::plan::limits;
 use crate::seed::Seed;
 use crate::stats::{Sorted, mean, share};
@@ -9,13 +8,21 @@ use crate::study::weights::{Weights, effective_size};
 use crate::study::{Assignment, Notes, Study};
 use crate::warning::{Warning, WarningKind};
 use crate::words::{counted, list, number, percent, shorten, words_of};
+use crate::{Result, Settings};
 
 /// Chance alone passes this about once in ten thousand studies.
 const IMPOSSIBLE: f64 = 3.9;
 /// Where more than this share of a population have no one like them in an arm, its average effect is not identified.
 const UNIDENTIFIED: f64 = 0.1;
 
-pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated: usize, alpha: f64) -> Option<Warning> {
+pub(super) fn overlap(
+    study: &Study,
+    weights: &Weights,
+    rows: &[usize],
+    treated: usize,
+    settings: &Settings,
+) -> Option<Warning> {
+    let alpha = settings.alpha;
     let (arms, e) = (study.pair(rows, treated), |row: usize| weights.chances.propensity(treated, row));
     let rows: Vec<usize> = arms.concat();
     let is_certain = |&row: &usize| (e(row) - f64::from(study.arm(row) == treated)).abs() < 0.05;
@@ -42,12 +49,18 @@ pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated:
         if others < own * margin / 10.0 { own / rows.len() as f64 } else { 0.0 }
     };
     let stranded = stranded(0) + stranded(1);
-    if weights.is_estimated() && stranded > alpha / 2.0 {
+    // Their intervals may be unbounded, but in the average a model's guess would stand in for them, with no error.
+    let is_clipped = |&row: &usize| {
+        !weights.chances.is_isolated(row) && [0, treated].iter().any(|&arm| !weights.could_have(arm, row))
+    };
+    let clipped = if settings.intervals_only { 0.0 } else { share(rows.iter().map(is_clipped)) };
+    if weights.is_estimated() && (stranded > alpha / 2.0 || clipped > UNIDENTIFIED) {
+        let stranded = stranded.max(clipped);
         let message = format!(
             "Overlap fails: {} of the subjects have next to no one like them in the other arm, so their effects would be extrapolated.",
             percent(stranded)
         );
-        let remedy = "If a covariate came after the treatment, name it in `exclude`. Otherwise keep only the subjects who could have been in either arm.";
+        let remedy = "If a covariate came after the treatment, name it in `exclude`. Otherwise keep only the subjects who could have been in either arm. Where only controls lack their like, the average on the treated still holds.";
         return Some(WarningKind::PoorOverlap.warn(stranded, message, remedy).stopping(true));
     }
     let extreme = share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && (e(row) < low || e(row) > high)));

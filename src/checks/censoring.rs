@@ -74,7 +74,8 @@ fn undeclared_status(cohort: &Cohort, rows: &[usize]) -> Option<Warning> {
         let (is_time, is_own) = (is_named_like_time(time), is_named_for(name, time));
         // Deaths go with costs and scores too, so beside an outcome of any name only these words count.
         let is_of_survival = has_word(name, &["cens"], &["event", "cnsr", "fustat"]);
-        let signs = [is_time, is_own, is_closed || is_tied && is_of_survival];
+        let signs =
+            [is_time, is_own || is_tied && has_word(name, &["cens"], &[]), is_closed || is_tied && is_of_survival];
         Some(signs.into_iter().filter(|&sign| sign).count()).filter(|&signs| signs >= 2)
     };
     let suspects = cohort.clues.statuses.iter().filter_map(|column| Some((judge(column)?, column)));

@@ -5,15 +5,13 @@ use rayon::prelude::*;
 use crate::Settings;
 use crate::learn::{Kind, Solver, Terms};
 use crate::plan::limits;
-use crate::stats::{gather, mean, ranks, variance};
+use crate::stats::{gather, mean, ranks, share, variance};
 use crate::study::{Cohort, Study};
 use crate::warning::{Warning, WarningKind};
 use crate::words::{count, list, number, shorten};
 
 /// A column with fewer values is an ordinary category, however it relates to the others.
 const FEWEST_BLOCKS: usize = 8;
-/// The blocks must hold this share of the rows.
-const FILLED: f64 = 0.3;
 const MOST_COLUMNS: usize = 200;
 /// A rise of a variance by this share.
 const NEGLIGIBLE: f64 = 0.05;
@@ -141,12 +139,23 @@ fn is_irregular(blocks: &[Vec<usize>], value: impl Fn(usize) -> f32) -> bool {
     steps.windows(3).filter(|three| (three[1] > three[0]) != (three[2] > three[1])).count() >= 3
 }
 
+/// Whether some arm hardly repeats these numbers. They are then measurements that were rounded for the others, as the
+/// incomes of controls from a survey are.
+fn is_heaped(study: &Study, values: &[f32]) -> bool {
+    let mut rows = Vec::from_iter(study.cohort.used.iter().copied().filter(|&row| !values[row].is_nan()));
+    rows.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    (0..study.arm_count()).any(|arm| {
+        let sets = rows.chunk_by(|&a, &b| values[a] == values[b]);
+        share(sets.filter(|set| set.iter().any(|&row| study.arm(row) == arm)).map(|set| set.len() > 1)) < 0.1
+    })
+}
+
 fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) -> Option<Repeats> {
     let (x, name) = (&cohort.x, |column: usize| &cohort.schema.fields[column].name);
     let judge = |key: usize| {
         let (blocks, sampled) = blocks(&x.columns[key], &cohort.used, settings);
         let size = mean(blocks.iter().map(|block| block.len() as f64));
-        if blocks.len() < FEWEST_BLOCKS || size * (blocks.len() as f64) < FILLED * sampled as f64 {
+        if blocks.len() < FEWEST_BLOCKS || size * (blocks.len() as f64) < 0.3 * sampled as f64 {
             return None;
         }
         let is_shared =
@@ -159,15 +168,7 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
         let is_assigned_whole = study.is_some_and(|study| {
             let is_code =
                 x.kinds[key] != Kind::Number || !shared.is_empty() || is_irregular(&blocks, |row| arm(study, row));
-            // Values that are heaped in one arm alone, such as another survey's incomes, are no clusters.
-            let fills = |(own, rows): (usize, &Vec<usize>)| {
-                let pure = blocks.iter().filter(|block| block.iter().all(|&row| study.arm(row) == own));
-                let expected = (sampled * rows.len()) as f64 / cohort.used.len() as f64;
-                pure.map(Vec::len).sum::<usize>() as f64 >= FILLED * expected
-            };
-            is_code
-                && is_constant_within(&blocks, |row| arm(study, row))
-                && (x.kinds[key] != Kind::Number || study.by_arm(&cohort.used).iter().enumerate().all(fills))
+            is_code && is_constant_within(&blocks, |row| arm(study, row))
         });
         // Large blocks that hold every arm, such as sites, do no harm: the covariates tell them apart.
         let is_subject = shared.len() >= 2 && size <= 20.0 && blocks.len() >= 20;
@@ -183,7 +184,8 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
             shorten(name(key), 40)
         );
         let rank = (is_assigned_whole, shared.len(), x.kinds[key] != Kind::Number, blocks.len());
-        (is_assigned_whole || is_subject).then_some((rank, size, evidence, blocks))
+        let is_heaped = || x.kinds[key] == Kind::Number && study.is_some_and(|study| is_heaped(study, &x.columns[key]));
+        ((is_assigned_whole || is_subject) && !is_heaped()).then_some((rank, size, evidence, blocks))
     };
     let found: Vec<_> = (0..x.columns.len().min(MOST_COLUMNS)).into_par_iter().filter_map(judge).collect();
     let (_, size, evidence, blocks) = found.into_iter().rev().max_by_key(|found| found.0)?;

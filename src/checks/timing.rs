@@ -8,7 +8,7 @@ use crate::study::contrasts::{Basis, Term};
 use crate::study::weights::Chances;
 use crate::study::{Assignment, Columns, Schema, absence};
 use crate::warning::{Warning, WarningKind};
-use crate::words::list;
+use crate::words::{list, words_of};
 use crate::{Settings, Study};
 
 /// How often each test here may stop a sound study.
@@ -50,6 +50,32 @@ fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
     (0..x.columns.len()).filter(|&column| arms.iter().any(|own| is_one_sided(&x.columns[column], own))).collect()
 }
 
+/// Whether a column is named as the outcome at a later time, as `pain_12m` is beside `pain_3m`, or `re78` beside `re75`.
+fn is_later(name: &str, outcome: &str) -> bool {
+    const UNITS: [&str; 16] =
+        ["min", "h", "hr", "hour", "d", "day", "w", "wk", "week", "m", "mo", "month", "yr", "year", "visit", "wave"];
+    let numbers = |name: &str| Vec::from_iter(name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u32>));
+    let words = words_of(outcome);
+    let has_unit = words.iter().any(|word| UNITS.contains(&word.strip_suffix('s').unwrap_or(word)));
+    let is_year = |number: u32| matches!(number, 60..100 | 1900..2100);
+    let differing = Vec::from_iter(numbers(name).into_iter().zip(numbers(outcome)).filter(|(own, other)| own != other));
+    words_of(name) == words
+        && words.concat().len() > 1
+        && matches!(differing[..], [(own, other)] if own > other && (has_unit || is_year(own) && is_year(other)))
+}
+
+fn later_outcomes(study: &Study) -> Option<Warning> {
+    let (outcome, fields) = (&study.cohort.outcome.spec.name, &study.cohort.schema.fields);
+    let later = Vec::from_iter(fields.iter().map(|field| &field.name).filter(|name| is_later(name, outcome)));
+    let message = format!(
+        "Among the covariates, {} is named like the outcome at a later time. Adjusting for that takes away part of the effect.",
+        list(&later, 12)
+    );
+    let remedy =
+        "Name in `exclude` all that was measured after the treatment began, or list the others in `covariates`.";
+    (!later.is_empty()).then(|| WarningKind::AfterTreatment.warn(later.len() as f64, message, remedy).stopping(true))
+}
+
 fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &'a str> {
     schema.fields.iter().enumerate().filter(|(j, _)| columns.contains(j)).map(|(_, field)| field.name.as_str())
 }
@@ -84,7 +110,7 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&Chances>)
         "If it came after the treatment, name it in `exclude`, or in `received` if it says who took the treatment. {other_causes} If whole groups were assigned together, name them in `cluster`."
     );
     let late = WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true);
-    (!columns.is_empty()).then_some(late).into_iter().chain(subgroups.flatten()).collect()
+    (!columns.is_empty()).then_some(late).into_iter().chain(later_outcomes(study)).chain(subgroups.flatten()).collect()
 }
 
 /// The subgroups' columns that are unbalanced, or have a level that an arm lacks beyond chance.

@@ -41,6 +41,12 @@ pub(super) fn outline(summary: &Summary) -> Facts {
         (!aside.is_empty()).then(|| format!("; set aside: {aside}")),
     ];
     let mut facts = vec![("Rows", parts.into_iter().flatten().collect())];
+    // Most columns from after the treatment cannot be found by any check, but a reader knows them at a glance.
+    let is_adjusted = summary.is_causal() && summary.arms.len() > 1 && !summary.covariates.is_empty();
+    facts.extend(
+        is_adjusted
+            .then(|| ("Covariates", format!("{}; all must precede the treatment", list(&summary.covariates, 12)))),
+    );
     facts.extend((!summary.input_notes.is_empty()).then(|| ("Input", summary.input_notes.join("; "))));
     let accepted = list(summary.accepted.iter().map(ToString::to_string), 9);
     facts.extend((!accepted.is_empty()).then_some(("Accepted", accepted)));

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::echoes::Ranked;
 use super::reader::Reader;
 use super::{Dialect, Remarks, Roles, Table, coding};
 use crate::error::ensure;
@@ -145,10 +146,7 @@ impl RoleColumns {
             (table.select("`covariates`", &roles.covariates)?, table.select("`exclude`", &roles.exclude)?);
         let (categorical, kept) =
             (table.select("`categorical`", &roles.categorical)?, table.select("`keep`", &roles.keep)?);
-        let by_name = |patterns: &[String]| -> Vec<usize> {
-            table.listed(patterns).iter().filter_map(|name| table.find(name).ok()?).collect()
-        };
-        let (listed, listed_as_codes) = (by_name(&roles.covariates), by_name(&roles.categorical));
+        let (listed, listed_as_codes) = (by_name(table, &roles.covariates), by_name(table, &roles.categorical));
         let mut wanted = Vec::new();
         for (column, name) in table.names.iter().enumerate() {
             let role = self.role(column);
@@ -205,7 +203,18 @@ impl RoleColumns {
             None => coding::outcome(reader, column, roles),
         };
         let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
-        let (outcome, covariates) = (outcome?, covariates?);
+        let (outcome, mut covariates) = (outcome?, covariates?);
+        if let Some(ranked) = self.column(TREATMENT).and_then(|_| Ranked::new(&outcome)) {
+            let listed = by_name(&reader.table, &roles.covariates);
+            let is_listed = |name: &String| listed.iter().any(|&column| reader.table.names[column] == *name);
+            let is_echo = |(name, values): &mut (String, Values)| !is_listed(name) && ranked.is_cut_by(values);
+            for (name, _) in covariates.columns.extract_if(.., is_echo) {
+                let name = shorten(&name, 60);
+                reader.remarks.note(format!(
+                    "column '{name}' is the outcome cut into ranges, so it is no covariate unless it is listed"
+                ));
+            }
+        }
         let hashes = |column: usize| (reader.table.names[column].clone(), reader.hashes(column));
         let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
         let statuses = super::status::statuses(reader, |column| may_be_time && self.role(column).is_none());
@@ -226,6 +235,11 @@ impl RoleColumns {
         reader.table.columns.clear();
         Ok((covariates, outcome, clues))
     }
+}
+
+/// The columns that are named as they are, and not by a glob or a range.
+fn by_name(table: &Table, patterns: &[String]) -> Vec<usize> {
+    table.listed(patterns).iter().filter_map(|name| table.find(name).ok()?).collect()
 }
 
 fn prices(roles: &Roles) -> Vec<Price> {

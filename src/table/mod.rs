@@ -11,6 +11,7 @@ mod column;
 mod dates;
 mod dialect;
 mod durations;
+mod echoes;
 mod identifiers;
 mod lenient;
 mod names;

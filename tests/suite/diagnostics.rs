@@ -7,8 +7,17 @@ use rand::{Rng, SeedableRng};
 use crate::studies::{Subjects, logistic, rigid_with_averages};
 use crate::support::{Random, normal, normals, repeat};
 
+/// With the findings that stop a run among its warnings.
 fn summary(study: &Study) -> Summary {
-    analyze(study, &rigid_with_averages(|s| s.score = Score::Auto)).unwrap().summary().clone()
+    let mut settings = rigid_with_averages(|s| s.score = Score::Auto);
+    loop {
+        match analyze(study, &settings) {
+            Err(conformal_ite::Error::Stopped { findings, .. }) => {
+                settings.accept.extend(findings.iter().map(|own| own.kind))
+            }
+            found => return found.unwrap().summary().clone(),
+        }
+    }
 }
 
 fn message(summary: &Summary, kind: WarningKind) -> Option<&str> {

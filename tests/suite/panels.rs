@@ -7,6 +7,7 @@ use conformal_ite::{Columns, Labels, Panel, PanelAnalysis, Result, Settings, Sid
 use rand::{Rng, SeedableRng};
 
 use crate::levels::misses;
+use crate::studies::settings;
 use crate::support::{Random, mean, normal, repeat};
 
 /// Units of very different sizes, which follow a common shock each to its own degree, and wander by themselves.
@@ -38,7 +39,7 @@ fn treated(y: &Array2<f64>, starts: &[usize]) -> Result<Panel> {
 }
 
 fn run(y: &Array2<f64>, starts: &[usize]) -> Result<PanelAnalysis> {
-    panel(&treated(y, starts)?, &Settings::default())
+    panel(&treated(y, starts)?, &settings(|_| ()))
 }
 
 fn warns(summary: &PanelSummary, kind: WarningKind) -> bool {
@@ -95,19 +96,17 @@ fn a_shock_to_one_unit_is_not_taken_for_an_average_effect() {
 }
 
 #[test]
-fn a_different_trend_breaks_the_intervals_and_voids_their_claim_unless_accepted() {
+fn a_different_trend_breaks_the_intervals_and_stops_the_run_unless_accepted() {
     let draw = |random: &mut Random| {
         let mut y = stores(60, 18, random);
         y.indexed_iter_mut().filter(|(cell, _)| cell.0 < 12).for_each(|(cell, y)| *y *= (0.025 * cell.1 as f64).exp());
         treated(&y, &[14; 12])
     };
-    let [means, _, _, alarms] = repeat(30, |random| Ok(errors(&panel(&draw(random)?, &Settings::default())?))).unwrap();
+    let [means, _, _, alarms] = repeat(30, |random| Ok(errors(&panel(&draw(random)?, &settings(|_| ()))?))).unwrap();
     assert!(!means.stays_under(0.1) && alarms.reaches(0.95), "{means} {alarms}");
 
     let (data, mut settings) = (draw(&mut Random::seed_from_u64(0)).unwrap(), Settings::default());
-    let summary = panel(&data, &settings).unwrap().summary;
-    assert!(summary.claim.guarantee == Guarantee::None && summary.claim.text.contains("different-trends"));
-    assert_eq!(summary.average_effect.unwrap().claim.guarantee, Guarantee::None);
+    assert!(panel(&data, &settings).unwrap_err().to_string().contains("`accept=different-trends`"));
     settings.accept = vec![WarningKind::DifferentTrends];
     assert_eq!(panel(&data, &settings).unwrap().summary.claim.guarantee, Guarantee::Approximate);
 }
@@ -174,7 +173,7 @@ fn covariates_weight_the_controls_towards_the_treated() {
         let y = Array2::from_shape_fn((500, 8), |cell| noise(cell) * normal(random));
         let exposed =
             Columns::new(y.len()).with_numbers("exposed", (0..y.len()).map(|row| is_exposed[row / 8].into()))?;
-        let with = panel(&treated(&y, &[6; 100])?.with_covariates(exposed)?, &Settings::default())?;
+        let with = panel(&treated(&y, &[6; 100])?.with_covariates(exposed)?, &settings(|_| ()))?;
         Ok([errors(&with)[0], errors(&run(&y, &[6; 100])?)[0]])
     })
     .unwrap();
@@ -189,8 +188,7 @@ fn no_affected_outcome_of_another_unit_reaches_a_forecast() {
         let y = Array2::from_shape_fn(y.dim(), |cell| {
             y[cell] + if is_affected(cell.0, cell.1) && from < 9 { 1e4 } else { 0.0 }
         });
-        let found =
-            panel(&treated(&y, &starts).unwrap().with_anticipation(anticipation), &Settings::default()).unwrap();
+        let found = panel(&treated(&y, &starts).unwrap().with_anticipation(anticipation), &settings(|_| ())).unwrap();
         Vec::from_iter(found.rows.iter().map(|row| row.y0.as_ref().map(|y0| [y0.estimate, y0.lower])))
     };
     assert_eq!(forecasts(0, 0), forecasts(9, 0));
@@ -203,7 +201,7 @@ fn a_planned_effect_is_found_four_times_in_five_and_half_of_it_is_not() {
     let [whole, half, alone] = repeat(150, |random| {
         let y = Array2::from_shape_fn((40, 30), |(unit, _)| unit as f64 + normal(random));
         let past = untreated(&Array2::from_shape_fn((40, 26), |cell| y[cell]))?;
-        let plan = plan_panel(&past, 4, &["0", "1", "2", "3", "4", "5"], &Settings::default())?.summary;
+        let plan = plan_panel(&past, 4, &["0", "1", "2", "3", "4", "5"], &settings(|_| ()))?.summary;
         let test = |effect: f64| {
             let y =
                 Array2::from_shape_fn(y.dim(), |cell| y[cell] + if cell.0 < 6 && cell.1 >= 26 { effect } else { 0.0 });

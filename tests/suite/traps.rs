@@ -1,4 +1,4 @@
-//! Studies that would get a wrong answer in silence: each is answered rightly, or warned of.
+//! Studies that would get a wrong answer in silence: each is answered rightly, or stopped.
 
 use conformal_ite::summary::{Guarantee, Summary, WarningKind};
 use conformal_ite::{
@@ -20,17 +20,14 @@ fn trial(rows: usize, seed: u64) -> Subjects {
     })
 }
 
-/// The kinds of the warnings, and the guarantee.
-fn run(study: String, flags: &str) -> (Vec<String>, String) {
+/// The kinds of the findings, and whether they stop the run.
+fn run(study: String, flags: &str) -> (Vec<String>, bool) {
     let workspace = Workspace::new();
     workspace.write("study.csv", study);
-    workspace.run(&format!("analyze study.csv {flags} --summary s.json"));
+    let stops = workspace.stops(&format!("analyze study.csv {flags} --summary s.json"));
     let summary: serde_json::Value = serde_json::from_str(&workspace.read("s.json")).unwrap();
-    let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
-    (
-        summary["warnings"].as_array().unwrap().iter().map(|warning| text(&warning["kind"])).collect(),
-        text(&summary["claim"]["guarantee"]),
-    )
+    let kind = |warning: &serde_json::Value| warning["kind"].as_str().unwrap().to_owned();
+    (summary["warnings"].as_array().unwrap().iter().map(kind).collect(), !stops.is_empty())
 }
 
 #[test]
@@ -51,13 +48,13 @@ fn the_clip_follows_a_rare_arm() {
 }
 
 #[test]
-fn a_rule_that_decides_the_arm_voids_the_claim() {
-    for (chance, is_void) in [(1.0, true), (0.9, false)] {
+fn a_rule_that_decides_the_arm_stops_the_run() {
+    for (chance, stops) in [(1.0, true), (0.9, false)] {
         let subjects = Subjects::draw(6000, &mut Random::seed_from_u64(3), |x, random| {
             (if x > 0.7 { chance } else { 0.5 }, [x + normal(random), x + normal(random)])
         });
-        let analysis = analyze(&subjects.study().unwrap(), &rigid(|_| ())).unwrap();
-        assert_eq!(analysis.summary().claim.guarantee == Guarantee::None, is_void, "{:?}", analysis.summary().warnings);
+        let found = analyze(&subjects.study().unwrap(), &rigid(|s| s.accept.clear()));
+        assert_eq!(found.is_err_and(|stop| stop.to_string().contains("`accept=poor-overlap`")), stops);
     }
 }
 
@@ -91,7 +88,8 @@ fn the_average_stays_in_range_and_says_when_it_is_rough() {
     let subjects = trial(300, 2);
     let extreme =
         subjects.study().unwrap().with_propensities("e", (0..300).map(|row| if row % 2 == 0 { 1e-300 } else { 0.5 }));
-    let analysis = analyze(&extreme.unwrap(), &rigid_with_averages(|_| ())).unwrap();
+    let analysis =
+        analyze(&extreme.unwrap(), &rigid_with_averages(|s| s.accept.push(WarningKind::PropensityMismatch))).unwrap();
     assert!(analysis.summary().average_effect.as_ref().unwrap().estimate.is_finite());
 
     let wide = Columns::from_array(normals(300, 60, &mut Random::seed_from_u64(3)).view()).unwrap();
@@ -190,18 +188,17 @@ fn visits(crosses: bool) -> String {
 }
 
 #[test]
-fn repeated_subjects_void_the_claim_until_they_are_declared() {
+fn repeated_subjects_stop_the_run_until_they_are_declared() {
     let roles = "--treatment t --outcome y --learner linear --propensity 0.5";
     for (crosses, flags) in
         [(false, "--id patient"), (false, "--exclude patient"), (false, "--covariates patient,visit")]
     {
-        let (kinds, guarantee) = run(visits(crosses), &format!("{roles} {flags}"));
-        assert!(kinds[0] == "repeated-subjects" && guarantee == "none", "{flags}: {kinds:?}");
+        let (kinds, stops) = run(visits(crosses), &format!("{roles} {flags}"));
+        assert!(kinds[0] == "repeated-subjects" && stops, "{flags}: {kinds:?}");
     }
     // Visits that each had their own coin do the study's own intervals no harm.
-    let (kinds, guarantee) = run(visits(true), &format!("{roles} --exclude patient"));
-    assert!(kinds == ["repeated-subjects"] && guarantee != "none");
-    assert_eq!(run(visits(false), &format!("{roles} --id patient --cluster patient")), (vec![], "approximate".into()));
+    assert_eq!(run(visits(true), &format!("{roles} --exclude patient")), (vec!["repeated-subjects".into()], false));
+    assert_eq!(run(visits(false), &format!("{roles} --id patient --cluster patient")), (vec![], false));
     let powers = with_column("age_squared", |row| {
         crate::workspace::SAMPLE
             .lines()
@@ -230,40 +227,37 @@ fn values_that_are_not_what_they_seem_are_named() {
     let days = crate::workspace::column(crate::workspace::SAMPLE, "re78");
     let is_early = |row: usize| days[row - 1].parse::<f64>().unwrap() < 5000.0 || row.is_multiple_of(4);
     let tied = with_column("event", |row| u8::from(is_early(row)).to_string()).replacen("re78", "days", 1);
-    for (study, flags, kind, guarantee) in [
-        (tied, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", "none"),
-        (coded(last, "-99"), QUICK.to_owned(), "missing-code", "none"),
-        (coded(1, "999"), QUICK.to_owned(), "missing-code", "near-nominal"),
-        (with_cell(30, last, "9876543"), QUICK.to_owned(), "outlier", "near-nominal"),
-        (zeros, QUICK.to_owned(), "mostly-constant", "near-nominal"),
-        (followed, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", "near-nominal"),
-        (crate::workspace::SAMPLE.to_owned(), QUICK.replace("0.416", "0.584"), "propensity-mismatch", "none"),
+    for (study, flags, kind, stops) in [
+        (tied, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", true),
+        (coded(last, "-99"), QUICK.to_owned(), "missing-code", true),
+        (coded(1, "999"), QUICK.to_owned(), "missing-code", false),
+        (with_cell(30, last, "9876543"), QUICK.to_owned(), "outlier", true),
+        (zeros, QUICK.to_owned(), "mostly-constant", false),
+        (followed, QUICK.replace("re78", "days") + " --exclude event", "possible-censoring", true),
+        (crate::workspace::SAMPLE.to_owned(), QUICK.replace("0.416", "0.584"), "propensity-mismatch", true),
     ] {
-        assert_eq!(run(study, &flags), (vec![kind.to_owned()], guarantee.to_owned()));
+        assert_eq!(run(study, &flags), (vec![kind.to_owned()], stops));
     }
     assert_eq!(run(coded(last, "-99"), &format!("{QUICK} --na=-99")).0, ["missing-outcomes"; 0]);
-    assert_eq!(run(crate::workspace::SAMPLE.to_owned(), QUICK), (vec![], "near-nominal".into()));
+    assert_eq!(run(crate::workspace::SAMPLE.to_owned(), QUICK), (vec![], false));
 }
 
 #[test]
 fn the_chance_of_the_wrong_arm_is_noticed() {
     let subjects = Subjects::confounded(600, &mut Random::seed_from_u64(7));
     let flipped = subjects.study().unwrap().with_propensities("e", subjects.e.iter().map(|e| 1.0 - e)).unwrap();
-    let is_warned = |study: &Study| {
-        kinds(analyze(study, &rigid(|_| ())).unwrap().summary()).contains(&WarningKind::PropensityMismatch)
+    let stops = |study: &Study| {
+        analyze(study, &rigid(|_| ())).is_err_and(|stop| stop.to_string().contains("`accept=propensity-mismatch`"))
     };
-    assert!(is_warned(&flipped) && !is_warned(&subjects.known_study().unwrap()));
+    assert!(stops(&flipped) && !stops(&subjects.known_study().unwrap()));
 }
 
 #[test]
 fn a_model_carries_its_warnings_and_takes_another_level() {
     let workspace = Workspace::new();
-    workspace.run(&format!("fit nsw.csv {} --model wrong", QUICK.replace("0.416", "0.7")));
+    workspace.run(&format!("fit nsw.csv {} --model wrong --accept propensity-mismatch", QUICK.replace("0.416", "0.7")));
     workspace.run("predict wrong nsw.csv --summary s.json");
-    assert!(
-        workspace.read("s.json").contains("propensity-mismatch")
-            && workspace.read("s.json").contains("\"guarantee\": \"none\"")
-    );
+    assert!(workspace.read("s.json").contains("In the model's study: The given propensity"));
 
     let flags = format!("{QUICK} --score residual --calibration split");
     workspace.run(&format!("fit nsw.csv {flags} --model usual"));

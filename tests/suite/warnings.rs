@@ -5,7 +5,7 @@ use crate::workspace::{QUICK, SAMPLE, Workspace, column, rewritten, with_column}
 /// Whether a command on `study.csv` gives this warning.
 fn warns(workspace: &Workspace, study: &str, command: &str, kind: &str) -> bool {
     workspace.write("study.csv", study);
-    workspace.run(&format!("{command} --summary s.json"));
+    workspace.stops(&format!("{command} --summary s.json"));
     workspace.read("s.json").contains(&format!("\"kind\": \"{kind}\""))
 }
 
@@ -85,19 +85,16 @@ fn weights_that_follow_the_outcome_are_noticed() {
 }
 
 #[test]
-fn stacked_imputations_void_the_claim_unless_that_is_accepted() {
+fn stacked_imputations_stop_the_run_unless_that_is_accepted() {
     let (workspace, command) = (Workspace::new(), format!("analyze study.csv {QUICK} --intervals-only"));
     let stacked = SAMPLE.to_owned() + &SAMPLE.split_once('\n').unwrap().1.repeat(2);
     assert_eq!(
         [SAMPLE, &stacked].map(|study| warns(&workspace, study, &command, "stacked-imputations")),
         [false, true]
     );
-    let is_void = |flags: &str| {
-        workspace.run(&format!("{command} --summary s.json {flags}"));
-        workspace.read("s.json").contains("\"guarantee\": \"none\"")
-    };
-    let flags = ["--accept outlier", "--accept stacked-imputations,repeated-subjects,imbalance"];
-    assert_eq!(flags.map(is_void), [true, false]);
+    let is_stopped = |flags: &str| !workspace.stops(&format!("{command} {flags}")).is_empty();
+    let flags = ["--accept outlier", "--accept stacked-imputations,repeated-subjects,after-treatment"];
+    assert_eq!(flags.map(is_stopped), [true, false]);
 }
 
 #[test]

@@ -70,6 +70,19 @@ impl Workspace {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Runs a command, and again past each stop. Returns the kinds of the findings that stopped it.
+    #[track_caller]
+    pub fn stops(&self, line: &str) -> Vec<String> {
+        let output = self.pipe(line, "");
+        let message = String::from_utf8_lossy(&output.stderr);
+        if output.status.code() != Some(3) {
+            assert!(output.status.success(), "{line}: {message}");
+            return Vec::new();
+        }
+        let kinds = message.rsplit_once("--accept ").unwrap().1.split(' ').next().unwrap();
+        kinds.split(',').map(String::from).chain(self.stops(&format!("{line} --accept {kinds}"))).collect()
+    }
+
     /// Asserts that a command fails with this status, and with all these words in its message.
     #[track_caller]
     pub fn fails(&self, line: &str, status: i32, words: &[&str]) {
