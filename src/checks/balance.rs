@@ -129,10 +129,11 @@ pub(super) fn balance(
         } else {
             "If it came after the treatment, name it in `exclude`. If the chance of treatment changed with it, give that chance as a column in `propensity`, or leave that out to have it estimated."
         };
-        // Weights from a propensity that is right by design cannot leave the arms this far apart.
+        // A propensity that is right by design cannot leave the arms this far apart, though other weights can.
+        let is_by_design = !weights.is_estimated() && weights.chances.seen.iter().all(Vec::is_empty);
         WarningKind::Imbalance
             .warn(worst.after.abs(), message, remedy)
-            .stopping(!weights.is_estimated() && worst.after.abs() > 5.0 * noise)
+            .stopping(is_by_design && worst.after.abs() > 5.0 * noise)
     });
     (balance, warning)
 }

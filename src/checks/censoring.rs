@@ -24,7 +24,7 @@ pub(crate) fn is_named_like_status(name: &str) -> bool {
 }
 
 fn is_named_like_time(name: &str) -> bool {
-    let is_other = has_word(name, &["survey"], &["times", "lifetime", "overtime", "fulltime", "parttime"]);
+    let is_other = has_word(name, &["survey"], &["times", "lifetime", "overtime", "fulltime", "parttime", "protime"]);
     !is_other
         && has_word(
             name,
@@ -47,6 +47,7 @@ fn is_named_for(status: &str, time: &str) -> bool {
 struct Evidence {
     /// The longest times all end alike, as at a study's close.
     is_closed: bool,
+    /// They go together beyond chance, and more than a covariate and a status commonly do.
     is_tied: bool,
 }
 
@@ -60,7 +61,8 @@ impl Evidence {
         let is_closed = at_end.len() >= 5
             && at_end.iter().all(|&other| other == at_end[0])
             && share(statuses.iter().map(|&other| other == at_end[0])).powi(at_end.len() as i32) < 0.01;
-        let is_tied = correlation(&ranks(&times), &ranks(&statuses)).abs() * (times.len() as f64).sqrt() > 4.0;
+        let is_tied =
+            correlation(&ranks(&times), &ranks(&statuses)).abs() > (4.0 / (times.len() as f64).sqrt()).max(0.2);
         times.iter().all(|&time| time >= 0.0).then_some(Self { is_closed, is_tied })
     }
 }

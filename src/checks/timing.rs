@@ -50,14 +50,17 @@ fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
     (0..x.columns.len()).filter(|&column| arms.iter().any(|own| is_one_sided(&x.columns[column], own))).collect()
 }
 
-/// Whether a column is named as the outcome at a later time, as `pain_12m` is beside `pain_3m`, or `re78` beside `re75`.
-fn is_later(name: &str, outcome: &str) -> bool {
-    const UNITS: [&str; 16] =
-        ["min", "h", "hr", "hour", "d", "day", "w", "wk", "week", "m", "mo", "month", "yr", "year", "visit", "wave"];
+/// Whether a column is named as the outcome at a later time, as `pain_12m` is beside `pain_3m`. With `by_year`, so is `re78`
+/// beside `re75`.
+fn is_later(name: &str, outcome: &str, by_year: bool) -> bool {
+    const UNITS: [&str; 12] = ["min", "hr", "hour", "day", "wk", "week", "mo", "month", "yr", "year", "visit", "wave"];
     let numbers = |name: &str| Vec::from_iter(name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u32>));
     let words = words_of(outcome);
-    let has_unit = words.iter().any(|word| UNITS.contains(&word.strip_suffix('s').unwrap_or(word)));
-    let is_year = |number: u32| matches!(number, 60..100 | 1900..2100);
+    let is_letter =
+        |rest: &str| words_of(rest).first().is_some_and(|word| ["h", "d", "w", "m", "y"].contains(&&**word));
+    let has_unit = words.iter().any(|word| UNITS.contains(&word.strip_suffix('s').unwrap_or(word)))
+        || outcome.split(|c: char| c.is_ascii_digit()).skip(1).any(is_letter);
+    let is_year = |number: u32| by_year && matches!(number, 60..100 | 1900..2100);
     let differing = Vec::from_iter(numbers(name).into_iter().zip(numbers(outcome)).filter(|(own, other)| own != other));
     words_of(name) == words
         && words.concat().len() > 1
@@ -66,9 +69,11 @@ fn is_later(name: &str, outcome: &str) -> bool {
 
 fn later_outcomes(study: &Study) -> Option<Warning> {
     let (outcome, fields) = (&study.cohort.outcome.spec.name, &study.cohort.schema.fields);
-    let later = Vec::from_iter(fields.iter().map(|field| &field.name).filter(|name| is_later(name, outcome)));
+    // Bare numbers are weak evidence, and in a trial the test of balance has better.
+    let by_year = matches!(study.assignment, Assignment::Unknown);
+    let later = Vec::from_iter(fields.iter().map(|field| &field.name).filter(|name| is_later(name, outcome, by_year)));
     let message = format!(
-        "Among the covariates, {} is named like the outcome at a later time. Adjusting for that takes away part of the effect.",
+        "Some covariates are named like the outcome at a later time: {}. Adjusting for those takes away part of the effect.",
         list(&later, 12)
     );
     let remedy =
