@@ -37,6 +37,15 @@ captured <- function(command, allowed, except = character()) {
   Filter(function(quosure) !rlang::quo_is_missing(quosure) && !rlang::quo_is_null(quosure), c(given, more))
 }
 
+# A generic passes any argument on to its method, which must not drop one in silence.
+check_unused <- function(generic, ..., remedy = NULL) {
+  if (...length() > 0) {
+    name <- c(...names(), "")[1]
+    what <- if (nzchar(name)) paste0("`", name, "`") else "a further argument"
+    fail("settings", what, " has no meaning for ", generic, "() of this result", if (!is.null(remedy)) "; ", remedy)
+  }
+}
+
 # Draws the seed from R's generator unless one is given, so that set.seed() fixes the result.
 seeded <- function(settings) {
   settings[["seed"]] <- settings[["seed"]] %||% sample.int(.Machine$integer.max, 1)
@@ -83,18 +92,22 @@ json_item <- function(value) {
 }
 
 json_value <- function(name, value, is_list) {
-  if (!is.atomic(value) || inherits(value, "difftime")) {
+  if (!is.atomic(value) || is_duration(value)) {
     fail("settings", "`", name, "` cannot be of the class ", class(value)[1])
   }
   if (anyNA(value)) fail("settings", "`", name, "` has a missing value")
   if (name == "event") value <- paste(word_text(value), collapse = ",")
+  if (name == "accept") value <- trimws(unlist(strsplit(as.character(value), ",", fixed = TRUE)))
   items <- lapply(seq_along(value), function(k) json_item(value[k]))
   if (is_list || length(items) != 1) items else items[[1]]
 }
 
+list_names <- function() {
+  names(Filter(is.list, unlist(unname(defaults()), recursive = FALSE)))
+}
+
 keywords_json <- function(keywords) {
-  known <- unlist(unname(defaults()), recursive = FALSE)
-  values <- Map(json_value, names(keywords), keywords, names(keywords) %in% names(Filter(is.list, known)))
+  values <- Map(json_value, names(keywords), keywords, names(keywords) %in% list_names())
   jsonlite::toJSON(rlang::set_names(values, rlang::names2(keywords)), auto_unbox = TRUE, json_verbatim = TRUE)
 }
 

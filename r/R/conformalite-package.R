@@ -12,19 +12,22 @@
 #' Errors have the class `ite_error`, and one of these:
 #'
 #' * `ite_data_error`: the data or a model file cannot be used.
+#' * `ite_study_error`, which is also an `ite_data_error`: a stop. The checks found something that would make the
+#'   numbers wrong, and nothing was written. The message has each finding with its remedy, and the field `kinds` has
+#'   their kinds. If you have looked into them and they are false alarms, name them in `accept` to go on.
 #' * `ite_settings_error`: an argument is unknown, out of range, or has no meaning with the others.
 #' * `ite_file_error`: a file cannot be read or written.
 #' * `ite_internal_error`: a bug in the package. The R session is unharmed.
 #'
-#' Warnings have the class `ite_warning`, and one for their kind, such as `ite_warning_poor_overlap`. Their fields are
-#' `kind`, `number` (the measurement behind it), `remedy` and `voids_claim`. If `voids_claim` is true, the result has no
-#' guarantee until you have looked into it and named its kind in `accept`.
+#' Warnings have the class `ite_warning`, and one for their kind, such as `ite_warning_small_groups`. Their fields are
+#' `kind`, `number` (the measurement behind it), `remedy` and `voids_claim`. The last is true only for `model-failing`,
+#' and for a finding that a model from version 0.1 carries.
 #'
 #' Messages that say what a factor's levels were taken to mean have the class `ite_message`.
 #'
 #' @useDynLib conformalite, .registration = TRUE
 #' @importFrom rlang %||% .data
-#' @importFrom stats coef confint nobs predict
+#' @importFrom stats coef confint df.residual nobs predict update
 #' @aliases conformalite
 #' @docType package
 #' @name conformalite-package
@@ -50,14 +53,17 @@ ggplot2::autoplot
 #'
 #' @section Formulas:
 #' `.` is every column that has no other role, and `-` takes one away. A column with a role, such as `cluster`, is a
-#' covariate only if the formula names it. `outcome ~ 1` has no covariates.
+#' covariate only if the formula names it, and so is one that identifies people. `outcome ~ 1` has no covariates.
 #'
 #' Terms may be computed, as in `log(age)`, `poly(age, 2)` or `factor(site)`, and [predict()][ite_predict] computes them
-#' again. [ite_fit()] refuses a term such as `cut(age, 3)`, whose meaning would change with the new rows. Interactions
-#' are refused, since the learners find them.
+#' again, with the study's centres, knots, levels and units, and with the values that your variables had then. A term
+#' such as `cut(age, 3)` or `I(age > median(age))`, whose value depends on the other rows, is refused by [ite_fit()], or
+#' by `predict()` if only the new rows show it. Interactions are refused, since the learners find them. So are offsets:
+#' for a rate, write `I(events / years)` as the outcome.
 #'
-#' `Surv(time, status)` needs `horizon`. The status may be 0 and 1, 1 and 2, logical, or a factor. Numbers with further
-#' values need `event`, `censored` or `competing`. Start and stop times are refused.
+#' `Surv(time, status)` needs `horizon`. As in the survival package, the event is 1 or `TRUE`, or 2 among 1 and 2,
+#' whatever the column is called. So CDISC's censoring flag is `Surv(AVAL, CNSR == 0)`. The status may also be a factor.
+#' Numbers with further values need `event`, `censored` or `competing`. Start and stop times are refused.
 #'
 #' @section Naming columns:
 #' An argument such as `treatment` takes a bare name, a string, a variable that holds a string, or an expression such as
@@ -69,21 +75,25 @@ ggplot2::autoplot
 #'
 #' @section Types of column:
 #' * Factors and text are categories, and logicals are 0 and 1.
-#' * `Date` and `POSIXct` are days.
-#' * A `difftime` outcome keeps its units, and `horizon` is in those unless it is a `difftime` too. A covariate is
-#'   seconds.
+#' * `Date` and `POSIXct` are days. A panel's `start` is read in the time zone of its periods.
+#' * A `difftime` outcome keeps its units, and `horizon`, `margin` and the like are in those unless they are durations
+#'   too. A covariate is seconds. lubridate's periods, durations and intervals are their whole length in seconds.
 #' * haven's labelled columns are read as the command reads a Stata file: categories if nearly all values have a label.
 #'   `treated`, `control` and `event` take a label or its number.
 #' * A matrix gives a covariate for each of its columns. A list can only be an id, be kept, or stay unused.
 #'
 #' @section The order of levels:
 #' As elsewhere in R, a factor's first level is the reference. A message says so, unless the labels speak for
-#' themselves, like "yes" and "no", or "control" and "treated".
+#' themselves, like "yes" and "no", or "control" and "treated". A level that means a missing value, such as "",
+#' does not count.
 #'
 #' * In the treatment, it is the control, and every other level is compared with it.
 #' * In an outcome with two levels, the second is the event. With more, an ordered factor is ordinal, and any other is
 #'   classes.
-#' * In a status, it is censoring. The second is the event, and the others compete with it.
+#' * In a status, it is censoring, unless another is called "censored" or "alive". The next is the event, and the others
+#'   compete with it.
+#' * A panel's periods follow the levels of an ordered factor. Those of another count if you have set them and the
+#'   labels cannot tell, as with the weeks 51, 52, 1, 2.
 #'
 #' @examples
 #' set.seed(1)
@@ -118,7 +128,8 @@ NULL
 #' * `gamma`: the hidden confounding to withstand, as a factor on the odds of treatment; 1. `gamma_values`: add how much
 #'   each interval withstands.
 #' * `intervals_only`: save time by leaving out the averages and expected effects.
-#' * `accept`: the kinds of warning that you have looked into.
+#' * `accept`: the kinds of [stop][conformalite-package] that you have looked into. Every function that can stop takes
+#'   it, and the result records it.
 #'
 #' @section The method:
 #' * `side`: which bounds are finite: `"both"`, `"lower"` or `"upper"`.

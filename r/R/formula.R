@@ -1,4 +1,4 @@
-# A study as R states it: a formula, Surv(), and the meaning of a factor's levels.
+# A study as R states it: a formula, and the settings that follow from it.
 
 # The formula and the data, which a pipe passes in the other order.
 formula_and_data <- function(formula, data) {
@@ -21,10 +21,16 @@ formula_terms <- function(formula) {
       "`+`, and name subgroups in `by`. For a product, write `I(a * b)`"
     )
   }
-  if (!is.null(attr(terms, "offset"))) fail("settings", "`formula` has an offset; subtract it from the outcome")
   variables <- as.list(attr(terms, "variables"))[-1]
+  for (term in Filter(function(term) rlang::is_call(term, "offset"), variables)) {
+    fail(
+      "settings", "`", label_of(term), "` has no meaning in `formula`, since effects are differences in the outcome ",
+      "itself. For a rate, divide the count by its exposure, as in `I(events / years) ~ age`. What was known before ",
+      "treatment can be a covariate"
+    )
+  }
   is_used <- if (length(labels(terms)) > 0) rowSums(attr(terms, "factors")) > 0 else logical(length(variables))
-  for (term in Filter(function(term) rlang::is_call(term, c("strata", "|")), variables)) {
+  for (term in Filter(function(term) rlang::is_call(term, c("strata", "frailty", "Error", "|", "||")), variables)) {
     fail(
       "settings", "`", label_of(term), "` has no meaning in `formula`; name dependent rows in `cluster`, ",
       "and the blocks of a randomization in `strata`"
@@ -46,69 +52,6 @@ with_formula <- function(arguments, formula, terms) {
   c(arguments, lapply(moved, rlang::as_quosure, environment(formula) %||% globalenv()))
 }
 
-# Splits Surv(time, status) into two arguments. Surv() itself is not called, since it would turn a third status into NA.
-with_status <- function(rows, arguments) {
-  outcome <- arguments[["outcome"]]
-  if (is.null(outcome) || !rlang::quo_is_call(outcome, "Surv")) {
-    return(with_surv_object(rows, arguments))
-  }
-  signature <- function(time, event, time2, type = "right", ...) NULL
-  parts <- parts_of(rlang::quo_set_expr(outcome, match.call(signature, rlang::quo_get_expr(outcome))))
-  type <- if (is.null(parts[["type"]])) "right" else rlang::eval_tidy(parts[["type"]])
-  if (!identical(setdiff(names(parts), "type"), c("time", "event")) || !isTRUE(type %in% c("right", "mstate"))) {
-    fail("settings", "only `Surv(time, status)` can be analyzed: one row for each subject, censored on the right")
-  }
-  split_outcome(arguments, parts$time, parts$event)
-}
-
-split_outcome <- function(arguments, time, status) {
-  if (!is.null(arguments[["status"]])) fail("settings", "`Surv()` already gives `status`; give it once")
-  arguments[c("outcome", "status")] <- list(time, status)
-  arguments
-}
-
-with_surv_object <- function(rows, arguments) {
-  outcome <- arguments[["outcome"]]
-  if (is.null(outcome) || !is.null(rows$path)) {
-    return(arguments)
-  }
-  value <- tryCatch(suppressWarnings(rlang::eval_tidy(outcome, rows$mask)), error = function(cause) NULL)
-  if (!inherits(value, "Surv")) {
-    return(arguments)
-  }
-  if (!attr(value, "type") %in% c("right", "mright")) {
-    fail("settings", "only `Surv(time, status)` can be analyzed: one row for each subject, censored on the right")
-  }
-  name <- column_name("outcome", outcome)
-  time <- add_column(rows, "outcome", paste0(name, "[time]"), rlang::quo(surv_time(!!outcome)))
-  status <- add_column(rows, "status", paste0(name, "[status]"), rlang::quo(surv_status(!!outcome)))
-  split_outcome(arguments, rlang::quo(!!time), rlang::quo(!!status))
-}
-
-surv_time <- function(times) {
-  unclass(times)[, "time"]
-}
-
-surv_status <- function(times) {
-  status <- unclass(times)[, "status"]
-  states <- attr(times, "states")
-  if (is.null(states)) status else factor(status, 0:length(states), c("censored", states))
-}
-
-# A difftime outcome keeps its own units, and `horizon` is in those.
-with_time_units <- function(rows, settings) {
-  name <- settings[["outcome"]]
-  times <- if (!is.null(name)) rows$columns[[name]]
-  if (!inherits(times, "difftime")) {
-    return(settings)
-  }
-  unit <- rows$time_unit %||% units(times)
-  rows$columns[[name]] <- as.double(times, units = unit)
-  rows$time_unit <- unit
-  if (inherits(settings[["horizon"]], "difftime")) settings$horizon <- as.double(settings$horizon, units = unit)
-  settings
-}
-
 # The covariates of a formula, as the settings `covariates` or `exclude`.
 with_covariates <- function(rows, settings, terms, environment) {
   is_dot <- vapply(terms$used, identical, NA, quote(.))
@@ -126,9 +69,17 @@ with_covariates <- function(rows, settings, terms, environment) {
     }
     # A column with a role is a covariate only if it is named, so they must all be listed.
     if (!is.null(rows$path)) fail("settings", "with a file, `formula` can have `.` or names, but not both")
-    named <- c(named, setdiff(names(rows$columns), c(role_columns(rows, settings), spent_columns(rows))))
+    taken_away <- c(named, removed, role_columns(rows, settings), spent_columns(rows))
+    named <- c(named, unlisted(setdiff(names(rows$columns), taken_away)))
   }
   c(settings, list(covariates = setdiff(named, c(removed, settings[["treatment"]]))))
+}
+
+# Columns as ranges of one. The library takes these as it does by default, and so leaves out any that identifies the
+# subjects. It has no name for a row index, such as readr's `...1`.
+unlisted <- function(names) {
+  names <- grep("^\\s*$|^([.]{3}|Unnamed: )[0-9]+$", names, value = TRUE, invert = TRUE)
+  ifelse(grepl("[:*?]", names), names, paste0(names, ":", names))
 }
 
 term_columns <- function(quosure, rows, responses) {
@@ -143,7 +94,9 @@ term_columns <- function(quosure, rows, responses) {
 
 # The columns that the settings give a role, in any letter case as the library matches them.
 role_columns <- function(rows, settings) {
-  amounts <- sub(".*=", "", unlist(strsplit(as.character(settings[intersect(amount_roles, names(settings))]), ",")))
+  # An arm's label may have a comma, and its amount has none.
+  amounts <- as.character(settings[intersect(amount_roles, names(settings))])
+  amounts <- c(amounts, unlist(regmatches(amounts, gregexpr("(?<==)[^,=]+(?=,|$)", amounts, perl = TRUE))))
   patterns <- c(unlist(settings[c(column_roles, "keep")]), amounts)
   matches <- function(pattern) {
     ends <- match(strsplit(pattern, ":", fixed = TRUE)[[1]], names(rows$columns))

@@ -19,22 +19,28 @@ flattened_all <- function(columns) {
 
 # `[` that keeps labels and the like, even if the package of the class is not loaded.
 taken <- function(column, rows) {
+  if (isS4(column)) {
+    return(column[rows])
+  }
   kept <- attributes(column)
   kept[c("names", "dim", "dimnames", "tsp")] <- NULL
   if (inherits(column, "ts")) kept$class <- NULL
   `attributes<-`(.subset(column, rows), kept)
 }
 
-checked_text <- function(text, name) {
-  text <- enc2utf8(as.character(text))
-  if (!all(validUTF8(text))) {
-    fail("data", "column '", name, "' has text in an unknown encoding; convert it with iconv()")
-  }
-  text
+# UTF-8, with any byte that is not valid there as in `<e9>`.
+readable <- function(text) {
+  iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8", sub = "byte")
+}
+
+# Whether a column has text that is not valid in its encoding.
+is_garbled <- function(column) {
+  texts <- list(if (is.character(column)) column, levels(column), names(attr(column, "labels", exact = TRUE)))
+  !all(vapply(texts, function(text) all(validUTF8(enc2utf8(as.character(unclass(text))))), NA))
 }
 
 # haven's columns. Values that SPSS declares missing become gaps.
-native_labelled <- function(column, name) {
+native_labelled <- function(column) {
   values <- as.vector(unclass(column))
   range <- attr(column, "na_range")
   values[values %in% attr(column, "na_values")] <- NA
@@ -42,28 +48,31 @@ native_labelled <- function(column, name) {
   labels <- attr(column, "labels", exact = TRUE)
   if (is.character(values)) {
     named <- as.character(names(labels))[match(values, labels)]
-    return(checked_text(ifelse(is.na(named), values, named), name))
+    return(enc2utf8(as.character(ifelse(is.na(named), values, named))))
   }
   codes <- suppressWarnings(as.integer(labels))
   whole <- which(codes == labels)
   if (length(whole) > 0) {
-    attr(values, "labels") <- rlang::set_names(codes[whole], checked_text(names(labels)[whole], name))
+    attr(values, "labels") <- rlang::set_names(codes[whole], enc2utf8(names(labels)[whole]))
   }
   values
 }
 
-native_column <- function(column, name) {
-  if (is.factor(column)) {
-    structure(as.integer(column), levels = checked_text(levels(column), name), class = class(column))
+# A column that cannot be converted is an empty list, which the library refuses only if it is analyzed.
+native_column <- function(column) {
+  if (is_garbled(column)) {
+    list()
+  } else if (is.factor(column)) {
+    structure(as.integer(column), levels = enc2utf8(levels(column)), class = class(column))
   } else if (inherits(column, "haven_labelled")) {
-    native_labelled(column, name)
+    native_labelled(column)
   } else if (inherits(column, c("Date", "POSIXct"))) {
     structure(as.double(unclass(column)), class = class(column))
-  } else if (inherits(column, "difftime")) {
+  } else if (is_duration(column)) {
     # In seconds, as in a Parquet file. The units of a difftime are picked by its values, so new rows may have others.
-    as.double(column, units = "secs")
+    in_units(column, "secs")
   } else if (is.character(column)) {
-    checked_text(unclass(column), name)
+    enc2utf8(as.character(unclass(column)))
   } else if (inherits(column, "integer64")) {
     column
   } else if (is.atomic(column)) {
@@ -81,8 +90,8 @@ native_table <- function(table) {
   # The library keeps the order of subgroups only if it is marked so.
   is_marked <- names(columns) %in% table$subgroups & vapply(columns, is.factor, NA)
   columns[is_marked] <- lapply(columns[is_marked], as.ordered)
-  names <- checked_text(rlang::names2(columns), "names")
-  structure(rlang::set_names(Map(native_column, columns, names), names), rows = as.integer(table$count))
+  natives <- rlang::set_names(lapply(columns, native_column), readable(rlang::names2(columns)))
+  structure(natives, rows = as.integer(table$count))
 }
 
 is_copy <- function(column) {
@@ -99,14 +108,13 @@ restored <- function(column, table, rows) {
   if (!is_copy(column)) {
     return(values)
   }
-  source <- table$columns[[column$position]]
   if (!is.null(values)) {
-    sent <- native_column(source, "")
+    sent <- native_column(table$columns[[column$position]])
     if (inherits(sent, "POSIXct")) sent <- round(1e6 * as.double(sent))
     if (inherits(sent, "integer64")) sent <- as.character(sent)
     rows <- match(values, sent)
   }
-  taken(source, rows)
+  taken((table$originals %||% table$columns)[[column$position]], rows)
 }
 
 # Each of `count` rows once, or once for each treated arm.

@@ -4,6 +4,9 @@
 run_job <- function(command, settings = list(), tables = list(), model = raw(), call = NULL) {
   running <- checked_running(settings)
   files <- checked_files(settings, Filter(is.character, lapply(tables, `[[`, "columns")))
+  for (name in if (!is.null(files[["output"]])) intersect(unlist(settings[c("id", "keep")]), garbled_names(tables))) {
+    fail("data", "column '", name, "' has text in an unknown encoding; convert it with iconv()")
+  }
   keywords <- settings[setdiff(names(settings), c(running_names, file_names))]
   order <- list(
     command = command, threads = running$threads, has_steps = !isFALSE(running$progress),
@@ -14,10 +17,10 @@ run_job <- function(command, settings = list(), tables = list(), model = raw(), 
   job <- .Call(wrap__job_start, order, keywords_json(keywords), lapply(tables, native_table), model)
   on.exit(.Call(wrap__job_cancel, job))
   state <- attend(job, running$progress)
-  if (!is.null(state$failure)) {
-    fail(state$failure, explained(state, tables))
-  }
+  if (length(state$kinds) > 0) fail_study(explained(state, tables), unique(state$kinds))
+  if (!is.null(state$failure)) fail(state$failure, explained(state, tables))
   found <- state$found
+  found$forms <- lapply(found$forms, renumbered, tables, "[0-9] in row ")
   if (!is.null(files[["summary"]])) write_text(found$forms$json, files[["summary"]])
   if (!is.null(files[["report"]])) write_text(found$forms$html, files[["report"]])
   if (running$verbose) cat(found$forms$full, file = stderr())
@@ -60,19 +63,34 @@ progress_line <- function(delay = 1) {
   )
 }
 
+garbled_names <- function(tables) {
+  readable(unlist(lapply(tables, function(table) names(Filter(is_garbled, table$columns)))))
+}
+
 explained <- function(state, tables) {
-  message <- sub("the type Struct()", "a type like a list", state$message, fixed = TRUE)
+  message <- in_r_syntax(state$message)
+  for (name in garbled_names(tables)) {
+    message <- sub(
+      paste0("'", name, "' has the type Struct(), which cannot be analyzed;"),
+      paste0("'", name, "' has text in an unknown encoding; convert it with iconv(), or"), message, fixed = TRUE
+    )
+  }
+  message <- sub("the type Struct()", "a type like a list", message, fixed = TRUE)
   message <- sub("^the table has a header but no rows", "there are no rows to use", message)
   if (state$failure == "internal") {
     return(paste0("this is a bug in conformalite, and no fault of the data: ", message))
   }
-  # The library counts only the rows that `subset` has left.
-  chosen <- if (length(tables) == 1) tables[[1]]$chosen
+  if (length(tables) == 1) renumbered(message, tables, "(, row|is in row|[0-9] in row) ") else message
+}
+
+# The library counts only the rows that `subset` has left. A row's number follows the pattern `before`.
+renumbered <- function(text, tables, before) {
+  chosen <- if (length(tables) > 0) tables[[1]]$chosen
   if (!is.null(chosen)) {
-    places <- gregexpr("(?<=, row |is in row )[0-9]+", message, perl = TRUE)
-    regmatches(message, places) <- lapply(regmatches(message, places), function(rows) chosen[as.integer(rows)])
+    places <- gregexpr(paste0(gsub(" ", "\\s+", before, fixed = TRUE), "\\K[0-9]+"), text, perl = TRUE)
+    regmatches(text, places) <- lapply(regmatches(text, places), function(rows) chosen[as.integer(rows)])
   }
-  message
+  text
 }
 
 write_text <- function(text, path) {

@@ -5,21 +5,30 @@ role_values <- function(rows, settings, role) {
   if (is.null(rows$chosen) || is.null(column)) column else taken(column, rows$chosen)
 }
 
-used_levels <- function(column) {
-  if (is.factor(column)) levels(column)[tabulate(column, nlevels(column)) > 0 & !is.na(levels(column))]
+missing_words <- c("na", "n/a", "nan", "null", ".", "#n/a", "<na>", "nat", "\\n")
+
+# The labels that the library tells apart, without those that it reads as missing.
+known_labels <- function(labels, settings) {
+  plain <- function(words) trimws(gsub("[\\h\\v]+", " ", readable(word_text(words)), perl = TRUE))
+  missing <- c("", setdiff(missing_words, tolower(plain(settings[["not_na"]]))), tolower(plain(settings[["na"]])))
+  labels <- labels[!is.na(labels) & !tolower(plain(labels)) %in% missing]
+  labels[!duplicated(if (isTRUE(settings[["exact_labels"]])) plain(labels) else tolower(plain(labels)))]
+}
+
+used_levels <- function(column, settings) {
+  if (is.factor(column)) known_labels(levels(column)[tabulate(column, nlevels(column)) > 0], settings)
 }
 
 # These say which is which in any order, and the library knows them.
 yes_or_no <- list(c("0", "1"), c("false", "true"), c("no", "yes"))
 treated_or_not <- list(c("control", "treated"), c("control", "treatment"))
-censored_or_not <- list(c("censored", "event"), c("alive", "dead"), c("living", "deceased"), c("censor", "died"))
 
 is_among <- function(levels, pairs) {
-  any(vapply(pairs, setequal, NA, tolower(levels)))
+  any(vapply(pairs, setequal, NA, tolower(trimws(readable(levels)))))
 }
 
 with_arm_levels <- function(rows, settings) {
-  levels <- used_levels(role_values(rows, settings, "treatment"))
+  levels <- used_levels(role_values(rows, settings, "treatment"), settings)
   is_evident <- is_among(levels, c(yes_or_no, treated_or_not)) && is.null(settings[["arms"]])
   if (any(c("control", "treated") %in% names(settings)) || length(levels) < 2 || is_evident) {
     return(settings)
@@ -35,40 +44,13 @@ with_outcome_levels <- function(rows, settings) {
   if (!is.factor(outcome) || any(c("event", "order", "status") %in% names(settings))) {
     return(settings)
   }
-  levels <- used_levels(outcome)
+  levels <- used_levels(outcome, settings)
   usual <- if (length(levels) == 2) "binary" else if (is.ordered(outcome)) "ordinal" else "classes"
   settings$outcome_type <- c(setdiff(settings[["outcome_type"]], "auto"), usual)[1]
-  if (settings$outcome_type == "ordinal") settings$order <- levels(outcome)
+  if (settings$outcome_type == "ordinal") settings$order <- known_labels(levels(outcome), settings)
   if (all(settings$outcome_type == "binary", length(levels) == 2, !is_among(levels, yes_or_no))) {
     note("The event is '", levels[2], "', the second level of `", settings$outcome, "`. `event` names another.")
     settings$event <- levels[2]
   }
   settings
-}
-
-with_endings <- function(rows, settings) {
-  status <- role_values(rows, settings, "status")
-  given <- lapply(settings[intersect(c("event", "censored", "competing"), names(settings))], word_text)
-  if (is.factor(status) && !is_among(levels(status), c(yes_or_no, censored_or_not))) {
-    return(c(settings, level_endings(status, given)))
-  }
-  # Such as `cnsr == 0`, whose name the library would doubt.
-  is_condition <- is.logical(status) && !settings$status %in% names(rows$mask) && !is.null(rows$data)
-  if (is_condition && length(given) == 0) settings$event <- TRUE
-  settings
-}
-
-# As in survival, a factor's first level is censoring. Its second is the event, and any others compete with that.
-level_endings <- function(status, given) {
-  censored <- given$censored %||% setdiff(levels(status)[1], unlist(given))
-  others <- setdiff(used_levels(status), c(censored, unlist(given)))
-  event <- given$event %||% utils::head(others, 1)
-  meanings <- list(censored = intersect(censored, used_levels(status)), event = event)
-  if (length(censored) > 0) meanings$competing <- setdiff(others, event)
-  meanings <- Filter(length, meanings[setdiff(names(meanings), names(given))])
-  if (length(meanings) > 0) {
-    assumed <- paste0("`", names(meanings), "` is ", vapply(meanings, listed, ""), collapse = "; ")
-    note("By the order of the status's levels, ", assumed, ".")
-  }
-  meanings
 }

@@ -31,12 +31,11 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
   rows <- new_rows(given$data)
   settings <- seeded(completed(rows, study_settings(rows, arguments, given$formula)))
   settings$no_treatment <- settings[["no_treatment"]] %||% is.null(settings[["treatment"]])
-  covariates <- recipes_for(rows$recipes, "covariates")
-  lapply(recipes_for(rows$recipes, scoring_roles), check_row_by_row, rows = rows)
+  freeze_recipes(rows)
   tables <- list(prepared(rows))
   if (!is.null(target)) {
     others <- new_rows(target, "target")
-    apply_recipes(others, covariates, needed = unlist(lapply(covariates, `[[`, "makes")))
+    apply_recipes(others, recipes_for(rows$recipes, "covariates"))
     tables[[2]] <- prepared(others)
   }
   call <- named_call(match.call(), formula, given)
@@ -45,17 +44,6 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
   if (!is.null(settings[["model"]])) check_portable(model)
   with_warnings(model)
 }
-
-recipes_for <- function(recipes, roles) {
-  Filter(function(recipe) recipe$role %in% roles, recipes)
-}
-
-response_roles <- c("outcome", "status", "treatment")
-# Those whose columns a model may need of new rows.
-scoring_roles <- c(
-  "covariates", "group", "strata", "weight", "propensity", "cost",
-  "estimate", "spread", "lower", "upper", "probabilities"
-)
 
 # `reading` is what R did to the study's columns, so that it can do the same to new rows.
 new_model <- function(found, call, rows = NULL, settings = list(), ...) {
@@ -124,13 +112,18 @@ predict.ite_model <- function(object, newdata = NULL, ..., alpha = NULL, id = NU
 
 #' @export
 predict.ite_result <- function(object, newdata = NULL, ...) {
-  if (is.null(newdata)) {
-    return(object$table)
+  if (!is.null(newdata)) {
+    return(stats::predict(model_of(object), newdata, ...))
   }
-  if (!inherits(object, "ite_calibration")) {
-    fail("settings", "this result is about its own rows; for new ones, make a model with ite_fit()")
+  check_unused("predict", ..., remedy = "without `newdata` it gives the result's table, which update() computes again")
+  rlang::duplicate(object$table)
+}
+
+model_of <- function(result) {
+  if (!inherits(result, "ite_calibration")) {
+    fail("settings", "this result is about its own rows; for `newdata`, make a model with ite_fit()")
   }
-  stats::predict(object$model, newdata, ...)
+  result$model
 }
 
 predict_names <- function() {
@@ -172,7 +165,8 @@ ite_evaluate <- function(model, newdata = NULL, ..., treatment = NULL, outcome =
   rows$time_unit <- model$reading$time_unit
   responses <- recipes_for(model$reading$recipes, setdiff(response_roles, names(arguments)))
   if (!is.null(arguments[["outcome"]])) responses <- recipes_for(responses, "treatment")
-  apply_recipes(rows, responses, needed = unlist(lapply(responses, `[[`, "makes")))
+  apply_recipes(rows, responses)
+  apply_recipes(rows, recipes_for(model$reading$recipes, setdiff("cluster", names(arguments))), needed = NULL)
   if (is.null(arguments[["outcome"]])) {
     own <- model$reading$responses
     arguments <- c(arguments, lapply(own[setdiff(names(own), names(arguments))], rlang::as_quosure, emptyenv()))
@@ -209,12 +203,12 @@ ite_save <- function(model, file) {
 
 check_portable <- function(model) {
   computed <- Filter(function(recipe) !identical(recipe$makes, recipe$inputs), model$reading$recipes)
-  computed <- intersect(model$columns, unlist(lapply(computed, `[[`, "makes")))
+  computed <- intersect(model$columns, made_by(computed))
   if (length(computed) > 0) {
     caution(list(
       kind = "computed-columns",
       message = paste0("A model file holds no code, so new rows must have these columns: ", listed(computed), "."),
-      remedy = "To keep the formula too, use saveRDS()."
+      remedy = "Compute them with the study's own centres, knots and levels, or keep the formula too with saveRDS()."
     ))
   }
 }

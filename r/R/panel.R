@@ -7,8 +7,8 @@
 #' Say who is treated by `treatment`, or by `treated_units` and `start`. Before a test, give `plan`.
 #'
 #' @param data A data frame with a row for each unit and period, or a file's path.
-#' @param unit,time,outcome The columns of the units, the periods and the outcome. Periods are numbers, dates, or labels
-#'   such as `"2024-03"` and `"2024Q1"`.
+#' @param unit,time,outcome The columns of the units, the periods and the outcome. Periods are numbers, dates, labels
+#'   such as `"2024-03"` and `"2024Q1"`, or a [factor][ite_columns].
 #' @param treatment The column that says whether the unit is treated in that period, or a condition such as
 #'   `year >= adopted`.
 #' @param treated_units,start The units that are treated, and their first treated period.
@@ -39,26 +39,31 @@ ite_panel <- function(data, unit, time, outcome, treatment = NULL, ..., treated_
   if (is.null(settings[["unit"]])) fail("settings", "`unit` is needed")
   if (!is.null(arguments[["subset"]])) rows$chosen <- chosen_rows(rows, arguments[["subset"]])
   call <- match.call()
-  table <- prepared(rows)
+  originals <- prepared(rows)$columns
+  settings <- with_periods(rows, with_time_units(rows, settings))
+  table <- c(prepared(rows), list(originals = originals))
   found <- run_job("panel", settings, list(table), call = call_text(call, settings))
   with_warnings(new_report(found, call, c("ite_panel", "ite_result"), table = native_frame(found$tables[[1]], table)))
 }
 
 #' @export
 glance.ite_panel <- function(x, ...) {
+  check_unused("glance", ...)
   about <- records(x)
   tibble::tibble(
     nobs = about$rows$used, set.aside = about$rows$read - about$rows$used, periods = length(about$periods),
     treated.units = about$average_effect$units %||% 0L, never.treated = about$never_treated, alpha = about$alpha,
     calibration = about$calibration, backtest.coverage = about$backtest$coverage %||% NA_real_,
     detectable.effect = about$detectable_effect %||% NA_real_,
-    guarantee = about$claim$guarantee, warnings = length(about$warnings), seed = about$seed
+    guarantee = about$claim$guarantee, warnings = length(about$warnings), seed = about$seed,
+    df.residual = df.residual(x)
   )
 }
 
 # The table repeats the input's unit, time and outcome, and has no row for a control.
 #' @export
 augment.ite_panel <- function(x, ...) {
+  check_unused("augment", ...)
   is_result <- !names(x$table) %in% c("unit", "time", "treatment", "outcome")
   joined(x$table[!is_result], seq_len(nrow(x$table)), x$table[is_result])
 }
@@ -118,6 +123,7 @@ plot_event_study <- function(about, table) {
 
 #' @export
 autoplot.ite_panel <- function(object, figure = NULL, ...) {
+  check_unused("autoplot", ..., remedy = "add layers, labels and themes to the plot with `+`")
   figures <- list(path = plot_path, effects = plot_units, event_study = plot_event_study)
   if (is_string(figure) && startsWith(figure, "path:")) {
     unit <- checked_choice("figure", figure, paste0("path:", unique(object$table$unit)))

@@ -277,7 +277,7 @@ drawn <- function(object, figure, figures) {
 #'   * `"sensitivity"`: how many intervals exclude 0 under hidden confounding.
 #'   * Of a simulation: `"coverage"` and `"width"`.
 #'   * Of a panel: `"path"`, `"effects"` and `"event_study"`. `"path:A"` shows only the unit A.
-#' @param ... Not used.
+#' @param ... Must be empty.
 #' @return A ggplot object, which `plot()` gives invisibly.
 #' @examples
 #' study <- ite_generate(rows = 400, dim = 3, seed = 1)
@@ -290,17 +290,21 @@ NULL
 #' @rdname ite_plots
 #' @export
 autoplot.ite_report <- function(object, figure = NULL, ...) {
+  check_unused("autoplot", ..., remedy = "add layers, labels and themes to the plot with `+`")
   drawn(object, figure, study_figures())
 }
 
 #' @export
 autoplot.ite_simulation <- function(object, figure = NULL, ...) {
+  check_unused("autoplot", ..., remedy = "add layers, labels and themes to the plot with `+`")
   drawn(object, figure, simulation_figures())
 }
 
 #' @rdname ite_plots
 #' @export
 plot.ite_report <- function(x, y = NULL, ..., figure = y) {
+  check_unused("plot", ..., remedy = "autoplot() gives a ggplot, to which layers, labels and themes can be added")
+  if (!is.null(y) && !identical(y, figure)) fail("settings", "`y` and `figure` are both given; give one")
   plot <- autoplot(x, figure)
   print(plot)
   invisible(plot)

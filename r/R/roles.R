@@ -46,7 +46,10 @@ resolved <- function(rows, role, quosure) {
   if (length(own) > 0) {
     return(names(flattened(names(own)[1], value)))
   }
-  add_column(rows, role, column_name(role, quosure), quosure, value)
+  name <- column_name(role, quosure)
+  # Each arm may have an amount of its own.
+  if (name == paste0("(", role, ")")) name <- utils::tail(make.unique(c(names(rows$columns), name)), 1)
+  add_column(rows, role, name, quosure, value)
 }
 
 column_name <- function(role, quosure) {
@@ -95,6 +98,7 @@ by_arm <- function(role, amounts) {
   if (!rlang::is_named(amounts) || any(lengths(amounts) != 1) || length(amounts) > 100) {
     fail("settings", "`", role, "` must be a number, a column, a value for each row, or one for each arm by its name")
   }
+  if (any(vapply(amounts, is_duration, NA))) fail("settings", "`", role, "` must be plain numbers, and no durations")
   paste0(names(amounts), "=", vapply(amounts, word_text, ""), collapse = ",")
 }
 

@@ -34,10 +34,8 @@ label_of <- function(expression) {
   if (is.name(expression)) as.character(expression) else paste(trimws(deparse(expression, 500)), collapse = " ")
 }
 
-evaluated <- function(rows, quosure) {
-  failed <- function(cause) {
-    fail("data", "`", rlang::as_label(quosure), "` cannot be computed: ", conditionMessage(cause))
-  }
+evaluated <- function(rows, quosure, name = rlang::as_label(quosure)) {
+  failed <- function(cause) fail("data", "`", name, "` cannot be computed: ", conditionMessage(cause))
   tryCatch(rlang::eval_tidy(quosure, rows$mask), error = failed)
 }
 
@@ -64,48 +62,9 @@ add_column <- function(rows, role, name, quosure, value = evaluated(rows, quosur
   }
   parts <- flattened(name, value)
   rows$columns[names(parts)] <- parts
-  # This fixes what poly(), ns() and scale() have learned from these rows.
-  if (rlang::quo_is_call(quosure)) {
-    quosure <- rlang::quo_set_expr(quosure, stats::makepredictcall(value, rlang::quo_get_expr(quosure)))
-  }
   inputs <- inputs_of(rows, quosure)
   rows$recipes[[name]] <- list(role = role, name = name, quosure = quosure, inputs = inputs, makes = names(parts))
   names(parts)
-}
-
-# Computes a model's columns for other rows. Those that are not `needed` are left out if that cannot be done.
-apply_recipes <- function(rows, recipes, needed) {
-  for (recipe in recipes) {
-    lacking <- setdiff(recipe$inputs, names(rows$mask))
-    is_needed <- is.null(rows$path) && any(setdiff(recipe$makes, names(rows$columns)) %in% needed)
-    if (length(lacking) == 0 && length(recipe$inputs) > 0) {
-      add_column(rows, recipe$role, recipe$name, recipe$quosure)
-    } else if (is_needed && length(lacking) > 0) {
-      fail("data", "there is no column '", lacking[1], "', which the model needs for `", recipe$name, "`")
-    } else if (is_needed) {
-      # Such as `fitted(other)`, which would give the study's values again.
-      fail("data", "`", recipe$name, "` is computed from no column, so new rows need a column of that name")
-    }
-  }
-}
-
-# A column such as `I(x - mean(x))` would mean something else on new rows, and their intervals would not cover.
-check_row_by_row <- function(rows, recipe) {
-  input <- function(name) rows$mask[[name]] %||% outer_value(name, recipe$quosure)
-  inputs <- lapply(rlang::set_names(recipe$inputs), input)
-  plain <- function(column) if (is.factor(column)) as.character(column) else as.vector(native_column(column, ""))
-  for (some in list(seq_len(min(rows$count %/% 2, 100)), rows$count)) {
-    part <- lapply(inputs, function(x) if (length(dim(x)) == 2) x[some, , drop = FALSE] else taken(x, some))
-    value <- tryCatch(suppressWarnings(rlang::eval_tidy(recipe$quosure, part)), error = function(cause) NULL)
-    again <- lapply(flattened(recipe$name, value), plain)
-    before <- lapply(rows$columns[recipe$makes], function(column) plain(taken(column, some)))
-    if (!is.null(value) && length(inputs) > 0 && !isTRUE(all.equal(before, again, check.attributes = FALSE))) {
-      fail(
-        "settings", "`", recipe$name, "` depends on the other rows, so it would mean something else for new ones; ",
-        "write its constants as numbers, or use scale(), poly() or splines::ns(), which remember theirs"
-      )
-    }
-  }
 }
 
 # The positions that `subset` picks.

@@ -1,4 +1,4 @@
-# Results as broom's tables. They rearrange the summary, and compute nothing.
+# Results as broom's tables. They rearrange the summary, and estimate nothing.
 
 # Stacks the frames that `each` makes of the items.
 stacked <- function(items, each, ...) {
@@ -99,6 +99,29 @@ check_level <- function(about, level) {
   }
 }
 
+# mice asks every model for its fixed, parametric terms on their own scale, which these are.
+check_tidy_dots <- function(..., effects = "fixed", parametric = TRUE, exponentiate = FALSE) {
+  check_unused("tidy", ...)
+  checked_choice("effects", effects, "fixed")
+  if (!isTRUE(parametric)) fail("settings", "`parametric` must be TRUE")
+  if (!isFALSE(exponentiate)) {
+    fail("settings", "`exponentiate` has no meaning for a difference; `tidy(x, \"estimates\")` has any ratios")
+  }
+}
+
+# Those of the t distribution that gives an average its limits. The library keeps them within this range.
+degrees_of_freedom <- function(average, confidence, range = c(1, 1e4)) {
+  critical <- max(abs(unlist(average$interval) - average$estimate)) / average$standard_error
+  excess <- function(log_df) stats::qt(0.5 + confidence / 2, exp(log_df)) - critical
+  if (!isTRUE(excess(log(range[1])) > 0)) {
+    range[1]
+  } else if (excess(log(range[2])) >= 0) {
+    range[2]
+  } else {
+    exp(stats::uniroot(excess, log(range), tol = 1e-9)$root)
+  }
+}
+
 tidy_table <- function(frame) {
   none <- data.frame(term = character(), estimate = double(), conf.low = double(), conf.high = double())
   tibble::as_tibble(frame %||% none)
@@ -106,8 +129,8 @@ tidy_table <- function(frame) {
 
 #' Estimates, a one-row summary, and the data with their results
 #'
-#' These are the generics of broom and of base R. With `tidy()` and `glance()`, [mice::pool()] can join the average
-#' effects of several imputations. It takes its degrees of freedom from the rows, so with few clusters give it `dfcom`.
+#' These are the generics of broom and of base R. With them, [mice::pool()] can join the average effects of several
+#' imputations. It gets the degrees of freedom of their confidence intervals, which allow for clusters and weights.
 #'
 #' `coef()` and `confint()` are about the average effect. The interval for each subject's own effect is in the table,
 #' which `augment()` joins to the data.
@@ -125,13 +148,15 @@ tidy_table <- function(frame) {
 #'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit, with limits at the level
 #'     `1 - alpha`, and that by the periods since the start.
 #' @param conf.level,level It must be the `confidence` of the result, since the limits are computed with it.
+#' @param conf.int `FALSE` leaves out the confidence intervals.
 #' @param parm The names or positions of terms; by default all.
-#' @param data The rows that the result is about. It is needed only if they came from a file.
-#' @param newdata New rows for the model.
-#' @param ... For a model, `augment()` passes them to [predict()][ite_predict]. The others do not use them.
+#' @param data The rows that the result is about, in their order. It is needed only if they came from a file.
+#' @param newdata New rows for a model or a calibration.
+#' @param ... With `newdata`, `augment()` passes them to [predict()][ite_predict]. Otherwise they are refused.
 #' @return `tidy()`, `glance()` and `augment()` give tibbles. `guarantee` says what an estimate, or in `glance()` the
 #'   intervals, may claim. The columns that `augment()` adds begin with a dot, as in `.ite_lower`. `coef()` gives a
-#'   named vector, and `confint()` a matrix.
+#'   named vector, and `confint()` a matrix. `df.residual()` gives the average effect's degrees of freedom, or the least
+#'   among several arms.
 #' @examples
 #' study <- ite_generate(rows = 400, dim = 3, seed = 1)
 #' result <- ite_analyze(outcome ~ ., study, treatment, by = x1 > 0.5, learner = "linear", seed = 1)
@@ -145,24 +170,29 @@ NULL
 
 #' @rdname ite_tidiers
 #' @export
-tidy.ite_report <- function(x, what = "average", conf.level = NULL, ...) { # nolint: object_name_linter.
+tidy.ite_report <- function(x, what = "average", conf.level = NULL, ..., # nolint: object_name_linter.
+                            conf.int = TRUE) { # nolint: object_name_linter.
+  check_tidy_dots(...)
   about <- records(x)
   if (identical(what, "units")) about$confidence <- 1 - about$alpha
   check_level(about, conf.level)
   frame <- by_contrast(about, tidy_parts[[checked_choice("what", what, names(tidy_parts))]])
   # The rule over all arms belongs to no one contrast.
   overall <- if (what == "estimates") estimates_in(about[["allocation"]], "allocation")
-  tidy_table(rbind(frame, if (!is.null(overall)) cbind(overall, contrast = NA)))
+  frame <- tidy_table(rbind(frame, if (!is.null(overall)) cbind(overall, contrast = NA)))
+  if (checked_flag("conf.int", conf.int)) frame else frame[!names(frame) %in% c("conf.low", "conf.high")]
 }
 
 #' @export
 tidy.ite_simulation <- function(x, ...) {
-  tibble::as_tibble(x$table)
+  check_unused("tidy", ...)
+  tibble::as_tibble(rlang::duplicate(x$table))
 }
 
 #' @rdname ite_tidiers
 #' @export
 glance.ite_report <- function(x, ...) {
+  check_unused("glance", ...)
   about <- records(x)
   tibble::tibble(
     nobs = nobs(x), set.aside = about$rows$read - nobs(x),
@@ -170,12 +200,14 @@ glance.ite_report <- function(x, ...) {
     median.width = about$intervals$median_width %||% if (about$intervals$unbounded_share > 0) Inf else NA_real_,
     unbounded.share = about$intervals$unbounded_share, coverage = about$diagnostics$coverage$share %||% NA_real_,
     heterogeneity.p.value = about$heterogeneity$p_value %||% NA_real_,
-    guarantee = about$claim$guarantee, warnings = length(about$warnings), seed = about$seed
+    guarantee = about$claim$guarantee, warnings = length(about$warnings), seed = about$seed,
+    df.residual = df.residual(x)
   )
 }
 
 #' @export
 glance.ite_simulation <- function(x, ...) {
+  check_unused("glance", ...)
   tibble::as_tibble(Filter(function(value) is.atomic(value) && length(value) == 1, records(x)))
 }
 
@@ -183,13 +215,36 @@ glance.ite_simulation <- function(x, ...) {
 joined <- function(data, rows, columns) {
   data <- tibble::as_tibble(data, .name_repair = "minimal", rownames = if (tibble::has_rownames(data)) ".rownames")
   data <- data[rows, , drop = FALSE]
-  data[paste0(".", names(columns))] <- as.list(columns)
+  data[paste0(".", names(columns))] <- rlang::duplicate(as.list(columns))
   data
+}
+
+# Results are joined by position. Of a file's rows, the table has only the outcome to tell their order by.
+check_same_order <- function(x, data) {
+  known <- x$input$data
+  if (is.null(known) && !is.null(x$table[["outcome"]]) && nrow(data) > 0) {
+    firsts <- !duplicated(source_rows(nrow(data), nrow(x$table)))
+    known <- rlang::set_names(list(x$table$outcome[firsts]), x$summary$outcome)
+  }
+  is_shuffled <- function(name) {
+    both <- lapply(list(known[[name]], data[[name]]), function(x) if (is.atomic(x) && !is_garbled(x)) as.vector(x))
+    are_equal <- function(pair) isTRUE(all.equal(pair[[1]], pair[[2]]))
+    !are_equal(both) && are_equal(lapply(both, sort, na.last = TRUE))
+  }
+  for (name in Filter(is_shuffled, intersect(names(known), names(data)))) {
+    fail("data", "`data` has the result's rows in another order, as its column '", name, "' shows")
+  }
 }
 
 #' @rdname ite_tidiers
 #' @export
-augment.ite_result <- function(x, data = NULL, ...) {
+augment.ite_result <- function(x, data = NULL, ..., newdata = NULL) {
+  if (!is.null(newdata)) {
+    if (!is.null(data)) fail("settings", "`data` and `newdata` are both given; give one")
+    return(augment(model_of(x), newdata, ...))
+  }
+  check_unused("augment", ...)
+  if (!is.null(data)) check_same_order(x, as_frame(data, "data"))
   data <- data %||% x$input$data
   if (is.null(data) || is.null(x$input)) fail("settings", "`data` is needed: the rows that the result is about")
   rows <- x$input$chosen %||% seq_len(nrow(data))
@@ -208,6 +263,7 @@ augment.ite_model <- function(x, newdata = NULL, ...) {
 #' @rdname ite_tidiers
 #' @export
 coef.ite_report <- function(object, ...) {
+  check_unused("coef", ...)
   averages <- tidy_table(by_contrast(records(object), average_row))
   rlang::set_names(averages$estimate, averages$term)
 }
@@ -215,10 +271,23 @@ coef.ite_report <- function(object, ...) {
 #' @rdname ite_tidiers
 #' @export
 confint.ite_report <- function(object, parm, level = NULL, ...) {
+  check_unused("confint", ...)
   about <- records(object)
   check_level(about, level)
   averages <- tidy_table(by_contrast(about, average_row))
   tails <- paste(format(50 * (1 + c(-1, 1) * (about$confidence %||% NA)), trim = TRUE, digits = 4), "%")
   limits <- matrix(c(averages$conf.low, averages$conf.high), ncol = 2, dimnames = list(averages$term, tails))
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
+}
+
+#' @rdname ite_tidiers
+#' @export
+df.residual.ite_report <- function(object, ...) {
+  check_unused("df.residual", ...)
+  about <- records(object)
+  each <- by_contrast(about, function(results) {
+    average <- results[["average_effect"]]
+    if (!is.null(average)) data.frame(df = degrees_of_freedom(average, about$confidence))
+  })
+  min(each$df %||% NA_real_)
 }

@@ -22,14 +22,17 @@ Start with \code{vignette("trial", package = "conformalite")}.
 Errors have the class \code{ite_error}, and one of these:
 \itemize{
 \item \code{ite_data_error}: the data or a model file cannot be used.
+\item \code{ite_study_error}, which is also an \code{ite_data_error}: a stop. The checks found something that would make the
+numbers wrong, and nothing was written. The message has each finding with its remedy, and the field \code{kinds} has
+their kinds. If you have looked into them and they are false alarms, name them in \code{accept} to go on.
 \item \code{ite_settings_error}: an argument is unknown, out of range, or has no meaning with the others.
 \item \code{ite_file_error}: a file cannot be read or written.
 \item \code{ite_internal_error}: a bug in the package. The R session is unharmed.
 }
 
-Warnings have the class \code{ite_warning}, and one for their kind, such as \code{ite_warning_poor_overlap}. Their fields are
-\code{kind}, \code{number} (the measurement behind it), \code{remedy} and \code{voids_claim}. If \code{voids_claim} is true, the result has no
-guarantee until you have looked into it and named its kind in \code{accept}.
+Warnings have the class \code{ite_warning}, and one for their kind, such as \code{ite_warning_small_groups}. Their fields are
+\code{kind}, \code{number} (the measurement behind it), \code{remedy} and \code{voids_claim}. The last is true only for \code{model-failing},
+and for a finding that a model from version 0.1 carries.
 
 Messages that say what a factor's levels were taken to mean have the class \code{ite_message}.
 }

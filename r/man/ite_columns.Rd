@@ -9,14 +9,17 @@ How formulas, columns and factors are read
 \section{Formulas}{
 
 \code{.} is every column that has no other role, and \code{-} takes one away. A column with a role, such as \code{cluster}, is a
-covariate only if the formula names it. \code{outcome ~ 1} has no covariates.
+covariate only if the formula names it, and so is one that identifies people. \code{outcome ~ 1} has no covariates.
 
 Terms may be computed, as in \code{log(age)}, \code{poly(age, 2)} or \code{factor(site)}, and \link[=ite_predict]{predict()} computes them
-again. \code{\link[=ite_fit]{ite_fit()}} refuses a term such as \code{cut(age, 3)}, whose meaning would change with the new rows. Interactions
-are refused, since the learners find them.
+again, with the study's centres, knots, levels and units, and with the values that your variables had then. A term
+such as \code{cut(age, 3)} or \code{I(age > median(age))}, whose value depends on the other rows, is refused by \code{\link[=ite_fit]{ite_fit()}}, or
+by \code{predict()} if only the new rows show it. Interactions are refused, since the learners find them. So are offsets:
+for a rate, write \code{I(events / years)} as the outcome.
 
-\code{Surv(time, status)} needs \code{horizon}. The status may be 0 and 1, 1 and 2, logical, or a factor. Numbers with further
-values need \code{event}, \code{censored} or \code{competing}. Start and stop times are refused.
+\code{Surv(time, status)} needs \code{horizon}. As in the survival package, the event is 1 or \code{TRUE}, or 2 among 1 and 2,
+whatever the column is called. So CDISC's censoring flag is \code{Surv(AVAL, CNSR == 0)}. The status may also be a factor.
+Numbers with further values need \code{event}, \code{censored} or \code{competing}. Start and stop times are refused.
 }
 
 \section{Naming columns}{
@@ -33,9 +36,9 @@ one-sided formula does too, as in \code{cluster = ~site} and \code{by = ~ age + 
 
 \itemize{
 \item Factors and text are categories, and logicals are 0 and 1.
-\item \code{Date} and \code{POSIXct} are days.
-\item A \code{difftime} outcome keeps its units, and \code{horizon} is in those unless it is a \code{difftime} too. A covariate is
-seconds.
+\item \code{Date} and \code{POSIXct} are days. A panel's \code{start} is read in the time zone of its periods.
+\item A \code{difftime} outcome keeps its units, and \code{horizon}, \code{margin} and the like are in those unless they are durations
+too. A covariate is seconds. lubridate's periods, durations and intervals are their whole length in seconds.
 \item haven's labelled columns are read as the command reads a Stata file: categories if nearly all values have a label.
 \code{treated}, \code{control} and \code{event} take a label or its number.
 \item A matrix gives a covariate for each of its columns. A list can only be an id, be kept, or stay unused.
@@ -45,12 +48,16 @@ seconds.
 \section{The order of levels}{
 
 As elsewhere in R, a factor's first level is the reference. A message says so, unless the labels speak for
-themselves, like "yes" and "no", or "control" and "treated".
+themselves, like "yes" and "no", or "control" and "treated". A level that means a missing value, such as "",
+does not count.
 \itemize{
 \item In the treatment, it is the control, and every other level is compared with it.
 \item In an outcome with two levels, the second is the event. With more, an ordered factor is ordinal, and any other is
 classes.
-\item In a status, it is censoring. The second is the event, and the others compete with it.
+\item In a status, it is censoring, unless another is called "censored" or "alive". The next is the event, and the others
+compete with it.
+\item A panel's periods follow the levels of an ordered factor. Those of another count if you have set them and the
+labels cannot tell, as with the weeks 51, 52, 1, 2.
 }
 }
 

@@ -25,8 +25,8 @@ ite_panel(
 \arguments{
 \item{data}{A data frame with a row for each unit and period, or a file's path.}
 
-\item{unit, time, outcome}{The columns of the units, the periods and the outcome. Periods are numbers, dates, or labels
-such as \code{"2024-03"} and \code{"2024Q1"}.}
+\item{unit, time, outcome}{The columns of the units, the periods and the outcome. Periods are numbers, dates, labels
+such as \code{"2024-03"} and \code{"2024Q1"}, or a \link[=ite_columns]{factor}.}
 
 \item{treatment}{The column that says whether the unit is treated in that period, or a condition such as
 \code{year >= adopted}.}

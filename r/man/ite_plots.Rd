@@ -25,7 +25,7 @@
 \item Of a panel: \code{"path"}, \code{"effects"} and \code{"event_study"}. \code{"path:A"} shows only the unit A.
 }}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 }
 \value{
 A ggplot object, which \code{plot()} gives invisibly.

@@ -5,6 +5,7 @@
 \alias{print.ite_report}
 \alias{summary.ite_report}
 \alias{as.data.frame.ite_result}
+\alias{update.ite_report}
 \alias{nobs.ite_report}
 \title{Print, summarize and convert results}
 \usage{
@@ -12,16 +13,28 @@
 
 \method{summary}{ite_report}(object, ...)
 
-\method{as.data.frame}{ite_result}(x, row.names = NULL, optional = FALSE, ...)
+\method{as.data.frame}{ite_result}(
+  x,
+  row.names = NULL,
+  optional = FALSE,
+  ...,
+  stringsAsFactors = FALSE
+)
+
+\method{update}{ite_report}(object, formula., ..., evaluate = TRUE)
 
 \method{nobs}{ite_report}(object, ...)
 }
 \arguments{
 \item{x, object}{A result or a model.}
 
-\item{...}{Not used.}
+\item{...}{For \code{update()}, the arguments to change. The others refuse any.}
 
-\item{row.names, optional}{Passed to \code{\link[=as.data.frame]{as.data.frame()}}.}
+\item{row.names, optional, stringsAsFactors}{As in \code{\link[=as.data.frame]{as.data.frame()}}.}
+
+\item{formula.}{Changes to the formula, as in \code{\link[=update.formula]{update.formula()}}.}
+
+\item{evaluate}{\code{FALSE} gives the new call in place of its result.}
 }
 \value{
 \code{print()} gives \code{x}, invisibly. \code{summary()} gives \verb{$summary} with a class that prints in words.

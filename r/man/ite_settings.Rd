@@ -32,7 +32,8 @@ its \code{...}. One that has no meaning for the function is refused.
 \item \code{gamma}: the hidden confounding to withstand, as a factor on the odds of treatment; 1. \code{gamma_values}: add how much
 each interval withstands.
 \item \code{intervals_only}: save time by leaving out the averages and expected effects.
-\item \code{accept}: the kinds of warning that you have looked into.
+\item \code{accept}: the kinds of \link[=conformalite-package]{stop} that you have looked into. Every function that can stop takes
+it, and the result records it.
 }
 }
 

@@ -8,19 +8,22 @@
 \alias{augment.ite_model}
 \alias{coef.ite_report}
 \alias{confint.ite_report}
+\alias{df.residual.ite_report}
 \title{Estimates, a one-row summary, and the data with their results}
 \usage{
-\method{tidy}{ite_report}(x, what = "average", conf.level = NULL, ...)
+\method{tidy}{ite_report}(x, what = "average", conf.level = NULL, ..., conf.int = TRUE)
 
 \method{glance}{ite_report}(x, ...)
 
-\method{augment}{ite_result}(x, data = NULL, ...)
+\method{augment}{ite_result}(x, data = NULL, ..., newdata = NULL)
 
 \method{augment}{ite_model}(x, newdata = NULL, ...)
 
 \method{coef}{ite_report}(object, ...)
 
 \method{confint}{ite_report}(object, parm, level = NULL, ...)
+
+\method{df.residual}{ite_report}(object, ...)
 }
 \arguments{
 \item{x, object}{A result or a model.}
@@ -40,22 +43,25 @@ its path in \verb{$summary}.
 
 \item{conf.level, level}{It must be the \code{confidence} of the result, since the limits are computed with it.}
 
-\item{...}{For a model, \code{augment()} passes them to \link[=ite_predict]{predict()}. The others do not use them.}
+\item{...}{With \code{newdata}, \code{augment()} passes them to \link[=ite_predict]{predict()}. Otherwise they are refused.}
 
-\item{data}{The rows that the result is about. It is needed only if they came from a file.}
+\item{conf.int}{\code{FALSE} leaves out the confidence intervals.}
 
-\item{newdata}{New rows for the model.}
+\item{data}{The rows that the result is about, in their order. It is needed only if they came from a file.}
+
+\item{newdata}{New rows for a model or a calibration.}
 
 \item{parm}{The names or positions of terms; by default all.}
 }
 \value{
 \code{tidy()}, \code{glance()} and \code{augment()} give tibbles. \code{guarantee} says what an estimate, or in \code{glance()} the
 intervals, may claim. The columns that \code{augment()} adds begin with a dot, as in \code{.ite_lower}. \code{coef()} gives a
-named vector, and \code{confint()} a matrix.
+named vector, and \code{confint()} a matrix. \code{df.residual()} gives the average effect's degrees of freedom, or the least
+among several arms.
 }
 \description{
-These are the generics of broom and of base R. With \code{tidy()} and \code{glance()}, \code{\link[mice:pool]{mice::pool()}} can join the average
-effects of several imputations. It takes its degrees of freedom from the rows, so with few clusters give it \code{dfcom}.
+These are the generics of broom and of base R. With them, \code{\link[mice:pool]{mice::pool()}} can join the average effects of several
+imputations. It gets the degrees of freedom of their confidence intervals, which allow for clusters and weights.
 }
 \details{
 \code{coef()} and \code{confint()} are about the average effect. The interval for each subject's own effect is in the table,

@@ -54,7 +54,11 @@ fn job_wait(mut job: Job) -> List {
     }
     match job.take().expect("a job ends once").map_or_else(|error| Ok(Err(error)), Running::finish) {
         Ok(Ok(found)) => list!(found = answer(found)),
-        Ok(Err(error)) => list!(failure = kind(&error), message = text(&Spelling::Keywords.apply(&error.to_string()))),
+        Ok(Err(error)) => list!(
+            failure = kind(&error),
+            message = text(&Spelling::Keywords.apply(&error.to_string())),
+            kinds = stop_kinds(&error)
+        ),
         Err(panic) => list!(failure = "internal", message = text(complaint(&*panic))),
     }
 }
@@ -83,6 +87,12 @@ fn kind(error: &Error) -> &'static str {
         Error::Io { .. } => "file",
         _ => "data",
     }
+}
+
+/// The kind of each finding of a stop. Other errors have none.
+fn stop_kinds(error: &Error) -> Vec<String> {
+    let Error::Stopped { findings, .. } = error else { return Vec::new() };
+    findings.iter().map(|finding| finding.kind.to_string()).collect()
 }
 
 fn complaint(panic: &(dyn Any + Send)) -> &str {

@@ -77,3 +77,42 @@ test_that("text is read in its own encoding", {
   study$region <- `Encoding<-`(rep(c("a", "\xff"), 150), "bytes")
   expect_error(analyze(y ~ ., study, t), "unknown encoding", class = "ite_data_error")
 })
+
+test_that("text that cannot be read matters only in a column that is used", {
+  study$remark <- `Encoding<-`("caf\xe9", "UTF-8")
+  study$answer <- factor(study$remark)
+  study[[study$remark[1]]] <- 1
+  expect_same_numbers(analyze(y ~ x1 + x2 + region, study, t), plain)
+  expect_error(analyze(y ~ answer, study, t), "'answer' has text in an unknown encoding", class = "ite_data_error")
+})
+
+test_that("a level that the library reads as missing, or as another's spelling, has no meaning of its own", {
+  blanks <- c("", " ", "refused", toupper(missing_words))
+  holed <- function(labels, levels) factor(replace(labels, seq_along(blanks), blanks), c(blanks, levels))
+  run <- function(data, ...) suppressMessages(analyze(..., data = data, treatment = t, na = "refused"))
+  gaps <- function(column) replace(column, seq_along(blanks), NA)
+  said <- c("well", "ill")[1 + (study$y > 2)]
+  expected <- run(transform(study, y = gaps(y > 2)), y ~ x1)
+  expect_same_numbers(run(transform(study, y = holed(said, c("well", "ill"))), y ~ x1), expected)
+  said[which(said == "well")[20]] <- "well "
+  expect_same_numbers(run(transform(study, y = holed(said, c("well", "well ", "ill"))), y ~ x1), expected)
+  arms <- holed(c("placebo", "drug")[study$t + 1], c("placebo", "drug"))
+  expect_same_numbers(run(transform(study, t = arms), y ~ x1), run(transform(study, t = gaps(t)), y ~ x1))
+
+  times <- follow_up()
+  states <- holed(c("lost", "relapse", "other")[times$cause + 1], c("lost", "relapse", "other"))
+  expect_same_numbers(
+    run(transform(times, cause = states), Surv(time, cause) ~ x1, horizon = 5),
+    run(transform(times, cause = gaps(cause)), Surv(time, cause) ~ x1, horizon = 5, competing = 2)
+  )
+})
+
+test_that("arms whose labels have commas each get their own amount", {
+  arms <- c("Placebo", "X1, 10 mg", "X1, 20 mg")
+  study$t <- factor(arms[1 + study$t * (1 + seq_len(300) %% 2)], arms)
+  run <- function(...) suppressMessages(analyze(y ~ . + region, study, t, group = region, ...))
+  expected <- run(propensity = stats::setNames(c(0.5, 0.25, 0.25), arms))
+  expect_setequal(expected$summary$covariates, c("x1", "x2", "region"))
+  computed <- run(propensity = c(Placebo = pmin(x2, 0.5), "X1, 10 mg" = pmin(x2, 0.25), "X1, 20 mg" = pmin(x2, 0.25)))
+  expect_equal(coef(computed), coef(expected), tolerance = 0.05)
+})

@@ -47,7 +47,8 @@ test_that("evaluation computes the model's outcome and treatment again, and sees
   times$cause <- factor(times$cause, labels = c("lost", "relapse", "death"))
   model <- suppressMessages(fit(Surv(time, cause) ~ x1, times, t, horizon = 5))
   units(times$time) <- "days"
-  expect_equal(quietly(ite_evaluate(model, times))$summary$risk$plain, model$summary$risk$plain, tolerance = 1e-3)
+  again <- quietly(ite_evaluate(model, times, accept = "seen-rows"))
+  expect_equal(again$summary$risk$plain, model$summary$risk$plain, tolerance = 1e-3)
 })
 
 test_that("plain prediction and calibration cover", {

@@ -38,3 +38,37 @@ test_that("a plan gives what could be detected", {
   expect_gt(glance(planned)$detectable.effect, 0)
   expect_error(panel(treatment = promoted, learner = "linear"), "no meaning", class = "ite_settings_error")
 })
+
+test_that("a start is read on the periods' own clock", {
+  clock <- function(days, zone) as.POSIXct(format(days), zone)
+  for (zone in c("Asia/Tokyo", "America/New_York")) {
+    local <- transform(stores, week = clock(week, zone))
+    for (start in list(format(opening), opening, clock(opening, zone))) {
+      table <- panel(local, treated_units = c("C", "K"), start = start)$table
+      expect_identical(table$time[table$since == 0], rep(clock(opening, zone), 2))
+    }
+    expect_identical(panel(treated_units = c("C", "K"), start = clock(opening, zone))$table, result$table)
+  }
+  hourly <- transform(stores, week = clock("2024-10-26 12:00", "Europe/Paris") + 3600 * as.double(week - min(week)) / 7)
+  expect_error(panel(hourly, treated_units = "C", start = "2024-10-27 11:00"), "set back", class = "ite_settings_error")
+  expect_equal(coef(panel(hourly, treatment = promoted)), coef(result))
+})
+
+test_that("durations keep their units, as the outcome and as the periods", {
+  timed <- transform(stores, sales = as.difftime(sales, units = "days"), week = week - min(week))
+  found <- panel(timed, treated_units = c("C", "K"), start = 7 * 24)
+  expect_equal(coef(found), coef(result))
+  expect_identical(found$table$time[found$table$since == 0], as.difftime(c(168, 168), units = "days"))
+})
+
+test_that("a factor's levels order the periods, unless they were sorted or moved for another purpose", {
+  place <- as.integer(factor(stores$week))
+  effect <- function(periods) coef(suppressMessages(panel(transform(stores, week = periods), treatment = promoted)))
+  for (labels in list(paste0("W", c(43:52, 1:20)), rev(c(letters, "za", "zb", "zc", "zd")))) {
+    expect_equal(effect(factor(labels[place], labels)), coef(result))
+  }
+  moved <- list(
+    factor(paste("week", place)), relevel(factor(place), "24"), factor(place, 30:1), relevel(factor(1990 + place), 30)
+  )
+  for (periods in moved) expect_equal(effect(periods), coef(result))
+})

@@ -47,6 +47,9 @@ test_that("a result keeps its report and its figures through saveRDS()", {
 test_that("update() runs it again", {
   first <- quietly(study |> ite_analyze(y ~ x1 + x2, treatment = t, learner = "linear", seed = 1))
   expect_same_numbers(quietly(update(first, . ~ . - x2, alpha = 0.2)), analyze(y ~ x1, study, t, alpha = 0.2))
+  dotted <- quietly(ite_analyze(y ~ . - region, study, t, learner = "linear", seed = 1))
+  expect_same_numbers(quietly(update(dotted, . ~ . - x2)), analyze(y ~ x1, study, t))
+  expect_same_numbers(quietly(update(dotted, abs(.) ~ . + region)), analyze(abs(y) ~ ., study, t))
 })
 
 test_that("mice pools the average effect by Rubin's rules", {
@@ -59,6 +62,50 @@ test_that("mice pools the average effect by Rubin's rules", {
   expect_equal(pooled$estimate, mean(each$estimate))
   expect_equal(pooled$std.error^2, mean(each$std.error^2) + 4 / 3 * var(each$estimate))
   expect_gt(var(each$estimate), 0)
+  expect_identical(mice::pool(fits)$pooled$dfcom, df.residual(fits$analyses[[1]]))
+  expect_gt(pooled$df, 2)
+})
+
+test_that("the degrees of freedom are those of the confidence interval, and count clusters", {
+  study$site <- 2 * (seq_len(600) %% 6) + study$t
+  clustered <- analyze(y ~ x1, study, t, cluster = site, confidence = 0.9)
+  average <- tidy(clustered)
+  p_value <- 2 * pt(-average$estimate / average$std.error, df.residual(clustered))
+  expect_equal(log(p_value), log(average$p.value), tolerance = 1e-4)
+  expect_lte(glance(clustered)$df.residual, 11)
+  expect_gt(df.residual(result), 300)
+})
+
+test_that("no method drops an argument in silence", {
+  model <- fit(y ~ x1, study, t)
+  methods <- c(print, summary, nobs, coef, confint, df.residual, tidy, glance, augment, autoplot, plot, predict)
+  for (method in c(methods, as.data.frame)) {
+    expect_error(method(result, alpha = 0.5), "`alpha` has no meaning", class = "ite_settings_error")
+  }
+  expect_error(augment(result, newdata = study[1:5, ]), "ite_fit", class = "ite_settings_error")
+  expect_error(tidy(model, exponentiate = TRUE), "`exponentiate`", class = "ite_settings_error")
+  expect_false("conf.low" %in% names(tidy(result, conf.int = FALSE)))
+  expect_identical(data.frame(result), result$table)
+  calibrated <- ite_calibrate(study, study, y, estimate = x1)
+  expected <- predict(calibrated, study[1:5, ], alpha = 0.5)$upper
+  expect_identical(augment(calibrated, newdata = study[1:5, ], alpha = 0.5)$.upper, expected)
+})
+
+test_that("results stay beside their own rows when a frame is sorted", {
+  skip_if_not_installed("data.table")
+  table <- data.table::as.data.table(study)
+  own <- analyze(y ~ x1, table, t)
+  data.table::setorderv(table, "x2")
+  for (given in list(as.data.frame(own), predict(own))) data.table::setorderv(given, "cate")
+  data.table::setorderv(augment(own), "x1")
+  expect_identical(augment(own)$y, study$y)
+  expect_identical(augment(own)$.outcome, study$y)
+  expect_error(augment(own, table), "another order", class = "ite_data_error")
+  file <- tempfile(fileext = ".csv")
+  write.csv(study, file, row.names = FALSE)
+  own <- analyze(y ~ x1, file, t)
+  expect_equal(augment(own, study)$.outcome, study$y)
+  expect_error(augment(own, table), "another order", class = "ite_data_error")
 })
 
 test_that("simulate and generate know the truth", {

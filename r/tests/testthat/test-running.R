@@ -11,13 +11,35 @@ test_that("set.seed() fixes a result, and the result names its seed", {
   expect_identical(run(2, seed = first$summary$seed)$table, first$table)
 })
 
-test_that("warnings have a class, a kind and a remedy, and can be accepted", {
-  stacked <- study[rep(1:300, 3), ]
-  caught <- tryCatch(ite_analyze(y ~ ., stacked, t, learner = "linear", seed = 1), ite_warning = identity)
-  expect_s3_class(caught, "warning")
-  expect_true(caught$voids_claim)
+test_that("warnings have a class, a kind and a remedy", {
+  study$y[1:60] <- NA
+  caught <- tryCatch(ite_analyze(y ~ ., study, t, learner = "linear", seed = 1), ite_warning = identity)
+  expect_s3_class(caught, "ite_warning_missing_outcomes")
+  expect_identical(caught$kind, "missing-outcomes")
   expect_match(conditionMessage(caught), caught$remedy, fixed = TRUE)
-  expect_identical(analyze(y ~ ., stacked, t, accept = caught$kind)$summary$accepted, caught$kind)
+})
+
+test_that("a stop has its kinds, writes nothing, and shows what to type to go on", {
+  study$y[1:20] <- -99
+  file <- tempfile()
+  for (run in c(analyze, fit)) {
+    caught <- tryCatch(run(y ~ ., study, t, propensity = 0.1, summary = file), error = identity)
+    expect_identical(class(caught)[1:3], c("ite_study_error", "ite_data_error", "ite_error"))
+    expect_setequal(caught$kinds, c("missing-code", "propensity-mismatch"))
+    expect_match(conditionMessage(caught), 'accept = c("missing-code", "propensity-mismatch")', fixed = TRUE)
+    expect_false(file.exists(file))
+    expect_error(run(y ~ ., study, t, propensity = 0.1, accept = caught$kinds[1]), class = "ite_study_error")
+    for (accept in list(caught$kinds, paste(caught$kinds, collapse = ","))) {
+      expect_setequal(run(y ~ ., study, t, propensity = 0.1, accept = accept)$summary$accepted, caught$kinds)
+    }
+  }
+})
+
+test_that("evaluation stops on the model's own rows, and can go on", {
+  model <- fit(y ~ ., study, t)
+  caught <- tryCatch(ite_evaluate(model, study), ite_study_error = identity)
+  expect_identical(caught$kinds, "seen-rows")
+  expect_identical(quietly(ite_evaluate(model, study, accept = "seen-rows"))$summary$accepted, "seen-rows")
 })
 
 test_that("bad settings are refused by name", {
