@@ -77,7 +77,7 @@ impl Reader<'_> {
     }
 
     /// Whether most numbers of a row are the sums or the means of those in the `others`. A row of means might be a
-    /// subject whose gaps were filled in, so a row with no label must have a sum that exceeds all of its terms.
+    /// subject whose gaps were filled in, so a row with no label must have a sum well beyond each of its terms.
     fn sums_up(&self, row: usize, others: std::ops::Range<usize>, mark: Decimal) -> bool {
         let label = self.summary_label(row).map(|column| &self.table.columns[column]);
         let number = |column: usize, row: usize| self.number_parser(column, mark)(row, &self.cell(column, row)?);
@@ -97,7 +97,11 @@ impl Reader<'_> {
         };
         let figures: Vec<(usize, f64)> =
             self.judged_columns().filter_map(|column| Some((column, number(column, row)?))).collect();
-        let exceeds = |&(column, figure): &(usize, f64)| terms(column).all(|term| term.abs() < figure.abs());
+        // In a sorted column, the next row settles this at once.
+        let exceeds = |&(column, figure): &(usize, f64)| {
+            let next = number(column, row.clamp(others.start, others.end - 1));
+            next.into_iter().chain(terms(column)).all(|term| term.abs() < 0.9 * figure.abs())
+        };
         (label.is_some() || figures.iter().any(|figure| exceeds(figure) && fits(figure)[0]))
             && 2 * figures.iter().filter(|figure| fits(figure).contains(&true)).count() > figures.len()
     }
