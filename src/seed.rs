@@ -42,8 +42,11 @@ impl Seed {
 
     /// A uniform number in [0, 1) that is fixed by the seed and a row's contents.
     pub fn uniform_for(self, contents: impl Iterator<Item = f64>) -> f64 {
+        (self.hash(contents) >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub fn hash(self, contents: impl Iterator<Item = f64>) -> u64 {
         let bits = |value: f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() };
-        let hash = contents.fold(self.nth(0), |seed, value| seed.mix(bits(value)));
-        (hash.0 >> 11) as f64 / (1u64 << 53) as f64
+        contents.fold(self.nth(0), |seed, value| seed.mix(bits(value))).0
     }
 }

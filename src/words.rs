@@ -90,6 +90,13 @@ pub(crate) fn date(days: f64) -> String {
     chrono::NaiveDate::from_epoch_days(days.floor() as i32).map_or_else(|| number(days), |date| date.to_string())
 }
 
+/// Days since 1970 as a date and a time, to the second that has begun.
+pub(crate) fn moment(days: f64) -> String {
+    // A whole second may be stored a trifle short.
+    let seconds = (days * 86_400.0 + 1e-4).floor() as i64;
+    chrono::DateTime::from_timestamp(seconds, 0).map_or_else(|| number(days), |time| time.naive_utc().to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

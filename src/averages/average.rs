@@ -11,6 +11,12 @@ use crate::words::{count, counted, percent};
 use crate::{OutcomeType, PropensityModel};
 
 impl Estimate {
+    pub(super) const UNKNOWN: Self = Self { estimate: f64::NAN, lower: f64::NAN, upper: f64::NAN };
+
+    pub(crate) fn known(&self) -> Option<&Self> {
+        (!self.estimate.is_nan()).then_some(self)
+    }
+
     pub(super) fn within(self, range: Interval) -> Self {
         Self { estimate: range.clamp(self.estimate), lower: range.clamp(self.lower), upper: range.clamp(self.upper) }
     }

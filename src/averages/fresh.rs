@@ -6,7 +6,6 @@ use super::measures::Measures;
 use super::ranking::Ranking;
 use super::scores::{EFFECT, Scores};
 use super::{Answers, Context, Depth, heterogeneity};
-use crate::Result;
 use crate::learn::Features;
 use crate::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::rules::market::choices;
@@ -15,7 +14,8 @@ use crate::stats::share;
 use crate::study::Schema;
 use crate::study::costs::Costs;
 use crate::study::inference::{Mean, Score};
-use crate::summary::{ArmComparison, Heterogeneity};
+use crate::summary::{ArmComparison, Estimate, Heterogeneity};
+use crate::{PropensityModel, Result};
 
 /// A saved rule, applied to the study.
 pub(crate) struct Applied<'a> {
@@ -35,6 +35,16 @@ fn are_shown<'a>(rows: &[usize], offer: impl Fn(usize) -> Option<&'a Offer<'a>>)
     };
     let is_likely = |scores: &Scores, row| scores.pair.iter().all(|&arm| scores.context.weights.could_have(arm, row));
     lacking(&|scores, row| scores.includes(row)) <= 0.01 && lacking(&is_likely) <= 0.1
+}
+
+/// Whether some subjects were kept from an arm, or a rule may have had a part in their chances.
+fn is_steered(scores: &Scores, has_rule: bool) -> bool {
+    let (weights, treated) = (scores.context.weights, scores.pair[1]);
+    let chances = || scores.rows.iter().map(|&row| weights.chances.propensity(treated, row));
+    // A constant that is estimated still differs a little between the folds.
+    let is_constant = weights.summary.as_ref().is_some_and(|own| own.model == Some(PropensityModel::Constant))
+        || chances().zip(chances().skip(1)).all(|(a, b)| a == b);
+    scores.rows.len() < weights.enrolled.len() || has_rule && !is_constant
 }
 
 /// Of the effect on the ranking's own. `None` if that is the same for all.
@@ -64,6 +74,9 @@ impl Answers {
         for treated in 1..study.arm_count() {
             let scores = Scores::new(context, &measures.outcome.means, treated);
             let mut comparison = answers.averages(&scores, &measures, &by);
+            if is_steered(&scores, applied.is_some()) {
+                answers.drop_plain(&mut comparison);
+            }
             if let Some(cates) = cates.get(treated - 1).filter(|_| comparison.average_effect.is_some()) {
                 let ranking = Ranking::fixed(&scores, |row| cates[row]);
                 answers.judge_cate(&scores, &ranking, &mut comparison);
@@ -73,6 +86,19 @@ impl Answers {
         }
         applied.into_iter().for_each(|applied| answers.judge_rules(context, &offers, applied));
         Ok(answers)
+    }
+
+    fn drop_plain(&mut self, comparison: &mut ArmComparison) {
+        let Some(average) = &mut comparison.average_effect else { return };
+        (average.plain_difference, average.plain) = (f64::NAN, Estimate::UNKNOWN);
+        let mut risk = comparison.risk.as_mut();
+        while let Some(own) = risk {
+            own.plain = Estimate::UNKNOWN;
+            risk = own.competing.as_deref_mut();
+        }
+        self.leave_out(
+            "There is no plain difference of the arms' means, since the treated were chosen and are unlike the others.",
+        );
     }
 
     fn judge_cate(&mut self, scores: &Scores, ranking: &Ranking, comparison: &mut ArmComparison) {

@@ -50,8 +50,7 @@ pub(super) struct Gains {
 impl Gains {
     /// Where only those whom the rule treats show both outcomes.
     pub fn over_nobody_alone(self) -> Self {
-        let unknown = Estimate { estimate: f64::NAN, lower: f64::NAN, upper: f64::NAN };
-        Self { over_all: unknown, over_random: None, ..self }
+        Self { over_all: Estimate::UNKNOWN, over_random: None, ..self }
     }
 }
 
@@ -121,7 +120,7 @@ impl Ledger<'_> {
                 (scores.fewest_units(&rows) >= FEWEST_TO_AVERAGE).then(|| scores.limits(scores.effect(&rows)))
             });
             Leaf {
-                conditions: leaf.conditions(schema),
+                conditions: leaf.conditions(schema, x),
                 share: self.mean(all, |row| leaf.holds(x, row).into()),
                 treat: leaf.arm > 0,
                 arm: self.offers[0].scores.context.study.arms.labels[leaf.arm].clone(),

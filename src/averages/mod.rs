@@ -61,14 +61,6 @@ pub(crate) enum Depth {
 pub(crate) struct RowAnswers {
     /// NaN for a row that is not enrolled.
     pub expected: Vec<Expected>,
-    /// Empty unless a rule was asked for.
-    pub treat: Vec<bool>,
-}
-
-impl RowAnswers {
-    pub fn blank(rows: usize, has_rule: bool) -> Self {
-        Self { expected: vec![Expected::UNKNOWN; rows], treat: vec![false; if has_rule { rows } else { 0 }] }
-    }
 }
 
 /// The results of every comparison.
@@ -179,7 +171,7 @@ impl Answers {
             let reasons = gaps(&comparison, scores.context.study).into_iter().filter(|_| is_whole);
             reasons.for_each(|reason| self.leave_out(reason));
         }
-        self.rows.push(RowAnswers { expected, treat: Vec::new() });
+        self.rows.push(RowAnswers { expected });
         self.comparisons.push(comparison);
         self.blends.push((blend, smooth, scores.effects.clone()));
         Ok((has_average && scores.context.settings.better.is_some()).then_some(Offer { scores, ranking }))
@@ -200,7 +192,6 @@ impl Answers {
             self.trees.extend(tree);
             if k < treated {
                 self.comparisons[k].policy = Some(ledger.policy(&ledger.rows, &arms, limit, gains.clone()));
-                self.rows[k].treat = arms.iter().map(|&arm| arm > 0).collect();
             }
             if among.len() == treated {
                 self.allocation = study.lists_arms.then(|| ledger.allocation(&ledger.rows, &arms, limit, gains));

@@ -8,18 +8,22 @@ use crate::stats::Sorted;
 use crate::study::Values;
 use crate::study::inference::{Mean, homogeneity};
 use crate::summary::{Interaction, Subgroup};
-use crate::words::{date, number};
+use crate::words::{date, moment, number};
 
 type LevelOf<'a> = Box<dyn Fn(usize) -> Option<usize> + 'a>;
 
+/// A short number from `value` up to, but not at, the `next`, which therefore divides the rows as `value` does.
+fn below(value: f64, next: f64) -> String {
+    let rounded = |digits: usize| [value, value.midpoint(next)].map(|own| format!("{own:.digits$e}").parse());
+    let short = (2..16).flat_map(rounded).flatten().find(|cut| (value..next).contains(cut));
+    short.filter(|_| value.fract() != 0.0).unwrap_or(value).to_string()
+}
+
 /// The name of each level, and the level of any row. A number with over four values is cut at its quartiles.
 fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) {
-    let (numbers, spell): (_, fn(f64) -> String) = match values {
+    let numbers = match values {
         Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
-        Values::Numbers(numbers) => {
-            (numbers, |value| if value.fract() == 0.0 && value.abs() < 1e9 { value.to_string() } else { number(value) })
-        }
-        Values::Dates(days) => (days, date),
+        Values::Numbers(numbers) | Values::Dates(numbers) => numbers,
     };
     let sample = rows.iter().step_by(rows.len().div_ceil(limits::SAMPLE_ROWS).max(1));
     let mut sorted = Sorted::new(sample.map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
@@ -32,11 +36,18 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
     }
     cuts.dedup();
     cuts.retain(|cut| Some(cut) != sorted.last());
-    let name = |level: usize| match (level.checked_sub(1).map(|below| cuts[below]), cuts.get(level)) {
+    let has_times = sorted.iter().any(|days| days.fract() != 0.0);
+    let spell = |value: f64| match values {
+        Values::Dates(_) if has_times => moment(value),
+        Values::Dates(_) => date(value),
+        _ if sorted.len() <= 4 && value.fract() != 0.0 => number(value),
+        _ => below(value, rows.iter().map(|&row| numbers[row]).filter(|&next| next > value).fold(f64::MAX, f64::min)),
+    };
+    let name = |level: usize| match (level.checked_sub(1).map(|lower| cuts[lower]), cuts.get(level)) {
         _ if sorted.len() <= 4 => sorted.get(level).map_or_else(String::new, |&value| spell(value)),
-        (Some(below), Some(&cut)) => format!("over {}, up to {}", spell(below), spell(cut)),
+        (Some(lower), Some(&cut)) => format!("over {}, up to {}", spell(lower), spell(cut)),
         (None, Some(&cut)) => format!("up to {}", spell(cut)),
-        (Some(below), None) => format!("over {}", spell(below)),
+        (Some(lower), None) => format!("over {}", spell(lower)),
         (None, None) => "any".to_owned(),
     };
     let names = (0..=cuts.len()).map(name).collect();

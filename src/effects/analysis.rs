@@ -28,8 +28,8 @@ pub struct Subject {
     pub y0: Option<Region>,
     /// Its outcome with treatment, likewise.
     pub y1: Option<Region>,
-    /// The observed outcome set against the centre of the missing one. It holds the subject's noise, and is no mean:
-    /// rank and average by `expected`.
+    /// The observed outcome set against the centre of the missing one, and kept within `effect`. It holds the subject's
+    /// noise, and is no mean: rank and average by `expected`.
     pub estimate: Option<f64>,
     /// The interval for its effect. Classes have none.
     pub effect: Option<Interval>,
@@ -49,7 +49,7 @@ pub struct Subject {
     pub comparison: usize,
     /// The expected outcomes and effect at its covariates, learned without its own outcome.
     pub expected: Option<Expected>,
-    /// Whether the rule treats it, if one was asked for.
+    /// Whether the rule gives it the treated arm of this comparison, if a rule was asked for.
     pub treat: Option<bool>,
     /// The arm that the rules choose for it.
     pub best_arm: Option<usize>,
@@ -225,16 +225,12 @@ impl Analysis {
         [missing, missing_control].into_iter().filter_map(|missing| missing.get(row)?.as_ref()?.note).max()
     }
 
-    fn answer(&self, row: usize, place: usize) -> (Option<Expected>, Option<bool>) {
-        let Some(answers) = self.answers.get(place) else { return (None, None) };
-        let expected = answers.expected[row].known();
-        (expected, expected.and(answers.treat.get(row).copied()))
-    }
-
     pub(crate) fn subject(&self, position: usize) -> Subject {
         let (count, known) = (self.comparisons.len(), |value: f64| (!value.is_nan()).then_some(value));
         let (row, place) = (position / count, position % count);
-        let (arm, (expected, treat)) = (self.arm_of[row].map(usize::from), self.answer(row, place));
+        let (arm, expected) =
+            (self.arm_of[row].map(usize::from), self.answers.get(place).and_then(|own| own.expected[row].known()));
+        let best_arm = expected.and(self.best.get(row)).map(|&arm| arm.into());
         let bare = Subject {
             treated: arm.and_then(opposite(place + 1)).map(|other| other == 0),
             outcome: known(self.outcome.values[row]),
@@ -243,17 +239,18 @@ impl Analysis {
             arm,
             comparison: place + 1,
             expected,
-            treat,
-            best_arm: expected.and(self.best.get(row)).map(|&arm| arm.into()),
+            treat: best_arm.map(|arm| arm == place + 1),
+            best_arm,
             ..Subject::default()
         };
         let Some([(y0, centre0), (y1, centre1)]) = self.outcomes(row, place) else { return bare };
         let (comparison, has_effect) = (&self.comparisons[place], self.outcome.spec.has_effect());
+        let effect = has_effect.then(|| self.effect(row, place, &y0, &y1));
         let verdict = self.verdicts.get(row).copied().flatten();
         Subject {
             propensity: known(comparison.propensities[row]),
-            estimate: known(centre1 - centre0).filter(|_| has_effect),
-            effect: has_effect.then(|| self.effect(row, place, &y0, &y1)),
+            estimate: known(centre1 - centre0).zip(effect).map(|(estimate, effect)| effect.clamp(estimate)),
+            effect,
             y0: Some(y0),
             y1: Some(y1),
             gamma_value: comparison.missing[row].as_ref().and_then(|missing| known(missing.gamma_value)),

@@ -144,7 +144,9 @@ impl Effects {
         let subjects = Subjects { x: &x, chances: &chances, costs: &costs, ids, seed, whom };
         let rows = Vec::from_iter((0..x.rows).filter(|_| !rule.is_set()));
         let rule = self.set(rule.clone(), header, request.rows(&x, &rows), &subjects, |_| 1.0, request.progress)?;
-        request.warn(rule.unsplit_ties(&subjects));
+        let twins = rule.twins(&subjects, &Vec::from_iter(0..x.rows));
+        let cates = self.cates(header, request.rows(&x, &twins.rows), &chances, request.progress)?;
+        request.warn(rule.unsplit_ties(&subjects, &cates, &twins));
         Ok(Box::new(move |rows| {
             let subjects = Subjects { x: &x, chances: &chances, costs: &costs, ids, seed, whom };
             let mut answers = self.answer(header, request.rows(&x, rows), &chances, request.progress)?;
@@ -154,7 +156,8 @@ impl Effects {
                 let best = arms[arms.len() - 1];
                 let cost = rule.thresholds.is_empty().then(|| costs.of(best, row));
                 for ((own, _), arm) in own.iter_mut().zip(arms) {
-                    (own.treat, own.best_arm, own.cost) = (Some(arm > 0), Some(best), cost);
+                    (own.treat, own.treat_if_alone) = (Some(best == own.comparison), Some(arm > 0));
+                    (own.best_arm, own.cost) = (Some(best), cost);
                 }
             }
             Ok(answers)
@@ -177,14 +180,27 @@ impl Effects {
         weight: impl Fn(usize) -> f64 + Sync,
         progress: &Progress,
     ) -> Result<Rule> {
-        let (count, is_needed) = (self.predictors.len() - 1, !rule.is_set() && rule.limit.is_some());
-        let mut cates = vec![f64::NAN; if is_needed { count * data.x.rows } else { 0 }];
-        for rows in data.rows.chunks(1 << 14).filter(|_| is_needed) {
-            for (own, _) in self.answer(header, Rows { rows, ..data }, subjects.chances, progress)? {
+        let rows = if !rule.is_set() && rule.limit.is_some() { data.rows } else { &[] };
+        let cates = self.cates(header, Rows { rows, ..data }, subjects.chances, progress)?;
+        Ok(rule.set(subjects, &cates, data.rows, weight))
+    }
+
+    /// The expected effect of any treated arm for any of these rows.
+    fn cates(
+        &self,
+        header: &Header,
+        data: Rows,
+        chances: &Chances,
+        progress: &Progress,
+    ) -> Result<impl Fn(usize, usize) -> f64 + Sync + use<>> {
+        let count = self.predictors.len() - 1;
+        let mut cates = vec![f64::NAN; if data.rows.is_empty() { 0 } else { count * data.x.rows }];
+        for rows in data.rows.chunks(1 << 14) {
+            for (own, _) in self.answer(header, Rows { rows, ..data }, chances, progress)? {
                 cates[count * own.row + own.comparison - 1] = own.expected.map_or(f64::NAN, |own| own.cate);
             }
         }
-        Ok(rule.set(subjects, &|arm, row| cates[count * row + arm - 1], data.rows, weight))
+        Ok(move |arm: usize, row: usize| cates[count * row + arm - 1])
     }
 
     /// Row by row, an answer for each treated arm, but for the rule's. A header that claims the naive method gets it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::analysis::Analysis;
 use super::counterfactuals::Counterfactuals;
-use crate::averages::cate::ExpectedModel;
+use crate::averages::cate::{Expected, ExpectedModel};
 use crate::averages::{Answers, Context, RowAnswers};
 use crate::predict::Header;
 use crate::predictor::{Calibrated, Predictor, Query, Rows};
@@ -18,6 +18,7 @@ use crate::study::weights::{Chances, Weights};
 use crate::study::{Assignment, Cohort, Need, Notes, Reason, Schema, Vocabulary, arms_and_reasons};
 use crate::summary::Command;
 use crate::summary::{Summary, Warning};
+use crate::warning::stop_or_accept;
 use crate::{Columns, Labels, Outcome, Progress, Result, Settings, Study};
 
 /// What [`analyze_sample`](crate::analyze_sample) learned and calibrated. It gives the rest of the study's subjects
@@ -101,7 +102,7 @@ impl Imputer {
                 .enumerate()
                 .map(|(k, &row)| ([centres[0][k], centres[treated][k]], chances.propensity(treated, row)))
                 .collect();
-            let mut answers = RowAnswers::blank(data.x.rows, self.rule.is_some());
+            let mut answers = RowAnswers { expected: vec![Expected::UNKNOWN; data.x.rows] };
             for (&row, expected) in
                 data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given)?)
             {
@@ -174,20 +175,23 @@ impl Imputer {
             ..header.summary(Command::Analyze).of_arms(&self.arms.labels, self.lists_arms)
         };
         analysis.tally(&mut summary, &cohort.used, cohort.group_labels());
-        summary.finish();
         let rows = cohort.enrolled();
-        let mut answers = self.answers(cohort.rows(&rows), &weights.chances, &settings.progress)?;
+        let answers = self.answers(cohort.rows(&rows), &weights.chances, &settings.progress)?;
         if let Some(rule) = self.rule.as_ref().filter(|_| !answers.is_empty()) {
             let (costs, seed, chances) = (rule.costs(columns)?, Seed(header.seed), &weights.chances);
             let subjects =
                 Subjects { x: &cohort.x, chances, costs: &costs, ids: &columns.ids, seed, whom: Whom::Others };
+            let cates = &|arm: usize, row: usize| answers[arm - 1].expected[row].cate;
+            let mut found = Vec::from_iter(rule.unsplit_ties(&subjects, cates, &rule.twins(&subjects, &rows)));
+            stop_or_accept(&mut found, &header.accepted)?;
+            summary.warnings.extend(found);
             analysis.best = vec![0; cohort.x.rows];
             for row in rows {
-                let arms = rule.choose(&subjects, &|arm, row| answers[arm - 1].expected[row].cate, row);
-                answers.iter_mut().zip(&arms).for_each(|(own, &arm)| own.treat[row] = arm > 0);
+                let arms = rule.choose(&subjects, cates, row);
                 analysis.best[row] = arms[arms.len() - 1] as u8;
             }
         }
+        summary.finish();
         (analysis.summary, analysis.answers) = (summary, answers);
         Ok(analysis)
     }

@@ -109,6 +109,7 @@ pub(crate) fn fit(
         header.warnings = carried;
     }
     header.mix = Some(Mix::of_population(cohort, &population, &weights.chances.survey, study.target.as_ref()));
+    header.remember(cohort, &|row| study.arm(row));
     summary.target_rows = study.target.as_ref().map(|target| target.rows);
     summary.warnings.extend(effects.high_correlation());
     summary.finish();

@@ -1,27 +1,25 @@
 //! A saved model, judged on new rows that have outcomes.
 
+mod assignment;
 mod said;
+mod stops;
 mod verdict;
 
-use self::said::Said;
+use self::assignment::weigh;
 use self::verdict::Witnesses;
 use crate::averages::fresh::Applied;
 use crate::averages::{Answers, Context};
 use crate::effects::new_subjects::Effects;
 use crate::error::ensure;
 use crate::predict::learning::premises;
-use crate::rules::saved::{Rule, Terms};
+use crate::rules::saved::Terms;
 use crate::settings::Job;
-use crate::stats::mean;
-use crate::study::costs::Costs;
 use crate::study::weights::{Audience, Weights};
 use crate::study::{Notes, Shift, label_finder};
 use crate::summary::Summary;
 use crate::summary::claim::{Basis, Target};
 use crate::words::{list, shorten};
-use crate::{Columns, Error, Labels, Model, Result, Sample, Settings, Study, checks};
-
-const CHOICE: &str = "the rule's choice";
+use crate::{Columns, Error, Model, Result, Sample, Settings, Study, checks};
 
 impl Model {
     /// Judges a model from [`fit`](crate::fit) on a later study: whether its intervals cover, whether its expected effects rank
@@ -37,7 +35,7 @@ impl Model {
         let costs = rule.as_ref().map(|rule| rule.costs(new)).transpose()?;
         costs.iter().try_for_each(|costs| costs.check_not_spent(study))?;
 
-        let (study, weights) = &weigh(study, &said, &model.labels(), rule.as_ref().zip(costs.as_ref()), settings)?;
+        let (study, weights) = &weigh(model, study, new, &said, rule.as_ref().zip(costs.as_ref()), settings)?;
         let (cohort, basis) = (&study.cohort, weights.source.as_ref().map_or(Basis::Known, |source| source.basis()));
         let premises =
             &premises(cohort, settings, weights, &[], Target::NewSubjects(None), basis, |_, _| Default::default());
@@ -95,42 +93,4 @@ fn places(model: &Effects, study: &Study) -> Result<Vec<usize>> {
         Error::Data(format!("the model has no arm '{label}'; name those to judge in `arms`, among {known}"))
     };
     own.iter().map(|label| find(label).ok_or_else(|| unknown(label))).collect()
-}
-
-/// The model may have had a part in who was treated. So the study gains what the model said as covariates, which are then
-/// weighed for like any other.
-fn weigh(
-    study: &Study,
-    said: &Said,
-    labels: &[String],
-    rule: Option<(&Rule, &Costs)>,
-    settings: &Settings,
-) -> Result<(Study, Weights)> {
-    let (mut study, mut columns) = (study.clone(), Columns::new(said.covers.len()));
-    for (arm, cates) in (1..).zip(&said.cates) {
-        let net = |(row, cate): (usize, &f64)| {
-            rule.map_or(*cate, |(rule, costs)| rule.better.sign() * cate - costs.of(arm, row))
-        };
-        let name = format!("the saved cate of the {}", study.arm_name(arm));
-        columns = columns.with_numbers(&name, cates.iter().enumerate().map(net))?;
-    }
-    let choice = Labels::coded(labels.to_vec(), said.best.iter().map(|&arm| arm.into()).collect());
-    if rule.is_some() {
-        columns = columns.with_labels(CHOICE, choice.clone())?;
-    }
-    // Until the weights are learned the schema stays the user's, whose own model of the propensity expects no others.
-    let mut schema = study.cohort.schema.clone();
-    schema.extend(&mut study.cohort.x, columns, &study.cohort.used)?;
-    let weights = Weights::of_study(&study, settings)?;
-    study.cohort.schema = schema;
-
-    // Where the rule assigned the arms and a lottery withheld them, the chances are the arms' shares under each choice.
-    let is_ruled = weights.design.absences.iter().any(|own| study.cohort.schema.fields[own.column].name == CHOICE);
-    if !is_ruled || !weights.is_estimated() || settings.check_nothing_estimated("").is_err() {
-        return Ok((study, weights));
-    }
-    let blocked = study.clone().with_strata(CHOICE, choice)?;
-    let counted = Weights::of_study(&blocked, settings)?;
-    let fit = |own: &Weights| mean(own.enrolled.iter().map(|&row| own.chances.arms[study.arm(row)][row].ln()));
-    Ok(if fit(&counted) >= fit(&weights) { (blocked, counted) } else { (study, weights) })
 }

@@ -6,7 +6,8 @@ use crate::predict::scoring::Scoring;
 use crate::predict::tally::Finding;
 use crate::rules::saved::Rule;
 use crate::study::{Cohort, OutcomeSpec, Reason, label_finder};
-use crate::summary::{Command, Summary, Warning, WarningKind};
+use crate::summary::{Command, Summary};
+use crate::warning::stop_or_accept;
 use crate::{Columns, Model, OutcomeType, Result, Settings, Study};
 
 /// Each list is by row. Those of a comparison are in the order of the study's treated arms.
@@ -35,8 +36,17 @@ impl Said {
     }
 }
 
-/// Tells whether a region holds a value of the new rows' outcome, whose labels may be in another order than the model's.
-fn holder(own: &OutcomeSpec, saved: &OutcomeSpec) -> Result<impl Fn(&Region, f64) -> bool + use<>> {
+/// For each label of the new rows' outcome, its place among the model's. Empty for numbers.
+pub(super) struct Recoding(Vec<Option<usize>>);
+
+impl Recoding {
+    /// A value as the model has it, unless it is a label that the model lacks.
+    pub fn of(&self, value: f64) -> Option<f64> {
+        self.0.get(value as usize).map_or(Some(value), |place| place.map(|place| place as f64))
+    }
+}
+
+fn recoding(own: &OutcomeSpec, saved: &OutcomeSpec) -> Result<Recoding> {
     ensure!(own.horizon == saved.horizon, Settings, "`status` and `horizon` must be as they were for the model");
     ensure!(
         own.labels.is_empty() == saved.labels.is_empty()
@@ -49,11 +59,7 @@ fn holder(own: &OutcomeSpec, saved: &OutcomeSpec) -> Result<impl Fn(&Region, f64
     );
     // A binary outcome's event is second in both, whatever it is called.
     let (is_binary, find) = (own.has_effect() && saved.has_effect(), label_finder(&saved.labels));
-    let places = Vec::from_iter((0..).zip(&own.labels).map(|(k, label)| if is_binary { Some(k) } else { find(label) }));
-    Ok(move |region: &Region, value: f64| match places.get(value as usize) {
-        Some(place) => place.is_some_and(|place| region.contains(place as f64)),
-        None => region.contains(value),
-    })
+    Ok(Recoding((0..).zip(&own.labels).map(|(k, label)| if is_binary { Some(k) } else { find(label) }).collect()))
 }
 
 impl Model {
@@ -68,7 +74,12 @@ impl Model {
         settings: &Settings,
     ) -> Result<(Said, Summary)> {
         crate::study::columns::check_length("the new rows", new.rows, cohort.x.rows)?;
-        let holds = holder(&cohort.outcome.spec, &self.header.outcome)?;
+        let recoding = recoding(&cohort.outcome.spec, &self.header.outcome)?;
+        let holds = |region: &Region, value: f64| recoding.of(value).is_some_and(|value| region.contains(value));
+        let arm = |row: usize| study.map_or(0, |(study, places)| places[study.arm(row)]);
+        let mut found = Vec::from_iter(self.seen_rows(cohort, &arm, &recoding, new)?);
+        found.extend(self.unstated_design(cohort));
+        stop_or_accept(&mut found, &settings.accept)?;
         let treated = study.map_or(&[1][..], |(_, places)| &places[1..]);
         let collect = |scoring: &Scoring| {
             let (each, count) = (scoring.blank.results.len(), treated.len());
@@ -85,7 +96,7 @@ impl Model {
                     said.best.extend(all[0].best_arm.map(|arm| arm as u8));
                     for (k, own) in treated.iter().map(|arm| &all[arm - 1]).enumerate() {
                         said.cates[k].extend(own.expected.map(|own| own.cate));
-                        said.treats[k].extend(own.treat);
+                        said.treats[k].extend(own.treat_if_alone);
                         said.findings.push(own.finding());
                     }
                 }
@@ -100,36 +111,12 @@ impl Model {
         }
         let findings = std::mem::take(&mut said.findings);
         summary.tally(&cohort.used, cohort.group_labels(), |row, k| findings[treated.len() * row + k]);
-        let mut found = Vec::from_iter(self.unstated_design(cohort));
-        if self.header.fingerprint == Some(cohort.outcome.fingerprint()) {
-            let message = "These are the outcomes that the model learned from, so they flatter it.".to_owned();
-            let remedy = "Evaluate it on rows that it has never seen.";
-            found.push(WarningKind::SeenRows.warn(cohort.used.len() as f64, message, remedy).stopping(true));
-        }
-        crate::warning::stop_or_accept(&mut found, &settings.accept)?;
-        summary.warnings.append(&mut found);
+        summary.warnings.extend(found);
         (summary.design.cluster_column, summary.design.clusters) =
             cohort.clusters.as_ref().map(|(name, labels)| (name.clone(), labels.names.len())).unzip();
         summary.design.weight_column = cohort.survey.as_ref().map(|(name, _)| name.clone());
         summary.group_column = cohort.groups.as_ref().map(|(name, _)| name.clone());
         let (kind, rows, confidence) = (Command::Evaluate, Reason::tally(&cohort.reasons), settings.confidence);
         Ok((said, Summary { command: kind.name(), kind, rows, confidence, seed: settings.seed, ..summary }))
-    }
-
-    /// A later study is most often drawn as the model's own was, and a flag is easily forgotten.
-    fn unstated_design(&self, cohort: &Cohort) -> Option<Warning> {
-        let had_weights = self.effects().is_some_and(|model| model.design.survey.is_some());
-        let lacking = [
-            (self.cluster_size().is_some() && cohort.clusters.is_none(), "clusters", "`cluster`"),
-            (had_weights && cohort.survey.is_none(), "survey weights", "`weight`"),
-        ];
-        let (what, flags): (Vec<&str>, Vec<&str>) =
-            lacking.into_iter().filter_map(|(lacks, what, flag)| lacks.then_some((what, flag))).unzip();
-        let message = format!(
-            "The model's study had {}, but these rows state none. If they have some, the figures and the verdict may be wrong.",
-            what.join(" and ")
-        );
-        let remedy = format!("Give {}, unless these rows were drawn without.", flags.join(" and "));
-        (!what.is_empty()).then(|| WarningKind::UnstatedDesign.warn(what.len() as f64, message, remedy))
     }
 }

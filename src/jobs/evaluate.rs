@@ -4,16 +4,12 @@ use super::{Source, annotate};
 use crate::error::ensure;
 use crate::settings::Job;
 use crate::study::schema::Domain;
-use crate::table::{Dialect, Purpose, Remarks, Roles, assemble};
+use crate::table::{Dialect, Purpose, Remarks, Roles, Table, assemble};
+use crate::words::shorten;
 use crate::{Error, Model, OutcomeType, Result, Settings, Summary, Terms};
 
-fn completed(model: &Model, given: &Roles) -> Result<Roles> {
-    let (mut roles, outcome) = (given.clone(), &model.header.outcome);
-    ensure!(
-        outcome.horizon.is_none() || roles.status.is_some(),
-        Settings,
-        "`status` is needed, since the model's outcome is a time to an event"
-    );
+fn completed(model: &Model, mut roles: Roles) -> Roles {
+    let outcome = &model.header.outcome;
     if roles.outcome.is_empty() {
         roles.outcome.clone_from(&outcome.name);
     }
@@ -35,7 +31,7 @@ fn completed(model: &Model, given: &Roles) -> Result<Roles> {
         );
         roles.exclude.extend(roles.covariates.is_empty().then(|| "*".to_owned()));
     }
-    let Some(model) = model.effects() else { return Ok(roles) };
+    let Some(model) = model.effects() else { return roles };
     if let Some(arms) = model.arms.as_ref().filter(|_| roles.treatment.is_empty()) {
         roles.treatment.clone_from(&arms.column);
     }
@@ -46,7 +42,37 @@ fn completed(model: &Model, given: &Roles) -> Result<Roles> {
     } else if model.arms.is_some() && is_open && roles.arms.is_empty() {
         (roles.control, roles.treated) = (Some(labels[0].clone()), Some(labels[1].clone()));
     }
-    Ok(roles)
+    roles
+}
+
+/// Gives each open role of the design the model's column, if the table has it and `exclude` does not. Returns a note of
+/// each. The propensity is for the arms to confirm.
+fn carry_design(model: &Model, table: &Table, roles: &mut Roles) -> Result<Vec<String>> {
+    let (header, excluded, mut notes) = (&model.header, table.select("`exclude`", &roles.exclude)?, Vec::new());
+    for (role, setting, column) in [
+        (&mut roles.weight, "survey weights", model.weight_column()),
+        (&mut roles.cluster, "clusters", header.cluster_column.as_ref()),
+        (&mut roles.status, "status", header.status.as_ref().map(|status| &status.column)),
+    ] {
+        let Some(name) = column.filter(|_| role.is_none()) else { continue };
+        if table.find(name)?.is_some_and(|column| !excluded[column]) {
+            notes.push(format!("column '{}' gives the {setting}, as in the model's study", shorten(name, 60)));
+            *role = Some(name.clone());
+        }
+    }
+    let is_open = roles.event.is_none() && roles.censored.is_empty() && roles.competing.is_empty();
+    if let Some((saved, own)) = header.status.as_ref().zip(roles.status.as_ref()).filter(|_| is_open)
+        && table.find(own)? == table.find(&saved.column)?
+    {
+        (roles.event, roles.censored, roles.competing) =
+            (saved.event.clone(), saved.censored.clone(), saved.competing.clone());
+    }
+    ensure!(
+        header.outcome.horizon.is_none() || roles.status.is_some(),
+        Settings,
+        "`status` is needed, since the model's outcome is a time to an event"
+    );
+    Ok(notes)
 }
 
 /// Where a rule chose who could be treated, a column of the true chances has zeros.
@@ -60,7 +86,8 @@ fn hint(mut error: Error, roles: &Roles) -> Error {
 }
 
 /// Judges a saved model on new rows that have outcomes. The names of the treatment and the outcome, their labels, the
-/// covariates and the groups are the model's unless the roles give others. The design is these rows' own, and must be stated.
+/// covariates and the groups are the model's unless the roles give others. So are the columns of its design, if these rows
+/// have them.
 pub fn evaluate(
     model: &Model,
     study: impl Into<Source>,
@@ -71,10 +98,12 @@ pub fn evaluate(
 ) -> Result<Summary> {
     settings.check(Job::Evaluate)?;
     ensure!(roles.keep.is_empty(), Settings, "`keep` has no meaning for evaluate, which writes no table");
-    let (roles, rule, remarks) = (&completed(model, roles)?, model.rule_on(terms)?, Remarks::default());
+    let (rule, remarks, mut given) = (model.rule_on(terms)?, Remarks::default(), roles.clone());
+    let outcome = if roles.outcome.is_empty() { &model.header.outcome.name } else { &roles.outcome };
+    let (table, wanted) = (study.into().open(dialect, &[outcome])?, model.wanted(rule.as_ref(), roles.id.as_deref()));
+    let notes = carry_design(model, &table, &mut given).map_err(|error| table.locate(error))?;
+    let roles = &completed(model, given);
     roles.check(if model.effects().is_some() { Purpose::Study } else { Purpose::Sample })?;
-    let (table, wanted) =
-        (study.into().open(dialect, &[&roles.outcome])?, model.wanted(rule.as_ref(), roles.id.as_deref()));
     // A column that is missing is better named by what the model needs it for.
     let first =
         |error| assemble::new_rows(table.clone(), &wanted, dialect, &remarks, |_| Ok(())).err().unwrap_or(error);
@@ -86,6 +115,7 @@ pub fn evaluate(
         let sample = assemble::sample(table.clone(), roles, dialect, &remarks).map_err(first)?;
         assemble::new_rows(table, &wanted, dialect, &remarks, |new| model.evaluate_plain(&sample, &new, settings))?
     };
+    summary.input_notes.extend(notes);
     annotate(&mut summary, remarks, dialect);
     Ok(summary)
 }

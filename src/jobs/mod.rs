@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub use self::evaluate::evaluate;
 pub use self::panel::{PanelOutput, panel};
 use crate::error::ensure;
+use crate::predict::Status;
 use crate::rules::saved::Rule;
 use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
@@ -228,7 +229,7 @@ pub fn fit(
     settings: &Settings,
 ) -> Result<(Model, Summary)> {
     let remarks = Remarks::default();
-    let (model, mut summary) = if roles.no_treatment {
+    let (mut model, mut summary) = if roles.no_treatment {
         settings.check(Job::Plain)?;
         roles.check(Purpose::Sample)?;
         ensure!(
@@ -251,6 +252,8 @@ pub fn fit(
         }
         crate::fit(&study, settings)?
     };
+    let Roles { status, event, censored, competing, .. } = roles.clone();
+    model.header.status = status.map(|column| Status { column, event, censored, competing });
     annotate(&mut summary, remarks, dialect);
     Ok((model, summary))
 }

@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Answerer;
 use super::plain::ShiftWeights;
+use super::sketch::{Observed, Sketch};
 use super::{Header, Prediction, Request};
 use crate::checks::counts::too_few;
 use crate::checks::values::missing_code;
 use crate::conformal::{Interval, ScoreTable, Side, Weight};
 use crate::error::ensure;
+use crate::learn::Features;
 use crate::learn::Forecast;
 use crate::predictor::{BandScore, Calibration, Families, LabelRow, Score, region};
 use crate::sampler::Sampler;
@@ -100,6 +102,12 @@ impl External {
 
     fn predictions(&self) -> impl Iterator<Item = Need<'_>> {
         self.columns.iter().map(|name| Need { name, kind: ColumnType::Number, role: "a prediction" })
+    }
+
+    /// The predictions, which are all that a calibration knows of a row.
+    pub(crate) fn inputs(&self, rows: &Columns) -> Result<Features> {
+        let columns: Vec<&[f64]> = self.predictions().map(|need| rows.numbers(need)).collect::<Result<_>>()?;
+        Ok(Features { rows: rows.rows, kinds: Vec::new(), columns: Vec::new() }.beside(&columns))
     }
 
     fn group(&self) -> Option<Need<'_>> {
@@ -311,7 +319,11 @@ impl Calibrator {
             shortfall: 0.0,
         };
         let groups = external.group.as_ref().zip(labels.as_ref()).map(|(name, labels)| Vocabulary::new(name, labels));
-        let (header, size) = (Header::new(&outcome, groups, settings, premises), members.iter().map(Vec::len).sum());
+        let (mut header, size) =
+            (Header::new(&outcome, groups, settings, premises), members.iter().map(Vec::len).sum());
+        let seen =
+            Observed { x: &external.inputs(rows)?, rows: &used, arm: &|_| 0, outcome: &|row| outcome.values[row] };
+        (header.sketch, header.cluster_column) = (Some(Sketch::new(&seen)), external.cluster.clone());
         let arm = Arm {
             name: "sample",
             size,

@@ -1,9 +1,10 @@
 //! What every model records beside its predictors.
 
+use super::sketch::{Observed, Sketch};
 use crate::conformal::{Level, Side};
 use crate::predictor::{Calibration, Score};
 use crate::study::propensity::Source;
-use crate::study::{ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
+use crate::study::{Cohort, ColumnType, Need, OutcomeSpec, Schema, Vocabulary};
 use crate::summary::Command;
 use crate::summary::claim::{Premises, Target};
 use crate::summary::{Claim, Guarantee, Summary, Warning, WarningKind};
@@ -29,8 +30,21 @@ pub(crate) struct Header {
     pub accepted: Vec<WarningKind>,
     /// `None` before format 3, and for a calibration.
     pub mix: Option<crate::checks::mix::Mix>,
-    /// Of the outcomes that it learned from. `None` before format 3.
+    /// In format 3 alone: one hash of the outcomes that it learned from, in their order.
     pub fingerprint: Option<u64>,
+    /// Of the rows that it learned from. `None` before format 4, as are the next two.
+    pub sketch: Option<Sketch>,
+    pub cluster_column: Option<String>,
+    pub status: Option<Status>,
+}
+
+/// The column of a follow-up's status, and what its study was told of the labels.
+#[derive(Clone, Debug)]
+pub(crate) struct Status {
+    pub column: String,
+    pub event: Option<String>,
+    pub censored: Vec<String>,
+    pub competing: Vec<String>,
 }
 
 impl Header {
@@ -49,8 +63,18 @@ impl Header {
             margin: settings.margin.unwrap_or(0.0),
             accepted: settings.accept.clone(),
             mix: None,
-            fingerprint: Some(outcome.fingerprint()),
+            fingerprint: None,
+            sketch: None,
+            cluster_column: None,
+            status: None,
         }
+    }
+
+    /// Keeps what `evaluate` must know of the rows that the model learns from.
+    pub fn remember(&mut self, cohort: &Cohort, arm: &(dyn Fn(usize) -> usize + Sync)) {
+        let outcome = &|row: usize| cohort.outcome.values[row];
+        self.sketch = Some(Sketch::new(&Observed { x: &cohort.x, rows: &cohort.used, arm, outcome }));
+        self.cluster_column = cohort.clusters.as_ref().map(|(name, _)| name.clone());
     }
 
     /// The method for the effect that its claim is about.

@@ -5,11 +5,12 @@ mod header;
 pub(crate) mod learning;
 pub(crate) mod plain;
 pub(crate) mod scoring;
+pub(crate) mod sketch;
 pub(crate) mod tally;
 
 use std::sync::{Mutex, PoisonError};
 
-pub(crate) use self::header::Header;
+pub(crate) use self::header::{Header, Status};
 use crate::averages::cate::Expected;
 use crate::conformal::{Interval, Region};
 use crate::learn::Features;
@@ -39,7 +40,8 @@ pub struct Prediction {
     pub effect: Option<Interval>,
     /// The outcome of a plain prediction.
     pub outcome: Option<Region>,
-    /// The difference of the arms' centres, or the centre of a plain prediction. A centre need not be a mean.
+    /// The difference of the arms' centres, or the centre of a plain prediction, kept within its interval. A centre need
+    /// not be a mean.
     pub estimate: Option<f64>,
     /// What to know of this row's result, or nothing.
     pub note: String,
@@ -49,12 +51,14 @@ pub struct Prediction {
     pub comparison: usize,
     /// The expected outcomes and effect at its covariates.
     pub expected: Option<Expected>,
-    /// Whether the model's rule treats it.
+    /// Whether the model's rule gives it the treated arm of this comparison.
     pub treat: Option<bool>,
     /// The arm that the rules choose for it.
     pub best_arm: Option<usize>,
     /// What that arm costs for it. `None` without a rule, or if the rule is of format 2.
     pub cost: Option<f64>,
+    /// Whether the rule would treat it if this comparison's arm were the only offer.
+    pub(crate) treat_if_alone: Option<bool>,
 }
 
 /// Equal results are equal in whichever `row` they stand.
@@ -74,6 +78,7 @@ impl PartialEq for Prediction {
             treat,
             best_arm,
             cost,
+            treat_if_alone: _,
         } = other;
         (&self.propensity, &self.y0, &self.y1, &self.effect, &self.outcome, &self.estimate, &self.note)
             == (propensity, y0, y1, effect, outcome, estimate, note)
@@ -83,6 +88,12 @@ impl PartialEq for Prediction {
 }
 
 impl Prediction {
+    /// An interval may leave out the centre, as one of whole numbers or of a heaped outcome often does.
+    pub(crate) fn confine_estimate(&mut self) {
+        let own = if let Some(Region::Interval(interval)) = self.outcome { Some(interval) } else { self.effect };
+        self.estimate = self.estimate.map(|estimate| own.map_or(estimate, |own| own.clamp(estimate)));
+    }
+
     pub(crate) fn finding(&self) -> Finding {
         let region = || self.outcome.as_ref().or(self.y1.as_ref()).expect("a prediction has a region");
         self.effect.map_or_else(|| Finding::of_outcome(region()), Finding::Effect)

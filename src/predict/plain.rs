@@ -120,6 +120,7 @@ impl Plain {
         let mut header = Header::new(&cohort.outcome, cohort.group_vocabulary(), settings, premises);
         let target = if let Shift::Towards(target) = &sample.shift { Some(target) } else { None };
         header.mix = Some(Mix::of_population(cohort, &weights.enrolled, &weights.chances.survey, target));
+        header.remember(cohort, &|_| 0);
         let plain = Self {
             schema: cohort.schema.clone(),
             weights: shift,

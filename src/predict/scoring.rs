@@ -83,6 +83,7 @@ impl<'a> Scoring<'a> {
                     );
                     prediction.note = note.0.remove(0);
                 }
+                prediction.confine_estimate();
                 found.findings[each * row + place] = prediction.finding();
             }
         }

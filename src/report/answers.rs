@@ -71,7 +71,11 @@ fn average(contrast: Contrast, average: &AverageEffect) -> String {
         p_value(average.p_value)
     )];
     sentences.extend(
-        summary.design.horizon.map(|_| format!("Unadjusted, it is {}.", summary.effect_with_limits(&average.plain))),
+        summary
+            .design
+            .horizon
+            .and(average.plain.known())
+            .map(|plain| format!("Unadjusted, it is {}.", summary.effect_with_limits(plain))),
     );
     sentences.extend(average.risk_ratio.as_ref().map(|ratio| {
         format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))

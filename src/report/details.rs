@@ -48,8 +48,8 @@ fn average(contrast: Contrast) -> Option<Section> {
         of_arm(contrast.place + 1, &average.mean1),
         effect_row(summary, &with_unit(summary, "difference"), &average.effect()),
         effect_row(summary, "the same among the treated", &average.on_treated),
-        effect_row(summary, "the same, unadjusted", &average.plain),
     ];
+    rows.extend(average.plain.known().map(|plain| effect_row(summary, "the same, unadjusted", plain)));
     rows.extend(average.risk_ratio.as_ref().map(|ratio| row("risk ratio", ratio, number)));
     rows.extend(
         average.number_needed.as_ref().map(|needed| {

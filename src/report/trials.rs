@@ -38,10 +38,10 @@ pub(super) fn risk(contrast: Contrast) -> Option<Section> {
             of_arm(0, &risk.risk0),
             of_arm(contrast.place + 1, &risk.risk1),
             row(&format!("difference, points ({})", p_value(risk.p_value)), &risk.difference, points),
-            row("the same, unadjusted", &risk.plain, points),
         ];
+        let plain = risk.plain.known().map(|plain| row("the same, unadjusted", plain, points));
         let ratio = risk.ratio.as_ref().map(|ratio| row("risk ratio", ratio, number));
-        table([name, "estimate", &summary.limits_name()], rows.into_iter().chain(ratio))
+        table([name, "estimate", &summary.limits_name()], rows.into_iter().chain(plain).chain(ratio))
     };
     let mut blocks = vec![of("the event", risk)];
     if let Some(other) = &risk.competing {

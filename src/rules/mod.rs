@@ -3,6 +3,7 @@
 pub(crate) mod market;
 pub(crate) mod saved;
 mod search;
+mod ties;
 pub(crate) mod tree;
 
 pub(crate) use self::search::Rewards;

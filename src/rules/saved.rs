@@ -1,7 +1,5 @@
 //! The rule that a model keeps, and the terms on which it is applied.
 
-use std::collections::HashSet;
-
 use super::market::{Cutoff, Limit, Market, Whom, choices};
 use super::tree::{Leaf, Tree};
 use crate::error::ensure;
@@ -11,8 +9,7 @@ use crate::settings::Job;
 use crate::study::costs::{Costs, Price};
 use crate::study::weights::Chances;
 use crate::study::{Columns, Need};
-use crate::warning::{Warning, WarningKind};
-use crate::words::percent;
+use crate::warning::WarningKind;
 use crate::{Better, Result, Settings};
 
 /// Other terms for a model's rule. Start from `Terms::default()`, which keeps the model's own. Under any others, a limit
@@ -137,7 +134,12 @@ impl Rule {
         Ok(costs)
     }
 
-    fn each_market<T>(&self, subjects: &Subjects, cates: Cates, visit: impl Fn(usize, Market) -> T) -> Vec<T> {
+    pub(super) fn each_market<T>(
+        &self,
+        subjects: &Subjects,
+        cates: Cates,
+        visit: impl Fn(usize, Market) -> T,
+    ) -> Vec<T> {
         let gain = |arm, row| {
             if subjects.chances.has_both(arm, row) { self.better.sign() * cates(arm, row) } else { f64::NAN }
         };
@@ -167,19 +169,5 @@ impl Rule {
                 }
             }
         })
-    }
-
-    /// Whether many rows tie at a cutoff, and have neither ids nor covariates to tell them apart.
-    pub fn unsplit_ties(&self, subjects: &Subjects) -> Option<Warning> {
-        let tied = |chooser: &Chooser| if let Chooser::Cutoff(cutoff) = chooser { cutoff.tied } else { 0.0 };
-        let tied = Some(self.choosers.iter().map(tied).fold(0.0, f64::max)).filter(|&tied| tied > 0.02)?;
-        let rows = subjects.x.rows.min(10_000);
-        let coins = HashSet::<u64>::from_iter((0..rows).map(|row| subjects.coin(row).to_bits()));
-        let message = format!(
-            "In the study, {} of subjects tied for the last of the budget. Identical rows cannot be split, so the rule may treat more or fewer than planned.",
-            percent(tied)
-        );
-        let remedy = "Name a column that tells the rows apart in `id`, or give `budget` or `spend` for this very file.";
-        (2 * coins.len() < rows).then(|| WarningKind::UnsplitTies.warn(tied, message, remedy))
     }
 }

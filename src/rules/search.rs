@@ -15,6 +15,8 @@ const BINS: usize = 32;
 const MOST_COLUMNS: usize = 24;
 /// A leaf chooses among the control and this many of its best arms.
 const MOST_ARMS: usize = 4;
+/// Up to this many categories that answer no are named. More are described as all the others, new ones included.
+const MOST_LISTED: usize = 3;
 
 /// What some rows would gain and use under each of some arms.
 pub(crate) struct Rewards<'a> {
@@ -62,8 +64,12 @@ impl Frontier {
 /// The number with the fewest digits that cuts the `sorted` values within a quarter bin of where the one at `place` does.
 fn round_cut(sorted: &[f32], place: usize) -> Option<f32> {
     let (value, below) = (*sorted.get(place)?, |cut: f32| sorted.partition_point(|&value| value <= cut));
-    let rounded = (0..9).filter_map(|digits| format!("{value:.digits$e}").parse().ok());
-    rounded.chain([value]).find(|&cut| below(cut).abs_diff(below(value)) <= sorted.len() / (4 * BINS))
+    let rounded = |value: f32| (0..6).filter_map(move |digits| format!("{value:.digits$e}").parse().ok());
+    let beyond = sorted.get(below(value)).map_or(value, |&next| value.midpoint(next));
+    rounded(value)
+        .chain(rounded(beyond))
+        .chain([value])
+        .find(|&cut| below(cut).abs_diff(below(value)) <= sorted.len() / (4 * BINS))
 }
 
 /// The sums of the rows of a table whose places are in `mask`.
@@ -91,6 +97,7 @@ impl Rewards<'_> {
 
     fn bin(&self, column: usize) -> Binned {
         let values = gather(&self.x.columns[column], self.rows);
+        let has_gaps = self.x.columns[column].iter().any(|value| value.is_nan());
         let Kind::Category { levels } = self.x.kinds[column] else {
             let step = values.len().div_ceil(20_000).max(1);
             let mut sorted = Vec::from_iter(values.iter().copied().step_by(step).filter(|value| !value.is_nan()));
@@ -103,7 +110,7 @@ impl Rewards<'_> {
             let ask = |(k, &cut): (usize, &f32)| {
                 gaps.iter().map(move |&takes_gaps| {
                     (
-                        Question { column, cut: Some(cut), codes: Vec::new(), takes_gaps },
+                        Question { column, cut: Some(cut), codes: Vec::new(), takes_gaps, excludes_gaps: !has_gaps },
                         (4 << k) - 2 + u64::from(takes_gaps),
                     )
                 })
@@ -132,7 +139,9 @@ impl Rewards<'_> {
         }
         let ask = |mask: u64| {
             let codes = codes.iter().zip(1..).filter(|(_, bin)| mask >> bin & 1 == 1).map(|(&code, _)| code as u32);
-            (Question { column, cut: None, codes: codes.collect(), takes_gaps: false }, mask)
+            let codes: Vec<u32> = codes.collect();
+            let excludes_gaps = !has_gaps && levels - codes.len() <= MOST_LISTED;
+            (Question { column, cut: None, codes, takes_gaps: false, excludes_gaps }, mask)
         };
         Binned { bins, questions: masks.into_iter().map(ask).collect() }
     }

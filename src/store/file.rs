@@ -16,7 +16,7 @@ use crate::{Error, Result};
 use crate::{Fitted, Imputer, Model};
 
 const MAGIC: &[u8; 14] = b"conformal-ite\0";
-const VERSION: u16 = 3;
+const VERSION: u16 = 4;
 /// The magic, the version, the payload's length and its checksum.
 const HEADER: usize = MAGIC.len() + 2 + 8 + 8;
 

@@ -27,6 +27,10 @@ schema! {
         #[serde(default)] accepted: Vec<WarningKind>,
         #[serde(default)] mix: Option<Mix>,
         #[serde(default)] fingerprint: Option<u64>,
+        // Format 4.
+        #[serde(default)] sketch: Option<Sketch>,
+        #[serde(default)] cluster_column: Option<String>,
+        #[serde(default)] status: Option<Status>,
     }
     struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
@@ -139,4 +143,8 @@ schema! {
         expected: Option<ExpectedModel>,
         rule: Option<Rule>,
     }
+
+    // Format 4.
+    struct Sketch = predict::sketch::Sketch: { steps: Vec<f64>, counters: Vec<i32>, rows: usize, twins: f64 }
+    struct Status = predict::Status: { column: String, event: Option<String>, censored: Vec<String>, competing: Vec<String> }
 }

@@ -9,7 +9,7 @@ schema! {
     struct Rule = saved::Rule: {
         better: Better,
         thresholds: Vec<f64>,
-        // Format 3, as is all that follows.
+        // Format 3, as are the records below.
         #[serde(default)] prices: Vec<Price>,
         #[serde(default)] limit: Option<Limit>,
         #[serde(default)] choosers: Vec<Chooser>,
@@ -20,5 +20,12 @@ schema! {
     struct Cutoff = market::Cutoff: { price: f64, coin: f64, tied: f64 }
     struct Tree = tree::Tree: (Vec<Leaf>)
     struct Leaf = tree::Leaf: { path: Vec<(Question, bool)>, arm: usize }
-    struct Question = tree::Question: { column: usize, cut: Option<f32>, codes: Vec<u32>, takes_gaps: bool }
+    struct Question = tree::Question: {
+        column: usize,
+        cut: Option<f32>,
+        codes: Vec<u32>,
+        takes_gaps: bool,
+        // Format 4.
+        #[serde(default)] excludes_gaps: bool,
+    }
 }

@@ -112,11 +112,6 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// One hash of all its values in their order, by which the same file is known again.
-    pub(crate) fn fingerprint(&self) -> u64 {
-        crate::seed::Seed(0).uniform_for(self.values.iter().copied()).to_bits()
-    }
-
     /// Numbers, with NaN for a gap.
     pub fn continuous(name: &str, values: impl IntoIterator<Item = f64>) -> Result<Self> {
         let values: Vec<f64> = values.into_iter().collect();

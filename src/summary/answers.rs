@@ -57,7 +57,7 @@ records! {
         standard_error: f64,
         /// Its confidence interval.
         interval: Interval,
-        /// The difference of the arms' means, with no adjustment for covariates.
+        /// The difference of the arms' means, with no adjustment for covariates. NaN in `evaluate` if the treated were chosen.
         plain_difference: f64,
         /// The average effect on the treated.
         on_treated: Estimate,

@@ -272,3 +272,34 @@ fn the_confidence_sets_the_limits_and_nothing_else() {
     let ratio = (narrow.interval.upper - narrow.estimate) / (wide.interval.upper - wide.estimate);
     assert!((ratio - 1.2816 / 1.96).abs() < 0.002, "{ratio}");
 }
+
+#[test]
+fn every_estimate_lies_in_its_interval() {
+    let (workspace, random) = (crate::workspace::Workspace::new(), &mut Random::seed_from_u64(9));
+    let line = |row: usize| {
+        let x = normal(random);
+        let y = 2.0 * x + 0.3 * normal(random);
+        format!("{x},{},{},{},{}\n", row % 2, u8::from(y > 1.0), if y > 1.0 { y.exp() } else { 0.0 }, y.exp().round())
+    };
+    workspace.write("study.csv", "x,t,bought,spent,visits\n".to_owned() + &(0..300).map(line).collect::<String>());
+    let is_inside = |command: &str, prefix: &str| {
+        let table = workspace.run(command);
+        let [estimate, lower, upper] = ["estimate", "lower", "upper"].map(|name| {
+            let cells = crate::workspace::column(&table, &format!("{prefix}{name}"));
+            Vec::from_iter(cells.iter().map(|cell| cell.parse::<f64>().unwrap()))
+        });
+        assert!((0..300).all(|row| lower[row] <= estimate[row] && estimate[row] <= upper[row]), "{command}");
+    };
+    for outcome in ["bought", "spent", "visits", "spent --side lower --alpha 0.5"] {
+        let study = format!("study.csv --covariates x --learner linear --outcome {outcome}");
+        let trial = format!("{study} --treatment t --propensity 0.5 --intervals-only");
+        is_inside(&format!("analyze {trial}"), "ite_");
+        workspace.run(&format!("fit {trial} --model m"));
+        is_inside("predict m study.csv", "ite_");
+        if outcome != "bought" {
+            workspace.run(&format!("fit {study} --no-treatment --model m"));
+            is_inside("predict m study.csv", "");
+        }
+    }
+    is_inside("calibrate study.csv study.csv --outcome spent --estimate x --outcome-range 0,inf", "");
+}

@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use crate::files::fixture;
 use crate::levels::misses;
 use crate::rules::{Customers, ruled, warns};
-use crate::studies::rigid;
+use crate::studies::{logistic, rigid};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{QUICK, SAMPLE, Workspace, column};
 
@@ -149,9 +149,9 @@ fn the_command_takes_its_roles_from_the_model_and_knows_its_own_study() {
         workspace.run(&format!("evaluate m {words} --propensity 0.416 --summary s.json --report page.html"));
         serde_json::from_str::<serde_json::Value>(&workspace.read("s.json")).unwrap()
     };
-    let is_seen = |summary: &serde_json::Value| summary["warnings"].to_string().contains("\"seen-rows\"");
-    let (old, new) = (evaluate("old.csv"), evaluate("new.csv --group marr"));
-    assert!(is_seen(&old) && old["policy"]["claim"]["guarantee"] == "none" && !is_seen(&new));
+    workspace.fails("evaluate m old.csv --propensity 0.416", 3, &["--accept seen-rows"]);
+    assert!(evaluate("old.csv --accept seen-rows")["accepted"] == serde_json::json!(["seen-rows"]));
+    let new = evaluate("new.csv --group marr");
     assert!(
         new["groups"][1]["coverage"]["share"].as_f64().unwrap() > 0.7
             && workspace.read("page.html").contains("Verdict")
@@ -161,23 +161,137 @@ fn the_command_takes_its_roles_from_the_model_and_knows_its_own_study() {
     workspace.fails("evaluate m short.csv", 1, &["'educ'", "the model needs"]);
 }
 
+fn table(header: &str, rows: usize, line: impl FnMut(usize) -> String) -> String {
+    format!("{header}\n{}\n", Vec::from_iter((0..rows).map(line)).join("\n"))
+}
+
+fn summary_of(workspace: &Workspace, command: &str) -> serde_json::Value {
+    workspace.run(&format!("{command} --summary s.json"));
+    serde_json::from_str(&workspace.read("s.json")).unwrap()
+}
+
+fn holds(average: &serde_json::Value, truth: f64) -> bool {
+    let [estimate, error] = ["estimate", "standard_error"].map(|key| average[key].as_f64().unwrap());
+    (estimate - truth).abs() < 3.0 * error
+}
+
 #[test]
-fn clusters_or_weights_that_the_model_had_are_missed() {
-    let workspace = Workspace::new();
-    let rows = SAMPLE.lines().skip(1).enumerate().map(|(row, line)| format!("{line},{},{}\n", row % 150, 1 + row % 3));
-    workspace.write("study.csv", format!("{},home,w\n", SAMPLE.lines().next().unwrap()) + &rows.collect::<String>());
-    workspace.run(&format!("fit study.csv {QUICK} --cluster home --weight w --model designed"));
-    workspace.run(&format!("fit nsw.csv {QUICK} --model simple"));
-    let missed = |words: &str| {
-        workspace.run(&format!("evaluate {words} study.csv --propensity 0.416 --summary s.json"));
-        let summary: serde_json::Value = serde_json::from_str(&workspace.read("s.json")).unwrap();
-        let warning = summary["warnings"].as_array().unwrap().iter().find(|own| own["kind"] == "unstated-design");
-        ["--cluster", "--weight"].map(|flag| warning.is_some_and(|own| own["remedy"].to_string().contains(flag)))
+fn every_kind_of_model_knows_its_rows_in_any_order_and_company() {
+    let (workspace, random) = (Workspace::new(), &mut Random::seed_from_u64(4));
+    let line = |row: usize| {
+        let (x, kind) = (normal(random), ["a", "b", "c"][random.random_range(0..3)]);
+        format!("{x},{},{},{kind}", row % 2, x + normal(random))
     };
-    assert_eq!(missed("designed"), [true, true]);
-    assert_eq!(missed("designed --weight w"), [true, false]);
-    assert_eq!(missed("designed --weight w --cluster home"), [false, false]);
-    assert_eq!(missed("simple"), [false, false]);
+    let lines = Vec::from_iter((0..800).map(line));
+    let (own, fresh) = lines.split_at(400);
+    let mut sorted = own[10..].to_vec();
+    sorted.sort();
+    let files = [("own", own), ("fresh", fresh), ("sorted", &sorted), ("mixed", &lines[200..]), ("part", &own[..120])];
+    for (name, lines) in files {
+        workspace.write(&format!("{name}.csv"), format!("x,t,y,kind\n{}\n", lines.join("\n")));
+    }
+    for command in [
+        "fit own.csv --treatment t --outcome y --learner linear --intervals-only",
+        "fit own.csv --no-treatment --outcome kind --learner linear",
+        "calibrate own.csv fresh.csv --outcome y --estimate x",
+    ] {
+        workspace.run(&format!("{command} --model m"));
+        workspace.run("evaluate m fresh.csv");
+        for name in ["sorted", "mixed", "part"] {
+            workspace.fails(&format!("evaluate m {name}.csv"), 3, &["learned from", "--accept seen-rows"]);
+        }
+    }
+}
+
+/// The effect is x, whose mean is 0 among the rows and 0.6 under their weights.
+#[test]
+fn the_models_weights_and_clusters_are_used_and_rows_that_lack_them_are_stopped() {
+    let (workspace, random) = (Workspace::new(), &mut Random::seed_from_u64(5));
+    let mut draw = |header: &str| {
+        table(header, 900, |row| {
+            let (x, t) = (normal(random), f64::from(random.random_bool(0.5)));
+            format!("{x},{t},{},{},{}", t * x + normal(random), (0.6 * x).exp(), row / 3)
+        })
+    };
+    for (name, header) in [("old", "x,t,y,w,home"), ("new", "x,t,y,w,home"), ("renamed", "x,t,y,v,house")] {
+        workspace.write(&format!("{name}.csv"), draw(header));
+    }
+    workspace.run(
+        "fit old.csv --treatment t --outcome y --propensity 0.5 --learner linear --weight w --cluster home --model m",
+    );
+    let found = summary_of(&workspace, "evaluate m new.csv --propensity 0.5");
+    assert!(holds(&found["average_effect"], 0.6) && found["design"]["clusters"] == 300, "{found}");
+    workspace.fails(
+        "evaluate m renamed.csv",
+        3,
+        &["'home'", "--cluster", "'w'", "--weight", "--accept unstated-design"],
+    );
+    workspace.fails("evaluate m renamed.csv --weight v", 3, &["--cluster"]);
+    assert!(holds(&summary_of(&workspace, "evaluate m renamed.csv --weight v --cluster house")["average_effect"], 0.6));
+    assert!(holds(&summary_of(&workspace, "evaluate m renamed.csv --accept unstated-design")["average_effect"], 0.0));
+}
+
+/// The effect is 1. The block is no covariate, and raises both the chance of treatment and the outcome.
+#[test]
+fn the_models_blocks_or_chances_are_used_unless_the_arms_refute_them() {
+    let (workspace, random) = (Workspace::new(), &mut Random::seed_from_u64(6));
+    let mut draw = |is_as_before: bool| {
+        table("x,t,y,block,chance", 900, |row| {
+            let (x, block) = (normal(random), (row % 3) as f64);
+            let chance = 0.2 + 0.3 * block;
+            let t = f64::from(random.random_bool(if is_as_before { chance } else { logistic(x + block - 1.0) }));
+            format!("{x},{t},{},{block},{chance}", t + 2.0 * (x + block) + normal(random))
+        })
+    };
+    for (name, is_as_before) in [("old", true), ("new", true), ("chosen", false)] {
+        workspace.write(&format!("{name}.csv"), draw(is_as_before));
+    }
+    for (design, source) in [("--strata block", "strata"), ("--propensity chance", "column")] {
+        workspace
+            .run(&format!("fit old.csv --treatment t --outcome y --covariates x --learner linear {design} --model m"));
+        for (name, source) in [("new", source), ("chosen", "estimated")] {
+            let found = summary_of(&workspace, &format!("evaluate m {name}.csv"));
+            assert!(
+                found["weighting"]["source"] == source && holds(&found["average_effect"], 1.0),
+                "{design}: {found}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_status_keeps_the_meaning_that_the_model_was_told() {
+    let (workspace, random) = (Workspace::new(), &mut Random::seed_from_u64(7));
+    for name in ["old.csv", "new.csv"] {
+        let line = |row: usize| {
+            let (time, end) = ((normal(random) + (row % 2) as f64).exp(), random.random_range(0.0..12.0));
+            format!("{},{},{},{}", normal(random), row % 2, time.min(end), u8::from(end < time))
+        };
+        workspace.write(name, table("x,t,time,lost", 400, line));
+    }
+    workspace.run("fit old.csv --treatment t --outcome time --status lost --event 0 --horizon 3 --propensity 0.5 --learner linear --model m");
+    let risk =
+        |words: &str| summary_of(&workspace, &format!("evaluate m new.csv --propensity 0.5 {words}"))["risk"].clone();
+    let stated = risk("--status lost --event 0");
+    // The controls' median time is 1, and 86% have the event by 3.
+    assert!((stated["risk0"]["estimate"].as_f64().unwrap() - 0.864).abs() < 0.08, "{stated}");
+    assert!(risk("") == stated && risk("--status lost") == stated);
+}
+
+#[test]
+fn the_chosen_are_not_compared_with_everyone_else() {
+    let random = &mut Random::seed_from_u64(8);
+    let new = Customers::draw(1500, 0.0, random);
+    let choices = new.choices(&MODELS[0]).unwrap();
+    let withheld = Vec::from_iter(choices.iter().map(|&arm| if random.random_bool(0.3) { 0 } else { arm }));
+    let reversed = Vec::from_iter(choices.iter().map(|&arm| if random.random_bool(0.1) { 1 - arm } else { arm }));
+    for (study, is_shown) in
+        [(new.study(&withheld, 2), false), (new.study(&reversed, 2), false), (new.trial(2, random), true)]
+    {
+        let summary = judge(&MODELS[0], &new, study).unwrap();
+        let plain = summary.comparisons[0].average_effect.as_ref().unwrap().plain_difference;
+        assert!(plain.is_finite() == is_shown && summary.left_out.concat().contains("plain difference") != is_shown);
+    }
 }
 
 #[test]

@@ -44,6 +44,47 @@ fn the_models_of_format_3_still_open_and_predict_the_same() {
     predict_as_they_did("tests/fixtures/format-3", 11);
 }
 
+#[test]
+fn the_models_of_format_4_still_open_and_predict_the_same() {
+    predict_as_they_did("tests/fixtures/format-4", 4);
+}
+
+/// The hashes of a row are part of the format.
+#[test]
+fn the_models_of_format_4_still_know_their_rows_and_their_design() {
+    let workspace = Workspace::new();
+    for name in ["study.csv", "later.csv"] {
+        workspace.write(name, fixture(&format!("format-4/{name}")));
+    }
+    for name in ["effects-survey", "effects-censored", "effects-tree", "calibrated"] {
+        workspace.write("m", fixture(&format!("format-4/{name}.model")));
+        workspace.fails("evaluate m study.csv", 3, &["--accept seen-rows"]);
+        workspace.run("evaluate m later.csv");
+    }
+}
+
+/// Two faults of earlier releases are mended for their models too: an estimate could lie outside its interval, and with
+/// several offers `treat` could disagree with `best_arm`.
+fn mended(table: &str, name: &str) -> Vec<String> {
+    let (cells, has) =
+        (column(table, name), |name: &str| table.lines().next().unwrap().split(',').any(|own| own == name));
+    match name.strip_suffix("estimate") {
+        Some(prefix) => {
+            let [lower, upper] = ["lower", "upper"].map(|end| column(table, &format!("{prefix}{end}")));
+            let confined = |row: usize| {
+                let [own, lower, upper] = [&cells, &lower, &upper].map(|cells| cells[row].parse::<f64>().ok());
+                Some(own?.clamp(lower?, upper?).to_string())
+            };
+            (0..cells.len()).map(|row| confined(row).unwrap_or_else(|| cells[row].clone())).collect()
+        }
+        None if name == "treat" && has("best_arm") => {
+            let arms = column(table, "best_arm").into_iter().zip(column(table, "comparison"));
+            arms.map(|(best, own)| u8::from(best == own).to_string()).collect()
+        }
+        None => cells,
+    }
+}
+
 /// The fixtures must never be made again: they are what earlier releases wrote.
 fn predict_as_they_did(folder: &str, count: usize) {
     let (folder, workspace) = (repository(folder), Workspace::new());
@@ -60,7 +101,7 @@ fn predict_as_they_did(folder: &str, count: usize) {
         let (found, expected) =
             (workspace.run("predict model new.csv"), std::fs::read_to_string(model.with_extension("csv")).unwrap());
         for name in expected.lines().next().unwrap().split(',') {
-            let (found, expected) = (column(&found, name), column(&expected, name));
+            let (found, expected) = (column(&found, name), mended(&expected, name));
             // Mathematical functions may differ in their last bits between platforms.
             let is_close = |a: &String, b: &String| {
                 a == b

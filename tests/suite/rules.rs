@@ -119,23 +119,94 @@ fn a_share_is_for_all_arms_together_and_new_terms_hold_exactly() {
 }
 
 #[test]
-fn ties_are_split_by_the_id_in_any_pieces_and_without_one_there_is_a_warning() {
+fn ties_are_split_by_the_id_in_any_pieces_and_without_one_the_run_stops() {
     let (workspace, random) = (Workspace::new(), &mut Random::seed_from_u64(2));
     let line = |id: usize| format!("c{id},{},{},{}\n", id % 2, id / 2 % 2, (id / 2 % 2) as f64 + normal(random));
     let lines = Vec::from_iter((0..2000).map(line));
     workspace.write("all.csv", format!("id,member,t,y\n{}", lines.concat()));
     workspace.write("part.csv", format!("id,member,t,y\n{}", lines[1500..].concat()));
     workspace.run("fit all.csv --treatment t --outcome y --id id --propensity 0.5 --learner linear --better higher --budget 0.25 --model m");
+    workspace.write("few.csv", format!("id,member,t,y\n{}", lines[..12].concat()));
     let predict = |words: &str| {
-        let treats = column(&workspace.run(&format!("predict m {words} --summary s.json")), "treat");
-        (Vec::from_iter(treats.iter().map(|treat| treat == "1")), workspace.read("s.json").contains("unsplit-ties"))
+        Vec::from_iter(column(&workspace.run(&format!("predict m {words}")), "treat").iter().map(|treat| treat == "1"))
     };
-    let (all, is_warned) = predict("all.csv --id id");
-    assert!(!is_warned && (mean(all.clone()) - 0.25).abs() < 3.0 * (0.25 * 0.75 / 2000f64).sqrt());
-    assert_eq!(predict("part.csv --id id").0, all[1500..]);
-    assert!(predict("all.csv").1);
-    let (exact, is_warned) = predict("all.csv --budget 0.25");
-    assert!(!is_warned && mean(exact) == 0.25);
+    let all = predict("all.csv --id id");
+    assert!((mean(all.clone()) - 0.25).abs() < 3.0 * (0.25 * 0.75 / 2000f64).sqrt());
+    assert_eq!(predict("part.csv --id id"), all[1500..]);
+    assert_eq!(mean(predict("all.csv --budget 0.25")), 0.25);
+    assert_eq!(predict("few.csv").len(), 12);
+    for words in ["", "--output out.csv", "--id member"] {
+        workspace.fails(&format!("predict m all.csv {words}"), 3, &["--id", "--budget", "--accept unsplit-ties"]);
+    }
+    assert!(!workspace.path("out.csv").exists() && mean(predict("all.csv --accept unsplit-ties")) != 0.25);
+}
+
+#[test]
+fn with_several_offers_treat_marks_the_best_arm_alone() {
+    let random = &mut Random::seed_from_u64(6);
+    let (customers, settings) = (Customers::draw(900, 0.0, random), ruled(|s| s.budget = Some(0.3)));
+    let study = customers.trial(3, random).unwrap();
+    let (analysis, imputer) = conformal_ite::analyze_sample(&study, &settings).unwrap();
+    let arms = Labels::new((0..900).map(|row| Some(ARMS[row % 3])));
+    let further =
+        imputer.analyze(&customers.columns(), &arms, Outcome::continuous("y", vec![0.0; 900]).unwrap()).unwrap();
+    let [own, further] = [analysis, further]
+        .map(|found| Vec::from_iter(found.subjects().map(|own| (own.treat, own.best_arm, own.comparison))));
+    let new = fit(&study, &settings).unwrap().0.predict(&customers.columns()).unwrap().rows;
+    for rows in [own, further, Vec::from_iter(new.iter().map(|own| (own.treat, own.best_arm, own.comparison)))] {
+        assert!(rows.iter().all(|&(treat, best, comparison)| treat == Some(best == Some(comparison))));
+        assert!((rows.iter().filter(|row| row.0 == Some(true)).count() as f64 / 900.0 - 0.3).abs() < 0.02);
+    }
+}
+
+/// The words of the one leaf that treats, from a study of these cells and effects.
+fn treated_leaf(workspace: &Workspace, header: &str, subject: impl Fn(usize) -> (String, bool)) -> Vec<String> {
+    let random = &mut Random::seed_from_u64(7);
+    let line = |row: usize| {
+        let ((cells, gains), t) = (subject(row), random.random_bool(0.5));
+        format!("{cells},{},{}\n", u8::from(t), 0.3 * normal(random) + f64::from(t) * if gains { 2.0 } else { -2.0 })
+    };
+    workspace.write("study.csv", format!("{header},t,y\n") + &(0..900).map(line).collect::<String>());
+    workspace.run("fit study.csv --treatment t --outcome y --propensity 0.5 --learner linear --better higher --rule tree --model m --summary s.json");
+    let summary: serde_json::Value = serde_json::from_str(&workspace.read("s.json")).unwrap();
+    let mut treated = summary["policy"]["leaves"].as_array().unwrap().iter().filter(|leaf| leaf["treat"] == true);
+    let conditions = treated.next().unwrap()["conditions"].clone();
+    assert!(treated.next().is_none());
+    serde_json::from_value(conditions).unwrap()
+}
+
+#[test]
+fn a_tree_gives_the_time_of_day_to_the_second() {
+    let workspace = Workspace::new();
+    let time = |second: usize| format!("2024-01-02 {:02}:{:02}:{:02}", second / 3600, second / 60 % 60, second % 60);
+    let words = treated_leaf(&workspace, "seen", |row| (time(90 * row), 90 * row > 14 * 3600));
+    let (cut, times) = (words[words.len() - 1].strip_prefix("seen > ").unwrap(), (13 * 3600..15 * 3600).map(time));
+    workspace.write("new.csv", format!("seen\n{}\n", Vec::from_iter(times.clone()).join("\n")));
+    let treats = column(&workspace.run("predict m new.csv"), "treat");
+    assert!(
+        treats[0] != treats[7199] && times.zip(treats).all(|(time, treat)| (*time > *cut) == (treat == "1")),
+        "{cut}"
+    );
+}
+
+#[test]
+fn a_tree_treats_a_missing_value_or_a_new_label_only_if_its_words_say_so() {
+    let workspace = Workspace::new();
+    workspace.write("new.csv", "age,plan\n50,free\n,free\n50,\n50,gold\n50,pro\n");
+    for (has_gaps, words, treats) in [
+        (false, ["age > 44", "plan is free"], ["1", "0", "0", "0", "0"]),
+        (true, ["age > 44 or missing", "plan is missing, or is not pro"], ["1", "1", "1", "1", "0"]),
+    ] {
+        let mut found = treated_leaf(&workspace, "age,plan", |row| {
+            let age = Some(40 + row % 10).filter(|_| !has_gaps || row % 7 > 0);
+            let plan = if has_gaps && row % 11 == 0 { "" } else { ["free", "pro"][row / 10 % 2] };
+            let cells = format!("{},{plan}", age.map(|age| age.to_string()).unwrap_or_default());
+            (cells, age.is_none_or(|age| age > 44) && plan != "pro")
+        });
+        found.sort();
+        assert_eq!(found, words);
+        assert_eq!(column(&workspace.run("predict m new.csv"), "treat"), treats);
+    }
 }
 
 #[test]
