@@ -30,12 +30,17 @@ is_among <- function(levels, pairs) {
 with_arm_levels <- function(rows, settings) {
   levels <- used_levels(role_values(rows, settings, "treatment"), settings)
   is_evident <- is_among(levels, c(yes_or_no, treated_or_not)) && is.null(settings[["arms"]])
-  if (any(c("control", "treated") %in% names(settings)) || length(levels) < 2 || is_evident) {
+  if (!is.null(settings[["treated"]]) || length(levels) < 2 || is_evident) {
     return(settings)
   }
-  note("The control is '", levels[1], "', the first level of `", settings$treatment, "`. `control` names another.")
-  settings$control <- levels[1]
-  if (length(levels) > 2) settings$arms <- settings[["arms"]] %||% levels[-1]
+  if (is.null(settings[["control"]])) {
+    note("The control is '", levels[1], "', the first level of `", settings$treatment, "`. `control` names another.")
+    settings$control <- levels[1]
+  }
+  others <- setdiff(levels, word_text(settings$control))
+  # The library also finds a control that is spelled otherwise.
+  if (length(others) == length(levels)) others <- "all"
+  if (length(levels) > 2) settings$arms <- settings[["arms"]] %||% others
   settings
 }
 

@@ -143,8 +143,8 @@ predicted <- function(model, newdata, arguments, call, has_page) {
 #' It measures how often the model's intervals cover, whether its expected effects are calibrated, and what its rule
 #' gains. A model that clearly fails draws a warning of the kind `model-failing`.
 #'
-#' The treatment, the outcome and their labels are the model's unless you name others. The design is that of the new
-#' rows, so state it again, such as their `propensity`.
+#' The treatment, the outcome and their labels are the model's unless you name others. So are the columns of its design,
+#' such as `cluster` and `weight`, if the new rows have them. State what differs, such as their `propensity`.
 #'
 #' @inheritParams ite_predict
 #' @inheritParams ite_analyze

@@ -63,8 +63,8 @@ It measures how often the model's intervals cover, whether its expected effects 
 gains. A model that clearly fails draws a warning of the kind \code{model-failing}.
 }
 \details{
-The treatment, the outcome and their labels are the model's unless you name others. The design is that of the new
-rows, so state it again, such as their \code{propensity}.
+The treatment, the outcome and their labels are the model's unless you name others. So are the columns of its design,
+such as \code{cluster} and \code{weight}, if the new rows have them. State what differs, such as their \code{propensity}.
 }
 \examples{
 set.seed(1)

@@ -113,6 +113,8 @@ test_that("arms whose labels have commas each get their own amount", {
   run <- function(...) suppressMessages(analyze(y ~ . + region, study, t, group = region, ...))
   expected <- run(propensity = stats::setNames(c(0.5, 0.25, 0.25), arms))
   expect_setequal(expected$summary$covariates, c("x1", "x2", "region"))
+  other <- run(propensity = stats::setNames(c(0.5, 0.25, 0.25), arms), control = arms[2])
+  expect_identical(tidy(other)$contrast, paste(arms[-2], "-", arms[2]))
   computed <- run(propensity = c(Placebo = pmin(x2, 0.5), "X1, 10 mg" = pmin(x2, 0.25), "X1, 20 mg" = pmin(x2, 0.25)))
   expect_equal(coef(computed), coef(expected), tolerance = 0.05)
 })
