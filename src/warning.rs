@@ -69,9 +69,9 @@ choice! {
         TooFewClusters = "too-few-clusters",
         /// The least chance, among the arms, of being followed to the horizon.
         ShortFollowUp = "short-follow-up",
-        /// The number of rows on which a model is evaluated, although it learned from them.
+        /// About how many of the rows on which a model is evaluated it learned from.
         SeenRows = "seen-rows",
-        /// The number of things, of clusters and survey weights, that a model's study had and its evaluation does not state.
+        /// 1, for clusters or survey weights that a model's study had and the rows of its evaluation lack.
         UnstatedDesign = "unstated-design",
         /// The number of columns that seem to have been recorded after the treatment.
         AfterTreatment = "after-treatment",
