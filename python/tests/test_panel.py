@@ -42,6 +42,38 @@ def test_times_keep_their_type_and_may_be_the_start(stores):
     np.testing.assert_array_equal(indexed.table["ite_lower"], expected)
 
 
+MONTHS = pd.period_range("2022-01", periods=24, freq="M")
+DAYS = pd.date_range("2023-06-13", periods=24)
+
+
+@pytest.mark.parametrize(
+    ("times", "start"),
+    [
+        (MONTHS, "2023-07"),
+        (MONTHS, "July 2023"),
+        (MONTHS, "2023Q3"),
+        (MONTHS.to_timestamp(how="end").date, "2023m7"),
+        (MONTHS.strftime("%b %Y"), "2023-07"),
+        (pd.period_range("2019Q1", periods=24, freq="Q-MAR"), "2023Q3"),
+        (pd.period_range("2005", periods=24, freq="Y-JUN"), 2023),
+        (pd.period_range("2023-02-27", periods=24, freq="W"), "2023-07-03/2023-07-09"),
+        (DAYS.tz_localize("Asia/Tokyo"), "2023-07-01"),
+        (DAYS.tz_localize("Asia/Tokyo"), pd.Timestamp("2023-07-01", tz="Asia/Tokyo")),
+        (DAYS.tz_localize("Asia/Tokyo"), "2023-06-30T15:00:00Z"),
+        ((DAYS + pd.Timedelta(hours=20)).tz_localize("America/New_York"), "2023-07"),
+    ],
+)
+def test_a_start_is_read_in_the_calendar_and_the_zone_of_its_column(stores, times, start):
+    frame = stores.assign(time=times[stores["time"].to_numpy() - 1])
+    assert ci.panel(frame, **COLUMNS, treated_units=[3, 4], start=start).summary["units"][0]["periods"] == 6
+
+
+def test_a_start_that_could_be_two_days_is_refused(stores):
+    frame = stores.assign(time=MONTHS[stores["time"].to_numpy() - 1])
+    with pytest.raises(ci.DataError, match="`start`"):
+        ci.panel(frame, **COLUMNS, treated_units=[3, 4], start="01/07/2023")
+
+
 def test_a_plan_comes_back_as_the_kind_of_frame_that_went_in(stores):
     plan = ci.panel(pl.from_pandas(stores), **COLUMNS, treated_units=[1, 2, 3], plan=4)
     assert plan.table["treatment"].sum() == 3

@@ -1,6 +1,6 @@
 //! Dates, as days since 1970.
 
-use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveTime, Offset, TimeZone, Timelike};
 
 use super::DateOrder;
 
@@ -22,6 +22,8 @@ const PLAIN: [&str; 12] = [
 const DAY_FIRST: [&str; 4] = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
 const TIMES: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+const START_OF_2000: f64 = 10_957.0;
+const START_OF_2035: f64 = 23_741.0;
 
 /// `order` must be `DayFirst` or `MonthFirst`. A time zone is ignored.
 pub(super) fn parse(cell: &str, order: DateOrder) -> Option<f64> {
@@ -31,12 +33,27 @@ pub(super) fn parse(cell: &str, order: DateOrder) -> Option<f64> {
 /// The first date whose century is in doubt. Two-digit years are taken to lie from 1970 to 2069, so one that lands
 /// after 2034, among dates of the 1900s, may as well belong before them.
 pub(super) fn split_century(days: &[f64], order: DateOrder, cell: impl Fn(usize) -> String) -> Option<usize> {
-    const START_OF_2000: f64 = 10_957.0;
-    const START_OF_2035: f64 = 23_741.0;
     days.iter().find(|&&day| day < START_OF_2000)?;
     (0..days.len()).find(|&row| {
         days[row] >= START_OF_2035 && read(&cell(row), order).is_some_and(|(_, format)| format.contains("%y"))
     })
+}
+
+/// All that [`split_century`] asks of a date: whether it is of the 1900s, and whether it might be.
+pub(super) fn century(cell: &str, order: DateOrder) -> Option<[bool; 2]> {
+    read(cell, order).map(|(days, format)| [days < START_OF_2000, days >= START_OF_2035 && format.contains("%y")])
+}
+
+pub(super) fn seconds(days: f64) -> i64 {
+    (days * 86_400.0).round() as i64
+}
+
+/// What clocks show in a zone, which is a name or an offset, at so many seconds of UTC since 1970.
+pub(super) fn local(seconds: i64, zone: &str) -> Option<i64> {
+    let utc = DateTime::from_timestamp(seconds, 0)?.naive_utc();
+    let named = zone.parse::<chrono_tz::Tz>().map(|zone| zone.offset_from_utc_datetime(&utc).fix());
+    let offset = named.ok().or_else(|| zone.parse::<FixedOffset>().ok())?;
+    Some(seconds + i64::from(offset.local_minus_utc()))
 }
 
 fn read(cell: &str, order: DateOrder) -> Option<(f64, &'static str)> {

@@ -1,5 +1,8 @@
 //! A column of times as periods in order: numbers, dates, ordered categories, or labels such as 2024Q1.
 
+use arrow_schema::DataType;
+use chrono::{DateTime, FixedOffset, NaiveDate};
+
 use super::reader::Reader;
 use super::{DateOrder, Table, dates};
 use crate::study::{ColumnType, Labels, label_finder};
@@ -12,6 +15,8 @@ pub(super) struct Periods {
     /// Each period's place on the column's scale.
     times: Vec<f64>,
     kind: ColumnType,
+    /// That of stored times, which are then in UTC.
+    zone: Option<String>,
 }
 
 /// The first row of each label.
@@ -42,6 +47,20 @@ impl Parts {
             }
         }
         parts
+    }
+
+    /// The first day and the number of months, if the label is a month, a quarter, a half or a year.
+    fn span(&self) -> Option<(NaiveDate, u32)> {
+        let (year, part, months) = match (&self.numbers[..], self.month, self.words.as_str()) {
+            (&[(year, 4)], Some(month), "") => (year, month, 1),
+            (&[(year, 4)], None, "") => (year, 1.0, 12),
+            (&[(year, 4), (part, 1 | 2)] | &[(part, 1 | 2), (year, 4)], None, unit) => {
+                let units = [("", 1), ("m", 1), ("q", 3), ("h", 6)];
+                (year, part, units.into_iter().find(|&(name, _)| name == unit)?.1)
+            }
+            _ => return None,
+        };
+        Some((NaiveDate::from_ymd_opt(year as i32, (part as u32).checked_sub(1)? * months + 1, 1)?, months))
     }
 
     /// With `is_short_year`, two digits beside a month are its year.
@@ -117,24 +136,32 @@ impl Periods {
         let new: Vec<u32> = times.iter().map(|time| place(time).map_or(Labels::GAP, |place| place as u32)).collect();
         let codes = (0..labels.codes.len()).map(|row| labels.code(row).map_or(Labels::GAP, |code| new[code])).collect();
         let names = order.iter().map(|&code| labels.names[code].clone()).collect();
-        Ok(Self { labels: Labels::coded(names, codes), times: crate::stats::gather(&times, &order), kind })
+        let zone = reader.table.columns[column].stored().and_then(|stored| match stored.field.data_type() {
+            DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
+            _ => None,
+        });
+        Ok(Self { labels: Labels::coded(names, codes), times: crate::stats::gather(&times, &order), kind, zone })
     }
 
     /// The label of the period `start`. A number or a date between two periods means the later one.
     pub fn starting(&self, start: &str, order: DateOrder) -> Result<&str> {
-        let names = &self.labels.names;
-        let time = match self.kind {
-            ColumnType::Number => start.trim().parse().ok(),
-            ColumnType::Date if order != DateOrder::Auto => dates::parse(start.trim(), order),
-            ColumnType::Date => {
-                let [a, b] =
-                    [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| dates::parse(start.trim(), order));
-                a.or(b).filter(|_| a.zip(b).is_none_or(|(a, b)| a == b))
-            }
-            ColumnType::Label => None,
+        let (names, start) = (&self.labels.names, start.trim());
+        let labelled = || label_finder(names)(start);
+        let found = match self.kind {
+            ColumnType::Number => labelled().or_else(|| {
+                let time: f64 = start.parse().ok()?;
+                self.times.iter().position(|&other| other >= time)
+            }),
+            ColumnType::Date if self.zone.is_some() => self.on_date(start, order),
+            ColumnType::Date => labelled().or_else(|| self.on_date(start, order)),
+            ColumnType::Label => labelled().or_else(|| {
+                // 2023-07 is a month only if all the other labels are.
+                let spans: Vec<_> = names.iter().map(|name| Parts::of(name).span()).collect::<Option<_>>()?;
+                let span = Parts::of(start).span()?;
+                spans.iter().position(|&other| other == span)
+            }),
         };
-        let later = || self.times.iter().position(|&other| Some(other) >= time && time.is_some());
-        let found = label_finder(names)(start).or_else(later).ok_or_else(|| {
+        let found = found.ok_or_else(|| {
             let [first, last] = [names.first(), names.last()].map(|name| shorten(name.map_or("", |name| name), 40));
             Error::Data(format!(
                 "`start`: there is no period '{}'; they run from '{first}' to '{last}'",
@@ -142,6 +169,27 @@ impl Periods {
             ))
         })?;
         Ok(&names[found])
+    }
+
+    /// The first period from a date on, or from the first day of a month, a quarter or a year. A time that has no
+    /// offset is one of the column's zone.
+    fn on_date(&self, start: &str, order: DateOrder) -> Option<usize> {
+        let mut times = Vec::from_iter(self.times.iter().map(|&days| dates::seconds(days)));
+        if let Some(zone) = &self.zone {
+            if let Ok(instant) = start.parse::<DateTime<FixedOffset>>() {
+                return times.iter().position(|&other| other >= instant.timestamp());
+            }
+            times = times.into_iter().map(|time| dates::local(time, zone)).collect::<Option<_>>()?;
+        }
+        let orders = if order == DateOrder::Auto { [DateOrder::DayFirst, DateOrder::MonthFirst] } else { [order; 2] };
+        let [a, b] = orders.map(|order| dates::parse(start, order));
+        let date = a.or(b).filter(|_| a.zip(b).is_none_or(|(a, b)| a == b));
+        let first_day = || Parts::of(start).span().map(|(day, _)| day.to_epoch_days().into());
+        let time = dates::seconds(first_day().or(date)?);
+        // Results show a zoned time in UTC, and a start may be copied from there.
+        let shown = || self.labels.names.iter().position(|name| name == start);
+        let exact = times.iter().position(|&other| other == time);
+        exact.or_else(shown).or_else(|| times.iter().position(|&other| other >= time))
     }
 }
 
@@ -170,5 +218,17 @@ mod tests {
         assert_eq!(times(&["Jan-30", "Jan-31", "Feb-01"]), Err(0));
         assert_eq!(times(&["2023Q4", "2024H1"]), Err(1));
         assert_eq!(times(&["before", "after"]), Err(0));
+    }
+
+    #[test]
+    fn a_span_of_the_calendar_has_one_first_day_in_any_spelling() {
+        let july = NaiveDate::from_ymd_opt(2023, 7, 1).unwrap();
+        let months = ["2023-07", "7/2023", "2023m7", "July 2023"].map(|label| (label, 1));
+        for (label, months) in months.into_iter().chain([("2023Q3", 3), ("Q3 2023", 3), ("2023h2", 6)]) {
+            assert_eq!(Parts::of(label).span(), Some((july, months)), "{label}");
+        }
+        for label in ["2023-13", "2023-00", "2023Q5", "2023w7", "FY2023", "July 23", "2023-07-01", "1 July 2023"] {
+            assert_eq!(Parts::of(label).span(), None, "{label}");
+        }
     }
 }
