@@ -13,7 +13,7 @@ results come back as the kind that went in.
 
 from typing import TYPE_CHECKING
 
-from ._errors import DataError, SettingsError, StudyWarning
+from ._errors import DataError, SettingsError, StudyError, StudyWarning
 from ._jobs import analyze, calibrate, fit, generate, panel, simulate
 from ._model import Calibration, Model, load
 from ._native import VERSION
@@ -48,6 +48,7 @@ __all__ = [
     "Quantiles",
     "Result",
     "SettingsError",
+    "StudyError",
     "StudyWarning",
     "analyze",
     "calibrate",

@@ -5,19 +5,24 @@ The library has a number for everything: a category is its position among the la
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from . import _native
 
 Numbers: TypeAlias = NDArray[np.float64]
 
 _TRUTHS = {"false": 0.0, "no": 0.0, "true": 1.0, "yes": 1.0}
-_SEEN_VALUES = 1000
-_MOST_INDICATORS = 100
 _MOST_DIGITS = 100_000
 
 
@@ -30,49 +35,106 @@ def key(label: object) -> object:
         return text
 
 
-@dataclass(frozen=True)
+def _per_number(kind: Any) -> float:
+    """The microseconds in 1 of the library's numbers for times of this Arrow type, which are days or seconds."""
+    return 86_400e6 if pa.types.is_timestamp(kind) or pa.types.is_date(kind) else 1e6
+
+
+def _in_microseconds(kind: Any) -> Any:
+    if pa.types.is_duration(kind):
+        return pa.duration("us")
+    return pa.time64("us") if pa.types.is_time(kind) else pa.timestamp("us", getattr(kind, "tz", None))
+
+
 class Original:
-    """What a column was like in the user's frame."""
+    """A column of the user's frame: in Arrow and, if it came from there, in pandas."""
 
-    name: str
-    values: list[Any]
-    """Some of its distinct values, in order of appearance."""
-    is_categorical: bool
-    dtype: Any
-    """Its type in pandas, if it is of whole numbers, truths or text."""
-    digits: Numbers | None
-    """Its distinct numbers, ascending."""
+    def __init__(self, name: str, column: Any, series: Any) -> None:
+        self.name, self._column, self._series = name, column, series
+        self.kind = column.type
+        self.is_text = self.kind in (pa.string(), pa.large_string(), pa.string_view())
 
-    @classmethod
-    def of(cls, name: str, column: Any, dtype: Any) -> Original:
-        is_categorical = pa.types.is_dictionary(column.type)
-        values: list[Any] = []
-        if not pa.types.is_nested(column.type):
-            # Past the first rows, only a column that has shown no value yet is looked at.
-            for rows in column.slice(0, _SEEN_VALUES), column:
-                values = values or [value for value in dict.fromkeys(rows.to_pylist()) if value not in (None, "")]
-        kind, digits = column.type, None
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-            digits = np.unique(np.asarray(column.drop_null().to_numpy(), dtype=float))
-            digits = digits if len(digits) <= _MOST_DIGITS else None
-        if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-            dtype = dtype or (None if column.null_count else kind.to_pandas_dtype())
+    @cached_property
+    def _plain(self) -> Any:
+        """Without a dictionary or views, which Arrow cannot search."""
+        chunks = self._column.chunks
+        if pa.types.is_dictionary(self.kind):
+            return pa.chunked_array([_without_views(chunk.dictionary).take(chunk.indices) for chunk in chunks])
+        return pa.chunked_array([_without_views(chunk) for chunk in chunks])
+
+    @cached_property
+    def dtype(self) -> Any:
+        """Its type in pandas."""
+        if self._series is not None:
+            return self._series.dtype
+        if pa.types.is_dictionary(self.kind):
+            levels = dict.fromkeys(level for chunk in self._column.chunks for level in chunk.dictionary.to_pylist())
+            return import_module("pandas").CategoricalDtype(list(levels), self.kind.ordered)
+        if pa.types.is_temporal(self.kind):
+            return self._column.slice(0, 0).to_pandas().dtype
+        if pa.types.is_integer(self.kind) or pa.types.is_floating(self.kind) or pa.types.is_boolean(self.kind):
+            return np.dtype(float if self._column.null_count else self.kind.to_pandas_dtype())
+        return np.dtype(object)
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """Its distinct values, by the library's spelling of each."""
+        distinct = pc.unique(self._plain).drop_null()
+        if self._series is None:
+            values = distinct.to_pylist()
         else:
-            is_text = not is_categorical and bool(values) and all(isinstance(value, str) for value in values)
-            dtype = (dtype or object) if is_text else None
-        return cls(name, values, is_categorical, dtype, digits)
+            values = self._series.iloc[pc.index_in(distinct, self._plain).to_numpy()].tolist()
+        spellings = _native.spelled(pa.table({"values": distinct}), "values")
+        return {spelled.strip(): value for spelled, value in zip(spellings, values, strict=True) if spelled}
+
+    @cached_property
+    def digits(self) -> Numbers | None:
+        """Its distinct numbers or times as the library counts them, ascending."""
+        if pa.types.is_temporal(self.kind):
+            ticks = self._column.drop_null().cast(_in_microseconds(self.kind), safe=False).cast(pa.int64())
+            digits = np.unique(ticks.to_numpy()) / _per_number(self.kind)
+        elif pa.types.is_integer(self.kind) or pa.types.is_floating(self.kind):
+            digits = np.unique(np.asarray(self._column.drop_null().to_numpy(), dtype=float))
+        else:
+            return None
+        return digits if len(digits) <= _MOST_DIGITS else None
 
 
-def _widened(values: Numbers, digits: Numbers | None) -> Numbers:
-    """Single precision undone: a number of the study as it was, and any other by its shortest digits."""
+def _without_views(array: Any) -> Any:
+    return pa.array(array.to_pylist(), pa.large_string()) if array.type == pa.string_view() else array
+
+
+def _shortest(single: Any) -> Numbers:
+    return np.asarray(single.astype(str), dtype=float)
+
+
+def _roundest(days: Any) -> Numbers:
+    """Single precision has days to some minutes. Midnight is on a quarter of an hour in every zone."""
+    quarters, minutes = (np.round(days.astype(float) * parts) / parts for parts in (96, 1440))
+    return np.asarray(np.where(quarters.astype(np.float32) == days, quarters, minutes), dtype=float)
+
+
+def _widened(values: Numbers, digits: Numbers | None, guess: Callable[[Any], Numbers] = _shortest) -> Numbers:
+    """Single precision undone: a number of the study as it was, and any other by a guess."""
     single = values.astype(np.float32)
     wide, is_open = values.copy(), np.ones(len(values), dtype=bool)
     if digits is not None and len(digits):
         nearest = digits[np.searchsorted(digits.astype(np.float32), single).clip(max=len(digits) - 1)]
         is_open = nearest.astype(np.float32) != single
         wide = np.where(is_open, values, nearest)
-    wide[is_open] = single[is_open].astype(str).astype(float)
+    wide[is_open] = guess(single[is_open])
     return wide
+
+
+def _typed(column: Any, dtype: Any) -> Any:
+    """Numbers in a type, if it can hold them. New rows may have gaps or fractions where the study had none."""
+    if dtype.kind == "f":
+        return column.astype(dtype)
+    with suppress(TypeError, ValueError):
+        typed = column.astype(dtype)
+        if dtype.kind in "iub" and np.array_equal(typed.to_numpy(float, na_value=np.nan), column, equal_nan=True):
+            return typed
+    return column
 
 
 @dataclass(frozen=True)
@@ -90,42 +152,68 @@ class Column:
     dtype: Any = None
     """The type that the user's frame has it in, if that is to be restored."""
     digits: Numbers | None = field(default=None, compare=False)
+    time: Any = None
+    """Its type in Arrow, if it has times or durations that are to be restored."""
+    is_text: bool = False
+    """Whether its whole numbers or dates are text in the user's frame."""
 
     @classmethod
     def of(cls, place: int, covariate: dict[str, Any], original: Original | None) -> Column:
-        name, labels = covariate["name"], covariate["labels"]
-        seen = original.values if original else []
-        is_text = all(isinstance(value, str) for value in seen)
-        if labels and not is_text:
-            spelled = {key(value): value for value in seen}
-            labels = [spelled.get(key(label), key(label)) for label in labels]
-        elif seen and is_text and all(value.strip().casefold() in _TRUTHS for value in seen) and not labels:
-            # The library reads yes and no as numbers.
-            spelled = {key(value): value for value in seen}
-            labels = [spelled.get(0.0, "no"), spelled.get(1.0, "yes")]
-        is_categorical = bool(labels) and (is_text or (original is not None and original.is_categorical))
-        column = cls(name, place, labels, covariate["is_date"], is_categorical)
-        return replace(column, name=original.name, dtype=original.dtype, digits=original.digits) if original else column
+        labels, is_date = covariate["labels"], covariate["is_date"]
+        if original is None:
+            return cls(covariate["name"], place, labels, is_date, is_categorical=bool(labels))
+        has_words = original.is_text or pa.types.is_dictionary(original.kind)
+        column = cls(original.name, place, is_date=is_date, dtype=original.dtype)
+        if labels:
+            return replace(column, labels=[original.values.get(own, own) for own in labels], is_categorical=has_words)
+        if not has_words:
+            time = original.kind if pa.types.is_temporal(original.kind) else None
+            return replace(column, digits=original.digits, time=time)
+        # The library reads yes and no as numbers, and so it does digits and dates in text.
+        truths = {_TRUTHS.get(spelled.casefold()): value for spelled, value in original.values.items()}
+        if None not in truths:
+            return replace(column, labels=[truths.get(0.0, "no"), truths.get(1.0, "yes")], is_categorical=True)
+        # Text can be written again only if it has one plain spelling.
+        is_text = all(re.fullmatch(r"\d{4}-\d\d-\d\d|-?[1-9]\d{0,6}|0", spelled) for spelled in original.values)
+        return replace(column, is_text=True) if is_text and original.is_text else replace(column, dtype=None)
 
     def values(self, x: Numbers) -> Any:
         import pandas as pd
 
         if self.place is None:
-            return pd.Series(self.constant, index=range(len(x)))
+            return pd.Series([self.constant] * len(x), dtype=self.dtype)
         values = x[:, self.place]
+        if self.time is not None:
+            return self._times(_widened(values, self.digits, _roundest if self.is_date else _shortest))
+        if self.is_text:
+            days_or_numbers = pd.Series(values)
+            spell = (lambda days: str(np.datetime64(int(days // 1), "D"))) if self.is_date else "{:.7g}".format
+            return days_or_numbers.map(spell, na_action="ignore").astype(self.dtype)
         if self.is_date:
             return pd.to_datetime(values, unit="D")
-        if self.labels:
-            categories = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), self.labels)
-            if self.dtype is None:
-                return categories if self.is_categorical else np.asarray(categories)
-            column = pd.Series(np.asarray(categories), dtype=object if self.is_categorical else None)
-        else:
-            column = pd.Series(_widened(values, self.digits))
-        # New rows may have gaps or fractions where the study had whole numbers, and digits in text are read as numbers.
-        is_number = self.dtype is not None and pd.api.types.is_numeric_dtype(self.dtype)
-        fits = bool((column % 1 == 0).all()) if is_number else self.is_categorical
-        return column.astype(self.dtype) if self.dtype is not None and fits else column
+        if not self.labels:
+            numbers = pd.Series(_widened(values, self.digits))
+            return numbers if self.dtype is None else _typed(numbers, self.dtype)
+        categories = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), self.labels)
+        if self.dtype is None or (
+            categories.isna().any() and isinstance(self.dtype, np.dtype) and not self.is_categorical
+        ):
+            return categories if self.is_categorical else np.asarray(categories)
+        return pd.Series(categories).astype(object).astype(self.dtype)
+
+    def _times(self, numbers: Numbers) -> Any:
+        import pandas as pd
+
+        ticks = np.round(np.nan_to_num(numbers) * _per_number(self.time)).astype(np.int64)
+        times = pa.array(ticks, mask=np.isnan(numbers)).cast(_in_microseconds(self.time)).cast(self.time, safe=False)
+        if isinstance(self.dtype, pd.PeriodDtype):
+            return times.to_pandas().dt.to_period(self.dtype.freq)
+        return times.to_pandas().astype(self.dtype)
+
+    def plain(self) -> Column:
+        """With text as categories, and with numbers and durations as floats."""
+        is_category = getattr(self.dtype, "name", "") == "category"
+        return self if is_category else replace(self, dtype=None, time=None, is_text=False)
 
 
 class Named:
@@ -141,7 +229,7 @@ class Named:
 
     def with_categories(self) -> Named:
         """Text as categories and all numbers as floats, which is how boosting libraries take them."""
-        return Named([replace(column, dtype=None) for column in self._columns])
+        return Named([column.plain() for column in self._columns])
 
 
 class Positional:
@@ -152,18 +240,20 @@ class Positional:
 
     def __call__(self, x: Numbers) -> Any:
         if any(column.labels or column.place is None for column in self._columns):
-            return Named(self._columns)(x).to_numpy()
+            return Named(self._columns).with_categories()(x).to_numpy()
         return np.column_stack([_widened(x[:, column.place or 0], column.digits) for column in self._columns])
 
 
 class Numeric:
     """An array that any model can take. All that it needs it learns from the training rows `x`.
 
-    A category becomes indicators of its commonest labels. Unless the model takes gaps, a gap in a number becomes the
-    median, and an indicator of it follows the other columns.
+    A category becomes indicators of its `most` commonest labels. Unless the model takes gaps, a gap in a number becomes
+    the median, and an indicator of it follows the other columns.
     """
 
-    def __init__(self, covariates: Sequence[dict[str, Any]], order: Sequence[int], x: Numbers, takes_gaps: bool):
+    def __init__(
+        self, covariates: Sequence[dict[str, Any]], order: Sequence[int], x: Numbers, takes_gaps: bool, most: int
+    ):
         self._order = list(order)
         self._codes: dict[int, NDArray[np.intp]] = {}
         self._medians: dict[int, float] = {}
@@ -172,7 +262,7 @@ class Numeric:
             present = x[~np.isnan(x[:, j]), j]
             if covariates[j]["labels"]:
                 counts = np.bincount(present.astype(int), minlength=len(covariates[j]["labels"]))
-                self._codes[j] = np.sort(np.argsort(-counts, kind="stable")[:_MOST_INDICATORS])
+                self._codes[j] = np.sort(np.argsort(-counts, kind="stable")[:most])
             elif not takes_gaps:
                 self._medians[j] = float(np.median(present)) if len(present) else 0.0
                 self._gapped += [j] * (len(present) < len(x))

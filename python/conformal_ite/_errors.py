@@ -12,6 +12,22 @@ class DataError(ValueError):
     __module__ = "conformal_ite"
 
 
+class StudyError(DataError):
+    """Checks found what would make the numbers wrong. The message has each finding with its remedy.
+
+    If you have looked into them and they are false alarms, call again with `accept=error.kinds`.
+
+    Attributes:
+        kinds: What was found, such as `["outcome-leak"]`.
+    """
+
+    __module__ = "conformal_ite"
+
+    def __init__(self, message: str, kinds: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.kinds = list(dict.fromkeys(kinds))
+
+
 class SettingsError(ValueError):
     """A keyword is unknown or out of range, or a combination of keywords has no meaning."""
 
@@ -22,10 +38,11 @@ class StudyWarning(UserWarning):
     """Something to know before trusting or quoting a result.
 
     Attributes:
-        kind: What it is about, such as "poor-overlap".
+        kind: What it is about, such as "missing-outcomes".
         number: The measurement behind it, whose meaning depends on the kind.
         remedy: What to do.
-        voids_claim: Whether the result has no guarantee unless this is a false alarm.
+        voids_claim: Whether the model has no guarantee: it fails its evaluation, or was stored with a finding that
+            would stop a fit.
     """
 
     __module__ = "conformal_ite"

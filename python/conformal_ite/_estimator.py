@@ -24,8 +24,9 @@ except ImportError:
 
 _ROW_ROLES = ("treatment", "propensity", "cluster", "strata", "group", "weight", "status", "received")
 # What `score` needs to know of the design.
-_DESIGN = {*DEFAULTS["roles"], *DEFAULTS["dialect"], "threads", "seed"} - {"by", "group", "received", "keep", "cost"}
-_FOR_NEW_ROWS = {*DEFAULTS["dialect"], *RUNNING} - {"verbose"}
+_DESIGN = {*DEFAULTS["roles"], *DEFAULTS["dialect"], "threads", "seed", "accept"}
+_DESIGN -= {"by", "group", "received", "keep", "cost"}
+_FOR_NEW_ROWS = {*DEFAULTS["dialect"], *RUNNING, "accept"} - {"verbose"}
 
 
 def _array(values: Any) -> Any:
@@ -70,6 +71,10 @@ def _table(X: Any, names: list[str] | None = None) -> Any:
     return pa.table([pa.array(column, from_pandas=True) for column in array.T], names=names)
 
 
+def _is_keyword(values: Any) -> bool:
+    return values is None or isinstance(values, str | int | float | Mapping)
+
+
 def _study(
     X: Any, y: Any, roles: Mapping[str, Any], keywords: Mapping[str, Any], names: list[str] | None = None
 ) -> tuple[Any, dict[str, Any], dict[str, str]]:
@@ -80,7 +85,7 @@ def _study(
     table, keywords, added = _table(X, names), dict(keywords), {}
     taken = {name.casefold() for name in table.column_names}
     for role, values in {**roles, "outcome": y}.items():
-        if role != "outcome" and (values is None or isinstance(values, str | int | float | Mapping)):
+        if role != "outcome" and _is_keyword(values):
             keywords[role] = keywords.get(role) if values is None else values
             continue
         name = role
@@ -96,6 +101,9 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
 
     There is no `effect_interval`. In EconML that is a confidence interval for the expected effect, which is far
     narrower than the interval of `predict_interval` for one subject's own effect.
+
+    With scikit-learn's metadata routing, `fit`, `predict` and `score` request `treatment`, `cluster` and their like by
+    those names. `set_fit_request(cluster="groups")` gives one another name.
 
     Args:
         alpha: The allowed miss rate.
@@ -115,6 +123,10 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
 
     # For estimators that were pickled without it.
     effect_model: Any = None
+
+    __metadata_request__fit = __metadata_request__predict = dict.fromkeys(_ROW_ROLES, True)
+    # A pipeline routes `sample_weight=None` to every `score`, and fails unless the name is known.
+    __metadata_request__score = dict.fromkeys(_ROW_ROLES, True) | dict.fromkeys(["sample_weight"])
 
     def __init__(
         self,
@@ -165,7 +177,10 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
             X: The covariates: a frame or an array.
             y: The outcomes.
             treatment: Each subject's treatment, or its column in X. In a pipeline, pass `STEP__treatment`.
-            **roles: Likewise `propensity`, `cluster`, `strata`, `group`, `weight` or `status`.
+            **roles: Likewise `propensity`, `cluster`, `strata`, `group`, `weight`, `status` or `received`.
+
+        Raises:
+            StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
         """
         check_names("ConformalITE.fit", roles, _ROW_ROLES)
         table, keywords, added = _study(X, y, {"treatment": treatment, **roles}, self.get_params(deep=False))
@@ -196,7 +211,7 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
     def predict_table(self, X: Any, alpha: float | None = None, **roles: ArrayLike) -> Frame:
         """All the columns of `Model.predict`, with the bounds of both outcomes and each row's note."""
         rows = _frames.source(X) if _is_frame(X) else _frames.Source()
-        table = self._predict(X, roles, alpha)
+        table = self._predict(X, roles, alpha, decides=True)
         return rows.result(pa.Table.from_arrays(table.columns, names=table.column_names))
 
     def score(self, X: Any, y: ArrayLike, treatment: ArrayLike | None = None, **roles: ArrayLike) -> float:
@@ -208,14 +223,15 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         Args:
             X: The covariates, with the treatment's column if `fit` was given that by name.
             y: The outcomes.
-            treatment: Otherwise each subject's treatment. In a search, route it with `set_score_request`.
+            treatment: Otherwise each subject's treatment. A search passes it on if metadata routing is enabled.
             **roles: Whatever else `fit` was given for each row.
         """
         self._check_fitted()
-        check_names("ConformalITE.score", roles, self._added)
+        check_names("ConformalITE.score", roles, _ROW_ROLES)
+        _frames.check_aligned({"X": X, "y": y})
         if self.summary_["design"]["horizon"] is not None:
             raise SettingsError("`score` is not built for `status`, since a censored time has no error")
-        predicted = self.predict(X, **{role: roles[role] for role in roles if self._added[role] in self.model_.columns})
+        predicted = self.predict(X, **roles)
         if not self.summary_["new_subjects"]:
             return -float(np.nanmean((np.asarray(y, dtype=float).ravel() - predicted) ** 2))
         design = {name: value for name, value in self.get_params(deep=False).items() if name in _DESIGN}
@@ -245,17 +261,27 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "model_"):
             raise NotFittedError("this ConformalITE is not fitted yet; call fit first")
 
-    def _predict(self, X: Any, roles: Mapping[str, ArrayLike], alpha: float | None) -> Any:
+    def _predict(self, X: Any, roles: Mapping[str, ArrayLike], alpha: float | None, decides: bool = False) -> Any:
         self._check_fitted()
-        check_names("this estimator's predictions", roles, self._added)
+        # A router also passes on what `fit` was given as a column's name or a number.
+        named = getattr(self, "_columns", {})
+        arrays = [role for role, own in roles.items() if not (_is_keyword(own) and own == named.get(role))]
+        check_names("this estimator's predictions", arrays, self._added)
         _frames.check_aligned({"X": X, **roles})
         table = _table(X, self._names)
         for role, name in self._added.items():
-            if role in roles:
+            if role in arrays:
                 table = table.append_column(name, _column(role, roles[role], table.num_rows))
             elif name in self.model_.columns:
                 raise SettingsError(f"`{role}` is needed for new rows, since fit was given it for each row")
         shared = {name: value for name, value in self._keywords.items() if name in _FOR_NEW_ROWS}
+        is_limited = any(self._keywords.get(name) is not None for name in ("budget", "spend"))
+        if not decides:
+            # Ties matter only to the column `treat`.
+            accepted = shared.get("accept") or []
+            shared["accept"] = [*(accepted.split(",") if isinstance(accepted, str) else accepted), "unsplit-ties"]
+        elif is_limited and str(self._keywords.get("id")) in table.column_names:
+            shared["id"] = self._keywords["id"]
         return self.model_.predict(table, alpha=alpha, **shared)
 
     def _numbers(

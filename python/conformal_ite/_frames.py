@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
@@ -49,9 +49,13 @@ class Source:
         """The rows as a pyarrow table, if they are in memory."""
         return None
 
-    def dtype(self, position: int) -> Any:
-        """A column's type in pandas, if it came from there."""
+    def series(self, position: int) -> Any:
+        """A column in pandas, if it came from there."""
         return None
+
+    def beginning(self, column: str, period: Any) -> Any:
+        """A period of a column, as the library is to look for it."""
+        return period
 
 
 class Arrow(Source):
@@ -92,8 +96,23 @@ class Pandas(Arrow):
     def unindexed(table: Any) -> Frame:
         return Arrow.unindexed(table).to_pandas()
 
-    def dtype(self, position: int) -> Any:
-        return self.columns[position].dtype
+    def series(self, position: int) -> Any:
+        return self.columns[position]
+
+    def beginning(self, column: str, period: Any) -> Any:
+        import pandas as pd
+
+        for times in self.columns:
+            if str(times.name).strip().casefold() == column.strip().casefold() and times.dtype.name.startswith(
+                "period"
+            ):
+                # Only pandas knows when a fiscal quarter or year begins. It is not asked about dates, whose order of
+                # day and month it would guess.
+                with suppress(ValueError):
+                    named = pd.Period(str(period), times.dtype.freq)
+                    if str(named) == str(period) or "q" in str(period).casefold():
+                        return str(named.start_time)
+        return period
 
     def keyed(self, table: Any) -> Frame:
         import pandas as pd
@@ -101,7 +120,7 @@ class Pandas(Arrow):
 
         frame = self.unindexed(table := pa.table(table))
         for field in filter(is_copy, table.schema):
-            if isinstance(dtype := self.dtype(int(field.metadata[POSITION])), pd.PeriodDtype):
+            if isinstance(dtype := self.series(int(field.metadata[POSITION])).dtype, pd.PeriodDtype):
                 frame[field.name] = frame[field.name].dt.to_period(dtype.freq)
         return frame
 
@@ -161,14 +180,9 @@ def check_aligned(named: Mapping[Any, Any]) -> None:
     indexes += [(name, value.index) for name, value in named.items() if is_instance(value, "pandas", "Series")]
     for name, index in indexes[1:]:
         first, reference = indexes[0]
-        if len(index) != len(reference) or index.equals(reference):
-            continue
-        # An index that was reset says nothing of its rows, unless the other has the same labels in another order.
-        is_reset = any(own.equals(sys.modules["pandas"].RangeIndex(len(own))) for own in (index, reference))
-        problem = f"the index of `{name}` is not that of `{first}`"
-        if not is_reset or set(index) == set(reference):
-            raise DataError(f"{problem}; align them with .loc, or pass .to_numpy() to pair them by position")
-        warnings.warn(f"{problem}, so they are paired by position", stacklevel=3)
+        if len(index) == len(reference) and not index.equals(reference):
+            remedy = "align them with .loc or, if their rows are in the same order, pass .to_numpy()"
+            raise DataError(f"the index of `{name}` is not that of `{first}`; {remedy}")
 
 
 def _polars_table(frame: Any) -> Any:

@@ -29,6 +29,7 @@ def analyze(study: Frame | Path, *, treatment: Name, outcome: Name, **keywords: 
         The table, with `ite_lower` and `ite_upper` among its columns, and the summary.
 
     Raises:
+        StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
         DataError: If the data cannot be used.
         SettingsError: If a keyword is unknown, out of range, or has no meaning with the others.
 
@@ -60,6 +61,9 @@ def fit(
         treatment: The column of the treatment. With `no_treatment=True` in its place, the outcome itself is predicted.
         outcome: The column of the outcome.
         target: The covariates of rows like those to come. Intervals, averages and the rule are then for them.
+
+    Raises:
+        StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
     """
     call = Call("fit", {"treatment": treatment, "outcome": outcome, **keywords}, STUDY | {"model", "summary", "report"})
     if call.own and "model" in call.files:
@@ -85,6 +89,9 @@ def calibrate(
         outcome: The column of the outcome.
         **keywords: Name the predictions in `estimate` and perhaps `spread`,
             or in `lower` and `upper`, or in `probabilities`.
+
+    Raises:
+        StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
     """
     call = Call("calibrate", {"outcome": outcome, **keywords}, STUDY | FILES | {"model"})
     rows = call.source(new)
@@ -110,9 +117,14 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
 
     Returns:
         A row for each treated unit and period, and the summary, whose `units` has each one's mean effect.
+
+    Raises:
+        StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
     """
     call = Call("panel", {"unit": unit, "time": time, "outcome": outcome, **keywords}, PANEL | FILES)
     rows = call.source(data)
+    if "start" in call.settings:
+        call.settings["start"] = rows.beginning(call.settings["time"], call.settings["start"])
     with call.request() as request:
         table, findings = _native.panel(rows.data, request)
     result = Result(rows.keyed(table), findings, call.text)

@@ -52,7 +52,7 @@ class Reading(TypedDict, total=False):
 
 
 class _Reported(Running, Reading, total=False):
-    accept: Annotated[Words | None, "The kinds of warning that you have looked into."]
+    accept: Annotated[Words | None, "The kinds of stop that you have looked into, as in `StudyError.kinds`."]
     summary: Annotated[File | None, "A file for the summary, as JSON."]
     report: Annotated[File | None, "A file for the page."]
 
@@ -105,7 +105,7 @@ class _Design(_Observed, total=False):
     treated: Annotated[Label | None, "The treated arm's label."]
     control: Annotated[Label | None, "The control's label."]
     arms: Annotated[Words | None, 'The arms to compare with the control, or "all".']
-    covariates: Annotated[Words | None, "By default, every column with no other role."]
+    covariates: Annotated[Words | None, "By default, every column with no other role that does not identify people."]
     exclude: Annotated[Words | None, "Columns that are no covariates."]
     categorical: Annotated[Words | None, "Columns whose numbers are codes."]
     propensity: Annotated[Any, "The known chance of treatment: a number, a column, or a dict by arm."]
@@ -187,7 +187,7 @@ class Calibrate(_Observed, _Scored, _Grouped, _Saved, _Output, total=False):
 class Panel(_Reported, _Level, _Seed, _Output, total=False):
     treatment: Annotated[Name | None, "The column that is 1 from a unit's first treated period on."]
     treated_units: Annotated[Words | None, "In its place, the units treated from `start` on; or a plan's group."]
-    start: Annotated[Any, "Their first treated period: a number, a date or a label."]
+    start: Annotated[Any, "Their first treated period: a number, a date, a month, a quarter or a label."]
     covariates: Annotated[Words | None, "None by default. Their values from before the treatment are used."]
     anticipation: Annotated[int | None, "Periods before the start that may already be affected."]
     plan: Annotated[int | None, "Before a test: give the effect that could be detected over this many periods."]

@@ -17,6 +17,8 @@ from ._frames import Source
 from ._own import AsFrame, Prefit, Quantiles
 
 _READ_NAMES = ("ColumnTransformer", "FunctionTransformer", "Encoder", "Vectorizer")
+# The indicators of one category: where leaving labels out costs only width, and where it would leave confounding.
+_COMMON_LABELS, _MOST_LABELS = 100, 1000
 
 
 def _members(model: Any) -> list[Any]:
@@ -195,6 +197,8 @@ class Adapter:
             raise SettingsError(f"`{keyword}` needs a model for each arm, and Quantiles for all of them or for none")
         self.has_quantiles = kinds.pop()
         self.name = _name(models[0])
+        is_known = ("propensity" in settings or "strata" in settings) and not settings.get("estimated")
+        self._adjusts = bool(self._treatment) and not (is_known or self.has_quantiles or keyword == "effect_model")
         score = settings.get("score") if keyword == "learner" else None
         if score in ("scaled", "shortest") or (score == "adaptive" and self.has_quantiles):
             raise SettingsError(f'`score="{score}"` needs more than your own `learner` gives; leave it out')
@@ -297,7 +301,7 @@ class Adapter:
     @cached_property
     def _originals(self) -> dict[str, Original]:
         columns = enumerate(self._names)
-        return {name.strip(): Original.of(name, self._table.column(j), self._study.dtype(j)) for j, name in columns}
+        return {name.strip(): Original(name, self._table.column(j), self._study.series(j)) for j, name in columns}
 
     def _order(self, task: dict[str, Any]) -> list[int]:
         """The library's covariates in the order of the user's frame."""
@@ -314,13 +318,22 @@ class Adapter:
             if name in varying:
                 columns.append(Column.of(*varying[name], original))
             elif original and name in task["constant"]:
-                columns.append(Column(original.name, None, constant=next(iter(original.values), np.nan)))
+                constant = next(iter(original.values.values()), np.nan)
+                columns.append(
+                    Column(original.name, None, constant=constant, dtype=original.dtype if original.values else None)
+                )
         return columns
 
     def _presenter(self, member: Any, task: dict[str, Any], x: Numbers) -> Callable[[Numbers], Any]:
         if isinstance(member, AsFrame) or _has_step(member, _READ_NAMES):
             return Named(self._columns(task))
-        return Numeric(task["covariates"], self._order(task), x, _takes_gaps(member))
+        for own in task["covariates"]:
+            if self._adjusts and len(own["labels"]) > _MOST_LABELS:
+                problem = f"'{own['name']}' has {len(own['labels']):,} categories, too many for an array of indicators"
+                remedy = "give it an encoder in a pipeline, wrap it in AsFrame, or use a built-in model"
+                raise DataError(f"`{self._keyword}` could not adjust for confounding, since {problem}; {remedy}")
+        most = _MOST_LABELS if self._adjusts else _COMMON_LABELS
+        return Numeric(task["covariates"], self._order(task), x, _takes_gaps(member), most)
 
     def _as_fitted(self, member: Any, task: dict[str, Any]) -> Callable[[Numbers], Any]:
         """The columns that a prefit model names or, if it names none, all covariates."""
@@ -331,10 +344,11 @@ class Adapter:
                 raise SettingsError(f"`{self._keyword}` was fitted on {wanted} unnamed columns, but {found}")
             return Named(columns) if isinstance(member, AsFrame) else Positional(columns)
         if task["arm"] and self._treatment:
-            label, original = task["arm"][1], self._originals.get(self._treatment)
-            values = original.values if original else []
-            place = _find(label, values)
-            columns.append(Column(self._treatment, None, constant=key(label) if place is None else values[place]))
+            label, original = task["arm"][1], self._originals.get(self._treatment.strip())
+            if original and label in original.values:
+                columns.append(Column(self._treatment, None, constant=original.values[label], dtype=original.dtype))
+            else:
+                columns.append(Column(self._treatment, None, constant=key(label)))
         # LightGBM replaces the spaces in names.
         known = {spelled: column for column in columns for spelled in (column.name.replace(" ", "_"), column.name)}
         for name in names:

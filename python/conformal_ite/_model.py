@@ -43,6 +43,9 @@ class Model(Reported):
 
         Returns:
             A frame of the kind of `new`. For its summary too, use `apply`.
+
+        Raises:
+            StudyError: If a column has hardly any of the study's values, or identical rows would break the budget.
         """
         return self.apply(new, **keywords).table
 
@@ -63,7 +66,10 @@ class Model(Reported):
 
         Args:
             study: The rows. The treatment, the outcome, their labels and the covariates are the model's unless you
-                name others. State the rows' own design, such as their `propensity`.
+                name others. So are its design's columns, if the rows have them. State the rows' own `propensity`.
+
+        Raises:
+            StudyError: If the model learned from these rows, or a check finds what would make the numbers wrong.
 
         Warns:
             StudyWarning: Of the kind `model-failing`, if coverage is clearly too low or the rule clearly loses.

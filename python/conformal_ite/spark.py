@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import math
 import pickle
+import re
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from . import _frames, _native
-from ._call import NEW_ROWS, STUDY, TERMS, Call
-from ._errors import DataError, SettingsError
+from ._call import DEFAULTS, NEW_ROWS, STUDY, TERMS, Call
+from ._errors import DataError, SettingsError, warn
 from ._model import Model
-from ._results import Result
+from ._results import Reported, Result
 
 __all__ = ["analyze", "predict"]
+
+_CHECKED_ROWS = 10_000
+_UNSTEADY = "the frame has other rows each time it is read; cache it first"
 
 
 class SampledResult(Result):
@@ -32,7 +39,9 @@ class SampledResult(Result):
 
 
 def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
-    """Give each row of a Spark frame its intervals or sets, as `Model.predict` does. The work is lazy.
+    """Give each row of a Spark frame its intervals or sets, as `Model.predict` does.
+
+    The driver checks about 10,000 random rows, and stops or warns as it would for them. The rest of the work is lazy.
 
     Args:
         model: The model, which is sent to the executors.
@@ -40,6 +49,9 @@ def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
         **keywords: Those of `Model.predict`, but for `cost`, `budget` and `spend`. Spark's rows have no order, so
             without `id` and `keep` the result keeps all the frame's columns. `threads` is for each task, and is 1 by
             default.
+
+    Raises:
+        StudyError: Where `Model.predict` would, for the rows that the driver checks.
     """
     _check_frame(frame)
     if not isinstance(model, Model):
@@ -52,14 +64,20 @@ def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
         settings.setdefault("keep", "*")
     first = 0 if "id" in settings else 1
 
-    def run(model: _native.Model, rows: Any) -> Any:
+    def answer(model: _native.Model, rows: Any, settings: dict[str, Any]) -> tuple[Any, _native.Findings]:
         with Call("spark.predict", settings, NEW_ROWS).request() as request:
-            table = pa.table(model.predict(rows, "alpha" in settings, request)[0])
-        return table.select(range(first, table.num_columns))
+            table, findings = model.predict(rows, "alpha" in settings, request)
+        table = pa.table(table)
+        return table.select(range(first, table.num_columns)), findings
 
-    # No rows show the result's columns, and raise here whatever is wrong with the frame's.
-    schema = _schema(run(model._model, _no_rows(frame)), frame)
-    return _map(frame, model._model, run, schema)
+    checked = _frames.numbered(_collected(frame.sample(min(_CHECKED_ROWS / max(frame.count(), 1), 1.0), 0)))
+    telling = _Telling.of(frame, checked, model._model.reads(), settings)
+    with _without_places():
+        table, findings = answer(model._model, telling.before(checked), settings)
+    warn(Reported(findings, call.text).summary["warnings"])
+    # A batch may have only the identical or the unfamiliar rows, and so does not judge for the frame.
+    in_batches = {**settings, "accept": ["unsplit-ties", "unfamiliar-rows"]}
+    return _map(frame, model._model, lambda own, rows: answer(own, rows, in_batches)[0], telling, _schema(table, frame))
 
 
 def analyze(
@@ -67,9 +85,8 @@ def analyze(
 ) -> Result:
     """Give every subject of a Spark frame an interval for their own effect.
 
-    The driver learns and calibrates on a random sample, which is all that it collects. The executors give all other
-    rows their intervals, with the same claim. The frame is read several times and must have the same rows each time,
-    so cache one that is costly or random.
+    The driver learns and calibrates on a random sample. The executors give all other rows their intervals, with the
+    same claim. The frame is read several times, so cache one that is costly. One whose rows change is refused.
 
     Args:
         frame: The study.
@@ -82,6 +99,9 @@ def analyze(
     Returns:
         A result whose `table` is a lazy Spark frame of all rows. The figures of its summary are those of the sample,
         as `summary["sample"]` says.
+
+    Raises:
+        StudyError: If a check of the sample finds what would make the numbers wrong, and its kind is not in `accept`.
     """
     _check_frame(frame)
     keywords = {"treatment": treatment, "outcome": outcome, "id": id, **keywords}
@@ -91,7 +111,9 @@ def analyze(
     with call.request():
         pass  # Keywords of the wrong type are refused before the frame is read.
     ids, clusters = _column(frame, "id", id), keywords.get("cluster")
-    rows, named = frame.select(functions.count("*"), functions.count(ids)).first()
+    roles = [ids, _column(frame, "treatment", treatment), _column(frame, "outcome", outcome)]
+    checksum = functions.sum(functions.xxhash64(*roles).cast("decimal(38, 0)"))
+    rows, named, first_reading = frame.select(functions.count("*"), functions.count(ids), checksum).first()
     if named < rows:
         raise DataError(f"`id`: {rows - named:,} rows have no value in '{id}', which decides the sample")
     # The seed is hashed last, so that it mixes whatever the hash of the unit is.
@@ -102,6 +124,8 @@ def analyze(
         draw = functions.when(units.isNull(), draw).otherwise(functions.xxhash64(_spelled(units), seed))
     is_sampled = draw <= _last_draw(frame, draw, rows, int(sample_size))
     sample = _frames.numbered(_collected(frame.where(is_sampled).orderBy(ids)))
+    if frame.select(checksum).first()[0] != first_reading:
+        raise DataError(_UNSTEADY)
 
     note = (
         f"the summary's figures, checks and warnings come from a random sample of {sample.num_rows:,} of the "
@@ -110,6 +134,7 @@ def analyze(
     note_if_partial = note if sample.num_rows < rows else None
     with call.request(_frames.Arrow(sample)) as request:
         (table, findings), imputer = _native.analyze_sample(sample, note_if_partial, request)
+        reads = imputer.reads(request)
     table = pa.table(table)
     schema, settings = _schema(table, frame), {**call.settings, "threads": 1, "quiet": True}
 
@@ -117,8 +142,15 @@ def analyze(
         with Call("spark.analyze", settings, STUDY).request() as request:
             return pa.table(imputer.analyze(rows, request)[0])
 
+    telling = _Telling.of(frame, sample, reads, settings)
+    if telling.places:
+        with call.request() as request:
+            own = sample.take([0, *(_native.telling_rows(sample, reads, request) or [])])
+        with _without_places():
+            _check_alike(run(imputer, own), telling.apply(run, imputer, own))
+
     sampled = frame.sparkSession.createDataFrame(_by_place(table), _schema_by_place(schema)).toDF(*schema.names)
-    others = _map(frame.where(~is_sampled), imputer, run, schema)
+    others = _map(frame.where(~is_sampled), imputer, run, telling, schema)
     result = SampledResult(sampled.union(others), findings, call.text)
     result.summary["sample"] = {"rows": sample.num_rows, "of_rows": rows, "note": note_if_partial}
     call.finish(result)
@@ -154,13 +186,78 @@ def _last_draw(frame: DataFrame, draw: Column, rows: int, size: int) -> int:
         if found == size:
             return int(last)
         if share >= 1:
-            raise DataError("the frame has other rows each time it is read; cache it first")
+            raise DataError(_UNSTEADY)
         share *= 2
     return 2**63 - 1
 
 
-def _no_rows(frame: DataFrame) -> Any:
-    return _frames.numbered(_collected(frame.limit(0)))
+@dataclass(frozen=True)
+class _Telling:
+    """The few rows of a frame that settle its decimal marks, its order of day and month, and its codes of a status.
+
+    Every batch is read together with them, and so as the whole frame would be.
+    """
+
+    places: list[int]
+    """The positions of their columns in the frame."""
+    rows: Any = None
+
+    @classmethod
+    def of(cls, frame: DataFrame, some: Any, reads: str, settings: dict[str, Any]) -> _Telling:
+        """It reads the frame only if its types, which are those of `some` of its rows, leave anything to settle."""
+        settings = {name: value for name, value in settings.items() if name in DEFAULTS["dialect"]}
+
+        def find(rows: Any) -> list[int] | None:
+            with Call("spark", {**settings, "threads": 1, "quiet": True}, STUDY).request() as request:
+                return _native.telling_rows(rows, reads, request)
+
+        def among(rows: Any) -> Any:
+            return rows.take(pa.array(find(rows.rename_columns(names)), pa.int64()))
+
+        def partition(batches: Iterator[Any]) -> Iterator[Any]:
+            if found := [among(pa.table(batch)) for batch in batches]:
+                yield from among(pa.concat_tables(found)).to_batches()
+
+        if find(some.slice(0, 0)) is None:
+            return cls([])
+        # Of the other types, only a status has a say.
+        is_text = [field.type in (pa.string(), pa.large_string()) for field in some.schema]
+        places = [j for j, own in enumerate(is_text) if own or find(some.slice(0, 0).select([j])) is not None]
+        names = [some.column_names[j] for j in places]
+        narrow = frame.toDF(*_places(len(frame.columns))).select(*(f"c{j}" for j in places))
+        return cls(places, among(narrow.mapInArrow(partition, narrow.schema).toArrow()))
+
+    def before(self, rows: Any) -> Any:
+        """These rows and then a batch's, from whose first they take their other columns."""
+        if not self.places or not rows.num_rows:
+            return rows
+        columns = rows.take(np.zeros(self.rows.num_rows, dtype=int)).columns
+        for place, column in zip(self.places, self.rows.columns, strict=True):
+            columns[place] = column.cast(columns[place].type)
+        return pa.concat_tables([pa.Table.from_arrays(columns, schema=rows.schema), rows])
+
+    def apply(self, run: Callable[[Any, Any], Any], learned: Any, rows: Any) -> Any:
+        """The results of a batch alone. With several arms, each row has several."""
+        results = run(learned, together := self.before(rows))
+        return results.slice((together.num_rows - rows.num_rows) * (results.num_rows // together.num_rows))
+
+
+@contextmanager
+def _without_places() -> Iterator[None]:
+    """A row's number on the driver says nothing of where it is in the frame."""
+    try:
+        yield
+    except DataError as error:
+        error.args = (re.sub(r"^(column '.*?'), row \d+:", r"\1:", str(error)),)
+        raise
+
+
+def _check_alike(sampled: Any, whole: Any) -> None:
+    """Refuse a sample whose results change once it is read as the whole frame is."""
+    for own, other in zip(sampled.columns, whole.columns, strict=True):
+        if own.type == pa.float64() and not np.allclose(own.to_numpy(), other.to_numpy(), rtol=1e-4, equal_nan=True):
+            remedy = "pass `decimal` for numbers in text, or `event` for a status"
+            raise DataError(f"the sample alone is read otherwise than the whole frame; {remedy}")
 
 
 def _places(count: int) -> list[str]:
@@ -194,7 +291,11 @@ def _schema(result: Any, frame: DataFrame) -> StructType:
 
 
 def _map(
-    frame: DataFrame, learned: _native.Model | _native.Imputer, run: Callable[[Any, Any], Any], schema: StructType
+    frame: DataFrame,
+    learned: _native.Model | _native.Imputer,
+    run: Callable[[Any, Any], Any],
+    telling: _Telling,
+    schema: StructType,
 ) -> DataFrame:
     """Send what was learned, and have `run` apply it to each of the frame's Arrow batches."""
     # Spark Connect has no broadcast variables. A classic session broadcasts a large function by itself.
@@ -205,6 +306,7 @@ def _map(
         learned = (_native.Model if is_model else _native.Imputer).unpack(*pickle.loads(packed))
         for batch in batches:
             if batch.num_rows:
-                yield from _by_place(run(learned, pa.Table.from_arrays(batch.columns, names=names))).to_batches()
+                rows = pa.Table.from_arrays(batch.columns, names=names)
+                yield from _by_place(telling.apply(run, learned, rows)).to_batches()
 
     return frame.toDF(*_places(len(names))).mapInArrow(partition, _schema_by_place(schema)).toDF(*schema.names)

@@ -57,6 +57,13 @@ pub fn generate(py: Python, request: &Request) -> PyResult<(Table, Table)> {
     request.run(py, binding::Request::generate).map(|(study, truth)| (Table(study), Table(truth)))
 }
 
+/// The rows that settle how the table's columns are read, or `None` if their types leave nothing to settle.
+#[pyfunction]
+pub fn telling_rows(rows: Bound<PyAny>, reads: String, request: &Request) -> PyResult<Option<Vec<usize>>> {
+    let table = import(&rows)?;
+    request.run(rows.py(), move |request| binding::batches::telling_rows(table, &reads, &request.dialect))
+}
+
 /// Runs the command line, and returns its exit status.
 #[pyfunction]
 pub fn command(py: Python, arguments: Vec<OsString>) -> u8 {

@@ -16,13 +16,13 @@ mod _native {
     #[pymodule_export]
     use crate::findings::Findings;
     #[pymodule_export]
-    use crate::jobs::{analyze, analyze_sample, calibrate, command, fit, generate, panel, simulate};
+    use crate::jobs::{analyze, analyze_sample, calibrate, command, fit, generate, panel, simulate, telling_rows};
     #[pymodule_export]
     use crate::models::{Imputer, Model};
     #[pymodule_export]
     use crate::request::{Request, defaults};
     #[pymodule_export]
-    use crate::tables::Table;
+    use crate::tables::{Table, spelled};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use conformal_ite::binding::batches;
 use pyo3::prelude::*;
 
 use crate::errors::{SettingsError, exception};
@@ -35,6 +36,10 @@ impl Model {
 
     fn columns(&self) -> Vec<&str> {
         self.0.needed_columns().into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn reads(&self) -> String {
+        batches::of_model(&self.0)
     }
 
     fn pack(&self, py: Python) -> PyResult<Packed> {
@@ -71,6 +76,11 @@ impl Imputer {
     fn analyze(&self, py: Python, batch: Input, request: &Request) -> PyResult<Answer> {
         let imputer = self.0.clone();
         request.run(py, move |request| request.analyze_further(&imputer, batch.0)).map(answer)
+    }
+
+    fn reads(&self, py: Python, request: &Request) -> PyResult<String> {
+        let imputer = self.0.clone();
+        request.run(py, move |request| Ok(batches::of_imputer(&imputer, &request.roles)))
     }
 
     fn pack(&self, py: Python) -> PyResult<Packed> {

@@ -44,6 +44,12 @@ pub fn import(frame: &Bound<PyAny>) -> PyResult<table::Table> {
     })
 }
 
+/// A column's values as the library spells them in labels.
+#[pyfunction]
+pub fn spelled(frame: Bound<PyAny>, column: &str) -> PyResult<Vec<Option<String>>> {
+    import(&frame)?.text(column).map_err(exception)
+}
+
 /// A table that the library made.
 #[pyclass(frozen)]
 pub struct Table(pub table::Table);

@@ -32,8 +32,12 @@ def test_an_index_in_another_order_is_refused(study):
         ci.ConformalITE(learner="linear").fit(X, study.y, treatment=shuffled)
     with pytest.raises(ci.DataError, match="index of `t`"):
         ci.analyze({"y": study.y, "t": shuffled}, **QUICK)
-    with pytest.warns(UserWarning, match="paired by position"):
-        ci.ConformalITE(learner="linear").fit(X, study.y.set_axis(study.index + 7), treatment=study.t)
+    mixed = study.set_axis(study.index + 5000).sample(frac=1, random_state=0)
+    with pytest.raises(ci.DataError, match="index of `y`"):
+        ci.ConformalITE(learner="linear").fit(X, mixed.y, treatment=mixed.t)
+    plain = ci.ConformalITE(learner="linear", no_treatment=True).fit(X, study.y)
+    with pytest.raises(ci.DataError, match="index of `y`"):
+        plain.score(X, mixed.y)
 
 
 def test_a_mask_is_a_gap_and_no_covariates_are_none(study):
@@ -54,6 +58,15 @@ def test_ordered_categories_keep_their_order_in_a_frame_and_in_a_file(study, tmp
     for rows in study, tmp_path / "study.parquet":
         summary = ci.analyze(rows, **QUICK, outcome_type="ordinal", by="x2").summary
         assert summary["levels"] == [group["level"] for group in summary["subgroups"]] == order
+
+
+def test_numbers_keep_their_stated_order_in_pandas_and_polars(study):
+    grades = pd.Categorical(3 - np.digitize(study.y, [0, 2]), [3, 2, 1], ordered=True)
+    expected = ci.analyze(study.assign(y=grades.codes), **QUICK, outcome_type="ordinal").summary["average_effect"]
+    enum = pl.from_pandas(study).with_columns(y=pl.Series(map(str, grades), dtype=pl.Enum(["3", "2", "1"])))
+    for rows in study.assign(y=grades), enum:
+        found = ci.analyze(rows, **QUICK, outcome_type="ordinal").summary["average_effect"]
+        assert found["estimate"] == pytest.approx(expected["estimate"])
 
 
 def test_odd_columns_and_numbered_ones(study):
@@ -97,6 +110,51 @@ def test_a_pipeline_sees_the_frames_own_types_and_digits(study):
     covariates = study.drop(columns=["t", "y"])
     assert len(SEEN[0].merge(covariates)) == len(SEEN[0]) > 100
     assert SEEN[0].dtypes.equals(covariates.dtypes)
+
+
+def typed(rows, first_day):
+    """A column of each type, with values that single precision cannot hold."""
+    days = pd.to_datetime(first_day) + pd.to_timedelta(rows * 7 % 300, "D")
+    columns = {
+        "size": pd.Categorical.from_codes(rows % 3 - 1, ["small", "large", "unused"], ordered=True),
+        "grade": pd.Categorical(rows % 3, [2, 1, 0], ordered=True),
+        "flag": pd.Categorical(rows % 5 == 0),
+        "band": pd.cut(rows % 9, 3),
+        "midnight": days.tz_localize("America/New_York").as_unit("ms"),
+        "day": days.date,
+        "iso": days.strftime("%Y-%m-%d"),
+        "month": days.to_period("M"),
+        "wait": pd.to_timedelta(rows % 40 * 1500, "ms"),
+        "opens": (days + pd.to_timedelta(rows % 11, "min")).time,
+        "visits": pd.array([None if row % 9 == 0 else row % 4 for row in rows], "Int8"),
+        "dose": (rows % 7 / 10).astype("float32"),
+        "postcode": (90_210 + rows % 50).astype(str),
+        "wave": pd.Categorical(["second"] * len(rows), ["first", "second"]),
+    }
+    return pd.DataFrame(columns)
+
+
+def test_every_type_reaches_a_pipeline_in_the_study_and_in_new_rows(study):
+    rows, learner = np.arange(400), make_pipeline(FunctionTransformer(spy), Ridge())
+    own, new = (pd.concat([study[["x1"]], typed(rows, day)], axis=1) for day in ("2024-01-01", "2025-03-02"))
+    own["moment"] = new["moment"] = pd.Timestamp("2024-01-01", tz="Asia/Tokyo") + pd.to_timedelta(rows % 50 * 3607, "s")
+    model = ci.fit(own.assign(y=study.y), outcome="y", no_treatment=True, learner=learner, calibration="split")
+    for frame in own, new:
+        SEEN.clear()
+        pickle.loads(pickle.dumps(model)).predict(frame, threads=1)
+        assert_frame_equal(pd.concat(SEEN, ignore_index=True), frame, check_exact=True)
+    SEEN.clear()
+    model.predict(new.assign(visits=300), accept="unfamiliar-rows")
+    assert (SEEN[0].visits == 300).all()
+
+
+def test_the_types_of_polars_reach_a_pipeline(study):
+    own = typed(np.arange(400), "2024-01-01")[["size", "midnight", "wait", "dose"]]
+    frame = pl.from_pandas(pd.concat([study, own], axis=1)).cast({"size": pl.Enum(own["size"].cat.categories)})
+    SEEN.clear()
+    ci.analyze(frame, **TRIAL, learner=make_pipeline(FunctionTransformer(spy), Ridge()), calibration="split")
+    assert SEEN[0][own.columns].dtypes.equals(own.dtypes)
+    assert len(SEEN[0].merge(pd.concat([study, own], axis=1))) == len(SEEN[0])
 
 
 def test_a_fitted_booster_gets_its_columns_in_its_order(study):

@@ -79,10 +79,10 @@ def test_keywords_take_pythons_forms(study):
 
 def test_warnings_have_a_kind_and_point_at_the_caller(study):
     with pytest.warns(ci.StudyWarning) as caught:
-        result = ci.analyze(study.assign(later=study.y * 2), **QUICK)
+        result = ci.analyze(study.assign(later=study.y * 2), **QUICK, accept="outcome-leak")
     assert [found.message.kind for found in caught] == [warning["kind"] for warning in result.summary["warnings"]]
     leak = next(found for found in caught if found.message.kind == "outcome-leak")
-    assert (leak.filename, leak.message.voids_claim) == (__file__, True)
+    assert (leak.filename, leak.message.voids_claim) == (__file__, False)
     assert "`exclude" in leak.message.remedy
     assert pickle.loads(pickle.dumps(leak.message)).kind == "outcome-leak"
 

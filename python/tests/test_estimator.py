@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from conftest import QUICK, trial
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -63,6 +65,31 @@ def test_roles_may_be_arrays_and_never_clash_with_columns(study):
     assert np.allclose(fitted.predict_table(X, propensity=chances).propensity, chances)
     with pytest.raises(ci.SettingsError, match="`propensity` is needed"):
         fitted.predict(X)
+
+
+@config_context(enable_metadata_routing=True)
+def test_the_design_is_routed_to_it(study):
+    X, schools = study[["x1", "x2"]], np.arange(400) // 4
+    design = {"treatment": study.t, "cluster": schools, "weight": 1 + study.x2, "propensity": np.full(400, 0.5)}
+    own = estimator(propensity=None, calibration="split")
+    expected = clone(own).fit(X, study.y, **design)
+    search = GridSearchCV(own, {"alpha": [0.1]}, cv=GroupKFold(2), error_score="raise")
+    assert search.fit(X, study.y, groups=schools, **design).best_estimator_.summary_ == expected.summary_
+    train, test = next(GroupKFold(2).split(X, groups=schools))
+    fitted, held_out = ({role: values[rows] for role, values in design.items()} for rows in (train, test))
+    score = clone(own).fit(X.loc[train], study.y[train], **fitted).score(X.loc[test], study.y[test], **held_out)
+    assert search.cv_results_["split0_test_score"][0] == score
+
+    renamed = clone(own).set_fit_request(cluster="groups")
+    pipeline = Pipeline([("same", "passthrough"), ("ite", renamed)])
+    pipeline.fit(X, study.y, groups=design.pop("cluster"), **design)
+    chances = {"propensity": design["propensity"]}
+    assert np.array_equal(pipeline.predict(X, **chances), expected.predict(X, **chances))
+    assert pipeline.score(X, study.y, **design) == expected.score(X, study.y, **design)
+
+    named = {"treatment": "t", "cluster": "school"}
+    scores = cross_validate(own, X.assign(t=study.t, school=schools), study.y, cv=2, params=named, error_score="raise")
+    assert (scores["test_score"] < 0).all()
 
 
 def test_several_arms_and_plain_prediction_have_their_shapes(study):

@@ -88,6 +88,17 @@ def test_a_bare_model_gets_numbers_without_gaps(study):
     assert ci.analyze(study, **ROLES, learner=Ridge(), propensity_model=scaled).table.ite_lower.notna().all()
 
 
+def test_a_bare_model_adjusts_for_every_label():
+    random, site = np.random.default_rng(0), np.arange(3000) % 200
+    t = (random.uniform(size=3000) < 0.35 + 0.3 * (site % 2)).astype(int)
+    study = pd.DataFrame({"site": pd.Categorical(site), "t": t, "y": 4 * (site % 2) + t + random.normal(size=3000)})
+    own = {"learner": Ridge(0.01), "propensity_model": LogisticRegression(), "calibration": "split"}
+    average = ci.analyze(study, **ROLES, **own).summary["average_effect"]
+    assert abs(average["estimate"] - 1) < 3 * average["standard_error"] < 0.2
+    with pytest.raises(ci.DataError, match="'site' has 1,200 categories"):
+        ci.analyze(study.assign(site=np.arange(3000) % 1200), **ROLES, **own, categorical="site", covariates="site")
+
+
 def test_a_frame_has_the_columns_as_they_were(study):
     shown, rows = [], np.arange(400)
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rows % 30, "D")

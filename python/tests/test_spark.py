@@ -1,5 +1,7 @@
 """On a real local Spark, with several partitions and several batches in each."""
 
+import random
+
 import numpy as np
 import pytest
 from conftest import QUICK, ROLES, coverage, tolerance, trial
@@ -66,6 +68,63 @@ def test_a_rule_reads_its_costs_and_splits_its_ties_in_any_batches(large):
         spark.predict(model, frame, budget=0.1)
 
 
+def in_batches(session, study):
+    """Three partitions, which have the rows in their order."""
+    return session.createDataFrame(study).repartitionByRange(3, "id").cache()
+
+
+def test_text_is_read_as_in_the_whole_frame(session, samples):
+    study, rows = trial(900)[0].assign(id=np.arange(900)), np.arange(900)
+    # Only the first rows show that the day comes first, and that the point groups thousands.
+    study["joined"] = [f"{13 if row < 200 else 1 + row % 12}/{1 + row % 11}/2024" for row in rows]
+    study["income"] = [f"{1 + row % 9}.{100 + row % 800}" + ",5" * int(row < 200) for row in rows]
+    study["y"] += rows % 9 + rows % 11
+    frame, model = in_batches(session, study), ci.fit(study, **QUICK, id="id")
+    assert_frame_equal(collected(spark.predict(model, frame, id="id")), model.predict(study, id="id"), check_exact=True)
+    with pytest.raises(ci.DataError, match=r"column 'joined': .*`date_order"):
+        spark.predict(model, frame.where("id >= 200"))
+    mixed = functions.expr("if(id = 899, '1/13/2024', joined)")
+    with pytest.raises(ci.DataError, match="is not a date like the others"):
+        spark.predict(model, frame.withColumn("joined", mixed))
+
+    # The one row that shows the mark is not in the sample.
+    spark.analyze(frame, **QUICK, id="id", sample_size=200)
+    one = f"if(id = {max(set(rows) - set(samples[0].id))}, '1.200.000', replace(income, ',5', ''))"
+    with pytest.raises(ci.DataError, match="pass `decimal`"):
+        spark.analyze(frame.withColumn("income", functions.expr(one)), **QUICK, id="id", sample_size=200)
+
+
+def test_a_status_means_the_same_in_every_batch(session, monkeypatch):
+    # In R's codes 1 is censored, and the last partition has no other.
+    study, rows = trial(900)[0].assign(id=np.arange(900)), np.arange(900)
+    study = study.assign(y=1 + rows * 37 % 100, status=np.where((rows < 550) & (rows % 4 > 0), 2, 1))
+    frame, keywords = in_batches(session, study), {**QUICK, "id": "id", "status": "status", "horizon": 50}
+    found = collected(spark.analyze(frame, **keywords, sample_size=400).table)
+    plain = frame.withColumn("status", functions.expr("status - 1"))
+    assert_frame_equal(found, collected(spark.analyze(plain, **keywords, sample_size=400).table))
+
+    # The control: each batch on its own.
+    monkeypatch.setattr(spark._native, "telling_rows", lambda *_: None)
+    assert not found.equals(collected(spark.analyze(frame, **keywords, sample_size=400).table))
+
+
+def test_the_driver_stops_for_the_frame_and_no_batch_for_itself(session):
+    study = trial(900)[0].assign(id=np.arange(900))
+    model = ci.fit(study, **QUICK, id="id")
+    study.loc[550:, "region"] = "south"
+    frame = in_batches(session, study)
+    with pytest.warns(ci.StudyWarning, match="350 of 900 rows"):
+        assert_frame_equal(collected(spark.predict(model, frame, id="id")), model.predict(study, id="id"))
+    with pytest.raises(ci.StudyError, match="unfamiliar-rows"):
+        spark.predict(model, frame.where("id >= 550"))
+    assert spark.predict(model, frame.where("id >= 550"), accept="unfamiliar-rows").count() == 350
+
+    leaky = frame.withColumn("bill", functions.expr("2 * y"))
+    with pytest.raises(ci.StudyError, match="outcome-leak") as raised:
+        spark.analyze(leaky, **QUICK, id="id", sample_size=400)
+    assert spark.analyze(leaky, **QUICK, id="id", sample_size=400, accept=raised.value.kinds).table.count() == 900
+
+
 def test_every_row_is_covered_and_the_sample_has_the_drivers_results(large, samples):
     _, effects, frame = large
     result = spark.analyze(frame, **QUICK, id="id", sample_size=3000)
@@ -129,6 +188,9 @@ def test_what_cannot_work_is_refused(large):
         spark.analyze(frame.withColumn("id", functions.expr("nullif(id, 7)")), **QUICK, id="id")
     with pytest.raises(ci.SettingsError, match="`select`"):
         spark.analyze(frame, **QUICK, id="id", select="positive", sample_size=300)
+    unsteady = functions.udf(lambda: random.random(), "double").asNondeterministic()
+    with pytest.raises(ci.DataError, match="cache it first"):
+        spark.analyze(frame.where("id < 300").withColumn("y", unsteady()), **QUICK, id="id")
     with pytest.raises(TypeError, match="Spark DataFrame"):
         spark.analyze(study, **QUICK, id="id")
     with pytest.raises(TypeError, match=r"spark\.analyze"):

@@ -4,6 +4,7 @@
 
 #![allow(missing_docs)]
 
+pub mod batches;
 pub mod labels;
 pub mod running;
 

@@ -30,6 +30,7 @@ mod status;
 mod stored;
 mod strays;
 pub(crate) mod streamed;
+pub(crate) mod telling;
 mod value_labels;
 
 use std::borrow::Cow;
