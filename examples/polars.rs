@@ -13,7 +13,7 @@ fn trial() -> Result<DataFrame> {
     let mut frame = df!(
         "patient" => rows().map(|i| u64::MAX - u64::from(i)).collect::<Vec<_>>(),
         "region" => rows().map(|i| ["north", "south", "west"][i as usize % 3]).collect::<Vec<_>>(),
-        "enrolled" => rows().map(|i| 19_000 + i as i32 % 50).collect::<Vec<_>>(),
+        "enrolled" => rows().map(|i| 19_000 + i as i32 % 47).collect::<Vec<_>>(),
         "age" => rows().map(|i| (i % 11 > 0).then_some(20 + (i * 7 % 41) as i16)).collect::<Vec<_>>(),
         "treated" => rows().map(|i| i % 2 == 0).collect::<Vec<_>>(),
         "score" => rows().map(|i| f64::from(i * 13 % 7 + 20 * u32::from(i % 6 == 0))).collect::<Vec<_>>(),

@@ -26,7 +26,7 @@ fn tables_have_the_documented_columns() {
         (Some(185), Some(1794.0))
     );
 
-    let binary = workspace.run("analyze nsw.csv --treatment treat --outcome nodegree --learner linear");
+    let binary = workspace.run("analyze nsw.csv --treatment treat --outcome nodegree --exclude educ --learner linear");
     assert_eq!(
         header(&binary),
         format!("row,treatment,outcome,{bounds},y0_set,y1_set,ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate")

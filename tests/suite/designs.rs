@@ -31,7 +31,9 @@ fn clustered(clusters: usize, random: &mut Random) -> (Subjects, Labels) {
 
 #[test]
 fn clusters_are_covered_and_their_average_has_honest_limits() {
-    let settings = rigid_with_averages(|s| (s.learner, s.folds) = (LearnerKind::Boosting, Some(3)));
+    let mut settings = rigid_with_averages(|s| (s.learner, s.folds) = (LearnerKind::Boosting, Some(3)));
+    // The control ignores the clusters on purpose.
+    settings.accept.extend([WarningKind::RepeatedSubjects, WarningKind::PropensityMismatch]);
     let [ours, ignored, holds, ignored_holds, new] = repeat(30, |random| {
         let ((subjects, clusters), (new, _)) = (clustered(70, random), clustered(50, random));
         let loose = subjects.study()?.randomized(0.5)?;
@@ -125,8 +127,9 @@ fn dropout_is_weighted_for_unless_ignored() {
         let outcome =
             Outcome::continuous("y", subjects.observed().zip(&seen).map(|(y, &seen)| if seen { y } else { f64::NAN }))?;
         let study = Study::new(subjects.covariates(), subjects.treated.clone(), outcome)?.randomized(0.5)?;
-        let [ours, ignored] =
-            [Dropout::Auto, Dropout::Ignore].map(|dropout| analyze(&study, &rigid(|s| s.dropout = dropout)).unwrap());
+        let ours = analyze(&study, &rigid(|_| ()))?;
+        let ignored =
+            analyze(&study, &rigid(|s| (s.dropout, s.accept) = (Dropout::Ignore, vec![WarningKind::Imbalance])))?;
         let coverage = |analysis: &conformal_ite::Analysis| {
             mean(
                 analysis
@@ -207,8 +210,13 @@ fn several_arms_are_covered_inside_and_outside_each_comparison() {
         let study =
             Study::of_arms(x, &Labels::new(arms.iter().map(|&arm| Some(ARMS[arm]))), "none", &ARMS[1..], outcome)?;
         let wrong = study.clone().with_chances(&ARMS.map(|arm| (arm, Chance::Constant(1.0 / 3.0))))?;
-        let [ours, even] =
-            [analyze(&study, &rigid_with_averages(|_| ()))?, analyze(&wrong, &rigid_with_averages(|_| ()))?];
+        let [ours, even] = [
+            analyze(&study, &rigid_with_averages(|_| ()))?,
+            analyze(
+                &wrong,
+                &rigid_with_averages(|s| s.accept.extend([WarningKind::PropensityMismatch, WarningKind::Imbalance])),
+            )?,
+        ];
         let coverage = |analysis: &conformal_ite::Analysis, is_inside: bool| {
             let subjects = analysis.subjects().filter(|subject| subject.treated.is_some() == is_inside);
             mean(subjects.map(|s| s.effect.unwrap().contains(y[s.row][s.comparison] - y[s.row][0])))

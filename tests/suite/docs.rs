@@ -99,7 +99,7 @@ fn the_reference_names_every_flag_and_every_key_of_the_summary() {
     for line in [
         "analyze nsw.csv --treatment treat --outcome re78 --learner linear --select positive --group marr",
         &format!("fit nsw.csv {QUICK} --better higher --rule tree --by marr --model m.model"),
-        "evaluate m.model nsw.csv",
+        "evaluate m.model nsw.csv --accept seen-rows",
         "panel stores.csv --unit unit --time time --outcome outcome --treatment treatment",
     ] {
         workspace.run(&format!("{line} --summary s.json"));
@@ -127,7 +127,7 @@ fn every_warning_is_in_the_manual_and_in_a_test() {
     assert!(warning_kinds().len() >= 30);
     for (name, variant) in warning_kinds() {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
-        assert!(tests.contains(&format!("\"{name}\"")) || tests.contains(&variant), "{name} has no test");
+        assert!(tests.contains(&format!("{name}\"")) || tests.contains(&variant), "{name} has no test");
     }
 }
 

@@ -76,8 +76,10 @@ fn more_noise_in_one_arm_or_an_effect_that_has_turned_round_is_a_failure() {
 fn rows_that_a_rule_assigned_show_no_gain() {
     let new = Customers::draw(3000, 0.0, &mut Random::seed_from_u64(2));
     let (own, other) = (new.choices(&MODELS[0]).unwrap(), new.x.iter().map(|x| usize::from(x[1] > 1.2)).collect());
-    for arms in [own, other] {
-        let summary = judge(&MODELS[0], &new, new.study(&arms, 2)).unwrap();
+    // Under another rule than the model's, nothing tells who could have had which arm, so that stops.
+    for (arms, accept) in [(own, vec![]), (other, vec![WarningKind::PoorOverlap, WarningKind::SeparatedArms])] {
+        let (study, settings) = (new.study(&arms, 2).unwrap(), crate::studies::settings(|s| s.accept = accept));
+        let summary = MODELS[0].evaluate(&study, &new.columns(), &Terms::default(), &settings).unwrap();
         assert!(summary.comparisons[0].policy.is_none() && summary.left_out.concat().contains("can show nothing"));
         assert!(!warns(&summary, WarningKind::ModelFailing));
         assert!(summary.diagnostics.unwrap().coverage_by_arm[1].as_ref().unwrap().share < 0.85);

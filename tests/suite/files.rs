@@ -224,6 +224,7 @@ fn files_past_a_limit_are_refused() {
     ];
     for (bytes, cause) in cases {
         workspace.write("study.csv", bytes);
-        workspace.fails(&format!("analyze study.csv {QUICK}"), 1, &[cause, "limit"]);
+        let listed = if cause.ends_with("categories") { "--covariates name" } else { "" };
+        workspace.fails(&format!("analyze study.csv {QUICK} {listed}"), 1, &[cause, "limit"]);
     }
 }

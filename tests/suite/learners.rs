@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use conformal_ite::ndarray::{Array1, ArrayView1, ArrayView2};
 use conformal_ite::simulate::{Scenario, Target};
+use conformal_ite::summary::WarningKind;
 use conformal_ite::{
     Calibration, Columns, Error, Fitted, Labels, Learner, LearnerKind, Model, Outcome, PropensityModel, Region, Result,
     Sample, Score, Settings, Side, analyze, fit, fit_plain,
@@ -97,7 +98,11 @@ fn propensity_models_learn_it_whichever_arm_is_larger() {
             (PropensityModel::Tree, 0.08),
             (PropensityModel::Boosting, 0.06),
         ] {
-            let analysis = analyze(&subjects.study().unwrap(), &rigid(|s| s.propensity_model = model)).unwrap();
+            let analysis = analyze(
+                &subjects.study().unwrap(),
+                &rigid(|s| (s.propensity_model, s.accept) = (model, vec![WarningKind::OutcomeLeak])),
+            )
+            .unwrap();
             let error =
                 mean(analysis.subjects().zip(&subjects.e).map(|(subject, e)| (subject.propensity.unwrap() - e).abs()));
             assert!(error < most, "{model}: {error}");
@@ -211,7 +216,8 @@ fn one_wild_outcome_steers_no_learner() {
     let wild = [&y[..79], &[99_999.0]].concat();
     let closed_forms = [Calibration::Full, Calibration::JackknifePlus].map(|scheme| (LearnerKind::Linear, scheme));
     for (learner, calibration) in LEARNERS.map(|learner| (learner, Calibration::Auto)).into_iter().chain(closed_forms) {
-        let settings = settings(|s| (s.learner, s.calibration) = (learner, calibration));
+        let mut settings = settings(|s| (s.learner, s.calibration) = (learner, calibration));
+        settings.accept.push(WarningKind::MissingCode);
         let [clean, spoiled] =
             [&y, &wild].map(|y| width(&predicted((x.clone(), y.clone()), &new, &settings).unwrap().0));
         assert!(spoiled < 1.5 * clean, "{learner}, {calibration}: {spoiled} against {clean}");
