@@ -4,20 +4,13 @@ use conformal_ite::summary::{Guarantee, WarningKind};
 use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Sign, Study, Summary, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, logistic, rigid_with_averages};
+use crate::studies::{Subjects, logistic, past_stops, rigid_with_averages};
 use crate::support::{Random, normal, normals, repeat};
 
 /// With the findings that stop a run among its warnings.
 fn summary(study: &Study) -> Summary {
-    let mut settings = rigid_with_averages(|s| s.score = Score::Auto);
-    loop {
-        match analyze(study, &settings) {
-            Err(conformal_ite::Error::Stopped { findings, .. }) => {
-                settings.accept.extend(findings.iter().map(|own| own.kind))
-            }
-            found => return found.unwrap().summary().clone(),
-        }
-    }
+    let settings = rigid_with_averages(|s| s.score = Score::Auto);
+    past_stops(settings, |settings| analyze(study, settings)).unwrap().summary().clone()
 }
 
 fn message(summary: &Summary, kind: WarningKind) -> Option<&str> {

@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::files::{fixture, gzipped};
 use crate::learners::LEARNERS;
-use crate::studies::{rigid_with_averages, settings};
+use crate::studies::{past_stops, rigid_with_averages, settings};
 use crate::workspace::{SAMPLE, Workspace};
 
 fn seeded(cases: u32) -> ProptestConfig {
@@ -53,7 +53,8 @@ proptest! {
         let workspace = Workspace::new();
         workspace.write("study", mangle(original, edits));
         if let Ok(study) = read_study(workspace.path("study"), &Roles::new("treat", "re78"), &Dialect::default()) {
-            let analysis = analyze(&study.randomized(0.5).unwrap(), &rigid_with_averages(|s| (s.calibration, s.score) = (Calibration::Split, Score::Auto))).unwrap();
+            let (study, settings) = (study.randomized(0.5).unwrap(), rigid_with_averages(|s| (s.calibration, s.score) = (Calibration::Split, Score::Auto)));
+            let analysis = past_stops(settings, |settings| analyze(&study, settings)).unwrap();
             prop_assert!(analysis.subjects().all(|subject| subject.y0.is_some() || subject.note.is_some()));
         }
     }
@@ -86,13 +87,13 @@ proptest! {
         let Ok(study) = Study::new(columns.clone(), rows.iter().map(|row| row.1), outcome) else { return Ok(()) };
         let mut settings = settings(|s| (s.learner, s.score, s.calibration, s.side, s.alpha) = (learner, score, calibration, side, alpha));
         settings.folds = (calibration == Calibration::CvPlus).then_some(3);
-        let mut results = match analyze(&study, &settings) {
+        let mut results = match past_stops(settings.clone(), |settings| analyze(&study, settings)) {
             Ok(analysis) => analysis.subjects().filter_map(|subject| Some((subject.effect?, subject.estimate))).collect::<Vec<_>>(),
             Err(Error::Settings(_)) => return Ok(()),
             Err(error) => panic!("{error}"),
         };
         (settings.ite_method, settings.rho) = (method, (method == IteMethod::Correlated).then_some(0.0));
-        if let Ok((model, _)) = fit(&study, &settings) {
+        if let Ok((model, _)) = past_stops(settings, |settings| fit(&study, settings)) {
             results.extend(model.predict(&columns).unwrap().rows.iter().map(|row| (row.effect.unwrap(), row.estimate)));
         }
         for (effect, estimate) in results {

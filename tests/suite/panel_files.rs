@@ -123,7 +123,12 @@ fn what_is_odd_is_warned_of() {
         sample.analyze(|rows| rows.iter_mut().filter(|row| row.unit == unit).for_each(change)).1
     };
     assert_eq!(kinds(&change(&|row| row.treatment = "1".into())), ["short-past"]);
-    assert_eq!(kinds(&change(&|row| row.treatment = u8::from(row.period() == 20).to_string())), ["treatment-ends"]);
+    let ends = |row: &mut Row| row.treatment = u8::from(row.period() == 20).to_string();
+    let ended = sample.write(|rows| rows.iter_mut().filter(|row| row.unit == unit).for_each(ends));
+    assert_eq!(
+        ended.stops("panel p.csv --unit unit --time time --outcome outcome --treatment treatment"),
+        ["treatment-ends"]
+    );
     assert_eq!(
         kinds(&change(&|row| row.outcome = (50.0 * row.outcome.parse::<f64>().unwrap()).to_string())),
         ["unlike-controls"]
@@ -190,8 +195,7 @@ fn analyze_points_to_panel_only_where_the_treatment_begins_and_lasts() {
     let points = |flags: &str, change: &dyn Fn(&mut Vec<Row>)| {
         let line =
             "analyze p.csv --treatment treatment --outcome outcome --learner linear --intervals-only --summary s.json";
-        sample.write(change).run(&format!("{line} {flags}"));
-        sample.0.read("s.json").contains("possible-panel")
+        sample.write(change).stops(&format!("{line} {flags}")).contains(&"possible-panel".into())
     };
     assert!(["", "--cluster unit", "--id unit"].iter().all(|flags| points(flags, &|_| ())));
     assert!(!points("", &|rows| rows.iter_mut().for_each(|row| row.treatment = (row.period() / 3 % 2).to_string())));

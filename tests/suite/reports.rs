@@ -4,7 +4,7 @@ use conformal_ite::simulate::Scenario;
 use conformal_ite::{Analysis, Better, Columns, Outcome, Spelling, Study, analyze, fit};
 
 use crate::studies::{rigid_with_averages, simulation};
-use crate::workspace::{QUICK, Workspace, rewritten, with_column};
+use crate::workspace::{QUICK, Workspace, rewritten};
 
 /// The terminal's summary, as it is set.
 fn said(workspace: &Workspace, line: &str) -> String {
@@ -81,14 +81,17 @@ fn words_are_neutral_unless_told_which_way_is_good() {
 }
 
 #[test]
-fn a_warning_that_voids_the_claim_comes_first() {
+fn a_finding_that_a_stored_model_carries_comes_first() {
     let workspace = Workspace::new();
-    workspace.write("study.csv", with_column("man", |row| (row / 3).to_string()));
-    let text = said(&workspace, &format!("analyze study.csv {QUICK} --id man --report r.html"));
+    workspace.write("old", include_bytes!("../fixtures/wrong-propensity-3.model"));
+    let text = said(&workspace, "predict old nsw.csv --report r.html --summary s.json");
     assert!(text.starts_with("No guarantee"), "{text}");
-    assert_in_order(&text, &["--cluster", "Average", "No guarantee, because"]);
-    assert_in_order(&workspace.read("r.html"), &["<h2>No guarantee", "--cluster", "<h2>Findings"]);
-    assert!(!said(&workspace, &format!("analyze nsw.csv {QUICK}")).contains("No guarantee"));
+    assert_in_order(&text, &["propensity", "Individuals", "No guarantee, because"]);
+    assert_in_order(&workspace.read("r.html"), &["<h2>No guarantee", "propensity", "<h2>Findings"]);
+    assert!(
+        ["\"voids_claim\": true", "\"guarantee\": \"none\""].iter().all(|key| workspace.read("s.json").contains(key))
+    );
+    assert!(!said(&workspace, "predict old nsw.csv --accept propensity-mismatch").contains("No guarantee"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use conformal_ite::{Result, Sign, Study, analyze};
 use rand::Rng;
 
-use crate::studies::{Subjects, logistic, rigid};
+use crate::studies::{Subjects, logistic, past_stops, rigid};
 use crate::support::{Random, normal, repeat};
 
 /// A share of the subjects respond clearly. The untreated outcome is noisiest where controls are rare.
@@ -17,7 +17,8 @@ fn draw(confounding: f64, responding: f64, effect: f64, random: &mut Random) -> 
 /// The false discovery proportion, and the share of treated responders who are found.
 fn select(subjects: &Subjects, study: &Study, sign: Sign) -> Result<[f64; 2]> {
     let (mut wrong, mut found, mut responders) = (0.0f64, 0.0, 0.0f64);
-    for (subject, [y0, y1]) in analyze(study, &rigid(|s| s.select = Some(sign)))?.subjects().zip(&subjects.y) {
+    let analysis = past_stops(rigid(|s| s.select = Some(sign)), |settings| analyze(study, settings))?;
+    for (subject, [y0, y1]) in analysis.subjects().zip(&subjects.y) {
         assert_eq!(subject.p_value.is_some(), subject.treated == Some(true));
         let (selected, responds) = (subject.selected == Some(true), y0 != y1 && subject.treated == Some(true));
         (wrong, found, responders) = (

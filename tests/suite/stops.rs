@@ -12,7 +12,7 @@ use crate::support::{Random, normal, repeat};
 use crate::workspace::{QUICK, SAMPLE, Workspace, rewritten, with_column};
 
 fn strict() -> Settings {
-    rigid(|s| s.accept.clear())
+    rigid(|s| (s.accept, s.score) = (Vec::new(), conformal_ite::Score::Auto))
 }
 
 fn stops<T>(result: Result<T>) -> Vec<WarningKind> {
@@ -203,7 +203,7 @@ fn ids_are_no_covariates_and_reach_no_output_unless_they_are_listed() {
         ("contact", &|row| if row % 4 == 0 { String::new() } else { format!("secret{row}@example.org") }),
         ("who", &|row| format!("Secret{}", row * 7 % 443)),
         ("serial", &|row| (730_000 + row * 7 % 449).to_string()),
-        ("customerID", &|row| (730_000_000 + row * row * 7 % 99_991).to_string()),
+        ("customerID", &|row| (730_000_000 + row * row * 7919 % 99_991).to_string()),
     ];
     let fit = |flags: &str| {
         workspace.run(&format!("fit study.csv {QUICK} --model model --report page --summary summary {flags}"));

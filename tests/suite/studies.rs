@@ -1,7 +1,7 @@
 //! Studies with known truth.
 
 use conformal_ite::simulate::{Comparison, Scenario, Simulation, Target};
-use conformal_ite::{Analysis, Columns, Interval, LearnerKind, Outcome, Result, Score, Settings, Study};
+use conformal_ite::{Analysis, Columns, Error, Interval, LearnerKind, Outcome, Result, Score, Settings, Study};
 use rand::Rng;
 
 use crate::support::{Estimate, Random, mean, normal};
@@ -74,6 +74,16 @@ pub fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
     settings.accept = vec![AfterTreatment, DifferentTrends, PoorOverlap];
     change(&mut settings);
     settings
+}
+
+/// Runs a job, and again past each stop.
+pub fn past_stops<T>(mut settings: Settings, job: impl Fn(&Settings) -> Result<T>) -> Result<T> {
+    loop {
+        match job(&settings) {
+            Err(Error::Stopped { findings, .. }) => settings.accept.extend(findings.iter().map(|own| own.kind)),
+            found => return found,
+        }
+    }
 }
 
 /// A quick method that leans wholly on calibration, since it cannot follow the noise. It gives only intervals.

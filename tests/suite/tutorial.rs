@@ -70,8 +70,7 @@ fn the_campaign_goes_as_its_page_says() {
     assert!(at(&tree, "/policy/given_up/lower") < 0.0);
 
     assert_eq!(summary("evaluate offer.model next-month.csv --propensity 0.5")["warnings"], Value::Array(Vec::new()));
-    let flattered = summary("evaluate offer.model trial.csv --propensity 0.5");
-    assert_eq!([&flattered["warnings"][0]["kind"], &flattered["claim"]["guarantee"]], ["seen-rows", "none"]);
+    assert_eq!(workspace.stops("evaluate offer.model trial.csv --propensity 0.5"), ["seen-rows"]);
 
     let plan = summary(
         "simulate --like nsw.csv --treatment treat --outcome re78 --propensity 0.416 --outcome-range 0,inf \
