@@ -39,16 +39,13 @@ impl<'a> Ranked<'a> {
         let known = Vec::from_iter(self.rows.iter().filter_map(|&row| Some((value(row)?, self.outcomes[row]))));
         let ranges = Vec::from_iter(known.chunk_by(|a, b| a.0 == b.0).take(MOST_RANGES + 1));
         let is_new = |(k, range): (usize, &&[(f64, f64)])| ranges[..k].iter().all(|other| other[0].0 != range[0].0);
-        let (edges, meets) = (
-            || ranges.windows(2).map(|pair| (pair[0], pair[1])),
-            |(below, above): (&[(f64, f64)], &[(f64, f64)])| {
-                below.len().min(above.len()) >= 2 * NEIGHBOURS
-                    && above[NEIGHBOURS - 1].1 - below[below.len() - NEIGHBOURS].1 <= self.near
-            },
-        );
+        let edges = || ranges.iter().zip(ranges.iter().skip(1));
         ranges.len() <= MOST_RANGES
             && ranges.iter().enumerate().all(is_new)
             && edges().all(|(below, above)| below[below.len() - 1].1 < above[0].1)
-            && edges().any(meets)
+            && edges().any(|(below, above)| {
+                below.len().min(above.len()) >= 2 * NEIGHBOURS
+                    && above[NEIGHBOURS - 1].1 - below[below.len() - NEIGHBOURS].1 <= self.near
+            })
     }
 }

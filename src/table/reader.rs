@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::numbers::{self, Evidence, is_number};
 use super::value_labels::Labelled;
 use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates, durations};
+use crate::stats::share;
 use crate::study::{ColumnType, Columns, Labels, Values};
 use crate::words::shorten;
 use crate::{Error, Result};
@@ -384,10 +385,12 @@ impl<'a> Reader<'a> {
                 return numbers.map(Values::Numbers);
             }
             let values = self.read(column, kind);
-            if values.is_err() && kind == ColumnType::Number && self.has_answers(column) {
+            let has_times = || share(self.judged(column).iter().map(|cell| durations::parse(cell).is_some())) > 0.5;
+            if values.is_err() && kind == ColumnType::Number && (self.has_answers(column) || has_times()) {
                 let name = shorten(&self.table.names[column], 60);
-                self.remarks
-                    .note(format!("column '{name}' mixes numbers with other answers, and is read as categories"));
+                self.remarks.note(format!(
+                    "column '{name}' mixes numbers or times with other answers, and is read as categories"
+                ));
                 return self.read(column, ColumnType::Label);
             }
             values

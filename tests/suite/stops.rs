@@ -189,7 +189,7 @@ fn a_follow_up_time_is_neither_a_plain_outcome_nor_a_covariate() {
     let run = |time: &str, status: &str, outcome: &str| {
         let table = Table::new(300).with_numbers("t", trial.treated.iter().map(|&treated| f64::from(treated)));
         let table = table.unwrap().with_numbers(time, ends.iter().map(|end| end.min(1.5 + 0.01 * end))).unwrap();
-        let table = table.with_numbers(status, ends.iter().map(|&end| f64::from(end < 1.0 || end > 3.0))).unwrap();
+        let table = table.with_numbers(status, ends.iter().map(|&end| f64::from(!(1.0..=3.0).contains(&end)))).unwrap();
         stops(of_table(table, |roles| roles.outcome = outcome.into())).contains(&PossibleCensoring)
     };
     assert!(run("futime", "died", "futime") && run("futime", "died", "died") && run("y", "censored", "y"));
