@@ -41,8 +41,7 @@ class StudyWarning(UserWarning):
         kind: What it is about, such as "missing-outcomes".
         number: The measurement behind it, whose meaning depends on the kind.
         remedy: What to do.
-        voids_claim: Whether the model has no guarantee: it fails its evaluation, or was stored with a finding that
-            would stop a fit.
+        voids_claim: Whether a model of version 0.1 was stored in spite of this finding, which now stops a fit.
     """
 
     __module__ = "conformal_ite"

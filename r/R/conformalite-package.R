@@ -20,8 +20,8 @@
 #' * `ite_internal_error`: a bug in the package. The R session is unharmed.
 #'
 #' Warnings have the class `ite_warning`, and one for their kind, such as `ite_warning_small_groups`. Their fields are
-#' `kind`, `number` (the measurement behind it), `remedy` and `voids_claim`. The last is true only for `model-failing`,
-#' and for a finding that a model from version 0.1 carries.
+#' `kind`, `number` (the measurement behind it), `remedy` and `voids_claim`. The last is true only for a finding
+#' that a model from version 0.1 carries.
 #'
 #' Messages that say what a factor's levels were taken to mean have the class `ite_message`.
 #'

@@ -31,8 +31,8 @@ their kinds. If you have looked into them and they are false alarms, name them i
 }
 
 Warnings have the class \code{ite_warning}, and one for their kind, such as \code{ite_warning_small_groups}. Their fields are
-\code{kind}, \code{number} (the measurement behind it), \code{remedy} and \code{voids_claim}. The last is true only for \code{model-failing},
-and for a finding that a model from version 0.1 carries.
+\code{kind}, \code{number} (the measurement behind it), \code{remedy} and \code{voids_claim}. The last is true only for a finding
+that a model from version 0.1 carries.
 
 Messages that say what a factor's levels were taken to mean have the class \code{ite_message}.
 }

@@ -28,8 +28,8 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings) -> Vec<Warning> {
         let written =
             |step: &f64| levels.as_ref().and_then(|all| all.get((step - 1.0) as usize)).copied().unwrap_or(*step);
         let values = Vec::from_iter(values.iter().map(written));
-        let coded = missing_code(&spec.name, gather(&values, &cohort.used)).filter(|_| spec.horizon.is_none());
-        warnings.extend(coded.or_else(|| outlier(&values, &cohort.used).filter(|_| spec.levels.is_empty())));
+        warnings.extend(missing_code(&spec.name, gather(&values, &cohort.used)).filter(|_| spec.horizon.is_none()));
+        warnings.extend(outlier(&values, &cohort.used).filter(|_| spec.levels.is_empty()));
         warnings.extend(mostly_constant(&Sorted::new(gather(&cohort.outcome.values, &rows)), settings.alpha));
     }
     let of_covariate = |(column, values): (usize, &Vec<f32>)| {

@@ -9,16 +9,13 @@ use crate::words::{counted, list, number, percent};
 const ROUGH: f64 = 0.04;
 
 fn finding(summary: &Summary) -> String {
-    let of_kind = |kind: WarningKind| summary.warnings.iter().filter(move |warning| warning.kind == kind);
-    let failures = Vec::from_iter(of_kind(WarningKind::ModelFailing).map(|warning| &*warning.message));
+    let failures = summary.warnings.iter().filter(|warning| warning.kind == WarningKind::ModelFailing);
+    let failures = Vec::from_iter(failures.map(|warning| &*warning.message));
     let is_backwards = summary.results.iter().filter_map(|own| own.cate_slope.as_ref()).any(|slope| slope.upper < 0.0);
     let lacks_gain = summary.better.is_some() && summary.allocation.as_ref().is_none_or(|found| found.gain.is_none());
     let coverage = summary.diagnostics.as_ref().and_then(|found| found.coverage.as_ref());
     match () {
         () if !failures.is_empty() => return failures.join(" ").replace(". The model is failing:", ", and"),
-        () if of_kind(WarningKind::SeenRows).any(|warning| warning.voids_claim) => {
-            "There is none: these rows are not new."
-        }
         () if coverage.is_none_or(|found| found.standard_error > ROUGH) => {
             "These rows are too few to show any but a gross failure, and they show none."
         }

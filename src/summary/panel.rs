@@ -60,9 +60,9 @@ records! {
         detectable_effect: Option<f64>,
         /// What the result may claim.
         claim: Claim,
-        /// What to know before trusting it. Those that void the claim come first.
+        /// What to know before trusting it.
         warnings: Vec<Warning>,
-        /// The warnings that were looked into, and so void no claim.
+        /// The findings that were looked into, and so stop no run.
         accepted: Vec<WarningKind>,
         ..{
             /// Whether no outcome is negative, so that a share of one has a meaning.

@@ -217,7 +217,7 @@ fn one_wild_outcome_steers_no_learner() {
     let closed_forms = [Calibration::Full, Calibration::JackknifePlus].map(|scheme| (LearnerKind::Linear, scheme));
     for (learner, calibration) in LEARNERS.map(|learner| (learner, Calibration::Auto)).into_iter().chain(closed_forms) {
         let mut settings = settings(|s| (s.learner, s.calibration) = (learner, calibration));
-        settings.accept.push(WarningKind::MissingCode);
+        settings.accept.extend([WarningKind::MissingCode, WarningKind::Outlier]);
         let [clean, spoiled] =
             [&y, &wild].map(|y| width(&predicted((x.clone(), y.clone()), &new, &settings).unwrap().0));
         assert!(spoiled < 1.5 * clean, "{learner}, {calibration}: {spoiled} against {clean}");

@@ -167,6 +167,7 @@ fn codes_and_slips_in_the_outcome_stop_and_heavy_tails_do_not() {
     assert_eq!(with(&scale), [MissingCode]);
     assert_eq!(with(&|row, random| if row == 7 { -99.0 } else { 20.0 + 6.0 * normal(random) }), [MissingCode]);
     assert_eq!(with(&|row, random| if row == 7 { 7250.0 } else { 70.0 + 9.0 * normal(random) }), [Outlier]);
+    assert_eq!(with(&|row, random| if row == 7 { 99_999.0 } else { normal(random) }), [MissingCode, Outlier]);
     assert_eq!(with(&|_, random| [0.0, 9.0, 29.0, 99.0][random.random_range(0..4)]), []);
     assert_eq!(with(&|_, random| [0.0, 1.0, 2.0, 3.0, 7.0][random.random_range(0..5)]), []);
 
