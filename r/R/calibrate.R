@@ -29,6 +29,7 @@ ite_calibrate <- function(data, newdata, outcome, ..., estimate = NULL, spread =
   is_copied <- names(arguments) %in% c("id", "keep")
   settings <- seeded(c(settled(rows, arguments[!is_copied]), settled(new, arguments[is_copied])))
   settings <- with_time_units(rows, settings)
+  new$na <- rows$na
   freeze_recipes(rows)
   apply_recipes(new, recipes_for(rows$recipes, scoring_roles))
   call <- match.call()

@@ -35,6 +35,7 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
   tables <- list(prepared(rows))
   if (!is.null(target)) {
     others <- new_rows(target, "target")
+    others$na <- rows$na
     apply_recipes(others, recipes_for(rows$recipes, "covariates"))
     tables[[2]] <- prepared(others)
   }
@@ -49,7 +50,7 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
 new_model <- function(found, call, rows = NULL, settings = list(), ...) {
   endings <- if (!is.null(settings[["status"]])) c("status", "event", "censored", "competing")
   reading <- list(
-    recipes = rows$recipes, time_unit = rows$time_unit,
+    recipes = rows$recipes, time_unit = rows$time_unit, na = rows$na,
     responses = settings[intersect(c("outcome", endings), names(settings))]
   )
   new_report(found, call, "ite_model", columns = found$columns, ..., bytes = found$model, reading = reading)
@@ -67,6 +68,7 @@ checked_model <- function(model) {
 rows_for <- function(model, newdata) {
   if (is.null(newdata)) fail("settings", "`newdata` is needed: the rows to apply the model to")
   rows <- new_rows(newdata, "newdata")
+  rows$na <- model$reading$na
   recipes <- recipes_for(model$reading$recipes, scoring_roles)
   apply_recipes(rows, recipes, model$columns)
   rows

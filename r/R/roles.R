@@ -116,5 +116,7 @@ settled <- function(rows, arguments) {
     }
   }
   arguments <- arguments[setdiff(names(arguments), "subset")]
-  Filter(Negate(is.null), Map(settle, rlang::names2(arguments), arguments))
+  settings <- Filter(Negate(is.null), Map(settle, rlang::names2(arguments), arguments))
+  rows$na <- setdiff(c(rows$na, word_text(settings[["na"]])), word_text(settings[["not_na"]]))
+  settings
 }

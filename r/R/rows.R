@@ -2,6 +2,7 @@
 #
 # `rows` is an environment. It has the user's `data`, the `mask` in which expressions are evaluated, the `columns` that
 # the library will get (or a file's `path`), their `count`, and a `recipe` for each added column, for use on new rows.
+# `na` has the codes for a missing value that the library will know.
 
 new_rows <- function(data, name = "data") {
   rows <- list2env(list(mask = list(), columns = list(), recipes = list()), parent = emptyenv())
@@ -84,8 +85,34 @@ chosen_rows <- function(rows, quosure) {
   seq_len(rows$count)[picks]
 }
 
+is_coded <- function(column, codes) {
+  if (is.numeric(column)) {
+    as.vector(unclass(column)) %in% stats::na.omit(suppressWarnings(as.numeric(codes)))
+  } else {
+    tolower(trimws(readable(as.character(column)))) %in% tolower(trimws(codes))
+  }
+}
+
+# R computes with a code as with any value, and the library cannot know it in the result.
+check_no_codes <- function(rows, recipe) {
+  variables <- all.vars(rlang::quo_squash(recipe$quosure))
+  used <- function(input) if (is.data.frame(input)) as.list(input)[names(input) %in% variables] else list(input)
+  inputs <- lapply(input_values(rows, recipe), used)
+  is_lost <- Reduce(`|`, lapply(rows$columns[recipe$makes], function(made) !is.na(made) & !is_coded(made, rows$na)))
+  for (name in names(inputs)) {
+    has_code <- Reduce(`|`, lapply(flattened_all(inputs[[name]]), is_coded, rows$na), FALSE)
+    if (any((has_code & is_lost)[rows$chosen %||% TRUE])) {
+      fail(
+        "data", "`", recipe$name, "` is computed from '", name, "', which has a code of `na` that R takes for a value; ",
+        "set those cells to NA first"
+      )
+    }
+  }
+}
+
 # The table for a job.
 prepared <- function(rows) {
+  if (length(rows$na) > 0) for (recipe in rows$recipes) check_no_codes(rows, recipe)
   columns <- if (is.null(rows$chosen)) rows$columns else lapply(rows$columns, taken, rows$chosen)
   count <- if (is.null(rows$chosen)) rows$count %||% 0 else length(rows$chosen)
   list(

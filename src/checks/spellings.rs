@@ -80,7 +80,7 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>) -> Option<Warning> {
         format!("{spellings} in {}", shorten(column, 24))
     });
     let message = format!(
-        "Some labels differ only in letter case, but their rows differ beyond chance, so merging them may hide a real difference: {}.",
+        "Some labels differ only in the case or form of their letters, but their rows differ beyond chance, so merging them may hide a real difference: {}.",
         Vec::from_iter(found.take(4)).join("; ")
     );
     let remedy = "If they are different things, as the genotypes AA and Aa are, pass `exact_labels`. Accepting this merges them.";

@@ -1,6 +1,6 @@
 //! Columns that the treatment seems to have changed. Adjusting for one, or dividing by it, compares unlike subjects.
 
-use crate::learn::Features;
+use crate::learn::{Features, Kind};
 use crate::plan::limits;
 use crate::sampler::Sampler;
 use crate::stats::{mean, share};
@@ -15,6 +15,8 @@ use crate::{Settings, Study};
 const FALSE_ALARMS: f64 = 1e-3;
 /// A column that is the same throughout one arm counts if this share of the other rows differ from that.
 const MATTERS: f64 = 0.1;
+/// An outcome with fewer values is a scale, on which an earlier answer may well be the same.
+const FEWEST_COPIED: usize = 20;
 
 /// The columns that differ between randomized arms far beyond chance.
 fn unbalanced(study: &Study, settings: &Settings, chances: &Chances, x: &Features) -> Vec<usize> {
@@ -50,6 +52,25 @@ fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
     (0..x.columns.len()).filter(|&column| arms.iter().any(|own| is_one_sided(&x.columns[column], own))).collect()
 }
 
+/// The columns that differ between the arms and have the outcome's own value in most rows, as the main part of a total
+/// does. Each value of the outcome counts once, so that shared zeros count for little.
+fn copies(study: &Study, settings: &Settings, shares: &Chances) -> Vec<usize> {
+    let (cohort, x) = (&study.cohort, &study.cohort.x);
+    let outcome = |row: usize| cohort.outcome.values[row] as f32;
+    let mut rows = cohort.sampler().sample(&cohort.complete(), limits::CHECKED_ROWS, settings.seed_for("timing"));
+    rows.sort_by(|&a, &b| outcome(a).total_cmp(&outcome(b)));
+    let values = Vec::from_iter(rows.chunk_by(|&a, &b| outcome(a) == outcome(b)));
+    let is_copy = |&j: &usize| {
+        let copied = |rows: &&[usize]| share(rows.iter().map(|&row| x.columns[j][row] == outcome(row)));
+        x.kinds[j] == Kind::Number && mean(values.iter().map(copied)) > 0.5
+    };
+    let alike = Vec::from_iter((0..x.columns.len()).filter(|j| values.len() >= FEWEST_COPIED && is_copy(j)));
+    if alike.is_empty() {
+        return alike;
+    }
+    unbalanced(study, settings, shares, &x.select_columns(&alike)).into_iter().map(|k| alike[k]).collect()
+}
+
 /// Whether a column is named as the outcome at a later time, as `pain_12m` is beside `pain_3m`. With `by_year`, so is `re78`
 /// beside `re75`.
 fn is_later(name: &str, outcome: &str, by_year: bool) -> bool {
@@ -67,18 +88,21 @@ fn is_later(name: &str, outcome: &str, by_year: bool) -> bool {
         && matches!(differing[..], [(own, other)] if own > other && (has_unit || is_year(own) && is_year(other)))
 }
 
-fn later_outcomes(study: &Study) -> Option<Warning> {
+/// These covariates `look` as if they told of the outcome.
+fn of_outcomes(study: &Study, columns: &[usize], look: &str) -> Option<Warning> {
+    let names = list(names(&study.cohort.schema, columns), 12);
+    let message = format!("Some covariates {look}: {names}. Adjusting for those takes away part of the effect.");
+    let remedy =
+        "Name in `exclude` all that was measured after the treatment began, or list the others in `covariates`.";
+    (!columns.is_empty())
+        .then(|| WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true))
+}
+
+fn later_outcomes(study: &Study) -> Vec<usize> {
     let (outcome, fields) = (&study.cohort.outcome.spec.name, &study.cohort.schema.fields);
     // Bare numbers are weak evidence, and in a trial the test of balance has better.
     let by_year = matches!(study.assignment, Assignment::Unknown);
-    let later = Vec::from_iter(fields.iter().map(|field| &field.name).filter(|name| is_later(name, outcome, by_year)));
-    let message = format!(
-        "Some covariates are named like the outcome at a later time: {}. Adjusting for those takes away part of the effect.",
-        list(&later, 12)
-    );
-    let remedy =
-        "Name in `exclude` all that was measured after the treatment began, or list the others in `covariates`.";
-    (!later.is_empty()).then(|| WarningKind::AfterTreatment.warn(later.len() as f64, message, remedy).stopping(true))
+    (0..fields.len()).filter(|&j| is_later(&fields[j].name, outcome, by_year)).collect()
 }
 
 fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &'a str> {
@@ -89,11 +113,14 @@ fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &
 pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&Chances>) -> Vec<Warning> {
     let (x, enrolled) = (&study.cohort.x, study.cohort.enrolled());
     let by_arm = study.by_arm(&enrolled);
-    let shares = || by_arm.iter().map(|own| vec![own.len() as f64 / enrolled.len() as f64; x.rows]).collect();
-    let subgroups = (!study.subgroups.is_empty()).then(|| match stated {
-        Some(chances) => of_subgroups(study, settings, chances, false),
-        None => of_subgroups(study, settings, &Chances { arms: shares(), ..Chances::default() }, true),
-    });
+    let (subgroups, copies) = match stated {
+        Some(chances) => (of_subgroups(study, settings, chances, false), Vec::new()),
+        None => {
+            let arms = by_arm.iter().map(|own| vec![own.len() as f64 / enrolled.len() as f64; x.rows]).collect();
+            let shares = &Chances { arms, ..Chances::default() };
+            (of_subgroups(study, settings, shares, true), copies(study, settings, shares))
+        }
+    };
     let (columns, finding) = match stated {
         Some(chances) => (unbalanced(study, settings, chances, x), "the arms differ far beyond chance"),
         None => (one_sided(study, x), "one arm has no variation at all"),
@@ -115,7 +142,9 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&Chances>)
         "If it came after the treatment, name it in `exclude`, or in `received` if it says who took the treatment. {other_causes} If whole groups were assigned together, name them in `cluster`."
     );
     let late = WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true);
-    (!columns.is_empty()).then_some(late).into_iter().chain(later_outcomes(study)).chain(subgroups.flatten()).collect()
+    let later = of_outcomes(study, &later_outcomes(study), "are named like the outcome at a later time");
+    let copies = of_outcomes(study, &copies, "have the outcome's own value in most rows, and differ between the arms");
+    [(!columns.is_empty()).then_some(late), later, copies, subgroups].into_iter().flatten().collect()
 }
 
 /// The subgroups' columns that are unbalanced, or have a level that an arm lacks beyond chance.

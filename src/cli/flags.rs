@@ -149,7 +149,7 @@ pub(super) struct DialectFlags {
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// Usual spellings of a gap that are labels here, such as NA
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
     not_na: Vec<String>,
     /// Rows to skip directly under the header, such as units
     #[arg(long, value_name = "N")]

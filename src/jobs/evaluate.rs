@@ -99,6 +99,7 @@ pub fn evaluate(
     settings.check(Job::Evaluate)?;
     ensure!(roles.keep.is_empty(), Settings, "`keep` has no meaning for evaluate, which writes no table");
     let (rule, remarks, mut given) = (model.rule_on(terms)?, Remarks::default(), roles.clone());
+    let dialect = &dialect.inheriting(&model.header.na, &remarks);
     let outcome = if roles.outcome.is_empty() { &model.header.outcome.name } else { &roles.outcome };
     let (table, wanted) = (study.into().open(dialect, &[outcome])?, model.wanted(rule.as_ref(), roles.id.as_deref()));
     let notes = carry_design(model, &table, &mut given).map_err(|error| table.locate(error))?;

@@ -134,6 +134,7 @@ impl Model {
             known,
             schema: self.schema(),
             id: tie_breaker(rule, id),
+            na: &self.header.na,
         }
     }
 }
@@ -151,7 +152,8 @@ fn of_target<T>(
     take: impl FnOnce(Columns) -> Result<T>,
 ) -> Result<T> {
     let known = Box::new(|column: &str| covariate_labels(schema, column));
-    let wanted = Wanted { needs: schema.needs().collect(), optional: None, known, schema: Some(schema), id: None };
+    let wanted =
+        Wanted { needs: schema.needs().collect(), optional: None, known, schema: Some(schema), id: None, na: &[] };
     assemble::new_rows(target.open(dialect, &wanted.names())?, &wanted, dialect, remarks, take)
 }
 
@@ -188,7 +190,8 @@ pub fn analyze_sample(
     settings.check(Job::Analyze)?;
     let remarks = Remarks::default();
     let (study, copies) = sample.into().study(roles, dialect, &remarks)?;
-    let (mut result, imputer) = crate::analyze_sample(&study, settings)?;
+    let (mut result, mut imputer) = crate::analyze_sample(&study, settings)?;
+    imputer.header.na.clone_from(&dialect.na);
     annotate(&mut result.summary, remarks, dialect);
     Ok((Output { result, copies }, imputer))
 }
@@ -210,6 +213,7 @@ pub fn analyze_further(
             known: Box::new(known),
             schema: Some(&imputer.schema),
             id: tie_breaker(imputer.rule.as_ref(), roles.id.as_deref()),
+            na: &imputer.header.na,
         },
     );
     let table = batch.into().open(dialect, &[&roles.treatment, &roles.outcome])?;
@@ -254,6 +258,7 @@ pub fn fit(
     };
     let Roles { status, event, censored, competing, .. } = roles.clone();
     model.header.status = status.map(|column| Status { column, event, censored, competing });
+    model.header.na.clone_from(&dialect.na);
     annotate(&mut summary, remarks, dialect);
     Ok((model, summary))
 }
@@ -342,9 +347,11 @@ pub fn calibrate(
     settings.check(Job::Calibrate)?;
     roles.check(Purpose::Calibration)?;
     let (remarks, held_out) = (Remarks::default(), held_out.into().open(dialect, &[&roles.outcome])?);
-    let (model, calibrated) = assemble::calibration(held_out, roles, dialect, &remarks, |rows, outcome, external| {
-        crate::calibrate(rows, outcome, external, settings)
-    })?;
+    let (mut model, calibrated) =
+        assemble::calibration(held_out, roles, dialect, &remarks, |rows, outcome, external| {
+            crate::calibrate(rows, outcome, external, settings)
+        })?;
+    model.header.na.clone_from(&dialect.na);
     let mut output = apply(
         &model,
         new.into(),

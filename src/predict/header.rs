@@ -36,6 +36,8 @@ pub(crate) struct Header {
     pub sketch: Option<Sketch>,
     pub cluster_column: Option<String>,
     pub status: Option<Status>,
+    /// The codes that its study gave for a missing value.
+    pub na: Vec<String>,
 }
 
 /// The column of a follow-up's status, and what its study was told of the labels.
@@ -67,6 +69,7 @@ impl Header {
             sketch: None,
             cluster_column: None,
             status: None,
+            na: Vec::new(),
         }
     }
 

@@ -31,6 +31,7 @@ schema! {
         #[serde(default)] sketch: Option<Sketch>,
         #[serde(default)] cluster_column: Option<String>,
         #[serde(default)] status: Option<Status>,
+        #[serde(default)] na: Vec<String>,
     }
     struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }

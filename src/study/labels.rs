@@ -19,9 +19,10 @@ fn composed(label: &str) -> String {
     label.nfc().collect()
 }
 
-/// The form in which labels are compared by default, which has no letter case either.
+/// The form in which labels are compared by default, which has neither letter case nor variant forms, such as full-width
+/// letters or the micro sign for a mu.
 pub(super) fn label_key(label: &str) -> String {
-    exact_key(label).to_lowercase()
+    exact_key(label).nfkc().collect::<String>().to_lowercase()
 }
 
 /// Finds a label among `names`: as it is spelled, or else by the strictest key under which just one of them matches.
@@ -89,7 +90,7 @@ impl Labels {
             None => {
                 let this = composed(label.trim());
                 let spelling = *by_spelling.entry(exact_key(label)).or_insert_with_key(|exact: &String| {
-                    let key = if is_exact { exact.clone() } else { exact.to_lowercase() };
+                    let key = if is_exact { exact.clone() } else { label_key(exact) };
                     merged_into.push(*by_key.entry(key).or_insert_with(|| {
                         names.push(this.clone());
                         names.len() as u32 - 1

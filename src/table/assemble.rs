@@ -359,7 +359,7 @@ pub(crate) fn further(
     dialect: &Dialect,
     remarks: &Remarks,
 ) -> Result<Analysis> {
-    interpret(table, dialect, remarks, |reader| {
+    interpret(table, &dialect.inheriting(wanted.na, remarks), remarks, |reader| {
         let columns = RoleColumns::new(&reader.table, roles)?;
         let [treatment, outcome] = [TREATMENT, OUTCOME].map(|role| columns.column(role).expect("a study requires it"));
         let outcome = coding::known_outcome(reader, outcome, columns.column(STATUS), &imputer.header.outcome, roles)?;
@@ -376,6 +376,8 @@ pub(crate) struct Wanted<'a> {
     pub schema: Option<&'a Schema>,
     /// The column of the ids, if a rule settles ties by them.
     pub id: Option<&'a str>,
+    /// The codes for a missing value of the model's study.
+    pub na: &'a [String],
 }
 
 type KnownLabels<'a> = Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>;
@@ -404,7 +406,7 @@ pub(crate) fn new_rows<T>(
     remarks: &Remarks,
     apply: impl FnOnce(Columns) -> Result<T>,
 ) -> Result<T> {
-    interpret(table, dialect, remarks, |reader| {
+    interpret(table, &dialect.inheriting(wanted.na, remarks), remarks, |reader| {
         check_memory(&reader.table, wanted.needs.len())?;
         let columns = wanted.read(reader)?;
         reader.table.columns.clear();

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lenient;
+use super::{Remarks, lenient};
 use crate::choice::choice;
+use crate::words::list;
 
 choice! {
     /// The decimal mark of a text file.
@@ -60,6 +61,16 @@ pub struct Dialect {
 }
 
 impl Dialect {
+    /// With the codes for a missing value of a model's study too, except those that `not_na` takes back.
+    pub(crate) fn inheriting(&self, na: &[String], remarks: &Remarks) -> Self {
+        let codes = Vec::from_iter(na.iter().filter(|code| !self.not_na.contains(code)).cloned());
+        if codes.iter().all(|code| self.na.contains(code)) {
+            return self.clone();
+        }
+        remarks.note(format!("as in the model's study, these mean a missing value: {}", list(&codes, 12)));
+        Self { na: [self.na.clone(), codes].concat(), ..self.clone() }
+    }
+
     /// The settings that are given but that only some tables have a use for, and which tables those are.
     pub(super) fn conditional(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         [

@@ -156,6 +156,14 @@ fn an_accent_is_one_letter_however_it_is_encoded() {
 }
 
 #[test]
+fn full_width_letters_are_the_plain_ones() {
+    let trial = Trial::draw(200, &mut Random::seed_from_u64(4));
+    let wards = (0..200).map(|row| Some(["A1", "\u{ff21}\u{ff11}", "B2"][row % 3]));
+    let summary = of_table(trial.table().with_text("ward", wards).unwrap(), |roles| roles.group = Some("ward".into()));
+    assert_eq!(Vec::from_iter(summary.unwrap().groups.iter().map(|group| &group.label)), ["A1", "B2"]);
+}
+
+#[test]
 fn codes_and_slips_in_the_outcome_stop_and_heavy_tails_do_not() {
     let random = &mut Random::seed_from_u64(5);
     let mut trial = Trial::draw(300, random);
@@ -265,6 +273,48 @@ fn a_later_measurement_of_the_outcome_stops_and_an_earlier_one_does_not() {
             Study::new(covariates, trial.treated.clone(), Outcome::continuous(outcome, trial.y.clone()).unwrap());
         assert_eq!(stops(analyze(&study.unwrap(), &strict())) == [AfterTreatment], is_later, "{covariate}");
     }
+}
+
+#[test]
+fn the_main_part_of_an_outcome_stops_and_a_close_baseline_does_not() {
+    let [part, unchanged, baseline] = repeat(40, |random| {
+        let trial = Trial::draw(400, random);
+        let mut stopped = |covariate: &dyn Fn(usize, &mut Random) -> f64, y: Vec<f64>| {
+            let covariates = Columns::new(400).with_numbers("first", (0..400).map(|row| covariate(row, random)))?;
+            let study = Study::new(covariates, trial.treated.clone(), Outcome::continuous("total", y)?)?;
+            Ok::<_, Error>(f64::from(stops(analyze(&study, &strict())).contains(&AfterTreatment)))
+        };
+        let with_more = |first: &[f64]| Vec::from_iter((0..400).map(|row| first[row] + f64::from(row % 5 == 0) * 2.0));
+        Ok([
+            stopped(&|row, _| trial.y[row], with_more(&trial.y))?,
+            stopped(&|row, _| trial.x[row], with_more(&trial.x))?,
+            stopped(&|row, random| trial.y[row] + 0.3 * normal(random), trial.y.clone())?,
+        ])
+    })
+    .unwrap();
+    assert!(part.mean == 1.0 && unchanged.mean == 0.0 && baseline.mean == 0.0, "{part:?} {unchanged:?} {baseline:?}");
+}
+
+#[test]
+fn a_model_reads_new_rows_by_its_studys_codes_for_a_missing_value() {
+    let workspace = Workspace::new();
+    let coded = |code: &'static str| {
+        let is_coded = |line, column| line % 9 == 0 && column == 1 || line % 20 == 0 && column == 9;
+        rewritten(",", move |line, column, text| if is_coded(line, column) { code } else { text }.into())
+    };
+    workspace.write("coded.csv", coded("-99"));
+    workspace.write("blank.csv", coded(""));
+    workspace.run(&format!("fit coded.csv {QUICK} --na -99 --model model"));
+    let expected = workspace.run("predict model blank.csv");
+    assert_eq!(workspace.run("predict model coded.csv"), expected);
+    assert_eq!(workspace.run("predict model coded.csv --na unknown"), expected);
+    assert_ne!(workspace.run("predict model coded.csv --not-na -99"), expected);
+    let evaluated = |file: &str| {
+        workspace.run(&format!("evaluate model {file} --accept seen-rows --summary summary"));
+        serde_json::from_str::<serde_json::Value>(&workspace.read("summary")).unwrap()["average_effect"].clone()
+    };
+    assert!(evaluated("blank.csv").is_object());
+    assert_eq!(evaluated("coded.csv"), evaluated("blank.csv"));
 }
 
 #[test]

@@ -66,3 +66,19 @@ test_that("the number in a difftime has the study's units", {
     expect_equal(quietly(predict(model, new))$y0_lower[1], predict(model, study)$y0_lower[1], tolerance = 1e-6)
   }
 })
+
+test_that("a code for a missing value is not computed with, in the study or in new rows", {
+  coded <- transform(study, x2 = replace(x2, 1:9, -99), site = rep_len(c(1, 2, -99), 300))
+  refusal <- "from 'x2', which has a code"
+  expect_error(analyze(I(y - x2) ~ x1, coded, t, na = -99), refusal, class = "ite_data_error")
+  expect_error(analyze(y ~ scale(x2), coded, t, na = -99), refusal, class = "ite_data_error")
+  expect_error(analyze(outcome = coded$y - coded$x2, treatment = coded$t, na = -99), "has a code")
+  expect_s3_class(analyze(I(y - x2) ~ x1, coded, t, na = -99, subset = 10:300), "ite_result")
+  blank <- transform(coded, x2 = replace(x2, 1:9, NA), site = replace(site, site < 0, NA))
+  formula <- y ~ I(x1^2) + x2 + factor(site)
+  expect_same_numbers(analyze(formula, coded, t, na = -99), analyze(formula, blank, t))
+
+  model <- fit(formula, coded, t, na = -99)
+  expect_identical(predict(model, coded)$ite_lower, predict(model, blank)$ite_lower)
+  expect_error(predict(model, transform(blank, x1 = replace(x1, 5, -99))), "from 'x1', which has a code")
+})
