@@ -62,7 +62,8 @@ def test_ordered_categories_keep_their_order_in_a_frame_and_in_a_file(study, tmp
 
 def test_numbers_keep_their_stated_order_in_pandas_and_polars(study):
     grades = pd.Categorical(3 - np.digitize(study.y, [0, 2]), [3, 2, 1], ordered=True)
-    expected = ci.analyze(study.assign(y=grades.codes + 1), **QUICK, outcome_type="ordinal").summary["average_effect"]
+    steps = ci.analyze(study.assign(y=grades.codes + 1), **QUICK, outcome_type="ordinal", outcome_range=(1, 3))
+    expected = steps.summary["average_effect"]
     enum = pl.from_pandas(study).with_columns(y=pl.Series(map(str, grades), dtype=pl.Enum(["3", "2", "1"])))
     for rows in study.assign(y=grades), enum:
         found = ci.analyze(rows, **QUICK, outcome_type="ordinal").summary["average_effect"]
