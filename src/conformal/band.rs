@@ -18,6 +18,7 @@ pub(crate) struct Edge<'a> {
 }
 
 impl Edge<'_> {
+    #[inline]
     fn at(&self, t: f64) -> f64 {
         if t == f64::INFINITY {
             return t;

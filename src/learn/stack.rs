@@ -57,8 +57,13 @@ pub(crate) fn least_squares(parts: &[Vec<f64>], y: &[f64], reach: f64, blocks: &
     }
     errors.iter_mut().zip(&all).for_each(|(error, fit)| *error *= fit);
     let noise = (blocks.variance_of_sum(&errors) / dot(&all, &all)).max(1e-12 * dot(y, y)).max(f64::MIN_POSITIVE);
-    let excess = |shares: &[f64], k: usize| shares[k] * (dot(&gram[k], shares) / 2.0 - pulls[k]);
-    shares(parts.len(), reach, |shares| (0..parts.len()).map(|k| excess(shares, k)).sum::<f64>() / noise)
+    // This runs at thousands of points, on vectors too short to repay the lanes of `dot`.
+    let loss = |shares: &[f64]| {
+        let fitted = |row: &[f64]| row.iter().zip(shares).map(|(a, b)| a * b).sum::<f64>();
+        let taken = shares.iter().zip(&gram).zip(&pulls).filter(|((share, _), _)| **share > 0.0);
+        taken.map(|((share, row), pull)| share * (fitted(row) / 2.0 - pull)).sum::<f64>() / noise
+    };
+    shares(parts.len(), reach, loss)
 }
 
 #[cfg(test)]
