@@ -9,8 +9,8 @@ use crate::warning::stop_or_accept;
 use crate::words::{count, counted, list, number, percent, shorten};
 use crate::{Result, Settings};
 
-/// The backtest's level, whatever α is.
-const SIGNIFICANCE: f64 = 0.05;
+/// The share of sound panels that the backtest's p-value may stop, whatever α is.
+const SIGNIFICANCE: f64 = 0.01;
 /// The backtest's coverage is judged from this many units on, and may lack this many standard errors and this share.
 const FEWEST_UNITS: usize = 10;
 const STANDARD_ERRORS: f64 = 3.0;

@@ -71,7 +71,7 @@ fn intervals_and_tests_hold_with_few_controls_waves_and_gaps() {
         .unwrap();
         let holds = means.stays_under(0.1) && periods.stays_under(0.1) && average.stays_under(0.05);
         assert!(
-            holds && alarms.stays_under(0.05) && means.mean > 0.04,
+            holds && alarms.stays_under(0.01) && means.mean > 0.04,
             "{units}: {means} {periods} {average} {alarms}"
         );
     }
