@@ -103,8 +103,8 @@ check_no_codes <- function(rows, recipe) {
     has_code <- Reduce(`|`, lapply(flattened_all(inputs[[name]]), is_coded, rows$na), FALSE)
     if (any((has_code & is_lost)[rows$chosen %||% TRUE])) {
       fail(
-        "data", "`", recipe$name, "` is computed from '", name, "', which has a code of `na` that R takes for a value; ",
-        "set those cells to NA first"
+        "data", "`", recipe$name, "` is computed from '", name, "', which has a code of `na` ",
+        "that R takes for a value; set those cells to NA first"
       )
     }
   }
