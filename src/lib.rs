@@ -28,75 +28,58 @@
 // Some internals serve only the reader and the binary. The default build still finds any that serve nothing.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod adapter;
-mod averages;
-#[cfg(feature = "io")]
-#[doc(hidden)]
-pub mod binding;
+mod base;
 mod checks;
-mod choice;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod conformal;
-mod effects;
-mod error;
-mod evaluate;
+mod estimands;
+mod intervals;
 #[cfg(feature = "io")]
 pub mod io;
 #[cfg(feature = "io")]
 pub mod jobs;
 mod learn;
-mod memory;
-mod model;
+mod nuisance;
 mod panel;
-mod plan;
-mod predict;
-mod predictor;
-mod progress;
+mod policies;
 mod report;
-mod rules;
-mod sampler;
-mod seed;
+pub mod results;
 mod settings;
 pub mod simulate;
-mod spelling;
-mod staged;
-mod stats;
 mod store;
 mod study;
-pub mod summary;
 #[cfg(feature = "io")]
 pub mod table;
-mod warning;
-mod words;
+mod workflow;
 
-pub use adapter::Linfa;
-pub use averages::cate::Expected;
+pub use base::error::{Error, Place, Result};
+pub use base::progress::Progress;
+pub use base::spelling::Spelling;
 pub use conformal::{Interval, LabelSet, Region, Side};
-pub use effects::analysis::{Analysis, Subject};
-pub use effects::analyze::analyze;
-pub use effects::observed::Imputer;
-pub use error::{Error, Place, Result};
+pub use estimands::cate::Expected;
+pub use learn::adapter::Linfa;
+pub use learn::plan::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 pub use learn::{Covariate, Fitted, Learner, Quantity, Task};
 /// The version of linfa-logistic that [`Linfa::logistic`] takes.
 pub use linfa_logistic;
-pub use model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;
 pub use panel::{Panel, PanelAnalysis, PanelRow, panel, plan_panel};
-pub use plan::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 /// The version of polars whose frames this crate takes.
 #[cfg(feature = "polars")]
 pub use polars;
-pub use predict::Prediction;
-pub use predict::external::External;
-pub use progress::Progress;
-pub use rules::saved::Terms;
+pub use policies::saved::Terms;
+pub use results::Summary;
 pub use settings::{Better, CensoringModel, Dropout, IteMethod, LabelCoverage, Population, RuleKind, Settings, Sign};
-pub use spelling::Spelling;
 pub use study::{Chance, Columns, Ending, Labels, Outcome, Sample, Study};
-pub use summary::Summary;
+pub use workflow::analysis::{Analysis, Subject};
+pub use workflow::analyze::analyze;
+pub use workflow::external::External;
+pub use workflow::imputer::Imputer;
+pub use workflow::model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
+pub use workflow::prediction::Prediction;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -1,6 +1,6 @@
 //! A result in each of its forms for people.
 
-use conformal_ite::binding;
+use conformal_ite::jobs::binding;
 use pyo3::prelude::*;
 
 use crate::work::apart;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 
-use conformal_ite::binding;
+use conformal_ite::jobs::binding;
 use pyo3::prelude::*;
 
 use crate::findings::Findings;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use conformal_ite::binding::batches;
+use conformal_ite::jobs::binding::batches;
 use pyo3::prelude::*;
 
 use crate::errors::{SettingsError, exception};

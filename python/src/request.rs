@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use conformal_ite::{Learner, binding};
+use conformal_ite::{Learner, jobs::binding};
 use pyo3::prelude::*;
 
 use crate::errors::exception;

@@ -8,7 +8,7 @@ use std::panic::resume_unwind;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
-use conformal_ite::binding::running::{Event, GLANCE, Running};
+use conformal_ite::jobs::binding::running::{Event, GLANCE, Running};
 use conformal_ite::{Error, Progress, Result};
 use pyo3::prelude::*;
 

@@ -1,13 +1,13 @@
 //! Warnings about how subjects came to their arms.
 
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{Sorted, mean, share};
-use crate::study::target::Odds;
-use crate::study::weights::{Weights, effective_size};
+use crate::base::seed::Seed;
+use crate::base::stats::{Sorted, mean, share};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{counted, list, number, percent, shorten, words_of};
+use crate::learn::plan::limits;
+use crate::nuisance::target::Odds;
+use crate::nuisance::weights::{Weights, effective_size};
 use crate::study::{Assignment, Notes, Study};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{counted, list, number, percent, shorten, words_of};
 use crate::{Result, Settings};
 
 /// Chance alone passes this about once in ten thousand studies.

@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
+use crate::base::stats::{Sorted, argmax};
+use crate::base::words::{list, number};
 use crate::learn::{Kind, Logistic, Training};
-use crate::stats::{Sorted, argmax};
-use crate::study::weights::{Audience, Weights, effective_size};
-use crate::summary::{Balance, Overlap, Warning, WarningKind};
-use crate::words::{list, number};
+use crate::nuisance::weights::{TargetPopulation, Weights, effective_size};
+use crate::results::{Balance, Overlap, Warning, WarningKind};
 use crate::{Settings, Study};
 
 pub(super) fn overlap(study: &Study, weights: &Weights, treated: usize) -> Vec<Overlap> {
@@ -95,7 +95,7 @@ pub(super) fn balance(
     let cohort = &study.cohort;
     let rows: Vec<usize> = cohort.used.iter().copied().filter(|&row| weights.chances.has_both(treated, row)).collect();
     // A censored row is as much a part of its arm as any other.
-    let weight = |row: usize| weights.chances.weight(Audience::Everyone, study.arm(row), row).value();
+    let weight = |row: usize| weights.chances.weight(TargetPopulation::Everyone, study.arm(row), row).value();
     let members = study.pair(&rows, treated);
     let arms = members.each_ref().map(|rows| rows.iter().map(|&row| (row, weight(row))).collect::<Vec<_>>());
     let of_covariate = |(j, odds_factor): (usize, f64)| {
@@ -112,7 +112,7 @@ pub(super) fn balance(
     let noise =
         members.iter().map(|rows| 1.0 / effective_size(cohort.sampler().totals(rows, weight))).sum::<f64>().sqrt();
     let is_uneven = |(covariate, values): &(&Balance, &Vec<f32>)| {
-        let present = || crate::stats::share(rows.iter().map(|&row| !values[row].is_nan()));
+        let present = || crate::base::stats::share(rows.iter().map(|&row| !values[row].is_nan()));
         covariate.after.abs() > 0.2 && covariate.after.abs() > 3.5 * noise / present().sqrt()
     };
     let mut uneven: Vec<&Balance> =

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use crate::learn::Kind;
+use crate::results::{Characteristic, Description};
 use crate::study::Cohort;
-use crate::summary::{Characteristic, Description};
 
 const MOST_LEVELS: usize = 12;
 

@@ -1,12 +1,12 @@
 //! Follow-up times and their events that were not declared.
 
+use crate::base::seed::Seed;
+use crate::base::stats::{correlation, gather, ranks, share};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{shorten, words_of};
 use crate::learn::Kind;
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{correlation, gather, ranks, share};
+use crate::learn::plan::limits;
 use crate::study::{Cohort, OutcomeType};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{shorten, words_of};
 
 fn has_word(name: &str, starts: &[&str], wholes: &[&str]) -> bool {
     let is_part = |word: &str| starts.iter().any(|part| word.starts_with(part) || word.ends_with(part));

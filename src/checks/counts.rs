@@ -1,11 +1,11 @@
 //! Warnings that follow from counts alone.
 
+use crate::base::sampler::Sampler;
+use crate::base::stats::mean;
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{count, counted, list, percent};
 use crate::conformal::Level;
-use crate::sampler::Sampler;
-use crate::stats::mean;
 use crate::study::{Cohort, Labels, OutcomeType, Reason};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{count, counted, list, percent};
 use crate::{Dropout, Settings};
 
 pub(super) fn id_covariates(cohort: &Cohort) -> Option<Warning> {

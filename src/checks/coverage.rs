@@ -1,12 +1,12 @@
 //! Coverage of the observed outcomes: overall, by estimated variance and by group.
 
 use super::Part;
-use crate::predictor::{Checked, Layout, Procedure, Scheme, Score};
-use crate::stats::deciles;
+use crate::base::stats::deciles;
+use crate::base::words::percent;
+use crate::intervals::predictor::{Checked, Layout, Procedure, Scheme, Score};
+use crate::nuisance::weights::{TargetPopulation, Weights, effective_size};
+use crate::results::{Coverage, Warning, WarningKind};
 use crate::study::Cohort;
-use crate::study::weights::{Audience, Weights, effective_size};
-use crate::summary::{Coverage, Warning, WarningKind};
-use crate::words::percent;
 use crate::{Result, Settings};
 
 /// Few folds leave enough rows in each to check a small group.
@@ -27,7 +27,7 @@ fn checked_rows(
     arm: usize,
     part: &Part,
 ) -> Result<Vec<Checked>> {
-    let (layout, audience) = (part.layout, Audience::Arm(arm));
+    let (layout, population) = (part.layout, TargetPopulation::Arm(arm));
     let checkable = |folds| layout.checkable_groups(folds, settings.alpha);
     let needs_own_folds = match layout.procedure.scheme {
         Scheme::Split { .. } => false,
@@ -41,12 +41,12 @@ fn checked_rows(
         folded.covers_each_label = layout.covers_each_label;
         folded.fit(&cohort.outcome.values, &settings.progress.stage("checking coverage", folded.models()))
     };
-    let own = weights.of_subjects(cohort, layout.data.rows, audience, arm);
+    let own = weights.of_subjects(cohort, layout.data.rows, population, arm);
     let refitted = needs_own_folds.then(refit).transpose()?;
     Ok(refitted.as_ref().unwrap_or(part.predictor).check(
         settings.alpha,
         cohort.sampler(),
-        |row| weights.of_row(audience, arm, row),
+        |row| weights.of_row(population, arm, row),
         own,
     ))
 }
@@ -60,7 +60,7 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, par
         let spreads: Vec<f64> = rows.iter().map(|row| row.spread).collect();
         let varies = spreads.iter().any(|&spread| spread != spreads[0]);
         for (&Checked { row, group, covered, .. }, decile) in rows.iter().zip(deciles(&spreads)) {
-            results[row] = (weights.of_row(Audience::Arm(arm), arm, row).value(), covered);
+            results[row] = (weights.of_row(TargetPopulation::Arm(arm), arm, row).value(), covered);
             let lists = [Some(&mut overall), by_group.get_mut(group), varies.then_some(&mut by_variance[decile])];
             lists.into_iter().flatten().for_each(|list| list.push(row));
         }

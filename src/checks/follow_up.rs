@@ -1,19 +1,18 @@
 //! How far subjects were followed, and who dropped out.
 
 use super::Part;
-use crate::Ending;
-use crate::Settings;
-use crate::plan::limits;
-use crate::sampler::Sampler;
-use crate::stats::{gather, share};
-use crate::study::contrasts::{Basis, Term};
-use crate::study::hazard::Residuals;
+use crate::base::sampler::Sampler;
+use crate::base::stats::{gather, share};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{counted, percent};
+use crate::learn::plan::limits;
+use crate::nuisance::hazard::Residuals;
+use crate::nuisance::weights::Weights;
+use crate::results::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
+use crate::study::association::{Basis, Term};
 use crate::study::survival::Timeline;
-use crate::study::weights::Weights;
 use crate::study::{Cohort, Reason};
-use crate::summary::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{counted, percent};
+use crate::{Ending, Settings};
 
 pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
@@ -48,7 +47,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
             survival: (0..=100).map(point).collect(),
             competing: count(Some(Ending::Competing)),
             median: line.followed_until(0.5),
-            predictors: predictors(censoring.ties(&cohort.x, settings.seed_for("censoring")).drivers),
+            predictors: predictors(censoring.tests(&cohort.x, settings.seed_for("censoring")).drivers),
         }
     };
     let dropout = |(part, &model): (&Part, &Option<_>)| {
@@ -62,7 +61,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
             Vec::from_iter(rows.iter().map(|&row| Term::of_event(is_missing(row), chance, cohort.survey_weight(row))));
         let units = cohort.sampler().clusters_of(&rows);
         let basis = Basis::new(&cohort.x.select(&rows));
-        let drivers = basis.ties(Sampler::new(units.as_deref()), &terms, Term::event_kurtosis(chance)).drivers;
+        let drivers = basis.tests(Sampler::new(units.as_deref()), &terms, Term::event_kurtosis(chance)).drivers;
         let missing = part.rows.iter().filter(|&&row| is_missing(row)).count();
         ArmDropout {
             label: part.label.to_owned(),
@@ -86,7 +85,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
 
 pub(super) fn short_follow_up(weights: &Weights, parts: &[Part]) -> Option<Warning> {
     let chance = |(part, followed): (&Part, &Vec<f64>)| {
-        (crate::stats::mean(gather(followed, part.rows)), part.rows.len(), part.name.clone())
+        (crate::base::stats::mean(gather(followed, part.rows)), part.rows.len(), part.name.clone())
     };
     let (chance, rows, name) =
         parts.iter().zip(&weights.chances.followed).map(chance).min_by(|a, b| a.0.total_cmp(&b.0))?;

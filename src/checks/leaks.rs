@@ -2,16 +2,15 @@
 //!
 //! The bar is near-exact reproduction on rows that the fit did not see, which no honest predictor reaches.
 
-use crate::Result;
+use crate::base::seed::Seed;
+use crate::base::stats::{argmax, correlation, gather, mean, ranks, variance};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{list, percent};
+use crate::learn::plan::limits;
 use crate::learn::trees::{Cell, Growth, Sample, grow};
 use crate::learn::{Features, Kind, Solver, Terms, Training};
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{argmax, correlation, gather, mean, ranks, variance};
 use crate::study::Cohort;
-use crate::warning::{Warning, WarningKind};
-use crate::words::{list, percent};
-use crate::{Settings, Study};
+use crate::{Result, Settings, Study};
 
 /// The largest share of a continuous target's variance that a leak leaves unexplained.
 const VARIANCE_LEFT: f64 = 0.001;

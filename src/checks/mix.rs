@@ -2,14 +2,14 @@
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
+use crate::base::stats::gather;
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::list;
 use crate::learn::data::bins::frequent_levels;
+use crate::learn::plan::limits;
 use crate::learn::{Features, Kind};
-use crate::plan::limits;
-use crate::stats::gather;
-use crate::study::weights::effective_size;
+use crate::nuisance::weights::effective_size;
 use crate::study::{Cohort, Columns, Schema};
-use crate::warning::{Warning, WarningKind};
-use crate::words::list;
 
 const BINS: usize = 8;
 /// A smaller shift, in about standard deviations, does little to coverage.
@@ -37,7 +37,7 @@ pub(crate) struct Mix {
 
 fn spread(rows: impl ExactSizeIterator<Item = usize>) -> Vec<usize> {
     let all = Vec::from_iter(rows);
-    crate::seed::Seed(0).sample(&all, limits::CHECKED_ROWS)
+    crate::base::seed::Seed(0).sample(&all, limits::CHECKED_ROWS)
 }
 
 fn shares(x: &Features, column: usize, marks: &[f32], rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<f64> {

@@ -20,11 +20,11 @@ mod timing;
 pub(crate) mod values;
 
 pub(crate) use self::censoring::is_named_like_status;
-use crate::predictor::{Layout, Predictor};
-use crate::study::weights::Weights;
+use crate::base::warning::stop_or_accept;
+use crate::intervals::predictor::{Layout, Predictor};
+use crate::nuisance::weights::Weights;
+use crate::results::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning, WarningKind};
 use crate::study::{Cohort, Study};
-use crate::summary::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning, WarningKind};
-use crate::warning::stop_or_accept;
 use crate::{Result, Settings};
 
 /// An arm or a sample, as it was learned.

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{count, shorten};
 use crate::study::Study;
-use crate::warning::{Warning, WarningKind};
-use crate::words::{count, shorten};
 
 /// Pairs of columns are screened on this many rows, and this many that pass are looked at in full.
 const SCREENED_ROWS: usize = 3000;

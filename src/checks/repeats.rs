@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use crate::Settings;
+use crate::base::stats::{gather, mean, ranks, share, variance};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{count, list, number, shorten};
+use crate::learn::plan::limits;
 use crate::learn::{Kind, Solver, Terms};
-use crate::plan::limits;
-use crate::stats::{gather, mean, ranks, share, variance};
 use crate::study::{Cohort, Study};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{count, list, number, shorten};
 
 /// A column with fewer values is an ordinary category, however it relates to the others.
 const FEWEST_BLOCKS: usize = 8;

@@ -1,13 +1,13 @@
 //! Labels that were merged for differing only in letter case, although their rows differ.
 
+use crate::base::seed::Seed;
+use crate::base::stats::{gather, mean, normal_quantile, ranks};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{list, shorten};
 use crate::learn::Kind;
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{gather, mean, normal_quantile, ranks};
+use crate::learn::plan::limits;
 use crate::study::labels::Spellings;
 use crate::study::{Cohort, Study};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{list, shorten};
 
 const FALSE_ALARMS: f64 = 0.002;
 /// A spelling with fewer rows cannot be told from a slip.

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{deciles, gather, mean, share, variance};
+use crate::base::seed::Seed;
+use crate::base::stats::{deciles, gather, mean, share, variance};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{count, percent, shorten};
+use crate::learn::plan::limits;
 use crate::study::{Cohort, Study};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{count, percent, shorten};
 
 /// A number that rows share if they have the same arm and covariates.
 fn cell(study: &Study, row: usize) -> u64 {

@@ -1,14 +1,15 @@
 //! Columns that the treatment seems to have changed. Adjusting for one, or dividing by it, compares unlike subjects.
 
+use crate::base::sampler::Sampler;
+use crate::base::stats::{mean, share};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{list, words_of};
+use crate::learn::plan::limits;
 use crate::learn::{Features, Kind};
-use crate::plan::limits;
-use crate::sampler::Sampler;
-use crate::stats::{mean, share};
-use crate::study::contrasts::{Basis, Term};
-use crate::study::weights::Chances;
-use crate::study::{Assignment, Columns, Schema, absence};
-use crate::warning::{Warning, WarningKind};
-use crate::words::{list, words_of};
+use crate::nuisance::absence;
+use crate::nuisance::weights::WeightFactors;
+use crate::study::association::{Basis, Term};
+use crate::study::{Assignment, Columns, Schema};
 use crate::{Settings, Study};
 
 /// How often each test here may stop a sound study.
@@ -19,7 +20,7 @@ const MATTERS: f64 = 0.1;
 const FEWEST_COPIED: usize = 20;
 
 /// The columns that differ between randomized arms far beyond chance.
-fn unbalanced(study: &Study, settings: &Settings, chances: &Chances, x: &Features) -> Vec<usize> {
+fn unbalanced(study: &Study, settings: &Settings, chances: &WeightFactors, x: &Features) -> Vec<usize> {
     let (sampler, enrolled, mut columns) = (study.cohort.sampler(), study.cohort.enrolled(), Vec::new());
     let level = FALSE_ALARMS / (study.arm_count() - 1) as f64;
     for treated in (1..study.arm_count()).filter(|_| !settings.estimated) {
@@ -30,7 +31,7 @@ fn unbalanced(study: &Study, settings: &Settings, chances: &Chances, x: &Feature
         let terms = Vec::from_iter(rows.iter().map(|&row| Term::of_event(is_treated(row), chance(row), 1.0)));
         let kurtosis = Term::event_kurtosis(mean(rows.iter().map(|&row| f64::from(is_treated(row)))));
         let units = sampler.clusters_of(&rows);
-        let ties = Basis::new(&x.select(&rows)).ties(Sampler::new(units.as_deref()), &terms, kurtosis);
+        let ties = Basis::new(&x.select(&rows)).tests(Sampler::new(units.as_deref()), &terms, kurtosis);
         columns.extend(ties.drivers.into_iter().filter(|driver| driver.1 < level).map(|driver| driver.0));
     }
     columns
@@ -54,7 +55,7 @@ fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
 
 /// The columns that differ between the arms and have the outcome's own value in most rows, as the main part of a total
 /// does. Each value of the outcome counts once, so that shared zeros count for little.
-fn copies(study: &Study, settings: &Settings, shares: &Chances) -> Vec<usize> {
+fn copies(study: &Study, settings: &Settings, shares: &WeightFactors) -> Vec<usize> {
     let (cohort, x) = (&study.cohort, &study.cohort.x);
     let outcome = |row: usize| cohort.outcome.values[row] as f32;
     let mut rows = cohort.sampler().sample(&cohort.complete(), limits::CHECKED_ROWS, settings.seed_for("timing"));
@@ -110,14 +111,14 @@ fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &
 }
 
 /// `stated` are the chances of the arms, if the design gives them.
-pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&Chances>) -> Vec<Warning> {
+pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFactors>) -> Vec<Warning> {
     let (x, enrolled) = (&study.cohort.x, study.cohort.enrolled());
     let by_arm = study.by_arm(&enrolled);
     let (subgroups, copies) = match stated {
         Some(chances) => (of_subgroups(study, settings, chances, false), Vec::new()),
         None => {
             let arms = by_arm.iter().map(|own| vec![own.len() as f64 / enrolled.len() as f64; x.rows]).collect();
-            let shares = &Chances { arms, ..Chances::default() };
+            let shares = &WeightFactors { arms, ..WeightFactors::default() };
             (of_subgroups(study, settings, shares, true), copies(study, settings, shares))
         }
     };
@@ -151,7 +152,7 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&Chances>)
 pub(super) fn of_subgroups(
     study: &Study,
     settings: &Settings,
-    chances: &Chances,
+    chances: &WeightFactors,
     are_estimated: bool,
 ) -> Option<Warning> {
     let (rows, enrolled, mut schema) = (study.cohort.x.rows, study.cohort.enrolled(), Schema::default());

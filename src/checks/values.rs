@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
+use crate::base::stats::{Sorted, gather, mean};
+use crate::base::warning::{Warning, WarningKind};
+use crate::base::words::{count, list, number, percent, shorten};
 use crate::learn::Kind;
-use crate::plan::limits;
-use crate::stats::{Sorted, gather, mean};
+use crate::learn::plan::limits;
 use crate::study::Cohort;
-use crate::warning::{Warning, WarningKind};
-use crate::words::{count, list, number, percent, shorten};
 use crate::{Outcome, Settings};
 
 /// A wild outcome lies this many times the range of all the others beyond them.

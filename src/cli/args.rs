@@ -7,8 +7,8 @@ use clap::{ArgGroup, Args, Parser, Subcommand};
 use super::flags::{
     DecisionFlags, DialectFlags, LevelFlags, MethodFlags, OutputFlags, StudyFlags, TermFlags, WeightFlags, choice,
 };
+use crate::results::WarningKind;
 use crate::simulate::{Scenario, Simulation};
-use crate::summary::WarningKind;
 use crate::{GroupTraining, IteMethod, Population, Score, Sign};
 
 /// Intervals for the effect of a treatment on each subject, with a coverage guarantee.

@@ -7,13 +7,14 @@ use super::console::Console;
 use super::flags::OutputFlags;
 use super::outputs::Outputs;
 use super::panel::Panel;
-use crate::error::ensure;
-use crate::jobs::{self, Source};
+use crate::Spelling::Flags;
+use crate::base::error::ensure;
+use crate::jobs::Source;
 use crate::simulate::Simulation;
 use crate::table::results::{Copies, Identified};
 use crate::table::simulated::{Hidden, Observed};
 use crate::table::{PanelRoles, Roles};
-use crate::{Error, Model, Result, Settings, Spelling::Flags, Summary, Terms};
+use crate::{Error, Model, Result, Settings, Summary, Terms, jobs};
 
 impl OutputFlags {
     fn open(&self, inputs: &[&Path], model: Option<&PathBuf>) -> Result<Outputs> {

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::summary::Warning;
-use crate::words::printable;
+use crate::base::words::printable;
+use crate::results::Warning;
 use crate::{Error, Progress, Spelling, Summary};
 
 pub(super) struct Console {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::choice::Choice;
-use crate::summary::WarningKind;
+use crate::base::choice::Choice;
+use crate::results::WarningKind;
 use crate::table::{DateOrder, Decimal, Dialect, Roles, decimal, separator};
 use crate::{
     Better, Calibration, CensoringModel, Dropout, LabelCoverage, LearnerKind, OutcomeType, PropensityModel, RuleKind,
@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(super) fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
-    PossibleValuesParser::new(C::names()).try_map(|name| crate::choice::parse(&name))
+    PossibleValuesParser::new(C::names()).try_map(|name| crate::base::choice::parse(&name))
 }
 
 pub(super) fn range(text: &str) -> Result<(f64, f64), &'static str> {

@@ -4,10 +4,11 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::error::ensure;
-use crate::io::sink::{self, Format};
-use crate::staged::{Staged, resolve};
-use crate::summary::Warning;
+use crate::base::error::ensure;
+use crate::base::staged::{Staged, resolve};
+use crate::io::sink;
+use crate::io::sink::Format;
+use crate::results::Warning;
 use crate::table::results::Tabular;
 use crate::{Error, Result};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::{DialectFlags, OutputFlags, choice, range};
-use crate::summary::WarningKind;
+use crate::results::WarningKind;
 use crate::{Settings, Side};
 
 #[derive(Args)]

@@ -101,7 +101,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn a_score_is_the_smallest_t_whose_interval_holds_the_value() {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::choice::choice;
+use crate::base::choice::choice;
 
 choice! {
     /// Which bounds are finite.
@@ -116,7 +116,7 @@ impl Interval {
         let upper = intervals.iter().map(|interval| interval.upper).filter(wins).reduce(f64::max);
         lower.zip(upper).map(|(lower, upper)| Self { lower, upper }).unwrap_or_else(|| {
             let midpoints = intervals.iter().filter(|interval| interval.width().is_finite());
-            Self::point(crate::stats::Sorted::new(midpoints.map(|i| i.lower.midpoint(i.upper))).quantile(0.5))
+            Self::point(crate::base::stats::Sorted::new(midpoints.map(|i| i.lower.midpoint(i.upper))).quantile(0.5))
         })
     }
 }

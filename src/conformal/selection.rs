@@ -47,8 +47,8 @@ mod tests {
     use rand::Rng;
 
     use super::*;
+    use crate::base::seed::Seed;
     use crate::conformal::Weight;
-    use crate::seed::Seed;
 
     /// The recipe as published.
     fn quadratic_twin(rows: &[(f64, f64)], candidates: &[(f64, f64)], q: f64, uniform: f64) -> Vec<bool> {

@@ -107,7 +107,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     /// The cutoff in integer arithmetic, at α = per_mille / 1000 and a whole Γ.
     fn exact_cutoff(rows: &[(f64, u64)], own: u64, per_mille: u64, gamma: u64) -> f64 {

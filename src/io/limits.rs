@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Result;
-use crate::error::ensure;
-use crate::memory::check_room;
+use crate::base::error::ensure;
+use crate::base::memory::check_room;
+use crate::base::words::count;
 use crate::table::{Column, ColumnKind, Table};
-use crate::words::count;
 
 pub(super) const MOST_COLUMNS: usize = 20_000;
 pub(super) const LONGEST_CELL: usize = 100_000;

@@ -13,7 +13,7 @@ pub(crate) mod sink;
 use std::path::Path;
 
 use self::sink::Format;
-use crate::staged::Staged;
+use crate::base::staged::Staged;
 use crate::table::results::{Copies, Identified, Tabular};
 pub use crate::table::{DateOrder, Decimal, Dialect, Roles};
 use crate::table::{Purpose, Remarks, Table, assemble};

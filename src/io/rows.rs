@@ -2,9 +2,9 @@
 
 use super::limits::{LONGEST_CELL, check_width};
 use crate::Result;
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::{count, counted, shorten};
 use crate::table::{Cells, Column, Origin, Table, clean, folded};
-use crate::words::{count, counted, shorten};
 
 /// How well a row would serve as the header: the wanted names that it has, and its cells that are not blank.
 pub(super) fn header_merit<'a>(cells: impl Iterator<Item = &'a str>, wanted: &[&str]) -> (usize, usize) {

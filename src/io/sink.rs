@@ -8,7 +8,7 @@ use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, Float64Array, Int64Array};
 use rayon::prelude::*;
 
-use crate::summary::{Warning, WarningKind};
+use crate::results::{Warning, WarningKind};
 use crate::table::results::Tabular;
 use crate::table::{Column, ColumnKind, Table};
 
@@ -77,7 +77,7 @@ impl<'a> Spelled<'a> {
 /// A spreadsheet would run text that starts like a formula, so such text gains an apostrophe.
 fn put_text(bytes: &mut Vec<u8>, text: &str, format: Format) {
     if format == Format::Terminal && text.contains(char::is_control) {
-        return put_text(bytes, &crate::words::printable(text), format);
+        return put_text(bytes, &crate::base::words::printable(text), format);
     }
     let is_formula =
         text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);

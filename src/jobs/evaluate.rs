@@ -1,11 +1,11 @@
 //! `evaluate`: a later study is read as the model's own was, wherever its roles leave that open.
 
 use super::{Source, annotate};
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::shorten;
 use crate::settings::Job;
 use crate::study::schema::Domain;
 use crate::table::{Dialect, Purpose, Remarks, Roles, Table, assemble};
-use crate::words::shorten;
 use crate::{Error, Model, OutcomeType, Result, Settings, Summary, Terms};
 
 fn completed(model: &Model, mut roles: Roles) -> Roles {

@@ -3,6 +3,8 @@
 //! A job refuses settings that have no meaning before it reads anything. Its summary has the notes and warnings of the
 //! reading too. To `generate`, see [`Simulation::generate`] and [`Synthetic::to_table`](crate::simulate::Synthetic::to_table).
 
+#[doc(hidden)]
+pub mod binding;
 mod evaluate;
 mod panel;
 
@@ -10,16 +12,16 @@ use std::path::{Path, PathBuf};
 
 pub use self::evaluate::evaluate;
 pub use self::panel::{PanelOutput, panel};
-use crate::error::ensure;
-use crate::predict::Status;
-use crate::rules::saved::Rule;
+use crate::base::error::ensure;
+use crate::policies::saved::Rule;
 use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
 use crate::study::{ColumnType, Schema};
-use crate::table::assemble::{self, Wanted};
+use crate::table::assemble::Wanted;
 use crate::table::results::{Copies, Identified};
 use crate::table::streamed::Streamed;
-use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table};
+use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table, assemble};
+use crate::workflow::prediction::Status;
 use crate::{Analysis, Columns, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, Terms, io};
 
 /// A table, or the file that has it.

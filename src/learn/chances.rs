@@ -3,13 +3,13 @@
 use rayon::prelude::*;
 
 use super::classifier::{Classifier, Method};
+use super::plan::{ChancePlan, PropensityModel, limits};
 use super::{Effort, Features, Learner, Training};
 use crate::Result;
-use crate::choice::Choice;
-use crate::plan::{ChancePlan, PropensityModel, limits};
-use crate::sampler::{Fold, Sampler};
-use crate::seed::Seed;
-use crate::stats::{argmax, mean, standard_error};
+use crate::base::choice::Choice;
+use crate::base::sampler::{Fold, Sampler};
+use crate::base::seed::Seed;
+use crate::base::stats::{argmax, mean, standard_error};
 
 /// One model for each fold.
 #[derive(Debug)]
@@ -81,7 +81,7 @@ impl Labelled<'_> {
     /// the constant, which must lead them.
     fn choose(self, candidates: &[PropensityModel]) -> Result<ChanceFit> {
         let rows = self.sampler.sample(self.rows, limits::TRIAL_ROWS, self.seed.child("trial"));
-        let (x, labels) = (self.x.select(&rows), crate::stats::gather(self.labels, &rows));
+        let (x, labels) = (self.x.select(&rows), crate::base::stats::gather(self.labels, &rows));
         let (clusters, places): (_, Vec<usize>) = (self.sampler.clusters_of(&rows), (0..rows.len()).collect());
         let sample =
             Labelled { x: &x, labels: &labels, rows: &places, sampler: Sampler::new(clusters.as_deref()), ..self };
@@ -112,7 +112,8 @@ impl Labelled<'_> {
         (0..).zip(&folds).for_each(|(k, fold)| fold.held_out.iter().for_each(|&row| fold_of[row] = k));
         let fit = |(k, Fold { train, .. }): (usize, &Fold)| {
             let train = &train[..train.len().min(limits::CHANCE_ROWS)];
-            let (training, y) = (Training::of(self.x, train, self.sampler), crate::stats::gather(self.labels, train));
+            let (training, y) =
+                (Training::of(self.x, train, self.sampler), crate::base::stats::gather(self.labels, train));
             Classifier::fit(method, &training, &y, self.classes, self.seed.nth(k))
         };
         let folds = CrossFit(folds.par_iter().enumerate().map(fit).collect::<Result<_>>()?);

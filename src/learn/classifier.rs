@@ -7,12 +7,12 @@ use super::custom::Custom;
 use super::data::derived::Expansion;
 use super::forest::distribution::{DistributionForest, Growing};
 use super::network::{Network, Objective, Trainer};
+use super::plan::{Chains, LearnerKind, Trees, limits};
 use super::trees::strata::PropensityTree;
 use super::{Boosters, Effort, Features, Learner, Logistic, Loss, MeanModel, Recipe, Training, stack};
 use crate::Result;
-use crate::plan::{Chains, LearnerKind, Trees, limits};
-use crate::seed::Seed;
-use crate::stats::{logistic, mean};
+use crate::base::seed::Seed;
+use crate::base::stats::{logistic, mean};
 
 /// A category of many levels gets level means for at most this many classes.
 const MOST_ENCODED: usize = 20;

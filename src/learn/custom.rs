@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ndarray::{Array1, ArrayView1, ArrayView2};
 
 use super::{Features, Forecast, Training};
-use crate::error::ensure;
-use crate::seed::Seed;
+use crate::base::error::ensure;
+use crate::base::seed::Seed;
 use crate::{Error, Result, Score};
 
 /// A regression method of your own, to be calibrated like the built-in ones.

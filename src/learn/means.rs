@@ -7,12 +7,12 @@ use super::custom::{Custom, Learner};
 use super::data::derived::Expansion;
 use super::forest::mean::{MeanFits, MeanForest};
 use super::linear::vector::{add_scaled, centred};
+use super::plan::{Trees, limits};
 use super::{BoostedCentre, Boosters, Effort, Features, Line, Terms, Training, Units, stack};
 use crate::Result;
+use crate::base::seed::Seed;
+use crate::base::stats::mean;
 use crate::conformal::Interval;
-use crate::plan::{Trees, limits};
-use crate::seed::Seed;
-use crate::stats::mean;
 
 /// A mean needs fewer bins than an interval does, and most of the cost of a small tree is in its bins.
 const BINS: usize = 64;
@@ -148,8 +148,8 @@ mod tests {
     use rand_distr::StandardNormal;
 
     use super::*;
-    use crate::sampler::Sampler;
-    use crate::seed::Stream;
+    use crate::base::sampler::Sampler;
+    use crate::base::seed::Stream;
 
     const TREES: Option<Trees> = Some(Trees { count: 64, smallest_leaf: 3 });
 
@@ -208,9 +208,13 @@ mod tests {
         let new = normals(1000, 4, stream);
         let invented = |sampler: Sampler| {
             let rows = sampler.shuffled(&rows, Seed(4));
-            let model =
-                MeanModel::fit(&Training::of(&x, &rows, sampler), &crate::stats::gather(&y, &rows), TREES, Seed(5));
-            crate::stats::variance(&model.unwrap().predict(&new))
+            let model = MeanModel::fit(
+                &Training::of(&x, &rows, sampler),
+                &crate::base::stats::gather(&y, &rows),
+                TREES,
+                Seed(5),
+            );
+            crate::base::stats::variance(&model.unwrap().predict(&new))
         };
         let (whole, parted) = (invented(Sampler::new(Some(&clusters))), invented(Sampler::INDEPENDENT));
         assert!(whole < 0.06 && parted > 0.12, "{whole} {parted}");

@@ -3,6 +3,7 @@
 //! Each folder is a kind of model. The files beside them say what is learned: an outcome's distribution, labels, means
 //! or chances.
 
+pub(crate) mod adapter;
 pub(crate) mod bart;
 pub(crate) mod boosting;
 pub(crate) mod chances;
@@ -15,6 +16,7 @@ pub(crate) mod means;
 pub(crate) mod moments;
 pub(crate) mod network;
 pub(crate) mod noise;
+pub(crate) mod plan;
 pub(crate) mod regressor;
 pub(crate) mod stack;
 pub(crate) mod trees;
@@ -26,12 +28,13 @@ pub(crate) use self::chances::{CrossFit, Labelled};
 pub(crate) use self::classifier::{Classifier, Method};
 pub use self::custom::{Covariate, Fitted, Learner, Quantity, Task};
 pub(crate) use self::data::features::{Features, Kind, Training};
+pub(crate) use self::data::rows::{Groups, Rows};
 pub(crate) use self::data::terms::{Line, Terms};
 pub(crate) use self::data::units::{Units, fence, tamed};
 pub(crate) use self::linear::{logistic::Logistic, ridge::Solver, vector::Matrix};
 pub(crate) use self::means::MeanModel;
+use self::plan::{LearnerKind, Learners};
 pub(crate) use self::regressor::{Goal, Regressor};
-use crate::plan::{LearnerKind, Learners};
 
 /// Which learner to fit.
 #[derive(Clone, Debug)]

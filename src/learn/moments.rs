@@ -4,12 +4,12 @@ use super::bart::{Bart, Likelihood};
 use super::boosting::Boosting;
 use super::forest::quantiles::QuantileForest;
 use super::linear::ridge::Ridge;
-use super::network::{self, Network, Objective, Trainer};
-use super::{Features, Moments, Recipe, Training, stack};
+use super::network::{Network, Objective, Trainer};
+use super::plan::{LearnerKind, When, limits};
+use super::{Features, Moments, Recipe, Training, network, stack};
 use crate::Result;
-use crate::plan::{LearnerKind, When, limits};
-use crate::seed::Seed;
-use crate::stats::{Sorted, mean};
+use crate::base::seed::Seed;
+use crate::base::stats::{Sorted, mean};
 
 /// An outcome is curved if BART's held-out error is under this share of that of ridge regression.
 const CURVED: f64 = 0.9;

@@ -9,9 +9,9 @@ use super::noise::shortest::{Shortest, Subject, Trial};
 use super::noise::tails::{Tails, reaches};
 use super::{Features, Forecast, LearnerKind, Moments, Recipe, Training, Units, tamed};
 use crate::Result;
+use crate::base::error::ensure;
+use crate::base::seed::Seed;
 use crate::conformal::{Interval, Side};
-use crate::error::ensure;
-use crate::seed::Seed;
 
 /// Uneven coverage is a cost, so it must bring the held-out width down to this share.
 const CLEAR_GAIN: f64 = 0.95;

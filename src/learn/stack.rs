@@ -4,7 +4,7 @@
 //! parts. A posterior mean moves less with the noise than the best shares do.
 
 use super::linear::vector::{add_scaled, dot};
-use crate::sampler::Blocks;
+use crate::base::sampler::Blocks;
 
 /// Shares go in steps of one over this.
 const STEPS: usize = 10;
@@ -72,7 +72,7 @@ mod tests {
     use rand_distr::StandardNormal;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn the_shares_are_those_that_made_the_outcome_and_noise_gets_none() {

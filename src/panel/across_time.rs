@@ -7,8 +7,8 @@ use super::forecast::{Forecast, Placebos, Windows, heaviest};
 use super::grid::Grid;
 use super::wave::{Wave, served};
 use crate::Result;
+use crate::base::stats::{argmax, mean};
 use crate::learn::{Matrix, Solver};
-use crate::stats::{argmax, mean};
 
 const MOST_PAST_PERIODS: usize = 2000;
 const MOST_WINDOWS: usize = 200;

@@ -2,17 +2,17 @@
 
 use ndarray::{Array1, Array2, Axis, concatenate};
 
-use super::Panel;
 use super::forecast::{Controls, Forecast, Placebos, heaviest};
 use super::grid::Grid;
-use super::noise::{self, Noise, Scaling};
+use super::noise::{Noise, Scaling};
 use super::wave::{ENOUGH_CONTROLS, Wave, served};
+use super::{Panel, noise};
 use crate::Result;
+use crate::base::sampler::Sampler;
+use crate::base::seed::Seed;
+use crate::base::stats::{argmax, gather, mean};
 use crate::conformal::Weight;
 use crate::learn::{Features, Logistic, Matrix, Solver, Terms, Training};
-use crate::sampler::Sampler;
-use crate::seed::Seed;
-use crate::stats::{argmax, gather, mean};
 
 const MOST_PAST_PERIODS: usize = 61;
 /// Each period further back is shrunk by this, and so penalized more.

@@ -3,7 +3,7 @@
 use super::Panel;
 use super::tally::Tally;
 use super::verdicts::Verdicts;
-use crate::summary::{Backtest, Estimate};
+use crate::results::{Backtest, Estimate};
 
 /// How many of some bounded intervals held.
 #[derive(Clone, Copy, Default)]

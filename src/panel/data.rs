@@ -2,13 +2,13 @@
 
 use ndarray::Array2;
 
+use crate::base::error::ensure;
+use crate::base::memory::check_room;
+use crate::base::words::{count, counted, nearest, number, shorten};
 use crate::conformal::Interval;
-use crate::error::ensure;
 use crate::learn::Features;
-use crate::memory::check_room;
+use crate::results::{RowCounts, SetAside};
 use crate::study::{Columns, Labels, Schema, check_length, check_sizes, label_finder};
-use crate::summary::{RowCounts, SetAside};
-use crate::words::{count, counted, nearest, number, shorten};
 use crate::{Error, Result};
 
 const NO_ROW: u32 = u32::MAX;

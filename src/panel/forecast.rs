@@ -4,8 +4,8 @@ use ndarray::{Array2, Array3, ArrayView1, Axis};
 
 use super::wave::{FEWEST_CONTROLS, Wave, served};
 use super::{Panel, across_time, across_units};
+use crate::base::stats::mean;
 use crate::conformal::{ScoreTable, Side, Weight};
-use crate::stats::mean;
 use crate::{Result, Settings};
 
 const DONORS: usize = 5;

@@ -3,8 +3,8 @@
 use ndarray::{Array1, Array2, ArrayViewMut1, Axis};
 
 use super::Panel;
+use crate::base::stats::mean;
 use crate::learn::Matrix;
-use crate::stats::mean;
 
 /// Rounds of alternating means, where there are gaps.
 const ROUNDS: usize = 12;

@@ -27,10 +27,10 @@ pub use self::plan::plan_panel;
 use self::tally::Tally;
 use self::verdicts::{Verdict, Verdicts};
 use self::wave::{SHORTEST_PAST, Wave, fewest_controls};
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::{counted, list, shorten};
+use crate::results::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect, records};
 use crate::settings::Job;
-use crate::summary::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect, records};
-use crate::words::{counted, list, shorten};
 use crate::{Error, Interval, Result, Settings};
 
 /// Forecasts are made this many at a time, and are then added up in their order and dropped.

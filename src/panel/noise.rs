@@ -4,8 +4,8 @@ use ndarray::{Array2, ArrayView1};
 
 use super::grid::Grid;
 use crate::Result;
+use crate::base::stats::mean;
 use crate::learn::Solver;
-use crate::stats::mean;
 
 /// The noise that is typical of a unit's size counts for this many of its own changes.
 const PRIOR_CHANGES: f64 = 3.0;

@@ -4,12 +4,12 @@ use super::tally::Tally;
 use super::verdicts::POWER;
 use super::wave::{SHORTEST_PAST, Wave};
 use super::{Panel, PanelAnalysis, judge_all, warnings};
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::stats::mean;
+use crate::base::words::counted;
+use crate::estimands::inference::Mean;
+use crate::results::{PanelSummary, UnitEffect};
 use crate::settings::Job;
-use crate::stats::mean;
-use crate::study::inference::Mean;
-use crate::summary::{PanelSummary, UnitEffect};
-use crate::words::counted;
 use crate::{Result, Settings};
 
 /// Up to this many units, each is rehearsed against all others. More are dealt into `FOLDS`.

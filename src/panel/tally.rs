@@ -1,6 +1,6 @@
 //! Averages of effects over units and periods, with the error that the units share through their controls.
 
-use crate::study::inference::Mean;
+use crate::estimands::inference::Mean;
 
 /// The treated units' own scatter can raise the variance that the controls imply for them. With fewer units than this it
 /// counts by half, since it also holds their effects' spread. One odd unit can then still hardly decide a test.

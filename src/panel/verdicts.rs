@@ -9,9 +9,9 @@ use super::forecast::{Forecast, Placebos, Reference, freedom, mean_over};
 use super::tally::{Own, Part};
 use super::wave::Wave;
 use crate::Settings;
+use crate::base::stats::{Sorted, mean};
 use crate::conformal::Interval;
-use crate::stats::{Sorted, mean};
-use crate::summary::Estimate;
+use crate::results::Estimate;
 
 /// A wave shows this many of its placebos.
 const SHOWN_PLACEBOS: usize = 200;

@@ -2,11 +2,11 @@
 
 use super::backtest::Record;
 use super::{Panel, PanelRow, too_short};
+use crate::base::warning::stop_or_accept;
+use crate::base::words::{count, counted, list, number, percent, shorten};
 use crate::checks::values::missing_code;
 use crate::conformal::{Interval, Level};
-use crate::summary::{Claim, Guarantee, PanelSummary, Ranking, UnitEffect, Warning, WarningKind};
-use crate::warning::stop_or_accept;
-use crate::words::{count, counted, list, number, percent, shorten};
+use crate::results::{Claim, Guarantee, PanelSummary, Ranking, UnitEffect, Warning, WarningKind};
 use crate::{Result, Settings};
 
 /// The share of sound panels that the backtest's p-value may stop, whatever α is.

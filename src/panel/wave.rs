@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Panel;
-use crate::sampler::Sampler;
-use crate::seed::Seed;
+use crate::base::sampler::Sampler;
+use crate::base::seed::Seed;
 
 /// A unit's noise is learned from its changes, so it must be seen this often before it is forecast.
 pub(super) const SHORTEST_PAST: usize = 2;

@@ -2,8 +2,8 @@
 
 use super::contrast::Contrast;
 use super::{Facts, capitalized, given, individuals, p_value, trials};
-use crate::summary::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Shares, Subgroup, Summary};
-use crate::words::{count, list, number, percent, shorten};
+use crate::base::words::{count, list, number, percent, shorten};
+use crate::results::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Shares, Subgroup, Summary};
 use crate::{Better, Interval};
 
 const MOST_SUBGROUP_COLUMNS: usize = 3;
@@ -27,7 +27,7 @@ pub(super) fn of(contrast: Contrast) -> Facts {
         ("Shares", contrast.results.shares.as_ref().map(|found| shares(contrast, found))),
         (
             if summary.is_causal() { "Individuals" } else { "Results" },
-            (summary.kind != crate::summary::Command::Evaluate && !summary.is_mostly_constant())
+            (summary.kind != crate::results::Command::Evaluate && !summary.is_mostly_constant())
                 .then(|| individuals::describe(contrast)),
         ),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),

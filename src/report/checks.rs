@@ -2,8 +2,8 @@
 
 use super::contrast::Contrast;
 use super::{Block, Section, Topic, or_dash, table};
-use crate::summary::{Balance, Coverage, Intervals, Summary};
-use crate::words::{count, counted, list, number, percent};
+use crate::base::words::{count, counted, list, number, percent};
+use crate::results::{Balance, Coverage, Intervals, Summary};
 
 /// Those that have something to say. Hidden confounding is no matter in a trial, unless it was asked about.
 pub(super) fn sections(summary: &Summary) -> Vec<Section> {

@@ -2,8 +2,8 @@
 
 use super::{Block, Section, Topic, or_dash};
 use crate::IteMethod;
+use crate::base::words::{count, number, percent};
 use crate::simulate::{Comparison, NO_DESIGN, Performance, Scenario, Target};
-use crate::words::{count, number, percent};
 
 impl Comparison {
     /// The targets worth showing, each with its results. Where Y(0) is a constant, Y(1) says it all.

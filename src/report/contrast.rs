@@ -1,9 +1,8 @@
 //! One treated arm against the control, and the words for its arms, outcome and effects.
 
 use super::given;
-use crate::summary::WeightSource;
-use crate::summary::{ArmComparison, AverageEffect, Estimate, Summary};
-use crate::words::{number, percent, shorten};
+use crate::base::words::{number, percent, shorten};
+use crate::results::{ArmComparison, AverageEffect, Estimate, Summary, WeightSource};
 use crate::{Better, OutcomeType};
 
 /// A comparison's results, in their summary.

@@ -4,8 +4,8 @@ use super::answers::{needed_limits, needed_name, share_ends, subjects_needed};
 use super::contrast::Contrast;
 use super::individuals::directions;
 use super::{Block, Section, Topic, given, p_value, table};
-use crate::summary::{Estimate, Selection, Summary};
-use crate::words::{count, counted, list, number};
+use crate::base::words::{count, counted, list, number};
+use crate::results::{Estimate, Selection, Summary};
 
 const MOST_DRIVERS: usize = 5;
 /// The JSON has them all.

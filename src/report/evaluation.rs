@@ -2,8 +2,8 @@
 
 use super::contrast::Contrast;
 use super::{Facts, p_value};
-use crate::summary::{Command, Summary, WarningKind};
-use crate::words::{counted, list, number, percent};
+use crate::base::words::{counted, list, number, percent};
+use crate::results::{Command, Summary, WarningKind};
 
 /// With a larger standard error, a shortfall of a tenth in coverage would mostly go unnoticed.
 const ROUGH: f64 = 0.04;

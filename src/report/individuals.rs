@@ -2,9 +2,8 @@
 
 use super::contrast::Contrast;
 use super::given;
-use crate::summary::Command;
-use crate::summary::{Intervals, Selection, Signs, Summary};
-use crate::words::{count, counted, number, percent};
+use crate::base::words::{count, counted, number, percent};
+use crate::results::{Command, Intervals, Selection, Signs, Summary};
 use crate::{Better, Side, Sign};
 
 pub(super) fn describe(contrast: Contrast) -> String {

@@ -78,7 +78,7 @@ impl Topic {
 }
 
 /// The section of a stored model's findings that would now stop a fit, and that of the other warnings.
-fn warnings(warnings: &[crate::summary::Warning]) -> [Option<Section>; 2] {
+fn warnings(warnings: &[crate::results::Warning]) -> [Option<Section>; 2] {
     [(Topic::Alarms, "No guarantee: read this first"), (Topic::Warnings, "Warnings")].map(|(topic, title)| {
         let own = warnings.iter().filter(|warning| warning.voids_claim == (topic == Topic::Alarms));
         let paragraphs: Vec<Block> = own.map(|warning| Block::Paragraph(warning.to_string())).collect();
@@ -101,7 +101,7 @@ fn capitalized(text: &str) -> String {
 
 /// A number that the user gave, without the zeros of a fixed precision.
 fn given(value: f64) -> String {
-    let text = crate::words::number(value);
+    let text = crate::base::words::number(value);
     if text.contains('.') && !text.contains('e') {
         text.trim_end_matches('0').trim_end_matches('.').into()
     } else {

@@ -4,8 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{Block, Facts, Section, Topic, or_dash, p_value, table, text, warnings};
 use crate::Spelling;
-use crate::summary::{Estimate, PanelSummary, Ranking, UnitEffect};
-use crate::words::{count, counted, list, number, percent, shorten};
+use crate::base::words::{count, counted, list, number, percent, shorten};
+use crate::results::{Estimate, PanelSummary, Ranking, UnitEffect};
 
 /// The short text lists this many units, and a page this many.
 const BRIEF_UNITS: usize = 8;
@@ -81,7 +81,7 @@ fn answers(summary: &PanelSummary) -> Facts {
     let limits = format!("{} limits", percent(summary.confidence));
     if summary.plan.is_some() {
         let chosen = || summary.units.iter().filter(|unit| unit.is_chosen);
-        let usual = crate::stats::mean(chosen().filter_map(|unit| unit.mean_outcome));
+        let usual = crate::base::stats::mean(chosen().filter_map(|unit| unit.mean_outcome));
         let group = summary.detectable_effect.map(|least| {
             let share = if summary.has_shares && usual > 0.0 {
                 format!(", or {} of their recent outcomes,", percent(least / usual))
@@ -97,7 +97,7 @@ fn answers(summary: &PanelSummary) -> Facts {
                 ),
             )
         });
-        let alone = crate::stats::Sorted::new(summary.units.iter().filter_map(|unit| unit.detectable_effect));
+        let alone = crate::base::stats::Sorted::new(summary.units.iter().filter_map(|unit| unit.detectable_effect));
         let alone = format!(
             "One unit's own {} interval would show a mean effect of {} as often, at the median of the units.",
             percent(1.0 - summary.alpha),
@@ -270,7 +270,7 @@ pub(super) fn full(summary: &PanelSummary, is_page: bool) -> Vec<Section> {
     sections.push(units(summary, most));
     // The event study of one unit is its path.
     if let Some(average) = summary.average_effect.as_ref().filter(|_| summary.units.len() > 1) {
-        let row = |event: &crate::summary::Event| {
+        let row = |event: &crate::results::Event| {
             let [estimate, lower, upper] = [event.effect.estimate, event.effect.lower, event.effect.upper].map(number);
             [event.since.to_string(), estimate, lower, upper, count(event.units)]
         };

@@ -3,8 +3,8 @@
 use super::contrast::Contrast;
 use super::details::{effect_row, with_unit};
 use super::{Block, Section, Topic, given, table};
-use crate::summary::{Allocation, Command, Estimate, Leaf, Policy, Summary};
-use crate::words::{count, counted, list, percent, shorten};
+use crate::base::words::{count, counted, list, percent, shorten};
+use crate::results::{Allocation, Command, Estimate, Leaf, Policy, Summary};
 
 fn amount(summary: &Summary, cost: f64) -> String {
     format!("{}{}", given(summary.effect_scale() * cost), summary.effect_unit())

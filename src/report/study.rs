@@ -1,12 +1,11 @@
 //! The sections that describe a study: its rows, its design, its subjects, and how it was learned.
 
 use super::{Block, Facts, Section, Topic, capitalized, p_value};
-use crate::PropensityModel;
-use crate::summary::Command;
-use crate::summary::WeightSource;
-use crate::summary::{Arm, ArmDropout, Characteristic, Description, NewSubjects, Step, Summary, Weighting};
-use crate::words::{count, counted, date, list, number, percent};
-use crate::{Calibration, Population};
+use crate::base::words::{count, counted, date, list, number, percent};
+use crate::results::{
+    Arm, ArmDropout, Characteristic, Command, Description, NewSubjects, Step, Summary, WeightSource, Weighting,
+};
+use crate::{Calibration, Population, PropensityModel};
 
 pub(super) fn sections(summary: &Summary) -> impl Iterator<Item = Section> {
     [super::trials::follow_up(summary), dropout(summary), Some(method(summary)), plan(summary), baseline(summary)]

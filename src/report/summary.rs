@@ -4,7 +4,7 @@
 
 use super::contrast::Contrast;
 use super::{Block, Facts, Section, Topic, answers, capitalized, checks, details, given, rules, study, warnings};
-use crate::summary::Command;
+use crate::results::Command;
 use crate::{Spelling, Summary};
 
 pub(super) fn title(summary: &Summary) -> String {

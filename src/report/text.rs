@@ -6,9 +6,9 @@ use textwrap::{Options, WordSplitter};
 
 use super::{Block, Section, Topic, summary};
 use crate::Spelling;
+use crate::base::words::{printable, shorten};
+use crate::results::{Summary, Warning};
 use crate::simulate::Comparison;
-use crate::summary::{Summary, Warning};
-use crate::words::{printable, shorten};
 
 const WIDTH: usize = 100;
 /// Longer tables are for the page and the JSON.

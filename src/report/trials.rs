@@ -4,8 +4,8 @@ use super::contrast::Contrast;
 use super::details::{effect_row, row, with_unit};
 use super::{Block, Section, Topic, given, p_value, table};
 use crate::PropensityModel;
-use crate::summary::{Compliers, Estimate, FollowUp, Risk, Summary};
-use crate::words::{count, list, number, percent};
+use crate::base::words::{count, list, number, percent};
+use crate::results::{Compliers, Estimate, FollowUp, Risk, Summary};
 
 /// The places on a survival curve at which the numbers at risk are shown.
 const MARKS: [usize; 5] = [0, 25, 50, 75, 100];

@@ -5,13 +5,13 @@ mod refusals;
 use std::sync::Arc;
 
 pub(crate) use self::refusals::Job;
-use crate::choice::choice;
+use crate::base::choice::choice;
+use crate::base::progress::Progress;
+use crate::base::seed::Seed;
+use crate::base::warning::WarningKind;
 use crate::conformal::{Level, Side};
+use crate::learn::plan::{Asked, Calibration, Custom, GroupTraining, LearnerKind, PropensityModel, Score};
 use crate::learn::{Learner, Task};
-use crate::plan::{Asked, Calibration, Custom, GroupTraining, LearnerKind, PropensityModel, Score};
-use crate::progress::Progress;
-use crate::seed::Seed;
-use crate::warning::WarningKind;
 
 choice! {
     /// How to bound the effect on a subject who has neither outcome.

@@ -1,7 +1,7 @@
 //! The refusal of settings that are out of range, or whose combination has no meaning.
 
 use super::{Dropout, IteMethod, Population, Settings};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Calibration, LearnerKind, PropensityModel, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,11 +4,11 @@ use rand::Rng;
 use rayon::prelude::*;
 
 use crate::Study;
+use crate::base::seed::{Seed, Stream};
+use crate::base::stats::{gather, mean, normal_cdf, variance};
 use crate::learn::bart::Bart;
 use crate::learn::trees::{Binned, Binner, Cell, Growth, Partition, Sample, grow};
 use crate::learn::{Features, Moments, Training, Units};
-use crate::seed::{Seed, Stream};
-use crate::stats::{gather, mean, normal_cdf, variance};
 
 /// A study and new subjects, binned alike, with a standardized outcome.
 pub(super) struct Data {

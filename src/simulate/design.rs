@@ -4,7 +4,7 @@ use rand::Rng;
 use rand_distr::{Exp1, StandardNormal};
 
 use super::law::Truth;
-use crate::seed::Stream;
+use crate::base::seed::Stream;
 
 /// The share of the noise's variance that the rows of a cluster have in common.
 const SHARED_VARIANCE: f64 = 0.7;

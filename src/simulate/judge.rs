@@ -4,9 +4,9 @@ use super::law::{Law, Truth};
 use super::methods::Answers;
 use super::slab::Slabs;
 use super::synthetic::Synthetic;
+use crate::base::seed::Seed;
+use crate::base::stats::{deciles, gather, mean, normal_quantile, variance};
 use crate::conformal::{Interval, Side};
-use crate::seed::Seed;
-use crate::stats::{deciles, gather, mean, normal_quantile, variance};
 use crate::study::{Notes, Schema};
 use crate::{Result, Settings};
 

@@ -3,9 +3,9 @@
 use rand::Rng;
 use rand_distr::StandardNormal;
 
+use crate::base::seed::Stream;
+use crate::base::stats::{Sorted, mean, normal_cdf, normal_quantile};
 use crate::conformal::Interval;
-use crate::seed::Stream;
-use crate::stats::{Sorted, mean, normal_cdf, normal_quantile};
 
 /// A rising function of a standard normal, so that a normal correlation couples any two of them.
 pub(super) enum Noise {

@@ -4,16 +4,15 @@ use rand::seq::IndexedRandom;
 
 use super::design::Design;
 use super::law::{Law, Link, Noise, Truth};
-use crate::Result;
+use crate::base::error::ensure;
+use crate::base::seed::Stream;
+use crate::base::stats::{Sorted, gather, normal_quantile};
 use crate::conformal::Interval;
-use crate::error::ensure;
+use crate::learn::plan::{LearnerKind, Learners};
 use crate::learn::{Classifier, Goal, Kind, Method, Recipe, Regressor, Training};
-use crate::plan::{LearnerKind, Learners};
-use crate::seed::Stream;
-use crate::stats::{Sorted, gather, normal_quantile};
-use crate::study::weights::Weights;
+use crate::nuisance::weights::Weights;
 use crate::study::{Columns, Labels, Values};
-use crate::{OutcomeType, Settings, Study};
+use crate::{OutcomeType, Result, Settings, Study};
 
 pub(super) struct FittedStudy<'a> {
     pub study: &'a Study,
@@ -123,7 +122,7 @@ impl<'a> FittedStudy<'a> {
     pub fn draw(&self, rows: usize, stream: &mut Stream) -> Result<(Columns, Vec<Truth>, Design)> {
         let (cohort, all): (_, Vec<usize>) = (&self.study.cohort, (0..self.truths.len()).collect());
         let drawn = if rows == all.len() {
-            crate::seed::Seed(rand::Rng::random(stream)).shuffled(&all)
+            crate::base::seed::Seed(rand::Rng::random(stream)).shuffled(&all)
         } else {
             (0..rows).flat_map(|_| all.choose(stream).copied()).collect()
         };

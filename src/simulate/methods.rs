@@ -2,18 +2,18 @@
 
 use super::baselines::{Data, bart_posterior};
 use super::synthetic::Synthetic;
-use crate::averages::{self, Context};
-use crate::choice::Choice;
-use crate::effects::arms::Arms;
-use crate::effects::counterfactuals::Counterfactuals;
-use crate::effects::training;
+use crate::base::choice::Choice;
+use crate::base::stats::normal_quantile;
+use crate::intervals::arms::Arms;
+use crate::intervals::counterfactuals::Counterfactuals;
 use crate::learn::Moments;
-use crate::model::{Body, Model};
+use crate::nuisance::Context;
+use crate::nuisance::weights::{TargetPopulation, Weights};
+use crate::results::claim::Target;
 use crate::settings::Job;
-use crate::stats::normal_quantile;
-use crate::study::weights::{Audience, Weights};
 use crate::study::{Assignment, Chance, Notes};
-use crate::summary::claim::Target;
+use crate::workflow::model::{Body, Model};
+use crate::workflow::{answers, training};
 use crate::{
     Dropout, Error, Interval, IteMethod, LearnerKind, PropensityModel, Region, Result, Score, Settings, Study,
 };
@@ -41,7 +41,7 @@ impl Entry {
         let bare = name.strip_suffix(NO_DESIGN);
         let method = Method::parse(bare.unwrap_or(&name))?;
         let is_weighted = matches!(method, Method::Pair(..) | Method::Fit(_) | Method::Analyze);
-        crate::error::ensure!(
+        crate::base::error::ensure!(
             is_weighted || bare.is_none(),
             Settings,
             "`methods`: '{name}' has no meaning, since that method never uses a design"
@@ -180,7 +180,7 @@ impl Method {
         let data = Data::new(study, &x);
         let effect = if self == Self::CausalForest { data.causal_forest(seed) } else { data.x_learner(seed) };
         // These bound only the effect. That bounds Y(1) too where Y(0) is a constant, as in the paper.
-        let untreated = crate::stats::gather(&study.cohort.outcome.values, &study.by_arm(&study.cohort.used)[0]);
+        let untreated = crate::base::stats::gather(&study.cohort.outcome.values, &study.by_arm(&study.cohort.used)[0]);
         let is_constant = untreated.iter().all(|&y| y == untreated[0]);
         let intervals =
             [intervals(&effect, untreated[0], side).filter(|_| is_constant), None, intervals(&effect, 0.0, side)];
@@ -200,11 +200,10 @@ fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answ
     let arms = Arms::new(study, settings, &complete)?;
     let predictors = arms.fit(study, settings)?;
     let effects = Counterfactuals::new(study, settings, weights, &predictors).effects(&rows, 1, settings.level())?;
-    let premises =
-        &arms.premises(study, settings, weights, Target::StudySubjects { has_effect: true }, |_| Audience::Everyone);
+    let premises = &arms
+        .premises(study, settings, weights, Target::StudySubjects { has_effect: true }, |_| TargetPopulation::Everyone);
     let found =
-        averages::Answers::find(Context { study, settings, weights, premises }, &predictors, averages::Depth::Rows)?
-            .rows;
+        answers::Answers::find(Context { study, settings, weights, premises }, &predictors, answers::Depth::Rows)?.rows;
     let cate = found.first().map(|first| rows.iter().map(|&row| first.expected[row].cate).collect());
     Ok(Answers { intervals: [None, None, Some(effects)], cate })
 }

@@ -25,12 +25,12 @@ pub use self::scenario::Scenario;
 pub use self::slab::worst_slab;
 pub use self::synthetic::Synthetic;
 use self::world::{Origin, World};
-use crate::choice::Choice;
-use crate::error::ensure;
-use crate::seed::Seed;
+use crate::base::choice::Choice;
+use crate::base::error::ensure;
+use crate::base::seed::Seed;
+use crate::nuisance::weights::Weights;
+use crate::results::{Warning, WarningKind};
 use crate::settings::Job;
-use crate::study::weights::Weights;
-use crate::summary::{Warning, WarningKind};
 use crate::{IteMethod, Population, Result, Settings, Study};
 
 /// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line

@@ -8,13 +8,13 @@ use super::design::{Attrition, Design};
 use super::judge::Figures;
 use super::law::Link;
 use super::{Comparison, Performance, Simulation, Synthetic, Target};
-use crate::error::ensure;
-use crate::memory::check_room;
-use crate::seed::Seed;
+use crate::base::error::ensure;
+use crate::base::memory::check_room;
+use crate::base::seed::Seed;
+use crate::base::stats::{deciles, mean, normal_quantile};
+use crate::base::words::count;
+use crate::results::Estimate;
 use crate::settings::Job;
-use crate::stats::{deciles, mean, normal_quantile};
-use crate::summary::Estimate;
-use crate::words::count;
 use crate::{Columns, Interval, Labels, Panel, Result, Settings};
 
 const UNITS: usize = 60;
@@ -101,7 +101,7 @@ impl Simulation {
     /// The figures of the intervals for single periods, and of those for the units' means.
     fn panel_repetition(&self, seed: Seed) -> Result<[Figures; 2]> {
         // Every draw counts, also one whose backtest fails by chance.
-        let (progress, accept) = (self.settings.progress.silent(), vec![crate::summary::WarningKind::DifferentTrends]);
+        let (progress, accept) = (self.settings.progress.silent(), vec![crate::results::WarningKind::DifferentTrends]);
         let settings = Settings { seed: seed.0, progress, accept, ..self.settings.clone() };
         let Drawn { periods, cells, noise } = self.draw_panel(seed)?;
         let labels = |of: &dyn Fn(usize) -> usize| Labels::from_numbers((0..noise.len()).map(|cell| of(cell) as f64));

@@ -3,15 +3,15 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::world::World;
-use crate::averages::Context;
-use crate::averages::fresh::average_alone;
-use crate::error::ensure;
-use crate::predict::learning::premises;
-use crate::seed::Seed;
-use crate::stats::{mean, share};
-use crate::study::inference::Mean;
-use crate::study::weights::Weights;
-use crate::summary::claim::{Basis, Target};
+use crate::base::error::ensure;
+use crate::base::seed::Seed;
+use crate::base::stats::{mean, share};
+use crate::estimands::inference::Mean;
+use crate::intervals::learning::premises;
+use crate::nuisance::Context;
+use crate::nuisance::weights::Weights;
+use crate::results::claim::{Basis, Target};
+use crate::workflow::evaluate::fresh::average_alone;
 use crate::{OutcomeType, Result, Settings};
 
 /// The power at which an effect counts as detectable.

@@ -1,10 +1,10 @@
 //! What a simulation reports.
 
 use super::judge::Figures;
-use crate::choice::choice;
+use crate::base::choice::choice;
+use crate::base::stats::{mean, standard_error};
 use crate::conformal::Side;
-use crate::stats::{mean, standard_error};
-use crate::summary::{Warning, records};
+use crate::results::{Warning, records};
 
 choice! {
     /// What an interval is for.

@@ -8,10 +8,10 @@ use rand_distr::StandardNormal;
 use super::design::Design;
 use super::law::{Law, Link, Noise, Truth};
 use crate::Result;
-use crate::choice::{Choice, choice};
+use crate::base::choice::{Choice, choice};
+use crate::base::seed::Stream;
+use crate::base::stats::{logistic, normal_cdf};
 use crate::conformal::Interval;
-use crate::seed::Stream;
-use crate::stats::{logistic, normal_cdf};
 use crate::study::{Columns, Labels};
 
 choice! {

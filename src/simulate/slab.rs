@@ -4,8 +4,8 @@ use ndarray::{Array1, ArrayView2, Axis};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::seed::Seed;
-use crate::stats::{Sorted, share, variance};
+use crate::base::seed::Seed;
+use crate::base::stats::{Sorted, share, variance};
 
 const RANDOM_DIRECTIONS: usize = 200;
 /// A slab is a run of these equal slices along a direction, and has at least a fifth of them.
@@ -20,7 +20,7 @@ impl Slabs {
         for mut column in x.axis_iter_mut(Axis(1)) {
             let present: Vec<f64> = column.iter().copied().filter(|value| value.is_finite()).collect();
             let (centre, deviation) =
-                (crate::stats::mean(present.iter().copied()), variance(&present).sqrt().max(1e-12));
+                (crate::base::stats::mean(present.iter().copied()), variance(&present).sqrt().max(1e-12));
             column.mapv_inplace(|value| if value.is_finite() { (value - centre) / deviation } else { 0.0 });
         }
         let mut stream = seed.stream();

@@ -3,11 +3,11 @@
 use super::law::{Law, Link, Truth};
 use super::like::FittedStudy;
 use super::{Scenario, Simulation, Synthetic};
-use crate::error::ensure;
-use crate::memory::check_room;
-use crate::seed::Seed;
+use crate::base::error::ensure;
+use crate::base::memory::check_room;
+use crate::base::seed::Seed;
+use crate::base::words::count;
 use crate::study::Assignment;
-use crate::words::count;
 use crate::{Interval, Result, Study};
 
 pub(super) enum Origin<'a> {

@@ -3,7 +3,8 @@
 use super::convert::{Revive, Store, schema};
 use super::learners::{Line, Scorer, Terms};
 use super::values::Interval;
-use crate::{Error, Result, Side, conformal, predictor};
+use crate::intervals::predictor;
+use crate::{Error, Result, Side, conformal};
 
 schema! {
     struct Weight = conformal::level::Weight: { fixed: f64, odds: f64 }
@@ -30,7 +31,7 @@ schema! {
     struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }
     struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member>, ..covered_labels }
     enum OutcomeKind = predictor::OutcomeKind: { Continuous, Discrete { labels: usize } }
-    enum Scheme = crate::plan::Scheme: {
+    enum Scheme = crate::learn::plan::Scheme: {
         Split { train_fraction: f64, splits: usize },
         CvPlus { folds: usize },
         LeaveOneOut,

@@ -36,7 +36,7 @@ macro_rules! stored_as_is {
 stored_as_is!(bool, u8, u16, u32, i32, u64, usize, f32, f64, String, [u64; 4]);
 // These are stored by their names, which are part of the released interface.
 stored_as_is!(crate::Calibration, crate::OutcomeType, crate::Population, crate::Score, crate::Side);
-stored_as_is!(crate::Better, crate::IteMethod, crate::summary::Guarantee, crate::summary::WarningKind);
+stored_as_is!(crate::Better, crate::IteMethod, crate::results::Guarantee, crate::results::WarningKind);
 
 impl<T: Store> Store for Vec<T> {
     type Record = Vec<T::Record>;

@@ -3,6 +3,7 @@
 use super::convert::schema;
 use super::learners::Classifier;
 use super::values::Interval;
+use crate::nuisance;
 use crate::{OutcomeType, learn, study};
 
 schema! {
@@ -24,13 +25,13 @@ schema! {
     struct Field = study::schema::Field: { name: String, domain: Domain, has_gaps: bool, ..looks_like_id }
     struct Schema = study::Schema: { fields: Vec<Field>, ..constant }
     struct CrossFit = learn::CrossFit: (Vec<Classifier>)
-    struct Clipped = study::propensity::Clipped: {
+    struct Clipped = nuisance::propensity::Clipped: {
         folds: CrossFit,
         clip: f64,
         // Format 3.
         #[serde(default)] logs: Vec<(usize, f32)>,
     }
-    enum Source = study::propensity::Source: {
+    enum Source = nuisance::propensity::Source: {
         Constant(chance: f64),
         Column(name: String),
         Blocks(known: Vocabulary, shares: Vec<f64>),
@@ -40,9 +41,9 @@ schema! {
     }
 
     // Format 2.
-    struct Absence = study::absence::Absence: { column: usize, value: f32, arm: usize }
-    struct Censoring = study::censoring::Censoring: { model: Option<CrossFit>, hazards: Vec<f64> }
-    struct Design = study::design::Design: {
+    struct Absence = nuisance::absence::Absence: { column: usize, value: f32, arm: usize }
+    struct Censoring = nuisance::censoring::Censoring: { model: Option<CrossFit>, hazards: Vec<f64> }
+    struct Design = nuisance::design::Design: {
         dropout: Vec<Option<Clipped>>,
         censoring: Vec<Censoring>,
         survey: Option<(String, f64)>,

@@ -10,10 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::convert::Store;
 use super::models::{Body, Header};
-use crate::error::ensure;
-use crate::staged::Staged;
-use crate::{Error, Result};
-use crate::{Fitted, Imputer, Model};
+use crate::base::error::ensure;
+use crate::base::staged::Staged;
+use crate::{Error, Fitted, Imputer, Model, Result};
 
 const MAGIC: &[u8; 14] = b"conformal-ite\0";
 const VERSION: u16 = 4;

@@ -3,7 +3,8 @@
 use super::convert::{Revive, Store, schema};
 use super::forests::{Binner, DeepTree, DistributionForest, Partition};
 use super::values::{Interval, LabelScore, Seed};
-use crate::{Error, Result, Side, learn, predictor};
+use crate::intervals::predictor;
+use crate::{Error, Result, Side, learn};
 
 schema! {
     struct Draw = learn::bart::chain::Draw: { line: Line, mean: Vec<Tree>, log_spread: LogSpread }

@@ -6,11 +6,13 @@ use super::design::{Clipped, Design, OutcomeSpec, Schema, Source, Vocabulary, pl
 use super::forests::Binner;
 use super::learners::{Boosters, MeanModel};
 use super::rules::Rule;
-use crate::summary::{Guarantee, WarningKind, claim};
-use crate::{Calibration, IteMethod, Population, Score, Side, averages, effects, model, predict, summary};
+use crate::results::{Guarantee, WarningKind, claim};
+use crate::workflow::model;
+use crate::{Calibration, IteMethod, Population, Score, Side, intervals, results};
+use crate::{estimands, nuisance, workflow};
 
 schema! {
-    struct Header = predict::Header: {
+    struct Header = workflow::header::Header: {
         made_by: String,
         outcome: OutcomeSpec,
         groups: Option<Vocabulary>,
@@ -33,10 +35,10 @@ schema! {
         #[serde(default)] status: Option<Status>,
         #[serde(default)] na: Vec<String>,
     }
-    struct Claim = summary::Claim: { guarantee: Guarantee, text: String }
+    struct Claim = results::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
 
-    struct Effects = effects::new_subjects::Effects: {
+    struct Effects = workflow::new_subjects::Effects: {
         schema: Schema,
         propensity: Source,
         population: Population,
@@ -53,7 +55,7 @@ schema! {
         // Format 3.
         #[serde(default)] arms: Option<Vocabulary>,
     }
-    enum Combination = effects::combination::Combination: {
+    enum Combination = intervals::combination::Combination: {
         None,
         Naive,
         Correlated { rho: f64 },
@@ -62,13 +64,13 @@ schema! {
         Uneven { control_share: f64 },
         Coupled { rho: f64, doubt: f64 },
     }
-    struct Nested = effects::nested::Nested: { unweighted: Vec<Calibrated>, second_step: SecondStep }
-    enum SecondStep = effects::nested::SecondStep: {
+    struct Nested = intervals::nested::Nested: { unweighted: Vec<Calibrated>, second_step: SecondStep }
+    enum SecondStep = intervals::nested::SecondStep: {
         Conformal(tables: Vec<ScoreTable>),
         Regression { boosters: Boosters, scale: f64 },
     }
 
-    struct Plain = predict::plain::Plain: {
+    struct Plain = workflow::plain::Plain: {
         schema: Schema,
         weights: ShiftWeights,
         predictor: Predictor,
@@ -76,9 +78,9 @@ schema! {
         // Format 2.
         #[serde(default = "plain_design")] design: Design,
     }
-    enum ShiftWeights = predict::plain::ShiftWeights: { Equal, Column(name: String), Estimated(model: Clipped) }
+    enum ShiftWeights = workflow::plain::ShiftWeights: { Equal, Column(name: String), Estimated(model: Clipped) }
 
-    struct Calibrator = predict::external::Calibrator: {
+    struct Calibrator = workflow::external::Calibrator: {
         external: External,
         score: Score,
         weights: ShiftWeights,
@@ -87,14 +89,14 @@ schema! {
         #[serde(default)] by_label: Vec<Vec<ScoreTable>>,
         #[serde(default)] cluster_size: Option<f64>,
     }
-    struct External = predict::external::External: {
+    struct External = workflow::external::External: {
         output: Output,
         columns: Vec<String>,
         weight: Option<String>,
         group: Option<String>,
         ..cluster,
     }
-    enum Output = predict::external::Output: { Estimate, Quantiles, Probabilities(labels: Vec<String>) }
+    enum Output = workflow::external::Output: { Estimate, Quantiles, Probabilities(labels: Vec<String>) }
 
     // Format 2.
     struct Premises = claim::Premises: {
@@ -111,16 +113,16 @@ schema! {
         // Format 3.
         Target,
     }
-    struct Warning = summary::Warning: { kind: WarningKind, number: f64, message: String, remedy: String, voids_claim: bool }
-    struct ExpectedModel = averages::cate::ExpectedModel: {
+    struct Warning = results::Warning: { kind: WarningKind, number: f64, message: String, remedy: String, voids_claim: bool }
+    struct ExpectedModel = estimands::cate::ExpectedModel: {
         means: Vec<(MeanModel, Stack)>,
         effects: Vec<(Blend, Option<MeanModel>)>,
         has_centres: bool,
         // Format 3.
         #[serde(default)] smooths: Vec<Smooth>,
     }
-    struct Stack = averages::means::Stack: { share: f64, shift: f64 }
-    struct Blend = averages::cate::Blend: {
+    struct Stack = nuisance::means::Stack: { share: f64, shift: f64 }
+    struct Blend = estimands::cate::Blend: {
         level: f64,
         means: f64,
         regression: f64,
@@ -129,9 +131,9 @@ schema! {
         #[serde(default)] smooth: f64,
     }
     // Format 3.
-    struct Smooth = averages::smooth::Smooth: { binner: Binner, functions: Vec<(usize, Vec<f32>)> }
+    struct Smooth = estimands::smooth::Smooth: { binner: Binner, functions: Vec<(usize, Vec<f32>)> }
     struct Mix = crate::checks::mix::Mix: { size: f64, columns: Vec<(Vec<f32>, Vec<f64>)> }
-    struct Imputer = effects::observed::Imputer: {
+    struct Imputer = workflow::imputer::Imputer: {
         header: Header,
         schema: Schema,
         arms: Vocabulary,
@@ -146,6 +148,6 @@ schema! {
     }
 
     // Format 4.
-    struct Sketch = predict::sketch::Sketch: { steps: Vec<f64>, counters: Vec<i32>, rows: usize, twins: f64 }
-    struct Status = predict::Status: { column: String, event: Option<String>, censored: Vec<String>, competing: Vec<String> }
+    struct Sketch = workflow::sketch::Sketch: { steps: Vec<f64>, counters: Vec<i32>, rows: usize, twins: f64 }
+    struct Status = workflow::header::Status: { column: String, event: Option<String>, censored: Vec<String>, competing: Vec<String> }
 }

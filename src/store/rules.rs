@@ -2,7 +2,7 @@
 
 use super::convert::schema;
 use crate::Better;
-use crate::rules::{market, saved, tree};
+use crate::policies::{market, saved, tree};
 
 schema! {
     // Format 2.

@@ -1,7 +1,8 @@
 //! The records of small values that many others hold.
 
 use super::convert::schema;
-use crate::{conformal, seed};
+use crate::base::seed;
+use crate::conformal;
 
 schema! {
     enum LabelScore = conformal::labels::LabelScore: { Threshold, Adaptive }

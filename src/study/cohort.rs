@@ -6,12 +6,11 @@ use std::sync::Arc;
 use super::columns::check_length;
 use super::labels::Spellings;
 use super::{Columns, Labels, Outcome, Schema, Values, Vocabulary};
-use crate::error::ensure;
-use crate::learn::Features;
-use crate::predictor::{Groups, Rows};
-use crate::sampler::Sampler;
-use crate::summary::{RowCounts, SetAside, Warning};
-use crate::words::count;
+use crate::base::error::ensure;
+use crate::base::sampler::Sampler;
+use crate::base::words::count;
+use crate::learn::{Features, Groups, Rows};
+use crate::results::{RowCounts, SetAside, Warning};
 use crate::{Error, Result};
 
 const MOST_CLASSES: usize = 100;

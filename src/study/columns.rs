@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use ndarray::ArrayView2;
 
 use super::Labels;
-use crate::error::ensure;
-use crate::words::nearest;
+use crate::base::error::ensure;
+use crate::base::words::nearest;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]

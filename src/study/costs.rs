@@ -1,9 +1,9 @@
 //! What treating a subject costs: one number, a column, or one of those for each arm.
 
 use super::{ColumnType, Columns, Need, Study, label_finder};
-use crate::error::ensure;
-use crate::stats::share;
-use crate::words::list;
+use crate::base::error::ensure;
+use crate::base::stats::share;
+use crate::base::words::list;
 use crate::{Error, Result};
 
 /// Where one arm's cost comes from.

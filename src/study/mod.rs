@@ -1,30 +1,20 @@
-//! Validated data, and its design: who is independent of whom, and what each row weighs.
+//! Validated data, and the design as it was stated.
 
-pub(crate) mod absence;
-pub(crate) mod censoring;
-mod chances;
+pub(crate) mod association;
 mod cohort;
 pub(crate) mod columns;
-pub(crate) mod contrasts;
 pub(crate) mod costs;
-pub(crate) mod design;
-pub(crate) mod hazard;
-pub(crate) mod inference;
 pub(crate) mod labels;
 pub(crate) mod lists;
 pub(crate) mod outcome;
-pub(crate) mod propensity;
 mod refusals;
 mod sample;
 pub(crate) mod schema;
-pub(crate) mod strata;
 pub(crate) mod survival;
-pub(crate) mod target;
 mod treatment;
 pub(crate) mod uptake;
-pub(crate) mod weights;
 
-pub(crate) use crate::plan::OutcomeType;
+pub(crate) use crate::learn::plan::OutcomeType;
 pub(crate) use cohort::{Clues, Cohort, Reason, check_weights, checked_clusters, checked_groups};
 pub use columns::Columns;
 pub(crate) use columns::{ColumnType, Need, Values, check_length, check_sizes};

@@ -2,12 +2,11 @@
 
 use super::columns::{check_length, check_sizes};
 use super::{Labels, Vocabulary};
+use crate::base::error::ensure;
+use crate::base::stats::Sorted;
 use crate::conformal::{Interval, LabelSet, Region};
-use crate::error::ensure;
-use crate::plan::OutcomeType;
-use crate::plan::limits;
-use crate::predictor::OutcomeKind;
-use crate::stats::Sorted;
+use crate::intervals::predictor::OutcomeKind;
+use crate::learn::plan::{OutcomeType, limits};
 use crate::{Error, LabelCoverage, Result, Settings};
 
 /// Everything about an outcome but its values.
@@ -225,9 +224,9 @@ impl Outcome {
 
     /// Whether these rows are to be covered within each label.
     pub(crate) fn covers_each_label(&self, settings: &Settings, rows: &[usize]) -> bool {
-        let events = || crate::stats::mean(rows.iter().map(|&row| self.values[row]));
+        let events = || crate::base::stats::mean(rows.iter().map(|&row| self.values[row]));
         match settings.label_coverage {
-            LabelCoverage::Auto => self.spec.labels.len() == 2 && crate::plan::is_rare(events(), settings.alpha),
+            LabelCoverage::Auto => self.spec.labels.len() == 2 && crate::learn::plan::is_rare(events(), settings.alpha),
             coverage => coverage == LabelCoverage::Each,
         }
     }

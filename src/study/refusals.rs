@@ -1,7 +1,7 @@
 //! The refusal of settings that have no meaning for a study's outcome or design.
 
 use super::{Assignment, Chance, Cohort, OutcomeSpec, Study};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::settings::Job;
 use crate::{Calibration, IteMethod, LabelCoverage, Population, Result, Score, Settings, Side};
 

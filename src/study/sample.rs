@@ -3,7 +3,7 @@
 use super::columns::check_length;
 use super::{Cohort, Columns, Labels, Outcome, Reason, check_weights};
 use crate::Result;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::learn::Features;
 
 /// How new rows differ from a sample.

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use super::{ColumnType, Columns, Need, Values, Vocabulary};
 use crate::Result;
+use crate::base::error::ensure;
+use crate::base::stats::share;
+use crate::base::words::{count, number, shorten};
 use crate::conformal::Interval;
-use crate::error::ensure;
 use crate::learn::{Covariate, Features, Kind, Task};
-use crate::stats::share;
-use crate::words::{count, number, shorten};
 
 pub(crate) const MOST_COVARIATES: usize = 10_000;
 pub(crate) const MOST_CATEGORIES: usize = 20_000;

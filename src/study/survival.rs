@@ -2,7 +2,7 @@
 
 use super::{Ending, Outcome};
 use crate::Result;
-use crate::stats::{Sorted, gather};
+use crate::base::stats::{Sorted, gather};
 
 /// Some rows' follow-up on a common scale of points in time. Lists by row are in the order of those rows.
 pub(crate) struct Timeline {
@@ -47,7 +47,7 @@ impl Timeline {
     pub fn with_at_most(points: usize, outcome: &Outcome, rows: &[usize], weight: impl Fn(usize) -> f64) -> Self {
         let mut order = Vec::from_iter(rows.iter().enumerate().map(|(k, &row)| (outcome.end(row), k)));
         order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let typical = crate::stats::mean(rows.iter().map(|&row| weight(row)));
+        let typical = crate::base::stats::mean(rows.iter().map(|&row| weight(row)));
         let (mut sums, mut entries) = (Vec::<(f64, usize)>::new(), vec![Entry::default(); rows.len()]);
         for tied in order.chunk_by(|a, b| a.0 == b.0) {
             let (time, is_full) = (tied[0].0, sums.last().is_none_or(|sum| sum.1 >= rows.len().div_ceil(points)));

@@ -2,9 +2,9 @@
 
 use super::columns::check_length;
 use super::{Cohort, Columns, Labels, Outcome, Reason, Values, Vocabulary, check_weights};
-use crate::error::ensure;
-use crate::warning::Warning;
-use crate::words::list;
+use crate::base::error::ensure;
+use crate::base::warning::Warning;
+use crate::base::words::list;
 use crate::{Error, Result};
 
 const MOST_ARMS: usize = 50;
@@ -163,7 +163,7 @@ impl Study {
         let sum = |row: usize| chances.iter().map(|(_, chance)| chance.of(row)).sum::<f64>();
         // Thirds are often given as 0.33.
         if let Some(row) = self.cohort.enrolled().into_iter().find(|&row| (sum(row) - 1.0).abs() > 0.015) {
-            let sum = crate::words::number(sum(row));
+            let sum = crate::base::words::number(sum(row));
             return Err(match chances.iter().find(|(_, chance)| matches!(chance, Chance::Column(..))) {
                 Some((_, Chance::Column(name, values))) => {
                     Error::value(name, row, values[row], format!("and the other arms' chances sum to {sum}, not to 1"))
@@ -282,7 +282,7 @@ impl Study {
         if self.arm_count() == 2 {
             return warning;
         }
-        let [treated, control] = [treated, 0].map(|arm| crate::words::shorten(&self.arms.labels[arm], 40));
+        let [treated, control] = [treated, 0].map(|arm| crate::base::words::shorten(&self.arms.labels[arm], 40));
         Warning { message: format!("'{treated}' against '{control}': {}", warning.message), ..warning }
     }
 

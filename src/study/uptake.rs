@@ -2,7 +2,7 @@
 
 use super::columns::check_length;
 use super::{Labels, Study};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]

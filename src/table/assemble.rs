@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use super::echoes::Ranked;
 use super::reader::Reader;
 use super::{Dialect, Remarks, Roles, Table, coding};
-use crate::error::ensure;
-use crate::memory::check_room;
-use crate::study::costs::{self, Price};
-use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values};
-use crate::words::{count, shorten};
+use crate::base::error::ensure;
+use crate::base::memory::check_room;
+use crate::base::words::{count, shorten};
+use crate::study::costs::Price;
+use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values, costs};
 use crate::{Analysis, Error, External, Imputer, OutcomeType, Result};
 
 /// About the least that a job holds for each row, even with no covariates.
@@ -295,7 +295,7 @@ fn chances<'a>(reader: &Reader, roles: &'a Roles, arms: &Labels) -> Result<Optio
             is_known,
             Data,
             "`propensity`: there is no arm '{arm}'; the arms are {}",
-            crate::words::list(&arms.names, 12)
+            crate::base::words::list(&arms.names, 12)
         );
         if let Ok(chance) = chance.parse() {
             return Ok((arm, Chance::Constant(chance)));

@@ -1,6 +1,6 @@
 //! The cells of a text file or a worksheet, which have no type until a role gives them one.
 
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Error, Result};
 
 /// A column's cells, end to end.

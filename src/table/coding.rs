@@ -3,9 +3,9 @@
 use super::Roles;
 use super::answers::MOST_ANSWERS;
 use super::reader::Reader;
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::{count, list, shorten};
 use crate::study::{ColumnType, Labels, Outcome, OutcomeSpec, OutcomeType, Vocabulary, label_finder, lists};
-use crate::words::{count, list, shorten};
 use crate::{Error, Result};
 
 /// Labels that need no explaining: no, then yes.

@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_schema::{ArrowError, Field};
 
 use super::{Cells, Stored};
-use crate::words::shorten;
+use crate::base::words::shorten;
 use crate::{Error, Result};
 
 /// The type of a column.

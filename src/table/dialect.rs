@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Remarks, lenient};
-use crate::choice::choice;
-use crate::words::list;
+use crate::base::choice::choice;
+use crate::base::words::list;
 
 choice! {
     /// The decimal mark of a text file.

@@ -1,9 +1,9 @@
 //! Columns that were made by cutting the outcome into ranges, as "low birth weight" is. Adjusting for one takes away most
 //! of an effect.
 
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{gather, variance};
+use crate::base::seed::Seed;
+use crate::base::stats::{gather, variance};
+use crate::learn::plan::limits;
 use crate::study::{Outcome, Values};
 
 const MOST_RANGES: usize = 10;

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::reader::Reader;
 use super::{ColumnKind, Decimal, numbers};
+use crate::base::words::words_of;
 use crate::study::ColumnType;
 use crate::study::schema::is_dense;
-use crate::words::words_of;
 
 /// Words that end the name of a column of keys, and of one of contact details.
 const KEYS: [&str; 10] = ["id", "uid", "uuid", "guid", "key", "no", "nr", "num", "number", "rownames"];

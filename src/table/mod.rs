@@ -51,7 +51,7 @@ pub(crate) use self::remarks::Remarks;
 pub(crate) use self::roles::Purpose;
 pub use self::roles::Roles;
 pub(crate) use self::stored::Stored;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Error, Place, Result};
 
 /// Named columns of equal length, each with its own type. A clone shares the values.

@@ -8,9 +8,9 @@ use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 
 use super::{Column, ColumnKind, Table, clean};
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::{list, nearest, shorten};
 use crate::study::lists;
-use crate::words::{list, nearest, shorten};
 use crate::{Error, Result};
 
 /// No name, or the one that pandas, pyarrow or readr give a row index.

@@ -7,8 +7,8 @@ use super::periods::{Periods, first_rows};
 use super::reader::Reader;
 use super::results::{Batch, Tabular};
 use super::{Column, Dialect, Remarks, Table, assemble, lenient};
-use crate::error::ensure;
-use crate::summary::Estimate;
+use crate::base::error::ensure;
+use crate::results::Estimate;
 use crate::{Error, Panel, PanelAnalysis, Result};
 
 /// The roles of a panel's columns, and when its treatment begins. Each field is the command-line flag of the same name.

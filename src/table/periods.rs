@@ -5,8 +5,8 @@ use chrono::{DateTime, FixedOffset, NaiveDate};
 
 use super::reader::Reader;
 use super::{DateOrder, Table, dates};
+use crate::base::words::{list, shorten};
 use crate::study::{ColumnType, Labels, label_finder};
-use crate::words::{list, shorten};
 use crate::{Error, Place, Result};
 
 pub(super) struct Periods {
@@ -92,7 +92,7 @@ fn times_of_labels(labels: &[String]) -> std::result::Result<Vec<f64>, usize> {
     };
     times(false).or_else(|odd| {
         let months = times(true)?;
-        let sorted = crate::stats::Sorted::new(months.iter().copied());
+        let sorted = crate::base::stats::Sorted::new(months.iter().copied());
         let is_even = sorted.values().windows(3).all(|three| three[2] - three[1] == three[1] - three[0]);
         if is_even { Ok(months) } else { Err(odd) }
     })
@@ -140,7 +140,7 @@ impl Periods {
             DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
             _ => None,
         });
-        Ok(Self { labels: Labels::coded(names, codes), times: crate::stats::gather(&times, &order), kind, zone })
+        Ok(Self { labels: Labels::coded(names, codes), times: crate::base::stats::gather(&times, &order), kind, zone })
     }
 
     /// The label of the period `start`. A number or a date between two periods means the later one.

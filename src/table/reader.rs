@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
-use super::numbers::{self, Evidence, is_number};
+use super::numbers::{Evidence, is_number};
 use super::value_labels::Labelled;
-use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates, durations};
-use crate::stats::share;
+use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates, durations, numbers};
+use crate::base::stats::share;
+use crate::base::words::shorten;
 use crate::study::{ColumnType, Columns, Labels, Values};
-use crate::words::shorten;
 use crate::{Error, Result};
 
 const GAPS: [&str; 9] = ["na", "n/a", "nan", "null", ".", "#n/a", "<na>", "nat", "\\n"];

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Dialect, Origin};
-use crate::summary::{Warning, WarningKind};
-use crate::words::{counted, list, shorten};
+use crate::base::words::{counted, list, shorten};
+use crate::results::{Warning, WarningKind};
 
 /// Columns are read in parallel, so what is said of them is kept in the order of their names.
 #[derive(Default)]

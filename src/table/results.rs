@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
-use crate::summary::Summary;
+use crate::results::Summary;
 use crate::{Analysis, Expected, OutcomeType, Prediction, Predictions, Result, Subject};
 
 /// A result that has the form of a table.

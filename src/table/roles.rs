@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Remarks, Table, assemble, lenient};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{External, Outcome, OutcomeType, Result, Sample, Study};
 
 /// The roles of a table's columns. Each field is the command-line flag of the same name, and a job refuses one that it

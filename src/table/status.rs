@@ -3,10 +3,10 @@
 use super::Roles;
 use super::coding::{Coded, YES_OR_NO, meaning, within_range};
 use super::reader::Reader;
-use crate::error::ensure;
-use crate::stats::Sorted;
+use crate::base::error::ensure;
+use crate::base::stats::Sorted;
+use crate::base::words::number;
 use crate::study::survival::suggest_horizon;
-use crate::words::number;
 use crate::{Ending, Error, Outcome, Result};
 
 /// Censored, then the event.

@@ -2,8 +2,8 @@
 
 use super::reader::Reader;
 use super::{ColumnKind, Decimal, numbers};
+use crate::base::words::{counted, shorten};
 use crate::study::ColumnType;
-use crate::words::{counted, shorten};
 use crate::{Error, Result};
 
 const SUMS: [&str; 4] = ["total", "totals", "subtotal", "sum"];
@@ -89,7 +89,8 @@ impl Reader<'_> {
         // Whether the figure is their sum, and whether their mean. One that was typed may be rounded.
         let fits = |&(column, figure): &(usize, f64)| {
             let terms: Vec<f64> = terms(column).collect();
-            let (sum, size) = (terms.iter().sum::<f64>(), crate::stats::mean(terms.iter().map(|term| term.abs())));
+            let (sum, size) =
+                (terms.iter().sum::<f64>(), crate::base::stats::mean(terms.iter().map(|term| term.abs())));
             let is_near = |exact: f64| (exact - figure).abs() <= 0.01 * size.max(exact.abs());
             let is_telling = terms.iter().filter(|&&term| term != 0.0).count() >= FEWEST_ROWS;
             let varies = terms.iter().any(|&term| term != figure);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::results::{Batch, Tabular, predictions};
-use crate::predict::scoring::Scoring;
+use crate::workflow::scoring::Scoring;
 use crate::{Error, Prediction, Result};
 
 /// A page draws from at most about this many results.

@@ -1,6 +1,6 @@
 //! Expected effects, heterogeneity, shares and rules, against known truth.
 
-use conformal_ite::summary::{Estimate, Summary};
+use conformal_ite::results::{Estimate, Summary};
 use conformal_ite::{Analysis, Better, Columns, Labels, Outcome, Result, Settings, Study, analyze, fit};
 use rand::{Rng, SeedableRng};
 

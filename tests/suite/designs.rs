@@ -1,6 +1,6 @@
 //! Each design is covered, in the study and among new subjects, and ignoring it fails.
 
-use conformal_ite::summary::{Guarantee, WarningKind};
+use conformal_ite::results::{Guarantee, WarningKind};
 use conformal_ite::{
     Chance, Columns, Dropout, External, Interval, IteMethod, Labels, LearnerKind, Outcome, Sample, Score, Side, Study,
     analyze, analyze_sample, calibrate, fit, fit_plain,

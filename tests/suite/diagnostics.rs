@@ -1,6 +1,6 @@
 //! The summary's figures, claims and warnings.
 
-use conformal_ite::summary::{Guarantee, WarningKind};
+use conformal_ite::results::{Guarantee, WarningKind};
 use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Sign, Study, Summary, analyze, fit};
 use rand::{Rng, SeedableRng};
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use conformal_ite::summary::{Guarantee, WarningKind};
+use conformal_ite::results::{Guarantee, WarningKind};
 use conformal_ite::{Labels, Model, Outcome, Result, Sample, Settings, Summary, Terms, fit, fit_plain};
 use rand::{Rng, SeedableRng};
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use conformal_ite::ndarray::{Array1, ArrayView1, ArrayView2};
+use conformal_ite::results::WarningKind;
 use conformal_ite::simulate::{Scenario, Target};
-use conformal_ite::summary::WarningKind;
 use conformal_ite::{
     Calibration, Columns, Error, Fitted, Labels, Learner, LearnerKind, Model, Outcome, PropensityModel, Region, Result,
     Sample, Score, Settings, Side, analyze, fit, fit_plain,

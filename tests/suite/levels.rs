@@ -1,6 +1,6 @@
 //! Every estimate's limits and test, across designs and outcomes, in studies with one effect for all.
 
-use conformal_ite::summary::Estimate;
+use conformal_ite::results::Estimate;
 use conformal_ite::{Better, Columns, Labels, Outcome, Result, RuleKind, Settings, Study, analyze, fit};
 use rand::{Rng, SeedableRng};
 

@@ -1,8 +1,8 @@
 //! Panels against known truth: the units' intervals, the average, the backtest and the plan.
 
 use conformal_ite::ndarray::Array2;
+use conformal_ite::results::{Guarantee, PanelSummary, Ranking, WarningKind};
 use conformal_ite::simulate::{Scenario, Simulation};
-use conformal_ite::summary::{Guarantee, PanelSummary, Ranking, WarningKind};
 use conformal_ite::{Columns, Labels, Panel, PanelAnalysis, Result, Settings, Side, panel, plan_panel};
 use rand::{Rng, SeedableRng};
 

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use conformal_ite::io::{self, DateOrder, Decimal, Dialect, Roles};
+use conformal_ite::results::{Guarantee, WarningKind};
 use conformal_ite::simulate::{Scenario, Simulation, Target};
-use conformal_ite::summary::{Guarantee, WarningKind};
 use conformal_ite::{
     Calibration, Columns, Error, External, GroupTraining, Interval, IteMethod, Labels, Learner, LearnerKind, Model,
     Outcome, OutcomeType, Place, Population, Progress, PropensityModel, Region, Sample, Score, Settings, Side, Sign,
@@ -164,7 +164,7 @@ mod second {
     use std::sync::Arc;
 
     use conformal_ite::ndarray::{Array1, ArrayView1, ArrayView2};
-    use conformal_ite::summary::{ArmComparison, Estimate, Summary, WarningKind};
+    use conformal_ite::results::{ArmComparison, Estimate, Summary, WarningKind};
     use conformal_ite::table::{ColumnKind, Dialect, Roles, Table};
     use conformal_ite::{
         Better, Chance, Columns, Dropout, Expected, Fitted, Imputer, LabelCoverage, Labels, Learner, LearnerKind,

@@ -1,6 +1,6 @@
 //! One budget over all arms, costs, trees, other populations and power, against known truth.
 
-use conformal_ite::summary::WarningKind;
+use conformal_ite::results::WarningKind;
 use conformal_ite::{
     Better, Columns, Labels, Model, Outcome, Result, RuleKind, Settings, Study, Summary, Terms, analyze, fit,
 };

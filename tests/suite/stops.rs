@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use conformal_ite::summary::WarningKind::{self, *};
+use conformal_ite::results::WarningKind::{self, *};
 use conformal_ite::table::{Dialect, Roles, Table};
 use conformal_ite::{Columns, Error, Labels, Outcome, Result, Settings, Study, Summary, analyze, io, jobs};
 use rand::{Rng, SeedableRng};

@@ -69,7 +69,7 @@ pub fn effects(analysis: &Analysis) -> Vec<Interval> {
 
 /// They accept what a sound study may show by chance or by its design, so that every draw of an experiment counts.
 pub fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
-    use conformal_ite::summary::WarningKind::{AfterTreatment, DifferentTrends, PoorOverlap};
+    use conformal_ite::results::WarningKind::{AfterTreatment, DifferentTrends, PoorOverlap};
     let mut settings = Settings::default();
     settings.accept = vec![AfterTreatment, DifferentTrends, PoorOverlap];
     change(&mut settings);

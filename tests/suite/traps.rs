@@ -1,6 +1,6 @@
 //! Studies that would get a wrong answer in silence: each is answered rightly, or stopped.
 
-use conformal_ite::summary::{Guarantee, Summary, WarningKind};
+use conformal_ite::results::{Guarantee, Summary, WarningKind};
 use conformal_ite::{
     Calibration, Columns, IteMethod, LabelCoverage, Labels, Outcome, Progress, Score, Sign, Study, analyze, fit,
 };

@@ -11,8 +11,8 @@ use arrow_array::{
     RecordBatchOptions, StringArray, StructArray, TimestampMicrosecondArray,
 };
 use arrow_schema::{ArrowError, DataType, Field, Schema};
-use conformal_ite::binding::labels::label_values;
 use conformal_ite::jobs::Source;
+use conformal_ite::jobs::binding::labels::label_values;
 use conformal_ite::table::Table;
 use conformal_ite::{Error, Result};
 use extendr_api::prelude::{AsStrIter, Attributes, CanBeNA, Conversions, Length, List, Rbool, Robj, list};

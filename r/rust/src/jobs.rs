@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
-use conformal_ite::binding::{Answer, Findings, Request};
+use conformal_ite::jobs::binding::{Answer, Findings, Request};
 use conformal_ite::table::Table;
 use conformal_ite::{Model, Progress, Result, io};
 use serde::Deserialize;

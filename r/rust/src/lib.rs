@@ -10,8 +10,8 @@ use std::any::Any;
 use std::convert::Infallible;
 use std::time::Instant;
 
-use conformal_ite::binding::running::{Event, GLANCE, Running};
-use conformal_ite::{Error, Spelling, binding};
+use conformal_ite::jobs::binding::running::{Event, GLANCE, Running};
+use conformal_ite::{Error, Spelling, jobs::binding};
 use extendr_api::thread_safety::register_extendr_panic_hook;
 use extendr_api::{DllInfo, ExternalPtr, List, Raw, Robj, extendr, extendr_module, list};
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef};
 
 use super::{guarded, parquet};
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::{counted, list};
 use crate::table::{Cells, Column, Stored, Table, clean};
-use crate::words::{counted, list};
 use crate::{Error, Result};
 
 /// Partitions nest no deeper than this.

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use encoding_rs::Encoding;
 
 use super::limits::Unpacked;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
@@ -111,7 +111,7 @@ fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::Data(format!("the file is damaged or cut short: {}", crate::words::shorten(&cause.to_string(), 200)))
+    Error::Data(format!("the file is damaged or cut short: {}", crate::base::words::shorten(&cause.to_string(), 200)))
 }
 
 /// How to convert a file of a format that is not read.

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use super::wide::Wide;
 use super::{damaged, guarded};
 use crate::Result;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::io::limits::{check_unpacked, check_width, limit_text};
 use crate::table::{Column, Stored, Table};
 

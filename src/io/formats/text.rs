@@ -7,7 +7,7 @@ use csv::{ReaderBuilder, StringRecord};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Source, peek};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::io::limits::{HEADER_ROWS, LONGEST_ROW, check_width};
 use crate::io::rows::{Builder, find_header, header_merit};
 use crate::table::{Dialect, Table};

@@ -10,11 +10,11 @@ use chrono::NaiveDateTime;
 
 use super::damaged;
 use super::workbook_parts::{Archive, awaits_calculation, totals_rows};
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::words::{counted, list};
 use crate::io::limits::{HEADER_ROWS, UNPACKED_RULE, unpacked_limit};
 use crate::io::rows::{Builder, find_header, header_merit};
 use crate::table::{Column, Dialect, Stored, Table, folded};
-use crate::words::{counted, list};
 use crate::{Error, Result};
 
 #[derive(Clone)]

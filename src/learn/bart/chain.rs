@@ -6,11 +6,11 @@ use super::leaf::{MeanLeaf, Row};
 use super::linear::LinearTerm;
 use super::noise::{LogSpread, Noise};
 use super::sampler::Ensemble;
+use crate::base::seed::Stream;
+use crate::base::stats::{normal_cdf, normal_quantile};
 use crate::learn::data::terms::Line;
+use crate::learn::plan::Chains;
 use crate::learn::trees::{Binned, Tree};
-use crate::plan::Chains;
-use crate::seed::Stream;
-use crate::stats::{normal_cdf, normal_quantile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Likelihood {
@@ -40,7 +40,7 @@ pub(super) fn run(
     Chains { sweeps, draws }: Chains,
     stream: &mut Stream,
 ) -> Vec<Draw> {
-    let average = crate::stats::mean(y.iter().map(|&y| y.into()));
+    let average = crate::base::stats::mean(y.iter().map(|&y| y.into()));
     let intercept = if likelihood == Likelihood::Probit {
         normal_quantile(average.clamp(0.001, 0.999))
     } else {

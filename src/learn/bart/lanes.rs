@@ -86,7 +86,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn masked_sums_equal_those_of_the_chosen_rows() {

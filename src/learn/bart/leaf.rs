@@ -4,7 +4,7 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 
 use super::draw_gamma;
-use crate::seed::Stream;
+use crate::base::seed::Stream;
 
 /// A row as the whole model currently sees it.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 
 use super::draw_gamma;
 use super::leaf::Row;
-use crate::seed::Stream;
+use crate::base::seed::Stream;
 
 /// A variance whose root is half-Cauchy, with the auxiliary variable that makes it conjugate.
 struct HalfCauchy {

@@ -2,7 +2,8 @@
 //!
 //! Node i has the children 2i and 2i + 1, and each row has the number of its leaf.
 
-use super::lanes::{self, Among, Lanes, in_lanes};
+use super::lanes;
+use super::lanes::{Among, Lanes, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
 use crate::learn::trees::{Partition, Rule, Split, Tree};
 
@@ -49,7 +50,7 @@ impl Nodes {
 
 /// The rows during a sweep. A tree's largest leaf never visits its own: its sums are the total less the
 /// other leaves', and a change of its value is kept pending for all rows and taken off the others.
-pub(super) struct Ledger<'a> {
+pub(super) struct PolicyValue<'a> {
     rows: &'a mut [Row],
     /// Each row's own two sums, which stand in for it until the sweep ends.
     firsts: Vec<Lanes<f32>>,
@@ -59,7 +60,7 @@ pub(super) struct Ledger<'a> {
     pending: f32,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> PolicyValue<'a> {
     pub fn open<M: LeafModel>(rows: &'a mut [Row]) -> Self {
         let firsts = in_lanes(&rows.iter().map(|&row| M::sums(row).0).collect::<Vec<_>>());
         let seconds = in_lanes(&rows.iter().map(|&row| M::sums(row).1).collect::<Vec<_>>());
@@ -107,7 +108,7 @@ impl Membership {
     }
 
     /// Refreshes every leaf's sums.
-    pub fn gather<M: LeafModel>(&mut self, ledger: &Ledger) {
+    pub fn gather<M: LeafModel>(&mut self, ledger: &PolicyValue) {
         let (largest, mut rest) = (self.largest_leaf(), ledger.total);
         for leaf in self.leaves.filter(|&leaf| leaf != largest) {
             let sums = ledger.sum(self.members(leaf), self.members(leaf));
@@ -118,16 +119,16 @@ impl Membership {
     }
 
     /// The part of a leaf's sums that a rule would move.
-    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: Among, ledger: &Ledger) -> Sums {
+    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: Among, ledger: &PolicyValue) -> Sums {
         ledger.without::<M>(ledger.sum(self.members(leaf), moved), self.nodes[leaf].value)
     }
 
-    fn apply<M: LeafModel>(&self, leaf: usize, value: f32, ledger: &mut Ledger) {
+    fn apply<M: LeafModel>(&self, leaf: usize, value: f32, ledger: &mut PolicyValue) {
         lanes::apply::<M>(&ledger.firsts, &mut ledger.seconds, self.members(leaf), value);
     }
 
     /// Gives every leaf the value that `draw` makes of its sums.
-    pub fn redraw<M: LeafModel>(&mut self, ledger: &mut Ledger, mut draw: impl FnMut(Sums) -> f32) {
+    pub fn redraw<M: LeafModel>(&mut self, ledger: &mut PolicyValue, mut draw: impl FnMut(Sums) -> f32) {
         let largest = self.largest_leaf();
         let old = self.nodes[largest].value;
         self.nodes[largest].value = draw(self.nodes[largest].sums);
@@ -155,7 +156,7 @@ impl Membership {
     }
 
     /// Makes a leaf of a node whose children are leaves. It takes the larger child's value.
-    pub fn prune<M: LeafModel>(&mut self, node: usize, ledger: &mut Ledger) {
+    pub fn prune<M: LeafModel>(&mut self, node: usize, ledger: &mut PolicyValue) {
         let smaller = 2 * node + usize::from(self.nodes[2 * node + 1].sums.0 < self.nodes[2 * node].sums.0);
         let Node { value, sums, .. } = self.nodes[smaller ^ 1];
         self.apply::<M>(smaller, M::beyond(value, self.nodes[smaller].value), ledger);

@@ -22,11 +22,11 @@ use self::chain::Draw;
 pub(crate) use self::chain::Likelihood;
 use self::trend::Scores;
 use super::data::terms::Terms;
+use super::plan::{Chains, limits};
 use super::trees::{Binner, add_trees};
 use super::{Features, Moments, Training};
-use crate::plan::{Chains, limits};
-use crate::seed::{Seed, Stream};
-use crate::stats::normal_cdf;
+use crate::base::seed::{Seed, Stream};
+use crate::base::stats::normal_cdf;
 
 const CHAINS: usize = 4;
 
@@ -50,7 +50,7 @@ impl Bart {
             let x = training.x.select(&rest);
             let matrix = design.matrix(&x, x.rows).mapv(|value| value as f32);
             let terms = design.columns().zip(matrix.columns()).map(|(j, term)| (j, term.to_vec())).collect();
-            let y = crate::stats::gather(y, &rest);
+            let y = crate::base::stats::gather(y, &rest);
             let draws = chain::run(&binner.apply(&x), terms, &y, likelihood, 50, chains, &mut seed.nth(k).stream());
             let model = Self {
                 binner: binner.clone(),

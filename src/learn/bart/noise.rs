@@ -9,8 +9,8 @@ use super::leaf::{LeafModel, PrecisionLeaf, Row};
 use super::sampler::Ensemble;
 use super::trend::{Scores, Trend};
 use super::{accepts, draw_gamma};
+use crate::base::seed::Stream;
 use crate::learn::trees::{Binned, Tree, add_trees};
-use crate::seed::Stream;
 
 const TREES: usize = 20;
 /// Degrees of freedom, with their log prior odds.

@@ -7,8 +7,8 @@ use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
 use statrs::function::gamma::ln_gamma;
 
+use crate::base::seed::Stream;
 use crate::learn::trees::{Axis, Rule};
-use crate::seed::Stream;
 
 pub(super) struct RulePrior<'a> {
     axes: &'a [Axis],

@@ -6,10 +6,10 @@ use rand::Rng;
 use super::accepts;
 use super::lanes::{Among, Lanes, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
-use super::membership::{DEEPEST, Ledger, Membership, Nodes};
+use super::membership::{DEEPEST, Membership, Nodes, PolicyValue};
 use super::rules::RulePrior;
+use crate::base::seed::Stream;
 use crate::learn::trees::{Binned, Rule, Tree};
-use crate::seed::Stream;
 
 /// The chance of proposing to grow, and that of proposing to prune. Otherwise a rule is changed.
 const RESHAPE: f64 = 0.3;
@@ -32,7 +32,7 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
     }
 
     pub fn sweep(&mut self, rows: &mut [Row], stream: &mut Stream) {
-        let (mut trees, mut open) = (std::mem::take(&mut self.trees), Ledger::open::<M>(rows));
+        let (mut trees, mut open) = (std::mem::take(&mut self.trees), PolicyValue::open::<M>(rows));
         for tree in &mut trees {
             let ledger = &mut open;
             tree.gather::<M>(ledger);
@@ -92,7 +92,7 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         }
     }
 
-    fn grow(&mut self, tree: &mut Membership, ledger: &Ledger, stream: &mut Stream) {
+    fn grow(&mut self, tree: &mut Membership, ledger: &PolicyValue, stream: &mut Stream) {
         let leaf = pick(tree.leaves, stream);
         let Some(split) = self.rules.draw(stream).filter(|_| leaf.ilog2() < self.deepest) else { return };
         self.mark(&split);
@@ -104,7 +104,7 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         }
     }
 
-    fn prune(&mut self, tree: &mut Membership, ledger: &mut Ledger, stream: &mut Stream) {
+    fn prune(&mut self, tree: &mut Membership, ledger: &mut PolicyValue, stream: &mut Stream) {
         let Twig { node, column, total, moving } = Twig::pick(tree, stream);
         if accepts(-self.log_ratio_of_growing(tree.leaves.toggled(node), node, total, moving), stream) {
             self.rules.remove(column);
@@ -112,7 +112,7 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         }
     }
 
-    fn change(&mut self, tree: &mut Membership, ledger: &mut Ledger, stream: &mut Stream) {
+    fn change(&mut self, tree: &mut Membership, ledger: &mut PolicyValue, stream: &mut Stream) {
         let Twig { node, mut column, total, moving } = Twig::pick(tree, stream);
         self.rules.remove(column);
         let proposal = match &tree.nodes[node].split {
@@ -166,8 +166,8 @@ mod tests {
 
     use super::super::leaf::{MeanLeaf, PrecisionLeaf};
     use super::*;
+    use crate::base::seed::Seed;
     use crate::learn::trees::Axis;
-    use crate::seed::Seed;
 
     const Y: [f32; 8] = [-0.9, -0.2, 0.3, 1.9, -1.6, 0.1, 0.2, 1.1];
     const RULES: [(u16, u8); 3] = [(0, 1), (0, 2), (1, 1)];
@@ -228,7 +228,8 @@ mod tests {
             batches.get_mut(&[1, 2, 3].map(rule)).unwrap()[step / 20_000] += 1.0 / 20_000.0;
         }
         let gap = |(shape, shares): (&Shape, &Vec<f64>)| {
-            (crate::stats::mean(shares.iter().copied()) - posterior[shape]).abs() / crate::stats::standard_error(shares)
+            (crate::base::stats::mean(shares.iter().copied()) - posterior[shape]).abs()
+                / crate::base::stats::standard_error(shares)
         };
         batches.iter().map(gap).fold(0.0, f64::max)
     }

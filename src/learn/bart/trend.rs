@@ -7,8 +7,8 @@ use rand_distr::StandardNormal;
 
 use super::accepts;
 use super::leaf::Row;
+use crate::base::seed::Stream;
 use crate::learn::trees::Binned;
-use crate::seed::Stream;
 
 /// The prior precision of the slope.
 const PRIOR: f64 = 4.0;

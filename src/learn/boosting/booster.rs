@@ -5,14 +5,14 @@ use std::ops::Range;
 use rand::Rng;
 use rayon::prelude::*;
 
+use super::loss::Loss;
+use crate::base::sampler::Blocks;
+use crate::base::seed::{Seed, Stream};
 use crate::learn::Training;
-use crate::learn::boosting::loss::Loss;
 use crate::learn::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
-use crate::sampler::Blocks;
-use crate::seed::{Seed, Stream};
 
 /// A tree is grown on at most this many consecutive rows, which keeps its cost flat in the study's size.
-const WINDOW: usize = crate::plan::limits::TREE_ROWS;
+const WINDOW: usize = crate::learn::plan::limits::TREE_ROWS;
 const RECENT_COLUMNS: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,7 +162,7 @@ impl Sequence {
 
         let held_out = self.held_out.clone();
         let mean_loss =
-            |fit: &[f32]| crate::stats::mean(held_out.clone().map(|row| loss.value(y[row], fit[row]).into()));
+            |fit: &[f32]| crate::base::stats::mean(held_out.clone().map(|row| loss.value(y[row], fit[row]).into()));
         let before = mean_loss(&self.fit);
         let add = |(k, fit): (usize, &mut [f32])| add_trees(std::slice::from_ref(&tree), x, k * WINDOW, fit);
         self.fit.par_chunks_mut(WINDOW).enumerate().for_each(add);

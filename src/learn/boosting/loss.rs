@@ -1,7 +1,7 @@
 //! The losses that boosting descends.
 
+use crate::base::stats::{Sorted, mean};
 use crate::learn::trees::Cell;
-use crate::stats::{Sorted, mean};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Loss {
@@ -17,7 +17,7 @@ pub(crate) enum Loss {
 impl Loss {
     /// The best constant fit.
     pub fn start(self, y: &[f32]) -> f32 {
-        let values = y.iter().take(crate::plan::limits::SAMPLE_ROWS).map(|&y| f64::from(y));
+        let values = y.iter().take(crate::learn::plan::limits::SAMPLE_ROWS).map(|&y| f64::from(y));
         let start = match self {
             Self::Squared => mean(values),
             Self::Pinball(level) => Sorted::new(values).quantile(level.into()),
@@ -72,7 +72,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     fn draws(loss: Loss) -> impl Iterator<Item = (f32, f32)> {
         let mut stream = Seed(1).stream();

@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use self::booster::{Booster, Effort};
+use self::loss::Loss;
+use super::data::terms::{Line, Terms};
+use super::linear::ridge::Solver;
+use super::trees::{Binned, Binner};
+use super::{Features, Moments, Training};
 use crate::Result;
-use crate::learn::boosting::booster::{Booster, Effort};
-use crate::learn::boosting::loss::Loss;
-use crate::learn::data::terms::{Line, Terms};
-use crate::learn::linear::ridge::Solver;
-use crate::learn::trees::{Binned, Binner};
-use crate::learn::{Features, Moments, Training};
-use crate::seed::Seed;
+use crate::base::seed::Seed;
 
 /// Trees that correct a ridge regression, since trees alone learn many small linear effects slowly.
 #[derive(Debug)]

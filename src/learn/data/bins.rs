@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::learn::plan::limits;
 use crate::learn::{Features, Kind};
-use crate::plan::limits;
 
 const RAREST_CATEGORY: usize = 3;
 

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::terms::{Form, Term, Terms};
 use crate::Result;
-use crate::learn::data::terms::{Form, Term, Terms};
+use crate::base::stats::{mean, variance};
 use crate::learn::linear::ridge::Solver;
 use crate::learn::linear::vector::dot;
+use crate::learn::plan::limits;
 use crate::learn::{Features, Kind, Training};
-use crate::plan::limits;
-use crate::stats::{mean, variance};
 
 const MOST_FACTORS: usize = 30;
 const MOST_PRODUCTS: usize = 6;

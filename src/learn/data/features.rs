@@ -6,8 +6,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::bins::{Binned, Binner};
-use crate::sampler::{Blocks, Sampler};
-use crate::stats::gather;
+use crate::base::sampler::{Blocks, Sampler};
+use crate::base::stats::gather;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {

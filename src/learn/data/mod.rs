@@ -3,5 +3,6 @@
 pub(crate) mod bins;
 pub(crate) mod derived;
 pub(crate) mod features;
+pub(crate) mod rows;
 pub(crate) mod terms;
 pub(crate) mod units;

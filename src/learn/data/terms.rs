@@ -2,9 +2,9 @@
 
 use ndarray::{Array2, ShapeBuilder};
 
-use crate::learn::data::bins::frequent_levels;
+use super::bins::frequent_levels;
+use crate::base::stats::{correlation, mean, variance};
 use crate::learn::{Features, Kind};
-use crate::stats::{correlation, mean, variance};
 
 /// Past this many terms, those least correlated with the target are left out.
 const MOST_TERMS: usize = 400;

@@ -1,7 +1,7 @@
 //! The scale of an outcome, and its outliers.
 
+use crate::base::stats::{Sorted, mean};
 use crate::conformal::Interval;
-use crate::stats::{Sorted, mean};
 
 /// The outcomes, with those pulled in that lie further past the last few than the rest span. No interval needs to
 /// know how far out such a value is, and one of them would steer a fit.
@@ -12,7 +12,7 @@ pub(crate) fn tamed(y: &[f64]) -> Vec<f64> {
 
 /// The range of all but the few lowest and highest values, widened on both sides by its own length.
 pub(crate) fn fence(values: &[f64]) -> Interval {
-    let mut values: Vec<f64> = values.iter().copied().take(crate::plan::limits::SAMPLE_ROWS).collect();
+    let mut values: Vec<f64> = values.iter().copied().take(crate::learn::plan::limits::SAMPLE_ROWS).collect();
     let (n, few) = (values.len(), if values.len() < 30 { 1 } else { 2 + values.len() / 2000 });
     if n < 10 {
         return Interval::EVERYTHING;
@@ -31,7 +31,7 @@ pub(crate) struct Units {
 
 impl Units {
     pub fn of(y: &[f64]) -> Self {
-        let sorted = Sorted::new(y.iter().copied().take(crate::plan::limits::SAMPLE_ROWS));
+        let sorted = Sorted::new(y.iter().copied().take(crate::learn::plan::limits::SAMPLE_ROWS));
         let origin = sorted.quantile(0.5);
         let deviation = |range: Interval| {
             let largest =

@@ -6,12 +6,12 @@ use rand::Rng;
 
 use super::tree::{DeepTree, RowMajor};
 use super::{Engine, Grown};
+use crate::base::seed::{Seed, Stream};
+use crate::base::stats::{gather, ranks};
 use crate::conformal::Interval;
+use crate::learn::plan::limits;
 use crate::learn::trees::Binner;
 use crate::learn::{Features, Training, Units};
-use crate::plan::limits;
-use crate::seed::{Seed, Stream};
-use crate::stats::{gather, ranks};
 
 /// A leaf keeps at most this many of its rows' cells, evenly spaced in their order.
 const LEAF_SAMPLE: usize = 32;
@@ -88,7 +88,7 @@ impl<'a> Growing<'a> {
         }
         let cell_of_slot: Vec<u8> = (0..count).map(|slot| ranges[..slot].iter().flatten().count() as u8).collect();
         let cells: Vec<Interval> = ranges.into_iter().flatten().collect();
-        let middle = crate::stats::mean(places.iter().copied());
+        let middle = crate::base::stats::mean(places.iter().copied());
         let targets = |place: &f64| [(place - middle) as f32, (spread * (place - middle).powi(2)) as f32];
         let (engine, targets) = (Engine::new(training, BAG, leaf, tried, seed), places.iter().map(targets).collect());
         Self::new(engine, cells, gather(&cell_of_slot, &slots), Some(targets))

@@ -9,8 +9,8 @@ use multiversion::multiversion;
 use rand::Rng;
 
 use super::tree::{DeepTree, LANES, Lanes, Node, RowMajor};
+use crate::base::seed::Stream;
 use crate::learn::trees::{Axis, partition_in_place};
-use crate::seed::Stream;
 
 /// A column's range in a node is judged from about this many of its rows.
 const GLANCE: usize = 32;
@@ -161,9 +161,9 @@ fn moved<const N: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::seed::Seed;
     use crate::learn::trees::Binner;
     use crate::learn::{Features, Kind};
-    use crate::seed::Seed;
 
     /// Twenty columns with gaps, of which one is a category.
     fn rows(stream: &mut Stream) -> (RowMajor, Vec<Axis>, Vec<Sample<1>>) {

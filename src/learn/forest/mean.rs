@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::tree::{DeepTree, RowMajor};
 use super::{Engine, Grown};
+use crate::base::seed::{Seed, Stream};
+use crate::learn::plan::{Trees, limits};
 use crate::learn::trees::Binner;
 use crate::learn::{Features, Training};
-use crate::plan::{Trees, limits};
-use crate::seed::{Seed, Stream};
 
 /// A tree keeps n/(n + λ) of the step from a node of n rows to its child (Agarwal et al. 2022). These values of λ
 /// give the same trees a rough, a smooth and a very smooth fit.

@@ -17,7 +17,7 @@ use self::grower::{Grower, Sample};
 pub(crate) use self::mean::MeanForest;
 use self::tree::{DeepTree, RowMajor};
 use super::Training;
-use crate::seed::{Seed, Stream};
+use crate::base::seed::{Seed, Stream};
 
 struct Engine<'a> {
     training: &'a Training,

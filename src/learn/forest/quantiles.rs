@@ -1,9 +1,9 @@
 //! A quantile regression forest: a forest's distribution, read as a centre, a spread and quantiles.
 
 use super::distribution::{DistributionForest, Growing, Masses};
+use crate::base::seed::Seed;
+use crate::learn::plan::limits;
 use crate::learn::{Features, Moments, Training};
-use crate::plan::limits;
-use crate::seed::Seed;
 
 #[derive(Debug)]
 pub(crate) struct QuantileForest {

@@ -1,12 +1,12 @@
 //! Penalized logistic regression, binary and multinomial.
 
 use super::minimize::minimize;
+use super::ridge::Solver;
+use super::vector::{add_scaled, dot};
 use crate::Result;
+use crate::base::stats::mean;
 use crate::learn::data::terms::{Line, Terms};
-use crate::learn::linear::ridge::Solver;
-use crate::learn::linear::vector::{add_scaled, dot};
 use crate::learn::{Features, Training};
-use crate::stats::mean;
 
 #[derive(Debug)]
 pub(crate) struct Logistic {
@@ -117,7 +117,7 @@ mod tests {
     use rand_distr::StandardNormal;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn the_fit_solves_the_score_equations_beside_a_heavily_skewed_column() {

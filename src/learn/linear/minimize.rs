@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::learn::linear::vector::{add_scaled, dot};
+use super::vector::{add_scaled, dot};
 
 const MEMORY: usize = 12;
 const MOST_STEPS: usize = 300;

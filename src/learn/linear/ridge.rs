@@ -5,10 +5,10 @@ use std::ops::Range;
 use linfa_linalg::eigh::Eigh;
 use ndarray::{Array1, Array2, ArrayView2, Axis, Slice};
 
+use crate::base::stats::{argmax, mean};
 use crate::learn::boosting::loss::LARGEST_RATIO;
 use crate::learn::data::terms::{Line, Terms};
 use crate::learn::{Features, Matrix, Moments, Training};
-use crate::stats::{argmax, mean};
 use crate::{Error, Result};
 
 /// A design in the basis of its principal components, in which every penalty costs one pass over the rows.
@@ -247,7 +247,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn joint_fits_equal_single_ones_at_the_penalty_that_the_other_rows_choose() {

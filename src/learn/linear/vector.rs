@@ -23,7 +23,7 @@ pub(crate) fn add_scaled<T: Copy + Add<Output = T> + Mul<Output = T>>(sums: &mut
 
 /// The values less their mean.
 pub(crate) fn centred(values: &[f64]) -> Vec<f64> {
-    let centre = crate::stats::mean(values.iter().copied());
+    let centre = crate::base::stats::mean(values.iter().copied());
     values.iter().map(|value| value - centre).collect()
 }
 

@@ -8,7 +8,7 @@ use ndarray::{Array2, ArrayView2};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::seed::Stream;
+use crate::base::seed::Stream;
 
 /// The width of a layer is a multiple of this.
 pub(super) const TILE: usize = 16;
@@ -103,7 +103,7 @@ fn add_product(sums: &mut [f32], a: ArrayView2<f32>, b: &[f32], width: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn the_tiled_product_has_the_bits_of_three_plain_loops() {

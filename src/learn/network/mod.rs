@@ -10,9 +10,9 @@ use rayon::prelude::*;
 pub(crate) use self::objective::Objective;
 use self::objective::softmax;
 use self::perceptron::{Examples, Perceptron};
+use super::plan::limits;
 use super::{Features, Moments, Terms, Training};
-use crate::plan::limits;
-use crate::seed::Seed;
+use crate::base::seed::Seed;
 
 const MEMBERS: usize = 4;
 /// A standardized input is held within this distance of 0.

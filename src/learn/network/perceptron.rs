@@ -7,8 +7,8 @@ use rand::seq::SliceRandom;
 
 use super::layer::{Layer, flat, flat_mut};
 use super::objective::Objective;
-use crate::seed::Stream;
-use crate::stats::mean;
+use crate::base::seed::Stream;
+use crate::base::stats::mean;
 
 /// The held-out loss is looked at after about this many rows, or after each pass over fewer.
 const ROWS_IN_A_ROUND: usize = 4096;
@@ -83,7 +83,7 @@ impl Perceptron {
             inputs = width;
         }
         let mut last = Layer::random(inputs, examples.objective.outputs(), 0.1, stream);
-        let start = examples.objective.start(&crate::stats::gather(examples.y, &examples.train));
+        let start = examples.objective.start(&crate::base::stats::gather(examples.y, &examples.train));
         last.0.row_mut(inputs).iter_mut().zip(start).for_each(|(bias, start)| *bias = start);
         layers.push(last);
         Self(layers)
@@ -180,7 +180,7 @@ fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], ste
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn backpropagation_equals_finite_differences() {

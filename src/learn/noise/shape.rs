@@ -1,9 +1,9 @@
 //! The shape of the noise, learned from held-out errors in units of the spread.
 
+use crate::base::sampler::Blocks;
+use crate::base::stats::{Sorted, argmax, mean};
 use crate::conformal::{Interval, Side};
 use crate::learn::Moments;
-use crate::sampler::Blocks;
-use crate::stats::{Sorted, argmax, mean};
 
 /// The range of the outcome where an end of it is an atom, such as the zeros of an income.
 /// No quantile lies past such an end, so an interval gains nothing there.
@@ -36,7 +36,8 @@ impl<'a> Shape<'a> {
     pub fn new(held_out: &'a Moments, y: &[f32], blocks: &Blocks) -> Self {
         let rows = y.iter().zip(&held_out.centre).zip(&held_out.spread);
         let errors: Vec<f32> = rows.map(|((&y, centre), spread)| ((f64::from(y) - centre) / spread) as f32).collect();
-        let first: Vec<f64> = errors.iter().take(crate::plan::limits::SAMPLE_ROWS).map(|&error| error.into()).collect();
+        let first: Vec<f64> =
+            errors.iter().take(crate::learn::plan::limits::SAMPLE_ROWS).map(|&error| error.into()).collect();
         let worth = first.len() as f64 / blocks.design_effect(&first);
         Self { held_out, sorted: Sorted::new(first), errors, worth }
     }

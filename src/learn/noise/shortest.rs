@@ -2,14 +2,14 @@
 
 use rayon::prelude::*;
 
+use super::spending::{Distribution, KNOTS, Spending};
+use crate::base::seed::Seed;
+use crate::base::stats::{Sorted, mean, share};
 use crate::conformal::{Interval, Side};
 use crate::learn::forest::DistributionForest;
 use crate::learn::forest::distribution::{Growing, Masses};
-use crate::learn::noise::spending::{Distribution, KNOTS, Spending};
+use crate::learn::plan::limits;
 use crate::learn::{Features, Moments, Training, Units};
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::{Sorted, mean, share};
 
 /// A candidate grows this many trees before it is first judged.
 const FIRST_TREES: usize = 24;

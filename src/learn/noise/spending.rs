@@ -125,7 +125,7 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::seed::Seed;
+    use crate::base::seed::Seed;
 
     #[test]
     fn the_anchor_is_the_cheapest_of_all_intervals_and_the_family_is_nested_above_the_floor() {

@@ -1,10 +1,10 @@
 //! Quantiles of a learner's error in units of its spread: constants, and perhaps boosted corrections to them.
 
 use super::shape::{Shape, Tail};
+use crate::base::seed::Seed;
+use crate::base::stats::mean;
+use crate::learn::plan::limits;
 use crate::learn::{Boosters, Effort, Features, Loss, Moments, Training};
-use crate::plan::limits;
-use crate::seed::Seed;
-use crate::stats::mean;
 
 #[derive(Debug)]
 pub(crate) struct Tails {

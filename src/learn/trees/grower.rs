@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use super::histogram::Histogram;
 use super::splitter::{Candidate, Splitter};
 use super::{Binned, Cell, Partition, Split, partition_in_place};
-use crate::seed::Stream;
+use crate::base::seed::Stream;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
@@ -59,8 +59,9 @@ pub(crate) fn grow(
     let mut leaves = vec![leaf(0..samples.len(), total, Some(histogram(samples)))];
     let (mut splits, mut spare) = (Vec::new(), Vec::new());
     while leaves.len() < growth.leaves {
-        let parent =
-            crate::stats::argmax(leaves.iter().map(|leaf| leaf.next.as_ref().map_or(0.0, |next| next.0.gain.into())));
+        let parent = crate::base::stats::argmax(
+            leaves.iter().map(|leaf| leaf.next.as_ref().map_or(0.0, |next| next.0.gain.into())),
+        );
         let Some((Candidate { column, rule, stays, .. }, parent_histogram)) = leaves[parent].next.take() else { break };
         let (range, bins) = (leaves[parent].samples.clone(), &x.columns[column]);
         let stayed = partition_in_place(&mut samples[range.clone()], &mut spare, |s| rule.moves(bins[s.row as usize]));
@@ -92,9 +93,9 @@ mod tests {
     use rand::Rng;
 
     use super::*;
+    use crate::base::seed::Seed;
     use crate::learn::trees::Binner;
     use crate::learn::{Features, Kind};
-    use crate::seed::Seed;
 
     #[test]
     fn routing_sends_every_row_to_the_leaf_that_it_was_grown_in() {

@@ -93,8 +93,8 @@ mod tests {
     use rand::Rng;
 
     use super::*;
+    use crate::base::seed::Seed;
     use crate::learn::trees::{Binned, Sample};
-    use crate::seed::Seed;
 
     #[test]
     fn the_histogram_splitter_finds_what_trying_every_rule_on_the_rows_finds() {

@@ -7,10 +7,10 @@ use linfa::traits::Fit;
 use linfa_trees::DecisionTree;
 use ndarray::{Array1, Array2};
 
-use crate::learn::trees::{Binned, Binner, Partition, Rule, Split};
+use super::{Binned, Binner, Partition, Rule, Split};
+use crate::base::stats::mean;
+use crate::learn::plan::limits;
 use crate::learn::{Features, Training};
-use crate::plan::limits;
-use crate::stats::mean;
 use crate::{Error, Result};
 
 const MOST_COLUMNS: usize = 6;

@@ -1,13 +1,12 @@
 //! The figures of averages: forest plots, the Qini curve and survival curves.
 
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALETTE, Plot};
+use crate::base::words::{count, shorten};
 use crate::report::answers::by_column;
 use crate::report::contrast::Contrast;
 use crate::report::details::FIFTHS;
 use crate::report::p_value;
-use crate::summary::SurvivalPoint;
-use crate::summary::{Estimate, Subgroup, Summary};
-use crate::words::{count, shorten};
+use crate::results::{Estimate, Subgroup, Summary, SurvivalPoint};
 
 const MOST_FOREST_ROWS: usize = 40;
 

@@ -1,10 +1,10 @@
 //! The figures of the checks on a study.
 
 use super::plot::{Axis, BLUE, Drawing, INK, Mark, ORANGE, Plot};
+use crate::base::words::count;
 use crate::report::checks::{covariate, is_reweighted};
 use crate::report::contrast::Contrast;
-use crate::summary::{Balance, Coverage, Summary};
-use crate::words::count;
+use crate::results::{Balance, Coverage, Summary};
 
 const MOST_ROWS: usize = 25;
 

@@ -4,8 +4,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::plot::Drawing;
 use crate::Summary;
+use crate::base::words::{count, shorten};
 use crate::report::{Block, Section, Topic};
-use crate::words::{count, shorten};
 
 /// A longer table starts folded.
 const MOST_OPEN_ROWS: usize = 40;

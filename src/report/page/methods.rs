@@ -1,11 +1,12 @@
 //! A paragraph of methods for a paper, with the references for what really ran.
 
-use super::sources::{self, Source};
+use super::sources;
+use super::sources::Source;
+use crate::base::words::{count, counted, percent};
 use crate::report::given;
 use crate::report::study::{recipe, weighting};
 use crate::report::trials::censoring_model;
-use crate::summary::Summary;
-use crate::words::{count, counted, percent};
+use crate::results::Summary;
 use crate::{Calibration, OutcomeType, Score};
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ struct Paragraph {
 pub(super) fn paragraph(summary: &Summary) -> (String, Vec<&'static str>) {
     let mut paragraph = Paragraph::default();
     let parts: &[fn(&mut Paragraph, &Summary)] = match summary.kind {
-        crate::summary::Command::Evaluate => &[Paragraph::evaluation],
+        crate::results::Command::Evaluate => &[Paragraph::evaluation],
         _ => &[Paragraph::intervals, Paragraph::design, Paragraph::models, Paragraph::extras, Paragraph::averages],
     };
     parts.iter().for_each(|part| part(&mut paragraph, summary));

@@ -5,9 +5,9 @@ use maud::html;
 use super::figures::{Figure, NARROW, WIDE};
 use super::layout;
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALE, Plot};
+use crate::base::words::{count, percent, shorten};
 use crate::report::{Section, Topic, panel};
-use crate::summary::{Estimate, PanelSummary, Ranking, UnitEffect};
-use crate::words::{count, percent, shorten};
+use crate::results::{Estimate, PanelSummary, Ranking, UnitEffect};
 use crate::{PanelAnalysis, Spelling};
 
 const MOST_PATHS: usize = 12;

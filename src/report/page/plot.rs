@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
+use crate::base::words::{printable, shorten};
 use crate::conformal::Interval;
-use crate::words::{printable, shorten};
 
 // From Okabe and Ito's palette, which colour-blind readers can tell apart.
 pub(super) const BLUE: &str = "#0072b2";
@@ -52,7 +52,11 @@ impl Axis {
             .unwrap_or(10.0 * power);
         let label = |value: f64| match step {
             1.0..1e9 => {
-                format!("{}{}", if value < 0.0 { "−" } else { "" }, crate::words::count(value.abs().round() as usize))
+                format!(
+                    "{}{}",
+                    if value < 0.0 { "−" } else { "" },
+                    crate::base::words::count(value.abs().round() as usize)
+                )
             }
             1e-5..1.0 => format!("{:.*}", -step.log10().floor() as usize, value + 0.0).replace('-', "−"),
             _ => format!("{value:.1e}"),

@@ -3,8 +3,8 @@
 use maud::html;
 
 use super::plot::{Axis, BLUE, Drawing, GREY, Mark, Plot};
+use crate::base::words::{number, percent};
 use crate::simulate::Performance;
-use crate::words::{number, percent};
 
 fn by_method(results: &[&Performance], x: Axis, width: f64) -> Plot {
     Plot::new(

@@ -2,11 +2,11 @@
 
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, Mark, ORANGE, PALE, Plot};
 use super::subjects::{Case, Picks};
+use crate::base::words::{count, percent, shorten};
 use crate::report::contrast::Contrast;
 use crate::report::individuals::directions;
 use crate::report::{capitalized, given};
-use crate::summary::Command;
-use crate::words::{count, percent, shorten};
+use crate::results::Command;
 use crate::{Interval, OutcomeType, Region, Summary};
 
 pub(super) fn effects(summary: &Summary, picks: &Picks, width: f64) -> Option<Drawing> {

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::seed::Seed;
-use crate::summary::Command;
+use crate::base::seed::Seed;
+use crate::results::Command;
 use crate::{Expected, Interval, Prediction, Region, Subject, Summary};
 
 const MOST_INTERVALS: usize = 240;

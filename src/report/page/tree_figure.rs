@@ -3,9 +3,9 @@
 use maud::html;
 
 use super::plot::{BLUE, Drawing, GREY, INK, MIST, fitted};
+use crate::base::words::percent;
 use crate::report::rules::action;
-use crate::summary::{Leaf, Summary};
-use crate::words::percent;
+use crate::results::{Leaf, Summary};
 
 const INDENT: f64 = 24.0;
 

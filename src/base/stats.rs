@@ -1,0 +1,120 @@
+//! Descriptive statistics. The conformal cutoff is not among them: see `conformal`.
+
+use statrs::distribution::{ContinuousCDF, Normal};
+
+/// The mean, or 0 of nothing.
+pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, n) = values.into_iter().fold((0.0, 0usize), |(sum, n), value| (sum + value, n + 1));
+    sum / n.max(1) as f64
+}
+
+/// The share of `true`.
+pub(crate) fn share(flags: impl IntoIterator<Item = bool>) -> f64 {
+    mean(flags.into_iter().map(f64::from))
+}
+
+/// The sample variance, or 0 of fewer than two values.
+pub(crate) fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values.iter().copied());
+    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (values.len().max(2) - 1) as f64
+}
+
+pub(crate) fn standard_error(values: &[f64]) -> f64 {
+    (variance(values) / values.len().max(1) as f64).sqrt()
+}
+
+/// Pearson's correlation, or 0 if either side is constant.
+pub(crate) fn correlation(a: &[f64], b: &[f64]) -> f64 {
+    let (mean_a, mean_b) = (mean(a.iter().copied()), mean(b.iter().copied()));
+    let cross: f64 = a.iter().zip(b).map(|(a, b)| (a - mean_a) * (b - mean_b)).sum();
+    let scale = (variance(a) * variance(b)).sqrt() * (a.len().max(2) - 1) as f64;
+    if scale > 0.0 { cross / scale } else { 0.0 }
+}
+
+/// Each value's place in (0, 1) among all. Ties share the middle of their places.
+pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
+    let (mut ranks, mut before) = (vec![0.0; values.len()], 0);
+    for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
+        let rank = (before as f64 + tied.len() as f64 / 2.0) / values.len() as f64;
+        tied.iter().for_each(|&i| ranks[i] = rank);
+        before += tied.len();
+    }
+    ranks
+}
+
+/// Each value's decile, from 0 to 9. Ties share a decile, so some deciles may be empty.
+pub(crate) fn deciles(values: &[f64]) -> Vec<usize> {
+    ranks(values).into_iter().map(|rank| (10.0 * rank) as usize).collect()
+}
+
+/// Values in ascending order, for their quantiles.
+pub(crate) struct Sorted(Vec<f64>);
+
+impl Sorted {
+    pub fn new(values: impl IntoIterator<Item = f64>) -> Self {
+        let mut values: Vec<f64> = values.into_iter().collect();
+        values.sort_unstable_by(f64::total_cmp);
+        Self(values)
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.0
+    }
+
+    /// Interpolates at position (n + 1)·level, which is unbiased for the level. Of nothing, 0.
+    pub fn quantile(&self, level: f64) -> f64 {
+        let Some(last) = self.0.len().checked_sub(1) else { return 0.0 };
+        let position = ((last + 2) as f64 * level - 1.0).clamp(0.0, last as f64);
+        let (below, above) = (self.0[position.floor() as usize], self.0[position.ceil() as usize]);
+        if below == above { below } else { below + position.fract() * (above - below) }
+    }
+}
+
+pub(crate) fn normal_cdf(z: f64) -> f64 {
+    Normal::standard().cdf(z)
+}
+
+pub(crate) fn normal_quantile(level: f64) -> f64 {
+    Normal::standard().inverse_cdf(level)
+}
+
+pub(crate) fn logistic(log_odds: f64) -> f64 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
+/// The values at `rows`.
+pub(crate) fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
+}
+
+/// The position of the first largest value.
+pub(crate) fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
+    let first_best = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
+    values.into_iter().enumerate().fold((0, f64::NEG_INFINITY), first_best).0
+}
+
+/// The implied variance counts for this many degrees of freedom.
+const PRIOR_FREEDOM: f64 = 8.0;
+
+/// A variance from terms that are worth `worth` equal ones, raised towards the `implied` one as far as so few terms of
+/// this kurtosis leave it in doubt.
+pub(crate) fn floored(empirical: f64, implied: f64, worth: f64, kurtosis: f64) -> f64 {
+    let freedom = 2.0 * worth / (kurtosis - 1.0).max(2.0);
+    empirical.max((freedom * empirical + PRIOR_FREEDOM * implied) / (freedom + PRIOR_FREEDOM))
+}
+
+/// Satterthwaite's count of the terms that carry a sum.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct EffectiveCount(f64, f64);
+
+impl EffectiveCount {
+    pub fn add(&mut self, term: f64) {
+        *self = Self(self.0 + term, self.1 + term * term);
+    }
+
+    pub fn count(self) -> f64 {
+        if self.1 > 0.0 { self.0 * self.0 / self.1 } else { f64::INFINITY }
+    }
+}

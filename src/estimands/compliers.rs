@@ -1,0 +1,73 @@
+//! The effect on those who take the treatment just when they are assigned to it.
+
+use super::average;
+use super::inference::{Mean, Residual, Score};
+use super::scores::{EFFECT, Scores};
+use crate::base::stats::mean;
+use crate::base::words::percent;
+use crate::nuisance::means::Means;
+use crate::results::{Compliers, Estimate};
+
+/// The values θ for which `effect` − θ `share` may be 0 (Fieller). They have no bound if the share may be 0.
+fn fieller(effect: Mean, share: Mean, correlation: f64, confidence: f64) -> Estimate {
+    let critical =
+        effect.critical(confidence).max(if share.standard_error > 0.0 { share.critical(confidence) } else { 0.0 });
+    let (y, d) = (critical * effect.standard_error, critical * share.standard_error);
+    let (a, b, c) =
+        (share.value.powi(2) - d * d, effect.value * share.value - correlation * y * d, effect.value.powi(2) - y * y);
+    let root = (b * b - a * c).max(0.0).sqrt();
+    let (lower, upper) = if a > 0.0 { ((b - root) / a, (b + root) / a) } else { (f64::NEG_INFINITY, f64::INFINITY) };
+    Estimate { estimate: effect.value / share.value, lower, upper }
+}
+
+/// `None` unless assignment seems to raise uptake.
+pub(crate) fn estimate(scores: &Scores, uptake: &Means) -> Option<Compliers> {
+    let (context, taking) = (scores.context, Scores::new(scores.context, uptake, 1));
+    let (effect, share, confidence) =
+        (average::means(scores).1, average::means(&taking).1, context.settings.confidence);
+    if share.value <= 0.0 {
+        return None;
+    }
+    // The covariance follows from the variances of a sum and of a difference.
+    let variance = |sign: f64| {
+        let [a, b] = [1.0 / effect.standard_error.max(1e-150), sign / share.standard_error.max(1e-150)];
+        let both = |row: usize| {
+            let (y, d) = (scores.score(&scores.weights, EFFECT, row), taking.score(&taking.weights, EFFECT, row));
+            let join = |(y, d): (Residual, Residual)| Residual { value: a * y.value + b * d.value, variance: 0.0, ..y };
+            Score { fitted: a * y.fitted + b * d.fitted, error: y.error.zip(d.error).map(join), ..y }
+        };
+        scores.estimate(&scores.rows, both).standard_error.powi(2)
+    };
+    let correlation = if share.standard_error > 1e-9 { (variance(1.0) - variance(-1.0)) / 4.0 } else { 0.0 };
+    let (received, arms) = (context.study.received.as_ref()?, context.study.pair(&scores.cohort.used, 1));
+    let [uptake0, uptake1] = arms.map(|rows| mean(rows.into_iter().map(|row| f64::from(received.took[row]))));
+    let what = format!(
+        "The limits hold the effect on compliers in about {} of studies, however few they are, if assignment acts only through what is taken and nobody does the opposite of their assignment.",
+        percent(confidence)
+    );
+    Some(Compliers {
+        column: received.column.clone(),
+        uptake0,
+        uptake1,
+        share: share.limits(confidence).within(uptake.range),
+        effect: fieller(effect, share, correlation.clamp(-1.0, 1.0), confidence)
+            .within(scores.means.range.minus(scores.means.range)),
+        claim: context.premises.asymptotic(&what, context.settings.gamma),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_limit_is_just_rejected_and_weak_uptake_has_none() {
+        let mean = |value, standard_error| Mean { value, standard_error, freedom: 1e9 };
+        let found = fieller(mean(1.0, 0.3), mean(0.5, 0.1), 0.4, 0.95);
+        for end in [found.lower, found.upper] {
+            let variance = 0.09 - 2.0 * end * 0.4 * 0.03 + end * end * 0.01;
+            assert!(((1.0 - 0.5 * end).abs() / variance.sqrt() - 1.96).abs() < 1e-3);
+        }
+        assert_eq!(fieller(mean(1.0, 0.3), mean(0.15, 0.1), 0.4, 0.95).upper, f64::INFINITY);
+    }
+}

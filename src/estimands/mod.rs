@@ -1,0 +1,14 @@
+//! Averages of every kind, from one set of doubly robust (AIPW) scores. Their confidence intervals are asymptotic.
+
+pub(crate) mod average;
+pub(crate) mod cate;
+pub(crate) mod compliers;
+pub(crate) mod heterogeneity;
+pub(crate) mod inference;
+pub(crate) mod measures;
+pub(crate) mod ranking;
+pub(crate) mod scores;
+pub(crate) mod shares;
+pub(crate) mod smooth;
+pub(crate) mod strata;
+pub(crate) mod subgroups;

@@ -1,0 +1,76 @@
+//! Coverage of observed outcomes, on rows that neither trained nor calibrated their own interval.
+
+use std::collections::HashMap;
+
+use super::{Held, Layout, Predictor, tables_by_label};
+use crate::base::sampler::Sampler;
+use crate::conformal::{Level, ScoreTable, Weight, label_set};
+
+const PARTS: usize = 5;
+
+pub(crate) struct Checked {
+    pub row: usize,
+    pub group: usize,
+    /// Rises with the row's estimated variance.
+    pub spread: f64,
+    pub covered: bool,
+}
+
+impl Layout<'_> {
+    /// How many groups are large enough to be checked in full when their rows are dealt to `folds` folds.
+    pub fn checkable_groups(&self, folds: usize, alpha: f64) -> usize {
+        let (groups, needed) = (self.data.groups.divide(self.data.rows).0, Level::plain(alpha).rows_needed());
+        groups.iter().filter(|rows| rows.len() / folds.max(1) * (PARTS - 1) / PARTS >= needed).count()
+    }
+}
+
+impl Predictor {
+    /// Cuts each model's calibration rows into parts, and holds every part against the cutoff of the others. A fold
+    /// has too few clusters for that, so with clusters the folds are pooled. Rows whose cutoff is infinite are left
+    /// out, since they could not fail. A set is judged as users get it.
+    pub fn check(
+        &self,
+        alpha: f64,
+        sampler: Sampler,
+        weight: impl Fn(usize) -> Weight,
+        own: impl Fn(usize) -> Weight,
+    ) -> Vec<Checked> {
+        let mut pools: Vec<(usize, Vec<&Held>)> = Vec::new();
+        for member in self.members.iter().filter(|member| member.vote == 0) {
+            for (group, held) in member.held.iter().enumerate() {
+                match pools.get_mut(group).filter(|_| sampler.is_clustered()) {
+                    Some((_, pool)) => pool.extend(held),
+                    None => pools.push((group, held.iter().collect())),
+                }
+            }
+        }
+        let (mut checked, level) = (Vec::new(), Level::plain(alpha));
+        for (group, pool) in pools {
+            let mut places = HashMap::new();
+            if sampler.is_clustered() {
+                let mut units: Vec<usize> = pool.iter().map(|held| sampler.unit_of(held.row)).collect();
+                units.sort_unstable();
+                units.dedup();
+                places.extend(units.into_iter().zip(0..));
+            }
+            let part_of = |held: &Held| places.get(&sampler.unit_of(held.row)).unwrap_or(&held.draw) % PARTS;
+            for part in 0..PARTS {
+                let (rows, others): (Vec<&Held>, Vec<&Held>) = pool.iter().partition(|held| part_of(held) == part);
+                let table: ScoreTable = others.iter().map(|held| (held.score, weight(held.row))).collect();
+                let by_label = tables_by_label(self.covered_labels, others.iter().copied(), &weight);
+                for held in rows.into_iter().filter(|held| level.is_reachable(table.total(), own(held.row))) {
+                    let covered = match &held.labels {
+                        Some((labels, label)) => {
+                            let likeliest = crate::base::stats::argmax(labels.probabilities.iter().copied());
+                            label_set(&[&labels.scores], &[&table], &[&by_label], likeliest, own(held.row), level)
+                                .contains(*label)
+                        }
+                        None => held.score <= table.cutoff(own(held.row), level),
+                    };
+                    checked.push(Checked { row: held.row, group, spread: held.spread, covered });
+                }
+            }
+        }
+        checked
+    }
+}

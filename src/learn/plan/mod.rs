@@ -1,0 +1,136 @@
+//! Every default that depends on a study's size or kind, decided here and handed down as plain data.
+//!
+//! What a method can learn follows the independent rows, which with clusters are the clusters. What it may cost follows
+//! all rows.
+
+mod arm;
+mod kinds;
+pub(crate) mod limits;
+mod scheme;
+
+pub(crate) use self::arm::{ArmPlan, Asked, Chains, Custom, Learners, When};
+pub use self::kinds::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
+pub(crate) use self::scheme::Scheme;
+use crate::base::sampler::Size;
+use crate::base::words::{count, counted};
+
+/// One default, and why the study got it.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// What was decided.
+    pub topic: String,
+    /// How.
+    pub choice: String,
+    /// Why.
+    pub reason: String,
+}
+
+impl Step {
+    fn new(topic: impl Into<String>, choice: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { topic: topic.into(), choice: choice.into(), reason: reason.into() }
+    }
+}
+
+/// Whether a binary outcome with this share of events needs coverage within each label.
+pub(crate) fn is_rare(events: f64, alpha: f64) -> bool {
+    events.min(1.0 - events) < 2.0 * alpha
+}
+
+/// How many splits show the steadiness of a selection of responders.
+pub(crate) fn selection_splits(controls: usize) -> usize {
+    if controls < 10_000 { 8 } else { 3 }
+}
+
+/// A forest of a mean or a chance.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trees {
+    pub count: usize,
+    pub smallest_leaf: usize,
+}
+
+impl Trees {
+    /// For a study of this size, of which a model learns from a part.
+    pub fn new(size: Size) -> Self {
+        Self { count: if size.rows < 20_000 { 64 } else { 40 }, smallest_leaf: if size.rows < 5000 { 3 } else { 5 } }
+    }
+}
+
+/// Below this many rows, models are cross-fitted on five folds and not on two.
+const SMALL: usize = 5000;
+/// With fewer independent rows, half of them are too few to learn from.
+const FEW_UNITS: usize = 400;
+
+/// The models of the propensity, of dropout and of censoring.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ChancePlan {
+    size: Size,
+    pub folds: usize,
+    /// In a large study boosting finds interactions too, and is quicker.
+    pub tries_forest: bool,
+    pub trees: Trees,
+}
+
+impl ChancePlan {
+    pub fn new(size: Size) -> Self {
+        let is_small = size.rows < SMALL;
+        Self { size, folds: if is_small { 5 } else { 2 }, tries_forest: size.rows <= SMALL, trees: Trees::new(size) }
+    }
+
+    pub fn explain(self) -> Step {
+        let forest = if self.tries_forest { "a forest among the candidates" } else { "no forest" };
+        let reason =
+            format!("the study has {}, and the limit for five and a forest is {} rows", self.size, count(SMALL));
+        Step::new("estimated chances", format!("{} folds, and {forest}", self.folds), reason)
+    }
+}
+
+/// The models of the means, from which the averages and the expected effects follow.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MeanPlan {
+    /// Whether the user's learner takes the place of the built-in ones.
+    pub is_own: bool,
+    size: Size,
+    pub folds: usize,
+    /// The models are averaged over this many ways to deal the folds, so that no one of them decides.
+    pub splits: usize,
+    pub smooth_folds: usize,
+    pub forest: Option<Trees>,
+}
+
+impl MeanPlan {
+    /// Beyond this many rows boosting does the forest's work, and the forest would take a third of the time.
+    const FOREST: usize = 100_000;
+    /// Several splits are cheap while they have this many rows together.
+    const STEADY: usize = 30_000;
+
+    pub fn new(size: Size, is_own: bool) -> Self {
+        let folds = if size.rows < SMALL || size.units < FEW_UNITS { 5 } else { 2 };
+        let splits = if is_own { 1 } else { (Self::STEADY / size.rows.max(1)).clamp(1, 3) };
+        // The splits share one forest's trees.
+        let trees = Trees { count: Trees::new(size).count.div_ceil(splits).max(24), ..Trees::new(size) };
+        let smooth_folds = if 2 * size.rows <= Self::STEADY { 10 } else { 2 };
+        Self { is_own, size, folds, splits, smooth_folds, forest: (size.rows < Self::FOREST).then_some(trees) }
+    }
+
+    /// For a model that is not averaged with others.
+    pub fn for_one_model(self) -> Self {
+        Self { forest: self.forest.map(|_| Trees::new(self.size)), ..self }
+    }
+
+    pub fn explain(self) -> Step {
+        let parts = match self.forest {
+            _ if self.is_own => "your own learner",
+            Some(_) => "ridge, boosting and a forest",
+            None => "ridge and boosting",
+        };
+        let reason = format!(
+            "the study has {}; five folds are for under {} rows or {FEW_UNITS} clusters, several splits for up to {}, and the forest for under {}",
+            self.size,
+            count(SMALL),
+            count(Self::STEADY / 2),
+            count(Self::FOREST)
+        );
+        Step::new("means", format!("{} of {} folds, with {parts}", counted(self.splits, "split"), self.folds), reason)
+    }
+}

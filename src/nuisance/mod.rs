@@ -1,0 +1,29 @@
+//! The nuisance models: the propensity, dropout, censoring, the odds of a target population, and the outcome's means.
+//!
+//! All are cross-fitted, and nothing else in the crate estimates any of them.
+
+pub(crate) mod absence;
+pub(crate) mod censoring;
+pub(crate) mod design;
+pub(crate) mod factors;
+pub(crate) mod hazard;
+pub(crate) mod means;
+pub(crate) mod noise;
+pub(crate) mod propensity;
+pub(crate) mod pseudo;
+pub(crate) mod target;
+pub(crate) mod transport;
+pub(crate) mod weights;
+
+use self::weights::Weights;
+use crate::results::claim::Premises;
+use crate::{Settings, Study};
+
+/// A study with its weights, from which all later steps work.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub study: &'a Study,
+    pub settings: &'a Settings,
+    pub weights: &'a Weights,
+    pub premises: &'a Premises,
+}

@@ -1,0 +1,64 @@
+//! The variance that all rows together imply for one row's error.
+//!
+//! It is log-linear in the rank of the row's mean, since risks, counts and costs vary more where they are larger.
+
+use crate::base::stats::{Sorted, mean, variance};
+use crate::learn::plan::limits;
+
+#[derive(Default)]
+pub(crate) struct Noise {
+    /// By row: its variance over the typical one. Empty if they do not clearly differ.
+    relative: Vec<f32>,
+    /// The typical variance in each arm, or that of both if it is larger.
+    levels: [f64; 2],
+    /// Of an error over its spread.
+    pub kurtosis: f64,
+}
+
+impl Noise {
+    /// `level` rises with a row's mean, and `error` takes the row's side too.
+    pub fn fit(arms: &[Vec<usize>; 2], level: impl Fn(usize) -> f64, error: impl Fn(usize, usize) -> f64) -> Self {
+        let step = (arms[0].len() + arms[1].len()).div_ceil(limits::SAMPLE_ROWS).max(1);
+        let squares = [0, 1].map(|side| {
+            let rows = || arms[side].iter().copied().step_by(step);
+            let centre = mean(rows().map(|row| error(side, row)));
+            rows().map(|row| (row, (error(side, row) - centre).powi(2))).collect::<Vec<_>>()
+        });
+        let all = || squares.iter().flatten();
+        let (typical, levels) = (mean(all().map(|own| own.1)), Sorted::new(all().map(|own| level(own.0))));
+        let [low, high] = [false, true].map(|is_high| {
+            let half = all().filter(|own| (level(own.0) > levels.quantile(0.5)) == is_high);
+            half.map(|own| own.1.min(25.0 * typical)).collect::<Vec<f64>>()
+        });
+        let [below, above] = [&low, &high].map(|half| mean(half.iter().copied()));
+        let evidence =
+            (above - below).powi(2) / (variance(&low) / low.len() as f64 + variance(&high) / high.len() as f64);
+        let mut noise = Self::default();
+        if evidence > 4.0 {
+            let slope = (2.0 * (above / below).ln()).clamp(-5.0, 5.0) * (1.0 - 4.0 / evidence);
+            let cuts: Vec<f64> = (1..32).map(|k| levels.quantile(f64::from(k) / 32.0)).collect();
+            let factors: Vec<f32> = (0..32).map(|k| (slope * (f64::from(k) - 15.5) / 32.0).exp() as f32).collect();
+            noise.relative = vec![1.0; arms.iter().flatten().max().map_or(0, |last| last + 1)];
+            arms.iter()
+                .flatten()
+                .for_each(|&row| noise.relative[row] = factors[cuts.partition_point(|&cut| cut < level(row))]);
+        }
+        let scaled = |&(row, square): &(usize, f64)| square / noise.relative(row);
+        let pooled = mean(all().map(scaled));
+        let kurtosis = mean(all().map(|own| (scaled(own) / pooled.max(f64::MIN_POSITIVE)).powi(2)));
+        Self { levels: squares.each_ref().map(|own| mean(own.iter().map(scaled)).max(pooled)), kurtosis, ..noise }
+    }
+
+    fn relative(&self, row: usize) -> f64 {
+        self.relative.get(row).map_or(1.0, |&relative| relative.into())
+    }
+
+    pub fn variance(&self, side: usize, row: usize) -> f64 {
+        self.levels[side] * self.relative(row)
+    }
+
+    /// A weight that favours quiet rows, but not without bound.
+    pub fn precision(&self, row: usize) -> f64 {
+        1.0 / (self.relative(row) + 0.25)
+    }
+}
