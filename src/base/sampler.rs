@@ -78,19 +78,6 @@ impl<'a> Sampler<'a> {
         totals
     }
 
-    /// Visits the same sums, and keeps none that it need not.
-    pub fn for_each_total<T: Copy + std::ops::Add<Output = T>>(
-        self,
-        rows: &[usize],
-        term: impl Fn(usize) -> T,
-        visit: impl FnMut(T),
-    ) {
-        match self.clusters {
-            Some(_) => self.totals(rows, term).into_iter().for_each(visit),
-            None => rows.iter().map(|&row| term(row)).for_each(visit),
-        }
-    }
-
     /// The units of rows in which each cluster stands together.
     pub fn units(self, arranged: &[usize]) -> impl Iterator<Item = &[usize]> {
         arranged.chunk_by(move |&a, &b| self.clusters.is_some_and(|clusters| clusters[a] == clusters[b]))

@@ -84,6 +84,14 @@ pub(crate) fn logistic(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
 }
 
+/// Holm's adjustment of ascending p-values.
+pub(crate) fn holm(ascending: Vec<f64>) -> impl Iterator<Item = f64> {
+    (1..=ascending.len()).rev().zip(ascending).scan(0.0, |floor: &mut f64, (left, p)| {
+        *floor = floor.max(p * left as f64).min(1.0);
+        Some(*floor)
+    })
+}
+
 /// The values at `rows`.
 pub(crate) fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()
@@ -111,7 +119,12 @@ pub(crate) struct EffectiveCount(f64, f64);
 
 impl EffectiveCount {
     pub fn add(&mut self, term: f64) {
-        *self = Self(self.0 + term, self.1 + term * term);
+        self.add_partial(term, 1.0);
+    }
+
+    /// Adds a term that counts for only part of one.
+    pub fn add_partial(&mut self, term: f64, part: f64) {
+        *self = Self(self.0 + term, self.1 + term * term / part);
     }
 
     pub fn count(self) -> f64 {

@@ -17,11 +17,8 @@ use crate::{Ending, Settings};
 pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
     let predictors = |drivers: Vec<(usize, f64)>| {
-        let predictor = |(column, p_value): (usize, f64)| Driver {
-            covariate: cohort.schema.fields[column].name.clone(),
-            p_value,
-            effects: Vec::new(),
-        };
+        let predictor =
+            |(column, p_value): (usize, f64)| Driver { covariate: cohort.schema.fields[column].name.clone(), p_value };
         drivers.into_iter().filter(|driver| driver.1 < 0.05).map(predictor).collect()
     };
     let follow_up = |(part, &model): (&Part, _)| {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::ranking::Ranking;
 use super::scores::Scores;
-use super::smooth::{Sample, Smooth};
+use super::smooth::{Smooth, Variation};
 use crate::Result;
 use crate::base::stats::mean;
 use crate::conformal::Interval;
@@ -81,7 +81,7 @@ impl Blend {
     /// From the rows that `learns` accepts. The default is one effect for all, and a user's model of the effect stands alone.
     fn fit(
         scores: &Scores,
-        sample: &Sample,
+        sample: &Variation,
         learns: impl Fn(usize) -> bool,
         of_row: impl Fn(usize) -> Candidates,
     ) -> Self {
@@ -89,23 +89,25 @@ impl Blend {
             return Self { level: 0.0, means: 0.0, regression: 1.0, centres: 0.0, smooth: 0.0 };
         }
         let places: Vec<usize> = (0..sample.rows.len()).filter(|&k| learns(sample.rows[k])).collect();
-        let root = |k: usize| sample.dosed[k].weight.sqrt();
-        let doses: Vec<f64> = places.iter().map(|&k| root(k) * sample.dosed[k].dose).collect();
+        let root = |k: usize| sample.partialled[k].weight.sqrt();
+        let treatments: Vec<f64> = places.iter().map(|&k| root(k) * sample.partialled[k].treatment).collect();
         let beyond_constant = |mut values: Vec<f64>| {
-            let level = dot(&values, &doses) / dot(&doses, &doses).max(f64::MIN_POSITIVE);
-            add_scaled(&mut values, -level, &doses);
+            let level = dot(&values, &treatments) / dot(&treatments, &treatments).max(f64::MIN_POSITIVE);
+            add_scaled(&mut values, -level, &treatments);
             values
         };
         let part = |j: usize| {
-            beyond_constant(places.iter().zip(&doses).map(|(&k, dose)| dose * of_row(sample.rows[k])[j]).collect())
+            beyond_constant(
+                places.iter().zip(&treatments).map(|(&k, treatment)| treatment * of_row(sample.rows[k])[j]).collect(),
+            )
         };
-        let residuals = beyond_constant(places.iter().map(|&k| root(k) * sample.dosed[k].residual).collect());
+        let residuals = beyond_constant(places.iter().map(|&k| root(k) * sample.partialled[k].outcome).collect());
         let shares = stack::least_squares(&[0, 1, 2, 3].map(part), &residuals, 1.0, &sample.blocks.select(&places));
         let blend = Self { level: 0.0, means: shares[0], regression: shares[1], centres: shares[2], smooth: shares[3] };
 
         let (mut information, mut pull) = (f64::MIN_POSITIVE, 0.0);
         for &row in scores.arms.iter().flatten().filter(|&&row| learns(row)) {
-            let term = scores.dosed(row).term(blend.apply(of_row(row)));
+            let term = scores.partialled(row).term(blend.apply(of_row(row)));
             (information, pull) = (information + term.weight, pull + term.value);
         }
         Self { level: pull / information, ..blend }
@@ -121,8 +123,9 @@ pub(crate) struct Fitted {
     pub ranking: Ranking,
 }
 
-pub(crate) fn fit(scores: &Scores, sample: &Sample) -> Result<Fitted> {
-    let Scores { context: Context { settings, weights, .. }, cohort, means, pair, .. } = *scores;
+pub(crate) fn fit(scores: &Scores, sample: &Variation) -> Result<Fitted> {
+    let (Context { settings, weights, .. }, cohort, means) = (scores.context, scores.cohort, scores.means);
+    let pair = [0, scores.treated];
     let seed = settings.seed_for("cate").nth(pair[1]);
     let (regression, smooth) = rayon::join(
         || {

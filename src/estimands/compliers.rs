@@ -1,12 +1,11 @@
-//! The effect on those who take the treatment just when they are assigned to it.
+//! The effect on those who take the treatment just when they are assigned to it (LATE).
 
-use super::average;
-use super::inference::{Mean, Residual, Score};
-use super::scores::{EFFECT, Scores};
+use super::inference::Mean;
+use super::scores::Scores;
 use crate::base::stats::mean;
 use crate::base::words::percent;
 use crate::nuisance::means::Means;
-use crate::results::{Compliers, Estimate};
+use crate::results::{Estimand, Estimate, EstimateRow, Uptake};
 
 /// The values θ for which `effect` − θ `share` may be 0 (Fieller). They have no bound if the share may be 0.
 fn fieller(effect: Mean, share: Mean, correlation: f64, confidence: f64) -> Estimate {
@@ -21,39 +20,28 @@ fn fieller(effect: Mean, share: Mean, correlation: f64, confidence: f64) -> Esti
 }
 
 /// `None` unless assignment seems to raise uptake.
-pub(crate) fn estimate(scores: &Scores, uptake: &Means) -> Option<Compliers> {
-    let (context, taking) = (scores.context, Scores::new(scores.context, uptake, 1));
-    let (effect, share, confidence) =
-        (average::means(scores).1, average::means(&taking).1, context.settings.confidence);
-    if share.value <= 0.0 {
+pub(crate) fn estimate(scores: &Scores, uptake: &Means) -> Option<([EstimateRow; 2], Uptake)> {
+    let (context, confidence) = (scores.context, scores.context.settings.confidence);
+    let influences = [&scores.average(), &Scores::new(scores.pair.clone(), uptake).average()];
+    let means @ [effect, share] = influences.map(|own| scores.infer(own));
+    if share.value <= 1e-9 {
         return None;
     }
-    // The covariance follows from the variances of a sum and of a difference.
-    let variance = |sign: f64| {
-        let [a, b] = [1.0 / effect.standard_error.max(1e-150), sign / share.standard_error.max(1e-150)];
-        let both = |row: usize| {
-            let (y, d) = (scores.score(&scores.weights, EFFECT, row), taking.score(&taking.weights, EFFECT, row));
-            let join = |(y, d): (Residual, Residual)| Residual { value: a * y.value + b * d.value, variance: 0.0, ..y };
-            Score { fitted: a * y.fitted + b * d.fitted, error: y.error.zip(d.error).map(join), ..y }
-        };
-        scores.estimate(&scores.rows, both).standard_error.powi(2)
-    };
-    let correlation = if share.standard_error > 1e-9 { (variance(1.0) - variance(-1.0)) / 4.0 } else { 0.0 };
+    let covariance = scores.strata.covariance(&influences, &means)[[0, 1]];
+    let correlation = covariance / (effect.standard_error * share.standard_error).max(f64::MIN_POSITIVE);
+    let value = fieller(effect, share, correlation.clamp(-1.0, 1.0), confidence);
+    let late = EstimateRow::new(Estimand::Compliers, value.within(scores.means.range.minus(scores.means.range)));
+    let late = EstimateRow { df: effect.freedom, p_value: effect.p_value(0.0), ..late };
+
     let (received, arms) = (context.study.received.as_ref()?, context.study.pair(&scores.cohort.used, 1));
     let [uptake0, uptake1] = arms.map(|rows| mean(rows.into_iter().map(|row| f64::from(received.took[row]))));
     let what = format!(
-        "The limits hold the effect on compliers in about {} of studies, however few they are, if assignment acts only through what is taken and nobody does the opposite of their assignment.",
+        "The interval holds the effect on compliers in about {} of studies, however few they are, if assignment acts only through what is taken and nobody does the opposite of their assignment.",
         percent(confidence)
     );
-    Some(Compliers {
-        column: received.column.clone(),
-        uptake0,
-        uptake1,
-        share: share.limits(confidence).within(uptake.range),
-        effect: fieller(effect, share, correlation.clamp(-1.0, 1.0), confidence)
-            .within(scores.means.range.minus(scores.means.range)),
-        claim: context.premises.asymptotic(&what, context.settings.gamma),
-    })
+    let claim = context.premises.asymptotic(&what, context.settings.gamma);
+    let uptake_row = share.row(Estimand::ComplierShare, confidence, uptake.range);
+    Some(([uptake_row, late], Uptake { column: received.column.clone(), uptake0, uptake1, claim }))
 }
 
 #[cfg(test)]

@@ -2,15 +2,17 @@
 
 use rayon::prelude::*;
 
+use super::inference::Mean;
+use super::pair::EFFECT;
 use super::ranking::Ranking;
 use super::scores::Scores;
-use super::smooth::Sample;
+use super::smooth::Variation;
 use super::subgroups;
 use crate::Result;
 use crate::base::stats::{Sorted, gather, normal_cdf, ranks};
 use crate::learn::plan::limits;
 use crate::learn::{BoostedCentre, Effort, Kind, Training, Units};
-use crate::results::{Driver, Estimate, Heterogeneity};
+use crate::results::{Driver, Estimand, EstimateRow, Heterogeneity};
 use crate::study::association::{AssociationTests, Term, standardized};
 use crate::study::{Labels, Values};
 
@@ -22,7 +24,7 @@ const SHARES: [f64; 3] = [0.6, 0.3, 0.1];
 
 /// The p-value against one expected effect for all, and each covariate's own. Most of the level goes to the two tests
 /// that need no split, so that the seed seldom matters.
-pub(crate) fn test(scores: &Scores, sample: &Sample) -> Result<Option<AssociationTests>> {
+pub(crate) fn test(scores: &Scores, sample: &Variation) -> Result<Option<AssociationTests>> {
     if scores.cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < limits::FEWEST_TO_TEST {
         return Ok(None);
     }
@@ -40,7 +42,7 @@ pub(crate) fn test(scores: &Scores, sample: &Sample) -> Result<Option<Associatio
 
 /// By sequential folds (Wager 2024): each fold tests a ranking learned from the folds before it, so the folds'
 /// statistics are uncorrelated. Ordinary cross-fitting rejects too often.
-fn learned(scores: &Scores, sample: &Sample, terms: &[Term]) -> Result<f64> {
+fn learned(scores: &Scores, sample: &Variation, terms: &[Term]) -> Result<f64> {
     let (cohort, seed) = (scores.cohort, scores.context.settings.seed_for("heterogeneity"));
     let statistic = |(k, fold): (usize, std::ops::Range<usize>)| {
         let (train, tested) = (&sample.rows[..fold.start.min(limits::TRIAL_ROWS)], &sample.rows[fold.clone()]);
@@ -64,60 +66,72 @@ fn learned(scores: &Scores, sample: &Sample, terms: &[Term]) -> Result<f64> {
     Ok(normal_cdf(-statistics.iter().sum::<f64>() / ((FOLDS - 1) as f64).sqrt()))
 }
 
+/// The tests, and the effects in the quintiles and in the levels of the strongest covariates.
 pub(crate) fn describe(
     scores: &Scores,
-    AssociationTests { joint: p_value, drivers }: AssociationTests,
+    tests: AssociationTests,
     ranking: &Ranking,
-) -> Heterogeneity {
+) -> (Heterogeneity, Vec<EstimateRow>) {
     let (cohort, context) = (scores.cohort, scores.context);
-    let driver = |(rank, (column, p_value)): (usize, (usize, f64))| {
-        let field = &cohort.schema.fields[column];
-        let effects = || {
-            let numbers = cohort.x.columns[column].iter().map(|&value| f64::from(value));
-            let values = match cohort.x.kinds[column] {
-                Kind::Number if field.is_date() => Values::Dates(numbers.collect()),
-                Kind::Number => Values::Numbers(numbers.collect()),
-                Kind::Category { .. } => {
-                    let codes = numbers.map(|code| if code.is_nan() { Labels::GAP } else { code as u32 }).collect();
-                    Values::Labels(Labels::coded(field.labels().to_vec(), codes))
-                }
-            };
-            let mut levels = subgroups::of_column(scores, &field.name, &values).0;
-            let least = Sorted::new(levels.iter().map(|level| -(level.rows as f64)))
-                .values()
-                .get(DRAWN_LEVELS)
-                .map_or(0.0, |rows| -rows);
-            levels.retain(|level| level.rows as f64 > least && level.effect.is_some());
-            levels
+    let levels = |&(column, _): &(usize, f64)| {
+        let (field, numbers) =
+            (&cohort.schema.fields[column], cohort.x.columns[column].iter().map(|&value| f64::from(value)));
+        let values = match cohort.x.kinds[column] {
+            Kind::Number if field.is_date() => Values::Dates(numbers.collect()),
+            Kind::Number => Values::Numbers(numbers.collect()),
+            Kind::Category { .. } => {
+                let codes = numbers.map(|code| if code.is_nan() { Labels::GAP } else { code as u32 }).collect();
+                Values::Labels(Labels::coded(field.labels().to_vec(), codes))
+            }
         };
-        Driver {
-            covariate: field.name.clone(),
-            p_value,
-            effects: if rank < DRAWN_DRIVERS { effects() } else { Vec::new() },
-        }
+        let levels = subgroups::of_column(scores, Estimand::Driver, &field.name, &values);
+        let size = |row: &EstimateRow| row.subgroup.as_ref().map_or(0.0, |level| -(level.rows as f64));
+        let least = Sorted::new(levels.iter().map(|level| size(&level.0))).values().get(DRAWN_LEVELS).copied();
+        levels
+            .into_iter()
+            .map(|level| level.0)
+            .filter(move |row| size(row) < least.unwrap_or(0.0) && row.known().is_some())
     };
+    let mut rows = quintiles(scores, ranking);
+    rows.par_extend(tests.drivers.par_iter().take(DRAWN_DRIVERS).flat_map_iter(levels));
+    let driver =
+        |(column, p_value): (usize, f64)| Driver { covariate: cohort.schema.fields[column].name.clone(), p_value };
     let what = "If the expected effect is the same for all, a p-value falls under 0.05 in at most about 5% of studies. A driver predicts the effect, and need not cause it.";
-    Heterogeneity {
-        p_value,
-        drivers: drivers.into_par_iter().enumerate().map(driver).collect(),
-        quintiles: fifths(scores, ranking).unwrap_or_default(),
-        claim: context.premises.asymptotic(what, context.settings.gamma),
-        expected: Vec::new(),
-    }
+    let (drivers, claim) =
+        (tests.drivers.into_iter().map(driver).collect(), context.premises.asymptotic(what, context.settings.gamma));
+    (Heterogeneity { p_value: tests.joint, drivers, claim, expected: Vec::new() }, rows)
 }
 
-/// The rows in each fifth of a ranking, lowest first.
+/// The rows in each quintile of a ranking, lowest first.
 pub(crate) fn members(scores: &Scores, ranking: &Ranking) -> Vec<Vec<usize>> {
-    let mut fifths = vec![Vec::new(); 5];
-    scores.rows.iter().for_each(|&row| fifths[((5.0 * ranking.places[row]) as usize).min(4)].push(row));
-    fifths
+    let mut quintiles = vec![Vec::new(); 5];
+    scores.rows.iter().for_each(|&row| quintiles[((5.0 * ranking.places[row]) as usize).min(4)].push(row));
+    quintiles
 }
 
-/// `None` if one of them has too few subjects in an arm.
-pub(crate) fn fifths(scores: &Scores, ranking: &Ranking) -> Option<Vec<Estimate>> {
+/// Their effects (GATES). Empty if one of them has too few subjects in an arm.
+pub(crate) fn quintiles(scores: &Scores, ranking: &Ranking) -> Vec<EstimateRow> {
     let effect = |(k, rows): (usize, &Vec<usize>)| {
         let growth = ranking.dependence(k as f64 / 5.0, (k + 1) as f64 / 5.0);
-        (scores.fewest_units(rows) >= 3).then(|| scores.limits(scores.effect(rows).widened(growth)))
+        let effect = subgroups::effect(scores, rows, 3)?.1.widened(growth);
+        Some(scores.row(Estimand::Quintile, effect).among("cate quintile", k + 1, rows.len()))
     };
-    members(scores, ranking).par_iter().enumerate().map(effect).collect()
+    members(scores, ranking).par_iter().enumerate().map(effect).collect::<Option<_>>().unwrap_or_default()
+}
+
+/// Of the effect on the ranking's own. `None` if that is the same for all.
+pub(crate) fn slope(scores: &Scores, ranking: &Ranking) -> Option<Mean> {
+    let (rows, cate) = (&scores.rows, |row: usize| f64::from(ranking.effects[row]));
+    rows.iter().find(|&&row| cate(row) != cate(rows[0]))?;
+    let centre = scores.cohort.mean(rows, cate).value;
+    let variance = scores.cohort.mean(rows, |row| (cate(row) - centre).powi(2)).value;
+    let level = scores.cohort.mean(rows, |row| scores.effects[row]).value;
+    let beyond = |slope: f64| {
+        scores.influence(scores.everyone(), rows, |row| {
+            let lever = (cate(row) - centre) / variance;
+            (EFFECT.map(|factor| factor * lever), -lever * (level + slope * (cate(row) - centre)))
+        })
+    };
+    let value = beyond(0.0).value;
+    Some(Mean { value, ..scores.infer(&beyond(value)) })
 }

@@ -1,39 +1,20 @@
-//! The one routine for the limits and the test of every estimate.
+//! The one routine from influence values to confidence intervals, tests and joint tests.
 //!
-//! An estimate is the mean of a model's values, plus each arm's weighted mean error. Its variance is summed over the
-//! independent units. Two things keep its level where few of them carry that variance: a variance that rests on few
-//! rows is floored by the one that all rows imply, and the degrees of freedom are counted arm by arm.
+//! A variance is summed over the independent units. Two things keep its level where few of them carry it: it is
+//! floored by the one that all rows imply, and the degrees of freedom are Satterthwaite's, arm by arm.
 
-use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
+use linfa_linalg::cholesky::InverseC;
+use ndarray::{Array1, Array2};
+use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
 
+use super::influence::{Centre, Influence, Term};
+use super::strata::Strata;
 use crate::base::sampler::Sampler;
-use crate::base::stats::{EffectiveCount, floored, normal_quantile};
-use crate::results::Estimate;
-use crate::study::Cohort;
+use crate::base::stats::{EffectiveCount, floored};
+use crate::conformal::Interval;
+use crate::results::{Estimand, Estimate, EstimateRow};
 
-/// What one row adds to an estimate.
-#[derive(Clone, Copy)]
-pub(crate) struct Score {
-    /// How many of the subjects in question it stands for.
-    pub stands_for: f64,
-    pub fitted: f64,
-    pub error: Option<Residual>,
-}
-
-/// The model's error in a row whose outcome was seen, with the sign and the scale that the estimate gives it.
-#[derive(Clone, Copy)]
-pub(crate) struct Residual {
-    /// 0 for the control, and 1 for the treated arm.
-    pub side: usize,
-    pub weight: f64,
-    pub value: f64,
-    /// What all rows imply for one like it, or 0.
-    pub variance: f64,
-    /// Makes up for a level that was fitted to the row itself.
-    pub inflation: f64,
-}
-
-/// An estimate, and what its limits follow from.
+/// An estimate, and what its confidence interval follows from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Mean {
     pub value: f64,
@@ -42,8 +23,8 @@ pub(crate) struct Mean {
 }
 
 impl Mean {
-    fn law(self) -> StudentsT {
-        StudentsT::new(0.0, 1.0, self.freedom.clamp(1.0, 1e4)).expect("the freedom is positive")
+    pub fn law(self) -> StudentsT {
+        StudentsT::new(0.0, 1.0, self.freedom.clamp(1.0, 1e4)).expect("the degrees of freedom are positive")
     }
 
     /// How many standard errors the limits lie away.
@@ -64,156 +45,189 @@ impl Mean {
     pub fn widened(self, variance_factor: f64) -> Self {
         Self { standard_error: self.standard_error * variance_factor.sqrt(), ..self }
     }
+
+    /// A row of the table, kept within what is possible. It is empty if there is no standard error.
+    pub fn row(self, estimand: Estimand, confidence: f64, range: Interval) -> EstimateRow {
+        if !(self.standard_error.is_finite() && self.value.is_finite()) {
+            return EstimateRow::new(estimand, Estimate::UNKNOWN);
+        }
+        let (standard_error, df, p_value) = (self.standard_error, self.freedom, self.p_value(0.0));
+        EstimateRow { standard_error, df, p_value, ..EstimateRow::new(estimand, self.limits(confidence).within(range)) }
+    }
+
+    /// The row of a ratio, of which this is the logarithm.
+    pub fn ratio_row(self, estimand: Estimand, confidence: f64) -> EstimateRow {
+        let log = self.row(estimand, confidence, Interval::EVERYTHING);
+        let value = Estimate { estimate: log.estimate.exp(), lower: log.lower.exp(), upper: log.upper.exp() };
+        EstimateRow { standard_error: value.estimate * log.standard_error, value, ..log }
+    }
 }
 
-/// The p-value against one value behind independent estimates: Cochran's Q, with each term on the normal scale.
-pub(crate) fn homogeneity(means: &[Mean]) -> Option<f64> {
-    let law = ChiSquared::new(means.len() as f64 - 1.0).ok()?;
-    let precision = |mean: &Mean| mean.standard_error.max(1e-150).powi(-2);
-    let total: f64 = means.iter().map(precision).sum();
-    let common: f64 = means.iter().map(|mean| precision(mean) / total * mean.value).sum();
-    let q: f64 = means.iter().map(|mean| normal_quantile(mean.p_value(common).max(1e-300) / 2.0).powi(2)).sum();
-    Some(if q > 1e-12 { law.sf(q) } else { 1.0 })
+/// The weighted mean of a value that each of these rows has.
+pub(crate) fn mean(
+    units: Sampler,
+    rows: &[usize],
+    weight: impl Fn(usize) -> f64,
+    value: impl Fn(usize) -> f64,
+) -> Mean {
+    let (mut centre, cluster) = (Centre::default(), |row: usize| units.is_clustered().then(|| units.unit_of(row)));
+    rows.iter().for_each(|&row| centre.add(cluster(row), weight(row), value(row)));
+    let (mut carriers, share) = (EffectiveCount::default(), |row: usize| weight(row) / centre.total);
+    units.totals(rows, share).into_iter().for_each(|share| carriers.add(share * share));
+    let terms = units.totals(rows, |row| share(row) * centre.distance(cluster(row), weight(row), value(row)));
+    let standard_error = terms.iter().map(|term| term * term).sum::<f64>().sqrt().min(f64::INFINITY);
+    Mean { value: centre.sum / centre.total, standard_error, freedom: (carriers.count() - 1.0).max(1.0) }
 }
 
-/// A unit's sums for the control, the treated arm and the model's values.
-#[derive(Clone, Copy, Default)]
-struct Sums([Part; 3]);
+impl crate::study::Cohort {
+    /// The same under its survey weights.
+    pub fn mean(&self, rows: &[usize], value: impl Fn(usize) -> f64) -> Mean {
+        mean(self.sampler(), rows, |row| self.survey_weight(row), value)
+    }
+}
 
+/// A unit's sums over its control rows, its treated rows, and what is neither's.
 #[derive(Clone, Copy, Default)]
-struct Part {
-    weight: f64,
-    sum: f64,
-    /// The implied standard deviation if the unit's rows erred as one, and the variance if they were independent.
-    spread: f64,
-    implied: f64,
+struct Sums {
+    value: [f64; 3],
+    /// The implied standard deviation if its rows erred as one, and the variance if they were independent.
+    spread: [f64; 3],
+    implied: [f64; 3],
+    /// How much of a degree of freedom it has.
+    df: f64,
 }
 
 impl std::ops::Add for Sums {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self(std::array::from_fn(|k| {
-            let (a, b) = (self.0[k], other.0[k]);
-            Part {
-                weight: a.weight + b.weight,
-                sum: a.sum + b.sum,
-                spread: a.spread + b.spread,
-                implied: a.implied + b.implied,
-            }
-        }))
+        let sum = |a: [f64; 3], b: [f64; 3]| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
+        let (value, spread) = (sum(self.value, other.value), sum(self.spread, other.spread));
+        Self { value, spread, implied: sum(self.implied, other.implied), df: self.df }
     }
 }
 
-/// `units` says which rows are dependent, and `kurtosis` is that of an error in units of its implied spread.
-pub(crate) fn estimate(units: Sampler, rows: &[usize], kurtosis: f64, score: impl Fn(usize) -> Score) -> Mean {
-    // With `centres`, the sums are of the distances from them.
-    let of_row = |row: usize, centres: Option<[f64; 3]>| {
-        let (Score { stands_for, fitted, error }, mut sums) = (score(row), Sums::default());
-        let centre = |k: usize| centres.map_or(0.0, |centres| centres[k]);
-        sums.0[2] = Part { weight: stands_for, sum: stands_for * (fitted - centre(2)), ..Part::default() };
-        if let Some(Residual { side, weight, value, variance, inflation }) = error {
-            let sum = weight * (value - centre(side)) * if centres.is_some() { inflation } else { 1.0 };
-            sums.0[side] = Part { weight, sum, spread: weight * variance.sqrt(), implied: weight * weight * variance };
+impl Strata<'_> {
+    pub fn infer(&self, influence: &Influence) -> Mean {
+        let terms = &influence.terms;
+        let of_term = |k: usize| {
+            let (Term { source, value, spread }, mut sums) = (terms[k], Sums::default());
+            let (part, df) = self.part(source);
+            (sums.value[part], sums.spread[part], sums.implied[part]) = (value, spread, spread * spread);
+            Sums { df, ..sums }
+        };
+        let (mut variance, mut parts, mut implied) = (0.0, [0.0; 3], [0.0; 3]);
+        let (mut carriers, mut all) = ([EffectiveCount::default(); 3], EffectiveCount::default());
+        // Fourth powers of spreads must not overflow.
+        let largest = terms.iter().map(|term| term.spread.abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let mut add = |unit: Sums| {
+            let sizes = unit.spread.map(|spread| (spread / largest).powi(2));
+            for k in 0..3 {
+                (parts[k], implied[k]) = (parts[k] + unit.value[k].powi(2), implied[k] + unit.implied[k]);
+                carriers[k].add(sizes[k]);
+            }
+            variance += unit.value.iter().sum::<f64>().powi(2);
+            all.add_partial(sizes.iter().sum(), unit.df);
+        };
+        if self.has_dependent_rows() {
+            let units = Vec::from_iter(terms.iter().map(|term| self.unit(term.source)));
+            Sampler::new(Some(&units)).totals(&Vec::from_iter(0..terms.len()), of_term).into_iter().for_each(add);
+        } else {
+            (0..terms.len()).for_each(|k| add(of_term(k)));
         }
-        sums
-    };
-    let (mut total, mut weights) = (Sums::default(), [EffectiveCount::default(); 3]);
-    units.for_each_total(
-        rows,
-        |row| of_row(row, None),
-        |unit| {
-            total = total + unit;
-            (0..3).for_each(|k| weights[k].add(unit.0[k].weight));
-        },
-    );
-    let scale = total.0.map(|part| if part.weight > 0.0 { part.weight.recip() } else { 0.0 });
-    let centres: [f64; 3] =
-        std::array::from_fn(|k| if scale[k] > 0.0 { total.0[k].sum / total.0[k].weight } else { 0.0 });
-
-    let typical = weights.map(|weights| 1.0 / weights.count());
-    let (mut variance, mut parts, mut carriers, mut all) =
-        (0.0, [0.0; 3], [EffectiveCount::default(); 3], EffectiveCount::default());
-    units.for_each_total(
-        rows,
-        |row| of_row(row, Some(centres)),
-        |unit| {
-            let (mut influence, mut size) = (0.0, 0.0);
-            for (k, part) in unit.0.iter().enumerate().filter(|(_, part)| part.weight > 0.0) {
-                // A unit's distance from a mean that it is part of has this share of its own variance.
-                let share = part.weight * scale[k];
-                let term = part.sum * scale[k] / (1.0 - 2.0 * share + typical[k]).max(1e-12).sqrt();
-                let own = if total.0[k].spread > 0.0 { part.spread / total.0[k].spread } else { share }.powi(2);
-                (influence, parts[k]) = (influence + term, parts[k] + term * term);
-                carriers[k].add(own);
-                size += if k < 2 { own } else { 0.0 };
-            }
-            variance += influence * influence;
-            all.add(size);
-        },
-    );
-    let freedom = |worth: EffectiveCount| (worth.count() - 1.0).max(1.0);
-    for k in 0..2 {
-        let raised = floored(parts[k], total.0[k].implied * scale[k].powi(2), freedom(carriers[k]).min(1e12), kurtosis);
-        (variance, parts[k]) = (variance + raised - parts[k], raised);
+        let df = |carriers: EffectiveCount| (carriers.count() - 1.0).clamp(1.0, 1e12);
+        for k in 0..3 {
+            let raised = floored(parts[k], implied[k], df(carriers[k]), influence.kurtosis);
+            (variance, parts[k]) = (variance + raised - parts[k], raised);
+        }
+        let sum: f64 = parts.iter().sum();
+        let by_arm = 1.0 / (0..3).map(|k| (parts[k] / sum).powi(2) / df(carriers[k])).sum::<f64>();
+        let standard_error = variance.sqrt().min(f64::INFINITY);
+        // Units that hold both arms count once.
+        let freedom = (by_arm.min(df(all)) * (1.0 - influence.spent)).max(1.0);
+        Mean { value: influence.value, standard_error, freedom }
     }
-    let sum: f64 = parts.iter().sum();
-    let by_arm = 1.0 / (0..3).map(|k| (parts[k] / sum).powi(2) / freedom(carriers[k])).sum::<f64>();
-    let is_alone = weights.iter().any(|weights| weights.count() < 1.0 + 1e-9);
-    let standard_error = if is_alone || variance.is_nan() { f64::INFINITY } else { variance.sqrt() };
-    // Units that hold both arms count once.
-    Mean { value: centres.iter().sum(), standard_error, freedom: by_arm.min(freedom(all)).min(1e12) }
-}
 
-impl Cohort {
-    /// The mean of a value that every row has.
-    pub fn mean(&self, rows: &[usize], value: impl Fn(usize) -> f64) -> Mean {
-        estimate(self.sampler(), rows, 3.0, |row| Score {
-            stands_for: self.survey_weight(row),
-            fitted: value(row),
-            error: None,
-        })
+    /// The covariance of some estimates, from the units that they share. The diagonal is their `means`' own.
+    pub fn covariance(&self, influences: &[&Influence], means: &[Mean]) -> Array2<f64> {
+        let each = influences.iter().enumerate().flat_map(|(k, own)| own.terms.iter().map(move |term| (k, term)));
+        let mut terms = Vec::from_iter(each.map(|(k, term)| (self.unit(term.source), k as u32, term.value)));
+        terms.sort_by_key(|term| term.0);
+        let (mut covariance, mut totals) = (Array2::zeros([means.len(); 2]), Vec::new());
+        for unit in terms.chunk_by(|a, b| a.0 == b.0).filter(|unit| unit.len() > 1) {
+            totals.clear();
+            let own = unit.chunk_by(|a, b| a.1 == b.1);
+            totals.extend(own.map(|own| (own[0].1 as usize, own.iter().map(|term| term.2).sum::<f64>())));
+            for (j, a) in &totals {
+                totals.iter().for_each(|(k, b)| covariance[[*j, *k]] += a * b);
+            }
+        }
+        means.iter().enumerate().for_each(|(k, mean)| covariance[[k, k]] = mean.standard_error.powi(2));
+        covariance
+    }
+
+    /// The p-value against one value behind all these estimates: Wald's test on their joint covariance, referred to
+    /// Hotelling's distribution (Tipton and Pustejovsky 2015). `df` is that of the study as a whole.
+    pub fn homogeneity(&self, influences: &[&Influence], means: &[Mean], df: f64) -> Option<f64> {
+        let q = means.len().checked_sub(1).filter(|&q| q > 0)? as f64;
+        let scale = means.iter().map(|mean| mean.standard_error).fold(f64::MIN_POSITIVE.sqrt(), f64::max);
+        let covariance: Array2<f64> =
+            self.covariance(influences, means) / scale.powi(2) + Array2::<f64>::eye(means.len()) * 1e-12;
+        let precision = covariance.invc().ok()?;
+        let values = Array1::from_iter(means.iter().map(|mean| mean.value / scale));
+        let distances = &values - precision.dot(&values).sum() / precision.sum();
+        let statistic = distances.dot(&precision.dot(&distances));
+
+        let own = covariance.diag().mapv(f64::recip);
+        let total = own.sum();
+        let doubt: f64 = own.iter().zip(means).map(|(own, mean)| (1.0 - own / total).powi(2) / mean.freedom).sum();
+        let eta = (q * (q + 1.0) / (2.0 * doubt)).min(df).min(1e6);
+        let law = FisherSnedecor::new(q, eta - q + 1.0).ok()?;
+        Some(if statistic > 1e-12 { law.sf(statistic * (eta - q + 1.0) / (eta * q)) } else { 1.0 })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::estimands::influence::{Residual, Score};
+    use crate::{Columns, Labels, Outcome, Study};
 
-    fn difference(units: Sampler, y: &[f64], side: impl Fn(usize) -> usize, variance: f64, kurtosis: f64) -> Mean {
-        estimate(units, &Vec::from_iter(0..y.len()), kurtosis, |row| {
-            let value = [-1.0, 1.0][side(row)] * y[row];
-            let error = Some(Residual { side: side(row), weight: 1.0, value, variance, inflation: 1.0 });
-            Score { stands_for: 1.0, fitted: 0.0, error }
-        })
+    /// `blocks` is empty, or has each row's.
+    fn difference(y: &[f64], side: fn(usize) -> usize, blocks: &[f64], spread: f64, kurtosis: f64) -> Mean {
+        let outcome = Outcome::continuous("y", (0..y.len()).map(|row| row as f64)).unwrap();
+        let mut study = Study::new(Columns::new(y.len()), (0..y.len()).map(|row| side(row) == 1), outcome).unwrap();
+        if !blocks.is_empty() {
+            study = study.with_strata("block", Labels::from_numbers(blocks.iter().copied())).unwrap();
+        }
+        let strata = Strata::of_design(&study, &study.cohort.used);
+        let influence = strata.influence(&study.cohort.used, |row| {
+            let (side, value) = (side(row), y[row]);
+            let error =
+                Residual { side, factor: [-1.0, 1.0][side], weight: 1.0, lever: 1.0, value, scale: 1.0, spread };
+            Score { stands_for: 1.0, fitted: 0.0, error: Some(error) }
+        });
+        strata.infer(&Influence { kurtosis, ..influence })
     }
 
     #[test]
     fn two_arms_give_the_test_of_welch_and_pairs_the_paired_one() {
         // The means are 3 and 8, and their variances 2.5/5 and 16/3.
-        let found =
-            difference(Sampler::INDEPENDENT, &[1.0, 2.0, 3.0, 4.0, 5.0, 4.0, 8.0, 12.0], |row| row / 5, 0.0, 3.0);
-        let freedom = (0.5f64 + 16.0 / 3.0).powi(2) / (0.25 / 4.0 + (16.0f64 / 3.0).powi(2) / 2.0);
+        let found = difference(&[1.0, 2.0, 3.0, 4.0, 5.0, 4.0, 8.0, 12.0], |row| row / 5, &[], 1e-9, 3.0);
+        let df = (0.5f64 + 16.0 / 3.0).powi(2) / (0.25 / 4.0 + (16.0f64 / 3.0).powi(2) / 2.0);
         assert!((found.value - 5.0).abs() < 1e-12 && (found.standard_error.powi(2) - 35.0 / 6.0).abs() < 1e-12);
-        assert!((found.freedom - freedom).abs() < 1e-9 && (found.p_value(found.limits(0.9).lower) - 0.1).abs() < 1e-6);
+        assert!((found.freedom - df).abs() < 1e-9 && (found.p_value(found.limits(0.9).lower) - 0.1).abs() < 1e-6);
 
         // The differences are 1, 3, 2 and 6.
-        let pairs = Sampler::new(Some(&[0, 0, 1, 1, 2, 2, 3, 3]));
-        let found = difference(pairs, &[10.0, 11.0, 50.0, 53.0, -7.0, -5.0, 0.0, 6.0], |row| row % 2, 0.0, 3.0);
+        let (y, pairs) = ([10.0, 11.0, 50.0, 53.0, -7.0, -5.0, 0.0, 6.0], [0.0, 0.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0]);
+        let found = difference(&y, |row| row % 2, &pairs, 1e-9, 3.0);
         assert!((found.standard_error.powi(2) - 14.0 / 12.0).abs() < 1e-9 && (found.freedom - 3.0).abs() < 1e-9);
     }
 
     #[test]
     fn a_cell_without_events_takes_nearly_the_implied_variance() {
         // At a risk of 5% the kurtosis is 18, so 19 degrees of freedom are worth 38/17.
-        let found = difference(Sampler::INDEPENDENT, &[0.0; 40], |row| row % 2, 0.0475, 18.0);
+        let found = difference(&[0.0; 40], |row| row % 2, &[], 0.0475f64.sqrt(), 18.0);
         assert!((found.standard_error.powi(2) - 2.0 * 0.0475 / 20.0 * 8.0 / (8.0 + 38.0 / 17.0)).abs() < 1e-12);
-    }
-
-    #[test]
-    fn two_estimates_are_compared_as_their_difference_is() {
-        let mean = |value, standard_error| Mean { value, standard_error, freedom: 1e9 };
-        assert!((homogeneity(&[mean(0.0, 3.0), mean(9.8, 4.0)]).unwrap() - 0.05).abs() < 1e-3);
-        assert_eq!(homogeneity(&[mean(1.0, 1.0)]), None);
     }
 }

@@ -2,16 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::average;
-use super::scores::Scores;
 use crate::Result;
-use crate::base::words::percent;
 use crate::conformal::Interval;
 use crate::intervals::predictor::Predictor;
 use crate::nuisance::Context;
 use crate::nuisance::means::Means;
 use crate::nuisance::pseudo::Pseudo;
-use crate::results::Risk;
 
 const SHARES: Interval = Interval { lower: 0.0, upper: 1.0 };
 
@@ -31,7 +27,7 @@ impl Measure {
 pub(crate) struct Measures {
     pub outcome: Measure,
     /// Of the event, and of any competing one.
-    risks: Vec<Measure>,
+    pub risks: Vec<Measure>,
     pub uptake: Option<Means>,
     /// By row: the factor by which the complete rows stand for the censored. Empty if there is no follow-up.
     pub completeness: Vec<f64>,
@@ -63,29 +59,5 @@ impl Measures {
         let count = if wants_all { 2 + usize::from(spec.has_competing) } else { 1 };
         let mut risks: Vec<Measure> = (0..count).into_par_iter().map(measure).collect::<Result<_>>()?;
         Ok(Self { outcome: risks.remove(0), risks, uptake, completeness })
-    }
-
-    pub fn risk(&self, context: Context, treated: usize) -> Option<Risk> {
-        let (confidence, gamma) = (context.settings.confidence, context.settings.gamma);
-        let what = format!(
-            "The limits of the risks and their contrasts hold the truth in about {} of studies.",
-            percent(confidence)
-        );
-        let of = |competing: Option<Risk>, measure: &Measure| {
-            let scores = Scores::new(context, &measure.means, treated);
-            let (arms, difference) = average::means(&scores);
-            let [risk0, risk1] = arms.map(|arm| arm.limits(confidence).within(SHARES));
-            Some(Risk {
-                risk0,
-                risk1,
-                difference: scores.limits(difference),
-                ratio: average::ratio(&scores, arms),
-                p_value: difference.p_value(0.0),
-                plain: average::plain(&scores, measure.plain()),
-                competing: competing.map(Box::new),
-                claim: context.premises.asymptotic(&what, gamma),
-            })
-        };
-        self.risks.iter().rev().fold(None, of)
     }
 }

@@ -10,10 +10,8 @@ use rayon::prelude::*;
 use super::scores::Scores;
 use crate::base::stats::Sorted;
 use crate::base::words::percent;
-use crate::conformal::Interval;
 use crate::learn::plan::limits;
-use crate::nuisance::weights::TargetPopulation;
-use crate::results::Shares;
+use crate::results::{Claim, Estimand, Estimate, EstimateRow};
 
 const QUANTILES: usize = 100;
 const ROWS_PER_BIN: usize = 200;
@@ -84,17 +82,20 @@ impl Excess {
         let Some((_, threshold, counts)) = best else { return 0.0 };
         let [clears, exceeds] = counts.map(|count| 1.0 - count as f64 / QUANTILES as f64);
         let y = scores.cohort.outcome.values[row];
-        scores.of(weights, self.side, row, clears, self.clears(y, threshold).into())
-            - scores.of(weights, 1 - self.side, row, exceeds, (y > threshold).into())
+        let of = |side: usize, expected: f64, happened: bool| {
+            let weight =
+                if scores.side(row) == Some(side) { weights[row] / scores.cohort.survey_weight(row) } else { 0.0 };
+            expected + weight * (f64::from(happened) - expected)
+        };
+        of(self.side, clears, self.clears(y, threshold)) - of(1 - self.side, exceeds, y > threshold)
     }
 }
 
-pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> Shares {
+pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> ([EstimateRow; 2], Claim) {
     let (cohort, settings) = (scores.cohort, scores.context.settings);
     let margin = settings.margin.unwrap_or(0.0);
-    let censored =
-        cohort.outcome.spec.horizon.map(|_| scores.weights_for(TargetPopulation::Everyone, |row| completeness[row]));
-    let weights = censored.as_ref().unwrap_or(&scores.weights);
+    let censored = cohort.outcome.spec.horizon.map(|_| scores.weights(Estimand::Average, |row| completeness[row]));
+    let weights = censored.as_ref().unwrap_or(&scores.everyone().weights);
     // The chance of an excess is at most 1 less that of its opposite.
     let events = [1, 0].map(|side| {
         [Excess { side, gap: margin, is_strict: true }, Excess { side: 1 - side, gap: -margin, is_strict: false }]
@@ -104,8 +105,11 @@ pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> Shares {
     (0u32..).zip(&rows).for_each(|(place, &row)| places[row] = Some(place));
     let of_fold = |fold: &crate::base::sampler::Fold| {
         let distributions = [0, 1].map(|side| {
-            let members =
-                fold.train.iter().filter(|&&row| scores.side(weights, row) == Some(side)).take(limits::MEAN_ROWS);
+            let members = fold
+                .train
+                .iter()
+                .filter(|&&row| scores.side(row) == Some(side) && weights[row] != 0.0)
+                .take(limits::MEAN_ROWS);
             Distribution::fit(members.map(|&row| (scores.fitted(side, row), cohort.outcome.values[row])).collect())
         });
         let of_row = |&row: &usize| {
@@ -117,7 +121,7 @@ pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> Shares {
     };
     let mut found: Vec<_> = scores.means.splits[0].par_iter().flat_map_iter(of_fold).collect();
     found.sort_unstable_by_key(|found| found.0);
-    let [raised, lowered] = [0, 1].map(|direction| {
+    let bounds = [(0, Estimand::Raised), (1, Estimand::Lowered)].map(|(direction, estimand)| {
         let least = |event: usize| {
             cohort
                 .mean(&rows, |row| places[row].map_or(0.0, |place| found[place as usize].1[direction][event]))
@@ -126,11 +130,11 @@ pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> Shares {
                 .clamp(0.0, 1.0)
         };
         let (lower, upper) = (least(0), 1.0 - least(1));
-        Interval { lower: lower.min(upper), upper: upper.max(lower) }
+        EstimateRow::new(estimand, Estimate { estimate: f64::NAN, lower: lower.min(upper), upper: upper.max(lower) })
     });
     let what = &format!(
         "Each range holds its share in at least about {} of studies, however a subject's two outcomes depend on each other. No study sees both, so the ranges stay wide at any size.",
         percent(settings.confidence)
     );
-    Shares { raised, lowered, claim: scores.context.premises.asymptotic(what, settings.gamma) }
+    (bounds, scores.context.premises.asymptotic(what, settings.gamma))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ndarray::{Array2, Axis, ShapeBuilder};
 use rayon::prelude::*;
 
-use super::scores::{Dosed, Scores};
+use super::scores::{Partialled, Scores};
 use crate::Result;
 use crate::base::sampler::{Blocks, Sampler};
 use crate::learn::plan::limits;
@@ -20,9 +20,9 @@ use crate::study::association::{Basis, Term};
 const MOST_CONTRASTS: usize = 60;
 
 /// Rows of both arms in random order, weighted by their precision too.
-pub(crate) struct Sample {
+pub(crate) struct Variation {
     pub rows: Vec<usize>,
-    pub dosed: Vec<Dosed>,
+    pub partialled: Vec<Partialled>,
     pub blocks: Blocks,
     /// The one effect for all that fits them best.
     pub level: f64,
@@ -30,20 +30,22 @@ pub(crate) struct Sample {
     units: Option<Vec<u32>>,
 }
 
-impl Sample {
+impl Variation {
     pub fn new(scores: &Scores) -> Self {
         let units = scores.strata.units();
         let rows =
             units.sample(&scores.arms.concat(), limits::SAMPLE_ROWS, scores.context.settings.seed_for("variation"));
-        let dosed = |&row: &usize| {
-            let dosed = scores.dosed(row);
-            Dosed { weight: dosed.weight * scores.noise.precision(row), ..dosed }
+        let partialled = |&row: &usize| {
+            let partialled = scores.partialled(row);
+            Partialled { weight: partialled.weight * scores.noise.precision(row), ..partialled }
         };
-        let dosed: Vec<Dosed> = rows.iter().map(dosed).collect();
-        let sum = |term: fn(&Dosed) -> f64| dosed.iter().map(|own| own.weight * own.dose * term(own)).sum::<f64>();
-        let level = sum(|own| own.residual) / sum(|own| own.dose).max(f64::MIN_POSITIVE);
+        let partialled: Vec<Partialled> = rows.iter().map(partialled).collect();
+        let sum = |term: fn(&Partialled) -> f64| {
+            partialled.iter().map(|own| own.weight * own.treatment * term(own)).sum::<f64>()
+        };
+        let level = sum(|own| own.outcome) / sum(|own| own.treatment).max(f64::MIN_POSITIVE);
         let basis = Basis::new(&scores.cohort.x.select(&rows));
-        Self { blocks: units.blocks(&rows), units: units.clusters_of(&rows), rows, dosed, level, basis }
+        Self { blocks: units.blocks(&rows), units: units.clusters_of(&rows), rows, partialled, level, basis }
     }
 
     /// It deals places among `rows`.
@@ -52,7 +54,7 @@ impl Sample {
     }
 
     pub fn terms(&self) -> Vec<Term> {
-        self.dosed.iter().map(|own| own.term(self.level)).collect()
+        self.partialled.iter().map(|own| own.term(self.level)).collect()
     }
 }
 
@@ -66,17 +68,19 @@ pub(crate) struct Smooth {
 
 impl Smooth {
     /// Returns the mean of the folds' models, and by row of the study a fit that did not see that row.
-    pub(crate) fn fit(scores: &Scores, sample: &Sample) -> Result<(Self, Vec<f64>)> {
-        let (Sample { basis, dosed, .. }, n) = (sample, sample.blocks.cut(limits::MEAN_ROWS));
+    pub(crate) fn fit(scores: &Scores, sample: &Variation) -> Result<(Self, Vec<f64>)> {
+        let (Variation { basis, partialled, .. }, n) = (sample, sample.blocks.cut(limits::MEAN_ROWS));
         let folds = sample.blocks.select(&Vec::from_iter(0..n)).folds(scores.means.plan.smooth_folds);
-        let y: Vec<f64> =
-            dosed[..n].iter().map(|own| own.weight.sqrt() * (own.residual - own.dose * sample.level)).collect();
+        let y: Vec<f64> = partialled[..n]
+            .iter()
+            .map(|own| own.weight.sqrt() * (own.outcome - own.treatment * sample.level))
+            .collect();
         let column = |j: usize| {
             let contrast = &basis.contrasts[j];
             basis
                 .values(contrast)
-                .zip(&dosed[..n])
-                .map(|(value, own)| (own.weight * contrast.prior).sqrt() * own.dose * value)
+                .zip(&partialled[..n])
+                .map(|(value, own)| (own.weight * contrast.prior).sqrt() * own.treatment * value)
         };
         let fit = |fold: &std::ops::Range<usize>| {
             let train: Vec<usize> = (0..n).filter(|k| !fold.contains(k)).collect();

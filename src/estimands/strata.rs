@@ -1,4 +1,6 @@
-//! The sets of rows within which the arms are compared: the blocks of a randomization, or clusters that hold both arms.
+//! Which rows are compared with each other, and which depend on each other.
+//!
+//! A stratum is a block of the randomization, or a cluster that holds both arms.
 
 use crate::base::sampler::Sampler;
 use crate::nuisance::weights::Weights;
@@ -6,20 +8,39 @@ use crate::study::{Labels, Study};
 
 /// Clusters are compared within if those with both arms have this share of the rows, or the second if they confound.
 const MIXED: [f64; 2] = [0.9, 0.25];
-/// A stratum of this many rows has a level of its own, even where strata are many.
+/// A stratum of this many units has a level of its own, even where strata are many.
 const LARGE: usize = 30;
 
-#[derive(Default)]
+/// Whose influence a term is: a row's own, or its part in that of its block. A target's rows follow the study's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Source(u32);
+
+impl Source {
+    pub fn row(row: usize) -> Self {
+        Self(2 * row as u32)
+    }
+
+    pub fn block_of(row: usize) -> Self {
+        Self(2 * row as u32 + 1)
+    }
+
+    fn split(self) -> (usize, bool) {
+        (self.0 as usize / 2, self.0 % 2 == 1)
+    }
+}
+
 pub(crate) struct Strata<'a> {
+    pub study: &'a Study,
+    /// By row. Without strata it is empty, and all rows are in one.
     codes: &'a [u32],
-    /// Whether a stratum is large enough for its level to be taken out of the errors.
-    has_level: Vec<bool>,
-    /// Whether they are clusters, of which those with one arm then show nothing.
-    pub are_clusters: bool,
-    /// By row, if any rows are dependent. A small block is one unit, so that pairs are judged by their differences.
-    units: Option<Vec<u32>>,
-    /// The independent units in each stratum.
+    /// The independent units in each or, in a cluster, its rows.
     sizes: Vec<usize>,
+    /// Whether a stratum is so large that its level is part of the model. Fitting it then biases an estimate by less
+    /// than one over the root of the study's size.
+    has_level: Vec<bool>,
+    pub are_clusters: bool,
+    /// By row, if there are small blocks that keep clusters whole: its unit when each of them is one.
+    joined: Option<Vec<u32>>,
 }
 
 fn members(labels: &Labels, rows: &[usize]) -> Vec<Vec<usize>> {
@@ -29,81 +50,113 @@ fn members(labels: &Labels, rows: &[usize]) -> Vec<Vec<usize>> {
 }
 
 impl<'a> Strata<'a> {
-    /// For the enrolled `rows` of the control and one treated arm.
-    pub fn new(study: &'a Study, weights: &Weights, rows: &[usize], treated: usize) -> Self {
-        let (clusters, sampler) = (study.cohort.clusters.as_ref().map(|(_, labels)| labels), study.cohort.sampler());
-        let units = clusters.map(|clusters| clusters.codes.clone());
-        if let Some((clusters, members)) = clusters.map(|clusters| (clusters, members(clusters, rows)))
-            && are_sites(study, weights, &members, treated)
-        {
-            let has_level = members.iter().map(|rows| rows.len() >= LARGE || rows.len() > members.len()).collect();
-            return Self {
-                codes: &clusters.codes,
-                has_level,
-                are_clusters: true,
-                units,
-                sizes: vec![1; members.len()],
-            };
+    pub fn new(study: &'a Study, weights: &Weights) -> Self {
+        let rows = &weights.enrolled;
+        match study.cohort.clusters.as_ref().filter(|(_, clusters)| are_compared_within(study, weights, clusters)) {
+            Some((_, clusters)) => Self::of_clusters(study, clusters, rows),
+            None => Self::of_design(study, rows),
         }
-        let Some(blocks) = study.blocks() else { return Self { units, ..Self::default() } };
-        let members = members(blocks, rows);
-        let mut sizes: Vec<usize> = members.iter().map(|rows| sampler.count(rows)).collect();
-        let all = sampler.count(rows);
-        let (are_nested, mut has_level) = (sizes.iter().sum::<usize>() == all, Vec::new());
-        let mut units = units.unwrap_or_else(|| (0..study.cohort.x.rows as u32).collect());
-        let mut are_joined = clusters.is_some();
-        for (rows, size) in members.iter().zip(&mut sizes) {
-            let is_small = *size < LARGE && *size * *size <= all;
-            has_level.push(!is_small);
-            if is_small && are_nested && !rows.is_empty() {
-                let first = units[rows[0]];
-                rows.iter().for_each(|&row| units[row] = first);
-                (*size, are_joined) = (1, true);
-            }
-        }
-        Self { codes: &blocks.codes, has_level, are_clusters: false, units: are_joined.then_some(units), sizes }
     }
 
+    fn of_clusters(study: &'a Study, clusters: &'a Labels, rows: &[usize]) -> Self {
+        let sizes = clusters.counts(rows.iter().copied());
+        let has_level = sizes.iter().map(|&size| size >= LARGE || size > sizes.len()).collect();
+        Self { study, codes: &clusters.codes, sizes, has_level, are_clusters: true, joined: None }
+    }
+
+    /// Every row in one stratum.
+    pub fn none(study: &'a Study) -> Self {
+        Self { study, codes: &[], sizes: vec![usize::MAX], has_level: vec![true], are_clusters: false, joined: None }
+    }
+
+    /// By the stated blocks or sites alone.
+    pub fn of_design(study: &'a Study, rows: &[usize]) -> Self {
+        let Some(blocks) = study.blocks() else {
+            return study.sites.as_ref().map_or(Self::none(study), |(_, sites)| Self::of_clusters(study, sites, rows));
+        };
+        let (members, sampler) = (members(blocks, rows), study.cohort.sampler());
+        let sizes: Vec<usize> = members.iter().map(|rows| sampler.count(rows)).collect();
+        let all = sampler.count(rows);
+        let has_level = Vec::from_iter(sizes.iter().map(|&size| size >= LARGE || size * size > all));
+        let joined = (has_level.contains(&false) && sizes.iter().sum::<usize>() == all).then(|| {
+            let mut units = Vec::from_iter((0..study.cohort.x.rows).map(|row| sampler.unit_of(row) as u32));
+            for (rows, _) in members.iter().zip(&has_level).filter(|(_, has_level)| !**has_level) {
+                rows.iter().for_each(|&row| units[row] = units[rows[0]]);
+            }
+            units
+        });
+        Self { study, codes: &blocks.codes, sizes, has_level, are_clusters: false, joined }
+    }
+
+    /// For tests and models that take each small block as one unit.
     pub fn units(&self) -> Sampler<'_> {
-        Sampler::new(self.units.as_deref())
+        self.joined.as_deref().map_or(self.study.cohort.sampler(), |units| Sampler::new(Some(units)))
     }
 
     pub fn count(&self) -> usize {
-        self.has_level.len()
+        self.sizes.len()
     }
 
-    /// The stratum in which a row's weight is scaled to its fellows'. A small block is left as it was randomized.
-    pub fn of(&self, row: usize) -> Option<usize> {
-        Some(*self.codes.get(row)? as usize).filter(|&k| k < self.count() && (self.are_clusters || self.has_level[k]))
+    /// That of an enrolled row.
+    pub fn of(&self, row: usize) -> usize {
+        self.codes.get(row).map_or(0, |&code| code as usize)
     }
 
     pub fn has_level(&self, stratum: usize) -> bool {
         self.has_level[stratum]
     }
 
-    /// The factor by which taking out its level leaves a stratum's errors too small, at this treated share.
-    pub fn inflation(&self, stratum: usize, share: f64) -> f64 {
-        let (size, variance) = (self.sizes[stratum] as f64, share * (1.0 - share));
-        if size > 1.0 { (1.0 - (1.0 - 3.0 * variance) / (variance * size)).max(0.25).sqrt().recip() } else { 1.0 }
+    pub fn small_block(&self, row: usize) -> Option<usize> {
+        self.joined.as_ref().map(|_| self.of(row)).filter(|&stratum| !self.has_level[stratum])
+    }
+
+    /// The share of a unit's variance that its stratum's level leaves. A cluster's own sum loses none.
+    pub fn kept(&self, row: usize) -> f64 {
+        let size = self.sizes[self.of(row)];
+        if self.are_clusters && self.study.cohort.clusters.is_some() { 1.0 } else { 1.0 - 1.0 / size.max(2) as f64 }
+    }
+
+    pub fn has_dependent_rows(&self) -> bool {
+        self.units().is_clustered()
+    }
+
+    /// A number that the terms of one independent unit share, and no others.
+    pub fn unit(&self, source: Source) -> u32 {
+        let rows = self.study.cohort.x.rows;
+        (match source.split() {
+            (row, _) if row >= rows => row + self.count(),
+            (row, true) => rows + self.of(row),
+            (row, false) => self.study.cohort.sampler().unit_of(row),
+        }) as u32
+    }
+
+    /// Whether a term is a control's (0), a treated subject's (1) or neither's, and how much of a degree of freedom it has.
+    pub fn part(&self, source: Source) -> (usize, f64) {
+        match source.split() {
+            (row, false) if row < self.study.cohort.x.rows => (self.study.arm(row).min(1), self.kept(row)),
+            _ => (2, 1.0),
+        }
     }
 }
 
-/// Whether nearly all clusters hold both arms, or enough do and their treated shares differ beyond what the propensity
-/// and chance explain. Holding such clusters out whole hides their part in the assignment from every model.
-fn are_sites(study: &Study, weights: &Weights, members: &[Vec<usize>], treated: usize) -> bool {
+/// Whether nearly all clusters hold both arms, or enough do and their treated shares differ beyond what an estimated
+/// propensity and chance explain. Holding such clusters out whole hides their part in the assignment from every model.
+fn are_compared_within(study: &Study, weights: &Weights, clusters: &Labels) -> bool {
+    let (members, chance) = (members(clusters, &weights.enrolled), |row: usize| weights.chances.arms[0][row]);
+    // Twice the sum of the products of a cluster's pairs.
+    let pairs = |value: &dyn Fn(usize) -> f64| {
+        let of_cluster = |rows: &Vec<usize>| {
+            let values = rows.iter().map(|&row| value(row));
+            values.clone().sum::<f64>().powi(2) - values.map(|value| value * value).sum::<f64>()
+        };
+        members.iter().map(of_cluster).sum::<f64>()
+    };
+    let differ = || {
+        pairs(&|row| f64::from(study.arm(row) == 0) - chance(row))
+            > (2.0 * pairs(&|row| chance(row) * (1.0 - chance(row)))).sqrt()
+    };
     let is_mixed = |rows: &&Vec<usize>| rows.iter().any(|&row| study.arm(row) != study.arm(rows[0]));
-    let mixed = || members.iter().filter(is_mixed);
-    let share = mixed().map(Vec::len).sum::<usize>() as f64 / members.iter().map(Vec::len).sum::<usize>() as f64;
-    // Twice the sum over a cluster's pairs of the products of their doses, which has mean 0 under independent coins.
-    let excess = |rows: &Vec<usize>| {
-        let doses =
-            rows.iter().map(|&row| f64::from(study.arm(row) == treated) - weights.chances.propensity(treated, row));
-        doses.clone().sum::<f64>().powi(2) - doses.map(|dose| dose * dose).sum::<f64>()
-    };
-    let noise = |rows: &Vec<usize>| {
-        let variances = rows.iter().map(|&row| weights.chances.propensity(treated, row)).map(|e| e * (1.0 - e));
-        2.0 * (variances.clone().sum::<f64>().powi(2) - variances.map(|variance| variance * variance).sum::<f64>())
-    };
-    let differ = || members.iter().map(excess).sum::<f64>() > members.iter().map(noise).sum::<f64>().sqrt();
-    share >= MIXED[0] || weights.is_estimated() && share >= MIXED[1] && mixed().count() >= 5 && differ()
+    let share = study.mixed_share(clusters, &weights.enrolled);
+    share >= MIXED[0]
+        || weights.is_estimated() && share >= MIXED[1] && members.iter().filter(is_mixed).count() >= 5 && differ()
 }

@@ -2,12 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::inference::{Mean, homogeneity};
+use super::inference::Mean;
+use super::influence::Influence;
 use super::scores::Scores;
 use crate::base::stats::Sorted;
 use crate::base::words::{date, moment, number};
 use crate::learn::plan::limits;
-use crate::results::{Interaction, Subgroup};
+use crate::results::{Estimand, Estimate, EstimateRow, Interaction};
 use crate::study::Values;
 
 type LevelOf<'a> = Box<dyn Fn(usize) -> Option<usize> + 'a>;
@@ -25,8 +26,8 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
         Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
         Values::Numbers(numbers) | Values::Dates(numbers) => numbers,
     };
-    let sample = rows.iter().step_by(rows.len().div_ceil(limits::SAMPLE_ROWS).max(1));
-    let mut sorted = Sorted::new(sample.map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
+    let mut sorted =
+        Sorted::new(rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
     let mut cuts: Vec<f64> = (1..4)
         .filter_map(|quarter| sorted.get((sorted.len() * quarter).div_ceil(4).checked_sub(1)?).copied())
         .collect();
@@ -54,34 +55,40 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
     (names, Box::new(move |row| (!numbers[row].is_nan()).then(|| cuts.partition_point(|&cut| cut < numbers[row]))))
 }
 
-/// The levels that have subjects. Those with a gap are a level too. The test is of the levels that have limits.
-pub(crate) fn of_column(scores: &Scores, column: &str, values: &Values) -> (Vec<Subgroup>, Interaction) {
+/// A row for each level that has subjects, with its influence values if it has an estimate. A missing value is a level.
+pub(crate) fn of_column(
+    scores: &Scores,
+    estimand: Estimand,
+    column: &str,
+    values: &Values,
+) -> Vec<(EstimateRow, Option<(Influence, Mean)>)> {
     let (mut names, level_of) = levels(values, &scores.rows);
     let mut members = vec![Vec::new(); names.len() + 1];
     scores.rows.iter().for_each(|&row| members[level_of(row).unwrap_or(names.len())].push(row));
     names.push("(gap)".to_owned());
     let subgroup = |(level, rows): (String, Vec<usize>)| {
-        let mean = (scores.fewest_units(&rows) >= limits::FEWEST_TO_AVERAGE).then(|| scores.effect(&rows));
-        let mean = mean.filter(|mean| mean.standard_error.is_finite());
-        (
-            Subgroup {
-                column: column.to_owned(),
-                level,
-                rows: rows.len(),
-                effect: mean.map(|mean| scores.limits(mean)),
-            },
-            mean,
-        )
+        let found = effect(scores, &rows, limits::FEWEST_TO_AVERAGE);
+        let row =
+            found.as_ref().map_or(EstimateRow::new(estimand, Estimate::UNKNOWN), |own| scores.row(estimand, own.1));
+        (row.among(column, level, rows.len()), found)
     };
-    let (subgroups, means): (_, Vec<Option<Mean>>) =
-        names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup).unzip();
-    (
-        subgroups,
-        Interaction { column: column.to_owned(), p_value: homogeneity(&Vec::from_iter(means.into_iter().flatten())) },
-    )
+    names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup).collect()
 }
 
-pub(crate) fn of_columns(scores: &Scores, columns: &[&(String, Values)]) -> (Vec<Subgroup>, Vec<Interaction>) {
-    let (levels, tests): (Vec<_>, _) = columns.par_iter().map(|(name, values)| of_column(scores, name, values)).unzip();
-    (levels.concat(), tests)
+/// The average effect on some ascending rows, unless an arm has under `fewest` units among them.
+pub(crate) fn effect(scores: &Scores, rows: &[usize], fewest: usize) -> Option<(Influence, Mean)> {
+    let influence = (scores.fewest_units(rows) >= fewest).then(|| scores.effect(rows))?;
+    let mean = scores.infer(&influence);
+    mean.standard_error.is_finite().then_some((influence, mean))
+}
+
+/// The subgroups that were asked for, and each column's test of interaction. `df` is that of the whole study.
+pub(crate) fn asked(scores: &Scores, df: f64) -> (Vec<EstimateRow>, Vec<Interaction>) {
+    let of = |(column, values): &(String, Values)| {
+        let (rows, found): (Vec<_>, Vec<_>) = of_column(scores, Estimand::Average, column, values).into_iter().unzip();
+        let (influences, means): (Vec<_>, Vec<_>) = found.iter().flatten().map(|own| (&own.0, own.1)).unzip();
+        (rows, Interaction { column: column.clone(), p_value: scores.strata.homogeneity(&influences, &means, df) })
+    };
+    let (rows, tests): (Vec<_>, _) = scores.context.study.subgroups.par_iter().map(of).unzip();
+    (rows.concat(), tests)
 }

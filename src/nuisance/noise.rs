@@ -2,11 +2,12 @@
 //!
 //! It is log-linear in the rank of the row's mean, since risks, counts and costs vary more where they are larger.
 
+use crate::base::seed::Seed;
 use crate::base::stats::{Sorted, mean, variance};
 use crate::learn::plan::limits;
 
 #[derive(Default)]
-pub(crate) struct Noise {
+pub(crate) struct ErrorVariance {
     /// By row: its variance over the typical one. Empty if they do not clearly differ.
     relative: Vec<f32>,
     /// The typical variance in each arm, or that of both if it is larger.
@@ -15,14 +16,14 @@ pub(crate) struct Noise {
     pub kurtosis: f64,
 }
 
-impl Noise {
-    /// `level` rises with a row's mean, and `error` takes the row's side too.
-    pub fn fit(arms: &[Vec<usize>; 2], level: impl Fn(usize) -> f64, error: impl Fn(usize, usize) -> f64) -> Self {
-        let step = (arms[0].len() + arms[1].len()).div_ceil(limits::SAMPLE_ROWS).max(1);
+impl ErrorVariance {
+    /// `level` rises with a row's mean, and `error` is NaN where it says nothing.
+    pub fn fit(arms: &[Vec<usize>; 2], level: impl Fn(usize) -> f64, error: impl Fn(usize) -> f64) -> Self {
         let squares = [0, 1].map(|side| {
-            let rows = || arms[side].iter().copied().step_by(step);
-            let centre = mean(rows().map(|row| error(side, row)));
-            rows().map(|row| (row, (error(side, row) - centre).powi(2))).collect::<Vec<_>>()
+            let sample = Seed(0).sample(&arms[side], limits::SAMPLE_ROWS / 2);
+            let rows = || sample.iter().copied().filter(|&row| !error(row).is_nan());
+            let centre = mean(rows().map(|row| error(row)));
+            rows().map(|row| (row, (error(row) - centre).powi(2))).collect::<Vec<_>>()
         });
         let all = || squares.iter().flatten();
         let (typical, levels) = (mean(all().map(|own| own.1)), Sorted::new(all().map(|own| level(own.0))));

@@ -5,7 +5,6 @@
 use super::Context;
 use super::means::{Method, learn};
 use crate::Result;
-use crate::base::stats::{mean, variance};
 use crate::learn::Features;
 use crate::learn::plan::{MeanPlan, limits};
 
@@ -13,7 +12,7 @@ use crate::learn::plan::{MeanPlan, limits};
 pub(crate) struct TransportedMean {
     /// By row.
     pub in_study: Vec<f64>,
-    in_target: Vec<f64>,
+    pub in_target: Vec<f64>,
 }
 
 impl TransportedMean {
@@ -28,12 +27,5 @@ impl TransportedMean {
             x.try_in_batches(&rows, |x| model.means(x))
         };
         Ok(Self { in_study: at(&cohort.x, usize::MAX)?, in_target: at(target, limits::SAMPLE_ROWS)? })
-    }
-
-    /// The target's mean of two arms' functions times these factors, and the variance of that.
-    pub fn in_target([control, treated]: [&Self; 2], factors: [f64; 2]) -> (f64, f64) {
-        let values = control.in_target.iter().zip(&treated.in_target).map(|(a, b)| factors[0] * a + factors[1] * b);
-        let values = Vec::from_iter(values);
-        (mean(values.iter().copied()), variance(&values) / values.len() as f64)
     }
 }

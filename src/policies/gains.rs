@@ -1,29 +1,32 @@
-//! The records of a rule: what it does, and what it gains on rows whose outcomes did not shape their own choice.
+//! What a rule does, and what it gains on rows whose outcomes did not shape their own choice.
 
 use rayon::prelude::*;
 
 use super::market::Limit;
 use super::tree::Tree;
-use super::value::PolicyValue;
+use super::value::{CandidateArm, PolicyValue};
 use crate::Better;
+use crate::base::stats::argmax;
 use crate::base::words::percent;
+use crate::conformal::Interval;
 use crate::estimands::inference::Mean;
-use crate::estimands::ranking::{Ranking, dependence};
+use crate::estimands::influence::Influence;
+use crate::estimands::ranking::Ranking;
+use crate::estimands::subgroups;
 use crate::learn::Features;
-use crate::learn::plan::limits;
-use crate::learn::plan::limits::FEWEST_TO_AVERAGE;
-use crate::results::{Allocation, Claim, CurvePoint, Estimate, Leaf, Policy};
+use crate::learn::plan::limits::{self, FEWEST_TO_AVERAGE};
+use crate::results::{Allocation, Estimand, Estimate, EstimateRow, Leaf};
 use crate::study::Schema;
 use crate::study::costs::Price;
 
 const CURVE_STEPS: u8 = 20;
 /// The most by which folds that choose for each other raise the variance of a contrast: 1 + 2/π.
-pub(crate) const MOST_DEPENDENCE: f64 = 1.0 + std::f64::consts::FRAC_2_PI;
+pub(super) const MOST_DEPENDENCE: f64 = 1.0 + std::f64::consts::FRAC_2_PI;
 
 /// Who judges a rule.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Judge {
-    /// Each fold, by a rule from the others.
+    /// Each fold, by a rule from the others that treats as many.
     Folds,
     /// Rows of the study that it never saw.
     Unseen,
@@ -38,23 +41,6 @@ pub(crate) struct Trial<'a> {
     pub judge: Judge,
 }
 
-#[derive(Clone)]
-pub(crate) struct Gains {
-    over_nobody: Estimate,
-    over_all: Estimate,
-    over_random: Option<Estimate>,
-    pub leaves: Vec<Leaf>,
-    pub given_up: Option<Estimate>,
-    claim: Claim,
-}
-
-impl Gains {
-    /// Where only those whom the rule treats show both outcomes.
-    pub fn over_nobody_alone(self) -> Self {
-        Self { over_all: Estimate::UNKNOWN, over_random: None, ..self }
-    }
-}
-
 impl Allocation {
     pub(crate) fn new(labels: &[String], limit: Option<Limit>) -> Self {
         let (budget, spend) = match limit {
@@ -67,72 +53,119 @@ impl Allocation {
 }
 
 impl PolicyValue<'_> {
-    /// Of the rule that gives each row its one of `arms`.
-    pub fn gains(&self, arms: &[u8], Trial { parts, arms: tried, judge }: Trial) -> Gains {
-        let (context, mut rows) = (self.offers[0].scores.context, parts.concat());
-        rows.sort_unstable();
-        let (confidence, gets) =
-            (context.settings.confidence, |arm: usize, row: usize| f64::from(usize::from(tried[row]) == arm));
-        let (mut part_of, all_arms) = (vec![0u8; tried.len()], 0..context.study.arm_count());
-        parts.iter().zip(0..).for_each(|(rows, part)| rows.iter().for_each(|&row| part_of[row] = part));
-        let of_part =
-            |rows: &Vec<usize>| Vec::from_iter(all_arms.clone().map(|arm| self.mean(rows, |row| gets(arm, row))));
-        let (shares, treated) = (Vec::from_iter(parts.iter().map(of_part)), 1.0 - self.mean(&rows, |row| gets(0, row)));
-        let growth = |factor: f64| match (judge, self.offers) {
-            (Judge::Folds, [_]) => factor,
-            (Judge::Folds, _) => MOST_DEPENDENCE,
-            _ => 1.0,
-        };
-        let is_same = |arm: u8| self.rows.iter().all(|&row| arms[row] == arm);
-        let unless =
-            |is_nothing: bool, gain: &dyn Fn() -> Estimate| if is_nothing { Estimate::default() } else { gain() };
-        let what = match judge {
+    pub fn row(&self, estimand: Estimand, gain: Mean) -> EstimateRow {
+        gain.row(estimand, self.offers[0].scores.context.settings.confidence, Interval::EVERYTHING)
+    }
+
+    /// What the rule that gives each of the `rows` its one of `arms` does.
+    pub fn allocation(&self, rows: &[usize], arms: &[u8], limit: Option<Limit>, judge: Judge) -> Allocation {
+        let context = self.offers[0].scores.context;
+        let why = match judge {
             Judge::Folds => "each subject is judged by a rule that was learned without them",
             Judge::Unseen => "the tree is judged on subjects whom its search did not see",
             Judge::Fresh => "the rule was fixed before these subjects were seen",
         };
-        let what = format!("The limits hold the gains in about {} of studies, since {what}.", percent(confidence));
-        Gains {
-            over_nobody: unless(is_same(0), &|| {
-                self.gain(&rows, gets).widened(growth(dependence(0.0, treated))).limits(confidence)
-            }),
-            over_all: unless(self.offers.len() > 1 || is_same(self.offers[0].arm() as u8), &|| {
-                self.gain(&rows, |arm, row| gets(arm, row) - 1.0)
-                    .widened(growth(dependence(treated, 1.0)))
-                    .limits(confidence)
-            }),
-            over_random: Some(unless(is_same(arms[self.rows[0]]), &|| {
-                let beyond_chance = |arm: usize, row: usize| gets(arm, row) - shares[usize::from(part_of[row])][arm];
-                self.contrast(&rows, beyond_chance).widened(growth(MOST_DEPENDENCE)).limits(confidence)
-            })),
-            leaves: Vec::new(),
-            given_up: None,
-            claim: context.premises.asymptotic(&what, context.settings.gamma),
+        let level = percent(context.settings.confidence);
+        let what = format!("The intervals hold the gains in about {level} of studies, since {why}.");
+        let mut found = Allocation::new(&context.study.arms.labels, limit);
+        found.count(rows.iter().map(|&row| (arms[row].into(), self.costs.of(arms[row].into(), row), self.weight(row))));
+        let (cost, cost_column) = match (self.offers, &self.costs.prices[self.offers[0].arm() - 1]) {
+            ([_], Price::Flat(cost)) => (Some(*cost), None),
+            ([only], Price::Column(name)) => {
+                (Some(self.mean(rows, |row| self.costs.of(only.arm(), row))), Some(name.clone()))
+            }
+            _ => (None, None),
+        };
+        Allocation {
+            cost,
+            cost_column,
+            claim: Some(context.premises.asymptotic(&what, context.settings.gamma)),
+            ..found
         }
     }
 
-    /// `x` is in the tree's `schema`. The shares are of `all` rows, and the effects those on the `judged` ones.
-    pub fn leaves(&self, tree: &Tree, schema: &Schema, x: &Features, [all, judged]: [&[usize]; 2]) -> Vec<Leaf> {
-        let describe = |leaf: &crate::policies::tree::Leaf| {
-            let offer = self.offers.iter().find(|offer| offer.arm() == leaf.arm || self.offers.len() == 1);
-            let effect = offer.map(|offer| &offer.scores).and_then(|scores| {
-                let rows =
-                    Vec::from_iter(judged.iter().copied().filter(|&row| scores.includes(row) && leaf.holds(x, row)));
-                (scores.fewest_units(&rows) >= FEWEST_TO_AVERAGE).then(|| scores.limits(scores.effect(&rows)))
-            });
-            Leaf {
-                conditions: leaf.conditions(schema, x),
-                share: self.mean(all, |row| leaf.holds(x, row).into()),
-                treat: leaf.arm > 0,
-                arm: self.offers[0].scores.context.study.arms.labels[leaf.arm].clone(),
-                effect,
-            }
+    /// By row: the arm of the lottery that a manager would run, and the chance of getting it. That is the offer that
+    /// gains most on the other folds, for as many subjects as the rule treats or for as much as it spends.
+    fn lottery(&self, rule: &Allocation) -> Vec<(usize, f64)> {
+        let folds = &self.offers[0].scores.means.splits[0];
+        let of_offer = |offer: &CandidateArm| {
+            let cost = self.mean(&self.rows, |row| self.costs.of(offer.arm(), row));
+            let chance = if rule.spend.is_some() { (rule.spent / cost).min(1.0) } else { rule.share_treated };
+            let total =
+                |rows: &[usize]| rows.iter().map(|&row| chance * self.weight(row) * self.net(offer, row)).sum::<f64>();
+            (chance, Vec::from_iter(folds.iter().map(|fold| total(&fold.train))))
         };
-        tree.0.iter().map(describe).collect()
+        let offers = Vec::from_iter(self.offers.iter().map(of_offer));
+        let mut lottery = vec![(0, 0.0); self.offers[0].scores.cohort.x.rows];
+        for (k, fold) in folds.iter().enumerate() {
+            let best = argmax(offers.iter().map(|offer| offer.1[k]));
+            fold.held_out.iter().for_each(|&row| lottery[row] = (self.offers[best].arm(), offers[best].0));
+        }
+        lottery
+    }
+
+    /// The gains of a `rule`, from choices that stand for it. They differ by just what the average effect says.
+    pub fn gains(&self, rule: &Allocation, Trial { parts, arms, judge }: Trial) -> Vec<EstimateRow> {
+        let (mut rows, mut shares) = (parts.concat(), vec![0.0; arms.len()]);
+        rows.sort_unstable();
+        for part in parts {
+            let share = self.mean(part, |row| (arms[row] > 0).into());
+            part.iter().for_each(|&row| shares[row] = share);
+        }
+        let gets = |arm: usize, row: usize| f64::from(usize::from(arms[row]) == arm);
+        let widened = |gain: Influence| gain.widened(if judge == Judge::Folds { MOST_DEPENDENCE } else { 1.0 });
+        let row = |estimand, gain: &Influence| self.row(estimand, self.infer(gain));
+        let [offer] = self.offers else {
+            let lottery = self.lottery(rule);
+            let drawn = |arm: usize, row: usize| f64::from(lottery[row].0 == arm);
+            // Whole subjects make up the rule's share only roughly in each part.
+            let given = |arm: usize, row: usize| gets(arm, row) + (rule.share_treated - shares[row]) * drawn(arm, row);
+            let over_random = self.gain(&rows, 0.0, |arm, row| given(arm, row) - lottery[row].1 * drawn(arm, row));
+            let gain = self.gain(&rows, 0.0, given);
+            return vec![row(Estimand::Gain, &widened(gain)), row(Estimand::GainOverRandom, &widened(over_random))];
+        };
+        let (scores, all) = (&offer.scores, self.gain(&self.rows, 0.0, |_, _| 1.0));
+        let cost = self.mean(&self.rows, |row| self.costs.of(offer.arm(), row));
+        let all = Influence { value: self.better.sign() * scores.average().value - cost, ..all };
+        let over_random = widened(self.gain(&rows, all.value, |arm, row| gets(arm, row) - shares[row]));
+        let mut found = vec![
+            row(Estimand::Gain, &over_random.plus(rule.share_treated, &all)),
+            row(Estimand::GainOverAll, &over_random.plus(rule.share_treated - 1.0, &all)),
+            row(Estimand::GainOverRandom, &over_random),
+        ];
+        found.extend(self.curve());
+        found
+    }
+
+    /// `x` is in the tree's `schema`. The shares are of `all` rows, and the effects those on the `judged` ones.
+    pub fn leaves(
+        &self,
+        tree: &Tree,
+        schema: &Schema,
+        x: &Features,
+        [all, judged]: [&[usize]; 2],
+    ) -> (Vec<Leaf>, Vec<EstimateRow>) {
+        let describe = |leaf: &super::tree::Leaf| {
+            let rows = Vec::from_iter(judged.iter().copied().filter(|&row| leaf.holds(x, row)));
+            let offer = self.offers.iter().find(|offer| offer.arm() == leaf.arm || self.offers.len() == 1);
+            let effect = offer.and_then(|CandidateArm { scores, .. }| {
+                let rows = Vec::from_iter(rows.iter().copied().filter(|&row| scores.includes(row)));
+                Some(scores.row(Estimand::Leaf, subgroups::effect(scores, &rows, FEWEST_TO_AVERAGE)?.1))
+            });
+            let (conditions, effect) =
+                (leaf.conditions(schema, x), effect.unwrap_or(EstimateRow::new(Estimand::Leaf, Estimate::UNKNOWN)));
+            let effect = effect.among("leaf", conditions.join(" and "), rows.len());
+            let (share, arm) = (
+                self.mean(all, |row| leaf.holds(x, row).into()),
+                &self.offers[0].scores.context.study.arms.labels[leaf.arm],
+            );
+            (Leaf { conditions, share, treat: leaf.arm > 0, arm: arm.clone() }, effect)
+        };
+        tree.0.iter().map(describe).unzip()
     }
 
     /// The Qini curve of the only offer, which ranks by the gain less its cost.
-    fn curve(&self) -> Vec<CurvePoint> {
+    fn curve(&self) -> Vec<EstimateRow> {
         let (offer, sign) = (&self.offers[0], self.better.sign());
         let net = |row: usize| f64::from(offer.ranking.effects[row]) - sign * self.costs.of(offer.arm(), row);
         let by_net = self.costs.prices[offer.arm() - 1].need().map(|_| match offer.ranking.is_fixed {
@@ -146,8 +179,7 @@ impl PolicyValue<'_> {
         };
         let (mut sums, total) = ([0.0; CURVE_STEPS as usize + 1], self.total(&self.rows));
         for &row in &self.rows {
-            let gain = sign * offer.scores.effects[row] - self.costs.of(offer.arm(), row);
-            sums[usize::from(first_step(row))] += self.weight(row) / total * gain;
+            sums[usize::from(first_step(row))] += self.weight(row) / total * self.net(offer, row);
         }
         // The points are of all rows. Their standard errors, which take longer, follow from a sample of many units.
         let (units, settings) = (offer.scores.strata.units(), offer.scores.context.settings);
@@ -157,49 +189,11 @@ impl PolicyValue<'_> {
         let point = |step: u8| {
             let share = f64::from(step) / f64::from(CURVE_STEPS);
             let growth = ranking.dependence(0.0, share) * sample.len() as f64 / self.rows.len() as f64;
-            let rough = self.gain(sample, |_, row| (first_step(row) <= step).into()).widened(growth);
+            let rough = self.infer(&self.gain(sample, 0.0, |_, row| (first_step(row) <= step).into())).widened(growth);
             let gain = Mean { value: sums[..=usize::from(step)].iter().sum(), ..rough };
-            CurvePoint { share, gain: gain.limits(settings.confidence) }
+            self.row(Estimand::Qini, gain).among("share", share, (share * self.rows.len() as f64) as usize)
         };
         (0..=CURVE_STEPS).into_par_iter().map(point).collect()
-    }
-
-    /// The shares and the costs are over `rows`.
-    pub fn allocation(&self, rows: &[usize], arms: &[u8], limit: Option<Limit>, gains: Gains) -> Allocation {
-        let Gains { over_nobody, over_random: gain_over_random, leaves, given_up, claim, .. } = gains;
-        let blank = Allocation::new(&self.offers[0].scores.context.study.arms.labels, limit);
-        let mut allocation =
-            Allocation { gain: Some(over_nobody), gain_over_random, leaves, given_up, claim: Some(claim), ..blank };
-        allocation
-            .count(rows.iter().map(|&row| (arms[row].into(), self.costs.of(arms[row].into(), row), self.weight(row))));
-        allocation
-    }
-
-    /// The same for the only offer.
-    pub fn policy(&self, rows: &[usize], arms: &[u8], limit: Option<Limit>, gains: Gains) -> Policy {
-        let (arm, gain_over_all) = (self.offers[0].arm(), gains.over_all.clone());
-        let Allocation { spent, budget, spend, gain, gain_over_random, leaves, given_up, claim, .. } =
-            self.allocation(rows, arms, limit, gains);
-        let (cost, cost_column) = match &self.costs.prices[arm - 1] {
-            Price::Flat(cost) => (*cost, None),
-            Price::Column(name) => (self.mean(rows, |row| self.costs.of(arm, row)), Some(name.clone())),
-        };
-        Policy {
-            better: self.better,
-            cost,
-            budget,
-            share_treated: self.mean(rows, |row| (arms[row] > 0).into()),
-            gain: gain.unwrap_or_default(),
-            gain_over_all,
-            curve: if gain_over_random.is_some() { self.curve() } else { Vec::new() },
-            claim: claim.unwrap_or_default(),
-            gain_over_random,
-            spend,
-            spent,
-            cost_column,
-            leaves,
-            given_up,
-        }
     }
 }
 

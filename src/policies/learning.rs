@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Rewards;
-use super::gains::{Gains, Judge, Trial};
+use super::gains::{Judge, MOST_DEPENDENCE, Trial};
 use super::market::{Limit, Market, Whom};
 use super::saved::Subjects;
 use super::tree::Tree;
@@ -12,6 +12,7 @@ use crate::RuleKind;
 use crate::base::seed::Seed;
 use crate::estimands::cate::RowAnswers;
 use crate::learn::plan::limits;
+use crate::results::{Allocation, Estimand, EstimateRow};
 
 /// The share of the subjects on whom a tree is sought. The others judge it.
 const SEARCHED: f64 = 0.6;
@@ -21,13 +22,20 @@ const MOST_SEARCHES: usize = 20;
 pub(crate) struct Learned {
     /// By row.
     pub arms: Vec<u8>,
-    pub gains: Gains,
+    pub rule: Allocation,
+    pub estimates: Vec<EstimateRow>,
     pub tree: Option<Tree>,
 }
 
 impl PolicyValue<'_> {
-    /// By row: its arm, when each of the `parts` keeps to the limit by itself.
-    fn allocate(&self, parts: &[Vec<usize>], cate: impl Fn(&CandidateArm, usize) -> f64 + Sync) -> Vec<u8> {
+    /// By row: its arm, when each of the `parts` keeps to the limit by itself, and every gain has a `bonus`.
+    fn allocate(
+        &self,
+        parts: &[Vec<usize>],
+        limit: Option<Limit>,
+        bonus: f64,
+        cate: impl Fn(&CandidateArm, usize) -> f64 + Sync,
+    ) -> Vec<u8> {
         let (first, last) = (&self.offers[0], &self.offers[self.offers.len() - 1]);
         let (context, cohort) = (first.scores.context, first.scores.cohort);
         let ids = cohort.clues.ids.as_ref().map_or(&[][..], |(_, ids)| ids);
@@ -35,9 +43,9 @@ impl PolicyValue<'_> {
         let subjects = Subjects { x: &cohort.x, chances, costs: self.costs, ids, seed, whom: Whom::These };
         let gain = |arm: usize, row: usize| {
             let offer = self.offers.iter().find(|offer| offer.arm() == arm && offer.scores.includes(row));
-            offer.map_or(f64::NAN, |offer| self.better.sign() * cate(offer, row))
+            offer.map_or(f64::NAN, |offer| self.better.sign() * cate(offer, row) + bonus)
         };
-        let (arms, limit, coin) = (first.arm()..last.arm() + 1, Limit::of(context.settings), |row| subjects.coin(row));
+        let (arms, coin) = (first.arm()..last.arm() + 1, |row| subjects.coin(row));
         let (market, mut arms) =
             (Market { arms, limit, gain: &gain, costs: self.costs, coin: &coin }, vec![0; cohort.x.rows]);
         for rows in parts {
@@ -64,8 +72,7 @@ impl PolicyValue<'_> {
         for &row in rows {
             values.push(f64::from(is_seen[row]));
             for offer in self.offers {
-                let cost = self.costs.of(offer.arm(), row);
-                let gain = if is_seen[row] { self.better.sign() * offer.scores.effects[row] - cost } else { 0.0 };
+                let gain = if is_seen[row] { self.net(offer, row) } else { 0.0 };
                 let own = [gain, usage(offer.arm(), row)].map(|value| value * self.weight(row));
                 values.extend(if offer.scores.includes(row) { own } else { [0.0; 2] });
             }
@@ -99,32 +106,36 @@ impl PolicyValue<'_> {
     /// `answers` has every comparison's expected effects. A subject who could not have been in an arm does not get it.
     pub fn learn(&self, answers: &[RowAnswers]) -> Learned {
         let scores = &self.offers[0].scores;
-        let (settings, x) = (scores.context.settings, &scores.cohort.x);
-        let folds = scores.means.splits[0].iter().map(|fold| {
-            fold.held_out
-                .iter()
-                .copied()
-                .filter(|&row| self.offers.iter().any(|offer| offer.scores.includes(row)))
-                .collect()
-        });
-        let parts: Vec<Vec<usize>> = folds.collect();
-        let held_out = self.allocate(&parts, |offer, row| offer.ranking.effects[row].into());
+        let (settings, x, all) = (scores.context.settings, &scores.cohort.x, std::slice::from_ref(&self.rows));
+        let is_open = |&row: &usize| self.offers.iter().any(|offer| offer.scores.includes(row));
+        let folds = scores.means.splits[0].iter().map(|fold| fold.held_out.iter().copied().filter(is_open).collect());
+        let (parts, limit): (Vec<Vec<usize>>, _) = (folds.collect(), Limit::of(settings));
+        let held_out = |offer: &CandidateArm, row: usize| f64::from(offer.ranking.effects[row]);
         if settings.rule == RuleKind::Cate {
-            let arms = self
-                .allocate(std::slice::from_ref(&self.rows), |offer, row| answers[offer.arm() - 1].expected[row].cate);
-            let gains = self.gains(&arms, Trial { parts: &parts, arms: &held_out, judge: Judge::Folds });
-            return Learned { arms, gains, tree: None };
+            let arms = self.allocate(all, limit, 0.0, |offer, row| answers[offer.arm() - 1].expected[row].cate);
+            let rule = self.allocation(&self.rows, &arms, limit, Judge::Folds);
+            // Each fold treats the rule's share, by a bonus that makes everyone worth treating.
+            let sizes = |offer| {
+                self.rows.iter().map(move |&row| held_out(offer, row).abs() + self.costs.of(offer.arm(), row).abs())
+            };
+            let bonus = 2.0 * self.offers.iter().flat_map(sizes).fold(f64::MIN_POSITIVE, f64::max);
+            let tried = match limit {
+                Some(Limit::Spend(most)) if rule.spent > 0.9 * most => self.allocate(&parts, limit, 0.0, held_out),
+                _ => self.allocate(&parts, Some(Limit::Share(rule.share_treated)), bonus, held_out),
+            };
+            let estimates = self.gains(&rule, Trial { parts: &parts, arms: &tried, judge: Judge::Folds });
+            return Learned { arms, rule, estimates, tree: None };
         }
         let ((tree, unseen), mut arms) = (self.search(), vec![0; x.rows]);
         self.rows.iter().for_each(|&row| arms[row] = self.give(&tree, row) as u8);
-        let mut gains =
-            self.gains(&arms, Trial { parts: std::slice::from_ref(&unseen), arms: &arms, judge: Judge::Unseen });
+        let (leaves, effects) = self.leaves(&tree, &scores.cohort.schema, x, [&self.rows, &unseen]);
+        let rule = Allocation { leaves, ..self.allocation(&self.rows, &arms, limit, Judge::Unseen) };
+        let by_cate = self.allocate(&parts, limit, 0.0, held_out);
         let more = |arm: usize, row: usize| {
-            f64::from(usize::from(held_out[row]) == arm) - f64::from(usize::from(arms[row]) == arm)
+            f64::from(usize::from(by_cate[row]) == arm) - f64::from(usize::from(arms[row]) == arm)
         };
-        gains.given_up =
-            Some(self.gain(&unseen, more).widened(crate::policies::gains::MOST_DEPENDENCE).limits(settings.confidence));
-        gains.leaves = self.leaves(&tree, &scores.cohort.schema, x, [&self.rows, &unseen]);
-        Learned { arms, gains, tree: Some(tree) }
+        let given_up = self.row(Estimand::GivenUp, self.infer(&self.gain(&unseen, 0.0, more)).widened(MOST_DEPENDENCE));
+        let gains = self.gains(&rule, Trial { parts: &[unseen], arms: &arms, judge: Judge::Unseen });
+        Learned { arms, rule, estimates: [gains, vec![given_up], effects].concat(), tree: Some(tree) }
     }
 }

@@ -1,50 +1,50 @@
 //! The answers to a study's questions, in a plain sentence or two each.
 
 use super::contrast::Contrast;
-use super::{Facts, capitalized, given, individuals, p_value, trials};
+use super::details::{Level, by_column, df, needed_limits, needed_name, share_ends, subjects_needed, whom};
+use super::section::Facts;
+use super::wording::{capitalized, given, p_value};
+use super::{individuals, rules, trials};
+use crate::Better;
 use crate::base::words::{count, list, number, percent, shorten};
-use crate::results::{ArmComparison, AverageEffect, Estimate, Heterogeneity, Shares, Subgroup, Summary};
-use crate::{Better, Interval};
+use crate::results::{Command, Estimand, Estimate, EstimateRow, Heterogeneity, Summary};
 
 const MOST_SUBGROUP_COLUMNS: usize = 3;
 const MOST_LISTED_LEVELS: usize = 4;
 
 /// They may name settings.
 pub(super) fn of(contrast: Contrast) -> Facts {
-    let summary = contrast.summary;
+    let Contrast { summary, results, estimates, .. } = contrast;
+    let variation = |found| super::evaluation::ranking(contrast).unwrap_or_else(|| variation(contrast, found));
     let answers = [
-        ("Average", contrast.results.average_effect.as_ref().map(|found| average(contrast, found))),
-        ("Risk", contrast.results.risk.as_ref().map(|found| trials::risk_sentences(summary, found))),
-        ("Compliers", contrast.results.compliers.as_ref().map(|found| trials::complier_sentences(summary, found))),
-        (
-            "Variation",
-            contrast
-                .results
-                .heterogeneity
-                .as_ref()
-                .map(|found| super::evaluation::ranking(contrast).unwrap_or_else(|| variation(summary, found))),
-        ),
-        ("Shares", contrast.results.shares.as_ref().map(|found| shares(contrast, found))),
+        ("Average", estimates.lead().map(|lead| average(contrast, lead))),
+        ("Risk", trials::risk_sentences(contrast)),
+        ("Compliers", trials::complier_sentences(contrast)),
+        ("Variation", results.heterogeneity.as_ref().map(variation)),
+        ("Shares", shares(contrast)),
         (
             if summary.is_causal() { "Individuals" } else { "Results" },
-            (summary.kind != crate::results::Command::Evaluate && !summary.is_mostly_constant())
+            (summary.command != Command::Evaluate && !summary.is_mostly_constant())
                 .then(|| individuals::describe(contrast)),
         ),
         ("Responders", summary.selection.as_ref().map(|found| individuals::responders(summary, found))),
-        ("Rule", contrast.results.policy.as_ref().map(|found| super::rules::sentences(summary, found))),
-        (
-            "Tree",
-            (contrast.results.policy.as_ref())
-                .and_then(|found| super::rules::tree(summary, &found.leaves, found.given_up.as_ref(), false)),
-        ),
+        ("Rule", rules::sentences(contrast)),
+        ("Tree", results.policy.as_ref().and_then(|rule| rules::tree(summary, rule, estimates, false))),
     ];
     let names = std::iter::once("Subgroups").chain(std::iter::repeat(""));
-    let subgroups = names.zip(subgroups(summary, contrast.results));
-    answers.into_iter().filter_map(|(name, answer)| Some((name, answer?))).chain(subgroups).collect()
+    answers
+        .into_iter()
+        .filter_map(|(name, answer)| Some((name, answer?)))
+        .chain(names.zip(subgroups(contrast)))
+        .collect()
 }
 
-fn average(contrast: Contrast, average: &AverageEffect) -> String {
-    let (summary, effect, treatment) = (contrast.summary, average.effect(), capitalized(&contrast.treatment()));
+fn average(contrast: Contrast, effect: &EstimateRow) -> String {
+    let (Contrast { summary, estimates, .. }, treatment) = (contrast, contrast.treatment());
+    let treatment = match effect.estimand {
+        Estimand::Average => capitalized(&treatment),
+        other => format!("{}, {treatment}", capitalized(whom(other))),
+    };
     let (what, how) = match summary.design.horizon {
         Some(horizon) if summary.design.has_competing => {
             (format!("the mean time without the event up to {}", given(horizon)), "")
@@ -63,25 +63,28 @@ fn average(contrast: Contrast, average: &AverageEffect) -> String {
         }
         Some(_) => format!("{treatment} harms on average. It {verb} {what}"),
     };
-    let ([difference, limits], unit) = (summary.effect_and_limits(&effect), summary.effect_unit());
-    let [control, treated] = [&average.mean0, &average.mean1].map(|mean| summary.mean_beside(&effect, mean.estimate));
+    let ([difference, limits], unit) = (summary.effect_and_limits(effect), summary.effect_unit());
+    let means = estimates.get(Estimand::Mean1).zip(estimates.get(Estimand::Mean0)).map(|(treated, control)| {
+        let [treated, control] = [treated, control].map(|mean| summary.mean_beside(effect, mean.estimate));
+        format!("{treated} against {control}, ")
+    });
     let mut sentences = vec![format!(
-        "{verdict}: {treated} against {control}, a difference of {difference}{unit} ({} CI {limits}; {}).",
+        "{verdict}: {}a difference of {difference}{unit} ({} CI {limits}; {}; {} df).",
+        means.unwrap_or_default(),
         percent(summary.confidence),
-        p_value(average.p_value)
+        p_value(effect.p_value),
+        df(effect)
     )];
-    sentences.extend(
-        summary
-            .design
-            .horizon
-            .and(average.plain.known())
-            .map(|plain| format!("Unadjusted, it is {}.", summary.effect_with_limits(plain))),
-    );
-    sentences.extend(average.risk_ratio.as_ref().map(|ratio| {
+    let textbook = [(Estimand::Unadjusted, "unadjusted"), (Estimand::Ancova, "by least squares (ANCOVA)")];
+    let textbook =
+        textbook.map(|(estimand, how)| Some(format!("{} {how}", summary.effect_with_limits(estimates.get(estimand)?))));
+    let textbook = Vec::from_iter(textbook.into_iter().flatten().filter(|_| effect.estimand == Estimand::Average));
+    sentences.extend((!textbook.is_empty()).then(|| format!("It is {}.", textbook.join(", and "))));
+    sentences.extend(estimates.get(Estimand::Ratio).filter(|_| summary.is_binary()).map(|ratio| {
         format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))
     }));
-    sentences.extend(average.number_needed.as_ref().map(|needed| {
-        let name = needed_name(summary, average);
+    sentences.extend(estimates.get(Estimand::NumberNeeded).map(|needed| {
+        let name = needed_name(summary, effect);
         match is_clear {
             true => format!("The {name} is {} ({}).", subjects_needed(needed.estimate), needed_limits(needed)),
             false => format!(
@@ -90,37 +93,16 @@ fn average(contrast: Contrast, average: &AverageEffect) -> String {
             ),
         }
     }));
-    sentences.extend(average.is_within_clusters.then(|| "The arms are compared within clusters.".to_owned()));
-    sentences.extend(against_margin(summary, &effect));
-    // In a simple trial the treated are like everybody, and any difference is noise.
-    if !summary.is_simple_trial()
-        && (average.on_treated.estimate - effect.estimate).abs() > average.standard_error / 2.0
-    {
-        sentences.push(format!("Among the treated the effect is {}.", summary.effect_with_limits(&average.on_treated)));
-    }
+    sentences.extend(contrast.results.is_within_clusters.then(|| match &summary.site_column {
+        Some(column) => format!("The arms are compared within the few sites of {}, and the result is about those sites, with rows independent within each.", shorten(column, 60)),
+        None => "The arms are compared within clusters.".to_owned(),
+    }));
+    sentences.extend(against_margin(summary, effect));
+    let differs = |own: &&EstimateRow| (own.estimate - effect.estimate).abs() > effect.standard_error / 2.0;
+    let on_treated = estimates.get(Estimand::Treated).filter(differs);
+    sentences
+        .extend(on_treated.map(|own| format!("Among the treated the effect is {}.", summary.effect_with_limits(own))));
     sentences.join(" ")
-}
-
-pub(super) fn needed_name(summary: &Summary, average: &AverageEffect) -> &'static str {
-    match summary.better {
-        Some(better) if better.sign() * average.estimate > 0.0 => "number needed to treat",
-        Some(_) => "number needed to harm",
-        None if average.estimate > 0.0 => "number needed for one more event",
-        None => "number needed for one fewer event",
-    }
-}
-
-pub(super) fn subjects_needed(needed: f64) -> String {
-    if needed < 10.0 { format!("{needed:.1}") } else { count(needed.round() as usize) }
-}
-
-pub(super) fn needed_limits(needed: &Estimate) -> String {
-    let least = subjects_needed(needed.lower);
-    if needed.upper.is_finite() {
-        format!("{least} to {}", subjects_needed(needed.upper))
-    } else {
-        format!("{least}, with no upper bound")
-    }
 }
 
 fn against_margin(summary: &Summary, effect: &Estimate) -> Option<String> {
@@ -137,7 +119,7 @@ fn against_margin(summary: &Summary, effect: &Estimate) -> Option<String> {
     ))
 }
 
-fn variation(summary: &Summary, found: &Heterogeneity) -> String {
+fn variation(Contrast { summary, estimates, .. }: Contrast, found: &Heterogeneity) -> String {
     let drivers = found.drivers.iter().filter(|driver| driver.p_value < summary.significance()).take(3);
     let (drivers, p) = (list(drivers.map(|driver| &driver.covariate), 3), p_value(found.p_value));
     if found.p_value >= summary.significance() {
@@ -155,27 +137,22 @@ fn variation(summary: &Summary, found: &Heterogeneity) -> String {
     } else {
         format!("most with {drivers}")
     };
-    let ends = found.quintiles.first().zip(found.quintiles.last());
-    let fifths = ends.filter(|(lowest, highest)| lowest.estimate < highest.estimate).map(|(lowest, highest)| {
-        let [lowest, highest] = [lowest, highest].map(|fifth| summary.effect(fifth.estimate));
+    let quintiles = estimates.subgroups(Estimand::Quintile);
+    let ends = quintiles.first().zip(quintiles.last()).map(|(lowest, highest)| (lowest.1, highest.1));
+    let spread = ends.filter(|(lowest, highest)| lowest.estimate < highest.estimate).map(|(lowest, highest)| {
+        let [lowest, highest] = [lowest, highest].map(|end| summary.effect(end.estimate));
         format!(
-            " It averages {lowest}{} in the fifth ranked lowest, and {highest} in the highest.",
+            " It averages {lowest}{} in the quintile ranked lowest, and {highest} in the highest.",
             summary.effect_unit()
         )
     });
-    format!("The expected effect varies ({p}), {with}.{}", fifths.unwrap_or_default())
+    format!("The expected effect varies ({p}), {with}.{}", spread.unwrap_or_default())
 }
 
-/// The ends are rounded outward, so that they still hold.
-pub(super) fn share_ends(limits: Interval) -> [String; 2] {
-    let steps = if limits.upper < 0.1 { 1000.0 } else { 100.0 };
-    [(limits.lower * steps + 1e-9).floor(), (limits.upper * steps - 1e-9).ceil()].map(|end| percent(end.abs() / steps))
-}
-
-fn shares(contrast: Contrast, shares: &Shares) -> String {
+fn shares(contrast: Contrast) -> Option<String> {
     let (summary, treatment) = (contrast.summary, capitalized(&contrast.treatment()));
-    let [raised, lowered] =
-        [shares.raised, shares.lowered].map(|limits| format!("between {}", share_ends(limits).join(" and ")));
+    let [raised, lowered] = [contrast.estimates.get(Estimand::Raised)?, contrast.estimates.get(Estimand::Lowered)?]
+        .map(|limits| format!("between {}", share_ends(limits).join(" and ")));
     let outcome = summary.outcome_name();
     let whom = if summary.design.weight_column.is_some() { "the population" } else { "subjects" };
     let margin = if summary.margin > 0.0 && !summary.is_binary() {
@@ -183,30 +160,26 @@ fn shares(contrast: Contrast, shares: &Shares) -> String {
     } else {
         String::new()
     };
-    match summary.better {
+    Some(match summary.better {
         Some(Better::Higher) => format!("{treatment} helps {raised} of {whom}, and harms {lowered}{margin}."),
         Some(_) => format!("{treatment} helps {lowered} of {whom}, and harms {raised}{margin}."),
         None if summary.is_binary() => {
             format!("{treatment} causes {outcome} in {raised} of {whom}, and prevents it in {lowered}.")
         }
         None => format!("{treatment} raises {outcome} for {raised} of {whom}, and lowers it for {lowered}{margin}."),
-    }
-}
-
-pub(super) fn by_column(subgroups: &[Subgroup]) -> impl Iterator<Item = &[Subgroup]> {
-    subgroups.chunk_by(|a, b| a.column == b.column)
+    })
 }
 
 /// A sentence for each column.
-fn subgroups(summary: &Summary, ArmComparison { subgroups, interactions, .. }: &ArmComparison) -> Vec<String> {
-    let sentence = |levels: &[Subgroup]| {
-        let mut known: Vec<(&Subgroup, &Estimate)> =
-            levels.iter().filter_map(|level| Some((level, level.effect.as_ref()?))).collect();
-        let show = |&(level, effect): &(&Subgroup, &Estimate)| {
-            format!("'{}' {}", shorten(&level.level, 40), summary.effect_with_limits(effect))
-        };
-        let test = interactions.iter().find(|test| test.column == levels[0].column).and_then(|test| test.p_value);
-        let column = shorten(&levels[0].column, 60)
+fn subgroups(Contrast { summary, results, estimates, .. }: Contrast) -> Vec<String> {
+    let subgroups = estimates.subgroups(Estimand::Average);
+    let sentence = |levels: &[Level]| {
+        let mut known = Vec::from_iter(levels.iter().copied().filter(|level| level.1.known().is_some()));
+        let show =
+            |(level, effect): &Level| format!("'{}' {}", shorten(&level.level, 40), summary.effect_with_limits(effect));
+        let test =
+            results.interactions.iter().find(|test| test.column == levels[0].0.column).and_then(|test| test.p_value);
+        let column = shorten(&levels[0].0.column, 60)
             + &test.map(|p| format!(" (interaction {})", p_value(p))).unwrap_or_default();
         if known.is_empty() {
             format!("No level of {column} has enough subjects in both arms.")
@@ -220,8 +193,8 @@ fn subgroups(summary: &Summary, ArmComparison { subgroups, interactions, .. }: &
             )
         }
     };
-    let mut sentences: Vec<String> = by_column(subgroups).take(MOST_SUBGROUP_COLUMNS).map(sentence).collect();
-    let others = list(by_column(subgroups).skip(MOST_SUBGROUP_COLUMNS).map(|levels| &levels[0].column), 5);
+    let mut sentences: Vec<String> = by_column(&subgroups).take(MOST_SUBGROUP_COLUMNS).map(sentence).collect();
+    let others = list(by_column(&subgroups).skip(MOST_SUBGROUP_COLUMNS).map(|levels| &levels[0].0.column), 5);
     sentences.extend((!others.is_empty()).then(|| format!("For {others}, see `verbose`.")));
     sentences
 }

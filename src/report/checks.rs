@@ -1,7 +1,8 @@
 //! The sections of the checks on a study.
 
 use super::contrast::Contrast;
-use super::{Block, Section, Topic, or_dash, table};
+use super::section::{Block, Section, Topic, table};
+use super::wording::or_dash;
 use crate::base::words::{count, counted, list, number, percent};
 use crate::results::{Balance, Coverage, Intervals, Summary};
 

@@ -1,6 +1,7 @@
 //! The sections of a simulation's result.
 
-use super::{Block, Section, Topic, or_dash};
+use super::section::{Block, Section, Topic};
+use super::wording::or_dash;
 use crate::IteMethod;
 use crate::base::words::{count, number, percent};
 use crate::simulate::{Comparison, NO_DESIGN, Performance, Scenario, Target};
@@ -112,7 +113,7 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     }
     about.splice(0..0, comparison.effect.zip(comparison.power).map(|(effect, power)| {
         let least = comparison.detectable_effect.map_or("No effect".into(), |least| format!("An effect of {}", number(least)));
-        let (rows, effect, power) = (count(*rows), super::given(effect), percent(power));
+        let (rows, effect, power) = (count(*rows), super::wording::given(effect), percent(power));
         format!(
             "Power: with {rows} subjects, the test of the average effect finds one of {effect} in {power} of studies. {least} is found in 80%."
         )
@@ -134,6 +135,6 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
                 .section(title, std::iter::once(figures(&results)).chain(deciles.into_iter().flatten()).collect()),
         );
     }
-    sections.extend(super::warnings(&comparison.warnings).into_iter().flatten());
+    sections.extend(super::section::warnings(&comparison.warnings).into_iter().flatten());
     sections
 }

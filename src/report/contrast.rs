@@ -1,8 +1,8 @@
 //! One treated arm against the control, and the words for its arms, outcome and effects.
 
-use super::given;
+use super::wording::given;
 use crate::base::words::{number, percent, shorten};
-use crate::results::{ArmComparison, AverageEffect, Estimate, Summary, WeightSource};
+use crate::results::{ArmComparison, Estimate, Summary, View, WeightSource};
 use crate::{Better, OutcomeType};
 
 /// A comparison's results, in their summary.
@@ -12,21 +12,26 @@ pub(super) struct Contrast<'a> {
     /// Its position among the comparisons. The treated arm's is one more.
     pub place: usize,
     pub results: &'a ArmComparison,
+    pub estimates: View<'a>,
 }
 
 impl Summary {
     /// At least one, even if there is no treatment.
     pub(super) fn contrasts(&self) -> Vec<Contrast<'_>> {
-        self.results.iter().enumerate().map(|(place, results)| Contrast { summary: self, place, results }).collect()
+        let contrast = |place: usize| {
+            let results = &self.results[place];
+            Contrast { summary: self, place, results, estimates: self.estimates.of(Some(&results.label)) }
+        };
+        (0..self.results.len()).map(contrast).collect()
     }
 
     pub(super) fn is_causal(&self) -> bool {
         self.arm_labels.len() > 1 || self.new_subjects.is_some()
     }
 
-    /// The head of a column of limits.
+    /// The head of a column of confidence intervals.
     pub(super) fn limits_name(&self) -> String {
-        format!("{} limits", percent(self.confidence))
+        format!("{} CI", percent(self.confidence))
     }
 
     /// A test counts as evidence under this p-value, which matches the limits.
@@ -48,7 +53,7 @@ impl Summary {
 
     /// Whether the design itself rules out hidden confounding.
     pub(super) fn is_randomized(&self) -> bool {
-        self.is_simple_trial() || self.weighting.as_ref().is_some_and(|source| source.kind == WeightSource::Strata)
+        self.is_simple_trial() || self.weighting.as_ref().is_some_and(|source| source.source == WeightSource::Strata)
     }
 
     /// Whether the arms' labels say no more than treated or not.
@@ -165,11 +170,5 @@ impl Contrast<'_> {
     /// A section's title, which names the arm if there are several.
     pub fn title(&self, title: &str) -> String {
         if self.summary.results.len() > 1 { format!("{title} ({})", self.treatment()) } else { title.to_owned() }
-    }
-}
-
-impl AverageEffect {
-    pub(super) fn effect(&self) -> Estimate {
-        Estimate { estimate: self.estimate, lower: self.interval.lower, upper: self.interval.upper }
     }
 }

@@ -1,9 +1,10 @@
 //! The verdict on a saved model.
 
 use super::contrast::Contrast;
-use super::{Facts, p_value};
+use super::section::Facts;
+use super::wording::p_value;
 use crate::base::words::{counted, list, number, percent};
-use crate::results::{Command, Summary, WarningKind};
+use crate::results::{Command, Estimand, Summary, WarningKind};
 
 /// With a larger standard error, a shortfall of a tenth in coverage would mostly go unnoticed.
 const ROUGH: f64 = 0.04;
@@ -11,8 +12,8 @@ const ROUGH: f64 = 0.04;
 fn finding(summary: &Summary) -> String {
     let failures = summary.warnings.iter().filter(|warning| warning.kind == WarningKind::ModelFailing);
     let failures = Vec::from_iter(failures.map(|warning| &*warning.message));
-    let is_backwards = summary.results.iter().filter_map(|own| own.cate_slope.as_ref()).any(|slope| slope.upper < 0.0);
-    let lacks_gain = summary.better.is_some() && summary.allocation.as_ref().is_none_or(|found| found.gain.is_none());
+    let is_backwards = summary.estimates.iter().any(|row| row.estimand == Estimand::CateSlope && row.upper < 0.0);
+    let lacks_gain = summary.better.is_some() && summary.allocation_estimates().get(Estimand::Gain).is_none();
     let coverage = summary.diagnostics.as_ref().and_then(|found| found.coverage.as_ref());
     match () {
         () if !failures.is_empty() => return failures.join(" ").replace(". The model is failing:", ", and"),
@@ -28,7 +29,7 @@ fn finding(summary: &Summary) -> String {
 
 /// Empty for any other command.
 pub(super) fn verdict(summary: &Summary) -> Facts {
-    let Some(diagnostics) = summary.diagnostics.as_ref().filter(|_| summary.kind == Command::Evaluate) else {
+    let Some(diagnostics) = summary.diagnostics.as_ref().filter(|_| summary.command == Command::Evaluate) else {
         return Vec::new();
     };
     let coverage = diagnostics.coverage.as_ref().map_or_else(
@@ -64,7 +65,7 @@ pub(super) fn verdict(summary: &Summary) -> Facts {
 
 /// Whether the saved cate ranks, and is calibrated.
 pub(super) fn ranking(contrast: Contrast) -> Option<String> {
-    let (slope, found) = contrast.results.cate_slope.as_ref().zip(contrast.results.heterogeneity.as_ref())?;
+    let (slope, found) = contrast.estimates.get(Estimand::CateSlope).zip(contrast.results.heterogeneity.as_ref())?;
     let verdict = match () {
         () if slope.upper < 0.0 => "ranks the subjects backwards",
         () if slope.lower <= 0.0 => "is not shown to rank the subjects",

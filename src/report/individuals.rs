@@ -1,7 +1,7 @@
 //! What the individual intervals or sets say, and the selection of responders.
 
 use super::contrast::Contrast;
-use super::given;
+use super::wording::given;
 use crate::base::words::{count, counted, number, percent};
 use crate::results::{Command, Intervals, Selection, Signs, Summary};
 use crate::{Better, Side, Sign};
@@ -11,7 +11,7 @@ pub(super) fn describe(contrast: Contrast) -> String {
     let outcome = summary.outcome_name();
     let what = match (&intervals.signs, intervals.mean_set_size) {
         (Some(_), _) => "intervals for their own effect".to_owned(),
-        (_, Some(_)) if summary.kind == Command::Analyze => format!("sets for the missing value of {outcome}"),
+        (_, Some(_)) if summary.command == Command::Analyze => format!("sets for the missing value of {outcome}"),
         (_, Some(_)) if summary.is_causal() => {
             format!("sets for {outcome} in each arm (the figures are for the treated one)")
         }
@@ -20,7 +20,7 @@ pub(super) fn describe(contrast: Contrast) -> String {
     };
     let (rows, level) = (count(intervals.rows), percent(1.0 - summary.alpha));
     let whom = if summary.is_causal() { "subjects" } else { "rows" };
-    let lead = if summary.kind == Command::Fit {
+    let lead = if summary.command == Command::Fit {
         format!("New {whom} get {level} {what}; {rows} of the study's were tried as new.")
     } else {
         format!("{rows} {whom} have {level} {what}.")
@@ -62,10 +62,10 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
         count(signs.raises),
         count(signs.lowers)
     );
-    let can_select = summary.kind == Command::Analyze
+    let can_select = summary.command == Command::Analyze
         && summary.selection.is_none()
         && !summary.lists_arms
-        && summary.compliers.is_none()
+        && summary.results[0].uptake.is_none()
         && summary.design.weight_column.is_none()
         && summary.design.clusters.is_none()
         && summary.design.horizon.is_none()

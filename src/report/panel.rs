@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Block, Facts, Section, Topic, or_dash, p_value, table, text, warnings};
+use super::section::{Block, Facts, Section, Topic, table, warnings};
+use super::text;
+use super::wording::{or_dash, p_value};
 use crate::Spelling;
 use crate::base::words::{count, counted, list, number, percent, shorten};
 use crate::results::{Estimate, PanelSummary, Ranking, UnitEffect};

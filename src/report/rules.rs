@@ -2,9 +2,10 @@
 
 use super::contrast::Contrast;
 use super::details::{effect_row, with_unit};
-use super::{Block, Section, Topic, given, table};
+use super::section::{Block, Section, Topic, table};
+use super::wording::given;
 use crate::base::words::{count, counted, list, percent, shorten};
-use crate::results::{Allocation, Command, Estimate, Leaf, Policy, Summary};
+use crate::results::{Allocation, Command, Estimand, Leaf, Summary, View};
 
 fn amount(summary: &Summary, cost: f64) -> String {
     format!("{}{}", given(summary.effect_scale() * cost), summary.effect_unit())
@@ -30,12 +31,8 @@ fn whom(leaf: &Leaf) -> String {
 }
 
 /// A tree in words, and what it gives up. `None` for any other rule.
-pub(super) fn tree(
-    summary: &Summary,
-    leaves: &[Leaf],
-    given_up: Option<&Estimate>,
-    names_arms: bool,
-) -> Option<String> {
+pub(super) fn tree(summary: &Summary, rule: &Allocation, gains: View, names_arms: bool) -> Option<String> {
+    let leaves = &rule.leaves[..];
     let give = |leaf: &Leaf| match names_arms {
         true => format!("'{}' if {}", shorten(&leaf.arm, 40), whom(leaf)),
         false => format!("if {}", whom(leaf)),
@@ -46,46 +43,43 @@ pub(super) fn tree(
         [only] => format!("No question was found worth asking, so the answer for all is: {}.", action(summary, only)),
         _ => format!("{} {treated}.", if names_arms { "Give" } else { "Treat" }),
     };
-    let loss = given_up.map(|loss| {
+    let loss = gains.get(Estimand::GivenUp).map(|loss| {
         let verdict = if loss.lower > 0.0 { "" } else { ", which may be nothing" };
         format!(" Against the rule by cate it gives up {} a subject{verdict}.", summary.effect_with_limits(loss))
     });
     Some(words + &loss.unwrap_or_default())
 }
 
-pub(super) fn sentences(summary: &Summary, policy: &Policy) -> String {
+pub(super) fn sentences(Contrast { summary, results, estimates, .. }: Contrast) -> Option<String> {
+    let (policy, gain) = results.policy.as_ref().zip(estimates.get(Estimand::Gain))?;
     let cost = match &policy.cost_column {
         Some(column) => Some(format!("the costs in {}", shorten(column, 60))),
-        None => (policy.cost != 0.0).then(|| format!("a cost of {}", amount(summary, policy.cost))),
+        None => policy.cost.filter(|&cost| cost != 0.0).map(|cost| format!("a cost of {}", amount(summary, cost))),
     };
     let terms = (summary.results.len() > 1).then(|| "no other offer".to_owned()).into_iter().chain(cost);
     let rule = subject(summary, terms.collect(), policy.budget, policy.spend);
-    let ([gain, over_all], share) = (
-        [&policy.gain, &policy.gain_over_all].map(|gain| summary.effect_with_limits(gain)),
-        percent(policy.share_treated),
-    );
-    let Some(over_random) = &policy.gain_over_random else {
-        return format!("{rule} treats {share}. It gains {gain} a subject over treating nobody.");
+    let (share, over_nobody) = (percent(policy.share_treated), summary.effect_with_limits(gain));
+    let Some((all, lottery)) = estimates.get(Estimand::GainOverAll).zip(estimates.get(Estimand::GainOverRandom)) else {
+        return Some(format!("{rule} treats {share}. It gains {over_nobody} a subject over treating nobody."));
     };
-    if policy.share_treated <= 0.0 {
-        return format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody.");
-    } else if policy.share_treated >= 1.0 - 1e-9 {
-        return format!("{rule} treats everybody, which gains {gain} a subject over treating nobody.");
-    }
-    let verdict = match (policy.gain.lower > 0.0, policy.gain_over_all.lower > 0.0) {
-        _ if policy.gain_over_all.upper < 0.0 => "Treating everybody would gain more.",
-        _ if policy.gain.upper < 0.0 => "Treating nobody would be better.",
+    let verdict = match (gain.lower > 0.0, all.lower > 0.0) {
+        _ if all.upper < 0.0 => "Treating everybody would gain more.",
+        _ if gain.upper < 0.0 => "Treating nobody would be better.",
         (true, true) => "It beats both.",
         (true, false) => "It is not shown to beat treating everybody.",
         (false, true) => "It is not shown to beat treating nobody.",
         (false, false) => "It is not shown to beat either.",
     };
-
-    let spent = policy.spend.map(|_| format!(", for {} a subject", amount(summary, policy.spent))).unwrap_or_default();
-    format!(
-        "{rule} treats {share}{spent}. It gains {gain} a subject over treating nobody, and {over_all} over treating everybody. {verdict} Over a lottery that treats as many, it gains {}.",
-        summary.effect_with_limits(over_random)
-    )
+    let [over_all, over_random] = [all, lottery].map(|gain| summary.effect_with_limits(gain));
+    let spent =
+        policy.spend.map(|_| format!(", at a cost of {} a subject", amount(summary, policy.spent))).unwrap_or_default();
+    Some(match policy.share_treated {
+        ..=0.0 => format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody."),
+        1.0.. => format!("{rule} treats everybody, which gains {over_nobody} a subject over treating nobody."),
+        _ => format!(
+            "{rule} treats {share}{spent}. It gains {over_nobody} a subject over treating nobody, and {over_all} over treating everybody. {verdict} Over a lottery that treats as many, it gains {over_random}."
+        ),
+    })
 }
 
 /// The allocation, unless the only comparison's rule says the same.
@@ -100,44 +94,49 @@ pub(super) fn allocation_sentences(summary: &Summary, found: &Allocation) -> Str
     let shares = if is_joint { list(arms, 8) } else { percent(found.shares[&found.labels[1]]) };
     let spent = match found.spent {
         spent if spent.is_nan() || spent == 0.0 => String::new(),
-        spent if summary.kind == Command::Predict => {
+        spent if summary.command == Command::Predict => {
             format!(", at a cost of {} in all and {} a subject", given(spent * summary.rows.used as f64), given(spent))
         }
-        spent => format!(", for {} a subject", amount(summary, spent)),
+        spent => format!(", at a cost of {} a subject", amount(summary, spent)),
     };
-    let gains =
-        [(&found.gain, "treating nobody"), (&found.gain_over_random, "a lottery that gives each arm to as many")];
-    let gains = Vec::from_iter(
-        gains
-            .into_iter()
-            .filter_map(|(gain, rival)| Some(format!("{} over {rival}", summary.effect_with_limits(gain.as_ref()?)))),
-    );
+    let gains = [(Estimand::Gain, "treating nobody"), (Estimand::GainOverRandom, "a lottery of the best single offer")];
+    let over = |(gain, rival)| {
+        Some(format!("{} over {rival}", summary.effect_with_limits(summary.allocation_estimates().get(gain)?)))
+    };
+    let gains = Vec::from_iter(gains.into_iter().filter_map(over));
     let gains =
         if gains.is_empty() { String::new() } else { format!(" For each subject it gains {}.", gains.join(", and ")) };
     let treated = if summary.target_rows.is_some() { "the target".into() } else { counted(found.treated, "subject") };
-    let treated =
-        if summary.kind == Command::Predict { format!("{treated} of {}", count(summary.rows.used)) } else { treated };
+    let treated = if summary.command == Command::Predict {
+        format!("{treated} of {}", count(summary.rows.used))
+    } else {
+        treated
+    };
     format!("{rule} treats {treated} ({shares}){spent}.{gains}")
 }
 
-fn tables(summary: &Summary, gains: [(&str, Option<&Estimate>); 3], leaves: &[Leaf]) -> Vec<Block> {
-    let gains = gains.into_iter().filter_map(|(name, gain)| Some((name, gain?)));
+fn tables(summary: &Summary, rule: &Allocation, estimates: View) -> Vec<Block> {
+    let gains = [
+        ("over treating nobody", Estimand::Gain),
+        ("over treating everybody", Estimand::GainOverAll),
+        ("over a lottery", Estimand::GainOverRandom),
+    ];
+    let gains = gains.into_iter().filter_map(|(name, gain)| Some((name, estimates.get(gain)?)));
     let gains = gains.filter(|(_, gain)| gain.lower < gain.upper || gain.estimate.abs() > 0.0);
-    let leaf = |leaf: &Leaf| {
-        let [effect, limits] = leaf
-            .effect
-            .as_ref()
-            .map_or_else(|| ["-", "-"].map(String::from), |effect| summary.effect_and_limits(effect));
+    let leaves = rule.leaves.iter().zip(estimates.subgroups(Estimand::Leaf)).map(|(leaf, (_, effect))| {
+        let [effect, limits] =
+            effect.known().map_or_else(|| ["-", "-"].map(String::from), |own| summary.effect_and_limits(own));
         [whom(leaf), percent(leaf.share), action(summary, leaf), effect, limits]
-    };
+    });
     let mut blocks = vec![
         table(
             ["net gain a subject", &with_unit(summary, "estimate"), &summary.limits_name()],
             gains.map(|(name, gain)| effect_row(summary, name, gain)),
         ),
-        table(["who", "share", "rule", &with_unit(summary, "effect"), &summary.limits_name()], leaves.iter().map(leaf)),
+        table(["who", "share", "rule", &with_unit(summary, "effect"), &summary.limits_name()], leaves),
     ];
     blocks.retain(|block| !matches!(block, Block::Table(rows) if rows.len() == 1));
+    blocks.extend(rule.claim.as_ref().map(|claim| Block::Claim(claim.text.clone())));
     blocks
 }
 
@@ -154,7 +153,7 @@ pub(super) fn section(contrast: Contrast) -> Option<Section> {
     let cost = policy
         .cost_column
         .as_ref()
-        .map_or_else(|| amount(summary, policy.cost), |column| format!("their cost in {column}"));
+        .map_or_else(|| amount(summary, policy.cost.unwrap_or(0.0)), |column| format!("their cost in {column}"));
     let how = match (policy.budget, policy.spend) {
         _ if !policy.leaves.is_empty() => "goes by at most two questions".to_owned(),
         (Some(budget), _) => {
@@ -165,25 +164,13 @@ pub(super) fn section(contrast: Contrast) -> Option<Section> {
         }
         _ => format!("treats a subject whose expected gain exceeds {cost}"),
     };
-    let gains = [
-        ("over treating nobody", Some(&policy.gain)),
-        ("over treating everybody", Some(&policy.gain_over_all)),
-        ("over a lottery", policy.gain_over_random.as_ref()),
-    ];
     let mut blocks =
         vec![Block::Paragraph(format!("The rule {how}. That is {} of this study.", percent(policy.share_treated)))];
-    blocks.extend(tables(summary, gains, &policy.leaves).into_iter().chain([Block::Claim(policy.claim.text.clone())]));
+    blocks.extend(tables(summary, policy, contrast.estimates));
     Some(Topic::Rule(contrast.place).section(contrast.title("Whom to treat"), blocks))
 }
 
 pub(super) fn allocation(summary: &Summary) -> Option<Section> {
-    let found = shown(summary)?;
-    let gains = [
-        ("over treating nobody", found.gain.as_ref()),
-        ("over a lottery", found.gain_over_random.as_ref()),
-        ("", None),
-    ];
-    let mut blocks = tables(summary, gains, &found.leaves);
-    blocks.push(Block::Claim(found.claim.as_ref()?.text.clone()));
-    Some(Topic::Allocation.section("One rule over all arms", blocks))
+    let rule = shown(summary).filter(|rule| rule.claim.is_some())?;
+    Some(Topic::Allocation.section("One rule over all arms", tables(summary, rule, summary.allocation_estimates())))
 }

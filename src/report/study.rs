@@ -1,6 +1,7 @@
 //! The sections that describe a study: its rows, its design, its subjects, and how it was learned.
 
-use super::{Block, Facts, Section, Topic, capitalized, p_value};
+use super::section::{Block, Facts, Section, Topic};
+use super::wording::{capitalized, p_value};
 use crate::base::words::{count, counted, date, list, number, percent};
 use crate::results::{
     Arm, ArmDropout, Characteristic, Command, Description, NewSubjects, Step, Summary, WeightSource, Weighting,
@@ -66,7 +67,7 @@ pub(super) fn weighting(summary: &Summary, source: &Weighting) -> String {
         (_, Some(model), _) => format!("estimated out-of-fold by the {model} model"),
         (.., Some(value)) if source.is_given_estimate => format!("{known}, {value}"),
         (.., Some(value)) => format!("known to be {value}"),
-        _ if source.kind == WeightSource::Strata => format!("each arm's share in each block of {column}"),
+        _ if source.source == WeightSource::Strata => format!("each arm's share in each block of {column}"),
         _ if source.arms.is_empty() => format!("{known} in the column {column}"),
         _ => {
             let chance = |(arm, own): (usize, &Weighting)| {
@@ -135,7 +136,7 @@ fn arm_sizes(summary: &Summary, arm: &Arm) -> String {
 
 fn method(summary: &Summary) -> Section {
     let mut facts = outline(summary);
-    if matches!(summary.kind, Command::Analyze | Command::Fit) {
+    if matches!(summary.command, Command::Analyze | Command::Fit) {
         facts.push((
             "Covariates",
             if summary.covariates.is_empty() { "none".to_owned() } else { list(&summary.covariates, 20) },

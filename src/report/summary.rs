@@ -3,13 +3,15 @@
 //! The summary's own claims and warnings are shown as they stand. The sentences that are made here are spelled here.
 
 use super::contrast::Contrast;
-use super::{Block, Facts, Section, Topic, answers, capitalized, checks, details, given, rules, study, warnings};
+use super::section::{Block, Facts, Section, Topic, warnings};
+use super::wording::{capitalized, given};
+use super::{answers, checks, details, rules, study, trials};
 use crate::results::Command;
 use crate::{Spelling, Summary};
 
 pub(super) fn title(summary: &Summary) -> String {
     match &summary.contrasts()[..] {
-        _ if summary.kind == Command::Evaluate => {
+        _ if summary.command == Command::Evaluate => {
             format!("A saved model of {}, judged on new rows", summary.outcome_name())
         }
         _ if !summary.is_causal() => format!("Conformal predictions of {}", summary.outcome_name()),
@@ -28,7 +30,7 @@ fn facts(title: impl Into<String>, facts: Facts, spelling: Spelling) -> Section 
 /// The rows, and then each comparison's answers. Only several comparisons need titles of their own.
 fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
     let allocation = rules::shown(summary).into_iter().flat_map(|found| {
-        let tree = rules::tree(summary, &found.leaves, found.given_up.as_ref(), true);
+        let tree = rules::tree(summary, found, summary.allocation_estimates(), true);
         std::iter::once(("Allocation", rules::allocation_sentences(summary, found)))
             .chain(tree.map(|tree| ("Tree", tree)))
     });
@@ -53,7 +55,7 @@ fn asymptotic(summary: &Summary) -> Option<String> {
     let ignored =
         if summary.gamma > 1.0 { format!(" They ignore `gamma={}`.", given(summary.gamma)) } else { String::new() };
     let text = format!("Averages, tests, shares and gains are asymptotic, and lack that guarantee.{ignored}");
-    summary.contrasts().iter().any(|contrast| contrast.results.average_effect.is_some()).then_some(text)
+    summary.contrasts().iter().any(|contrast| contrast.results.claim.is_some()).then_some(text)
 }
 
 pub(super) fn brief(summary: &Summary, spelling: Spelling) -> Vec<Section> {
@@ -78,7 +80,16 @@ pub(super) fn full(summary: &Summary, spelling: Spelling) -> Vec<Section> {
     for contrast in summary.contrasts() {
         sections
             .push(Topic::Subjects(contrast.place).section(contrast.title("The effect on each subject"), Vec::new()));
-        sections.extend(details::of(contrast));
+        let parts = [
+            details::average,
+            trials::risk,
+            trials::compliers,
+            details::variation,
+            details::subgroups,
+            details::shares,
+            rules::section,
+        ];
+        sections.extend(parts.into_iter().filter_map(|section| section(contrast)));
     }
     sections.extend(summary.selection.as_ref().map(details::responders));
     sections.extend(study::sections(summary).chain(checks::sections(summary)));

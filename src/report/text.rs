@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use textwrap::{Options, WordSplitter};
 
-use super::{Block, Section, Topic, summary};
+use super::section::{Block, Section, Topic};
+use super::summary;
 use crate::Spelling;
 use crate::base::words::{printable, shorten};
 use crate::results::{Summary, Warning};
@@ -72,12 +73,6 @@ impl Summary {
     /// [`to_text`](Self::to_text) with all the rest: each result's figures and claim, the design, the method and the checks.
     pub fn to_full_text(&self, spelling: Spelling) -> String {
         fmt::from_fn(|f| self.spelled(spelling).write_in_full(f, spelling)).to_string()
-    }
-
-    pub(crate) fn spelled(&self, spelling: Spelling) -> Self {
-        let mut spelled = self.clone();
-        spelled.spell(spelling);
-        spelled
     }
 
     fn write_in_full(&self, f: &mut Formatter<'_>, spelling: Spelling) -> fmt::Result {

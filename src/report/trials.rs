@@ -1,79 +1,72 @@
 //! What a trial reports beside its average: risks by the horizon, follow-up, and the effect on compliers.
 
 use super::contrast::Contrast;
-use super::details::{effect_row, row, with_unit};
-use super::{Block, Section, Topic, given, p_value, table};
+use super::details::{averages, effect_row, points, row, whom, with_unit};
+use super::section::{Block, Section, Topic, table};
+use super::wording::{capitalized, given};
 use crate::PropensityModel;
 use crate::base::words::{count, list, number, percent};
-use crate::results::{Compliers, Estimate, FollowUp, Risk, Summary};
+use crate::results::{Estimand, Estimate, FollowUp, Measure, Summary};
 
 /// The places on a survival curve at which the numbers at risk are shown.
 const MARKS: [usize; 5] = [0, 25, 50, 75, 100];
-
-fn points(share: f64) -> String {
-    format!("{:.1}", 100.0 * share)
-}
 
 fn with_limits(estimate: &Estimate, show: fn(f64) -> String, unit: &str) -> String {
     format!("{}{unit} ({} to {})", show(estimate.estimate), show(estimate.lower), show(estimate.upper))
 }
 
-pub(super) fn risk_sentences(summary: &Summary, risk: &Risk) -> String {
-    let compare = |risk: &Risk| {
-        let [treated, control] = [&risk.risk1, &risk.risk0].map(|risk| points(risk.estimate));
-        let ratio = risk.ratio.as_ref().map(|ratio| format!(" and a ratio of {}", with_limits(ratio, number, "")));
-        let difference = with_limits(&risk.difference, points, " points");
-        format!("{treated}% against {control}%, a difference of {difference}{}.", ratio.unwrap_or_default())
+pub(super) fn risk_sentences(contrast: Contrast) -> Option<String> {
+    let compare = |measure: Measure| {
+        let estimates = contrast.estimates.measure(measure);
+        let (lead, ratio) = (estimates.lead()?, estimates.get(Estimand::Ratio));
+        let difference = with_limits(lead, points, " points");
+        let ratio =
+            ratio.map(|ratio| format!(" and a ratio of {}", with_limits(ratio, number, ""))).unwrap_or_default();
+        Some(match [Estimand::Mean1, Estimand::Mean0].map(|mean| Some(points(estimates.get(mean)?.estimate))) {
+            [Some(treated), Some(control)] => {
+                format!("is {treated}% against {control}%, a difference of {difference}{ratio}.")
+            }
+            _ => format!("differs by {difference} {}.", whom(lead.estimand)),
+        })
     };
-    let horizon = summary.design.horizon.map(given).unwrap_or_default();
-    let other = risk.competing.as_deref().map(|other| format!(" That of a competing event is {}", compare(other)));
-    format!("The risk of the event by {horizon} is {}{}", compare(risk), other.unwrap_or_default())
+    let other = compare(Measure::CompetingRisk).map(|other| format!(" That of a competing event {other}"));
+    let horizon = given(contrast.summary.design.horizon?);
+    Some(format!("The risk of the event by {horizon} {}{}", compare(Measure::Risk)?, other.unwrap_or_default()))
 }
 
 pub(super) fn risk(contrast: Contrast) -> Option<Section> {
-    let (summary, risk) = (contrast.summary, contrast.results.risk.as_ref()?);
-    let of = |name: &str, risk: &Risk| {
-        let of_arm = |arm, risk| row(&format!("% with {}", summary.arm_name(arm)), risk, points);
-        let rows = [
-            of_arm(0, &risk.risk0),
-            of_arm(contrast.place + 1, &risk.risk1),
-            row(&format!("difference, points ({})", p_value(risk.p_value)), &risk.difference, points),
-        ];
-        let plain = risk.plain.known().map(|plain| row("the same, unadjusted", plain, points));
-        let ratio = risk.ratio.as_ref().map(|ratio| row("risk ratio", ratio, number));
-        table([name, "estimate", &summary.limits_name()], rows.into_iter().chain(plain).chain(ratio))
-    };
-    let mut blocks = vec![of("the event", risk)];
-    if let Some(other) = &risk.competing {
+    let mut blocks = vec![averages(contrast, Measure::Risk, "the event")?];
+    if let Some(other) = averages(contrast, Measure::CompetingRisk, "a competing event") {
         let caution = "A treatment that brings on a competing event lowers the risk of the event too, so read both.";
-        blocks.extend([of("a competing event", other), Block::Paragraph(caution.into())]);
+        blocks.extend([other, Block::Paragraph(caution.into())]);
     }
-    blocks.push(Block::Claim(risk.claim.text.clone()));
-    let title = format!("The risk by {}", given(summary.design.horizon?));
+    blocks.push(Block::Claim(contrast.results.claim.as_ref()?.text.clone()));
+    let title = format!("The risk by {}", given(contrast.summary.design.horizon?));
     Some(Topic::Risk(contrast.place).section(contrast.title(&title), blocks))
 }
 
-pub(super) fn complier_sentences(summary: &Summary, found: &Compliers) -> String {
-    let effect = match found.share.lower > 0.0 {
-        true => format!("On those who comply, its effect is {}", summary.effect_with_limits(&found.effect)),
+pub(super) fn complier_sentences(Contrast { summary, results, estimates, .. }: Contrast) -> Option<String> {
+    let (found, late) = results.uptake.as_ref().zip(estimates.get(Estimand::Compliers))?;
+    let effect = match estimates.get(Estimand::ComplierShare)?.lower > 0.0 {
+        true => format!("On those who comply, its effect (LATE) is {}", summary.effect_with_limits(late)),
         false => "Assignment may not raise uptake at all, so the effect on those who comply has no bound".into(),
     };
-    format!(
+    Some(format!(
         "{} of those assigned to the treatment took it, and {} of the controls. {effect}. The other results are effects of assignment.",
         percent(found.uptake1),
         if found.uptake0 > 0.0 { percent(found.uptake0) } else { "none".into() }
-    )
+    ))
 }
 
 pub(super) fn compliers(contrast: Contrast) -> Option<Section> {
-    let (summary, found) = (contrast.summary, contrast.results.compliers.as_ref()?);
+    let (Contrast { summary, estimates, .. }, found) = (contrast, contrast.results.uptake.as_ref()?);
     let took = |arm, share| [format!("% who took it, with {}", summary.arm_name(arm)), points(share), String::new()];
-    let name = with_unit(summary, "effect on compliers");
-    let effect = match found.share.lower > 0.0 {
-        true => effect_row(summary, &name, &found.effect),
+    let (name, share) = (with_unit(summary, "effect on compliers"), estimates.get(Estimand::ComplierShare)?);
+    let effect = match share.lower > 0.0 {
+        true => effect_row(summary, &name, estimates.get(Estimand::Compliers)?),
         false => [name, "-".into(), "no bound".into()],
     };
-    let rows = [took(0, found.uptake0), took(1, found.uptake1), row("% who comply", &found.share, points), effect];
+    let rows = [took(0, found.uptake0), took(1, found.uptake1), row("% who comply", share, points), effect];
     let blocks = vec![
         Block::Paragraph("A complier takes the treatment if assigned to it, and not otherwise.".into()),
         table(["", "estimate", &summary.limits_name()], rows.into_iter()),
@@ -108,7 +101,7 @@ pub(super) fn follow_up(summary: &Summary) -> Option<Section> {
             names => format!("censoring goes with {names}"),
         };
         let (name, model) = (summary.arm_heading(arm), censoring_model(own.model));
-        Block::Paragraph(format!("{}: {predictors}. The intervals model it by {model}.", super::capitalized(&name)))
+        Block::Paragraph(format!("{}: {predictors}. The intervals model it by {model}.", capitalized(&name)))
     };
     let blocks = [Block::Table(rows)].into_iter().chain(arms.iter().enumerate().map(censoring)).collect();
     Some(Topic::FollowUp.section(format!("Follow-up to {}", given(horizon)), blocks))

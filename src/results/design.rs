@@ -1,9 +1,125 @@
-//! The records of a study's design, and of its subjects at baseline.
+//! The records of a study's rows and design, and of how it was learned.
 
-use super::{Driver, records};
-use crate::PropensityModel;
+use std::collections::BTreeMap;
+
+use super::comparison::Driver;
+use super::records;
+use crate::base::choice::choice;
+use crate::{Calibration, GroupTraining, IteMethod, Population, PropensityModel, Score};
+
+choice! {
+    /// Where weights come from.
+    WeightSource {
+        /// One known propensity for all.
+        Constant = "constant",
+        /// A column of known values.
+        Column = "column",
+        /// Each arm's share of each block.
+        Strata = "strata",
+        /// A model.
+        Estimated = "estimated",
+        /// A known constant or column for each arm.
+        Arms = "arms",
+    }
+}
+
+impl Weighting {
+    pub(crate) fn of(source: WeightSource) -> Self {
+        Self { source, ..Self::default() }
+    }
+}
 
 records! {
+    /// What became of the input's rows.
+    RowCounts {
+        /// All rows of data.
+        read: usize,
+        /// Those that took part.
+        used: usize,
+        /// The others, by reason.
+        set_aside: Vec<SetAside>,
+    }
+
+    /// Rows that took no part, for one reason.
+    SetAside {
+        /// The reason, as in the rows' notes.
+        reason: &'static str,
+        /// How many.
+        rows: usize,
+    }
+
+    /// The source of the propensities, or of the weights of a covariate shift.
+    Weighting {
+        /// Where they come from.
+        source: WeightSource,
+        /// The known constant.
+        value: Option<f64>,
+        /// The column of known values, or of blocks.
+        column: Option<String>,
+        /// The model that estimated them.
+        model: Option<PropensityModel>,
+        /// How far estimates were kept from 0 and 1.
+        clip: Option<f64>,
+        /// The held-out log loss of each model that was tried.
+        log_loss: BTreeMap<String, f64>,
+        /// The name of a custom model that estimated them.
+        custom: Option<String>,
+        /// Whether the given values were said to be estimates.
+        is_given_estimate: bool,
+        /// The source of each arm's chance.
+        arms: Vec<Weighting>,
+    }
+
+    /// An arm, and how its outcome was learned and calibrated.
+    Arm {
+        /// `control`, `treated` or `sample`.
+        name: &'static str,
+        /// Its label in the data.
+        label: String,
+        /// Its usable rows.
+        size: usize,
+        /// Those that calibrate.
+        calibration_rows: usize,
+        /// (Σw)²/Σw² of the calibration rows' weights.
+        effective_size: f64,
+        /// Its rows whose estimated propensity was clipped.
+        clipped: usize,
+        /// Each learner's share of the predictions.
+        learners: BTreeMap<String, f64>,
+        /// The score.
+        score: Score,
+        /// The calibration scheme.
+        calibration: Calibration,
+        /// The number of fitted models: folds or splits, times the groups if they train separately.
+        models: usize,
+        /// Whether the groups share their models.
+        group_training: Option<GroupTraining>,
+        /// The clusters that calibrate.
+        clusters: Option<usize>,
+        /// Whether the subjects of each true label are covered too.
+        covers_each_label: bool,
+    }
+
+    /// The method for subjects who have neither outcome.
+    NewSubjects {
+        /// The method that ran. `None` for classes, which have no effect.
+        ite_method: Option<IteMethod>,
+        /// Why `auto` took this method.
+        reason: Option<String>,
+        /// Whom they resemble.
+        population: Population,
+        /// The assumed lower bound on the correlation of the two outcomes.
+        rho: Option<f64>,
+        /// The subjects held out for nested-exact's second step.
+        second_step_rows: Option<usize>,
+        /// The share of the miss rate that the naive method gives to the control's outcome.
+        control_share: Option<f64>,
+        ..{
+            /// Whether they resemble a target instead.
+            has_target: bool,
+        }
+    }
+
     /// What the study has beyond independent, fully observed subjects.
     Design {
         /// The column of the clusters.

@@ -1,8 +1,12 @@
 //! The records of a panel's result.
 
-use super::{Claim, Estimate, RowCounts, Warning, WarningKind, records};
+use super::claim::Claim;
+use super::design::RowCounts;
+use super::estimates::Estimate;
+use super::records;
 use crate::Spelling;
 use crate::base::choice::choice;
+use crate::base::warning::{Warning, WarningKind};
 use crate::conformal::{Interval, Side};
 
 choice! {

@@ -1,6 +1,6 @@
 //! The power of the test of the average effect, in studies like a user's.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::ContinuousCDF;
 
 use super::world::World;
 use crate::base::error::ensure;
@@ -39,7 +39,7 @@ impl Precision {
         let is_binary = study.cohort.outcome.spec.kind == OutcomeType::Binary;
         let treated = share(subjects.treated.iter().copied());
         Ok(average_alone(Context { study, settings, weights, premises })?
-            .map(|(arms, effect)| Self { effect, risks: is_binary.then(|| (arms.map(|arm| arm.value), treated)) }))
+            .map(|(arms, effect)| Self { effect, risks: is_binary.then(|| (arms, treated)) }))
     }
 
     fn power(&self, effect: f64, confidence: f64) -> f64 {
@@ -47,10 +47,10 @@ impl Precision {
             let variance = |treated: f64| control * (1.0 - control) / (1.0 - share) + treated * (1.0 - treated) / share;
             variance((control + effect).clamp(0.0, 1.0)) / variance(treated).max(f64::MIN_POSITIVE)
         });
-        let (mean, law) = (self.effect.widened(growth), StudentsT::new(0.0, 1.0, self.effect.freedom.clamp(1.0, 1e4)));
+        let (mean, law) = (self.effect.widened(growth), self.effect.law());
         let (distance, critical) =
             (effect.abs() / mean.standard_error.max(f64::MIN_POSITIVE), mean.critical(confidence));
-        law.map_or(0.0, |law| law.cdf(distance.min(1e6) - critical) + law.cdf(-distance.min(1e6) - critical))
+        law.cdf(distance.min(1e6) - critical) + law.cdf(-distance.min(1e6) - critical)
     }
 }
 

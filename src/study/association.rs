@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, ShapeBuilder};
+use linfa_linalg::cholesky::InverseC;
+use ndarray::{Array1, Array2, Axis, ShapeBuilder};
 use rayon::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use crate::base::sampler::Sampler;
-use crate::base::stats::{EffectiveCount, floored, normal_cdf};
+use crate::base::stats::{EffectiveCount, floored, holm, normal_cdf};
 use crate::learn::trees::{Binned, Binner};
 use crate::learn::{Features, Kind};
 
@@ -15,7 +16,7 @@ use crate::learn::{Features, Kind};
 const SMALLEST_LEVEL: f64 = 20.0;
 const MOST_LEVELS: usize = 50;
 /// The joint test takes this many contrasts, and about this many operations for their correlations.
-const JOINT: (usize, usize) = (400, 300_000_000);
+const JOINT: (usize, usize) = (400, 150_000_000);
 
 /// A function of one covariate's bins, with mean 0 and variance 1.
 pub(crate) struct Contrast {
@@ -81,10 +82,9 @@ impl Basis {
         let kept = JOINT.1 / joined.max(1).pow(2);
         let test = |(place, contrast): (usize, &Contrast)| {
             let mut shares = standardized(units, &self.values(contrast).collect::<Vec<_>>(), terms, kurtosis);
-            let (z, size) = (shares.iter().sum::<f64>(), shares.iter().map(|share| share * share).sum::<f64>());
-            let count = shares.len();
+            let (z, count) = (shares.iter().sum::<f64>(), shares.len());
             shares.truncate(if place < joined { kept } else { 0 });
-            (z, size, count, shares.into_iter().map(|share| (contrast.prior.sqrt() * share) as f32).collect::<Vec<_>>())
+            (z, count, shares.into_iter().map(|share| share as f32).collect::<Vec<_>>())
         };
         let tests: Vec<_> = self.contrasts.par_iter().enumerate().map(test).collect();
 
@@ -99,27 +99,34 @@ impl Basis {
             ));
         }
         columns.sort_by(|a, b| a.1.total_cmp(&b.1).then(b.2.total_cmp(&a.2)));
-        let (count, mut floor) = (columns.len(), 0.0f64);
-        let adjust = |(place, (column, p, _)): (usize, (usize, f64, f64))| {
-            floor = floor.max(p * (count - place) as f64).min(1.0);
-            (column, floor)
-        };
-        let drivers = columns.into_iter().enumerate().map(adjust).collect();
-
-        // The weighted sum of squares has the mean and the variance that random signs on the units would give it.
-        let Some((_, _, all, first)) = tests.first() else { return AssociationTests { drivers, joint: 1.0 } };
-        let weighted = || self.contrasts.iter().zip(&tests[..joined]);
-        let statistic: f64 = weighted().map(|(contrast, test)| contrast.prior * test.0 * test.0).sum();
-        let mean: f64 = weighted().filter(|(_, test)| test.1 > 0.0).map(|(contrast, _)| contrast.prior).sum();
-        let shares = tests[..joined].iter().flat_map(|test| &test.3).copied().collect();
+        let adjusted = holm(columns.iter().map(|column| column.1).collect());
+        let drivers = columns.iter().map(|column| column.0).zip(adjusted).collect();
+        let Some((_, all, first)) = tests.first() else { return AssociationTests { drivers, joint: 1.0 } };
+        let shares = tests[..joined].iter().flat_map(|test| &test.2).copied().collect();
         let shares = Array2::from_shape_vec((first.len(), joined).f(), shares).expect("every test has the same units");
-        let squares = |values: &mut dyn Iterator<Item = f32>| values.map(|value| f64::from(value).powi(2)).sum::<f64>();
-        let pairs = squares(&mut shares.t().dot(&shares).into_iter())
-            - squares(&mut shares.rows().into_iter().map(|unit| unit.dot(&unit)));
-        let seen: f64 = weighted().map(|(contrast, test)| contrast.prior * test.1).sum();
-        let variance = 2.0 * pairs * (*all as f64 / first.len() as f64 * mean / seen).powi(2);
-        let law = ChiSquared::new(2.0 * mean * mean / variance).ok().filter(|_| variance > 1e-9 && statistic > 0.0);
-        AssociationTests { drivers, joint: law.map_or(1.0, |law| law.sf(statistic * 2.0 * mean / variance)) }
+        let statistics = Array1::from_iter(tests[..joined].iter().map(|test| test.0));
+        let joint = self.quadratic_form(&statistics, &shares, *all as f64 / first.len() as f64, kurtosis);
+        AssociationTests { drivers, joint: joint.unwrap_or(1.0) }
+    }
+
+    /// Wald's test, in which the contrasts count by their priors and their correlations are shrunk as far as few units
+    /// leave them in doubt. It has the mean and the variance that random signs on the units would give it. Each unit
+    /// of `shares` stands for this many `copies`.
+    fn quadratic_form(&self, z: &Array1<f64>, shares: &Array2<f32>, copies: f64, kurtosis: f64) -> Option<f64> {
+        let seen = copies * shares.t().dot(shares).mapv(f64::from);
+        let varies = seen.diag().mapv(|size| f64::from(size > 0.0));
+        let correlations = &seen + &Array2::from_diag(&(varies - seen.diag()).mapv(|lack| lack.max(0.0)));
+        let doubt = kurtosis.max(3.0) * z.len() as f64;
+        let shrink = (doubt / (doubt + shares.nrows() as f64)).max(0.01);
+        let roots = Array1::from_iter(self.contrasts[..z.len()].iter().map(|contrast| contrast.prior.sqrt()));
+        let inverse = ((1.0 - shrink) * &correlations + shrink * Array2::eye(z.len())).invc().ok()?;
+        let form = inverse * &roots * roots.view().insert_axis(Axis(1));
+        let (statistic, mean, product) = (z.dot(&form.dot(z)), (&form * &correlations).sum(), form.dot(&seen));
+        let own = (shares.dot(&form.mapv(|value| value as f32)) * shares).sum_axis(Axis(1));
+        let own: f64 = own.iter().map(|&own| (copies * f64::from(own)).powi(2)).sum();
+        let variance = 2.0 * ((&product * &product.t()).sum() - own) * (mean / product.diag().sum()).powi(2);
+        let law = ChiSquared::new(2.0 * mean * mean / variance).ok().filter(|_| variance > 1e-6 && statistic > 0.0)?;
+        Some(law.sf(statistic * 2.0 * mean / variance))
     }
 }
 

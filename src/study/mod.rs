@@ -10,6 +10,7 @@ pub(crate) mod outcome;
 mod refusals;
 mod sample;
 pub(crate) mod schema;
+mod sites;
 pub(crate) mod survival;
 mod treatment;
 pub(crate) mod uptake;

@@ -57,6 +57,8 @@ pub struct Study {
     pub(crate) costs: Option<super::costs::Costs>,
     /// The covariates of the people whom a model is for, if they are not the study's.
     pub(crate) target: Option<crate::learn::Features>,
+    /// Clusters that were taken as blocks.
+    pub(crate) sites: Option<(String, Labels)>,
 }
 
 impl Study {
@@ -123,6 +125,7 @@ impl Study {
             received: None,
             costs: None,
             target: None,
+            sites: None,
         }
         .checked()
     }

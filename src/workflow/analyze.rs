@@ -24,16 +24,16 @@ pub fn analyze(study: &Study, settings: &Settings) -> Result<Analysis> {
 
 /// With `keeps`, also returns what it takes to analyze further subjects of the same study.
 pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(Analysis, Option<Imputer>)> {
-    let cohort = &study.cohort;
     settings.check_study(Job::Analyze, study)?;
     crate::base::error::ensure!(
         !keeps || study.received.is_none(),
         Settings,
         "`received` is not built for a study that is analyzed in parts"
     );
-    let rows = study.by_arm(&cohort.complete());
+    let (stated, study) = (study, &*study.with_sites_as_blocks(true)?);
+    let (cohort, rows) = (&study.cohort, study.by_arm(&study.cohort.complete()));
     let arms = Arms::new(study, settings, &rows)?;
-    let review = Review::of_data(cohort, Some(study), settings, false)?;
+    let review = Review::of_data(&stated.cohort, Some(stated), settings, false)?;
     let weights = &Weights::of_study(study, settings)?;
     let review = review.with_weights(study, settings, weights)?;
     let predictors = arms.fit(study, settings)?;
@@ -54,14 +54,14 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
             )
         },
     );
-    let (mut analysis, mut answers) = (analysis?, answers?);
+    let (mut analysis, answers) = (analysis?, answers?);
 
-    let mut summary = arms.summary(Command::Analyze, study, settings, weights, &predictors, population);
+    let mut summary =
+        answers.added_to(study, arms.summary(Command::Analyze, study, settings, weights, &predictors, population));
     summary.claim = premises.claim(settings.level());
     if counterfactuals.uptake.is_some() {
-        summary.claim.text += " No control took the treatment, so it also assumes that none could, and that assignment does nothing to those who refuse. Their effect is then 0, and those who took it are covered about as often by themselves.";
+        summary.claim.text += " No control took the treatment, so it also assumes that none could, and that assignment does nothing to those who refuse. Their effect is then 0, and coverage also holds among those who took it.";
     }
-    answers.add_to(&mut summary);
     let group_coverage = review?.add_to(&mut summary);
     let study_warnings = summary.warnings.clone();
     analysis.tally(&mut summary, &cohort.used, cohort.group_labels());

@@ -1,25 +1,26 @@
-//! Expected outcomes and effects, and all that follows from them: averages, heterogeneity, shares and rules.
-//!
-//! They share one set of doubly robust scores. Their limits are asymptotic.
+//! A study's averages, expected effects and rules, comparison by comparison.
 
-use crate::base::words::list;
-use crate::estimands::cate::{Blend, ExpectedModel, RowAnswers};
+use std::sync::Arc;
+
+use crate::base::words::{list, percent};
+use crate::estimands::cate::{self, Blend, ExpectedModel, RowAnswers};
 use crate::estimands::measures::Measures;
+use crate::estimands::pair::Pair;
 use crate::estimands::scores::Scores;
-use crate::estimands::smooth::{Sample, Smooth};
-use crate::estimands::{average, cate, compliers, heterogeneity, shares, subgroups};
+use crate::estimands::smooth::{Smooth, Variation};
+use crate::estimands::strata::Strata;
+use crate::estimands::{average, compliers, heterogeneity, shares, subgroups};
 use crate::intervals::predictor::Predictor;
 use crate::learn::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::nuisance::Context;
 use crate::nuisance::means::Means;
 use crate::nuisance::pseudo::Pseudo;
-use crate::policies::learning as policy;
-use crate::policies::market::{Limit, choices};
+use crate::policies::learning::Learned;
+use crate::policies::market::choices;
 use crate::policies::tree::Tree;
 use crate::policies::value::{CandidateArm, PolicyValue};
-use crate::results::{Allocation, ArmComparison, Summary, Warning};
-use crate::study::Values;
-use crate::{OutcomeType, Result, Study};
+use crate::results::{Allocation, ArmComparison, Estimand, EstimateRow, Estimates, Measure, Summary};
+use crate::{OutcomeType, Result, RuleKind, Study};
 
 /// How much of a result is worked out.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,9 +39,9 @@ pub(crate) struct Answers {
     pub best: Vec<u8>,
     /// If trees were asked for, one for each of the rules' choices.
     pub trees: Vec<Tree>,
-    pub allocation: Option<Allocation>,
-    pub comparisons: Vec<ArmComparison>,
-    warnings: Vec<Warning>,
+    pub(super) allocation: Option<Allocation>,
+    pub(super) comparisons: Vec<ArmComparison>,
+    estimates: Vec<EstimateRow>,
     left_out: Vec<String>,
     means: Option<Means>,
     blends: Vec<(Blend, Smooth, Vec<f64>)>,
@@ -48,94 +49,155 @@ pub(crate) struct Answers {
 
 impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
-        let (Context { study, settings, .. }, mut answers) = (context, Self::default());
+        let (Context { study, settings, weights, .. }, mut answers) = (context, Self::default());
+        let strata = Strata::new(study, weights);
+        let Some(pairs) = answers.pairs(context, &strata, depth) else { return Ok(answers) };
         let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
-        let (by, mut offers) = (Vec::from_iter(&study.subgroups), Vec::new());
-        let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
-        for treated in 1..study.arm_count() {
-            let scores = Scores::new(context, &measures.outcome.means, treated);
-            offers.extend(stage.run(1, || answers.add(scores, &measures, &by, depth))?);
+        let (stage, mut offers) = (settings.progress.stage("estimating mean effects", pairs.len()), Vec::new());
+        for pair in pairs {
+            offers.extend(stage.run(1, || answers.add(Scores::new(pair, &measures.outcome.means), &measures, depth))?);
         }
         answers.add_rules(context, &offers);
         drop(offers);
         Ok(Self { means: Some(measures.outcome.means), ..answers })
     }
 
-    pub fn leave_out(&mut self, reason: impl Into<String>) {
+    pub(super) fn leave_out(&mut self, reason: impl Into<String>) {
         let reason = reason.into();
         self.left_out.extend((!self.left_out.contains(&reason)).then_some(reason));
     }
 
-    /// `None` where there can be no averages.
-    pub fn measure(&mut self, context: Context, predictors: &[Predictor], depth: Depth) -> Result<Option<Measures>> {
+    /// Adds the rows of a treated arm or, with `None`, of the rule over several.
+    pub(super) fn record(&mut self, study: &Study, arm: Option<usize>, rows: impl IntoIterator<Item = EstimateRow>) {
+        let comparison = arm.map(|arm| &study.arms.labels[arm]);
+        self.estimates.extend(rows.into_iter().map(|row| EstimateRow { comparison: comparison.cloned(), ..row }));
+    }
+
+    /// Each treated arm with the control. `None` where there can be no averages.
+    pub(super) fn pairs<'a>(
+        &mut self,
+        context: Context<'a>,
+        strata: &'a Strata,
+        depth: Depth,
+    ) -> Option<Vec<Arc<Pair<'a>>>> {
         let (Context { study, settings, .. }, cohort) = (context, &context.study.cohort);
         let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
         let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
         let reason = if !cohort.outcome.spec.has_effect() {
-            return Ok(None);
+            return None;
         } else if settings.intervals_only && !are_needed {
             "as `intervals_only` asks".into()
         } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
             format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
         } else {
-            match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
-                Ok(pseudo) => return Measures::fit(context, pseudo, predictors, depth == Depth::Whole).map(Some),
-                Err(reason) => format!("since {reason}. Choose an earlier `horizon`"),
+            let pair = |treated| Pair::new(context, strata, treated, depth == Depth::Whole).map(Arc::new);
+            match (1..study.arm_count()).map(pair).collect() {
+                Ok(pairs) => return Some(pairs),
+                Err(reason) => reason,
             }
         };
         self.leave_out(format!("There are no averages or expected effects, {reason}."));
+        None
+    }
+
+    /// `None` if the follow-up is too short for any average.
+    pub(super) fn measure(
+        &mut self,
+        context: Context,
+        predictors: &[Predictor],
+        depth: Depth,
+    ) -> Result<Option<Measures>> {
+        match context.study.cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
+            Ok(pseudo) => return Measures::fit(context, pseudo, predictors, depth == Depth::Whole).map(Some),
+            Err(reason) => self.leave_out(format!(
+                "There are no averages or expected effects, since {reason}. Choose an earlier `horizon`."
+            )),
+        }
         Ok(None)
     }
 
-    /// A comparison's results that need no expected effects.
-    pub fn averages(&mut self, scores: &Scores, measures: &Measures, by: &[&(String, Values)]) -> ArmComparison {
-        let (study, treated) = (scores.context.study, scores.pair[1]);
-        let has_average = scores.arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE);
-        let average = has_average.then(|| average::estimate(scores, measures.outcome.plain()));
-        let Some((average, doubt)) = average.filter(|(average, _)| average.standard_error.is_finite()) else {
-            self.leave_out(format!(
-                "There are no averages for the {}, since too few subjects could have been in both it and the control.",
-                study.arm_name(treated)
-            ));
+    /// A comparison's results that need no expected effects. Its claim is `None` if it has none.
+    pub(super) fn averages(&mut self, scores: &Scores, measures: &Measures, has_unadjusted: bool) -> ArmComparison {
+        let (Context { study, settings, premises, .. }, name) =
+            (scores.context, scores.context.study.arm_name(scores.treated));
+        let of = |scores: &Scores, measure, plain| {
+            average::estimates(scores, measure, Some(plain).filter(|_| has_unadjusted))
+        };
+        let mut rows =
+            if scores.has_rows { of(scores, Measure::Outcome, measures.outcome.plain()) } else { Vec::new() };
+        let Some(df) = rows.first().filter(|row| Estimand::POPULATIONS.contains(&row.estimand)).map(|row| row.df)
+        else {
+            self.leave_out(format!("There are no averages for the {name}, since too few subjects could have been in both it and the control."));
             return ArmComparison::default();
         };
-        self.warnings.extend(doubt.map(|warning| study.naming(treated, warning)));
-        let (subgroups, interactions) = subgroups::of_columns(scores, by);
-        ArmComparison {
-            average_effect: Some(average),
-            subgroups,
-            interactions,
-            risk: measures.risk(scores.context, treated),
-            compliers: measures.uptake.as_ref().and_then(|uptake| compliers::estimate(scores, uptake)),
-            ..ArmComparison::default()
+        for (measure, own) in [Measure::Risk, Measure::CompetingRisk].into_iter().zip(&measures.risks) {
+            rows.extend(of(&Scores::new(scores.pair.clone(), &own.means), measure, own.plain()));
         }
+        let is_identified = scores.everyone().is_identified;
+        let compliers =
+            measures.uptake.as_ref().filter(|_| is_identified).and_then(|own| compliers::estimate(scores, own));
+        let ((late, uptake), (levels, interactions)) = (compliers.unzip(), subgroups::asked(scores, df));
+        let thin = list(
+            levels.iter().filter(|row| row.known().is_none()).flat_map(|row| &row.subgroup).map(ToString::to_string),
+            3,
+        );
+        let lacks_ratio = |measure| {
+            let has = |estimand| rows.iter().any(|row| (row.measure, row.estimand) == (measure, estimand));
+            has(Estimand::Average) && !has(Estimand::Ratio)
+        };
+        let is_binary = study.cohort.outcome.spec.kind == OutcomeType::Binary;
+        let reasons = [
+            scores.why_left_out().map(|why| if study.arm_count() > 2 { format!("For the {name}: {why}") } else { why }),
+            (!thin.is_empty()).then(|| {
+                format!(
+                    "There is no estimate for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."
+                )
+            }),
+            (measures.uptake.is_some() && is_identified && uptake.is_none()).then(|| {
+                "There is no effect on compliers, since assignment did not raise the share who took the treatment."
+                    .into()
+            }),
+            (is_binary && lacks_ratio(Measure::Outcome) || lacks_ratio(Measure::Risk))
+                .then(|| "The risk ratio has no bound, since an arm has no events.".into()),
+        ];
+        reasons.into_iter().flatten().for_each(|reason| self.leave_out(reason));
+        self.record(study, Some(scores.treated), rows.into_iter().chain(late.into_iter().flatten()).chain(levels));
+        let what =
+            format!("The confidence intervals hold the truth in about {} of studies.", percent(settings.confidence));
+        let (claim, is_within_clusters) =
+            (Some(premises.asymptotic(&what, settings.gamma)), scores.strata.are_clusters);
+        ArmComparison { claim, is_within_clusters, interactions, uptake, ..ArmComparison::default() }
     }
 
     /// Returns the arm as an offer, if a rule may give it.
-    fn add<'a>(
-        &mut self,
-        scores: Scores<'a>,
-        measures: &Measures,
-        by: &[&(String, Values)],
-        depth: Depth,
-    ) -> Result<Option<CandidateArm<'a>>> {
-        let (sample, is_whole) = (Sample::new(&scores), depth == Depth::Whole);
+    fn add<'a>(&mut self, scores: Scores<'a>, measures: &Measures, depth: Depth) -> Result<Option<CandidateArm<'a>>> {
+        let (sample, is_whole) = (Variation::new(&scores), depth == Depth::Whole && scores.has_rows);
+        let test = || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) };
         let ((fit, test), (shares, mut comparison)) = rayon::join(
+            || rayon::join(|| cate::fit(&scores, &sample), test),
             || {
-                rayon::join(
-                    || cate::fit(&scores, &sample),
-                    || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) },
+                (
+                    is_whole.then(|| shares::bound(&scores, &measures.completeness)),
+                    self.averages(&scores, measures, true),
                 )
             },
-            || (is_whole.then(|| shares::bound(&scores, &measures.completeness)), self.averages(&scores, measures, by)),
         );
-        let (cate::Fitted { blend, smooth, expected, ranking }, has_average) =
-            (fit?, comparison.average_effect.is_some());
-        if has_average {
-            comparison.heterogeneity = test?.map(|test| heterogeneity::describe(&scores, test, &ranking));
-            comparison.shares = shares;
-            let reasons = gaps(&comparison, scores.context.study).into_iter().filter(|_| is_whole);
-            reasons.for_each(|reason| self.leave_out(reason));
+        let (cate::Fitted { blend, smooth, expected, ranking }, has_average) = (fit?, comparison.claim.is_some());
+        if let Some((bounds, claim)) = shares.filter(|_| has_average) {
+            let (tests, effects) = test?.map(|test| heterogeneity::describe(&scores, test, &ranking)).unzip();
+            match &effects {
+                None => self.leave_out(format!(
+                    "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
+                )),
+                Some(rows) if rows.iter().any(|row| row.estimand == Estimand::Quintile) => {}
+                Some(_) => self.leave_out("Effects by quintile of cate were left out, since one has under 3 subjects or clusters in an arm."),
+            }
+            self.record(
+                scores.context.study,
+                Some(scores.treated),
+                bounds.into_iter().chain(effects.into_iter().flatten()),
+            );
+            (comparison.heterogeneity, comparison.shares_claim) = (tests, Some(claim));
         }
         self.rows.push(RowAnswers { expected });
         self.comparisons.push(comparison);
@@ -143,32 +205,35 @@ impl Answers {
         Ok((has_average && scores.context.settings.better.is_some()).then_some(CandidateArm { scores, ranking }))
     }
 
-    /// The rule of each comparison, and that over all arms.
+    /// Keeps the `k`th of the rules' choices: an arm's own rule or, as the last, that over all arms.
+    pub(super) fn add_rule(&mut self, study: &Study, k: usize, rule: Allocation, estimates: Vec<EstimateRow>) {
+        let treated = study.arm_count() - 1;
+        self.record(study, (k < treated).then_some(k + 1), estimates);
+        self.comparisons.get_mut(k).into_iter().for_each(|own| own.policy = Some(rule.clone()));
+        self.allocation = (k == treated || treated == 1).then_some(rule);
+    }
+
     fn add_rules(&mut self, Context { study, settings, .. }: Context, offers: &[CandidateArm]) {
         let Some(better) = settings.better else { return };
-        let (costs, limit, treated) = (study.costs(settings.cost), Limit::of(settings), study.arm_count() - 1);
+        let (costs, treated) = (study.costs(settings.cost), study.arm_count() - 1);
         for (k, among) in choices(treated).enumerate() {
             let offers = CandidateArm::among(offers, &among);
             if offers.is_empty() {
-                self.trees.extend((settings.rule == crate::RuleKind::Tree).then(Tree::nobody));
+                self.trees.extend((settings.rule == RuleKind::Tree).then(Tree::nobody));
                 continue;
             }
-            let ledger = PolicyValue::new(offers, better, &costs);
-            let policy::Learned { arms, gains, tree } = ledger.learn(&self.rows);
+            let Learned { arms, rule, estimates, tree } = PolicyValue::new(offers, better, &costs).learn(&self.rows);
             self.trees.extend(tree);
-            if k < treated {
-                self.comparisons[k].policy = Some(ledger.policy(&ledger.rows, &arms, limit, gains.clone()));
-            }
-            if among.len() == treated {
-                self.allocation = study.lists_arms.then(|| ledger.allocation(&ledger.rows, &arms, limit, gains));
-                self.best = arms;
-            }
+            self.add_rule(study, k, rule, estimates);
+            self.best = arms;
         }
+        self.allocation.take_if(|_| !study.lists_arms);
     }
 
     /// That of a treated arm's average effect.
-    pub fn standard_error(&self, treated: usize) -> f64 {
-        self.comparisons[treated - 1].average_effect.as_ref().map_or(f64::INFINITY, |average| average.standard_error)
+    pub fn standard_error(&self, study: &Study, treated: usize) -> f64 {
+        let first = self.estimates.iter().find(|row| row.comparison.as_ref() == Some(&study.arms.labels[treated]));
+        first.map_or(f64::INFINITY, |average| average.standard_error)
     }
 
     /// A model of the expected outcomes for new rows, refitted on all the study's.
@@ -176,47 +241,23 @@ impl Answers {
         self.means.as_ref().map(|means| ExpectedModel::fit(context, means, &self.blends)).transpose()
     }
 
-    pub fn add_to(&mut self, summary: &mut Summary) {
-        summary.warnings.append(&mut self.warnings);
-        summary.left_out.append(&mut self.left_out);
-        summary.allocation = self.allocation.take().or(summary.allocation.take());
-        summary.plan.extend(self.means.iter().map(|means| means.plan.explain()));
-        for (result, found) in summary.results.iter_mut().zip(std::mem::take(&mut self.comparisons)) {
-            let ArmComparison { label, intervals, groups, .. } = std::mem::take(result);
-            *result = ArmComparison { label, intervals, groups, ..found };
+    /// The summary with these results. This is the only place where it gets its estimates.
+    pub fn added_to(&self, study: &Study, summary: Summary) -> Summary {
+        let found = self.comparisons.iter().cloned().chain(std::iter::repeat_with(ArmComparison::default));
+        let joined = |(ArmComparison { label, intervals, groups, .. }, found)| ArmComparison {
+            label,
+            intervals,
+            groups,
+            ..found
+        };
+        Summary {
+            estimates: Estimates::new(&summary.outcome, self.estimates.clone()),
+            results: summary.results.into_iter().zip(found).map(joined).collect(),
+            site_column: study.sites.as_ref().map(|(name, _)| name.clone()),
+            allocation: self.allocation.clone().or(summary.allocation),
+            left_out: [summary.left_out, self.left_out.clone()].concat(),
+            plan: summary.plan.into_iter().chain(self.means.iter().map(|means| means.plan.explain())).collect(),
+            ..summary
         }
     }
-}
-
-/// Why a comparison lacks some of its results.
-fn gaps(found: &ArmComparison, study: &Study) -> Vec<String> {
-    let lacks_ratio = found.average_effect.as_ref().is_some_and(|average| average.risk_ratio.is_none());
-    let thin = found.subgroups.iter().filter(|subgroup| subgroup.effect.is_none());
-    let thin = list(thin.map(|subgroup| format!("{} = {}", subgroup.column, subgroup.level)), 3);
-    let reasons = [
-        (
-            found.heterogeneity.is_none(),
-            format!(
-                "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
-            ),
-        ),
-        (
-            found.heterogeneity.as_ref().is_some_and(|found| found.quintiles.is_empty()),
-            "There are no fifths of cate, since one has under 3 subjects or clusters in an arm.".into(),
-        ),
-        (
-            !thin.is_empty(),
-            format!("There is no effect for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."),
-        ),
-        (
-            study.received.is_some() && found.compliers.is_none(),
-            "There is no effect on compliers, since assignment did not raise the share who took the treatment.".into(),
-        ),
-        (
-            lacks_ratio && study.cohort.outcome.spec.kind == OutcomeType::Binary
-                || found.risk.as_ref().is_some_and(|risk| risk.ratio.is_none()),
-            "The risk ratio has no bound, since an arm has no events.".into(),
-        ),
-    ];
-    reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)).collect()
 }

@@ -151,6 +151,7 @@ impl Imputer {
             received: None,
             costs: None,
             target: None,
+            sites: None,
         };
         let settings = Settings {
             alpha: header.level.alpha,

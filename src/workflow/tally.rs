@@ -25,8 +25,7 @@ impl Summary {
     /// A summary with only what every command has.
     pub(crate) fn blank(command: Command, outcome: &OutcomeSpec, level: Level, side: Side, seed: u64) -> Self {
         Self {
-            command: command.name(),
-            kind: command,
+            command,
             confidence: crate::Settings::default().confidence,
             results: vec![ArmComparison::default()],
             version: env!("CARGO_PKG_VERSION"),

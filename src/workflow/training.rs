@@ -52,13 +52,16 @@ pub(crate) fn fit(
         (carried, weights.reweighted(|_| 1.0))
     });
     let (weighted, checked) = carried.as_ref().map_or((study, weights), |(study, weights)| (study, weights));
+    // New subjects may come from other sites, so only the averages take a handful of them as blocks.
+    let weighted = &*weighted.with_sites_as_blocks(false)?;
     let context = Context { study: weighted, settings, weights, premises };
     let (answers, review) = rayon::join(
         || Answers::find(context, &predictors, depth),
         || review.map(|review| review.with_arms(study, settings, checked, &arms.0, &predictors)).transpose(),
     );
-    let (mut answers, mut summary) =
+    let (answers, summary) =
         (answers?, arms.summary(Command::Fit, study, settings, weights, &predictors, |_| population));
+    let mut summary = answers.added_to(weighted, summary);
 
     let treated_arms = 1..study.arm_count();
     let combinations = match (method, settings.rho) {
@@ -100,7 +103,6 @@ pub(crate) fn fit(
     }
     summary.claim = header.claim.clone();
     summary.new_subjects = Some(NewSubjects { reason, ..effects.describe() });
-    answers.add_to(&mut summary);
     if let Some(review) = review? {
         let group_coverage = review.add_to(&mut summary);
         let carried = summary.warnings.clone();
@@ -150,5 +152,5 @@ fn doubt(context: Context, predictors: &[Predictor], answers: &Answers, treated:
     };
     let disagreement = mean(centres(0)?.into_iter().zip(centres(treated)?).zip(&rows).filter_map(gap));
     Ok(normal_quantile(1.0 - settings.side.tail(settings.alpha)).max(0.0)
-        * (disagreement + answers.standard_error(treated).powi(2)).sqrt())
+        * (disagreement + answers.standard_error(context.study, treated).powi(2)).sqrt())
 }

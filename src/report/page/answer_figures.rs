@@ -2,11 +2,10 @@
 
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALETTE, Plot};
 use crate::base::words::{count, shorten};
-use crate::report::answers::by_column;
 use crate::report::contrast::Contrast;
-use crate::report::details::FIFTHS;
-use crate::report::p_value;
-use crate::results::{Estimate, Subgroup, Summary, SurvivalPoint};
+use crate::report::details::{Level, QUINTILES, by_column};
+use crate::report::wording::p_value;
+use crate::results::{Estimand, Estimate, Summary, SurvivalPoint};
 
 const MOST_FOREST_ROWS: usize = 40;
 
@@ -21,7 +20,7 @@ fn effect_title(summary: &Summary, what: &str) -> String {
 }
 
 fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> Option<Drawing> {
-    let (average, scale) = (contrast.results.average_effect.as_ref()?.estimate, contrast.summary.effect_scale());
+    let (average, scale) = (contrast.estimates.lead()?.estimate, contrast.summary.effect_scale());
     let mut rows: Vec<(&str, Option<&Estimate>)> = Vec::new();
     for (heading, effects) in panels.iter().filter(|(_, effects)| !effects.is_empty()) {
         rows.push((heading, None));
@@ -54,20 +53,29 @@ fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> 
     Some(plot.drawing(&format!("{caption}{cut}")))
 }
 
-fn known(levels: &[Subgroup]) -> Vec<(&str, &Estimate)> {
-    levels.iter().filter_map(|level| Some((&*level.level, level.effect.as_ref()?))).collect()
+fn known<'a>(levels: impl IntoIterator<Item = &'a Level<'a>>) -> Vec<(&'a str, &'a Estimate)> {
+    levels.into_iter().filter_map(|(level, effect)| Some((&*level.level, effect.known()?))).collect()
 }
 
-pub(super) fn fifths(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let fifths = FIFTHS.into_iter().zip(&contrast.results.heterogeneity.as_ref()?.quintiles).collect();
-    let caption = "Subjects are ranked by their expected effect, learned without their own outcomes, and each fifth's effect is then measured. If the ranking is real, the effects rise from the lowest fifth to the highest.";
-    forest(contrast, vec![("Fifth of the expected effect (cate)".into(), fifths)], width, caption)
+pub(super) fn quintiles(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let effects = contrast.estimates.subgroups(Estimand::Quintile).into_iter().map(|own| &own.1.value);
+    let caption = "Subjects are ranked by their expected effect, learned without their own outcomes, and each quintile's effect is then measured. If the ranking is real, the effects rise from the lowest quintile to the highest.";
+    forest(
+        contrast,
+        vec![("Quintile of the expected effect (cate)".into(), QUINTILES.into_iter().zip(effects).collect())],
+        width,
+        caption,
+    )
 }
 
 pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let drivers = &contrast.results.heterogeneity.as_ref()?.drivers;
+    let (drivers, levels) =
+        (&contrast.results.heterogeneity.as_ref()?.drivers, contrast.estimates.subgroups(Estimand::Driver));
     let panels = drivers.iter().map(|driver| {
-        (format!("{} (adjusted {})", shorten(&driver.covariate, 26), p_value(driver.p_value)), known(&driver.effects))
+        (
+            format!("{} (adjusted {})", shorten(&driver.covariate, 26), p_value(driver.p_value)),
+            known(levels.iter().filter(|level| level.0.column == driver.covariate)),
+        )
     });
     let caution = if drivers.first()?.p_value < contrast.summary.significance() {
         "They were picked for their differences, which therefore look larger than they are."
@@ -78,28 +86,29 @@ pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
 }
 
 pub(super) fn subgroups(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let panels =
-        by_column(&contrast.results.subgroups).map(|levels| (levels[0].column.clone(), known(levels))).collect();
-    let caption = "The average effect in each subgroup. Compare a subgroup with the dashed line, not with 0: a small one has wide limits whatever its effect.";
+    let levels = contrast.estimates.subgroups(Estimand::Average);
+    let panels = by_column(&levels).map(|levels| (levels[0].0.column.clone(), known(levels))).collect();
+    let caption = "The average effect in each subgroup. Compare a subgroup with the dashed line, not with 0: a small one has a wide interval whatever its effect.";
     forest(contrast, panels, width, caption)
 }
 
 pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {
     let (policy, scale) = (contrast.results.policy.as_ref()?, contrast.summary.effect_scale());
-    policy.curve.first()?;
+    let (points, gain) = (contrast.estimates.subgroups(Estimand::Qini), contrast.estimates.get(Estimand::Gain)?);
+    let step = 100.0 / points.len().checked_sub(1)? as f64;
     let along = |value: fn(&Estimate) -> f64| -> Vec<(f64, f64)> {
-        policy.curve.iter().map(|point| (100.0 * point.share, scale * value(&point.gain))).collect()
+        (0..).zip(&points).map(|(k, point)| (step * f64::from(k), scale * value(point.1))).collect()
     };
     let (curve, mut band) = (along(|gain| gain.estimate), along(|gain| gain.lower));
     band.extend(along(|gain| gain.upper).into_iter().rev());
     let title = format!("net gain a subject{}", if contrast.summary.is_binary() { ", points" } else { "" });
-    let y = Axis::around(&title, band.iter().map(|point| point.1).chain([scale * policy.gain.estimate]), 5.0);
+    let y = Axis::around(&title, band.iter().map(|point| point.1).chain([scale * gain.estimate]), 5.0);
     let mut plot = Plot::new(Axis::numbers("% treated, most promising first", 0.0, 100.0, 5.0), y, (width, 280.0));
     plot.area(&band, MIST);
     plot.horizontal_rule(0.0);
     plot.line(&[(0.0, 0.0), *curve.last()?], GREY, 1.5);
     plot.line(&curve, BLUE, 2.2);
-    plot.mark(Mark::Dot, 100.0 * policy.share_treated, scale * policy.gain.estimate, ORANGE);
+    plot.mark(Mark::Dot, 100.0 * policy.share_treated, scale * gain.estimate, ORANGE);
     plot.legend(Mark::Line, BLUE, "by expected effect");
     plot.legend(Mark::Line, GREY, "at random");
     plot.legend(Mark::Dot, ORANGE, "the rule");
@@ -146,21 +155,22 @@ pub(super) fn survival(summary: &Summary, width: f64) -> Option<Drawing> {
     )))
 }
 
-/// The saved cate against the effect that was then measured, in each fifth.
+/// The saved cate against the effect that was then measured, in each quintile.
 pub(super) fn calibration(contrast: Contrast, width: f64) -> Option<Drawing> {
     let (found, scale) = (contrast.results.heterogeneity.as_ref()?, contrast.summary.effect_scale());
-    let fifths = Vec::from_iter(found.expected.iter().map(|cate| scale * cate).zip(&found.quintiles));
-    let ends = [fifths.first()?.0, fifths.last()?.0];
-    let limits = fifths.iter().flat_map(|(_, effect)| [scale * effect.lower, scale * effect.upper]).chain(ends);
+    let effects = contrast.estimates.subgroups(Estimand::Quintile).into_iter().map(|own| own.1);
+    let quintiles = Vec::from_iter(found.expected.iter().map(|cate| scale * cate).zip(effects));
+    let ends = [quintiles.first()?.0, quintiles.last()?.0];
+    let limits = quintiles.iter().flat_map(|(_, effect)| [scale * effect.lower, scale * effect.upper]).chain(ends);
     let (x, y) = (
         Axis::around(&effect_title(contrast.summary, "saved cate"), ends, 5.0),
         Axis::around("measured effect", limits, 5.0),
     );
     let mut plot = Plot::new(x, y, (width, 280.0));
     plot.line(&ends.map(|end| (end, end)), GREY, 1.5);
-    for (cate, effect) in fifths {
+    for (cate, effect) in quintiles {
         plot.line(&[(cate, scale * effect.lower), (cate, scale * effect.upper)], BLUE, 1.8);
         plot.mark(Mark::Dot, cate, scale * effect.estimate, BLUE);
     }
-    Some(plot.drawing("What the model expected in each fifth, and what the new rows show. A calibrated model lies along the grey line."))
+    Some(plot.drawing("What the model expected in each quintile, and what the new rows show. A calibrated model lies along the grey line."))
 }

@@ -4,7 +4,7 @@ use super::plot::Drawing;
 use super::subjects::Picks;
 use super::{answer_figures as answers, check_figures as checks, subject_figures as subjects, tree_figure};
 use crate::Summary;
-use crate::report::Topic;
+use crate::report::section::Topic;
 
 /// The widths of a figure on a desk's screen and on a phone's, in pixels.
 pub(super) const WIDE: f64 = 720.0;
@@ -26,7 +26,7 @@ pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -
         Topic::Variation(k) => (
             Some(k),
             vec![
-                ("fifths", answers::fifths(contrasts[k], width)),
+                ("fifths", answers::quintiles(contrasts[k], width)),
                 ("calibration", answers::calibration(contrasts[k], width)),
                 ("drivers", answers::drivers(contrasts[k], width)),
             ],
@@ -37,14 +37,17 @@ pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -
                 .results
                 .policy
                 .as_ref()
-                .and_then(|policy| tree_figure::draw(summary, &policy.leaves, width));
+                .and_then(|policy| tree_figure::draw(summary, policy, contrasts[k].estimates, width));
             (Some(k), vec![("tree", tree), ("qini", answers::qini(contrasts[k], width))])
         }
         Topic::Allocation => (
             None,
             vec![(
                 "tree",
-                summary.allocation.as_ref().and_then(|found| tree_figure::draw(summary, &found.leaves, width)),
+                summary
+                    .allocation
+                    .as_ref()
+                    .and_then(|found| tree_figure::draw(summary, found, summary.allocation_estimates(), width)),
             )],
         ),
         Topic::FollowUp => (None, vec![("survival", answers::survival(summary, width))]),

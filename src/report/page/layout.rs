@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::plot::Drawing;
 use crate::Summary;
 use crate::base::words::{count, shorten};
-use crate::report::{Block, Section, Topic};
+use crate::report::section::{Block, Section, Topic};
 
 /// A longer table starts folded.
 const MOST_OPEN_ROWS: usize = 40;

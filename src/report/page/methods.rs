@@ -3,9 +3,9 @@
 use super::sources;
 use super::sources::Source;
 use crate::base::words::{count, counted, percent};
-use crate::report::given;
 use crate::report::study::{recipe, weighting};
 use crate::report::trials::censoring_model;
+use crate::report::wording::given;
 use crate::results::Summary;
 use crate::{Calibration, OutcomeType, Score};
 
@@ -18,7 +18,7 @@ struct Paragraph {
 /// The paragraph, and its references in alphabetical order.
 pub(super) fn paragraph(summary: &Summary) -> (String, Vec<&'static str>) {
     let mut paragraph = Paragraph::default();
-    let parts: &[fn(&mut Paragraph, &Summary)] = match summary.kind {
+    let parts: &[fn(&mut Paragraph, &Summary)] = match summary.command {
         crate::results::Command::Evaluate => &[Paragraph::evaluation],
         _ => &[Paragraph::intervals, Paragraph::design, Paragraph::models, Paragraph::extras, Paragraph::averages],
     };
@@ -77,7 +77,7 @@ impl Paragraph {
         if summary.results.len() > 1 {
             let (arms, control) = (summary.results.len(), summary.arm_name(0));
             self.say(
-                format!("Each of {arms} arms was compared with {control}, with no adjustment for their number"),
+                format!("Each of {arms} arms was compared with {control}, and only the adjusted p-values allow for their number"),
                 &[],
             );
         }
@@ -195,8 +195,7 @@ impl Paragraph {
     }
 
     fn averages(&mut self, summary: &Summary) {
-        let Some(contrast) = summary.contrasts().into_iter().find(|contrast| contrast.results.average_effect.is_some())
-        else {
+        let Some(contrast) = summary.contrasts().into_iter().find(|contrast| contrast.results.claim.is_some()) else {
             return;
         };
         let what = match summary.design.horizon {
@@ -204,32 +203,36 @@ impl Paragraph {
             None if summary.is_binary() => "Risks and their contrasts",
             None => "Average effects",
         };
-        let place = if contrast.results.subgroups.is_empty() { "" } else { ", overall and in subgroups," };
+        let place = if contrast.results.interactions.is_empty() { "" } else { ", overall and in subgroups," };
         let errors = if summary.design.clusters.is_some() { " from cluster-robust standard errors" } else { "" };
-        self.say(format!("{what}{place} were estimated by cross-fitted augmented inverse-probability weighting, with asymptotic {}{errors} and Satterthwaite's degrees of freedom", summary.limits_name()), &[sources::AUGMENTED]);
+        self.say(format!("{what}{place} were estimated by augmented inverse-probability weighting (AIPW), with {} confidence intervals{errors} on Satterthwaite's degrees of freedom", percent(summary.confidence)), &[sources::AUGMENTED]);
+        self.say(
+            "The outcome's model joined cross-fitted learners with least squares on the covariates and any blocks",
+            &[],
+        );
         if summary.design.horizon.is_some() {
             self.say("Censored times were replaced by doubly robust pseudo-outcomes, from proportional hazards models of the event and of censoring, of which the second saw only covariates that predict the event", &[sources::PSEUDO_OUTCOMES]);
             let curves = if summary.design.has_competing { "Aalen–Johansen" } else { "Kaplan–Meier" };
             self.say(format!("Unadjusted estimates were by {curves}"), &[]);
         }
-        if let Some(found) = &contrast.results.compliers {
-            self.say(format!("The effect on compliers was the effect of assignment over its effect on {}, with Fieller's limits, assuming exclusion and monotonicity", found.column), &[sources::COMPLIERS]);
+        if let Some(found) = &contrast.results.uptake {
+            self.say(format!("The effect on compliers was the effect of assignment over its effect on {}, with Fieller's interval, assuming exclusion and monotonicity", found.column), &[sources::COMPLIERS]);
         }
-        if contrast.results.average_effect.as_ref().is_some_and(|average| average.is_within_clusters) {
+        if contrast.results.is_within_clusters {
             self.say("Clusters held both arms, which were compared within them", &[]);
         }
         if !contrast.results.interactions.is_empty() {
-            self.say("Interactions were tested by Cochran's Q", &[]);
+            self.say("Interactions were tested by Wald's test on the subgroups' joint covariance", &[]);
         }
         match &summary.effect_model {
             Some(name) => self.say(format!("Conditional average effects came from a cross-fitted {name} of the doubly robust scores"), &[]),
             None => self.say("Conditional average effects blended the difference of the arms' models, a regression of the doubly robust scores, a smooth regression on ranks and a constant, by held-out R-loss", &[sources::R_LOSS]),
         }
         if contrast.results.heterogeneity.is_some() {
-            self.say("Heterogeneity was tested by all covariates' score statistics at once, by the largest of them, and on sequential folds, with 60%, 30% and 10% of the level", &[sources::SEQUENTIAL]);
+            self.say("Heterogeneity was tested by a Wald test of all covariates' score statistics, by the largest of them, and on sequential folds, with 60%, 30% and 10% of the level", &[sources::SEQUENTIAL]);
             self.say("Single covariates were tested against the scores, with Holm's correction", &[]);
         }
-        if contrast.results.shares.is_some() {
+        if contrast.results.shares_claim.is_some() {
             self.say("The shares of subjects with a raised and a lowered outcome were bounded under any dependence of the two outcomes, with thresholds learned out-of-fold", &[sources::BOUNDS]);
         }
         if let Some(policy) = contrast.results.policy.as_ref() {
@@ -240,7 +243,7 @@ impl Paragraph {
             let cost = policy
                 .cost_column
                 .as_ref()
-                .map_or_else(|| given(policy.cost), |column| format!("the cost in {column}"));
+                .map_or_else(|| given(policy.cost.unwrap_or(0.0)), |column| format!("the cost in {column}"));
             let (how, judges) = match policy.leaves[..] {
                 [] => (format!("treated subjects whose out-of-fold expected gain exceeded {cost}"), ""),
                 _ => (
@@ -250,7 +253,7 @@ impl Paragraph {
             };
             let sentence = format!(
                 "A rule {how}{limit}, with {} outcomes taken as better, and was evaluated by the doubly robust scores{judges}",
-                policy.better
+                summary.better.unwrap_or_default()
             );
             self.say(sentence, &[]);
         }

@@ -17,7 +17,8 @@ use maud::html;
 
 use self::figures::{Figure, NARROW, WIDE};
 use self::subjects::{Case, Picks};
-use super::{Topic, summary};
+use super::section::Topic;
+use super::summary;
 use crate::simulate::Comparison;
 use crate::{Analysis, Predictions, Spelling, Summary};
 
@@ -100,7 +101,7 @@ fn standalone(summary: &Summary, picks: &[Picks]) -> Vec<(String, String)> {
 fn of_summary(summary: &Summary, picks: &[Picks], spelling: Spelling, command: &str) -> String {
     let summary = &summary.spelled(spelling);
     let (title, (methods, references)) = (summary::title(summary), methods::paragraph(summary));
-    let show = |mut part: super::Section| {
+    let show = |mut part: super::section::Section| {
         let [wide, narrow] = [WIDE, NARROW].map(|width| figures::of(part.topic, summary, picks, width));
         if part.title == title {
             part.title = "Findings".into();

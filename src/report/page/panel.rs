@@ -6,7 +6,8 @@ use super::figures::{Figure, NARROW, WIDE};
 use super::layout;
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALE, Plot};
 use crate::base::words::{count, percent, shorten};
-use crate::report::{Section, Topic, panel};
+use crate::report::panel;
+use crate::report::section::{Section, Topic};
 use crate::results::{Estimate, PanelSummary, Ranking, UnitEffect};
 use crate::{PanelAnalysis, Spelling};
 

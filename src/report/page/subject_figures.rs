@@ -5,7 +5,7 @@ use super::subjects::{Case, Picks};
 use crate::base::words::{count, percent, shorten};
 use crate::report::contrast::Contrast;
 use crate::report::individuals::directions;
-use crate::report::{capitalized, given};
+use crate::report::wording::{capitalized, given};
 use crate::results::Command;
 use crate::{Interval, OutcomeType, Region, Summary};
 
@@ -64,7 +64,7 @@ pub(super) fn effects(summary: &Summary, picks: &Picks, width: f64) -> Option<Dr
         plot.legend(Mark::Line, INK, "expected effect");
         caption += " They are ordered by the effect expected at their covariates, which their own outcomes do not enter. A flat line means that the covariates do not tell them apart.";
     }
-    if summary.results.len() > 1 && summary.kind == Command::Analyze {
+    if summary.results.len() > 1 && summary.command == Command::Analyze {
         caption += " Subjects of other arms are left out.";
     }
     if cases.iter().any(|case| case.effect.width() == 0.0) {

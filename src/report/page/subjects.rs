@@ -54,7 +54,7 @@ impl Picks {
         let pick = |place: usize| {
             let key = |row: usize| {
                 let own = case(row * comparisons + place)
-                    .filter(|own| own.treated.is_some() || summary.kind != Command::Analyze)?;
+                    .filter(|own| own.treated.is_some() || summary.command != Command::Analyze)?;
                 Some((own.expected.map_or(0.0, |expected| expected.cate), ties.nth(row).0, row))
             };
             let mut order: Vec<(f64, u64, usize)> =

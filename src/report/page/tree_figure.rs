@@ -5,11 +5,12 @@ use maud::html;
 use super::plot::{BLUE, Drawing, GREY, INK, MIST, fitted};
 use crate::base::words::percent;
 use crate::report::rules::action;
-use crate::results::{Leaf, Summary};
+use crate::results::{Allocation, Estimand, Summary, View};
 
 const INDENT: f64 = 24.0;
 
-pub(super) fn draw(summary: &Summary, leaves: &[Leaf], width: f64) -> Option<Drawing> {
+pub(super) fn draw(summary: &Summary, rule: &Allocation, estimates: View, width: f64) -> Option<Drawing> {
+    let (leaves, effects) = (&rule.leaves, estimates.subgroups(Estimand::Leaf));
     leaves.get(1)?;
     let (mut shapes, mut y, mut parents) = (Vec::new(), 16.0, [22.0; 2]);
     shapes.push(html! { text x="4" y=(y) font-weight="600" { "All subjects" } });
@@ -27,7 +28,7 @@ pub(super) fn draw(summary: &Summary, leaves: &[Leaf], width: f64) -> Option<Dra
         }
         let x = 4.0 + INDENT * leaf.conditions.len() as f64;
         let effect =
-            leaf.effect.as_ref().map(|effect| format!("effect if treated {}", summary.effect_with_limits(effect)));
+            effects.get(k)?.1.known().map(|effect| format!("effect if treated {}", summary.effect_with_limits(effect)));
         let (fill, edge) = if leaf.treat { (MIST, BLUE) } else { ("#f3f3f3", GREY) };
         shapes.push(html! {
             rect x=(x) y=(y + 7.0) width=((width - x - 4.0).min(340.0)) height="40" rx="4" fill=(fill) stroke=(edge) {}

@@ -55,9 +55,9 @@ impl Model {
             }
         };
         summary.warnings.extend(checks::of_design(cohort, Some(study), settings, weights)?);
-        Answers::of_fresh(Context { study, settings, weights, premises }, &said.cates, applied.as_ref())?
-            .add_to(&mut summary);
-        summary.weighting.clone_from(&weights.summary);
+        let context = Context { study: &*study.with_sites_as_blocks(false)?, settings, weights, premises };
+        let answers = Answers::of_fresh(context, &said.cates, applied.as_ref())?;
+        let mut summary = Summary { weighting: weights.summary.clone(), ..answers.added_to(context.study, summary) };
         let arms = study.by_arm(&cohort.complete());
         Witnesses::new(cohort, weights, model.population.into(), arms, &said.covers).judge(self, &places, &mut summary);
         Ok(summary)

@@ -116,7 +116,7 @@ impl Model {
             cohort.clusters.as_ref().map(|(name, labels)| (name.clone(), labels.names.len())).unzip();
         summary.design.weight_column = cohort.survey.as_ref().map(|(name, _)| name.clone());
         summary.group_column = cohort.groups.as_ref().map(|(name, _)| name.clone());
-        let (kind, rows, confidence) = (Command::Evaluate, Reason::tally(&cohort.reasons), settings.confidence);
-        Ok((said, Summary { command: kind.name(), kind, rows, confidence, seed: settings.seed, ..summary }))
+        let (command, rows, confidence) = (Command::Evaluate, Reason::tally(&cohort.reasons), settings.confidence);
+        Ok((said, Summary { command, rows, confidence, seed: settings.seed, ..summary }))
     }
 }

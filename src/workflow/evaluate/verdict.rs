@@ -8,9 +8,8 @@ use crate::base::stats::normal_quantile;
 use crate::base::words::{percent, shorten};
 use crate::conformal::ScoreTable;
 use crate::estimands::inference;
-use crate::estimands::inference::Score;
 use crate::nuisance::weights::{TargetPopulation, Weights, effective_size};
-use crate::results::{Coverage, Diagnostics, Guarantee, Summary, Warning, WarningKind};
+use crate::results::{Coverage, Diagnostics, Estimand, Guarantee, Summary, Warning, WarningKind};
 use crate::study::Cohort;
 use crate::workflow::model::Body;
 use crate::{Labels, Model};
@@ -79,8 +78,7 @@ impl<'a> Witnesses<'a> {
     fn check(&self, rows: &[usize], reach: &[f64], alpha: f64) -> Option<Check> {
         let weight = |&row: &usize| self.shares[row].1;
         let size = Some(effective_size(rows.iter().map(weight))).filter(|&size| size >= 2.0)?;
-        let score = |row: usize| Score { stands_for: weight(&row), fitted: self.covers[row].into(), error: None };
-        let mean = inference::estimate(self.cohort.sampler(), rows, 3.0, score);
+        let mean = inference::mean(self.cohort.sampler(), rows, |row| weight(&row), |row| self.covers[row].into());
         let (share, error) = (mean.value, mean.standard_error);
         let doubt = normal_quantile(1.0 - FALSE_ALARMS) / mean.critical(1.0 - 2.0 * FALSE_ALARMS);
         let allowed: f64 = rows.iter().map(|row| weight(row) * (alpha / reach[self.shares[*row].0]).min(1.0)).sum();
@@ -169,11 +167,10 @@ impl Model {
 }
 
 fn losing_rule(summary: &Summary) -> Option<Warning> {
-    let allocation = summary.allocation.as_ref()?;
-    let rivals =
-        [(&allocation.gain_over_random, "a lottery that treats as many"), (&allocation.gain, "treating nobody")];
-    let (gain, rival) =
-        rivals.into_iter().find_map(|(gain, rival)| Some((gain.as_ref().filter(|gain| gain.upper < 0.0)?, rival)))?;
+    let rivals = [(Estimand::GainOverRandom, "a lottery that treats as many"), (Estimand::Gain, "treating nobody")];
+    let loses =
+        |(gain, rival)| Some((summary.allocation_estimates().get(gain).filter(|gain| gain.upper < 0.0)?, rival));
+    let (gain, rival) = rivals.into_iter().find_map(loses)?;
     let message = format!("The model is failing: its rule clearly loses to {rival}.");
     let remedy = "Stop using the rule, and fit it again on a recent trial.";
     Some(WarningKind::ModelFailing.warn(gain.estimate, message, remedy))

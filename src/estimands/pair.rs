@@ -1,0 +1,228 @@
+//! The control and one treated arm, weighted to stand for each population. None of this depends on an outcome.
+
+use super::least_squares::{self, LeastSquares};
+use super::strata::Strata;
+use crate::base::stats::share;
+use crate::base::words::{count, counted, percent};
+use crate::learn::plan::limits::{FEWEST_TO_AVERAGE, UNIDENTIFIED};
+use crate::nuisance::Context;
+use crate::nuisance::weights::TargetPopulation;
+use crate::results::Estimand;
+use crate::study::Cohort;
+
+/// Keeps the square of a weight finite, whatever the propensity.
+const HEAVIEST: f64 = 1e30;
+/// The factors of the control's and the treated arm's mean in an effect.
+pub(crate) const EFFECT: [f64; 2] = [-1.0, 1.0];
+
+/// A population, as the two arms' outcomes stand for it (Li, Morgan and Zaslavsky 2018). Lists are by row.
+pub(crate) struct Weighted {
+    pub estimand: Estimand,
+    /// Each arm's sum is the population's size.
+    pub weights: Vec<f64>,
+    /// What they come to once the covariates are adjusted for. Empty if those cannot be.
+    pub(super) balanced: Vec<f64>,
+    /// Whether nearly all of it has its like in both arms.
+    pub is_identified: bool,
+}
+
+pub(crate) struct Pair<'a> {
+    pub context: Context<'a>,
+    pub cohort: &'a Cohort,
+    pub strata: &'a Strata<'a>,
+    pub treated: usize,
+    /// The enrolled subjects who could have been in both arms.
+    pub rows: Vec<usize>,
+    /// Those of them who have an outcome, in each of the two.
+    pub arms: [Vec<usize>; 2],
+    /// Whether those are enough for an average.
+    pub has_rows: bool,
+    /// Everyone and then, if the propensity varies, the treated, the controls and the overlap.
+    pub populations: Vec<Weighted>,
+    /// By stratum: the factor by which its odds of treatment exceed those of an estimated propensity.
+    odds: Vec<f64>,
+    /// Least squares without the covariates, and with them.
+    pub(super) plain: LeastSquares<'a>,
+    pub(super) linear: Option<LeastSquares<'a>>,
+}
+
+impl<'a> Pair<'a> {
+    /// With `wants_all`, it has every population. The error says why no mean effect can be trusted.
+    pub fn new(context: Context<'a>, strata: &'a Strata<'a>, treated: usize, wants_all: bool) -> Result<Self, String> {
+        let (Context { study, weights, .. }, cohort) = (context, &context.study.cohort);
+        let mut rows = weights.enrolled.clone();
+        rows.retain(|&row| weights.chances.has_both(treated, row));
+        let mut arms = study.pair(&rows, treated);
+        arms.iter_mut().for_each(|rows| rows.retain(|&row| cohort.reasons[row].is_none()));
+        let mut seen = arms.concat();
+        seen.sort_unstable();
+        let (size, terms) = (cohort.sampler().size(&seen), least_squares::terms(strata, &seen));
+        let (count, plain) = (terms.terms(), LeastSquares::plain(strata, seen.clone()));
+        // Where least squares would only take too long, the rows are many enough for the cross-fitted models alone.
+        let is_due = weights.is_estimated() && (2 * count > size.rows || LeastSquares::is_affordable(size.rows, count));
+        let linear = LeastSquares::new(strata, seen, terms);
+        let has_rows = plain.is_identified && arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE);
+        if has_rows && is_due && linear.is_none() {
+            return Err(format!(
+                "since {size} cannot tell the treatment from {} of the covariates. Name fewer in `covariates` or, for a trial, give `propensity`",
+                counted(count, "term")
+            ));
+        }
+        let (populations, odds) = Default::default();
+        let mut pair =
+            Self { context, cohort, strata, treated, rows, arms, has_rows, populations, odds, plain, linear };
+        let sums = pair.by_stratum(|side, row| pair.raw_weight(Estimand::Average, side, row));
+        pair.odds = sums.iter().map(|sums| if pair.learns_strata() { sums[1] / sums[0] } else { 1.0 }).collect();
+
+        let chance = |row: usize| weights.chances.propensity(treated, row);
+        let varies = weights.is_estimated() || pair.rows.iter().any(|&row| chance(row) != chance(pair.rows[0]));
+        for estimand in Estimand::POPULATIONS.into_iter().take(if varies && wants_all { usize::MAX } else { 1 }) {
+            let weights = pair.weights(estimand, |_| 1.0);
+            let balanced = pair.linear.as_ref().map_or(Vec::new(), |linear| pair.balance(linear, &weights));
+            let is_identified = pair.beyond(estimand) <= UNIDENTIFIED;
+            pair.populations.push(Weighted { estimand, weights, balanced, is_identified });
+        }
+        Ok(pair)
+    }
+
+    /// Whether the clusters may confound, since the propensity was estimated without them.
+    fn learns_strata(&self) -> bool {
+        self.strata.are_clusters && self.context.weights.is_estimated()
+    }
+
+    pub fn everyone(&self) -> &Weighted {
+        &self.populations[0]
+    }
+
+    pub fn includes(&self, row: usize) -> bool {
+        self.context.weights.chances.has_both(self.treated, row)
+    }
+
+    /// 0 for a control and 1 for a subject of the treated arm, if the row has an outcome that counts.
+    pub fn side(&self, row: usize) -> Option<usize> {
+        let arm = self.context.study.arm(row);
+        ((arm == 0 || arm == self.treated) && self.cohort.reasons[row].is_none() && self.includes(row))
+            .then_some(arm.min(1))
+    }
+
+    /// The chance of the treated arm, among the two. NaN in a cluster that shows nothing of it.
+    pub fn propensity(&self, row: usize) -> f64 {
+        let (e, odds) = (self.context.weights.chances.propensity(self.treated, row), self.odds[self.strata.of(row)]);
+        if odds > 0.0 { e * odds / (e * odds + 1.0 - e) } else { f64::NAN }
+    }
+
+    /// How many of a population a row stands for. With h(e) for the population's weight, that is h + h′·(T − e), whose
+    /// second term is the influence of estimating e.
+    pub fn stands_for(&self, estimand: Estimand, row: usize) -> f64 {
+        let arm = self.context.study.arm(row);
+        let (is_treated, is_control) = (f64::from(arm == self.treated), f64::from(arm == 0));
+        self.cohort.survey_weight(row)
+            * match estimand {
+                Estimand::Treated => is_treated,
+                Estimand::Controls => is_control,
+                Estimand::Overlap => {
+                    let e = self.context.weights.chances.propensity(self.treated, row);
+                    is_treated * (1.0 - e).powi(2) + is_control * e * e
+                }
+                _ => 1.0,
+            }
+    }
+
+    fn raw_weight(&self, estimand: Estimand, side: usize, row: usize) -> f64 {
+        let (chances, arm) = (&self.context.weights.chances, side * self.treated);
+        let (population, factor) = match estimand {
+            Estimand::Treated => (TargetPopulation::Arm(self.treated), 1.0),
+            Estimand::Controls => (TargetPopulation::Arm(0), 1.0),
+            Estimand::Overlap => (TargetPopulation::Arm(0), chances.propensity(self.treated, row)),
+            _ => (TargetPopulation::Everyone, 1.0),
+        };
+        (factor * chances.weight(population, arm, row).value()).min(HEAVIEST)
+    }
+
+    /// The share of a population that an estimated propensity puts beyond one of the arms.
+    fn beyond(&self, estimand: Estimand) -> f64 {
+        let weights = self.context.weights;
+        let members = weights.enrolled.iter().filter(|&&row| self.stands_for(estimand, row) > 0.0);
+        let is_beyond = |&row: &usize| !self.includes(row) && !weights.chances.is_isolated(row);
+        if weights.is_estimated() && estimand != Estimand::Overlap { share(members.map(is_beyond)) } else { 0.0 }
+    }
+
+    /// What to say of the subjects who are beyond an arm, if there are any.
+    pub fn why_left_out(&self) -> Option<String> {
+        let (beyond, within) = (percent(self.beyond(Estimand::Average)), count(self.rows.len()));
+        let lacking = self.populations.iter().filter(|own| !own.is_identified).map(|own| match own.estimand {
+            Estimand::Treated => "the treated",
+            Estimand::Controls => "the controls",
+            _ => "everyone",
+        });
+        let lacking = Vec::from_iter(lacking).join(" or on ");
+        let lacking =
+            if lacking.is_empty() { lacking } else { format!("The average effect on {lacking} is not identified. ") };
+        (self.beyond(Estimand::Average) > 0.0).then(|| {
+            format!("{lacking}Of the subjects, {beyond} have no one like them in one of the arms, so all other averages, tests and rules are about the remaining {within}.")
+        })
+    }
+
+    /// Each stratum's sums of a term over the control's and the treated arm's rows.
+    fn by_stratum(&self, term: impl Fn(usize, usize) -> f64) -> Vec<[f64; 2]> {
+        let mut sums = vec![[0.0; 2]; self.strata.count()];
+        for (side, rows) in self.arms.iter().enumerate() {
+            rows.iter().for_each(|&row| sums[self.strata.of(row)][side] += term(side, row));
+        }
+        sums
+    }
+
+    /// By row: the weights of the outcomes times a `factor`, such that the arms weigh the same within each stratum.
+    pub fn weights(&self, estimand: Estimand, factor: impl Fn(usize) -> f64) -> Vec<f64> {
+        let (strata, mut sizes) = (self.strata, vec![0.0; self.strata.count()]);
+        self.rows.iter().for_each(|&row| sizes[strata.of(row)] += self.stands_for(estimand, row));
+        let mut weights = self.by_row(|side, row| self.raw_weight(estimand, side, row) * factor(row));
+        // In a large stratum each arm is scaled to stand for all of it. In a small one that would be a bias.
+        if !strata.are_clusters || self.learns_strata() {
+            let sums = self.by_stratum(|_, row| weights[row]);
+            weights = self.by_row(|side, row| match strata.of(row) {
+                k if strata.has_level(k) && sums[k][0] > 0.0 && sums[k][1] > 0.0 => {
+                    weights[row] / sums[k][side] * sizes[k]
+                }
+                _ => weights[row],
+            });
+        }
+        // A cluster's imbalance is taken from all its rows alike. That has mean 0 if the propensity is right, and
+        // cancels the cluster's level even if it is not.
+        if strata.are_clusters {
+            let (sums, counts) = (self.by_stratum(|_, row| weights[row]), self.by_stratum(|_, _| 1.0));
+            weights = self.by_row(|side, row| {
+                let ([control, treated], size) = (sums[strata.of(row)], counts[strata.of(row)].iter().sum::<f64>());
+                let kept = (size * weights[row] - EFFECT[side] * (treated - control)) / (size - 1.0).max(1.0);
+                if kept.abs() > 1e-9 * weights[row] { kept } else { 0.0 }
+            });
+        }
+        let totals = self.arms.each_ref().map(|rows| rows.iter().map(|&row| weights[row]).sum::<f64>());
+        let size: f64 = sizes.iter().sum();
+        self.by_row(|side, row| weights[row] / totals[side].max(f64::MIN_POSITIVE) * size)
+    }
+
+    /// A value for each row of the two arms, and 0 for the others.
+    pub(super) fn by_row(&self, value: impl Fn(usize, usize) -> f64) -> Vec<f64> {
+        let mut values = vec![0.0; self.cohort.x.rows];
+        for (side, rows) in self.arms.iter().enumerate() {
+            rows.iter().for_each(|&row| values[row] = value(side, row));
+        }
+        values
+    }
+
+    fn balance(&self, linear: &LeastSquares, weights: &[f64]) -> Vec<f64> {
+        let size: f64 = self.arms[1].iter().map(|&row| weights[row]).sum();
+        let levers = linear.balanced(&self.by_row(|side, row| EFFECT[side] * weights[row] / size));
+        self.by_row(|side, row| EFFECT[side] * levers[row] * size)
+    }
+
+    /// How many independent units the smaller arm has among these rows.
+    pub fn fewest_units(&self, rows: &[usize]) -> usize {
+        let counts = |side: usize| {
+            let counts = |&row: &usize| self.side(row) == Some(side) && self.everyone().weights[row] > 0.0;
+            self.cohort.sampler().count(&Vec::from_iter(rows.iter().copied().filter(counts)))
+        };
+        counts(0).min(counts(1))
+    }
+}
