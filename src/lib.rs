@@ -77,9 +77,11 @@ pub use study::{Chance, Columns, Ending, Labels, Outcome, Sample, Study};
 pub use workflow::analysis::{Analysis, Subject};
 pub use workflow::analyze::analyze;
 pub use workflow::external::External;
-pub use workflow::imputer::Imputer;
-pub use workflow::model::{Model, Predictions, analyze_sample, calibrate, fit, fit_plain};
+pub use workflow::model::{Model, Predictions, calibrate, fit, fit_plain};
 pub use workflow::prediction::Prediction;
+// These serve the Python package's Spark support, and are no part of the API.
+#[doc(hidden)]
+pub use workflow::{imputer::Imputer, model::analyze_sample};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

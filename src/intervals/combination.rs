@@ -13,10 +13,6 @@ pub(crate) enum Combination {
     Uneven {
         control_share: f64,
     },
-    /// Correlated, with nothing added for the error of the centres. Only older model files have it.
-    Correlated {
-        rho: f64,
-    },
     /// Correlated, where `doubt` is how far the difference of the centres may be from the expected effect.
     Coupled {
         rho: f64,
@@ -30,7 +26,7 @@ impl Combination {
         match self {
             Self::None => None,
             Self::Naive | Self::Uneven { .. } => Some(IteMethod::Naive),
-            Self::Correlated { .. } | Self::Coupled { .. } => Some(IteMethod::Correlated),
+            Self::Coupled { .. } => Some(IteMethod::Correlated),
             Self::Nested(nested) => Some(nested.method()),
         }
     }
@@ -47,7 +43,6 @@ impl Combination {
     /// A correlated method's ρ, and its doubt.
     pub fn correlation(&self) -> Option<(f64, f64)> {
         match *self {
-            Self::Correlated { rho } => Some((rho, 0.0)),
             Self::Coupled { rho, doubt } => Some((rho, doubt)),
             _ => None,
         }

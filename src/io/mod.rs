@@ -14,10 +14,10 @@ use std::path::Path;
 
 use self::sink::Format;
 use crate::base::staged::Staged;
-use crate::table::results::{Copies, Identified, Tabular};
+use crate::table::results::Tabular;
 pub use crate::table::{DateOrder, Decimal, Dialect, Roles};
 use crate::table::{Purpose, Remarks, Table, assemble};
-use crate::{Analysis, Columns, Model, Predictions, Result, Sample, Study};
+use crate::{Columns, Model, Result, Study};
 
 /// Reads a table. Where a file has titles above its header, or several sheets, the header is the row that has the
 /// `wanted` names; with none, it is the first of the fullest rows.
@@ -35,23 +35,6 @@ pub fn read_study(path: impl AsRef<Path>, roles: &Roles, dialect: &Dialect) -> R
     assemble::study_with_remarks(read_table(path, &[&roles.treatment, &roles.outcome], dialect)?, roles, dialect)
 }
 
-/// Reads a sample for plain prediction, perhaps with a column of weights. The roles that describe a
-/// treatment are not looked at.
-pub fn read_sample(path: impl AsRef<Path>, roles: &Roles, weight: Option<&str>, dialect: &Dialect) -> Result<Sample> {
-    let weight = weight.map(String::from).or_else(|| roles.weight.clone());
-    let roles = Roles {
-        treatment: String::new(),
-        treated: None,
-        control: None,
-        propensity: None,
-        strata: None,
-        weight,
-        ..roles.clone()
-    };
-    roles.check(Purpose::Sample)?;
-    assemble::sample(read_table(path, &[&roles.outcome], dialect)?, &roles, dialect, &Remarks::default())
-}
-
 /// Reads the columns that a model needs of new rows.
 pub fn read_new_rows(path: impl AsRef<Path>, model: &Model, dialect: &Dialect) -> Result<Columns> {
     let wanted = model.wanted(model.rule(), None);
@@ -61,16 +44,6 @@ pub fn read_new_rows(path: impl AsRef<Path>, model: &Model, dialect: &Dialect) -
 /// Writes a table, whole or not at all.
 pub fn write_table(path: impl AsRef<Path>, table: &Table) -> Result<()> {
     write_file(path.as_ref(), table)
-}
-
-/// Writes the table of `analyze`, whole or not at all.
-pub fn write_analysis(path: impl AsRef<Path>, analysis: &Analysis) -> Result<()> {
-    write_file(path.as_ref(), &Identified(analysis, &Copies::default()))
-}
-
-/// Writes the table of `predict`, whole or not at all.
-pub fn write_predictions(path: impl AsRef<Path>, predictions: &Predictions) -> Result<()> {
-    write_file(path.as_ref(), &Identified(predictions, &Copies::default()))
 }
 
 pub(crate) fn write_file(path: &Path, table: &dyn Tabular) -> Result<()> {

@@ -183,6 +183,7 @@ pub fn analyze(
 }
 
 /// [`analyze`] for a random sample of a study. The [`Imputer`] is for [`analyze_further`].
+#[doc(hidden)]
 pub fn analyze_sample(
     sample: impl Into<Source>,
     roles: &Roles,
@@ -199,6 +200,7 @@ pub fn analyze_sample(
 }
 
 /// Gives any batch of the study's other subjects the columns that its sample got. The roles must be the sample's.
+#[doc(hidden)]
 pub fn analyze_further(
     imputer: &Imputer,
     batch: impl Into<Source>,

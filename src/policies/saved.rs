@@ -31,14 +31,14 @@ pub struct Terms {
 pub(crate) enum Chooser {
     Cutoff(Cutoff),
     Tree(Tree),
+    /// By treated arm: the gain that a subject must exceed. Any cost is part of it, and cannot be told from the rest.
+    Thresholds(Vec<f64>),
 }
 
 /// Whom to treat among new subjects.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     pub better: Better,
-    /// A rule of format 2 has these alone. By treated arm: the gain that a subject must exceed.
-    pub thresholds: Vec<f64>,
     /// By treated arm.
     pub prices: Vec<Price>,
     pub limit: Option<Limit>,
@@ -76,7 +76,12 @@ impl Rule {
     /// With `trees`, or with its cutoffs still to set.
     pub fn new(settings: &Settings, costs: &Costs, trees: &[Tree]) -> Option<Self> {
         let (prices, choosers) = (costs.prices.clone(), trees.iter().cloned().map(Chooser::Tree).collect());
-        Some(Self { better: settings.better?, thresholds: Vec::new(), prices, limit: Limit::of(settings), choosers })
+        Some(Self { better: settings.better?, prices, limit: Limit::of(settings), choosers })
+    }
+
+    pub fn of_thresholds(better: Better, thresholds: &[f64]) -> Self {
+        let choosers = choices(thresholds.len()).map(|_| Chooser::Thresholds(thresholds.to_vec())).collect();
+        Self { better, prices: vec![Price::Flat(0.0); thresholds.len()], limit: None, choosers }
     }
 
     /// The same rule on other terms, for a model with these arms.
@@ -90,13 +95,13 @@ impl Rule {
             "this model's tree was found for its own `cost` and `budget`; for others, fit it again"
         );
         ensure!(
-            cost.is_some() || self.thresholds.is_empty(),
+            cost.is_some() || self.knows_costs(),
             Settings,
             "a model of format 2 recorded neither its cost nor its budget, so state both anew, with `cost=0` for none"
         );
         let prices = cost.map_or_else(|| Ok(self.prices.clone()), |cost| Price::parse(&cost, arms))?;
         let limit = Limit::of(&settings).or(self.limit);
-        Ok(Self { better: self.better, thresholds: Vec::new(), prices, limit, choosers: Vec::new() })
+        Ok(Self { better: self.better, prices, limit, choosers: Vec::new() })
     }
 
     /// Its terms and trees, for a study that has only the arms at these `places`, in that order.
@@ -104,12 +109,15 @@ impl Rule {
         fn pick<T: Clone>(by_treated: &[T], places: &[usize]) -> Vec<T> {
             places[1..].iter().filter_map(|arm| by_treated.get(arm - 1).cloned()).collect()
         }
+        if let Some(thresholds) = self.thresholds() {
+            return Self::of_thresholds(self.better, &pick(thresholds, places));
+        }
         let leaf =
             |leaf: &Leaf| Leaf { arm: places.iter().position(|&arm| arm == leaf.arm).unwrap_or(0), ..leaf.clone() };
         let trees = Vec::from_iter(self.trees().map(|tree| Chooser::Tree(Tree(tree.0.iter().map(leaf).collect()))));
         let alone = if places.len() > 2 { pick(&trees, places) } else { Vec::new() };
         let choosers = alone.into_iter().chain(trees.last().cloned()).collect();
-        Self { thresholds: pick(&self.thresholds, places), prices: pick(&self.prices, places), choosers, ..*self }
+        Self { prices: pick(&self.prices, places), choosers, ..*self }
     }
 
     pub fn trees(&self) -> impl Iterator<Item = &Tree> {
@@ -117,17 +125,25 @@ impl Rule {
     }
 
     pub fn is_set(&self) -> bool {
-        !self.choosers.is_empty() || !self.thresholds.is_empty()
+        !self.choosers.is_empty()
+    }
+
+    pub fn thresholds(&self) -> Option<&[f64]> {
+        if let Chooser::Thresholds(thresholds) = self.choosers.last()? { Some(thresholds) } else { None }
+    }
+
+    /// If not, its prices are 0.
+    pub fn knows_costs(&self) -> bool {
+        self.thresholds().is_none()
     }
 
     pub fn needs(&self) -> impl Iterator<Item = Need<'_>> {
         self.prices.iter().filter_map(Price::need)
     }
 
-    /// Of new rows. Those of format 2 are unknown, and count as 0.
+    /// Of new rows.
     pub fn costs(&self, new: &Columns) -> Result<Costs> {
-        let free = vec![Price::Flat(0.0); self.thresholds.len()];
-        let costs = Costs::read(if free.is_empty() { &self.prices } else { &free }, new, 0..new.rows)?;
+        let costs = Costs::read(&self.prices, new, 0..new.rows)?;
         if let Some(Limit::Spend(_)) = self.limit {
             costs.check_spendable()?;
         }
@@ -158,13 +174,13 @@ impl Rule {
     pub fn choose(&self, subjects: &Subjects, cates: Cates, row: usize) -> Vec<usize> {
         self.each_market(subjects, cates, |k, market| {
             let gain = |arm: usize| (market.gain)(arm, row);
-            match self.choosers.get(k) {
-                Some(Chooser::Cutoff(cutoff)) => market.choose(row, *cutoff),
-                Some(Chooser::Tree(tree)) => {
+            match &self.choosers[k] {
+                Chooser::Cutoff(cutoff) => market.choose(row, *cutoff),
+                Chooser::Tree(tree) => {
                     Some(tree.choose(subjects.x, row)).filter(|&arm| arm > 0 && !gain(arm).is_nan()).unwrap_or(0)
                 }
-                None => {
-                    let passing = market.arms.clone().filter(|&arm| gain(arm) > self.thresholds[arm - 1]);
+                Chooser::Thresholds(thresholds) => {
+                    let passing = market.arms.clone().filter(|&arm| gain(arm) > thresholds[arm - 1]);
                     passing.rev().max_by(|&a, &b| gain(a).total_cmp(&gain(b))).unwrap_or(0)
                 }
             }

@@ -144,13 +144,13 @@ macro_rules! schema {
     };
     (@enum $name:ident, $working:path, { $(
         $(#[$attribute:meta])* $variant:ident
-        $(($($part:ident: $part_type:ty),+))? $({ $($field:ident: $type:ty),+ })?
+        $(($($part:ident: $part_type:ty),+))? $({ $($(#[$of_field:meta])* $field:ident: $type:ty),+ })?
     ),+ $(,)? }) => {
         // A record lives only while a file is read or written, so its size does not matter.
         #[allow(clippy::large_enum_variant)]
         #[derive(serde::Serialize, serde::Deserialize)]
         pub(in crate::store) enum $name {
-            $($(#[$attribute])* $variant $(($($part_type),+))? $({ $($field: $type),+ })?,)+
+            $($(#[$attribute])* $variant $(($($part_type),+))? $({ $($(#[$of_field])* $field: $type),+ })?,)+
         }
 
         $crate::store::convert::schema!(@impl $name, $working,

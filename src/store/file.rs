@@ -35,7 +35,8 @@ impl Model {
     /// Opens a model with custom learners. `revive` undoes [`Fitted::to_bytes`].
     pub fn from_bytes_with(bytes: &[u8], revive: impl Fn(&[u8]) -> Result<Box<dyn Fitted>>) -> Result<Self> {
         let (header, body): (Header, Body) = decode(bytes)?;
-        Ok(Self { header: Store::open(header, &revive)?, body: Store::open(body, &revive)? })
+        let body = Store::open(body, &revive)?;
+        Ok(Self { header: Store::open(header.with_premises(&body)?, &revive)?, body })
     }
 
     /// Writes the model file, whole or not at all.

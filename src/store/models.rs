@@ -1,14 +1,14 @@
 //! The records of whole models.
 
 use super::calibration::{Calibrated, Level, Predictor, ScoreTable};
-use super::convert::schema;
+use super::convert::{Revive, Store, schema};
 use super::design::{Clipped, Design, OutcomeSpec, Schema, Source, Vocabulary, plain_design};
 use super::forests::Binner;
 use super::learners::{Boosters, MeanModel};
 use super::rules::Rule;
 use crate::results::{Guarantee, WarningKind, claim};
 use crate::workflow::model;
-use crate::{Calibration, IteMethod, Population, Score, Side, intervals, results};
+use crate::{Calibration, Error, IteMethod, Population, Result, Score, Side, intervals, results};
 use crate::{estimands, nuisance, workflow};
 
 schema! {
@@ -58,11 +58,11 @@ schema! {
     enum Combination = intervals::combination::Combination: {
         None,
         Naive,
-        Correlated { rho: f64 },
         Nested(nested: Nested),
         // Format 2.
         Uneven { control_share: f64 },
-        Coupled { rho: f64, doubt: f64 },
+        // Format 1 called it `Correlated`, and added no doubt.
+        #[serde(alias = "Correlated")] Coupled { rho: f64, #[serde(default)] doubt: f64 },
     }
     struct Nested = intervals::nested::Nested: { unweighted: Vec<Calibrated>, second_step: SecondStep }
     enum SecondStep = intervals::nested::SecondStep: {
@@ -99,13 +99,6 @@ schema! {
     enum Output = workflow::external::Output: { Estimate, Quantiles, Probabilities(labels: Vec<String>) }
 
     // Format 2.
-    struct Premises = claim::Premises: {
-        target: Target,
-        steps: Vec<(Calibration, Score)>,
-        basis: Basis,
-        features: Vec<Feature>,
-        shortfall: f64,
-    }
     enum Target = claim::Target: { StudySubjects { has_effect: bool }, NewSubjects(method: Option<IteMethod>), Outcomes, External }
     enum Basis = claim::Basis: { Known, Counted, Estimated }
     enum Feature = claim::Feature: {
@@ -150,4 +143,48 @@ schema! {
     // Format 4.
     struct Sketch = workflow::sketch::Sketch: { steps: Vec<f64>, counters: Vec<i32>, rows: usize, twins: f64 }
     struct Status = workflow::header::Status: { column: String, event: Option<String>, censored: Vec<String>, competing: Vec<String> }
+}
+
+/// Format 2.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Premises {
+    target: Target,
+    steps: Vec<(Calibration, Score)>,
+    basis: Basis,
+    features: Vec<Feature>,
+    shortfall: f64,
+}
+
+impl Store for claim::Premises {
+    type Record = Option<Premises>;
+
+    fn store(&self) -> Result<Option<Premises>> {
+        let Self { target, steps, basis, features, shortfall } = self;
+        let (target, basis, features) = (target.store()?, basis.store()?, features.store()?);
+        Ok(Some(Premises { target, steps: steps.clone(), basis, features, shortfall: *shortfall }))
+    }
+
+    fn open(record: Option<Premises>, revive: Revive) -> Result<Self> {
+        let Premises { target, steps, basis, features, shortfall } =
+            record.ok_or_else(|| Error::ModelFile("the model file lacks the premises of its claim".into()))?;
+        let (target, basis) = (Store::open(target, revive)?, Store::open(basis, revive)?);
+        Ok(Self { target, steps, basis, features: Store::open(features, revive)?, shortfall })
+    }
+}
+
+impl Header {
+    /// A file of format 1 has only its claim, so this assumes the worst of what that leaves open.
+    pub fn with_premises(mut self, body: &model::Body) -> Result<Self> {
+        let (target, basis) = match body {
+            model::Body::Effects(model) => {
+                (Target::NewSubjects(model.combination.method()), model.propensity.basis().store()?)
+            }
+            _ if self.claim.guarantee == Guarantee::Approximate => (Target::Outcomes, Basis::Estimated),
+            model::Body::Plain(_) => (Target::Outcomes, Basis::Known),
+            model::Body::External(_) => (Target::External, Basis::Known),
+        };
+        let features = self.groups.iter().map(|_| Feature::Groups).chain([Feature::UnequalWeights]).collect();
+        self.premises.get_or_insert(Premises { target, steps: self.steps.clone(), basis, features, shortfall: 0.0 });
+        Ok(self)
+    }
 }

@@ -21,8 +21,7 @@ pub(crate) struct Header {
     /// The scheme and score of each predictor.
     pub steps: Vec<(Calibration, Score)>,
     pub claim: Claim,
-    /// `None` in a file of format 1.
-    pub premises: Option<Premises>,
+    pub premises: Premises,
     /// Those about the study, which hold for whatever the model predicts.
     pub warnings: Vec<Warning>,
     pub margin: f64,
@@ -59,7 +58,7 @@ impl Header {
             seed: settings.seed,
             steps: premises.steps.clone(),
             claim: premises.claim(settings.level()),
-            premises: Some(premises),
+            premises,
             warnings: Vec::new(),
             margin: settings.margin.unwrap_or(0.0),
             accepted: settings.accept.clone(),
@@ -81,7 +80,7 @@ impl Header {
 
     /// The method for the effect that its claim is about.
     pub fn method(&self) -> Option<IteMethod> {
-        if let Target::NewSubjects(method) = self.premises.as_ref()?.target { method } else { None }
+        if let Target::NewSubjects(method) = self.premises.target { method } else { None }
     }
 
     pub fn group_need(&self) -> Option<Need<'_>> {

@@ -13,8 +13,8 @@ use crate::base::error::ensure;
 use crate::base::warning::stop_or_accept;
 use crate::conformal::Level;
 use crate::policies::saved::{Rule, Terms};
-use crate::results::claim::{Basis, Feature, Premises, Target};
-use crate::results::{Allocation, Command, Guarantee, Summary, WarningKind};
+use crate::results::claim::Target;
+use crate::results::{Allocation, Command, Summary, WarningKind};
 use crate::study::{Need, Notes, Schema};
 use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
@@ -46,6 +46,7 @@ pub fn calibrate(
 
 /// [`analyze`](crate::analyze) for a random sample of a study that is too large for one machine. The [`Imputer`]
 /// then gives all other subjects their intervals, with the same claim.
+#[doc(hidden)]
 pub fn analyze_sample(sample: &Study, settings: &Settings) -> Result<(Analysis, Imputer)> {
     ensure!(
         settings.select.is_none(),
@@ -83,15 +84,15 @@ pub struct Model {
 impl Model {
     /// Gives each new row its intervals or sets. Columns are matched by name, and extra ones are ignored.
     pub fn predict(&self, new: &Columns) -> Result<Predictions> {
-        self.predict_with(new, None, &Progress::default())
+        self.predict_on(new, None, &Terms::default(), &Progress::default())
     }
 
-    /// [`predict`](Self::predict) that reports its progress, and perhaps has another miss rate than the model's own.
-    pub fn predict_with(&self, new: &Columns, alpha: Option<f64>, progress: &Progress) -> Result<Predictions> {
+    pub(crate) fn predict_with(&self, new: &Columns, alpha: Option<f64>, progress: &Progress) -> Result<Predictions> {
         self.predict_on(new, alpha, &Terms::default(), progress)
     }
 
-    /// [`predict_with`](Self::predict_with), with other terms for the model's rule.
+    /// [`predict`](Self::predict) that reports its progress, perhaps at another miss rate than the model's own or with
+    /// other terms for its rule.
     pub fn predict_on(
         &self,
         new: &Columns,
@@ -177,11 +178,7 @@ impl Model {
             method.reason = Some("the second step of nested-exact holds for the model's own level only".into());
         }
         if model.expected.is_none() && header.outcome.has_effect() {
-            let cause = if self.header.premises.is_none() {
-                "a model of format 1 has no means; fit it again"
-            } else {
-                "the model was fitted with `intervals_only`, or to too few rows"
-            };
+            let cause = "the model was fitted with `intervals_only`, to too few rows, or by a release without means";
             summary.left_out.push(format!("The columns mean0, mean1 and cate are empty, since {cause}."));
         }
         summary.warnings.extend(model.high_correlation());
@@ -196,10 +193,7 @@ impl Model {
             return Ok(self.header.clone());
         };
         Settings { alpha, ..Settings::default() }.check(crate::settings::Job::Calibrate)?;
-        let (mut premises, level) = (
-            self.header.premises.clone().unwrap_or_else(|| self.inferred_premises()),
-            Level { alpha, ..self.header.level },
-        );
+        let (mut premises, level) = (self.header.premises.clone(), Level { alpha, ..self.header.level });
         if let Target::NewSubjects(Some(
             method @ (IteMethod::NestedExact | IteMethod::NestedInexact | IteMethod::Correlated),
         )) = premises.target
@@ -211,19 +205,7 @@ impl Model {
             );
             premises.target = Target::NewSubjects(Some(IteMethod::Naive));
         }
-        Ok(Header { level, claim: premises.claim(level), premises: Some(premises), ..self.header.clone() })
-    }
-
-    /// A file of format 1 has only its claim, so this assumes the worst of what that leaves open.
-    fn inferred_premises(&self) -> Premises {
-        let (target, basis) = match &self.body {
-            Body::Effects(model) => (Target::NewSubjects(model.combination.method()), model.propensity.basis()),
-            _ if self.header.claim.guarantee == Guarantee::Approximate => (Target::Outcomes, Basis::Estimated),
-            Body::Plain(_) => (Target::Outcomes, Basis::Known),
-            Body::External(_) => (Target::External, Basis::Known),
-        };
-        let features = self.header.groups.iter().map(|_| Feature::Groups).chain([Feature::UnequalWeights]).collect();
-        Premises { target, steps: self.header.steps.clone(), basis, features, shortfall: 0.0 }
+        Ok(Header { level, claim: premises.claim(level), premises, ..self.header.clone() })
     }
 
     /// The columns that new rows must have under this rule.

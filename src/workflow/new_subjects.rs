@@ -113,7 +113,7 @@ impl Effects {
 
     pub fn high_correlation(&self) -> Option<Warning> {
         let (rho, what, remedy) = match self.combination {
-            Combination::Correlated { rho } if rho > 0.5 => {
+            Combination::Coupled { rho, doubt: 0.0 } if rho > 0.5 => {
                 (rho, "which this model leaves out, so it covers too little", "Fit the model again.")
             }
             Combination::Coupled { rho, .. } if rho > 0.9 => {
@@ -154,7 +154,7 @@ impl Effects {
                 let arms =
                     rule.choose(&subjects, &|arm, _| own[arm - 1].0.expected.map_or(f64::NAN, |own| own.cate), row);
                 let best = arms[arms.len() - 1];
-                let cost = rule.thresholds.is_empty().then(|| costs.of(best, row));
+                let cost = rule.knows_costs().then(|| costs.of(best, row));
                 for ((own, _), arm) in own.iter_mut().zip(arms) {
                     (own.treat, own.treat_if_alone) = (Some(best == own.comparison), Some(arm > 0));
                     (own.best_arm, own.cost) = (Some(best), cost);

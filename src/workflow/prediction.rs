@@ -18,10 +18,10 @@ pub(crate) const UNSUPPORTED_NOTE: &str = "too few comparable subjects for a bou
 /// One new row's result. A model from [`fit`](crate::fit) fills the two arms and the effect; one from
 /// [`fit_plain`](crate::fit_plain) or [`calibrate`](crate::calibrate) fills `outcome`. Each region holds at level
 /// 1 − α by itself.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Prediction {
-    /// The subject's chance of treatment in the study.
+    /// The subject's probability of treatment in the study.
     pub propensity: Option<f64>,
     /// The outcome without treatment.
     pub y0: Option<Region>,
@@ -46,40 +46,14 @@ pub struct Prediction {
     pub treat: Option<bool>,
     /// The arm that the rules choose for it.
     pub best_arm: Option<usize>,
-    /// What that arm costs for it. `None` without a rule, or if the rule is of format 2.
+    /// What that arm costs for it. `None` without a rule, or if the model did not record its costs.
     pub cost: Option<f64>,
     /// Whether the rule would treat it if this comparison's arm were the only offer.
     pub(crate) treat_if_alone: Option<bool>,
 }
 
-/// Equal results are equal in whichever `row` they stand.
-impl PartialEq for Prediction {
-    fn eq(&self, other: &Self) -> bool {
-        let Self {
-            propensity,
-            y0,
-            y1,
-            effect,
-            outcome,
-            estimate,
-            note,
-            row: _,
-            comparison,
-            expected,
-            treat,
-            best_arm,
-            cost,
-            treat_if_alone: _,
-        } = other;
-        (&self.propensity, &self.y0, &self.y1, &self.effect, &self.outcome, &self.estimate, &self.note)
-            == (propensity, y0, y1, effect, outcome, estimate, note)
-            && (&self.comparison, &self.expected, &self.treat, &self.best_arm, &self.cost)
-                == (comparison, expected, treat, best_arm, cost)
-    }
-}
-
 impl Prediction {
-    /// An interval may leave out the centre, as one of whole numbers or of a heaped outcome often does.
+    /// An interval may leave out the centre, as one of whole numbers or of an outcome with a point mass often does.
     pub(crate) fn confine_estimate(&mut self) {
         let own = if let Some(Region::Interval(interval)) = self.outcome { Some(interval) } else { self.effect };
         self.estimate = self.estimate.map(|estimate| own.map_or(estimate, |own| own.clamp(estimate)));

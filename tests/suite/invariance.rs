@@ -103,6 +103,8 @@ fn a_rows_prediction_does_not_depend_on_the_other_rows() {
         let model = fit(&study, &settings).unwrap().0;
         let piece =
             |x: &[f64]| model.predict(&Columns::new(x.len()).with_numbers("x", x.to_vec()).unwrap()).unwrap().rows;
-        assert_eq!(piece(&new.x), [&new.x[..1], &new.x[1..100], &new.x[100..]].map(piece).concat());
+        let mut pieces = [&new.x[..1], &new.x[1..100], &new.x[100..]].map(piece).concat();
+        pieces.iter_mut().enumerate().for_each(|(row, prediction)| prediction.row = row);
+        assert_eq!(piece(&new.x), pieces);
     }
 }

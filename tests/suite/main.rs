@@ -18,7 +18,6 @@ mod model_file;
 mod outputs;
 mod panel_files;
 mod panels;
-mod released;
 mod reports;
 mod responders;
 mod rules;

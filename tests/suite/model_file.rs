@@ -1,7 +1,13 @@
 //! Saved models predict what they did, in this release and every later one.
 
+use std::sync::Arc;
+
+use conformal_ite::ndarray::{Array1, ArrayView1, ArrayView2};
 use conformal_ite::simulate::Scenario;
-use conformal_ite::{Calibration, IteMethod, Model, fit};
+use conformal_ite::{
+    Calibration, Columns, Fitted, IteMethod, Learner, Model, Outcome, Quantity, Result, Score, Settings, Study, Task,
+    fit,
+};
 
 use crate::files::fixture;
 use crate::learners::LEARNERS;
@@ -100,6 +106,8 @@ fn predict_as_they_did(folder: &str, count: usize) {
         std::fs::copy(&model, workspace.path("model")).unwrap();
         let (found, expected) =
             (workspace.run("predict model new.csv"), std::fs::read_to_string(model.with_extension("csv")).unwrap());
+        Model::load(&model).unwrap().save(workspace.path("model")).unwrap();
+        assert_eq!(workspace.run("predict model new.csv"), found, "{model:?}, saved again");
         for name in expected.lines().next().unwrap().split(',') {
             let (found, expected) = (column(&found, name), mended(&expected, name));
             // Mathematical functions may differ in their last bits between platforms.
@@ -168,4 +176,67 @@ fn new_rows_are_matched_by_name_and_strange_ones_get_a_note() {
         }),
     );
     workspace.fails("predict model new.csv", 1, &["new.csv: ", "'chance'", "line 2", "'1.5'"]);
+}
+
+/// Predicts the arm's position, with every method that a learner may replace.
+struct Position(u8);
+
+impl Learner for Position {
+    fn name(&self) -> &str {
+        "position"
+    }
+
+    fn fit(&self, _: ArrayView2<f64>, _: ArrayView1<f64>, _: u64) -> Result<Box<dyn Fitted>> {
+        Ok(Box::new(Self(self.0)))
+    }
+
+    fn fit_labels(&self, _: ArrayView2<f64>, _: ArrayView1<usize>, _: usize, _: u64) -> Result<Box<dyn Fitted>> {
+        Ok(Box::new(Self(self.0)))
+    }
+
+    fn for_task(&self, task: &Task) -> Option<Arc<dyn Learner>> {
+        assert!(task.covariates[0].name == "x" && task.constant.is_empty() && !task.covariates[0].is_date);
+        Some(Arc::new(Self(task.arm.as_ref()?.0 as u8)))
+    }
+
+    fn is_prefit(&self) -> bool {
+        false
+    }
+
+    fn score(&self) -> Score {
+        Score::Residual
+    }
+}
+
+impl Fitted for Position {
+    fn centre(&self, x: ArrayView2<f64>) -> Array1<f64> {
+        Array1::from_elem(x.nrows(), self.0.into())
+    }
+
+    fn predict(&self, x: ArrayView2<f64>, quantity: Quantity) -> Result<Option<Array1<f64>>> {
+        Ok(match quantity {
+            Quantity::Centre => Some(self.centre(x)),
+            Quantity::Chance(_) => Some(Array1::from_elem(x.nrows(), 0.5)),
+            _ => None,
+        })
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(vec![self.0])
+    }
+}
+
+#[test]
+fn custom_models_are_told_their_task_and_revived() -> Result<()> {
+    let mut settings = Settings::default();
+    settings.custom_learner = Some(Arc::new(Position(9)));
+    settings.custom_propensity = Some(Arc::new(Position(9)));
+    let columns = Columns::new(300).with_numbers("x", (0..300).map(|i| f64::from(i * 7 % 31)))?;
+    let outcome = Outcome::continuous("y", (0..300).map(|i| f64::from(1 + i % 5 + 2 * (i % 3))))?;
+    let study = Study::new(columns.clone(), (0..300).map(|i| i % 2 == 0), outcome)?;
+    let model =
+        Model::from_bytes_with(&fit(&study, &settings)?.0.to_bytes()?, |bytes| Ok(Box::new(Position(bytes[0]))))?;
+    let first = &model.predict(&columns)?.rows[0];
+    assert_eq!((first.estimate, first.propensity, first.row, first.comparison), (Some(1.0), Some(0.5), 0, 1));
+    Ok(())
 }

@@ -155,7 +155,7 @@ impl Answers {
                 self.allocation = Some(ledger.allocation(all, arms, rule.limit, gains));
             }
         }
-        if !rule.thresholds.is_empty() {
+        if !rule.knows_costs() {
             self.leave_out("A model of format 2 did not record its cost, so the gains are before any cost.");
         }
     }
