@@ -128,7 +128,7 @@ impl Answers {
             };
             self.add_rule(context.study, k, found, [gains, effects].concat());
         }
-        if !rule.thresholds.is_empty() {
+        if !rule.knows_costs() {
             self.leave_out("A model of format 2 did not record its cost, so the gains are before any cost.");
         }
     }
