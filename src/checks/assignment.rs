@@ -1,28 +1,20 @@
 //! Warnings about how subjects came to their arms.
 
+use crate::Result;
 use crate::base::seed::Seed;
 use crate::base::stats::{Sorted, mean, share};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{counted, list, number, percent, shorten, words_of};
-use crate::learn::plan::limits;
+use crate::learn::plan::limits::{self, UNIDENTIFIED};
+use crate::nuisance::support::margin;
 use crate::nuisance::target::Odds;
 use crate::nuisance::weights::{Weights, effective_size};
 use crate::study::{Assignment, Notes, Study};
-use crate::{Result, Settings};
 
 /// Chance alone passes this about once in ten thousand studies.
 const IMPOSSIBLE: f64 = 3.9;
-/// Where more than this share of a population have no one like them in an arm, its average effect is not identified.
-const UNIDENTIFIED: f64 = 0.1;
 
-pub(super) fn overlap(
-    study: &Study,
-    weights: &Weights,
-    rows: &[usize],
-    treated: usize,
-    settings: &Settings,
-) -> Option<Warning> {
-    let alpha = settings.alpha;
+pub(super) fn overlap(study: &Study, weights: &Weights, rows: &[usize], treated: usize) -> Option<Warning> {
     let (arms, e) = (study.pair(rows, treated), |row: usize| weights.chances.propensity(treated, row));
     let rows: Vec<usize> = arms.concat();
     let is_certain = |&row: &usize| (e(row) - f64::from(study.arm(row) == treated)).abs() < 0.05;
@@ -35,34 +27,29 @@ pub(super) fn overlap(
         let remedy = "Name in `exclude` any covariate that records the treatment or came after it. If none does, the arms are different people, and this study cannot compare them.";
         return Some(WarningKind::SeparatedArms.warn(share, message, remedy).stopping(true));
     }
+    let beyond =
+        share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && !weights.is_supported(treated, row)));
+    if weights.is_estimated() && beyond > 0.0 {
+        let is_cut =
+            rows.iter().all(|&row| weights.is_supported(treated, row) == weights.chances.has_both(treated, row));
+        let message = format!(
+            "Overlap fails: {} of the subjects have next to no one like them in the other arm. They are left out of the averages, and {}.",
+            percent(beyond),
+            if is_cut {
+                "get no bound"
+            } else {
+                "their intervals extrapolate from subjects whose observed outcomes are like theirs"
+            }
+        );
+        return Some(WarningKind::PoorOverlap.warn(
+            beyond,
+            message,
+            "If a covariate came after the treatment, name it in `exclude`.",
+        ));
+    }
     // Arms of very different sizes put every propensity near an end, with no harm to overlap.
     let treated_share = arms[1].len() as f64 / rows.len() as f64;
-    let margin = |share: f64| (share / 5.0).min(0.05);
     let (low, high) = (margin(treated_share), 1.0 - margin(1.0 - treated_share));
-    // An estimate is never quite 0 or 1, so a large study bounds even subjects whom a rule put in their arm.
-    let stranded = |side: usize| {
-        let other_chance = |row: usize| if side == 0 { e(row) } else { 1.0 - e(row) };
-        let margin = if side == 0 { low } else { 1.0 - high };
-        let is_bounded = |row: usize| other_chance(row) * alpha * rows.len() as f64 > 1.0;
-        let count = |arm: usize| arms[arm].iter().filter(|&&row| other_chance(row) < margin && is_bounded(row)).count();
-        let (own, others) = (count(side) as f64, count(1 - side) as f64);
-        if others < own * margin / 10.0 { own / rows.len() as f64 } else { 0.0 }
-    };
-    let stranded = stranded(0) + stranded(1);
-    // Their intervals may be unbounded, but in the average a model's guess would stand in for them, with no error.
-    let is_clipped = |&row: &usize| {
-        !weights.chances.is_isolated(row) && [0, treated].iter().any(|&arm| !weights.could_have(arm, row))
-    };
-    let clipped = if settings.intervals_only { 0.0 } else { share(rows.iter().map(is_clipped)) };
-    if weights.is_estimated() && (stranded > alpha / 2.0 || clipped > UNIDENTIFIED) {
-        let stranded = stranded.max(clipped);
-        let message = format!(
-            "Overlap fails: {} of the subjects have next to no one like them in the other arm, so their effects would be extrapolated.",
-            percent(stranded)
-        );
-        let remedy = "If a covariate came after the treatment, name it in `exclude`. Otherwise keep only the subjects who could have been in either arm. Where only controls lack their like, the average on the treated still holds.";
-        return Some(WarningKind::PoorOverlap.warn(stranded, message, remedy).stopping(true));
-    }
     let extreme = share(rows.iter().map(|&row| !weights.chances.is_isolated(row) && (e(row) < low || e(row) > high)));
     let message = format!(
         "Overlap is poor: {} of the subjects have a propensity below {} or above {}, so a few rows carry much weight.",

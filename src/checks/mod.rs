@@ -110,7 +110,7 @@ impl Review {
         for treated in 1..study.arm_count() {
             let (balance, imbalance) = balance::balance(study, settings, weights, treated);
             let of_pair = [
-                assignment::overlap(study, weights, &study.cohort.used, treated, settings),
+                assignment::overlap(study, weights, &study.cohort.used, treated),
                 assignment::one_arm_blocks(study, weights, treated),
                 imbalance,
             ];
@@ -199,7 +199,7 @@ pub(crate) fn of_design(
         warnings.extend(timing::of_subgroups(study, settings, &weights.chances, weights.is_estimated()));
         for arm in 1..study.arm_count() {
             let open = Vec::from_iter(cohort.used.iter().copied().filter(|&row| weights.chances.has_both(arm, row)));
-            let warning = assignment::overlap(study, weights, &open, arm, settings);
+            let warning = assignment::overlap(study, weights, &open, arm);
             warnings.extend(warning.map(|warning| study.naming(arm, warning)));
         }
     }

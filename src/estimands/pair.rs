@@ -33,6 +33,7 @@ pub(crate) struct Pair<'a> {
     pub treated: usize,
     /// The enrolled subjects who could have been in both arms.
     pub rows: Vec<usize>,
+    is_member: Vec<bool>,
     /// Those of them who have an outcome, in each of the two.
     pub arms: [Vec<usize>; 2],
     /// Whether those are enough for an average.
@@ -50,8 +51,9 @@ impl<'a> Pair<'a> {
     /// With `wants_all`, it has every population. The error says why no mean effect can be trusted.
     pub fn new(context: Context<'a>, strata: &'a Strata<'a>, treated: usize, wants_all: bool) -> Result<Self, String> {
         let (Context { study, weights, .. }, cohort) = (context, &context.study.cohort);
-        let mut rows = weights.enrolled.clone();
-        rows.retain(|&row| weights.chances.has_both(treated, row));
+        let (mut rows, mut is_member) = (weights.enrolled.clone(), vec![false; cohort.x.rows]);
+        rows.retain(|&row| weights.is_supported(treated, row));
+        rows.iter().for_each(|&row| is_member[row] = true);
         let mut arms = study.pair(&rows, treated);
         arms.iter_mut().for_each(|rows| rows.retain(|&row| cohort.reasons[row].is_none()));
         let mut seen = arms.concat();
@@ -69,8 +71,20 @@ impl<'a> Pair<'a> {
             ));
         }
         let (populations, odds) = Default::default();
-        let mut pair =
-            Self { context, cohort, strata, treated, rows, arms, has_rows, populations, odds, plain, linear };
+        let mut pair = Self {
+            context,
+            cohort,
+            strata,
+            treated,
+            rows,
+            is_member,
+            arms,
+            has_rows,
+            populations,
+            odds,
+            plain,
+            linear,
+        };
         let sums = pair.by_stratum(|side, row| pair.raw_weight(Estimand::Average, side, row));
         pair.odds = sums.iter().map(|sums| if pair.learns_strata() { sums[1] / sums[0] } else { 1.0 }).collect();
 
@@ -95,7 +109,7 @@ impl<'a> Pair<'a> {
     }
 
     pub fn includes(&self, row: usize) -> bool {
-        self.context.weights.chances.has_both(self.treated, row)
+        self.is_member[row]
     }
 
     /// 0 for a control and 1 for a subject of the treated arm, if the row has an outcome that counts.
@@ -159,7 +173,7 @@ impl<'a> Pair<'a> {
         let lacking =
             if lacking.is_empty() { lacking } else { format!("The average effect on {lacking} is not identified. ") };
         (self.beyond(Estimand::Average) > 0.0).then(|| {
-            format!("{lacking}Of the subjects, {beyond} have no one like them in one of the arms, so all other averages, tests and rules are about the remaining {within}.")
+            format!("{lacking}Of the subjects, {beyond} have no one like them in one of the arms, so the averages, tests and rules are about the other {within}.")
         })
     }
 

@@ -11,6 +11,7 @@ pub(crate) mod means;
 pub(crate) mod noise;
 pub(crate) mod propensity;
 pub(crate) mod pseudo;
+pub(crate) mod support;
 pub(crate) mod target;
 pub(crate) mod transport;
 pub(crate) mod weights;

@@ -1,5 +1,6 @@
 //! Each arm's chance: known, counted from blocks, or estimated.
 
+use super::support::{self, Support};
 use crate::base::error::ensure;
 use crate::learn::{CrossFit, Features, Labelled};
 use crate::results::claim::Basis;
@@ -18,6 +19,8 @@ pub(crate) struct Clipped {
     pub clip: f64,
     /// For the odds of a target: the covariates whose logarithms follow the others, each with what is added to it first.
     pub logs: Vec<(usize, f32)>,
+    /// For a propensity, by arm.
+    pub support: Vec<Support>,
 }
 
 /// Chances by label and row, and whether each row's were clipped.
@@ -31,7 +34,7 @@ pub(crate) fn usual_clip(task: Labelled) -> f64 {
 
 impl Clipped {
     pub fn new(folds: CrossFit, clip: f64) -> Self {
-        Self { folds, clip, logs: Vec::new() }
+        Self { folds, clip, logs: Vec::new(), support: Vec::new() }
     }
 
     /// Returns the model, the out-of-fold chances of all `wanted` rows, and a description.
@@ -69,7 +72,20 @@ impl Clipped {
             is_clipped
         };
         let clipped = (0..rows).map(clip_row).collect();
+        self.cut(&mut chances);
         (chances, clipped)
+    }
+
+    /// Gives an arm the chance 0 for the subjects who are beyond it.
+    fn cut(&self, chances: &mut [Vec<f64>]) {
+        for (arm, support) in self.support.iter().enumerate().filter(|(_, support)| support.is_cut) {
+            for row in 0..chances[arm].len() {
+                if chances[arm][row] < support.floor {
+                    chances[arm][row] = 0.0;
+                    normalize(chances, row);
+                }
+            }
+        }
     }
 
     /// New rows' chances, by label. A row gets a note if its chances were clipped.
@@ -161,7 +177,9 @@ impl Source {
                 let task =
                     Labelled { x, labels: &labels, classes, rows: enrolled, sampler: study.cohort.sampler(), seed };
                 let for_task = settings.for_task(&study.cohort.schema.task(None, &study.arms.labels));
-                let (model, chances, summary) = Clipped::fit(task, enrolled, &for_task)?;
+                let (model, mut chances, summary) = Clipped::fit(task, enrolled, &for_task)?;
+                let model = Clipped { support: support::find(study, enrolled, &chances.0, model.clip), ..model };
+                model.cut(&mut chances.0);
                 return Ok((Self::Estimated(model), chances, summary));
             }
         };
@@ -177,6 +195,11 @@ impl Source {
             Self::Estimated(_) => Basis::Estimated,
             Self::Each(sources) => sources[0].basis(),
         }
+    }
+
+    /// The propensity of an arm under which a subject has no one like them in it.
+    pub fn floor(&self, arm: usize) -> f64 {
+        if let Self::Estimated(model) = self { model.support.get(arm).map_or(0.0, |own| own.floor) } else { 0.0 }
     }
 
     pub fn blocks(&self) -> Option<&Vocabulary> {

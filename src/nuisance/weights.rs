@@ -168,7 +168,17 @@ impl Weights {
 
     /// The weight of a complete row of `arm`, when it calibrates.
     pub fn of_row(&self, population: TargetPopulation, arm: usize, row: usize) -> Weight {
+        // One who is beyond their own arm stands for nobody who gets a bound.
+        if self.chances.arms[arm][row] == 0.0 && !matches!(population, TargetPopulation::Arm(own) if own == arm) {
+            return Weight::default();
+        }
         self.chances.weight(population, arm, row).times(1.0 / or_one(&self.uncensored, row))
+    }
+
+    /// Whether a row has its like in the control and in this arm.
+    pub fn is_supported(&self, treated: usize, row: usize) -> bool {
+        let floor = |arm: usize| self.source.as_ref().map_or(0.0, |source| source.floor(arm));
+        self.chances.has_both(treated, row) && [0, treated].iter().all(|&arm| self.chances.arms[arm][row] >= floor(arm))
     }
 
     /// The own weight of each of `rows`, which is that of all of them in its cluster.

@@ -30,7 +30,10 @@ schema! {
         clip: f64,
         // Format 3.
         #[serde(default)] logs: Vec<(usize, f32)>,
+        // Format 4.
+        #[serde(default)] support: Vec<Support>,
     }
+    struct Support = nuisance::support::Support: { floor: f64, is_cut: bool }
     enum Source = nuisance::propensity::Source: {
         Constant(chance: f64),
         Column(name: String),
