@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::bart::{Bart, Likelihood};
 use super::custom::Custom;
-use super::data::derived::Expansion;
+use super::derived::Expansion;
 use super::forest::distribution::{DistributionForest, Growing};
 use super::network::{Network, Objective, Trainer};
 use super::plan::{Chains, LearnerKind, Trees, limits};

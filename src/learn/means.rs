@@ -4,7 +4,7 @@
 //! Every part descends the plain squared error.
 
 use super::custom::{Custom, Learner};
-use super::data::derived::Expansion;
+use super::derived::Expansion;
 use super::forest::mean::{MeanFits, MeanForest};
 use super::linear::vector::{add_scaled, centred};
 use super::plan::{Trees, limits};

@@ -10,6 +10,7 @@ pub(crate) mod chances;
 pub(crate) mod classifier;
 pub(crate) mod custom;
 pub(crate) mod data;
+pub(crate) mod derived;
 pub(crate) mod forest;
 pub(crate) mod linear;
 pub(crate) mod means;
@@ -17,33 +18,24 @@ pub(crate) mod moments;
 pub(crate) mod network;
 pub(crate) mod noise;
 pub(crate) mod plan;
+mod recipe;
 pub(crate) mod regressor;
 pub(crate) mod stack;
 pub(crate) mod trees;
-
-use std::sync::Arc;
 
 pub(crate) use self::boosting::{BoostedCentre, Boosters, booster::Effort, loss::Loss};
 pub(crate) use self::chances::{CrossFit, Labelled};
 pub(crate) use self::classifier::{Classifier, Method};
 pub use self::custom::{Covariate, Fitted, Learner, Quantity, Task};
-pub(crate) use self::data::features::{Features, Kind, Training};
+pub(crate) use self::data::features::{Features, Kind};
 pub(crate) use self::data::rows::{Groups, Rows};
 pub(crate) use self::data::terms::{Line, Terms};
+pub(crate) use self::data::training::Training;
 pub(crate) use self::data::units::{Units, fence, tamed};
 pub(crate) use self::linear::{logistic::Logistic, ridge::Solver, vector::Matrix};
 pub(crate) use self::means::MeanModel;
-use self::plan::{LearnerKind, Learners};
+pub(crate) use self::recipe::Recipe;
 pub(crate) use self::regressor::{Goal, Regressor};
-
-/// Which learner to fit.
-#[derive(Clone, Debug)]
-pub(crate) struct Recipe {
-    pub kind: LearnerKind,
-    pub penalty: Option<f64>,
-    pub custom: Option<Arc<dyn Learner>>,
-    pub plan: Learners,
-}
 
 /// A centre and a positive spread for each row.
 #[derive(Clone, Default)]

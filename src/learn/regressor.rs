@@ -1,13 +1,14 @@
 //! Any learner of a continuous outcome, made to give a centre, two spreads and quantiles.
 
 use super::custom::Custom;
-use super::data::derived::Expansion;
+use super::derived::Expansion;
 use super::moments::{Core, Fitting};
 use super::network::{Network, Objective, Trainer};
 use super::noise::shape::{Shape, support};
 use super::noise::shortest::{Shortest, Subject, Trial};
 use super::noise::tails::{Tails, reaches};
-use super::{Features, Forecast, LearnerKind, Moments, Recipe, Training, Units, tamed};
+use super::plan::LearnerKind;
+use super::{Features, Forecast, Moments, Recipe, Training, Units, tamed};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::seed::Seed;

@@ -2,11 +2,9 @@
 
 use ndarray::{Array2, Array3, ArrayView1, Axis};
 
-use super::wave::{FEWEST_CONTROLS, Wave, served};
-use super::{Panel, across_time, across_units};
+use super::wave::FEWEST_CONTROLS;
 use crate::base::stats::mean;
 use crate::conformal::{ScoreTable, Side, Weight};
-use crate::{Result, Settings};
 
 const DONORS: usize = 5;
 /// More placebos would hardly move a cutoff.
@@ -100,34 +98,6 @@ pub(super) fn mean_over(row: ArrayView1<f64>, columns: &[usize]) -> Option<f64> 
 }
 
 impl Forecast {
-    /// Across the controls if they are enough for an interval, and else across time if the past is long enough. Failing
-    /// both, the intervals are unbounded. `None` if no period that counts has `fewest` controls.
-    pub fn new(
-        panel: &Panel,
-        wave: &Wave,
-        is_excluded: &[bool],
-        fewest: usize,
-        settings: &Settings,
-    ) -> Result<Option<Self>> {
-        settings.progress.check()?;
-        let (seed, needed) = (settings.seed_for("panel"), settings.level().rows_needed());
-        let controls = wave.controls(panel, is_excluded, seed);
-        let serves = |fewest: usize| !served(panel, &controls, wave.start..wave.future.end, fewest).is_empty();
-        if !serves(needed)
-            && serves(fewest)
-            && let Some(forecast) = across_time::forecast(panel, wave, &controls, fewest)?
-        {
-            return Ok(Some(forecast));
-        }
-        let past = served(panel, &controls, wave.past.clone(), 1);
-        let shares_past = |&unit: &usize| past.iter().any(|&period| panel.seen(unit, period).is_some());
-        if !serves(fewest) || !wave.units.iter().all(shares_past) {
-            return Ok(None);
-        }
-        let future = served(panel, &controls, wave.future.clone(), fewest);
-        across_units::forecast(panel, wave, controls, future, needed, seed).map(Some)
-    }
-
     /// For the wave's unit `k`. Across units, all have the same.
     pub fn reference(&self, k: usize, columns: &[usize], side: Side) -> Reference {
         let last = *columns.last().expect("a mean has a column");

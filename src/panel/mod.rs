@@ -5,6 +5,7 @@
 
 mod across_time;
 mod across_units;
+mod analysis;
 mod backtest;
 mod data;
 mod forecast;
@@ -20,62 +21,23 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use self::analysis::effect;
+pub use self::analysis::{PanelAnalysis, PanelRow};
 use self::backtest::Record;
 pub use self::data::Panel;
 use self::forecast::Forecast;
 pub use self::plan::plan_panel;
 use self::tally::Tally;
 use self::verdicts::{Verdict, Verdicts};
-use self::wave::{SHORTEST_PAST, Wave, fewest_controls};
+use self::wave::{Wave, fewest_controls, served};
 use crate::base::error::ensure;
-use crate::base::words::{counted, list, shorten};
-use crate::results::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect, records};
+use crate::base::words::{counted, list};
+use crate::results::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect};
 use crate::settings::Job;
 use crate::{Error, Interval, Result, Settings};
 
 /// Forecasts are made this many at a time, and are then added up in their order and dropped.
 const AT_ONCE: usize = 16;
-
-records! {
-    /// The result of [`panel`] or [`plan_panel`].
-    PanelAnalysis {
-        /// What ran, what it found, and what it may claim.
-        summary: PanelSummary,
-        /// Each of the summary's units in each period. A plan has none.
-        rows: Vec<PanelRow>,
-        ..{
-            /// Some placebos' mean errors over their cutoff.
-            placebos: Vec<f64>,
-        }
-    }
-
-    /// A treated unit in one period.
-    PanelRow {
-        /// Its position among the summary's units.
-        unit: usize,
-        /// The position among the summary's periods.
-        period: usize,
-        /// The periods since its start, which is 0.
-        since: i64,
-        /// What was seen.
-        outcome: Option<f64>,
-        /// Its outcome without treatment. Before the start, that is the forecast of a backtest.
-        y0: Option<Estimate>,
-        /// Why something is absent or unbounded, or what the row is.
-        note: &'static str,
-    }
-}
-
-fn effect(outcome: f64, y0: &Estimate) -> Estimate {
-    Estimate { estimate: outcome - y0.estimate, lower: outcome - y0.upper, upper: outcome - y0.lower }
-}
-
-impl PanelRow {
-    /// The outcome less the untreated one.
-    pub fn effect(&self) -> Option<Estimate> {
-        Some(effect(self.outcome?, self.y0.as_ref()?))
-    }
-}
 
 impl PanelSummary {
     fn new(panel: &Panel, settings: &Settings) -> Self {
@@ -134,6 +96,34 @@ impl UnitEffect {
     }
 }
 
+/// Across the controls if they are enough for an interval, and else across time if the past is long enough. Failing
+/// both, the intervals are unbounded. `None` if no period that counts has `fewest` controls.
+fn forecast(
+    panel: &Panel,
+    wave: &Wave,
+    is_excluded: &[bool],
+    fewest: usize,
+    settings: &Settings,
+) -> Result<Option<Forecast>> {
+    settings.progress.check()?;
+    let (seed, needed) = (settings.seed_for("panel"), settings.level().rows_needed());
+    let controls = wave.controls(panel, is_excluded, seed);
+    let serves = |fewest: usize| !served(panel, &controls, wave.start..wave.future.end, fewest).is_empty();
+    if !serves(needed)
+        && serves(fewest)
+        && let Some(forecast) = across_time::forecast(panel, wave, &controls, fewest)?
+    {
+        return Ok(Some(forecast));
+    }
+    let past = served(panel, &controls, wave.past.clone(), 1);
+    let shares_past = |&unit: &usize| past.iter().any(|&period| panel.seen(unit, period).is_some());
+    if !serves(fewest) || !wave.units.iter().all(shares_past) {
+        return Ok(None);
+    }
+    let future = served(panel, &controls, wave.future.clone(), fewest);
+    across_units::forecast(panel, wave, controls, future, needed, seed).map(Some)
+}
+
 /// Judges each wave that has controls, and hands on the verdicts in the waves' order.
 fn judge_all<T: Sync>(
     panel: &Panel,
@@ -145,7 +135,7 @@ fn judge_all<T: Sync>(
     let fewest = fewest_controls(panel, waves.iter().map(|(_, wave)| wave), is_excluded);
     let stage = settings.progress.stage("forecasting", waves.len());
     let judge = |(_, wave): &(T, Wave)| {
-        let forecast = stage.run(1, || Forecast::new(panel, wave, is_excluded, fewest, settings))?;
+        let forecast = stage.run(1, || forecast(panel, wave, is_excluded, fewest, settings))?;
         Ok(forecast.map(|forecast| Verdicts::new(panel, wave, &forecast, settings)))
     };
     for some in waves.chunks(AT_ONCE) {
@@ -155,23 +145,6 @@ fn judge_all<T: Sync>(
         }
     }
     Ok(())
-}
-
-fn too_short(panel: &Panel, units: &[usize]) -> String {
-    let is_from_first = |&unit: &usize| (0..panel.starts[unit].unwrap_or(0)).all(|t| panel.seen(unit, t).is_none());
-    let (first, short): (Vec<usize>, Vec<usize>) = units.iter().copied().partition(is_from_first);
-    let names = |units: &[usize]| list(units.iter().map(|&unit| format!("'{}'", shorten(&panel.units[unit], 40))), 5);
-    let lead = if panel.anticipation > 0 { " and its `anticipation`" } else { "" };
-    let causes = [
-        (!first.is_empty()).then(|| format!("treated from the first period, with no past ({})", names(&first))),
-        (!short.is_empty()).then(|| {
-            format!(
-                "seen in under {SHORTEST_PAST} periods before its start{lead}, too short a past ({})",
-                names(&short)
-            )
-        }),
-    ];
-    Vec::from_iter(causes.into_iter().flatten()).join(", or ")
 }
 
 /// Bounds the effect on each treated unit of a panel, in each period and on average.
@@ -203,7 +176,7 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
         !real.is_empty(),
         Data,
         "no treated unit can be forecast, since each is {}. The treatment must be 0 in the periods before it begins",
-        too_short(panel, &treated)
+        warnings::too_short(panel, &treated)
     );
 
     let mut coded = warnings::of_values(panel, settings)?;

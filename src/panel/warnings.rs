@@ -1,7 +1,8 @@
 //! What may be wrong with a panel's result, and what it may claim.
 
 use super::backtest::Record;
-use super::{Panel, PanelRow, too_short};
+use super::wave::SHORTEST_PAST;
+use super::{Panel, PanelRow};
 use crate::base::warning::stop_or_accept;
 use crate::base::words::{count, counted, list, number, percent, shorten};
 use crate::checks::values::missing_code;
@@ -18,6 +19,23 @@ const SLACK: f64 = 0.02;
 
 fn names<'a>(units: impl IntoIterator<Item = &'a str>) -> String {
     list(units.into_iter().map(|unit| format!("'{}'", shorten(unit, 40))), 5)
+}
+
+pub(super) fn too_short(panel: &Panel, units: &[usize]) -> String {
+    let is_from_first = |&unit: &usize| (0..panel.starts[unit].unwrap_or(0)).all(|t| panel.seen(unit, t).is_none());
+    let (first, short): (Vec<usize>, Vec<usize>) = units.iter().copied().partition(is_from_first);
+    let named = |units: &[usize]| names(units.iter().map(|&unit| &*panel.units[unit]));
+    let lead = if panel.anticipation > 0 { " and its `anticipation`" } else { "" };
+    let causes = [
+        (!first.is_empty()).then(|| format!("treated from the first period, with no past ({})", named(&first))),
+        (!short.is_empty()).then(|| {
+            format!(
+                "seen in under {SHORTEST_PAST} periods before its start{lead}, too short a past ({})",
+                named(&short)
+            )
+        }),
+    ];
+    Vec::from_iter(causes.into_iter().flatten()).join(", or ")
 }
 
 fn different_trends(summary: &PanelSummary, record: &Record) -> Option<Warning> {

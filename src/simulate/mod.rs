@@ -85,7 +85,7 @@ impl Simulation {
         if self.scenario == Scenario::Panel {
             return self.generate_panel();
         }
-        let world = World::new(self, None)?;
+        let world = self.world(None)?;
         world.draw(world.rows, self.settings.seed_for("generate"))
     }
 
@@ -101,6 +101,57 @@ impl Simulation {
         let mut comparison = self.compare(Some(study))?;
         comparison.warnings.append(&mut warnings);
         Ok(comparison)
+    }
+
+    fn world<'a>(&self, like: Option<&'a Study>) -> Result<World<'a>> {
+        let Simulation { scenario, noise_correlation, known_propensity, .. } = *self;
+        let correlation = noise_correlation.unwrap_or(0.0);
+        ensure!(
+            (-1.0..=1.0).contains(&correlation),
+            Settings,
+            "`noise_correlation` is {correlation}, but it must be from -1 to 1"
+        );
+        let world = if let Some(study) = like {
+            ensure!(
+                self.dim.is_none() && scenario == Scenario::default(),
+                Settings,
+                "`dim` and `scenario` have no meaning with `like`, which keeps the study's covariates"
+            );
+            ensure!(study.cohort.groups.is_none(), Settings, "`group` has no meaning with `like`");
+            ensure!(!study.cohort.outcome.spec.has_competing, Settings, "`competing` is not built for `like`");
+            ensure!(study.received.is_none(), Settings, "`received` is not built for `like`");
+            let (fitted, law) = like::FittedStudy::fit(study, &self.settings, correlation)?;
+            let known_propensity = known_propensity || !matches!(study.assignment, crate::study::Assignment::Unknown);
+            World {
+                rows: self.rows.unwrap_or(fitted.rows.len()),
+                origin: Origin::Like(fitted),
+                law,
+                dim: study.cohort.x.columns.len(),
+                known_propensity,
+            }
+        } else {
+            ensure!(
+                noise_correlation.is_none() || scenario.is_noisy_in_both_arms(),
+                Settings,
+                "`noise_correlation` has no meaning for the scenario {scenario}"
+            );
+            let (dim, least) = (self.dim.unwrap_or(scenario.default_dim()), scenario.least_dim());
+            ensure!(
+                (least..=10_000).contains(&dim),
+                Settings,
+                "`dim` is {dim}, but the scenario {scenario} needs {least} to 10,000"
+            );
+            let known_propensity = known_propensity || scenario.is_trial();
+            World {
+                origin: Origin::Scenario(scenario),
+                law: scenario.law(correlation),
+                rows: self.rows.unwrap_or(1000),
+                dim,
+                known_propensity,
+            }
+        };
+        world.check_size("`rows`", world.rows)?;
+        Ok(world)
     }
 
     fn named_methods(&self, is_like: bool) -> Result<Vec<Entry>> {
@@ -195,7 +246,7 @@ impl Simulation {
         if self.scenario == Scenario::Panel && like.is_none() {
             return self.compare_panels();
         }
-        let world = World::new(self, like)?;
+        let world = self.world(like)?;
         if let Some(Entry { name, .. }) = methods.iter().find(|entry| entry.ignores_design()) {
             ensure!(world.has_design(), Settings, "`methods`: '{name}' has no meaning for studies that have no design");
         }

@@ -2,12 +2,11 @@
 
 use super::law::{Law, Link, Truth};
 use super::like::FittedStudy;
-use super::{Scenario, Simulation, Synthetic};
+use super::{Scenario, Synthetic};
 use crate::base::error::ensure;
 use crate::base::memory::check_room;
 use crate::base::seed::Seed;
 use crate::base::words::count;
-use crate::study::Assignment;
 use crate::{Interval, Result, Study};
 
 pub(super) enum Origin<'a> {
@@ -23,58 +22,7 @@ pub(super) struct World<'a> {
     pub known_propensity: bool,
 }
 
-impl<'a> World<'a> {
-    pub fn new(simulation: &Simulation, like: Option<&'a Study>) -> Result<Self> {
-        let Simulation { scenario, noise_correlation, known_propensity, .. } = *simulation;
-        let correlation = noise_correlation.unwrap_or(0.0);
-        ensure!(
-            (-1.0..=1.0).contains(&correlation),
-            Settings,
-            "`noise_correlation` is {correlation}, but it must be from -1 to 1"
-        );
-        let world = if let Some(study) = like {
-            ensure!(
-                simulation.dim.is_none() && scenario == Scenario::default(),
-                Settings,
-                "`dim` and `scenario` have no meaning with `like`, which keeps the study's covariates"
-            );
-            ensure!(study.cohort.groups.is_none(), Settings, "`group` has no meaning with `like`");
-            ensure!(!study.cohort.outcome.spec.has_competing, Settings, "`competing` is not built for `like`");
-            ensure!(study.received.is_none(), Settings, "`received` is not built for `like`");
-            let (fitted, law) = FittedStudy::fit(study, &simulation.settings, correlation)?;
-            let known_propensity = known_propensity || !matches!(study.assignment, Assignment::Unknown);
-            Self {
-                rows: simulation.rows.unwrap_or(fitted.rows.len()),
-                origin: Origin::Like(fitted),
-                law,
-                dim: study.cohort.x.columns.len(),
-                known_propensity,
-            }
-        } else {
-            ensure!(
-                noise_correlation.is_none() || scenario.is_noisy_in_both_arms(),
-                Settings,
-                "`noise_correlation` has no meaning for the scenario {scenario}"
-            );
-            let (dim, least) = (simulation.dim.unwrap_or(scenario.default_dim()), scenario.least_dim());
-            ensure!(
-                (least..=10_000).contains(&dim),
-                Settings,
-                "`dim` is {dim}, but the scenario {scenario} needs {least} to 10,000"
-            );
-            let known_propensity = known_propensity || scenario.is_trial();
-            Self {
-                origin: Origin::Scenario(scenario),
-                law: scenario.law(correlation),
-                rows: simulation.rows.unwrap_or(1000),
-                dim,
-                known_propensity,
-            }
-        };
-        world.check_size("`rows`", world.rows)?;
-        Ok(world)
-    }
-
+impl World<'_> {
     pub fn has_design(&self) -> bool {
         match &self.origin {
             Origin::Scenario(scenario) => scenario.has_design(),

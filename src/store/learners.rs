@@ -113,8 +113,8 @@ schema! {
         #[serde(default)] own: Option<(Custom, bool)>,
     }
     struct MeanForest = learn::forest::MeanForest: { binner: Binner, trees: Vec<(DeepTree, Vec<f32>)> }
-    enum Derived = learn::data::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }
-    struct Expansion = learn::data::derived::Expansion: { added: Vec<Derived>, replaced: Vec<usize> }
+    enum Derived = learn::derived::Derived: { ByLevel { column: usize, values: Vec<f32> }, Product(a: Term, b: Term) }
+    struct Expansion = learn::derived::Expansion: { added: Vec<Derived>, replaced: Vec<usize> }
     enum Subject = learn::noise::shortest::Subject: { Outcome, Error }
     struct Spending = learn::noise::spending::Spending: { price: f64, floor: f64, side: Side }
     struct Shortest = learn::noise::shortest::Shortest: { subject: Subject, forest: DistributionForest, spending: Spending }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::echoes::Ranked;
 use super::reader::Reader;
-use super::{Dialect, Remarks, Roles, Table, coding};
+use super::{Dialect, Remarks, Roles, Table, coding, status};
 use crate::base::error::ensure;
 use crate::base::memory::check_room;
 use crate::base::words::{count, shorten};
@@ -199,7 +199,7 @@ impl RoleColumns {
             (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
         check_memory(&reader.table, wanted.len())?;
         let read_outcome = || match self.column(STATUS) {
-            Some(status) => super::status::follow_up(reader, column, status, roles),
+            Some(status) => status::follow_up(reader, column, status, roles),
             None => coding::outcome(reader, column, roles),
         };
         let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
@@ -217,7 +217,7 @@ impl RoleColumns {
         }
         let hashes = |column: usize| (reader.table.names[column].clone(), reader.hashes(column));
         let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
-        let statuses = super::status::statuses(reader, |column| may_be_time && self.role(column).is_none());
+        let statuses = status::statuses(reader, |column| may_be_time && self.role(column).is_none());
         for (name, _) in &identifiers {
             let name = shorten(name, 60);
             reader.remarks.note(format!("column '{name}' looks like an id, so it is no covariate unless it is listed"));
@@ -362,7 +362,14 @@ pub(crate) fn further(
     interpret(table, &dialect.inheriting(wanted.na, remarks), remarks, |reader| {
         let columns = RoleColumns::new(&reader.table, roles)?;
         let [treatment, outcome] = [TREATMENT, OUTCOME].map(|role| columns.column(role).expect("a study requires it"));
-        let outcome = coding::known_outcome(reader, outcome, columns.column(STATUS), &imputer.header.outcome, roles)?;
+        let spec = &imputer.header.outcome;
+        let outcome = match columns.column(STATUS).zip(spec.horizon) {
+            Some((column, horizon)) => {
+                let times = reader.shown_numbers(outcome)?;
+                Outcome::with_endings(&spec.name, times, status::endings(reader, column, roles, true)?, horizon)?
+            }
+            None => coding::known_outcome(reader, outcome, spec, roles)?,
+        };
         imputer.analyze(&wanted.read(reader)?, &reader.labels(treatment)?, outcome)
     })
 }

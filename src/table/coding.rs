@@ -1,7 +1,7 @@
 //! Which labels mean treated and control, and what kind of outcome a column holds.
 
 use super::Roles;
-use super::answers::MOST_ANSWERS;
+use super::covariates::MOST_ANSWERS;
 use super::reader::Reader;
 use crate::base::error::ensure;
 use crate::base::words::{count, list, shorten};
@@ -153,27 +153,13 @@ pub(super) fn meaning(label: &String, pairs: &[[&str; 2]]) -> Option<bool> {
 }
 
 /// The outcome of further subjects of a study whose outcome is known to be like this.
-pub(super) fn known_outcome(
-    reader: &Reader,
-    column: usize,
-    status: Option<usize>,
-    spec: &OutcomeSpec,
-    roles: &Roles,
-) -> Result<Outcome> {
+pub(super) fn known_outcome(reader: &Reader, column: usize, spec: &OutcomeSpec, roles: &Roles) -> Result<Outcome> {
     let name = &spec.name;
-    let values = match (status.zip(spec.horizon), if spec.labels.is_empty() { &spec.levels } else { &spec.labels }) {
-        (Some((status, horizon)), _) => {
-            return Outcome::with_endings(
-                name,
-                reader.shown_numbers(column)?,
-                super::status::endings(reader, status, roles, true)?,
-                horizon,
-            );
-        }
-        (None, known) if known.is_empty() => {
+    let values = match if spec.labels.is_empty() { &spec.levels } else { &spec.labels } {
+        known if known.is_empty() => {
             within_range(Outcome::continuous(name, reader.shown_numbers(column)?)?, roles)?.values
         }
-        (None, known) => {
+        known => {
             let (labels, first) = (reader.labels(column)?, f64::from(spec.labels.is_empty()));
             let recoded = Vocabulary { column: name.clone(), labels: known.clone() }.recode(&labels);
             if let Some(row) =

@@ -6,25 +6,9 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_schema::{ArrowError, Field};
 
-use super::{Cells, Stored};
+use super::{Cells, ColumnKind, Stored};
 use crate::base::words::shorten;
 use crate::{Error, Result};
-
-/// The type of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ColumnKind {
-    /// Numbers of any width, Booleans, and lengths of time.
-    Numbers,
-    /// Labels.
-    Categories,
-    /// Text. Every column of a text file is text until a role reads it.
-    Text,
-    /// Dates, with or without a time of day.
-    Dates,
-    /// Lists, records and the like, which can be an id or be kept, but not be analyzed.
-    Other,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Column {

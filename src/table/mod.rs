@@ -3,11 +3,11 @@
 //! A [`Table`] is the same whether it was built in memory or read by [`io`](crate::io). [`Roles`] say what its
 //! columns are for, and the [`jobs`](crate::jobs) give their results as tables again.
 
-mod answers;
 pub(crate) mod assemble;
 mod cells;
 mod coding;
 mod column;
+mod covariates;
 mod dates;
 mod dialect;
 mod durations;
@@ -42,7 +42,6 @@ use arrow_schema::{DataType, Schema};
 
 pub(crate) use self::cells::{Cells, clean};
 pub(crate) use self::column::Column;
-pub use self::column::ColumnKind;
 pub use self::dialect::{DateOrder, Decimal, Dialect};
 pub(crate) use self::dialect::{decimal, separator};
 pub(crate) use self::names::folded;
@@ -50,6 +49,7 @@ pub use self::panel::PanelRoles;
 pub(crate) use self::remarks::Remarks;
 pub(crate) use self::roles::Purpose;
 pub use self::roles::Roles;
+pub use self::stored::ColumnKind;
 pub(crate) use self::stored::Stored;
 use crate::base::error::ensure;
 use crate::{Error, Place, Result};
@@ -158,15 +158,6 @@ impl Table {
     /// The columns' names and types, in order.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, ColumnKind)> {
         self.names.iter().map(String::as_str).zip(self.columns.iter().map(Column::kind))
-    }
-
-    /// A column as numbers, with NaN for a gap. Dates are days since 1970, and text is read in the default dialect.
-    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
-        let column = self.require("the table", name)?;
-        let (dialect, remarks) = (Dialect::default(), Remarks::default());
-        let reader = reader::Reader::new(self.clone(), &dialect, &remarks);
-        let has_dates = self.columns[column].kind() == ColumnKind::Dates;
-        if has_dates { reader.dates(column) } else { reader.numbers(column) }.map_err(|error| self.locate(error))
     }
 
     /// A column as text, with `None` for an empty cell.

@@ -8,9 +8,7 @@ use arrow_schema::DataType;
 use rayon::prelude::*;
 
 use super::numbers::{Evidence, is_number};
-use super::value_labels::Labelled;
 use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates, durations, numbers};
-use crate::base::stats::share;
 use crate::base::words::shorten;
 use crate::study::{ColumnType, Columns, Labels, Values};
 use crate::{Error, Result};
@@ -18,8 +16,15 @@ use crate::{Error, Result};
 const GAPS: [&str; 9] = ["na", "n/a", "nan", "null", ".", "#n/a", "<na>", "nat", "\\n"];
 /// A column's type is judged from this many cells, spread over it.
 const JUDGED_CELLS: usize = 2000;
-/// Whole numbers that a typed table stores as text are codes, if they have at most this many values.
-const MOST_CODES: usize = 30;
+
+/// How many of a column's numbers have a label.
+#[derive(PartialEq, Eq)]
+pub(super) enum Labelled {
+    All,
+    /// All but a few stray values.
+    Most,
+    Few,
+}
 
 pub(super) struct Reader<'a> {
     pub table: Table,
@@ -93,7 +98,7 @@ impl<'a> Reader<'a> {
         self.table.columns[column].stored().filter(|stored| stored.kind() == kind)
     }
 
-    fn judged(&self, column: usize) -> Vec<Cow<'_, str>> {
+    pub fn judged(&self, column: usize) -> Vec<Cow<'_, str>> {
         let spread = (0..self.table.rows).step_by(self.table.rows.div_ceil(JUDGED_CELLS).max(1));
         spread
             .filter_map(|row| self.cell(column, row))
@@ -103,6 +108,23 @@ impl<'a> Reader<'a> {
 
     pub fn is_yes_or_no(&self, column: usize) -> bool {
         self.present(column).all(|(_, cell)| numbers::truth(&cell).is_some())
+    }
+
+    pub fn labelled(&self, column: usize) -> Labelled {
+        let Some(stored) = self.table.columns[column].stored().filter(|stored| stored.labels.is_some()) else {
+            return Labelled::Few;
+        };
+        let numbers = self.stored_numbers(column, stored).unwrap_or_default();
+        let (with, without): (Vec<f64>, Vec<f64>) = numbers
+            .into_iter()
+            .filter(|number| !number.is_nan())
+            .partition(|&number| stored.label_of(number).is_some());
+        let distinct = |numbers: &[f64]| numbers.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len();
+        match without.len() {
+            0 => Labelled::All,
+            strays if 10 * strays <= with.len() && distinct(&without) < distinct(&with) => Labelled::Most,
+            _ => Labelled::Few,
+        }
     }
 
     /// What a column's values look like. Text is numbers or dates if most cells are, so that a stray word is an error
@@ -132,30 +154,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether the table's source gave the column a type of its own choice. One that stores everything as text did not.
-    fn is_typed(&self, column: usize) -> bool {
+    pub fn is_typed(&self, column: usize) -> bool {
         self.table.columns[column].stored().is_some_and(|stored| stored.labels.is_none())
             && self.table.columns.iter().any(|other| other.kind() != ColumnKind::Text)
-    }
-
-    /// A covariate's type. What the source declares outweighs what the values look like.
-    fn infer(&self, column: usize) -> ColumnType {
-        match (self.table.columns[column].kind(), self.looks(column)) {
-            (ColumnKind::Categories, _) if !self.is_yes_or_no(column) => ColumnType::Label,
-            (ColumnKind::Numbers, _) if self.labelled(column) == Labelled::Most => ColumnType::Label,
-            (ColumnKind::Text, ColumnType::Number) if self.has_time_slots(column) => ColumnType::Label,
-            (ColumnKind::Text, ColumnType::Number) if self.is_typed(column) && !self.is_yes_or_no(column) => {
-                let cells: HashSet<_> = self.judged(column).into_iter().collect();
-                let is_whole = |cell: &str| !cell.contains(['.', ',', ':']);
-                let is_padded = cells.iter().any(|cell| cell.len() > 1 && cell.starts_with('0'));
-                let are_codes = cells.iter().all(|cell| is_whole(cell)) && (is_padded || cells.len() <= MOST_CODES);
-                let (kind, name) =
-                    if are_codes { (ColumnType::Label, "categories") } else { (ColumnType::Number, "numbers") };
-                let column = shorten(&self.table.names[column], 60);
-                self.remarks.note(format!("column '{column}' stores digits as text, and is read as {name}"));
-                kind
-            }
-            (_, looks) => looks,
-        }
     }
 
     /// Whether a worksheet stores the cell as a number.
@@ -377,29 +378,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Reads columns, each as categories if it is marked so, and otherwise as inferred.
-    pub fn covariates(&self, wanted: &[(&str, (usize, bool))]) -> Result<Columns> {
-        self.gather(wanted, |_, &(column, is_label)| {
-            let kind = if is_label { ColumnType::Label } else { self.infer(column) };
-            if let Some(numbers) = (kind == ColumnType::Number).then(|| self.recoded(column, None)).flatten() {
-                return numbers.map(Values::Numbers);
-            }
-            let values = self.read(column, kind);
-            let has_times = || share(self.judged(column).iter().map(|cell| durations::parse(cell).is_some())) > 0.5;
-            if values.is_err() && kind == ColumnType::Number && (self.has_answers(column) || has_times()) {
-                let name = shorten(&self.table.names[column], 60);
-                self.remarks.note(format!(
-                    "column '{name}' mixes numbers or times with other answers, and is read as categories"
-                ));
-                return self.read(column, ColumnType::Label);
-            }
-            values
-        })
-    }
-
     /// The levels of an ordered categorical, or none.
     pub fn order(&self, column: usize) -> &[String] {
         self.table.columns[column].stored().and_then(|stored| stored.order.as_deref()).unwrap_or_default()
+    }
+}
+
+impl Table {
+    /// A column as numbers, with NaN for a gap. Dates are days since 1970, and text is read in the default dialect.
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        let column = self.require("the table", name)?;
+        let (dialect, remarks) = (Dialect::default(), Remarks::default());
+        let reader = Reader::new(self.clone(), &dialect, &remarks);
+        let has_dates = self.columns[column].kind() == ColumnKind::Dates;
+        if has_dates { reader.dates(column) } else { reader.numbers(column) }.map_err(|error| self.locate(error))
     }
 }
 

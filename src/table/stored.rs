@@ -19,7 +19,23 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, TimeUnit};
 use chrono::DateTime;
 
-use super::{ColumnKind, clean};
+use super::clean;
+
+/// The type of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// Numbers of any width, Booleans, and lengths of time.
+    Numbers,
+    /// Labels.
+    Categories,
+    /// Text. Every column of a text file is text until a role reads it.
+    Text,
+    /// Dates, with or without a time of day.
+    Dates,
+    /// Lists, records and the like, which can be an id or be kept, but not be analyzed.
+    Other,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {

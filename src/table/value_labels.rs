@@ -1,39 +1,13 @@
 //! Numbers that have labels, as Stata stores them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::reader::Reader;
 use super::{Decimal, numbers};
 use crate::Result;
 use crate::study::Labels;
 
-/// How many of a column's numbers have a label.
-#[derive(PartialEq, Eq)]
-pub(super) enum Labelled {
-    All,
-    /// All but a few stray values.
-    Most,
-    Few,
-}
-
 impl Reader<'_> {
-    pub fn labelled(&self, column: usize) -> Labelled {
-        let Some(stored) = self.table.columns[column].stored().filter(|stored| stored.labels.is_some()) else {
-            return Labelled::Few;
-        };
-        let numbers = self.stored_numbers(column, stored).unwrap_or_default();
-        let (with, without): (Vec<f64>, Vec<f64>) = numbers
-            .into_iter()
-            .filter(|number| !number.is_nan())
-            .partition(|&number| stored.label_of(number).is_some());
-        let distinct = |numbers: &[f64]| numbers.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len();
-        match without.len() {
-            0 => Labelled::All,
-            strays if 10 * strays <= with.len() && distinct(&without) < distinct(&with) => Labelled::Most,
-            _ => Labelled::Few,
-        }
-    }
-
     /// The number behind each of a column's labels, if its source stores them so.
     pub fn codes(&self, column: usize, labels: &Labels) -> Vec<String> {
         let Some(stored) = self.table.columns[column].stored().filter(|stored| stored.labels.is_some()) else {

@@ -1,5 +1,6 @@
 //! The manual's commands run, its links lead somewhere, and what it says of flags, warnings and modules is true.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::workspace::{QUICK, SAMPLE, Workspace, repository};
@@ -114,7 +115,7 @@ fn the_reference_names_every_flag_and_every_key_of_the_summary() {
 
 /// Each kind's name in the JSON, and in Rust.
 fn warning_kinds() -> Vec<(String, String)> {
-    let source = read(repository("src/warning.rs"));
+    let source = read(repository("src/base/warning.rs"));
     let kinds = source.lines().filter_map(|line| line.trim().strip_suffix("\",")?.split_once(" = \""));
     kinds.map(|(variant, name)| (name.to_owned(), format!("WarningKind::{variant}"))).collect()
 }
@@ -142,12 +143,8 @@ fn imports_run_one_way() {
     };
     let levels: Vec<Vec<String>> = rows.map(|(cell, _)| names(cell)).collect();
     let level = |module: &str| levels.iter().position(|names| names.iter().any(|name| name == module));
-    let (mut open, mut checked) = (vec![repository("src")], 0);
-    while let Some(path) = open.pop() {
-        if path.is_dir() {
-            open.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            continue;
-        }
+    let mut checked = 0;
+    for path in sources() {
         let own = path.strip_prefix(repository("src")).unwrap().iter().next().unwrap().to_str().unwrap();
         let (Some(own), source) = (level(own.trim_end_matches(".rs")), read(&path)) else {
             continue;
@@ -159,4 +156,112 @@ fn imports_run_one_way() {
         }
     }
     assert!(checked > 200, "{checked}");
+}
+
+/// The paths that the body of a `use` names, with its braces multiplied out.
+fn expanded(tree: &str) -> Vec<String> {
+    let Some((prefix, inner)) = tree.split_once('{') else { return vec![tree.trim().to_owned()] };
+    let mut depth = 0;
+    let items = inner.trim_end().strip_suffix('}').unwrap().split(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth == 0
+    });
+    let items = items.flat_map(expanded).filter(|item| !item.is_empty());
+    items.map(|item| format!("{}{item}", prefix.trim())).collect()
+}
+
+/// A file of `src/`, without its comments and its tests.
+struct Module {
+    /// Each name that it imports, and the path of that.
+    imports: BTreeMap<String, String>,
+    /// The paths that its own code uses. An import that it only passes on is none of them.
+    uses: Vec<String>,
+}
+
+impl Module {
+    fn new(source: &str) -> Self {
+        let mut lines = source.lines().take_while(|line| *line != "mod tests {").map(str::trim);
+        let (mut imports, mut uses, mut code) = (BTreeMap::new(), Vec::new(), String::new());
+        while let Some(line) = lines.next() {
+            match line.split_once("use ").filter(|(before, _)| before.is_empty() || before.starts_with("pub")) {
+                Some((visibility, start)) => {
+                    let mut tree = start.to_owned();
+                    while !tree.ends_with(';') {
+                        tree += lines.next().unwrap();
+                    }
+                    for item in expanded(tree.trim_end_matches(';')) {
+                        let (path, name) = item.split_once(" as ").unwrap_or((&item, item.rsplit(':').next().unwrap()));
+                        imports.insert(name.to_owned(), path.to_owned());
+                        uses.extend(visibility.is_empty().then(|| path.to_owned()));
+                    }
+                }
+                None if line.starts_with("//") || line.contains("mod ") && line.ends_with(';') => {}
+                None => code += &format!("{line}\n"),
+            }
+        }
+        let words = code.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c));
+        let words = words.map(|word| word.trim_end_matches(':'));
+        uses.extend(words.filter(|word| word.contains("::") || imports.contains_key(*word)).map(str::to_owned));
+        Self { imports, uses }
+    }
+}
+
+/// The module that defines what `path` names within `module`, however often it is exported on the way.
+fn home(modules: &BTreeMap<PathBuf, Module>, module: &Path, path: &str) -> PathBuf {
+    let (name, rest) = path.split_once("::").unwrap_or((path, ""));
+    let next = match (name, modules[module].imports.get(name)) {
+        ("crate", _) => PathBuf::new(),
+        ("super", _) => module.parent().unwrap().to_owned(),
+        ("self", _) => module.to_owned(),
+        _ if !name.is_empty() && modules.contains_key(&module.join(name)) => module.join(name),
+        (_, Some(imported)) if imported.split("::").next() != Some(name) => home(modules, module, imported),
+        _ => return module.to_owned(),
+    };
+    home(modules, &next, rest)
+}
+
+/// A folder's entries are its files, `mod.rs` among them, and its folders.
+#[test]
+fn the_entries_of_a_folder_use_each_other_in_no_circle() {
+    let name = |path: &Path| {
+        let path = path.strip_prefix(repository("src")).unwrap();
+        if path.ends_with("mod.rs") || path == "lib.rs" {
+            path.parent().unwrap().to_owned()
+        } else {
+            path.with_extension("")
+        }
+    };
+    let modules = BTreeMap::from_iter(sources().iter().map(|path| (name(path), Module::new(&read(path)))));
+    let mut edges = BTreeSet::new();
+    for (from, module) in &modules {
+        for to in module.uses.iter().map(|path| home(&modules, from, path)).filter(|to| to != from) {
+            let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+            let entry = |path: &Path| PathBuf::from_iter(path.iter().chain(["mod".as_ref()]).take(shared + 1));
+            edges.extend((shared > 0).then(|| (entry(from), entry(&to))));
+        }
+    }
+    assert!(edges.len() > 300, "{}", edges.len());
+    let reaches = |from: &PathBuf, goal: &PathBuf| {
+        let (mut seen, mut open) = (BTreeSet::new(), vec![from]);
+        while let Some(at) = open.pop() {
+            open.extend(edges.iter().filter(|edge| edge.0 == *at && seen.insert(&edge.1)).map(|edge| &edge.1));
+        }
+        seen.contains(goal)
+    };
+    let circular = edges.iter().filter(|(from, to)| reaches(to, from));
+    let circular = Vec::from_iter(circular.map(|(from, to)| format!("{} uses {}", from.display(), to.display())));
+    assert!(circular.is_empty(), "these are parts of circles:\n{}", circular.join("\n"));
+}
+
+/// Every Rust file of the library.
+fn sources() -> Vec<PathBuf> {
+    let (mut open, mut files) = (vec![repository("src")], Vec::new());
+    while let Some(path) = open.pop() {
+        if path.is_dir() {
+            open.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            files.push(path);
+        }
+    }
+    files
 }

@@ -14,8 +14,8 @@ pub(crate) use self::check::Checked;
 use self::exact::ExactRidge;
 use self::procedure::Task;
 pub(crate) use self::procedure::{OutcomeKind, Procedure};
+pub(crate) use self::query::{Calibrated, Query, region};
 use self::query::{MemberForecast, View};
-pub(crate) use self::query::{Query, region};
 use self::scorer::Scorer;
 pub(crate) use self::scorer::{BandScore, Families, LabelRow};
 use crate::Result;
@@ -66,14 +66,6 @@ pub(crate) struct Predictor {
     pub covered_labels: usize,
 }
 
-/// A predictor's scores under one weighting: a table for each of its models and each group.
-#[derive(Clone, Debug)]
-pub(crate) struct Calibrated {
-    pub tables: Vec<Vec<ScoreTable>>,
-    /// The same divided by the true label, if each label is to be covered.
-    pub by_label: Vec<Vec<Vec<ScoreTable>>>,
-}
-
 fn tables_by_label<'a>(
     labels: usize,
     held: impl Iterator<Item = &'a Held> + Clone,
@@ -82,16 +74,6 @@ fn tables_by_label<'a>(
     let of_label =
         |label: usize| held.clone().filter(move |held| held.labels.as_ref().is_some_and(|own| own.1 == label));
     (0..labels).map(|label| of_label(label).map(|held| (held.score, weight(held.row))).collect()).collect()
-}
-
-impl Calibrated {
-    fn table(&self, member: usize, group: usize) -> &ScoreTable {
-        &self.tables[member][group]
-    }
-
-    fn by_label(&self, member: usize, group: usize) -> &[ScoreTable] {
-        self.by_label.get(member).map_or(&[], |groups| &groups[group])
-    }
 }
 
 /// A procedure with its rows dealt out, before anything is learned.

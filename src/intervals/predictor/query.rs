@@ -1,10 +1,28 @@
 //! The regions of one new row.
 
+use super::Scheme;
 use super::exact::Influence;
 use super::scorer::Families;
-use super::{Calibrated, Scheme};
 use crate::base::stats::{argmax, mean};
 use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum, label_set};
+
+/// A predictor's scores under one weighting: a table for each of its models and each group.
+#[derive(Clone, Debug)]
+pub(crate) struct Calibrated {
+    pub tables: Vec<Vec<ScoreTable>>,
+    /// The same divided by the true label, if each label is to be covered.
+    pub by_label: Vec<Vec<Vec<ScoreTable>>>,
+}
+
+impl Calibrated {
+    fn table(&self, member: usize, group: usize) -> &ScoreTable {
+        &self.tables[member][group]
+    }
+
+    fn by_label(&self, member: usize, group: usize) -> &[ScoreTable] {
+        self.by_label.get(member).map_or(&[], |groups| &groups[group])
+    }
+}
 
 /// The models' view of one row, from which a region follows cheaply for any weight and level.
 pub(crate) struct Query<'a> {

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use arrow_ipc::reader::FileReader;
 
-use super::damaged;
+use super::decoding::damaged;
 use super::wide::Wide;
 use crate::Result;
 use crate::io::limits::{check_unpacked, check_width, limit_text};

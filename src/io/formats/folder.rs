@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use arrow_schema::{ArrowError, DataType, Field, FieldRef};
 
-use super::{guarded, parquet};
+use super::decoding::guarded;
+use super::parquet;
 use crate::base::error::ensure;
 use crate::base::words::{counted, list};
 use crate::table::{Cells, Column, Stored, Table, clean};

@@ -1,5 +1,6 @@
 //! Files to tables. A file's first bytes say which format it has.
 
+mod decoding;
 mod feather;
 mod folder;
 mod parquet;
@@ -9,31 +10,18 @@ mod wide;
 mod workbook;
 mod workbook_parts;
 
-use std::io::{Cursor, Read};
+use std::io::Read;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use encoding_rs::Encoding;
-
+pub(crate) use self::decoding::DECODERS;
+use self::decoding::{Source, encoding, guarded, peek};
 use super::limits::Unpacked;
 use crate::base::error::ensure;
 use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
-/// How many decoders are at work whose panic would become an error.
-pub(crate) static DECODERS: AtomicUsize = AtomicUsize::new(0);
-
 /// The start of an xls file, and of an encrypted xlsx file.
 const COMPOUND_FILE: &[u8] = &[0xd0, 0xcf, 0x11, 0xe0];
-
-type Source = Box<dyn Read + Send>;
-
-/// The first `most` bytes, and a source that still starts with them.
-fn peek(mut source: Source, most: u64) -> std::io::Result<(Vec<u8>, Source)> {
-    let mut head = Vec::new();
-    source.by_ref().take(most).read_to_end(&mut head)?;
-    Ok((head.clone(), Box::new(Cursor::new(head).chain(source))))
-}
 
 /// Reads a file, a folder, or standard input for `-`. The header is the row that has the `wanted` names.
 pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Table> {
@@ -89,29 +77,6 @@ pub(super) fn read(path: &Path, dialect: &Dialect, wanted: &[&str]) -> Result<Ta
     } else {
         text::read(source, dialect, wanted, failed)
     }
-}
-
-fn encoding(dialect: &Dialect) -> Result<Option<&'static Encoding>> {
-    let unknown = |label: &String| {
-        Error::Settings(format!("`encoding` '{label}' is not known; try windows-1252, latin1 or utf-16le"))
-    };
-    dialect
-        .encoding
-        .as_ref()
-        .map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label)))
-        .transpose()
-}
-
-/// The decoders of binary formats can panic on a damaged file.
-fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    DECODERS.fetch_add(1, Ordering::Relaxed);
-    let decoded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode));
-    DECODERS.fetch_sub(1, Ordering::Relaxed);
-    decoded.unwrap_or_else(|_| Err(damaged("its structure is inconsistent")))
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::Data(format!("the file is damaged or cut short: {}", crate::base::words::shorten(&cause.to_string(), 200)))
 }
 
 /// How to convert a file of a format that is not read.

@@ -13,8 +13,8 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::schema::types::Type;
 use rayon::prelude::*;
 
+use super::decoding::{damaged, guarded};
 use super::wide::Wide;
-use super::{damaged, guarded};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::io::limits::{check_unpacked, check_width, limit_text};

@@ -13,7 +13,7 @@ use dta::stata::dta::variable::Variable;
 use dta::stata::dta::variable_type::VariableType;
 use encoding_rs::Encoding;
 
-use super::damaged;
+use super::decoding::damaged;
 use crate::Result;
 use crate::io::limits::{UNPACKED_RULE, check_width, unpacked_limit};
 use crate::table::{Cells, Column, Stored, Table, clean};

@@ -6,7 +6,7 @@ use std::io::Read;
 use csv::{ReaderBuilder, StringRecord};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Source, peek};
+use super::decoding::{Source, encoding, peek};
 use crate::base::error::ensure;
 use crate::io::limits::{HEADER_ROWS, LONGEST_ROW, check_width};
 use crate::io::rows::{Builder, find_header, header_merit};
@@ -42,7 +42,7 @@ pub(super) fn read(
     wanted: &[&str],
     failed: impl Fn(std::io::Error) -> Error,
 ) -> Result<Table> {
-    let encoding = super::encoding(dialect)?;
+    let encoding = encoding(dialect)?;
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder
         .encoding(encoding.filter(|&encoding| encoding != encoding_rs::UTF_8))

@@ -8,7 +8,7 @@ use arrow_array::TimestampMillisecondArray;
 use calamine::{DataRef, Dimensions, Reader, SheetVisible, Xlsx, XlsxError};
 use chrono::NaiveDateTime;
 
-use super::damaged;
+use super::decoding::damaged;
 use super::workbook_parts::{Archive, awaits_calculation, totals_rows};
 use crate::base::error::ensure;
 use crate::base::words::{counted, list};

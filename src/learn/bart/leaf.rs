@@ -3,7 +3,7 @@
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use super::draw_gamma;
+use super::random::draw_gamma;
 use crate::base::seed::Stream;
 
 /// A row as the whole model currently sees it.

@@ -4,8 +4,8 @@
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use super::draw_gamma;
 use super::leaf::Row;
+use super::random::draw_gamma;
 use crate::base::seed::Stream;
 
 /// A variance whose root is half-Cauchy, with the auxiliary variable that makes it conjugate.

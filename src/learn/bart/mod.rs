@@ -9,13 +9,13 @@ pub(crate) mod leaf;
 pub(crate) mod linear;
 pub(crate) mod membership;
 pub(crate) mod noise;
+mod random;
 pub(crate) mod rules;
 pub(crate) mod sampler;
 pub(crate) mod trend;
 
 use std::sync::Arc;
 
-use rand::Rng;
 use rayon::prelude::*;
 
 use self::chain::Draw;
@@ -25,7 +25,7 @@ use super::data::terms::Terms;
 use super::plan::{Chains, limits};
 use super::trees::{Binner, add_trees};
 use super::{Features, Moments, Training};
-use crate::base::seed::{Seed, Stream};
+use crate::base::seed::Seed;
 use crate::base::stats::normal_cdf;
 
 const CHAINS: usize = 4;
@@ -101,13 +101,4 @@ impl Bart {
             .unzip();
         Moments { centre, spread }
     }
-}
-
-fn accepts(log_ratio: f64, stream: &mut Stream) -> bool {
-    log_ratio >= 0.0 || stream.random::<f64>() < log_ratio.exp()
-}
-
-fn draw_gamma(shape: f64, rate: f64, stream: &mut Stream) -> f64 {
-    let unit = rand_distr::Gamma::new(shape, 1.0).expect("shapes are positive constants and counts");
-    stream.sample(unit).max(1e-12) / rate
 }

@@ -6,9 +6,9 @@ use rand_distr::StandardNormal;
 use statrs::function::gamma::ln_gamma;
 
 use super::leaf::{LeafModel, PrecisionLeaf, Row};
+use super::random::{accepts, draw_gamma};
 use super::sampler::Ensemble;
 use super::trend::{Scores, Trend};
-use super::{accepts, draw_gamma};
 use crate::base::seed::Stream;
 use crate::learn::trees::{Binned, Tree, add_trees};
 

@@ -106,7 +106,8 @@ impl<'a> RulePrior<'a> {
         };
         let current = if self.concentration.is_finite() { self.concentration } else { columns };
         let proposed = current * (0.5 * stream.sample::<f64, _>(StandardNormal)).exp();
-        let is_accepted = proposed > 0.3 && super::accepts(log_posterior(proposed) - log_posterior(current), stream);
+        let is_accepted =
+            proposed > 0.3 && super::random::accepts(log_posterior(proposed) - log_posterior(current), stream);
         self.concentration = if is_accepted { proposed } else { current };
     }
 }

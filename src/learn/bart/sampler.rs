@@ -3,10 +3,10 @@
 
 use rand::Rng;
 
-use super::accepts;
 use super::lanes::{Among, Lanes, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
 use super::membership::{DEEPEST, Membership, Nodes, PolicyValue};
+use super::random::accepts;
 use super::rules::RulePrior;
 use crate::base::seed::Stream;
 use crate::learn::trees::{Binned, Rule, Tree};

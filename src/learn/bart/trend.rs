@@ -5,8 +5,8 @@
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use super::accepts;
 use super::leaf::Row;
+use super::random::accepts;
 use crate::base::seed::Stream;
 use crate::learn::trees::Binned;
 

@@ -1,6 +1,7 @@
 //! The losses that boosting descends.
 
 use crate::base::stats::{Sorted, mean};
+use crate::learn::data::units::LARGEST_RATIO;
 use crate::learn::trees::Cell;
 
 #[derive(Clone, Copy, Debug)]
@@ -63,9 +64,6 @@ impl Loss {
         matches!(self, Self::Logistic | Self::LogScale)
     }
 }
-
-/// A residual this many times its expected size pulls on the spread no harder than any larger one.
-pub(in crate::learn) const LARGEST_RATIO: f32 = 6.0;
 
 #[cfg(test)]
 mod tests {

@@ -3,6 +3,9 @@
 use crate::base::stats::{Sorted, mean};
 use crate::conformal::Interval;
 
+/// A residual this many times its expected size pulls on the spread no harder than any larger one.
+pub(in crate::learn) const LARGEST_RATIO: f32 = 6.0;
+
 /// The outcomes, with those pulled in that lie further past the last few than the rest span. No interval needs to
 /// know how far out such a value is, and one of them would steer a fit.
 pub(crate) fn tamed(y: &[f64]) -> Vec<f64> {

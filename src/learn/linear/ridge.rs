@@ -6,8 +6,8 @@ use linfa_linalg::eigh::Eigh;
 use ndarray::{Array1, Array2, ArrayView2, Axis, Slice};
 
 use crate::base::stats::{argmax, mean};
-use crate::learn::boosting::loss::LARGEST_RATIO;
 use crate::learn::data::terms::{Line, Terms};
+use crate::learn::data::units::LARGEST_RATIO;
 use crate::learn::{Features, Matrix, Moments, Training};
 use crate::{Error, Result};
 

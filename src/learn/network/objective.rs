@@ -1,6 +1,7 @@
 //! What a network's outputs mean, and the loss that they descend.
 
-use crate::learn::boosting::loss::{LARGEST_RATIO, Loss};
+use crate::learn::boosting::loss::Loss;
+use crate::learn::data::units::LARGEST_RATIO;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Objective {

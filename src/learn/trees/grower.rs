@@ -6,24 +6,8 @@ use rand::seq::IndexedRandom;
 
 use super::histogram::Histogram;
 use super::splitter::{Candidate, Splitter};
-use super::{Binned, Cell, Partition, Split, partition_in_place};
+use super::{Binned, Cell, Growth, Partition, Sample, Split, partition_in_place};
 use crate::base::seed::Stream;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Sample {
-    pub row: u32,
-    pub cell: Cell,
-}
-
-pub(crate) struct Growth {
-    /// At most 256.
-    pub leaves: usize,
-    pub lightest_leaf: f32,
-    /// Weight added to every leaf, which pulls its value towards 0.
-    pub shrinkage: f32,
-    /// How many columns, drawn at random, each split may choose from.
-    pub columns_per_split: usize,
-}
 
 pub(crate) struct Leaf {
     /// Where the leaf's rows stand among the samples, which growing reorders.

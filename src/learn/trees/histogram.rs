@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Binned, Sample};
+use super::Binned;
 
 /// A gradient, and the weight that it carries.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,12 @@ impl Cell {
     pub fn energy(self) -> f32 {
         self.0[0] * self.0[0]
     }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub row: u32,
+    pub cell: Cell,
 }
 
 /// One column's cells, by bin, for each of some columns.

@@ -6,8 +6,9 @@ pub(crate) mod splitter;
 pub(crate) mod strata;
 pub(crate) mod tree;
 
-pub(crate) use grower::{Growth, Sample, grow};
-pub(crate) use histogram::Cell;
+pub(crate) use grower::grow;
+pub(crate) use histogram::{Cell, Sample};
+pub(crate) use splitter::Growth;
 pub(crate) use tree::{Partition, Rule, Split, Tree, add_trees, partition_in_place};
 
 pub(crate) use super::data::bins::{Axis, Binned, Binner};

@@ -1,7 +1,17 @@
 //! The best split of a node, from its histogram.
 
 use super::histogram::Histogram;
-use super::{Axis, Cell, Growth, Rule};
+use super::{Axis, Cell, Rule};
+
+pub(crate) struct Growth {
+    /// At most 256.
+    pub leaves: usize,
+    pub lightest_leaf: f32,
+    /// Weight added to every leaf, which pulls its value towards 0.
+    pub shrinkage: f32,
+    /// How many columns, drawn at random, each split may choose from.
+    pub columns_per_split: usize,
+}
 
 pub(super) struct Candidate {
     pub gain: f32,

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::terms::{Form, Term, Terms};
+use super::data::terms::{Form, Term, Terms};
+use super::linear::ridge::Solver;
+use super::linear::vector::dot;
+use super::plan::limits;
+use super::{Features, Kind, Training};
 use crate::Result;
 use crate::base::stats::{mean, variance};
-use crate::learn::linear::ridge::Solver;
-use crate::learn::linear::vector::dot;
-use crate::learn::plan::limits;
-use crate::learn::{Features, Kind, Training};
 
 const MOST_FACTORS: usize = 30;
 const MOST_PRODUCTS: usize = 6;
