@@ -155,26 +155,21 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) 
     Ok(leaks.into_iter().map(|leak| leak.stopping(study.is_some())).collect())
 }
 
+fn probed_rows(cohort: &Cohort, rows: &[usize], settings: &Settings) -> Vec<usize> {
+    cohort.sampler().sample(rows, limits::PROBED_ROWS, settings.seed_for("leaks"))
+}
+
 fn of_treatment(study: &Study, settings: &Settings, treated: usize) -> Result<Option<Warning>> {
-    let rows = study.cohort.sampler().sample(
-        &study.pair(&study.cohort.used, treated).concat(),
-        limits::PROBED_ROWS,
-        settings.seed_for("leaks"),
-    );
-    let probe = Probe {
-        sample: Training::of(&study.cohort.x, &rows, study.cohort.sampler()),
-        y: rows.iter().map(|&row| f64::from(study.arm(row) == treated)).collect(),
-        is_binary: true,
-    };
-    Ok(probe.find()?.map(|leak| warning(WarningKind::TreatmentLeak, "treatment", &study.cohort, leak)))
+    let cohort = &study.cohort;
+    let rows = probed_rows(cohort, &study.pair(&cohort.used, treated).concat(), settings);
+    let y = rows.iter().map(|&row| f64::from(study.arm(row) == treated)).collect();
+    let probe = Probe { sample: Training::of(&cohort.x, &rows, cohort.sampler()), y, is_binary: true };
+    Ok(probe.find()?.map(|leak| warning(WarningKind::TreatmentLeak, "treatment", cohort, leak)))
 }
 
 /// Of several classes, the commonest is probed against the rest.
 fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
-    let (rows, spec) = (
-        cohort.sampler().sample(&cohort.complete(), limits::PROBED_ROWS, settings.seed_for("leaks")),
-        &cohort.outcome.spec,
-    );
+    let (rows, spec) = (probed_rows(cohort, &cohort.complete(), settings), &cohort.outcome.spec);
     let mut y = gather(&cohort.outcome.values, &rows);
     if !spec.is_continuous() {
         let commonest =

@@ -35,9 +35,8 @@ pub(crate) struct Mix {
     pub columns: Vec<(Vec<f32>, Vec<f64>)>,
 }
 
-fn spread(rows: impl ExactSizeIterator<Item = usize>) -> Vec<usize> {
-    let all = Vec::from_iter(rows);
-    crate::base::seed::Seed(0).sample(&all, limits::CHECKED_ROWS)
+fn sample(rows: impl Iterator<Item = usize>) -> Vec<usize> {
+    crate::base::seed::Seed(0).sample(&Vec::from_iter(rows), limits::CHECKED_ROWS)
 }
 
 fn shares(x: &Features, column: usize, marks: &[f32], rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<f64> {
@@ -57,8 +56,8 @@ impl Mix {
     /// That of the `target` or else of the cohort's `rows`, under `weights` if there are any.
     pub fn of_population(cohort: &Cohort, rows: &[usize], weights: &[f64], target: Option<&Features>) -> Self {
         let (x, rows, weights) = match target {
-            Some(target) => (target, spread(0..target.rows), &[][..]),
-            None => (&cohort.x, spread(rows.iter().copied()), weights),
+            Some(target) => (target, sample(0..target.rows), &[][..]),
+            None => (&cohort.x, sample(rows.iter().copied()), weights),
         };
         let weight = |row: usize| weights.get(row).copied().unwrap_or(1.0);
         let column = |column: usize| {
@@ -90,7 +89,7 @@ impl Mix {
         cluster_size: Option<f64>,
         weights: &[f64],
     ) -> Option<Warning> {
-        let (rows, weight) = (spread(0..x.rows), |row: usize| weights.get(row).copied().unwrap_or(1.0));
+        let (rows, weight) = (sample(0..x.rows), |row: usize| weights.get(row).copied().unwrap_or(1.0));
         let size = effective_size(rows.iter().map(|&row| weight(row))).min(x.rows as f64 / cluster_size.unwrap_or(1.0));
         let noise = Some(1.0 / size + 1.0 / self.size).filter(|_| size >= 20.0)?;
         let shift = |(column, (marks, before)): (usize, &(Vec<f32>, Vec<f64>))| {

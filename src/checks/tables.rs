@@ -60,7 +60,8 @@ pub(super) fn outcome_weights(study: &Study) -> Option<Warning> {
 pub(super) fn stacked_imputations(cohort: &Cohort, study: Option<&Study>) -> Option<Warning> {
     let (n, y) = (cohort.x.rows, &cohort.outcome.values);
     let are_copies = |copies: usize, row: &dyn Fn(usize, usize) -> usize| {
-        let subjects = || (0..n / copies).step_by((n / copies).div_ceil(500));
+        let sample = Seed(0).sample(&Vec::from_iter(0..n / copies), 500);
+        let subjects = || sample.iter().copied();
         let agreement = |value: &dyn Fn(usize) -> f64| {
             share(subjects().map(|subject| {
                 let mut values = (0..copies).map(|copy| value(row(subject, copy))).filter(|value| !value.is_nan());

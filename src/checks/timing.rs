@@ -95,8 +95,11 @@ fn of_outcomes(study: &Study, columns: &[usize], look: &str) -> Option<Warning> 
     let message = format!("Some covariates {look}: {names}. Adjusting for those takes away part of the effect.");
     let remedy =
         "Name in `exclude` all that was measured after the treatment began, or list the others in `covariates`.";
-    (!columns.is_empty())
-        .then(|| WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true))
+    stop(columns.len(), message, remedy)
+}
+
+fn stop(columns: usize, message: String, remedy: &str) -> Option<Warning> {
+    (columns > 0).then(|| WarningKind::AfterTreatment.warn(columns as f64, message, remedy).stopping(true))
 }
 
 fn later_outcomes(study: &Study) -> Vec<usize> {
@@ -142,10 +145,9 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFac
     let remedy = format!(
         "If it came after the treatment, name it in `exclude`, or in `received` if it says who took the treatment. {other_causes} If whole groups were assigned together, name them in `cluster`."
     );
-    let late = WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true);
     let later = of_outcomes(study, &later_outcomes(study), "are named like the outcome at a later time");
     let copies = of_outcomes(study, &copies, "have the outcome's own value in most rows, and differ between the arms");
-    [(!columns.is_empty()).then_some(late), later, copies, subgroups].into_iter().flatten().collect()
+    [stop(columns.len(), message, &remedy), later, copies, subgroups].into_iter().flatten().collect()
 }
 
 /// The subgroups' columns that are unbalanced, or have a level that an arm lacks beyond chance.
@@ -170,5 +172,5 @@ pub(super) fn of_subgroups(
         list(&late, 12)
     );
     let remedy = "Leave it out of `by`. If it says who took the treatment, give it in `received`.";
-    (!late.is_empty()).then(|| WarningKind::AfterTreatment.warn(late.len() as f64, message, remedy).stopping(true))
+    stop(late.len(), message, remedy)
 }

@@ -2,6 +2,9 @@
 
 use super::{Level, Weight, WeightSum};
 
+/// With about this many ends above the answer, or fewer, a walk down to it is quicker than a search.
+const MOST_WALKED: f64 = 60.0;
+
 /// Scores in ascending order with their weights.
 #[derive(Clone, Debug)]
 pub(crate) struct ScoreTable {
@@ -65,13 +68,35 @@ impl ScoreTable {
 
 /// The CV+ end: the weighted cutoff of `end(k, score)` over the scores of all tables k.
 ///
-/// `end` must not fall as the score rises. Each table keeps a window of the scores that could still be
-/// the answer, and every step halves the widest window and trims the others.
+/// `end` must not fall as the score rises.
 pub(crate) fn pooled_end(tables: &[&ScoreTable], end: impl Fn(usize, f64) -> f64, own: Weight, level: Level) -> f64 {
-    if let [table] = tables {
-        let cutoff = table.cutoff(own, level);
-        return if cutoff == f64::INFINITY { cutoff } else { end(0, cutoff) };
+    let rows: usize = tables.iter().map(|table| table.scores.len()).sum();
+    if level.alpha * rows as f64 <= MOST_WALKED {
+        walked(tables, end, own, level)
+    } else {
+        bisected(tables, end, own, level)
     }
+}
+
+/// Takes the highest end away for as long as the rest suffice.
+fn walked(tables: &[&ScoreTable], end: impl Fn(usize, f64) -> f64, own: Weight, level: Level) -> f64 {
+    let total = WeightSum::of(tables.iter().map(|table| table.total()));
+    let top = |k: usize, count: usize| Some((end(k, *tables[k].scores[..count].last()?), k, count));
+    let mut tops = Vec::from_iter(tables.iter().enumerate().filter_map(|(k, table)| top(k, table.scores.len())));
+    let (mut best, mut above) = (f64::INFINITY, WeightSum::default());
+    while !tops.is_empty() && level.is_met(total - above.total(), total, own) {
+        let place = crate::base::stats::argmax(tops.iter().map(|top| top.0));
+        let (highest, k, count) = tops.swap_remove(place);
+        best = highest;
+        above.add(tables[k].weights[count - 1]);
+        tops.extend(top(k, count - 1));
+    }
+    best
+}
+
+/// Each table keeps a window of the scores that could still be the answer, and every step halves the widest window and
+/// trims the others.
+fn bisected(tables: &[&ScoreTable], end: impl Fn(usize, f64) -> f64, own: Weight, level: Level) -> f64 {
     let total = WeightSum::of(tables.iter().map(|table| table.total()));
     let mut windows: Vec<_> = tables.iter().map(|table| 0..table.scores.len()).collect();
     let mut counts = vec![0; tables.len()];
@@ -163,7 +188,8 @@ mod tests {
             let level = Level { alpha: per_mille as f64 / 1000.0, gamma: gamma as f64 };
             let (weight, expected) = (Weight::odds(own as f64 * 0.1), exact_cutoff(&ends, own, per_mille, gamma));
             assert_eq!(table(&ends, 0.1).cutoff(weight, level), expected);
-            assert_eq!(pooled_end(&tables.iter().collect::<Vec<_>>(), end, weight, level), expected);
+            let tables = Vec::from_iter(&tables);
+            assert_eq!([walked(&tables, end, weight, level), bisected(&tables, end, weight, level)], [expected; 2]);
         }
     }
 

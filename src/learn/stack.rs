@@ -12,33 +12,66 @@ const STEPS: usize = 10;
 /// The shares of `parts` models beside the default, which sum to at most `reach`. `loss` is the negative log
 /// likelihood of some shares.
 pub(crate) fn shares(parts: usize, reach: f64, loss: impl Fn(&[f64]) -> f64) -> Vec<f64> {
+    posterior_mean(parts, reach, |shares, _| if shares.len() == parts { loss(shares) } else { 0.0 })
+}
+
+/// `loss` takes the first few shares of a point, and what it gave for all but the last of those.
+fn posterior_mean(parts: usize, reach: f64, loss: impl Fn(&[f64], f64) -> f64) -> Vec<f64> {
+    if parts == 0 {
+        return Vec::new();
+    }
     let most = (reach * STEPS as f64) as usize;
+    let (mut sums, mut likelihoods) = (vec![0.0; parts], Vec::new());
+    tabulate(&mut vec![0.0; parts], 0, most, 0.0, &loss, &mut likelihoods);
+    let least = likelihoods.iter().copied().fold(f64::MAX, f64::min);
+    likelihoods.iter_mut().for_each(|loss| *loss = if *loss < least + 30.0 { (least - *loss).exp() } else { 0.0 });
     let sparse: Vec<f64> = (0..=most).map(|steps| (steps as f64 / STEPS as f64 + 0.02).powf(-0.6)).collect();
-    let (mut steps, mut grid, mut priors, mut losses) = (vec![0; parts], Vec::new(), Vec::new(), Vec::new());
-    loop {
-        grid.extend(steps.iter().map(|&steps| steps as f64 / STEPS as f64));
-        losses.push(loss(&grid[grid.len() - parts..]));
-        let total: usize = steps.iter().sum();
-        priors
-            .push(steps.iter().map(|&steps| sparse[steps]).product::<f64>() * sparse[STEPS.abs_diff(total).min(most)]);
-        // The next point, as on an odometer whose digits may not sum to more than `most`.
-        let full = if total < most { 0 } else { steps.iter().position(|&steps| steps > 0).map_or(parts, |k| k + 1) };
-        if full >= parts {
-            break;
-        }
-        steps[..full].fill(0);
-        steps[full] += 1;
-    }
-    priors[0] = priors[1..].iter().sum();
-    let (least, mut sums, mut total) = (losses.iter().copied().fold(f64::MAX, f64::min), vec![0.0; parts], 0.0);
-    for ((shares, prior), loss) in
-        grid.chunks(parts.max(1)).zip(priors).zip(losses).filter(|(_, loss)| *loss < least + 30.0)
-    {
-        let posterior = prior * (least - loss).exp();
-        add_scaled(&mut sums, posterior, shares);
-        total += posterior;
-    }
+    let [priors, mass] = weigh(&mut sums, 0, 1.0, &sparse, &mut likelihoods.iter());
+    // The first point is the default alone, whose prior is raised to that of all the others.
+    let alone = sparse[0].powi(parts as i32) * sparse[STEPS.min(most)];
+    let total = mass + (priors - 2.0 * alone) * likelihoods[0];
     sums.iter().map(|sum| if total > 0.0 { sum / total } else { 0.0 }).collect()
+}
+
+/// Lists the loss at every point that starts like `point`, and has at most `left` steps in its shares from `part` on.
+fn tabulate(
+    point: &mut [f64],
+    part: usize,
+    left: usize,
+    before: f64,
+    loss: &impl Fn(&[f64], f64) -> f64,
+    losses: &mut Vec<f64>,
+) {
+    for steps in 0..=left {
+        point[part] = steps as f64 / STEPS as f64;
+        match loss(&point[..=part], before) {
+            own if part + 1 == point.len() => losses.push(own),
+            own => tabulate(point, part + 1, left - steps, own, loss, losses),
+        }
+    }
+}
+
+/// Passes over the same points, after `used` steps of this `prior`. Adds their shares times their posteriors to `sums`, and returns
+/// the totals of their priors and posteriors.
+fn weigh(
+    sums: &mut [f64],
+    used: usize,
+    prior: f64,
+    sparse: &[f64],
+    likelihoods: &mut std::slice::Iter<f64>,
+) -> [f64; 2] {
+    let ([sum, later @ ..], most) = (sums, sparse.len() - 1) else { return [0.0; 2] };
+    (0..=most - used).fold([0.0; 2], |[all_priors, all_masses], steps| {
+        let (used, prior) = (used + steps, prior * sparse[steps]);
+        let [priors, mass] = if later.is_empty() {
+            let prior = prior * sparse[STEPS.abs_diff(used).min(most)];
+            [prior, prior * likelihoods.next().expect("each point has a likelihood")]
+        } else {
+            weigh(later, used, prior, sparse, likelihoods)
+        };
+        *sum += mass * steps as f64 / STEPS as f64;
+        [all_priors + priors, all_masses + mass]
+    })
 }
 
 /// The shares under squared error, where the default fits 0. Its scale is the sandwich's, so that uneven noise and
@@ -57,13 +90,11 @@ pub(crate) fn least_squares(parts: &[Vec<f64>], y: &[f64], reach: f64, blocks: &
     }
     errors.iter_mut().zip(&all).for_each(|(error, fit)| *error *= fit);
     let noise = (blocks.variance_of_sum(&errors) / dot(&all, &all)).max(1e-12 * dot(y, y)).max(f64::MIN_POSITIVE);
-    // This runs at thousands of points, on vectors too short to repay the lanes of `dot`.
-    let loss = |shares: &[f64]| {
-        let fitted = |row: &[f64]| row.iter().zip(shares).map(|(a, b)| a * b).sum::<f64>();
-        let taken = shares.iter().zip(&gram).zip(&pulls).filter(|((share, _), _)| **share > 0.0);
-        taken.map(|((share, row), pull)| share * (fitted(row) / 2.0 - pull)).sum::<f64>() / noise
-    };
-    shares(parts.len(), reach, loss)
+    posterior_mean(parts.len(), reach, |shares, before| {
+        let k = shares.len() - 1;
+        let fitted: f64 = gram[k].iter().zip(&shares[..k]).map(|(a, b)| a * b).sum();
+        before + shares[k] * (fitted + shares[k] * gram[k][k] / 2.0 - pulls[k]) / noise
+    })
 }
 
 #[cfg(test)]

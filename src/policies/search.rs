@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 
 use super::tree::{Leaf, Question, Tree};
+use crate::base::seed::Seed;
 use crate::base::stats::gather;
 use crate::learn::data::bins::frequent_levels;
 use crate::learn::{Features, Kind};
@@ -99,8 +100,8 @@ impl Rewards<'_> {
         let values = gather(&self.x.columns[column], self.rows);
         let has_gaps = self.x.columns[column].iter().any(|value| value.is_nan());
         let Kind::Category { levels } = self.x.kinds[column] else {
-            let step = values.len().div_ceil(20_000).max(1);
-            let mut sorted = Vec::from_iter(values.iter().copied().step_by(step).filter(|value| !value.is_nan()));
+            let mut sorted = gather(&self.x.columns[column], &Seed(0).sample(self.rows, 20_000));
+            sorted.retain(|value| !value.is_nan());
             sorted.sort_unstable_by(f32::total_cmp);
             let mut cuts = Vec::from_iter((1..BINS).filter_map(|k| round_cut(&sorted, k * sorted.len() / BINS)));
             cuts.dedup();

@@ -2,9 +2,9 @@
 
 use super::convert::{Revive, Store, schema};
 use super::learners::{Line, Scorer, Terms};
-use super::values::Interval;
+use super::values::{Array, Interval};
 use crate::intervals::predictor;
-use crate::{Error, Result, Side, conformal};
+use crate::{Result, Side, conformal};
 
 schema! {
     struct Weight = conformal::level::Weight: { fixed: f64, odds: f64 }
@@ -12,8 +12,8 @@ schema! {
     struct ExactRidge = predictor::exact::ExactRidge: {
         design: Terms,
         line: Line,
-        means: Array,
-        inverse: Array,
+        means: Array<f64>,
+        inverse: Array<f64>,
         rows: usize,
         side: Side,
         calibrating: Vec<Vec<CalibratingRow>>,
@@ -21,7 +21,7 @@ schema! {
         #[serde(default)] fence: Option<Interval>,
     }
     struct CalibratingRow = predictor::exact::CalibratingRow: {
-        centred_terms: Array,
+        centred_terms: Array<f64>,
         residual: f64,
         left_out_residual: f64,
         // Format 2.
@@ -52,27 +52,6 @@ impl Store for conformal::ScoreTable {
 
     fn open(record: ScoreTable, revive: Revive) -> Result<Self> {
         record.into_iter().map(|row| Store::open(row, revive)).collect()
-    }
-}
-
-/// Numbers in row-major order.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub(super) struct Array {
-    dim: Vec<usize>,
-    data: Vec<f64>,
-}
-
-impl<D: ndarray::Dimension> Store for ndarray::Array<f64, D> {
-    type Record = Array;
-
-    fn store(&self) -> Result<Array> {
-        Ok(Array { dim: self.shape().to_vec(), data: self.iter().copied().collect() })
-    }
-
-    fn open(record: Array, _: Revive) -> Result<Self> {
-        ndarray::ArrayD::from_shape_vec(record.dim, record.data)
-            .and_then(ndarray::ArrayD::into_dimensionality)
-            .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
     }
 }
 

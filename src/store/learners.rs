@@ -2,9 +2,9 @@
 
 use super::convert::{Revive, Store, schema};
 use super::forests::{Binner, DeepTree, DistributionForest, Partition};
-use super::values::{Interval, LabelScore, Seed};
+use super::values::{Array, Interval, LabelScore, Seed};
 use crate::intervals::predictor;
-use crate::{Error, Result, Side, learn};
+use crate::{Result, Side, learn};
 
 schema! {
     struct Draw = learn::bart::chain::Draw: { line: Line, mean: Vec<Tree>, log_spread: LogSpread }
@@ -118,7 +118,7 @@ schema! {
     enum Subject = learn::noise::shortest::Subject: { Outcome, Error }
     struct Spending = learn::noise::spending::Spending: { price: f64, floor: f64, side: Side }
     struct Shortest = learn::noise::shortest::Shortest: { subject: Subject, forest: DistributionForest, spending: Spending }
-    struct Layer = learn::network::layer::Layer: (Matrix)
+    struct Layer = learn::network::layer::Layer: (Array<f32>)
     struct Perceptron = learn::network::perceptron::Perceptron: (Vec<Layer>)
     enum Objective = learn::network::Objective: { Moments, Quantiles(a: Vec<f64>), Classes(a: usize) }
     struct Network = learn::network::Network: { design: Terms, objective: Objective, members: Vec<Perceptron> }
@@ -128,26 +128,6 @@ schema! {
 impl Default for Expansion {
     fn default() -> Self {
         Self { added: Vec::new(), replaced: Vec::new() }
-    }
-}
-
-/// Format 2. Numbers in row-major order.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub(super) struct Matrix {
-    dim: (usize, usize),
-    data: Vec<f32>,
-}
-
-impl Store for ndarray::Array2<f32> {
-    type Record = Matrix;
-
-    fn store(&self) -> Result<Matrix> {
-        Ok(Matrix { dim: self.dim(), data: self.iter().copied().collect() })
-    }
-
-    fn open(record: Matrix, _: Revive) -> Result<Self> {
-        Self::from_shape_vec(record.dim, record.data)
-            .map_err(|error| Error::ModelFile(format!("the model file cannot be decoded: {error}")))
     }
 }
 

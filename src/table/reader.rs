@@ -9,12 +9,13 @@ use rayon::prelude::*;
 
 use super::numbers::{Evidence, is_number};
 use super::{Column, ColumnKind, DateOrder, Decimal, Dialect, Remarks, Stored, Table, dates, durations, numbers};
+use crate::base::seed::Seed;
 use crate::base::words::shorten;
 use crate::study::{ColumnType, Columns, Labels, Values};
 use crate::{Error, Result};
 
 const GAPS: [&str; 9] = ["na", "n/a", "nan", "null", ".", "#n/a", "<na>", "nat", "\\n"];
-/// A column's type is judged from this many cells, spread over it.
+/// A column's type is judged from this many cells, drawn at random.
 const JUDGED_CELLS: usize = 2000;
 
 /// How many of a column's numbers have a label.
@@ -38,6 +39,8 @@ pub(super) struct Reader<'a> {
     numeric_gaps: Vec<f64>,
     /// The decimal mark that the table's columns agree on, if they do.
     common_decimal: OnceLock<Option<Decimal>>,
+    /// The rows from which types are judged.
+    sample: Vec<usize>,
 }
 
 impl<'a> Reader<'a> {
@@ -46,7 +49,8 @@ impl<'a> Reader<'a> {
         let usual_gaps = GAPS.into_iter().filter(|gap| !is_label(gap)).collect();
         let named_gaps = table.listed_cells(&dialect.na);
         let numeric_gaps = named_gaps.iter().filter_map(|gap| gap.parse().ok()).collect();
-        Self { table, dialect, remarks, usual_gaps, named_gaps, numeric_gaps, common_decimal: OnceLock::new() }
+        let sample = Seed(0).sample(&Vec::from_iter(0..table.rows), JUDGED_CELLS);
+        Self { table, dialect, remarks, usual_gaps, named_gaps, numeric_gaps, common_decimal: OnceLock::new(), sample }
     }
 
     #[inline]
@@ -99,8 +103,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn judged(&self, column: usize) -> Vec<Cow<'_, str>> {
-        let spread = (0..self.table.rows).step_by(self.table.rows.div_ceil(JUDGED_CELLS).max(1));
-        spread
+        self.sample
+            .iter()
+            .copied()
             .filter_map(|row| self.cell(column, row))
             .chain(self.present(column).take(20).map(|(_, cell)| cell))
             .collect()

@@ -188,14 +188,18 @@ fn sets<'a>(batch: &mut Batch, name: &str, labels: &[String], regions: impl Iter
 }
 
 /// What `analyze` and `predict` both say of a subject.
-struct Outcomes<'a> {
+struct Said<'a> {
     propensity: Option<f64>,
     arms: [Option<&'a Region>; 2],
     estimate: Option<f64>,
     effect: Option<Interval>,
+    comparison: usize,
+    expected: Option<Expected>,
+    treat: Option<bool>,
+    best_arm: Option<usize>,
 }
 
-fn outcomes(batch: &mut Batch, summary: &Summary, rows: &[Outcomes]) {
+fn outcomes(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
     let is_ordered = summary.outcome_type != OutcomeType::Classes;
     batch.numbers("propensity", rows.iter().map(|row| row.propensity));
     for (arm, prefix) in ["y0_", "y1_"].into_iter().enumerate() {
@@ -210,15 +214,8 @@ fn outcomes(batch: &mut Batch, summary: &Summary, rows: &[Outcomes]) {
     }
 }
 
-/// What they both say after the note.
-struct Decision {
-    comparison: usize,
-    expected: Option<Expected>,
-    treat: Option<bool>,
-    best_arm: Option<usize>,
-}
-
-fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Decision]) {
+/// The columns after the note.
+fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
     let (lists_arms, label) = (summary.lists_arms, |arm: usize| &summary.arm_labels[arm]);
     if lists_arms {
         batch.text("comparison", rows.iter().map(|row| Some(label(row.comparison))));
@@ -254,13 +251,23 @@ impl Tabular for Analysis {
             OutcomeType::Classes => batch.text("outcome", observed.map(|label| Some(&summary.labels[label? as usize]))),
             _ => batch.numbers("outcome", observed),
         }
-        let rows = subjects.iter().map(|s| Outcomes {
-            propensity: s.propensity,
-            arms: [s.y0.as_ref(), s.y1.as_ref()],
-            estimate: s.estimate,
-            effect: s.effect,
-        });
-        outcomes(batch, summary, &rows.collect::<Vec<_>>());
+        let said = Vec::from_iter(subjects.iter().map(
+            |&Subject {
+                 propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, ..
+             }| {
+                Said {
+                    propensity,
+                    arms: [y0.as_ref(), y1.as_ref()],
+                    estimate,
+                    effect,
+                    comparison,
+                    expected,
+                    treat,
+                    best_arm,
+                }
+            },
+        ));
+        outcomes(batch, summary, &said);
         if self.summary.gamma_values {
             batch.numbers("gamma_value", subjects.iter().map(|subject| subject.gamma_value));
         }
@@ -275,13 +282,7 @@ impl Tabular for Analysis {
         if summary.lists_arms {
             batch.text("arm", subjects.iter().map(|subject| Some(&summary.arm_labels[subject.arm?])));
         }
-        let decision = |&Subject { comparison, expected, treat, best_arm, .. }: &Subject| Decision {
-            comparison,
-            expected,
-            treat,
-            best_arm,
-        };
-        decisions(batch, summary, &subjects.iter().map(decision).collect::<Vec<_>>());
+        decisions(batch, summary, &said);
     }
 }
 
@@ -300,14 +301,24 @@ impl Tabular for Predictions {
 }
 
 pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Prediction]) {
+    let said = Vec::from_iter(rows.iter().map(
+        |&Prediction {
+             propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, ..
+         }| {
+            Said {
+                propensity,
+                arms: [y0.as_ref(), y1.as_ref()],
+                estimate,
+                effect,
+                comparison,
+                expected,
+                treat,
+                best_arm,
+            }
+        },
+    ));
     if summary.new_subjects.is_some() {
-        let rows = rows.iter().map(|r| Outcomes {
-            propensity: r.propensity,
-            arms: [r.y0.as_ref(), r.y1.as_ref()],
-            estimate: r.estimate,
-            effect: r.effect,
-        });
-        outcomes(batch, summary, &rows.collect::<Vec<_>>());
+        outcomes(batch, summary, &said);
     } else if summary.labels.is_empty() {
         bounds(batch, "", rows.iter().map(|row| row.outcome.as_ref().map(Region::hull)));
         batch.numbers("estimate", rows.iter().map(|row| row.estimate));
@@ -316,12 +327,6 @@ pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Predicti
     }
     batch.text("note", rows.iter().map(|row| Some(&row.note)));
     if summary.new_subjects.is_some() {
-        let decision = |&Prediction { comparison, expected, treat, best_arm, .. }: &Prediction| Decision {
-            comparison,
-            expected,
-            treat,
-            best_arm,
-        };
-        decisions(batch, summary, &rows.iter().map(decision).collect::<Vec<_>>());
+        decisions(batch, summary, &said);
     }
 }

@@ -9,11 +9,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
     TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType, UInt8Type,
-    UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int64Array, StringArray, downcast_dictionary_array,
-    new_empty_array,
+    downcast_integer_array, new_empty_array,
 };
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, TimeUnit};
@@ -244,14 +243,10 @@ fn written(array: &dyn Array, row: usize) -> Cow<'_, str> {
         DataType::Boolean => if array.as_boolean().value(row) { "true" } else { "false" }.into(),
         DataType::Float64 => shown::<Float64Type>(array, row),
         DataType::Float32 => shown::<Float32Type>(array, row),
-        DataType::Int64 => shown::<Int64Type>(array, row),
-        DataType::Int32 => shown::<Int32Type>(array, row),
-        DataType::Int16 => shown::<Int16Type>(array, row),
-        DataType::Int8 => shown::<Int8Type>(array, row),
-        DataType::UInt64 => shown::<UInt64Type>(array, row),
-        DataType::UInt32 => shown::<UInt32Type>(array, row),
-        DataType::UInt16 => shown::<UInt16Type>(array, row),
-        DataType::UInt8 => shown::<UInt8Type>(array, row),
+        integer if integer.is_integer() => downcast_integer_array! {
+            array => itoa::Buffer::new().format(array.value(row)).to_owned().into(),
+            _ => unreachable!("it holds integers")
+        },
         DataType::Date32 => {
             let days = array.as_primitive::<Date32Type>().value(row);
             chrono::NaiveDate::from_epoch_days(days).map_or_else(|| days.to_string(), |date| date.to_string()).into()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::results::{Batch, Tabular, predictions};
+use crate::base::seed::Seed;
 use crate::workflow::scoring::Scoring;
 use crate::{Error, Prediction, Result};
 
@@ -12,7 +13,7 @@ const SHOWN: usize = 50_000;
 
 pub(crate) struct Streamed<'a> {
     scoring: &'a Scoring<'a>,
-    /// Evenly spaced subjects' results, by row and comparison.
+    /// The results of a random sample of the subjects, by row and comparison.
     shown: Mutex<BTreeMap<(usize, usize), Prediction>>,
     failure: OnceLock<Error>,
 }
@@ -40,11 +41,12 @@ impl Tabular for Streamed<'_> {
 
     fn fill(&self, batch: &mut Batch) {
         let (summary, rows) = (&self.scoring.blank, batch.rows.clone());
-        let (each, step) = (summary.results.len(), self.rows().div_ceil(SHOWN).max(1));
+        let (each, one_in) = (summary.results.len(), self.rows().div_ceil(SHOWN).max(1) as u64);
+        let seed = Seed(summary.seed).child("shown");
         match self.scoring.part(rows.start / each..rows.end.div_ceil(each)) {
             Ok(part) => {
                 predictions(batch, summary, &part[rows.start % each..][..rows.len()]);
-                let shown = part.into_iter().filter(|own| own.row.is_multiple_of(step));
+                let shown = part.into_iter().filter(|own| seed.nth(own.row).0.is_multiple_of(one_in));
                 self.shown
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)

@@ -1,7 +1,5 @@
 //! Calibration around the predictions of some other model.
 
-use serde::{Deserialize, Serialize};
-
 use super::plain::ShiftWeights;
 use super::prediction::{Answerer, Header, Prediction, Request};
 use super::sketch::{Observed, Sketch};
@@ -25,7 +23,7 @@ use crate::study::{
 };
 use crate::{Error, Result, Settings};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) enum Output {
     /// A column of estimates, and perhaps one of spreads.
     Estimate,
@@ -35,13 +33,12 @@ pub(crate) enum Output {
 }
 
 /// Names the columns that hold another model's predictions, in the calibration rows and the new ones alike.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct External {
     pub(crate) output: Output,
     pub(crate) columns: Vec<String>,
     pub(crate) weight: Option<String>,
     pub(crate) group: Option<String>,
-    #[serde(default)]
     pub(crate) cluster: Option<String>,
 }
 
@@ -182,8 +179,8 @@ impl External {
             Some(row) => Err(Error::value(&self.columns[k], row, values[k][row], problem)),
             None => Ok(()),
         };
-        let ones = || vec![1.0; rows.rows];
-        let (band_score, forecast) = match (&self.output, score) {
+        let ones = vec![1.0; rows.rows];
+        let (band_score, centre, spread, quantiles) = match (&self.output, score) {
             (Output::Probabilities(_), _) => {
                 (0..values.len())
                     .try_for_each(|k| refuse(k, |p| !(0.0..=1.0).contains(&p), "is not a probability from 0 to 1"))?;
@@ -196,25 +193,15 @@ impl External {
             }
             (Output::Quantiles, _) => {
                 let centre = values[0].iter().zip(&values[1]).map(|(lower, upper)| lower.midpoint(*upper)).collect();
-                (BandScore::Cqr, Forecast { centre, down: ones(), up: ones(), quantiles: values })
+                (BandScore::Cqr, centre, ones, values)
             }
             (Output::Estimate, Score::Scaled) => {
                 refuse(1, |spread| spread <= 0.0, "is not a spread, which must be above 0")?;
-                (
-                    BandScore::Scaled,
-                    Forecast {
-                        down: values[1].clone(),
-                        up: values.remove(1),
-                        centre: values.remove(0),
-                        quantiles: Vec::new(),
-                    },
-                )
+                (BandScore::Scaled, values.remove(0), values.remove(0), Vec::new())
             }
-            (Output::Estimate, _) => (
-                BandScore::Residual,
-                Forecast { centre: values.remove(0), down: ones(), up: ones(), quantiles: Vec::new() },
-            ),
+            (Output::Estimate, _) => (BandScore::Residual, values.remove(0), ones, Vec::new()),
         };
+        let forecast = Forecast { centre, down: spread.clone(), up: spread, quantiles };
         Ok((Families::Bands(band_score.bands(forecast, Interval::EVERYTHING, side)), is_complete))
     }
 }

@@ -239,7 +239,7 @@ impl Predictor {
             let any = serving.get(unit % serving.len().max(1));
             holders.get(&(unit, group)).or(any).into_iter().for_each(|&k| assigned[k].push(row));
         }
-        let common: Vec<usize> = data.rows.iter().copied().step_by(data.rows.len().div_ceil(64).max(1)).collect();
+        let common = Seed(0).sample(data.rows, 64);
         let predict = |(member, rows): (&Member, &Vec<usize>)| match &member.model {
             Model::Scorer(scorer) => {
                 let families = scorer.families(&data.x.select(&[&rows[..], &common].concat()))?;

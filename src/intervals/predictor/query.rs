@@ -99,14 +99,8 @@ impl Query<'_> {
                 let (families, tables): (Vec<_>, Vec<_>) =
                     forecasts.iter().map(|forecast| (&forecast.families, table(forecast.member))).unzip();
                 let by_label = forecasts.iter().map(|forecast| calibrated.by_label(forecast.member, self.group));
-                region(
-                    &families,
-                    &tables,
-                    &by_label.filter(|tables| !tables.is_empty()).collect::<Vec<_>>(),
-                    row,
-                    own,
-                    level,
-                )
+                let by_label = Vec::from_iter(by_label.filter(|tables| !tables.is_empty()));
+                region(&families, &tables, &by_label, row, own, level)
             }
         };
         if self.scheme.votes() == 1 {

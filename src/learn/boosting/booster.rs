@@ -51,16 +51,12 @@ struct Task<'a> {
 }
 
 impl Booster {
-    pub fn constant(start: f32) -> Self {
-        Self { start, trees: Vec::new() }
-    }
-
     /// Returns the model and a fit for each row. That fit is held out if several sequences ran.
     /// Otherwise it is held out only for the first rows; with so many rows the others differ little.
     pub fn fit(training: &Training, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> (Self, Vec<f32>) {
         let (n, start, blocks) = (y.len(), loss.start(y), &training.blocks);
         if n < 12 || blocks.count() < 4 {
-            return (Self::constant(start), vec![start; n]);
+            return (Self { start, trees: Vec::new() }, vec![start; n]);
         }
         let held_out: Vec<Range<usize>> = match effort {
             Effort::Thorough if n <= WINDOW => blocks.folds(4),

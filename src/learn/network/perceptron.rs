@@ -145,7 +145,6 @@ impl Examples<'_> {
 struct Step {
     /// With Adam's corrections for its start at zero.
     length: f32,
-    shrinkage: f32,
     per_row: f32,
     /// The newest weights' share in their running mean.
     freshness: f32,
@@ -156,7 +155,6 @@ impl Step {
         let filled = |memory: f32| 1.0 - memory.powi(number.min(2000) as i32);
         Self {
             length: RATE * filled(0.99).sqrt() / filled(0.9),
-            shrinkage: 1.0 - RATE * DECAY,
             per_row: 1.0 / rows as f32,
             freshness: (8.0 / (number as f32 + 8.0)).max(0.004),
         }
@@ -172,7 +170,7 @@ fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], ste
         let gradient = gradient * step.per_row + 1e-12;
         *first += 0.1 * (gradient - *first);
         *second += 0.01 * (gradient * gradient - *second);
-        *weight = *weight * step.shrinkage - step.length * *first / (second.sqrt() + 1e-6);
+        *weight = *weight * (1.0 - RATE * DECAY) - step.length * *first / (second.sqrt() + 1e-6);
         *steady += step.freshness * (*weight - *steady);
     }
 }
