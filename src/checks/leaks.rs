@@ -7,7 +7,7 @@ use crate::base::stats::{argmax, correlation, gather, mean, ranks, variance};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{list, percent};
 use crate::learn::plan::limits;
-use crate::learn::trees::{Cell, Growth, Sample, grow};
+use crate::learn::trees::{Cell, GradientRow, Growth, grow};
 use crate::learn::{Features, Kind, Solver, Terms, Training};
 use crate::study::Cohort;
 use crate::{Result, Settings, Study};
@@ -60,8 +60,9 @@ impl Probe {
     /// A small tree, grown on two thirds of the rows and judged on the rest.
     fn tree(&self, x: &Features) -> Result<Fit> {
         let (training, held_out) = (self.training(x), self.sample.blocks.cut(x.rows / 3));
-        let mut samples: Vec<_> =
-            (held_out..x.rows).map(|row| Sample { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) }).collect();
+        let mut samples: Vec<_> = (held_out..x.rows)
+            .map(|row| GradientRow { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) })
+            .collect();
         let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
         let (partition, leaves) =
             grow(training.bins().1, &Vec::from_iter(0..x.columns.len()), &mut samples, &growth, &mut Seed(0).stream());

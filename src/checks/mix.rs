@@ -31,7 +31,8 @@ pub(crate) fn foreign_columns(schema: &Schema, new: &Columns) -> Option<Warning>
 pub(crate) struct Mix {
     /// How many independent rows it rests on.
     pub size: f64,
-    /// For each covariate: its cuts or its commonest codes, and the shares of the bins that they make. Gaps come last.
+    /// For each covariate: its cuts or its commonest codes, and the shares of the bins that they make. Missing values
+    /// come last.
     pub columns: Vec<(Vec<f32>, Vec<f64>)>,
 }
 
@@ -95,12 +96,12 @@ impl Mix {
         let shift = |(column, (marks, before)): (usize, &(Vec<f32>, Vec<f64>))| {
             let now = shares(x, column, marks, &rows, weight);
             let bins = || before.iter().zip(&now).filter(|(p, q)| **p + **q > 0.0);
-            let (freedom, pooled) = (bins().count() as f64 - 1.0, |p: f64, q: f64| (p / size + q / self.size) / noise);
+            let (df, pooled) = (bins().count() as f64 - 1.0, |p: f64, q: f64| (p / size + q / self.size) / noise);
             // A bin that few rows are expected in would pass for evidence.
             let evidence: f64 = bins().map(|(&p, &q)| (p - q).powi(2) / pooled(p, q).max(5.0 * noise) / noise).sum();
             let distance: f64 = bins().map(|(p, q)| (p - q).powi(2) / p.midpoint(*q)).sum();
-            let shift = (distance - freedom * noise).max(0.0).sqrt();
-            let is_clear = ChiSquared::new(freedom).ok()?.sf(evidence) < FALSE_ALARMS / self.columns.len() as f64;
+            let shift = (distance - df * noise).max(0.0).sqrt();
+            let is_clear = ChiSquared::new(df).ok()?.sf(evidence) < FALSE_ALARMS / self.columns.len() as f64;
             (is_clear && shift > MATTERS).then_some((shift, &schema.fields[column].name))
         };
         let mut shifted = Vec::from_iter(self.columns.iter().enumerate().filter_map(shift));

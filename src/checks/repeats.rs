@@ -141,7 +141,7 @@ fn is_irregular(blocks: &[Vec<usize>], value: impl Fn(usize) -> f32) -> bool {
 
 /// Whether some arm hardly repeats these numbers. They are then measurements that were rounded for the others, as the
 /// incomes of controls from a survey are.
-fn is_heaped(study: &Study, values: &[f32]) -> bool {
+fn has_point_masses(study: &Study, values: &[f32]) -> bool {
     let mut rows = Vec::from_iter(study.cohort.used.iter().copied().filter(|&row| !values[row].is_nan()));
     rows.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
     (0..study.arm_count()).any(|arm| {
@@ -184,8 +184,9 @@ fn by_covariates(cohort: &Cohort, study: Option<&Study>, settings: &Settings) ->
             shorten(name(key), 40)
         );
         let rank = (is_assigned_whole, shared.len(), x.kinds[key] != Kind::Number, blocks.len());
-        let is_heaped = || x.kinds[key] == Kind::Number && study.is_some_and(|study| is_heaped(study, &x.columns[key]));
-        ((is_assigned_whole || is_subject) && !is_heaped()).then_some((rank, size, evidence, blocks))
+        let has_point_masses =
+            || x.kinds[key] == Kind::Number && study.is_some_and(|study| has_point_masses(study, &x.columns[key]));
+        ((is_assigned_whole || is_subject) && !has_point_masses()).then_some((rank, size, evidence, blocks))
     };
     let found: Vec<_> = (0..x.columns.len().min(MOST_COLUMNS)).into_par_iter().filter_map(judge).collect();
     let (_, size, evidence, blocks) = found.into_iter().rev().max_by_key(|found| found.0)?;

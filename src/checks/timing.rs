@@ -37,7 +37,8 @@ fn unbalanced(study: &Study, settings: &Settings, chances: &WeightFactors, x: &F
     columns
 }
 
-/// The columns that have one value, or only gaps, throughout an arm and vary in the others, as uptake and doses do.
+/// The columns that have one value, or only missing values, throughout an arm and vary in the others, as uptake and
+/// doses do.
 fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
     let (sampler, enrolled) = (study.cohort.sampler(), study.cohort.enrolled());
     let (arms, tests) = (study.by_arm(&enrolled), (x.columns.len() * study.arm_count()) as f64);
@@ -113,7 +114,7 @@ fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &
     schema.fields.iter().enumerate().filter(|(j, _)| columns.contains(j)).map(|(_, field)| field.name.as_str())
 }
 
-/// `stated` are the chances of the arms, if the design gives them.
+/// `stated` are the probabilities of the arms, if the design gives them.
 pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFactors>) -> Vec<Warning> {
     let (x, enrolled) = (&study.cohort.x, study.cohort.enrolled());
     let by_arm = study.by_arm(&enrolled);

@@ -1,4 +1,4 @@
-//! Values that are not what they seem: codes for gaps, wild outcomes, and an outcome that hardly varies.
+//! Values that are not what they seem: codes for missing values, wild outcomes, and an outcome that hardly varies.
 
 use rayon::prelude::*;
 
@@ -61,7 +61,7 @@ fn of_codes(columns: &[(&str, Vec<(f64, usize)>)], stride: f64, condition: &str)
     ))
 }
 
-/// Codes for a gap among an outcome's values.
+/// Codes for a missing value among an outcome's values.
 pub(crate) fn missing_code(name: &str, mut values: Vec<f64>) -> Option<Warning> {
     values.par_sort_unstable_by(f64::total_cmp);
     let codes = codes(&values);

@@ -24,7 +24,7 @@ impl Weight {
         self.fixed + self.odds
     }
 
-    /// An undefined part, as of a chance that is unknown, weighs infinitely and so gives an unbounded result.
+    /// An undefined part, as of a probability that is unknown, weighs infinitely and so gives an unbounded result.
     pub fn times(self, factor: f64) -> Self {
         let part = |part: f64| match part * factor {
             _ if part == 0.0 => 0.0,

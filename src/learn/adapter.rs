@@ -11,15 +11,15 @@ use super::{Features, Kind, Terms};
 use crate::base::error::ensure;
 use crate::{Error, Fitted, Learner, Quantity, Result, Task};
 
-/// From prepared covariates to a centre, or to the chance of the second label.
+/// From prepared covariates to a centre, or to the probability of the second label.
 type Predict = Box<dyn Fn(&Array2<f64>) -> Array1<f64> + Send + Sync>;
 type Learn = dyn Fn(Array2<f64>, Array1<f64>) -> Result<Predict> + Send + Sync;
 
 /// A model of linfa, for [`Settings::custom_learner`](crate::Settings::custom_learner) or
 /// [`Settings::custom_propensity`](crate::Settings::custom_propensity).
 ///
-/// The model sees complete, standardized numbers: a category becomes its indicators, and a gap becomes the mean with an
-/// indicator beside it. A result with such a model in it cannot be saved to a model file.
+/// The model sees complete, standardized numbers: a category becomes its indicators, and a missing value becomes the
+/// mean with an indicator beside it. A result with such a model in it cannot be saved to a model file.
 #[derive(Clone)]
 pub struct Linfa {
     name: String,
@@ -58,7 +58,7 @@ impl Linfa {
         let learn = move |x, y: Array1<f64>| {
             let data = DatasetBase::new(x, y.mapv(|label| label == 1.0));
             let model = parameters.fit(&data).map_err(failed)?;
-            // linfa gives the chance of the commoner label, whichever that is.
+            // linfa gives the probability of the commoner label, whichever that is.
             let predict = move |x: &Array2<f64>| match model.labels().pos.class {
                 true => model.predict_probabilities(x),
                 false => 1.0 - model.predict_probabilities(x),

@@ -1,4 +1,4 @@
-//! Out-of-fold estimates of the chance of a label, such as an arm, or that an outcome is seen.
+//! Out-of-fold estimates of the probability of a label, such as an arm, or that an outcome is seen.
 
 use rayon::prelude::*;
 
@@ -124,7 +124,7 @@ impl Labelled<'_> {
 }
 
 impl CrossFit {
-    /// By label and row of `x`: the chances of `rows`, each from the model of its fold. The others are NaN.
+    /// By label and row of `x`: the probabilities of `rows`, each from the model of its fold. The others are NaN.
     pub fn held_out(&self, x: &Features, rows: &[usize], fold_of: &[u8]) -> Result<Vec<Vec<f64>>> {
         let mut chances = vec![vec![f64::NAN; x.rows]; self.0[0].classes];
         for (k, model) in (0..).zip(&self.0) {
@@ -138,7 +138,7 @@ impl CrossFit {
         Ok(chances)
     }
 
-    /// By label and row: the folds' mean chance, for new rows.
+    /// By label and row: the folds' mean probability, for new rows.
     pub fn predict(&self, x: &Features) -> Result<Vec<Vec<f64>>> {
         let rows: Vec<usize> = (0..x.rows).collect();
         let batch = |rows: &[usize]| {

@@ -13,7 +13,7 @@ use crate::{Error, Result, Score};
 /// A regression method of your own, to be calibrated like the built-in ones.
 ///
 /// The guarantee holds for any learner that learns from its arguments alone. In `x`, a row is a
-/// subject, a gap is NaN, and a category is its position among the column's sorted labels.
+/// subject, a missing value is NaN, and a category is its position among the column's sorted labels.
 /// Covariates have single precision.
 pub trait Learner: Send + Sync {
     /// The name that the summary shows.
@@ -23,7 +23,7 @@ pub trait Learner: Send + Sync {
     /// once. Take all randomness from `seed` for results that can be repeated.
     fn fit(&self, x: ArrayView2<f64>, y: ArrayView1<f64>, seed: u64) -> Result<Box<dyn Fitted>>;
 
-    /// Learns the chances of labels, which are positions below `count`: a discrete outcome's, or the arms. The
+    /// Learns the probabilities of labels, which are positions below `count`: a discrete outcome's, or the arms. The
     /// result must answer [`Quantity::Chance`].
     fn fit_labels(
         &self,
@@ -100,7 +100,7 @@ pub enum Quantity {
     Spread,
     /// The quantile at this level.
     Quantile(f64),
-    /// The chance of the label at this position.
+    /// The probability of the label at this position.
     Chance(usize),
 }
 
@@ -218,7 +218,7 @@ impl Custom {
         Ok(Forecast { centre, down: spread.clone(), up: spread, quantiles })
     }
 
-    /// Each label's chance for each row.
+    /// Each label's probability for each row.
     pub fn chances(&self, x: &Features, classes: usize) -> Result<Vec<Vec<f64>>> {
         let x = x.to_array();
         let chances = |label| {

@@ -17,7 +17,7 @@ const REACH: f64 = 3.5;
 
 #[derive(Debug)]
 pub(crate) enum Derived {
-    /// A number for each level of a category, and last one for a gap or a level not seen.
+    /// A number for each level of a category, and last one for a missing value or a level not seen.
     ByLevel {
         column: usize,
         values: Vec<f32>,

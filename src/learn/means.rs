@@ -31,7 +31,7 @@ pub(crate) struct MeanModel {
     pub line: Line,
     pub boosted: Option<Boosters>,
     pub forest: Option<MeanForest>,
-    /// A user's model in place of all those, and whether it gives the chance of an event.
+    /// A user's model in place of all those, and whether it gives the probability of an event.
     pub own: Option<(Custom, bool)>,
 }
 

@@ -1,7 +1,7 @@
 //! Learners. They know nothing of calibration or of treatments.
 //!
 //! Each folder is a kind of model. The files beside them say what is learned: an outcome's distribution, labels, means
-//! or chances.
+//! or probabilities.
 
 pub(crate) mod adapter;
 pub(crate) mod bart;

@@ -185,9 +185,9 @@ impl Core {
     }
 }
 
-/// Student-t noise would explain a heap of tied outcomes by a spike, and all the others as outliers.
+/// Student-t noise would explain a point mass by a spike, and all the others as outliers.
 fn likelihood(y: &[f32]) -> Likelihood {
     let sorted = Sorted::new(y.iter().take(limits::CHAIN_ROWS).map(|&y| y.into()));
-    let has_heap = sorted.values().chunk_by(|a, b| a == b).any(|tied| 10 * tied.len() > sorted.values().len());
-    if has_heap { Likelihood::Normal } else { Likelihood::HeavyTailed }
+    let has_point_mass = sorted.values().chunk_by(|a, b| a == b).any(|tied| 10 * tied.len() > sorted.values().len());
+    if has_point_mass { Likelihood::Normal } else { Likelihood::HeavyTailed }
 }

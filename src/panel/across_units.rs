@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, Axis, concatenate};
 
 use super::forecast::{Controls, Forecast, Placebos, heaviest};
 use super::grid::Grid;
-use super::noise::{Noise, Scaling};
+use super::noise::{Scaling, Volatility};
 use super::wave::{ENOUGH_CONTROLS, Wave, served};
 use super::{Panel, noise};
 use crate::Result;
@@ -43,7 +43,7 @@ struct Members<'a> {
 struct Attempt {
     is_ratio: bool,
     sizes: Vec<f64>,
-    noise: Vec<Noise>,
+    noise: Vec<Volatility>,
     /// The wave's units by the future periods.
     y0: Array2<f64>,
     /// The controls by the future periods, or NaN.
@@ -180,10 +180,10 @@ impl Members<'_> {
                 |row: usize, column: usize| !grid.seen[(rows[row], lags + 1 + columns.start + column)].is_nan();
             let (design, own) = (x.select(Axis(0), &rows), x.part(n.., ..));
             let solver = Solver::new(design.clone())?;
-            // With more freedom than this, intervals from a dozen controls fall a point or two short.
-            let freedom = (rows.len() as f64 - 5.0) / 4.0 + (x.ncols() - lags) as f64;
+            // With more degrees of freedom, intervals from a dozen controls fall a point or two short.
+            let df = (rows.len() as f64 - 5.0) / 4.0 + (x.ncols() - lags) as f64;
             let targets = changes.part(.., columns.clone()).select(Axis(0), &rows);
-            let fit = solver.solve_jointly(&targets, freedom, |row, column| {
+            let fit = solver.solve_jointly(&targets, df, |row, column| {
                 f64::from(is_seen(row, column)) / attempt.noise[rows[row]].scale(Scaling::Root)
             });
             attempt.y0.slice_axis_mut(Axis(1), columns.clone().into()).assign(&(fit.at(own) + last.part(n.., ..)));

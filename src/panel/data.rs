@@ -22,7 +22,7 @@ pub struct Panel {
     pub(super) outcome: String,
     pub(crate) units: Vec<String>,
     pub(crate) periods: Vec<String>,
-    /// Units by periods, with NaN for a gap.
+    /// Units by periods, with NaN for a missing value.
     pub(super) y: Array2<f64>,
     /// The row behind each cell.
     rows: Array2<u32>,
@@ -39,8 +39,8 @@ pub struct Panel {
 }
 
 impl Panel {
-    /// From each row's unit, period and outcome, with NaN for a gap. Periods follow each other as their labels do:
-    /// numbers by value, and text by alphabet. No unit is treated yet.
+    /// From each row's unit, period and outcome, with NaN for a missing value. Periods follow each other as their
+    /// labels do: numbers by value, and text by alphabet. No unit is treated yet.
     pub fn new(units: Labels, periods: Labels, outcome: &str, values: impl IntoIterator<Item = f64>) -> Result<Self> {
         let values: Vec<f64> = values.into_iter().collect();
         check_length("unit", units.codes.len(), values.len())?;

@@ -49,7 +49,7 @@ pub(super) struct Controls {
 
 /// Each unit as if it had started earlier.
 pub(super) struct Windows {
-    /// Units by windows by columns, with NaN for a gap.
+    /// Units by windows by columns, with NaN for a missing value.
     pub errors: Array3<f64>,
     /// How many periods lie between the past and each column.
     pub leads: Vec<usize>,
@@ -71,11 +71,11 @@ pub(super) struct Reference {
     pub table: ScoreTable,
     /// Of a unit's mean error, over its squared spread.
     pub variance: f64,
-    pub freedom: f64,
+    pub df: f64,
 }
 
 /// Of the mean square of so many independent errors.
-pub(super) fn freedom(errors: f64, kurtosis: Option<f64>) -> f64 {
+pub(super) fn df(errors: f64, kurtosis: Option<f64>) -> f64 {
     (2.0 * errors / (kurtosis.unwrap_or(0.0).max(LEAST_KURTOSIS) - 1.0)).max(1.0)
 }
 
@@ -124,7 +124,7 @@ impl Forecast {
                 .collect(),
             errors,
             variance: if placebos.len() < FEWEST_CONTROLS { f64::INFINITY } else { variance },
-            freedom: freedom(n, Some(kurtosis)),
+            df: df(n, Some(kurtosis)),
         }
     }
 

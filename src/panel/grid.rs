@@ -1,4 +1,4 @@
-//! Some units' untouched outcomes in some periods, with the gaps filled.
+//! Some units' untouched outcomes in some periods, with the missing values filled.
 
 use ndarray::{Array1, Array2, ArrayViewMut1, Axis};
 
@@ -6,18 +6,18 @@ use super::Panel;
 use crate::base::stats::mean;
 use crate::learn::Matrix;
 
-/// Rounds of alternating means, where there are gaps.
+/// Rounds of alternating means, where there are missing values.
 const ROUNDS: usize = 12;
 
 /// A row for each control and then for each forecast unit, and a column for each past and then each future period.
 pub(super) struct Grid {
     /// Each outcome over its unit's size, or NaN.
     pub seen: Array2<f64>,
-    /// The same, with a gap filled by interpolating the unit's distance from the controls' course. No value crosses
-    /// from the past to the future or back, so a forecast unit's future stays NaN.
+    /// The same, with a missing value filled by interpolating the unit's distance from the time effects. No value
+    /// crosses from the past to the future or back, so a forecast unit's future stays NaN.
     pub filled: Array2<f64>,
     /// What the controls have in common in each period.
-    pub course: Array1<f64>,
+    pub time_effects: Array1<f64>,
 }
 
 impl Grid {
@@ -27,36 +27,37 @@ impl Grid {
             let is_known = row < controls || column < past.len();
             panel.untouched(units[row], periods[column]).filter(|_| is_known).map_or(f64::NAN, |y| y / sizes[row])
         });
-        let (course, mut filled) = (course(seen.part(..controls, ..)), seen.clone());
+        let (time_effects, mut filled) = (time_effects(seen.part(..controls, ..)), seen.clone());
         for mut row in filled.outer_iter_mut().filter(|row| row.iter().any(|y| y.is_nan())) {
             for side in [0..past.len(), past.len()..periods.len()] {
                 interpolate(
                     row.slice_axis_mut(Axis(0), side.clone().into()),
-                    &course.as_slice().expect("it is owned")[side],
+                    &time_effects.as_slice().expect("it is owned")[side],
                 );
             }
         }
-        Self { seen, filled, course }
+        Self { seen, filled, time_effects }
     }
 }
 
-/// The period effects of a fit of unit and period effects. Plain means would jump whenever a large unit has a gap.
-fn course(y: ndarray::ArrayView2<f64>) -> Array1<f64> {
-    let mut course = Array1::zeros(y.ncols());
+/// From a fit of unit and time effects. Plain means would jump whenever a large unit has a missing value.
+fn time_effects(y: ndarray::ArrayView2<f64>) -> Array1<f64> {
+    let mut time_effects = Array1::zeros(y.ncols());
     for _ in 0..if y.iter().any(|y| y.is_nan()) { ROUNDS } else { 1 } {
         let mut totals = vec![(0.0, 0.0f64); y.ncols()];
         for row in y.outer_iter() {
-            let level = mean(row.iter().zip(&course).map(|(y, common)| y - common).filter(|rest: &f64| !rest.is_nan()));
+            let level =
+                mean(row.iter().zip(&time_effects).map(|(y, common)| y - common).filter(|rest: &f64| !rest.is_nan()));
             for (total, y) in totals.iter_mut().zip(row).filter(|(_, y)| !y.is_nan()) {
                 *total = (total.0 + y - level, total.1 + 1.0);
             }
         }
-        course = totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect();
+        time_effects = totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect();
     }
-    course
+    time_effects
 }
 
-fn interpolate(mut y: ArrayViewMut1<f64>, course: &[f64]) {
+fn interpolate(mut y: ArrayViewMut1<f64>, time_effects: &[f64]) {
     let known: Vec<usize> = (0..y.len()).filter(|&k| !y[k].is_nan()).collect();
     let Some(&last) = known.last().filter(|_| known.len() < y.len()) else { return };
     for k in 0..y.len() {
@@ -64,7 +65,9 @@ fn interpolate(mut y: ArrayViewMut1<f64>, course: &[f64]) {
         let (before, after) = (known[next.saturating_sub(1)], known.get(next).copied().unwrap_or(last));
         if after != k {
             let share = if before == after { 0.0 } else { (k - before) as f64 / (after - before) as f64 };
-            y[k] = course[k] + (1.0 - share) * (y[before] - course[before]) + share * (y[after] - course[after]);
+            y[k] = time_effects[k]
+                + (1.0 - share) * (y[before] - time_effects[before])
+                + share * (y[after] - time_effects[after]);
         }
     }
 }
@@ -76,7 +79,8 @@ mod tests {
 
     #[test]
     fn gaps_follow_the_controls_course_and_never_cross_the_start() {
-        // The first unit is far above the others, and jumps by 50 at the start. Its cells 1, 2 and 5 are gaps.
+        // The first unit is far above the others, and jumps by 50 at the start. Its cells 1, 2 and 5 are missing
+        // values.
         let y = |cell: usize| [1000.0, 0.0, 5.0][cell / 6] + [3.0, -1.0, 4.0, 1.0, 5.0, 9.0][cell % 6];
         let labels = |of: fn(usize) -> usize| Labels::from_numbers((0..18).map(|cell| of(cell) as f64));
         let values = (0..18).map(|cell| match cell {

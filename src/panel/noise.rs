@@ -1,4 +1,4 @@
-//! How much each unit moved about the controls' course before the start, as a scale for its forecast errors.
+//! How much each unit moved about the time effects before the start, as a scale for its forecast errors.
 
 use ndarray::{Array2, ArrayView1};
 
@@ -12,7 +12,7 @@ const PRIOR_CHANGES: f64 = 3.0;
 
 /// Root mean squares of the changes from period to period.
 #[derive(Clone, Copy)]
-pub(super) struct Noise {
+pub(super) struct Volatility {
     /// The unit's own, shrunk towards the typical one.
     own: f64,
     /// That of units of its size.
@@ -27,7 +27,7 @@ pub(super) enum Scaling {
     Whole,
 }
 
-impl Noise {
+impl Volatility {
     pub fn scale(self, scaling: Scaling) -> f64 {
         match scaling {
             Scaling::Root => self.own.sqrt(),
@@ -38,15 +38,15 @@ impl Noise {
 }
 
 /// For each row of the grid, from its first `past` columns. `sizes` are positive.
-pub(super) fn of(grid: &Grid, past: usize, sizes: &[f64]) -> Result<Vec<Noise>> {
+pub(super) fn of(grid: &Grid, past: usize, sizes: &[f64]) -> Result<Vec<Volatility>> {
     let changes = |row: ArrayView1<f64>| {
-        let distances = row.iter().zip(&grid.course).take(past).map(|(y, common)| y - common);
+        let distances = row.iter().zip(&grid.time_effects).take(past).map(|(y, common)| y - common);
         let distances: Vec<f64> = distances.filter(|distance| !distance.is_nan()).collect();
         let squares = distances.windows(2).map(|pair| (pair[1] - pair[0]).powi(2));
         (squares.len() as f64, mean(squares))
     };
     let own: Vec<(f64, f64)> = grid.seen.outer_iter().map(changes).collect();
-    // What is left of a unit that follows the course exactly is rounding.
+    // What is left of a unit that follows the time effects exactly is rounding.
     let least = (1e-9 * mean(own.iter().map(|own| own.1))).max(1e-200);
     let moving: Vec<usize> = (0..own.len()).filter(|&row| own[row].1 > least).collect();
     let logs = Array2::from_shape_fn((moving.len(), 1), |(k, _)| sizes[moving[k]].ln());
@@ -55,7 +55,7 @@ pub(super) fn of(grid: &Grid, past: usize, sizes: &[f64]) -> Result<Vec<Noise>> 
     let noise = |(&(count, square), size): (&(f64, f64), &f64)| {
         let typical = (line.intercept + line.slopes[0] * size.ln().max(low).min(high)).exp();
         let shrunk = (count * square + PRIOR_CHANGES * typical) / (count + PRIOR_CHANGES);
-        Noise { own: shrunk.sqrt(), typical: typical.sqrt() }
+        Volatility { own: shrunk.sqrt(), typical: typical.sqrt() }
     };
     Ok(own.iter().zip(sizes).map(noise).collect())
 }

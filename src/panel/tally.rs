@@ -20,22 +20,22 @@ pub(super) struct Own {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pooled {
     sum: f64,
-    per_freedom: f64,
+    per_df: f64,
 }
 
 impl Pooled {
-    pub fn add(&mut self, term: f64, freedom: f64) {
-        *self = Self { sum: self.sum + term, per_freedom: self.per_freedom + term / freedom };
+    pub fn add(&mut self, term: f64, df: f64) {
+        *self = Self { sum: self.sum + term, per_df: self.per_df + term / df };
     }
 
     fn join(&mut self, other: Self) {
-        *self = Self { sum: self.sum + other.sum, per_freedom: self.per_freedom + other.per_freedom };
+        *self = Self { sum: self.sum + other.sum, per_df: self.per_df + other.per_df };
     }
 }
 
 /// What one wave adds to an average.
 #[derive(Default)]
-pub(super) struct Part {
+pub(super) struct Contribution {
     pub own: Vec<Own>,
     /// What each control's error adds to the sum of the effects.
     pub controls: Vec<(usize, f64)>,
@@ -55,7 +55,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, part: &Part) {
+    pub fn add(&mut self, part: &Contribution) {
         self.own.extend(&part.own);
         for &(unit, influence) in &part.controls {
             self.controls.resize(self.controls.len().max(unit + 1), 0.0);
@@ -90,11 +90,11 @@ impl Tally {
         let own = self.implied.sum + if self.units() >= MANY_UNITS { excess } else { excess / 2.0 };
         let deviations = [(own + shared + in_both_roles.max(0.0)).sqrt(), self.timed.sum];
         let deviation: f64 = deviations.iter().sum();
-        let per_freedom: f64 = (deviations.iter().zip([self.implied, self.timed]))
+        let per_df: f64 = (deviations.iter().zip([self.implied, self.timed]))
             .filter(|(_, pooled)| pooled.sum > 0.0)
-            .map(|(own, pooled)| own / deviation * pooled.per_freedom / pooled.sum)
+            .map(|(own, pooled)| own / deviation * pooled.per_df / pooled.sum)
             .sum();
-        let freedom = if per_freedom > 0.0 { per_freedom.recip() } else { 1.0 };
-        Some(Mean { value, standard_error: deviation / cells, freedom })
+        let df = if per_df > 0.0 { per_df.recip() } else { 1.0 };
+        Some(Mean { value, standard_error: deviation / cells, freedom: df })
     }
 }

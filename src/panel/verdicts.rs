@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use ndarray::Axis;
 
 use super::Panel;
-use super::forecast::{Forecast, Placebos, Reference, freedom, mean_over};
-use super::tally::{Own, Part};
+use super::forecast::{Forecast, Placebos, Reference, df, mean_over};
+use super::tally::{Contribution, Own};
 use super::wave::Wave;
 use crate::Settings;
 use crate::base::stats::{Sorted, mean};
@@ -44,8 +44,8 @@ pub(super) struct Verdicts {
     pub periods: Vec<usize>,
     pub units: Vec<Unit>,
     /// Its part in the average over the periods that count, and in that of each period.
-    pub total: Part,
-    pub by_period: Vec<Part>,
+    pub total: Contribution,
+    pub by_period: Vec<Contribution>,
     /// Some placebos' mean errors over the cutoff.
     pub placebos: Vec<f64>,
     pub controls: usize,
@@ -168,8 +168,8 @@ impl Judge<'_> {
     }
 
     /// The wave's part in an average over these columns.
-    fn part(&mut self, columns: &[usize]) -> Part {
-        let (mut part, forecast) = (Part::default(), self.forecast);
+    fn part(&mut self, columns: &[usize]) -> Contribution {
+        let (mut part, forecast) = (Contribution::default(), self.forecast);
         let windows = if let Placebos::Time(windows) = &forecast.placebos { Some(windows) } else { None };
         // The wave's summed error in each window, which has all that its units share.
         let mut sums = vec![Some(0.0); windows.map_or(0, |windows| windows.errors.dim().1)];
@@ -187,8 +187,8 @@ impl Judge<'_> {
                     *sum = sum.zip(error).map(|(sum, error)| sum + cells * error);
                 }
             } else {
-                let Reference { variance, freedom, .. } = self.known(k, &seen).reference;
-                part.implied.add(variance * (cells * forecast.spreads[k]).powi(2), freedom);
+                let Reference { variance, df, .. } = self.known(k, &seen).reference;
+                part.implied.add(variance * (cells * forecast.spreads[k]).powi(2), df);
             }
         }
         match (&forecast.placebos, columns.last().filter(|_| !part.own.is_empty())) {
@@ -200,7 +200,7 @@ impl Judge<'_> {
             (Placebos::Time(windows), Some(&last)) => {
                 let sums: Vec<f64> = sums.into_iter().flatten().collect();
                 let size = if sums.is_empty() { f64::INFINITY } else { mean(sums.iter().map(|sum| sum * sum)).sqrt() };
-                part.timed.add(size, freedom(sums.len() as f64 / windows.overlap(last), None));
+                part.timed.add(size, df(sums.len() as f64 / windows.overlap(last), None));
             }
         }
         part

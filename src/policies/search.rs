@@ -29,7 +29,8 @@ pub(crate) struct Rewards<'a> {
     pub allowance: f64,
 }
 
-/// A covariate's bins, and its questions with the bins that answer yes. Bin 0 has the gaps and the rare categories.
+/// A covariate's bins, and its questions with the bins that answer yes. Bin 0 has the missing values and the rare
+/// categories.
 struct Binned {
     bins: Vec<u8>,
     questions: Vec<(Question, u64)>,

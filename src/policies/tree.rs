@@ -10,7 +10,7 @@ pub(crate) struct Question {
     pub column: usize,
     pub cut: Option<f32>,
     pub codes: Vec<u32>,
-    /// The answer for a gap, and for a category that the study lacked.
+    /// The answer for a missing value, and for a category that the study lacked.
     pub takes_gaps: bool,
     /// Whether those give neither answer, because the study had none to learn from.
     pub excludes_gaps: bool,

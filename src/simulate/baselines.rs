@@ -7,7 +7,7 @@ use crate::Study;
 use crate::base::seed::{Seed, Stream};
 use crate::base::stats::{gather, mean, normal_cdf, variance};
 use crate::learn::bart::Bart;
-use crate::learn::trees::{Binned, Binner, Cell, Growth, Partition, Sample, grow};
+use crate::learn::trees::{Binned, Binner, Cell, GradientRow, Growth, Partition, grow};
 use crate::learn::{Features, Moments, Training, Units};
 
 /// A study and new subjects, binned alike, with a standardized outcome.
@@ -29,7 +29,7 @@ impl HonestTree {
         let unit = mean(splitting.iter().map(|&row| cell(row)[1])).max(1e-9);
         let mut samples: Vec<_> = splitting
             .iter()
-            .map(|&row| Sample { row: row as u32, cell: Cell(cell(row).map(|sum| (sum / unit) as f32)) })
+            .map(|&row| GradientRow { row: row as u32, cell: Cell(cell(row).map(|sum| (sum / unit) as f32)) })
             .collect();
         let columns = x.axes.len();
         let growth = Growth {

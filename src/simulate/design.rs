@@ -16,11 +16,11 @@ pub(super) struct Design {
     pub clusters: Vec<usize>,
     /// Survey weights.
     pub weights: Vec<f64>,
-    /// The chance that the outcome is seen, under control and treatment.
+    /// The probability that the outcome is seen, under control and treatment.
     pub seen: Vec<[f64; 2]>,
     /// The rate of an exponential time to censoring.
     pub censoring_rates: Vec<f64>,
-    /// The chance of a third arm. The truth's propensity is then that among the first two.
+    /// The probability of a third arm. The truth's propensity is then that among the first two.
     pub third_arm: Vec<f64>,
     /// The time of a competing event, for one who never has the event itself.
     pub competing_times: Vec<Option<f64>>,

@@ -8,7 +8,7 @@ use crate::base::stats::{Sorted, mean, normal_cdf, normal_quantile};
 use crate::conformal::Interval;
 
 /// A rising function of a standard normal, so that a normal correlation couples any two of them.
-pub(super) enum Noise {
+pub(super) enum NoiseShape {
     Normal,
     /// Log-normal, with mean 0 and variance 1.
     Skewed,
@@ -17,7 +17,7 @@ pub(super) enum Noise {
     Resampled(Sorted),
 }
 
-impl Noise {
+impl NoiseShape {
     pub fn at(&self, z: f64) -> f64 {
         let e = std::f64::consts::E;
         match self {
@@ -43,7 +43,7 @@ pub(super) enum Link {
 }
 
 pub(super) struct Law {
-    pub noise: [Noise; 2],
+    pub noise: [NoiseShape; 2],
     pub link: Link,
     /// The correlation of the normals behind the two arms' noise.
     pub correlation: f64,
@@ -89,6 +89,7 @@ impl Law {
     }
 
     pub fn is_normal(&self) -> bool {
-        matches!(self.noise, [Noise::Normal, Noise::Normal]) && self.link == Link::Within(Interval::EVERYTHING)
+        matches!(self.noise, [NoiseShape::Normal, NoiseShape::Normal])
+            && self.link == Link::Within(Interval::EVERYTHING)
     }
 }

@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 
 use super::design::Design;
-use super::law::{Law, Link, Noise, Truth};
+use super::law::{Law, Link, NoiseShape, Truth};
 use crate::base::error::ensure;
 use crate::base::seed::Stream;
 use crate::base::stats::{Sorted, gather, normal_quantile};
@@ -20,7 +20,7 @@ pub(super) struct FittedStudy<'a> {
     pub rows: Vec<usize>,
     /// For each of those.
     truths: Vec<Truth>,
-    /// Likewise the chance that the outcome is seen in each arm, unless none is missing.
+    /// Likewise the probability that the outcome is seen in each arm, unless none is missing.
     seen: Vec<[f64; 2]>,
 }
 
@@ -36,7 +36,7 @@ fn check_design(study: &Study) -> Result<()> {
     Ok(())
 }
 
-/// Where too few drop out for a model, all of an arm have the same chance.
+/// Where too few drop out for a model, all of an arm have the same probability.
 fn seen_chances(study: &Study, weights: &Weights) -> Vec<[f64; 2]> {
     let (enrolled, used) = (study.by_arm(&weights.enrolled), study.by_arm(&study.cohort.used));
     let chance = |arm: usize, row: usize| {
@@ -60,7 +60,7 @@ impl<'a> FittedStudy<'a> {
         let e = Weights::of_study(study, settings)?;
         let x = cohort.x.select(&e.enrolled);
         let arms = study.by_arm(&cohort.used);
-        let fit_arm = |arm: usize| -> Result<(Vec<f64>, Vec<f64>, Noise, Interval)> {
+        let fit_arm = |arm: usize| -> Result<(Vec<f64>, Vec<f64>, NoiseShape, Interval)> {
             let rows = seed.nth(arm).shuffled(&arms[arm]);
             let plan = Learners::new(cohort.sampler().size(&rows), x.columns.len(), 1);
             let recipe = Recipe { kind: LearnerKind::Auto, penalty: None, custom: None, plan };
@@ -73,7 +73,7 @@ impl<'a> FittedStudy<'a> {
                 return Ok((
                     chances.into_iter().map(normal_quantile).collect(),
                     vec![1.0; x.rows],
-                    Noise::Normal,
+                    NoiseShape::Normal,
                     spec.range,
                 ));
             }
@@ -87,7 +87,7 @@ impl<'a> FittedStudy<'a> {
             )?;
             let (errors, all) = (model.predict(&cohort.x.select(held_out))?, model.predict(&x)?);
             let errors = held_out.iter().enumerate().map(|(k, &row)| (y[row] - errors.centre[k]) / errors.up[k]);
-            Ok((all.centre, all.up, Noise::Resampled(Sorted::new(errors)), model.support()))
+            Ok((all.centre, all.up, NoiseShape::Resampled(Sorted::new(errors)), model.support()))
         };
         let (control, treated) = rayon::join(|| fit_arm(0), || fit_arm(1));
         let (control, treated) = (control?, treated?);

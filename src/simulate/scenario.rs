@@ -6,7 +6,7 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 
 use super::design::Design;
-use super::law::{Law, Link, Noise, Truth};
+use super::law::{Law, Link, NoiseShape, Truth};
 use crate::Result;
 use crate::base::choice::{Choice, choice};
 use crate::base::seed::Stream;
@@ -125,9 +125,9 @@ impl Scenario {
 
     pub(super) fn law(self, correlation: f64) -> Law {
         let noise = || match self {
-            Self::Skewed => Noise::Skewed,
-            Self::HeavyTailed => Noise::HeavyTailed,
-            _ => Noise::Normal,
+            Self::Skewed => NoiseShape::Skewed,
+            Self::HeavyTailed => NoiseShape::HeavyTailed,
+            _ => NoiseShape::Normal,
         };
         let link = match self {
             Self::Binary => Link::Event,

@@ -16,7 +16,7 @@ pub struct Synthetic {
     pub covariates: Columns,
     /// Whether each was treated. A subject in a third arm was not.
     pub treated: Vec<bool>,
-    /// Each one's chance of that, among the first two arms.
+    /// Each one's probability of that, among the first two arms.
     pub propensity: Vec<f64>,
     /// Their outcomes without treatment. A time is cut at the horizon.
     pub y0: Vec<f64>,
@@ -180,7 +180,7 @@ impl Synthetic {
         self.design.third_arm.iter().zip(&self.propensity).map(chance).collect()
     }
 
-    /// Tells a study of these subjects their true chances.
+    /// Tells a study of these subjects their true probabilities.
     pub(super) fn reveal_chances(&self, study: Study) -> Result<Study> {
         if study.arm_count() == 2 {
             return study.with_propensities(PROPENSITY, self.propensity.iter().copied());

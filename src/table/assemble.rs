@@ -287,7 +287,7 @@ pub(crate) fn study_with_remarks(table: Table, roles: &Roles, dialect: &Dialect)
     Ok(study)
 }
 
-/// Each arm's known chance, if they are given so.
+/// Each arm's known probability, if they are given so.
 fn chances<'a>(reader: &Reader, roles: &'a Roles, arms: &Labels) -> Result<Option<Vec<(&'a str, Chance)>>> {
     let read = |(arm, chance): (&'a str, &str)| {
         let is_known = crate::study::label_finder(&arms.names)(arm).is_some();

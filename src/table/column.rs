@@ -43,7 +43,7 @@ impl Column {
         if let Self::Stored(stored) = self { Some(stored) } else { None }
     }
 
-    /// A cell as a role reads it: without padding, and by its label if it has one. A gap is empty.
+    /// A cell as a role reads it: without padding, and by its label if it has one. A missing value is empty.
     #[inline]
     pub fn cell(&self, row: usize) -> Cow<'_, str> {
         match self {

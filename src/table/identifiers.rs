@@ -41,7 +41,7 @@ fn is_address(cell: &str) -> bool {
 }
 
 impl Reader<'_> {
-    /// A hash of each cell that is no gap.
+    /// A hash of each cell that is no missing value.
     pub fn hashes(&self, column: usize) -> Vec<Option<u64>> {
         let hash = |row| self.cell(column, row).map(|id| xxhash_rust::xxh3::xxh3_64(id.as_bytes()));
         (0..self.table.rows).map(hash).collect()

@@ -103,7 +103,7 @@ impl Table {
         Self { rows, ..Self::default() }
     }
 
-    /// Adds a column of numbers, with NaN for a gap.
+    /// Adds a column of numbers, with NaN for a missing value.
     pub fn with_numbers(self, name: &str, values: impl IntoIterator<Item = f64>) -> Result<Self> {
         self.with(name, Stored::floats(values.into_iter().map(|value| (!value.is_nan()).then_some(value))))
     }

@@ -31,9 +31,9 @@ pub(super) struct Reader<'a> {
     pub table: Table,
     pub dialect: &'a Dialect,
     pub remarks: &'a Remarks,
-    /// The usual spellings of a gap that the dialect leaves in force.
+    /// The usual spellings of a missing value that the dialect leaves in force.
     usual_gaps: Vec<&'static str>,
-    /// The dialect's further spellings of a gap.
+    /// The dialect's further spellings of a missing value.
     named_gaps: Vec<String>,
     /// Those that are numbers.
     numeric_gaps: Vec<f64>,
@@ -72,13 +72,13 @@ impl<'a> Reader<'a> {
         Some(column.cell(row)).filter(|cell| !cell.is_empty() && (self.dialect.na.is_empty() || !is_named(cell)))
     }
 
-    /// A cell that is no gap in any spelling.
+    /// A cell that is no missing value in any spelling.
     #[inline]
     pub fn cell(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
         self.literal(column, row).filter(|cell| !self.is_usual_gap(cell))
     }
 
-    /// The cells that are no gaps, with their rows.
+    /// The cells that are no missing values, with their rows.
     pub fn present(&self, column: usize) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
         (0..self.table.rows).filter_map(move |row| Some((row, self.cell(column, row)?)))
     }
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
         common.or(is_plain.then_some(Decimal::Point)).ok_or_else(|| self.bad(column, row, problem))
     }
 
-    /// Every cell through `parse`, with NaN for a gap. The error is the first row that it rejects.
+    /// Every cell through `parse`, with NaN for a missing value. The error is the first row that it rejects.
     pub fn parsed(
         &self,
         column: usize,
@@ -352,12 +352,13 @@ impl<'a> Reader<'a> {
         Ok(labels)
     }
 
-    /// The labels of a treatment or an outcome, in which `NA` is always a gap.
+    /// The labels of a treatment or an outcome, in which `NA` is always a missing value.
     pub fn labels(&self, column: usize) -> Result<Labels> {
         self.collect(column, |row| self.cell(column, row))
     }
 
-    /// The labels of a covariate, a group or a block. A typed column has gaps of its own, so there `NA` is a label.
+    /// The labels of a covariate, a group or a block. A typed column has missing values of its own, so there `NA` is a
+    /// label.
     pub fn categories(&self, column: usize) -> Result<Labels> {
         if self.is_typed(column) { self.collect(column, |row| self.literal(column, row)) } else { self.labels(column) }
     }
@@ -390,7 +391,8 @@ impl<'a> Reader<'a> {
 }
 
 impl Table {
-    /// A column as numbers, with NaN for a gap. Dates are days since 1970, and text is read in the default dialect.
+    /// A column as numbers, with NaN for a missing value. Dates are days since 1970, and text is read in the default
+    /// dialect.
     pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
         let column = self.require("the table", name)?;
         let (dialect, remarks) = (Dialect::default(), Remarks::default());

@@ -74,7 +74,7 @@ impl Stored {
         Self::new(Int64Array::from_iter(values))
     }
 
-    /// Empty text is a gap.
+    /// Empty text is a missing value.
     pub fn texts<S: AsRef<str>>(values: impl Iterator<Item = Option<S>>) -> Self {
         Self::new(StringArray::from_iter(values.map(|text| text.filter(|text| !text.as_ref().is_empty()))))
     }
@@ -105,7 +105,8 @@ impl Stored {
         }
     }
 
-    /// The values of a column of numbers or dates, with NaN for a gap. Dates are days, and lengths of time seconds.
+    /// The values of a column of numbers or dates, with NaN for a missing value. Dates are days, and lengths of time
+    /// seconds.
     pub fn numbers(&self) -> Result<Vec<f64>, ArrowError> {
         numbers(&*self.array)
     }
@@ -123,7 +124,7 @@ impl Stored {
         self.labels.as_ref()?.get(&(number as i32)).filter(|_| f64::from(number as i32) == number).map(String::as_str)
     }
 
-    /// The value, and never its label. A gap is empty.
+    /// The value, and never its label. A missing value is empty.
     pub fn written(&self, row: usize) -> Cow<'_, str> {
         let text = written(&*self.array, row);
         if text.len() == 32 && self.field.extension_type_name() == Some(Self::UUID) && text.is_ascii() {

@@ -77,7 +77,8 @@ impl Reader<'_> {
     }
 
     /// Whether most numbers of a row are the sums or the means of those in the `others`. A row of means might be a
-    /// subject whose gaps were filled in, so a row with no label must have a sum well beyond each of its terms.
+    /// subject whose missing values were filled in, so a row with no label must have a sum well beyond each of its
+    /// terms.
     fn sums_up(&self, row: usize, others: std::ops::Range<usize>, mark: Decimal) -> bool {
         let label = self.summary_label(row).map(|column| &self.table.columns[column]);
         let number = |column: usize, row: usize| self.number_parser(column, mark)(row, &self.cell(column, row)?);

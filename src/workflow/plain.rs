@@ -33,7 +33,7 @@ impl ShiftWeights {
         Some(Need { name, kind: ColumnType::Number, role: "the weight" })
     }
 
-    /// The weights in a column, or equal ones. A gap weighs infinitely, which gives an unbounded result.
+    /// The weights in a column, or equal ones. A missing value weighs infinitely, which gives an unbounded result.
     pub fn given(&self, new: &Columns, notes: &mut Notes) -> Result<Vec<f64>> {
         let Some(need) = self.need() else { return Ok(vec![1.0; new.rows]) };
         let weights = new.numbers(need)?;

@@ -13,8 +13,8 @@ use crate::learn::{Features, Line, Solver, Terms, Units, fence};
 /// The penalty when the pilot is too small to choose one: that of a single row.
 const DEFAULT_PENALTY: f64 = 1.0;
 
-/// How many of a group's rows form the pilot. A small group spares just two, which say what a gap counts as, and one
-/// that can barely calibrate spares none.
+/// How many of a group's rows form the pilot. A small group spares just two, which say what a missing value counts as,
+/// and one that can barely calibrate spares none.
 pub(super) fn pilot_size(rows: usize, alpha: f64) -> usize {
     let needed = Level::plain(alpha).rows_needed();
     let spare = rows.saturating_sub(2 * needed).max(rows.saturating_sub(needed + needed / 3).min(2));

@@ -47,7 +47,8 @@ pub(super) struct MemberForecast {
 }
 
 impl Query<'_> {
-    /// The centre of a continuous outcome, or the chance of a binary one's event. `None` if no model serves the row.
+    /// The centre of a continuous outcome, or the probability of a binary one's event. `None` if no model serves the
+    /// row.
     pub fn centre(&self) -> Option<f64> {
         match &self.view {
             View::Exact(ties, _) => Some(ties.centre),

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const DEEPEST: usize = 16;
 
 /// A file, and the columns that the folders above it stand for, such as `site=north`.
-struct Part {
+struct Fragment {
     path: PathBuf,
     keys: Vec<(String, String)>,
 }
@@ -39,7 +39,7 @@ fn unescaped(text: &str) -> String {
     String::from_utf8_lossy(&bytes).replace("__HIVE_DEFAULT_PARTITION__", "")
 }
 
-fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Part>) -> Result<()> {
+fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Fragment>) -> Result<()> {
     let entries = folder.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let mut entries: Vec<(String, PathBuf)> = (entries.map_err(|error| Error::io(folder, error))?.iter())
         .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
@@ -60,7 +60,7 @@ fn find_parts(folder: &Path, keys: &[(String, String)], parts: &mut Vec<Part>) -
                     Data,
                     "the folder '{name}' in it is no partition, whose name would be like site=north"
                 );
-                parts.push(Part { path, keys: keys.to_vec() });
+                parts.push(Fragment { path, keys: keys.to_vec() });
             }
         }
     }
@@ -86,8 +86,8 @@ fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
     }
 }
 
-/// One column of every part. Writers type a part's column by its own values, so it may be all gaps in one, or whole
-/// numbers in one and fractions in another.
+/// One column of every part. Writers type a part's column by its own values, so it may be all missing values in one, or
+/// whole numbers in one and fractions in another.
 fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
     let filled: Vec<&Stored> =
         pieces.iter().copied().filter(|piece| piece.array.logical_null_count() < piece.array.len()).collect();
@@ -128,7 +128,7 @@ fn joined(pieces: &[&Stored]) -> std::result::Result<Stored, ArrowError> {
 pub(super) fn read(folder: &Path) -> Result<Table> {
     let (mut found, mut parts, mut others) = (Vec::new(), Vec::new(), Vec::new());
     find_parts(folder, &[], &mut found)?;
-    for Part { path, keys } in found {
+    for Fragment { path, keys } in found {
         let bytes = std::fs::read(&path).map_err(|error| Error::io(&path, error))?;
         let name = path.strip_prefix(folder).unwrap_or(&path).to_owned();
         if parquet::is_one(&bytes) || path.extension().is_some_and(|extension| extension == "parquet") {

@@ -24,7 +24,7 @@ const DAYS_TO_1970: f64 = 3653.0;
 /// A variable's values. Only the field for its type is filled.
 #[derive(Clone, Default)]
 struct Values {
-    /// NaN is a gap.
+    /// NaN is a missing value.
     numbers: Vec<f64>,
     text: Cells,
     long_strings: Vec<LongStringRef>,

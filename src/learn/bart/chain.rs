@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::leaf::{MeanLeaf, Row};
 use super::linear::LinearTerm;
-use super::noise::{LogSpread, Noise};
+use super::noise::{LogSpread, NoiseSampler};
 use super::sampler::Ensemble;
 use crate::base::seed::Stream;
 use crate::base::stats::{normal_cdf, normal_quantile};
@@ -49,7 +49,7 @@ pub(super) fn run(
     let mut latent = y.to_vec();
     let mut rows: Vec<Row> = y.iter().map(|y| Row { precision: 1.0, residual: y - intercept as f32 }).collect();
     let mut mean = Ensemble::new(x, trees, MeanLeaf { variance: 0.5 / trees as f64 });
-    let (mut linear, mut noise) = (LinearTerm::new(terms), Noise::new(x));
+    let (mut linear, mut noise) = (LinearTerm::new(terms), NoiseSampler::new(x));
     let is_flexible = likelihood != Likelihood::Original;
 
     let mut kept = Vec::new();

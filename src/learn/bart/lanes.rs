@@ -94,7 +94,7 @@ mod tests {
         let bytes: Vec<u8> = (0..300).map(|_| stream.random_range(0..8)).collect();
         let (leaves, bins) = (in_lanes(&bytes[..150]), in_lanes(&bytes[150..]));
         let terms = in_lanes(&(0..150).map(|row| row as f32).collect::<Vec<_>>());
-        // Bins above 4, and round to the gaps in bin 0.
+        // Bins above 4, and round to the missing values in bin 0.
         let (these, those) = (Among { bytes: &leaves, first: 2, span: 2 }, Among { bytes: &bins, first: 5, span: 252 });
         let chosen = (0..150).filter(|&row| matches!((bytes[row], bytes[150 + row]), (2 | 3, 0 | 5..)));
         let Sums(first, second) = sum(&terms, &terms, these, those);

@@ -50,7 +50,7 @@ impl Nodes {
 
 /// The rows during a sweep. A tree's largest leaf never visits its own: its sums are the total less the
 /// other leaves', and a change of its value is kept pending for all rows and taken off the others.
-pub(super) struct PolicyValue<'a> {
+pub(super) struct Backfit<'a> {
     rows: &'a mut [Row],
     /// Each row's own two sums, which stand in for it until the sweep ends.
     firsts: Vec<Lanes<f32>>,
@@ -60,7 +60,7 @@ pub(super) struct PolicyValue<'a> {
     pending: f32,
 }
 
-impl<'a> PolicyValue<'a> {
+impl<'a> Backfit<'a> {
     pub fn open<M: LeafModel>(rows: &'a mut [Row]) -> Self {
         let firsts = in_lanes(&rows.iter().map(|&row| M::sums(row).0).collect::<Vec<_>>());
         let seconds = in_lanes(&rows.iter().map(|&row| M::sums(row).1).collect::<Vec<_>>());
@@ -108,39 +108,39 @@ impl Membership {
     }
 
     /// Refreshes every leaf's sums.
-    pub fn gather<M: LeafModel>(&mut self, ledger: &PolicyValue) {
-        let (largest, mut rest) = (self.largest_leaf(), ledger.total);
+    pub fn gather<M: LeafModel>(&mut self, backfit: &Backfit) {
+        let (largest, mut rest) = (self.largest_leaf(), backfit.total);
         for leaf in self.leaves.filter(|&leaf| leaf != largest) {
-            let sums = ledger.sum(self.members(leaf), self.members(leaf));
-            self.nodes[leaf].sums = ledger.without::<M>(sums, self.nodes[leaf].value);
+            let sums = backfit.sum(self.members(leaf), self.members(leaf));
+            self.nodes[leaf].sums = backfit.without::<M>(sums, self.nodes[leaf].value);
             rest = rest.minus(sums);
         }
-        self.nodes[largest].sums = ledger.without::<M>(rest, self.nodes[largest].value);
+        self.nodes[largest].sums = backfit.without::<M>(rest, self.nodes[largest].value);
     }
 
     /// The part of a leaf's sums that a rule would move.
-    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: Among, ledger: &PolicyValue) -> Sums {
-        ledger.without::<M>(ledger.sum(self.members(leaf), moved), self.nodes[leaf].value)
+    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: Among, backfit: &Backfit) -> Sums {
+        backfit.without::<M>(backfit.sum(self.members(leaf), moved), self.nodes[leaf].value)
     }
 
-    fn apply<M: LeafModel>(&self, leaf: usize, value: f32, ledger: &mut PolicyValue) {
-        lanes::apply::<M>(&ledger.firsts, &mut ledger.seconds, self.members(leaf), value);
+    fn apply<M: LeafModel>(&self, leaf: usize, value: f32, backfit: &mut Backfit) {
+        lanes::apply::<M>(&backfit.firsts, &mut backfit.seconds, self.members(leaf), value);
     }
 
     /// Gives every leaf the value that `draw` makes of its sums.
-    pub fn redraw<M: LeafModel>(&mut self, ledger: &mut PolicyValue, mut draw: impl FnMut(Sums) -> f32) {
+    pub fn redraw<M: LeafModel>(&mut self, backfit: &mut Backfit, mut draw: impl FnMut(Sums) -> f32) {
         let largest = self.largest_leaf();
         let old = self.nodes[largest].value;
         self.nodes[largest].value = draw(self.nodes[largest].sums);
         let shared = M::beyond(self.nodes[largest].value, old);
-        (ledger.pending, ledger.total) = (M::beyond(ledger.pending, M::beyond(M::NEUTRAL, shared)), Sums::default());
+        (backfit.pending, backfit.total) = (M::beyond(backfit.pending, M::beyond(M::NEUTRAL, shared)), Sums::default());
         for leaf in self.leaves {
             let Node { value: old, sums, .. } = self.nodes[leaf];
             if leaf != largest {
                 self.nodes[leaf].value = draw(sums);
-                self.apply::<M>(leaf, M::beyond(M::beyond(self.nodes[leaf].value, old), shared), ledger);
+                self.apply::<M>(leaf, M::beyond(M::beyond(self.nodes[leaf].value, old), shared), backfit);
             }
-            ledger.total = ledger.total.plus(M::without(sums, M::beyond(ledger.pending, self.nodes[leaf].value)));
+            backfit.total = backfit.total.plus(M::without(sums, M::beyond(backfit.pending, self.nodes[leaf].value)));
         }
     }
 
@@ -156,10 +156,10 @@ impl Membership {
     }
 
     /// Makes a leaf of a node whose children are leaves. It takes the larger child's value.
-    pub fn prune<M: LeafModel>(&mut self, node: usize, ledger: &mut PolicyValue) {
+    pub fn prune<M: LeafModel>(&mut self, node: usize, backfit: &mut Backfit) {
         let smaller = 2 * node + usize::from(self.nodes[2 * node + 1].sums.0 < self.nodes[2 * node].sums.0);
         let Node { value, sums, .. } = self.nodes[smaller ^ 1];
-        self.apply::<M>(smaller, M::beyond(value, self.nodes[smaller].value), ledger);
+        self.apply::<M>(smaller, M::beyond(value, self.nodes[smaller].value), backfit);
         lanes::ascend(&mut self.leaf_of, node as u8);
         self.nodes[node] = Node { split: None, value, sums: sums.plus(self.nodes[smaller].sums) };
         self.leaves = self.leaves.toggled(node);

@@ -33,7 +33,7 @@ impl LogSpread {
     }
 }
 
-pub(super) struct Noise<'a> {
+pub(super) struct NoiseSampler<'a> {
     pub trees: Ensemble<'a, PrecisionLeaf>,
     x: &'a Binned,
     scores: Scores,
@@ -45,7 +45,7 @@ pub(super) struct Noise<'a> {
     row_factors: Vec<f32>,
 }
 
-impl<'a> Noise<'a> {
+impl<'a> NoiseSampler<'a> {
     pub fn new(x: &'a Binned) -> Self {
         let trees = Ensemble::new(x, TREES, PrecisionLeaf { shape: 2.0 * TREES as f64 });
         Self {
@@ -98,10 +98,10 @@ impl<'a> Noise<'a> {
             .zip(&self.row_factors)
             .map(|(row, factor)| f64::from(row.precision / factor * row.squared_error()))
             .collect();
-        let log_posterior = |(freedom, log_prior): (f64, f64), ratio: f64| {
-            let fit = if freedom.is_finite() {
-                let constant = ln_gamma((freedom + 1.0) / 2.0) - ln_gamma(freedom / 2.0) - (freedom / 2.0).ln() / 2.0;
-                squares.iter().map(|square| constant - (freedom + 1.0) / 2.0 * (ratio * square / freedom).ln_1p()).sum()
+        let log_posterior = |(df, log_prior): (f64, f64), ratio: f64| {
+            let fit = if df.is_finite() {
+                let constant = ln_gamma((df + 1.0) / 2.0) - ln_gamma(df / 2.0) - (df / 2.0).ln() / 2.0;
+                squares.iter().map(|square| constant - (df + 1.0) / 2.0 * (ratio * square / df).ln_1p()).sum()
             } else {
                 -ratio * squares.iter().sum::<f64>() / 2.0
             };
@@ -116,13 +116,10 @@ impl<'a> Noise<'a> {
             }
         }
         self.constant *= ratio;
-        let freedom = TAILS[self.tails].0;
+        let df = TAILS[self.tails].0;
         for ((row, factor), square) in rows.iter_mut().zip(&mut self.row_factors).zip(squares) {
-            let drawn = if freedom.is_finite() {
-                draw_gamma((freedom + 1.0) / 2.0, (freedom + ratio * square) / 2.0, stream)
-            } else {
-                1.0
-            };
+            let drawn =
+                if df.is_finite() { draw_gamma((df + 1.0) / 2.0, (df + ratio * square) / 2.0, stream) } else { 1.0 };
             row.precision *= (ratio * drawn) as f32 / *factor;
             *factor = drawn as f32;
         }

@@ -5,13 +5,13 @@ use rand::Rng;
 
 use super::lanes::{Among, Lanes, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
-use super::membership::{DEEPEST, Membership, Nodes, PolicyValue};
+use super::membership::{Backfit, DEEPEST, Membership, Nodes};
 use super::random::accepts;
 use super::rules::RulePrior;
 use crate::base::seed::Stream;
 use crate::learn::trees::{Binned, Rule, Tree};
 
-/// The chance of proposing to grow, and that of proposing to prune. Otherwise a rule is changed.
+/// The probability of proposing to grow, and that of proposing to prune. Otherwise a rule is changed.
 const RESHAPE: f64 = 0.3;
 
 pub(super) struct Ensemble<'a, M> {
@@ -32,16 +32,16 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
     }
 
     pub fn sweep(&mut self, rows: &mut [Row], stream: &mut Stream) {
-        let (mut trees, mut open) = (std::mem::take(&mut self.trees), PolicyValue::open::<M>(rows));
+        let (mut trees, mut open) = (std::mem::take(&mut self.trees), Backfit::open::<M>(rows));
         for tree in &mut trees {
-            let ledger = &mut open;
-            tree.gather::<M>(ledger);
+            let backfit = &mut open;
+            tree.gather::<M>(backfit);
             match stream.random::<f64>() {
-                u if u < chance_of_growing(tree.leaves) => self.grow(tree, ledger, stream),
-                u if u < 2.0 * RESHAPE => self.prune(tree, ledger, stream),
-                _ => self.change(tree, ledger, stream),
+                u if u < chance_of_growing(tree.leaves) => self.grow(tree, backfit, stream),
+                u if u < 2.0 * RESHAPE => self.prune(tree, backfit, stream),
+                _ => self.change(tree, backfit, stream),
             }
-            tree.redraw::<M>(ledger, |sums| self.model.draw(sums, stream));
+            tree.redraw::<M>(backfit, |sums| self.model.draw(sums, stream));
         }
         open.close::<M>();
         self.trees = trees;
@@ -92,11 +92,11 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         }
     }
 
-    fn grow(&mut self, tree: &mut Membership, ledger: &PolicyValue, stream: &mut Stream) {
+    fn grow(&mut self, tree: &mut Membership, backfit: &Backfit, stream: &mut Stream) {
         let leaf = pick(tree.leaves, stream);
         let Some(split) = self.rules.draw(stream).filter(|_| leaf.ilog2() < self.deepest) else { return };
         self.mark(&split);
-        let moving = tree.moving::<M>(leaf, self.moved(&split), ledger);
+        let moving = tree.moving::<M>(leaf, self.moved(&split), backfit);
         if accepts(self.log_ratio_of_growing(tree.leaves, leaf, tree.nodes[leaf].sums, moving), stream) {
             self.rules.add(split.0);
             let moved = self.moved(&split);
@@ -104,15 +104,15 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         }
     }
 
-    fn prune(&mut self, tree: &mut Membership, ledger: &mut PolicyValue, stream: &mut Stream) {
+    fn prune(&mut self, tree: &mut Membership, backfit: &mut Backfit, stream: &mut Stream) {
         let Twig { node, column, total, moving } = Twig::pick(tree, stream);
         if accepts(-self.log_ratio_of_growing(tree.leaves.toggled(node), node, total, moving), stream) {
             self.rules.remove(column);
-            tree.prune::<M>(node, ledger);
+            tree.prune::<M>(node, backfit);
         }
     }
 
-    fn change(&mut self, tree: &mut Membership, ledger: &mut PolicyValue, stream: &mut Stream) {
+    fn change(&mut self, tree: &mut Membership, backfit: &mut Backfit, stream: &mut Stream) {
         let Twig { node, mut column, total, moving } = Twig::pick(tree, stream);
         self.rules.remove(column);
         let proposal = match &tree.nodes[node].split {
@@ -123,11 +123,11 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
             self.mark(&split);
             let moved = self.moved(&split);
             let proposed =
-                tree.moving::<M>(2 * node, moved, ledger).plus(tree.moving::<M>(2 * node + 1, moved, ledger));
+                tree.moving::<M>(2 * node, moved, backfit).plus(tree.moving::<M>(2 * node + 1, moved, backfit));
             if accepts(self.log_marginal_of_split(total, proposed) - self.log_marginal_of_split(total, moving), stream)
             {
                 column = split.0;
-                tree.prune::<M>(node, ledger);
+                tree.prune::<M>(node, backfit);
                 tree.split(node, split, moved, proposed);
             }
         }
@@ -212,7 +212,7 @@ mod tests {
         weights.into_iter().map(|(shape, weight)| (shape, weight / total)).collect()
     }
 
-    /// The largest gap between a tree's frequency and its probability, in standard errors from batch means.
+    /// The largest difference between a tree's frequency and its probability, in standard errors from batch means.
     fn largest_gap(model: impl LeafModel, posterior: &BTreeMap<Shape, f64>) -> f64 {
         let (x, mut stream) = (covariates(), Seed(7).stream());
         let mut ensemble = Ensemble::new(&x, 1, model);

@@ -19,7 +19,7 @@ pub(crate) struct Trend {
     pub slope: f64,
 }
 
-/// Each column's normal score in each of its bins. Gaps and categories have 0.
+/// Each column's normal score in each of its bins. Missing values and categories have 0.
 pub(crate) struct Scores(Vec<Vec<f64>>);
 
 impl Scores {

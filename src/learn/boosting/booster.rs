@@ -9,7 +9,7 @@ use super::loss::Loss;
 use crate::base::sampler::Blocks;
 use crate::base::seed::{Seed, Stream};
 use crate::learn::Training;
-use crate::learn::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
+use crate::learn::trees::{Binned, GradientRow, Growth, Tree, add_trees, grow};
 
 /// A tree is grown on at most this many consecutive rows, which keeps its cost flat in the study's size.
 const WINDOW: usize = crate::learn::plan::limits::TREE_ROWS;
@@ -138,7 +138,7 @@ impl Sequence {
         let rows = self.draw_rows(task);
         let mut samples: Vec<_> = rows
             .into_iter()
-            .map(|row| Sample { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
+            .map(|row| GradientRow { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
             .collect();
         let (partition, leaves) =
             grow(x, &self.draw_columns(x.axes.len()), &mut samples, &task.growth, &mut self.stream);

@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn gradients_equal_finite_differences_of_the_values() {
         for loss in [Loss::Squared, Loss::Pinball(0.2), Loss::Logistic, Loss::LogScale] {
-            // The logistic cell is scaled so that an even chance weighs 1.
+            // The logistic cell is scaled so that an even probability weighs 1.
             let scale = if let Loss::Logistic = loss { 4.0 } else { 1.0 };
             for (y, fit) in draws(loss).filter(|(y, fit)| (y - fit).abs() > 0.02) {
                 let descent = (loss.value(y, fit - 0.01) - loss.value(y, fit + 0.01)) / 0.02;

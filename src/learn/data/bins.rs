@@ -1,4 +1,4 @@
-//! Covariates as bytes. Bin 0 holds gaps, and the categories that are too rare to learn from.
+//! Covariates as bytes. Bin 0 holds missing values, and the categories that are too rare to learn from.
 
 use rayon::prelude::*;
 
@@ -9,7 +9,8 @@ const RAREST_CATEGORY: usize = 3;
 
 #[derive(Debug)]
 pub(crate) enum Column {
-    /// A value's bin is 1 plus the number of cuts under it. Where training saw no gap, a gap counts as the median.
+    /// A value's bin is 1 plus the number of cuts under it. Where training saw no missing value, a missing value counts
+    /// as the median.
     Cuts { cuts: Vec<f32>, gap: u8 },
     /// The bin of each category code.
     Codes(Vec<u8>),

@@ -14,7 +14,7 @@ pub(crate) enum Kind {
     },
 }
 
-/// Columns of equal length, in which NaN is a gap.
+/// Columns of equal length, in which NaN is a missing value.
 #[derive(Clone, Debug)]
 pub(crate) struct Features {
     pub rows: usize,

@@ -11,7 +11,7 @@ const MOST_TERMS: usize = 400;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Form {
-    /// The number, held within a range. A gap counts as the mean.
+    /// The number, held within a range. A missing value counts as the mean.
     Value {
         lowest: f64,
         highest: f64,
@@ -90,9 +90,9 @@ impl Terms {
         Self(terms)
     }
 
-    /// Terms for too few rows to scale by: every number in its own units, and every level. A gap counts as the mean
-    /// of those rows, or as 0 if they have none. An unseen level arrives as a gap, and so has a term of its own like a
-    /// level seen once.
+    /// Terms for too few rows to scale by: every number in its own units, and every level. A missing value counts as
+    /// the mean of those rows, or as 0 if they have none. An unseen level arrives as a missing value, and so has a term
+    /// of its own like a level seen once.
     pub fn raw(few: &Features) -> Self {
         let of_column = |(column, kind): (usize, &Kind)| {
             let term = |form, centre| Term { column, form, centre, scale: 1.0 };

@@ -16,7 +16,7 @@ use crate::learn::trees::{Axis, partition_in_place};
 const GLANCE: usize = 32;
 
 #[derive(Clone, Copy)]
-pub(super) struct Sample<const N: usize> {
+pub(super) struct BaggedRow<const N: usize> {
     pub row: u32,
     /// What the splits should separate.
     pub targets: [f32; N],
@@ -29,7 +29,7 @@ pub(super) struct Grower<'a> {
     /// How many groups of lanes a split examines, and the share of their lanes, in 256ths, that may offer a cut.
     groups: usize,
     share: u16,
-    /// For each group, the lanes that hold a category or gaps.
+    /// For each group, the lanes that hold a category or missing values.
     irregular: Vec<Vec<(usize, Axis)>>,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Grower<'a> {
     /// Returns the tree, and where each node's rows stand among the samples, which growing reorders.
     pub fn grow<const N: usize>(
         &self,
-        samples: &mut [Sample<N>],
+        samples: &mut [BaggedRow<N>],
         stream: &mut Stream,
     ) -> (DeepTree, Vec<Range<usize>>) {
         let (mut nodes, mut ranges) = (vec![Node::leaf(0)], vec![0..samples.len(); 1]);
@@ -69,7 +69,7 @@ impl<'a> Grower<'a> {
             }
             // In a small node all cuts may leave too few rows on one side, by chance.
             let Some(split) = (0..2).find_map(|_| self.best(members, &mut order, stream)) else { continue };
-            let moves = |sample: &Sample<N>| split.moves(self.x.bin(sample.row, split.column));
+            let moves = |sample: &BaggedRow<N>| split.moves(self.x.bin(sample.row, split.column));
             let (middle, child) = (range.start + partition_in_place(members, &mut spare, moves), nodes.len());
             nodes[place] = Node { child: child as u32, ..split };
             nodes.extend([Node::leaf(child), Node::leaf(child + 1)]);
@@ -80,7 +80,7 @@ impl<'a> Grower<'a> {
     }
 
     /// Of random cuts, the one that most lowers the targets' squared error.
-    fn best<const N: usize>(&self, samples: &[Sample<N>], order: &mut [usize], stream: &mut Stream) -> Option<Node> {
+    fn best<const N: usize>(&self, samples: &[BaggedRow<N>], order: &mut [usize], stream: &mut Stream) -> Option<Node> {
         let (n, least) = (samples.len() as f32, self.smallest_leaf as f32);
         let totals = samples.iter().fold([0.0; N], |sums, sample| from_fn(|t| sums[t] + sample.targets[t]));
         let (mut best, mut most) = (None, 0.0);
@@ -105,9 +105,9 @@ impl<'a> Grower<'a> {
     }
 
     /// A number is cut evenly at random within its range in the node. A category gives up one level, or a run of them.
-    fn draw_cuts<const N: usize>(&self, samples: &[Sample<N>], group: usize, stream: &mut Stream) -> Cuts {
-        let bins = |sample: &Sample<N>| &self.x.bins[sample.row as usize * self.x.groups + group];
-        // Subtracting 1 turns a gap into the highest byte, which leaves it out of the minimum.
+    fn draw_cuts<const N: usize>(&self, samples: &[BaggedRow<N>], group: usize, stream: &mut Stream) -> Cuts {
+        let bins = |sample: &BaggedRow<N>| &self.x.bins[sample.row as usize * self.x.groups + group];
+        // Subtracting 1 turns a missing value into the highest byte, which leaves it out of the minimum.
         let (mut under, mut highest) = ([u8::MAX; LANES], [0; LANES]);
         for bins in samples.iter().step_by(samples.len() / GLANCE + 1).map(bins) {
             under = from_fn(|lane| under[lane].min(bins[lane].wrapping_sub(1)));
@@ -143,7 +143,7 @@ impl<'a> Grower<'a> {
 fn moved<const N: usize>(
     x: &RowMajor,
     group: usize,
-    samples: &[Sample<N>],
+    samples: &[BaggedRow<N>],
     cuts: &Cuts,
 ) -> (Lanes<f32>, [Lanes<f32>; N]) {
     let (mut counts, mut sums) = ([0.0; LANES], [[0.0; LANES]; N]);
@@ -165,13 +165,13 @@ mod tests {
     use crate::learn::trees::Binner;
     use crate::learn::{Features, Kind};
 
-    /// Twenty columns with gaps, of which one is a category.
-    fn rows(stream: &mut Stream) -> (RowMajor, Vec<Axis>, Vec<Sample<1>>) {
+    /// Twenty columns with missing values, of which one is a category.
+    fn rows(stream: &mut Stream) -> (RowMajor, Vec<Axis>, Vec<BaggedRow<1>>) {
         let mut value = || if stream.random_bool(0.1) { f32::NAN } else { stream.random_range(0..12) as f32 };
         let mut x = Features::numeric((0..20).map(|_| (0..3000).map(|_| value()).collect()).collect());
         x.kinds[2] = Kind::Category { levels: 12 };
         let x = Binner::fit(&x).apply(&x);
-        let samples = (0..3000).map(|row| Sample { row, targets: [stream.random_range(-8..8) as f32] }).collect();
+        let samples = (0..3000).map(|row| BaggedRow { row, targets: [stream.random_range(-8..8) as f32] }).collect();
         (RowMajor::new(&x), x.axes, samples)
     }
 

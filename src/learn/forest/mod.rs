@@ -13,7 +13,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 pub(crate) use self::distribution::DistributionForest;
-use self::grower::{Grower, Sample};
+use self::grower::{BaggedRow, Grower};
 pub(crate) use self::mean::MeanForest;
 use self::tree::{DeepTree, RowMajor};
 use super::Training;
@@ -35,7 +35,7 @@ struct Engine<'a> {
 /// A tree as it was grown.
 struct Grown<const N: usize> {
     tree: DeepTree,
-    samples: Vec<Sample<N>>,
+    samples: Vec<BaggedRow<N>>,
     /// Where each node's rows stand among the samples.
     ranges: Vec<Range<usize>>,
 }
@@ -66,7 +66,7 @@ impl<'a> Engine<'a> {
             let stream = &mut self.seed.nth(k).stream();
             let bag = self.training.blocks.bag(self.bag.0, self.bag.1, stream);
             let mut samples: Vec<_> =
-                bag.iter().map(|&row| Sample { row: row as u32, targets: targets(k, row) }).collect();
+                bag.iter().map(|&row| BaggedRow { row: row as u32, targets: targets(k, row) }).collect();
             let ((tree, ranges), mut bag) = (grower.grow(&mut samples, stream), bag.into_iter().peekable());
             let unseen: Vec<u32> =
                 (0..self.held_out).filter(|row| bag.next_if_eq(row).is_none()).map(|row| row as u32).collect();

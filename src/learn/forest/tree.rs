@@ -32,7 +32,7 @@ impl RowMajor {
 }
 
 /// A row goes to the node after `child` if its bin is one of the `span` bins from `first` on, and else to `child`.
-/// The count wraps round to bin 0, which holds the gaps. A leaf has no span and is its own child.
+/// The count wraps round to bin 0, which holds the missing values. A leaf has no span and is its own child.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     pub child: u32,

@@ -150,9 +150,9 @@ impl Solver {
     /// Fits each column of `y` for independent rows. The penalty is that with the least sum of absolute left-out errors,
     /// each times `weight(row, column)`, in the first rows and in some evenly spaced columns.
     ///
-    /// The least of many sums is too small where the rows are few. So the fit may spend only `freedom` degrees of
+    /// The least of many sums is too small where the rows are few. So the fit may spend only `df` degrees of
     /// freedom, and each row's left-out errors are at the penalty that the other rows choose.
-    pub fn solve_jointly(&self, y: &Array2<f64>, freedom: f64, weight: impl Fn(usize, usize) -> f64) -> Joint {
+    pub fn solve_jointly(&self, y: &Array2<f64>, df: f64, weight: impl Fn(usize, usize) -> f64) -> Joint {
         let n = y.nrows();
         let levels = y.sum_axis(Axis(0)) / n as f64;
         let centred = y - &levels;
@@ -168,7 +168,7 @@ impl Solver {
                 coefficients,
             )
         };
-        let is_modest = |&penalty: &f64| self.eigenvalues.dot(&self.inverses(penalty)) <= freedom;
+        let is_modest = |&penalty: &f64| self.eigenvalues.dot(&self.inverses(penalty)) <= df;
         let penalties = Vec::from_iter(penalties(n).take(1).chain(penalties(n).skip(1).take_while(is_modest)));
         let (rows, step) = (n.min(2000), y.ncols().div_ceil(16).max(1));
         let weights = Array2::from_shape_fn((rows, y.ncols().div_ceil(step)), |(row, k)| weight(row, k * step));

@@ -104,7 +104,7 @@ impl Perceptron {
             for rows in order.partial_shuffle(stream, ROWS_IN_A_ROUND).0.chunks(batch) {
                 let gradients = model.gradients(&examples, rows, (dropout > 0.0).then_some((dropout, &mut *stream)));
                 steps += 1;
-                let step = Step::new(steps, rows.len());
+                let step = AdamStep::new(steps, rows.len());
                 let layers = model.0.iter_mut().zip(&mut steady.0).zip(&mut momenta).zip(&gradients);
                 for (((layer, steady), Momentum([first, second])), gradient) in layers {
                     adam([&mut layer.0, &mut steady.0, first, second].map(flat_mut), flat(gradient), step);
@@ -142,7 +142,7 @@ impl Examples<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Step {
+struct AdamStep {
     /// With Adam's corrections for its start at zero.
     length: f32,
     per_row: f32,
@@ -150,7 +150,7 @@ struct Step {
     freshness: f32,
 }
 
-impl Step {
+impl AdamStep {
     fn new(number: usize, rows: usize) -> Self {
         let filled = |memory: f32| 1.0 - memory.powi(number.min(2000) as i32);
         Self {
@@ -162,7 +162,7 @@ impl Step {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], step: Step) {
+fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], step: AdamStep) {
     for ((((weight, steady), first), second), gradient) in
         weights.iter_mut().zip(steady).zip(first).zip(second).zip(gradient)
     {

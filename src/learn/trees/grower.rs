@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 
 use super::histogram::Histogram;
 use super::splitter::{Candidate, Splitter};
-use super::{Binned, Cell, Growth, Partition, Sample, Split, partition_in_place};
+use super::{Binned, Cell, GradientRow, Growth, Partition, Split, partition_in_place};
 use crate::base::seed::Stream;
 
 pub(crate) struct Leaf {
@@ -20,7 +20,7 @@ pub(crate) struct Leaf {
 pub(crate) fn grow(
     x: &Binned,
     columns: &[usize],
-    samples: &mut [Sample],
+    samples: &mut [GradientRow],
     growth: &Growth,
     stream: &mut Stream,
 ) -> (Partition, Vec<Leaf>) {
@@ -28,7 +28,7 @@ pub(crate) fn grow(
         samples.iter().fold((Cell::ZERO, 0.0), |(sum, energy), s| (sum.plus(s.cell), energy + s.cell.energy()));
     let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight() };
     let all_columns = growth.columns_per_split >= columns.len();
-    let mut histogram = |samples: &[Sample]| {
+    let mut histogram = |samples: &[GradientRow]| {
         let columns = match all_columns {
             true => columns.to_vec(),
             false => columns.choose_multiple(stream, growth.columns_per_split).copied().collect(),
@@ -90,7 +90,7 @@ mod tests {
         let x = Binner::fit(&x).apply(&x);
         let target = |row: usize| x.columns.iter().map(|bins| f32::from(bins[row]).sin()).product();
         let mut samples: Vec<_> =
-            (0..5000).map(|row| Sample { row: row as u32, cell: Cell([target(row), 1.0]) }).collect();
+            (0..5000).map(|row| GradientRow { row: row as u32, cell: Cell([target(row), 1.0]) }).collect();
         let growth = Growth { leaves: 256, lightest_leaf: 2.0, shrinkage: 0.0, columns_per_split: 3 };
         let (partition, leaves) = grow(&x, &[0, 1, 2], &mut samples, &growth, &mut stream);
         let routed = partition.leaves(&x);

@@ -29,7 +29,7 @@ impl Cell {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Sample {
+pub(crate) struct GradientRow {
     pub row: u32,
     pub cell: Cell,
 }
@@ -45,7 +45,7 @@ pub(super) struct Histogram {
 const GROUP: usize = 4;
 
 impl Histogram {
-    pub fn build(x: &Binned, columns: Vec<usize>, samples: &[Sample]) -> Self {
+    pub fn build(x: &Binned, columns: Vec<usize>, samples: &[GradientRow]) -> Self {
         let stride = columns.iter().map(|&j| x.axes[j].bins).max().unwrap_or(1);
         let mut cells = vec![Cell::ZERO; stride * columns.len()];
         let fill = |(cells, group): (&mut [Cell], &[usize])| match <[usize; GROUP]>::try_from(group) {
@@ -75,7 +75,7 @@ impl Histogram {
     }
 }
 
-fn accumulate<const G: usize>(columns: [&[u8]; G], samples: &[Sample], cells: &mut [Cell]) {
+fn accumulate<const G: usize>(columns: [&[u8]; G], samples: &[GradientRow], cells: &mut [Cell]) {
     let stride = cells.len() / G;
     for sample in samples {
         for (k, bins) in columns.iter().enumerate() {

@@ -7,7 +7,7 @@ pub(crate) mod strata;
 pub(crate) mod tree;
 
 pub(crate) use grower::grow;
-pub(crate) use histogram::{Cell, Sample};
+pub(crate) use histogram::{Cell, GradientRow};
 pub(crate) use splitter::Growth;
 pub(crate) use tree::{Partition, Rule, Split, Tree, add_trees, partition_in_place};
 

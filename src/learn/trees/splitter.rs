@@ -104,7 +104,7 @@ mod tests {
 
     use super::*;
     use crate::base::seed::Seed;
-    use crate::learn::trees::{Binned, Sample};
+    use crate::learn::trees::{Binned, GradientRow};
 
     #[test]
     fn the_histogram_splitter_finds_what_trying_every_rule_on_the_rows_finds() {
@@ -116,8 +116,8 @@ mod tests {
                 .iter()
                 .map(|axis| (0..50).map(|_| stream.random_range(u8::from(!axis.has_gaps)..6)).collect())
                 .collect();
-            let samples: Vec<Sample> =
-                (0..50).map(|row| Sample { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
+            let samples: Vec<GradientRow> =
+                (0..50).map(|row| GradientRow { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
             let x = Binned { rows: 50, axes, columns };
             let gain = |column: usize, rule: &Rule| {
                 let fit = |keep: &dyn Fn(bool) -> bool| {

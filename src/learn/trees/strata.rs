@@ -132,7 +132,7 @@ impl PropensityTree {
         })
     }
 
-    /// Each row's chance of a 1.
+    /// Each row's probability of a 1.
     pub fn predict(&self, x: &Features) -> Vec<f64> {
         self.partition.leaves(&self.binner.apply(x)).into_iter().map(|leaf| self.shares[usize::from(leaf)]).collect()
     }

@@ -12,9 +12,9 @@ use super::Binned;
 /// Which bins move to the new leaf.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Rule {
-    /// Bins above this one move, and gaps stay.
+    /// Bins above this one move, and missing values stay.
     Above(u8),
-    /// Bins above this one move, and so do gaps.
+    /// Bins above this one move, and so do missing values.
     AboveOrGap(u8),
     /// The bins of this bit set move.
     Among(Box<[u64; 4]>),
