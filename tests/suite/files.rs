@@ -228,3 +228,18 @@ fn files_past_a_limit_are_refused() {
         workspace.fails(&format!("analyze study.csv {QUICK} {listed}"), 1, &[cause, "limit"]);
     }
 }
+
+#[test]
+fn the_library_reads_a_study_and_new_rows_and_names_the_line_of_a_bad_cell() -> conformal_ite::Result<()> {
+    use conformal_ite::{Error, Place, fit, io};
+
+    let (workspace, roles, dialect) = (Workspace::new(), io::Roles::new("treat", "re78"), io::Dialect::default());
+    let file = workspace.path("nsw.csv");
+    let (model, summary) = fit(&io::read_study(&file, &roles, &dialect)?, &crate::studies::rigid(|_| ()))?;
+    assert_eq!(model.predict(&io::read_new_rows(&file, &model, &dialect)?)?.rows.len(), summary.rows.read);
+
+    workspace.write("nsw.csv", crate::workspace::with_cell(7, 1, "forty"));
+    let error = io::read_study(&file, &roles, &dialect).unwrap_err();
+    assert!(matches!(error, Error::Value { place: Place::Line(7), ref column, .. } if column == "age"));
+    Ok(())
+}
