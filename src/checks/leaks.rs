@@ -7,7 +7,7 @@ use crate::base::stats::{argmax, correlation, gather, mean, ranks, variance};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{list, percent};
 use crate::learn::plan::limits;
-use crate::learn::trees::{Cell, Growth, Sample, grow};
+use crate::learn::trees::{Cell, GradientRow, Growth, grow};
 use crate::learn::{Features, Kind, Solver, Terms, Training};
 use crate::study::Cohort;
 use crate::{Result, Settings, Study};
@@ -60,8 +60,9 @@ impl Probe {
     /// A small tree, grown on two thirds of the rows and judged on the rest.
     fn tree(&self, x: &Features) -> Result<Fit> {
         let (training, held_out) = (self.training(x), self.sample.blocks.cut(x.rows / 3));
-        let mut samples: Vec<_> =
-            (held_out..x.rows).map(|row| Sample { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) }).collect();
+        let mut samples: Vec<_> = (held_out..x.rows)
+            .map(|row| GradientRow { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) })
+            .collect();
         let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
         let (partition, leaves) =
             grow(training.bins().1, &Vec::from_iter(0..x.columns.len()), &mut samples, &growth, &mut Seed(0).stream());
@@ -155,26 +156,21 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) 
     Ok(leaks.into_iter().map(|leak| leak.stopping(study.is_some())).collect())
 }
 
+fn probed_rows(cohort: &Cohort, rows: &[usize], settings: &Settings) -> Vec<usize> {
+    cohort.sampler().sample(rows, limits::PROBED_ROWS, settings.seed_for("leaks"))
+}
+
 fn of_treatment(study: &Study, settings: &Settings, treated: usize) -> Result<Option<Warning>> {
-    let rows = study.cohort.sampler().sample(
-        &study.pair(&study.cohort.used, treated).concat(),
-        limits::PROBED_ROWS,
-        settings.seed_for("leaks"),
-    );
-    let probe = Probe {
-        sample: Training::of(&study.cohort.x, &rows, study.cohort.sampler()),
-        y: rows.iter().map(|&row| f64::from(study.arm(row) == treated)).collect(),
-        is_binary: true,
-    };
-    Ok(probe.find()?.map(|leak| warning(WarningKind::TreatmentLeak, "treatment", &study.cohort, leak)))
+    let cohort = &study.cohort;
+    let rows = probed_rows(cohort, &study.pair(&cohort.used, treated).concat(), settings);
+    let y = rows.iter().map(|&row| f64::from(study.arm(row) == treated)).collect();
+    let probe = Probe { sample: Training::of(&cohort.x, &rows, cohort.sampler()), y, is_binary: true };
+    Ok(probe.find()?.map(|leak| warning(WarningKind::TreatmentLeak, "treatment", cohort, leak)))
 }
 
 /// Of several classes, the commonest is probed against the rest.
 fn of_outcome(cohort: &Cohort, settings: &Settings) -> Result<Option<Warning>> {
-    let (rows, spec) = (
-        cohort.sampler().sample(&cohort.complete(), limits::PROBED_ROWS, settings.seed_for("leaks")),
-        &cohort.outcome.spec,
-    );
+    let (rows, spec) = (probed_rows(cohort, &cohort.complete(), settings), &cohort.outcome.spec);
     let mut y = gather(&cohort.outcome.values, &rows);
     if !spec.is_continuous() {
         let commonest =

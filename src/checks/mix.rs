@@ -31,13 +31,13 @@ pub(crate) fn foreign_columns(schema: &Schema, new: &Columns) -> Option<Warning>
 pub(crate) struct Mix {
     /// How many independent rows it rests on.
     pub size: f64,
-    /// For each covariate: its cuts or its commonest codes, and the shares of the bins that they make. Gaps come last.
+    /// For each covariate: its cuts or its commonest codes, and the shares of the bins that they make. Missing values
+    /// come last.
     pub columns: Vec<(Vec<f32>, Vec<f64>)>,
 }
 
-fn spread(rows: impl ExactSizeIterator<Item = usize>) -> Vec<usize> {
-    let all = Vec::from_iter(rows);
-    crate::base::seed::Seed(0).sample(&all, limits::CHECKED_ROWS)
+fn sample(rows: impl Iterator<Item = usize>) -> Vec<usize> {
+    crate::base::seed::Seed(0).sample(&Vec::from_iter(rows), limits::CHECKED_ROWS)
 }
 
 fn shares(x: &Features, column: usize, marks: &[f32], rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<f64> {
@@ -57,8 +57,8 @@ impl Mix {
     /// That of the `target` or else of the cohort's `rows`, under `weights` if there are any.
     pub fn of_population(cohort: &Cohort, rows: &[usize], weights: &[f64], target: Option<&Features>) -> Self {
         let (x, rows, weights) = match target {
-            Some(target) => (target, spread(0..target.rows), &[][..]),
-            None => (&cohort.x, spread(rows.iter().copied()), weights),
+            Some(target) => (target, sample(0..target.rows), &[][..]),
+            None => (&cohort.x, sample(rows.iter().copied()), weights),
         };
         let weight = |row: usize| weights.get(row).copied().unwrap_or(1.0);
         let column = |column: usize| {
@@ -90,18 +90,18 @@ impl Mix {
         cluster_size: Option<f64>,
         weights: &[f64],
     ) -> Option<Warning> {
-        let (rows, weight) = (spread(0..x.rows), |row: usize| weights.get(row).copied().unwrap_or(1.0));
+        let (rows, weight) = (sample(0..x.rows), |row: usize| weights.get(row).copied().unwrap_or(1.0));
         let size = effective_size(rows.iter().map(|&row| weight(row))).min(x.rows as f64 / cluster_size.unwrap_or(1.0));
         let noise = Some(1.0 / size + 1.0 / self.size).filter(|_| size >= 20.0)?;
         let shift = |(column, (marks, before)): (usize, &(Vec<f32>, Vec<f64>))| {
             let now = shares(x, column, marks, &rows, weight);
             let bins = || before.iter().zip(&now).filter(|(p, q)| **p + **q > 0.0);
-            let (freedom, pooled) = (bins().count() as f64 - 1.0, |p: f64, q: f64| (p / size + q / self.size) / noise);
+            let (df, pooled) = (bins().count() as f64 - 1.0, |p: f64, q: f64| (p / size + q / self.size) / noise);
             // A bin that few rows are expected in would pass for evidence.
             let evidence: f64 = bins().map(|(&p, &q)| (p - q).powi(2) / pooled(p, q).max(5.0 * noise) / noise).sum();
             let distance: f64 = bins().map(|(p, q)| (p - q).powi(2) / p.midpoint(*q)).sum();
-            let shift = (distance - freedom * noise).max(0.0).sqrt();
-            let is_clear = ChiSquared::new(freedom).ok()?.sf(evidence) < FALSE_ALARMS / self.columns.len() as f64;
+            let shift = (distance - df * noise).max(0.0).sqrt();
+            let is_clear = ChiSquared::new(df).ok()?.sf(evidence) < FALSE_ALARMS / self.columns.len() as f64;
             (is_clear && shift > MATTERS).then_some((shift, &schema.fields[column].name))
         };
         let mut shifted = Vec::from_iter(self.columns.iter().enumerate().filter_map(shift));

@@ -37,7 +37,8 @@ fn unbalanced(study: &Study, settings: &Settings, chances: &WeightFactors, x: &F
     columns
 }
 
-/// The columns that have one value, or only gaps, throughout an arm and vary in the others, as uptake and doses do.
+/// The columns that have one value, or only missing values, throughout an arm and vary in the others, as uptake and
+/// doses do.
 fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
     let (sampler, enrolled) = (study.cohort.sampler(), study.cohort.enrolled());
     let (arms, tests) = (study.by_arm(&enrolled), (x.columns.len() * study.arm_count()) as f64);
@@ -95,8 +96,11 @@ fn of_outcomes(study: &Study, columns: &[usize], look: &str) -> Option<Warning> 
     let message = format!("Some covariates {look}: {names}. Adjusting for those takes away part of the effect.");
     let remedy =
         "Name in `exclude` all that was measured after the treatment began, or list the others in `covariates`.";
-    (!columns.is_empty())
-        .then(|| WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true))
+    stop(columns.len(), message, remedy)
+}
+
+fn stop(columns: usize, message: String, remedy: &str) -> Option<Warning> {
+    (columns > 0).then(|| WarningKind::AfterTreatment.warn(columns as f64, message, remedy).stopping(true))
 }
 
 fn later_outcomes(study: &Study) -> Vec<usize> {
@@ -110,7 +114,7 @@ fn names<'a>(schema: &'a Schema, columns: &'a [usize]) -> impl Iterator<Item = &
     schema.fields.iter().enumerate().filter(|(j, _)| columns.contains(j)).map(|(_, field)| field.name.as_str())
 }
 
-/// `stated` are the chances of the arms, if the design gives them.
+/// `stated` are the probabilities of the arms, if the design gives them.
 pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFactors>) -> Vec<Warning> {
     let (x, enrolled) = (&study.cohort.x, study.cohort.enrolled());
     let by_arm = study.by_arm(&enrolled);
@@ -142,10 +146,9 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFac
     let remedy = format!(
         "If it came after the treatment, name it in `exclude`, or in `received` if it says who took the treatment. {other_causes} If whole groups were assigned together, name them in `cluster`."
     );
-    let late = WarningKind::AfterTreatment.warn(columns.len() as f64, message, remedy).stopping(true);
     let later = of_outcomes(study, &later_outcomes(study), "are named like the outcome at a later time");
     let copies = of_outcomes(study, &copies, "have the outcome's own value in most rows, and differ between the arms");
-    [(!columns.is_empty()).then_some(late), later, copies, subgroups].into_iter().flatten().collect()
+    [stop(columns.len(), message, &remedy), later, copies, subgroups].into_iter().flatten().collect()
 }
 
 /// The subgroups' columns that are unbalanced, or have a level that an arm lacks beyond chance.
@@ -170,5 +173,5 @@ pub(super) fn of_subgroups(
         list(&late, 12)
     );
     let remedy = "Leave it out of `by`. If it says who took the treatment, give it in `received`.";
-    (!late.is_empty()).then(|| WarningKind::AfterTreatment.warn(late.len() as f64, message, remedy).stopping(true))
+    stop(late.len(), message, remedy)
 }

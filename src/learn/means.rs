@@ -4,7 +4,7 @@
 //! Every part descends the plain squared error.
 
 use super::custom::{Custom, Learner};
-use super::data::derived::Expansion;
+use super::derived::Expansion;
 use super::forest::mean::{MeanFits, MeanForest};
 use super::linear::vector::{add_scaled, centred};
 use super::plan::{Trees, limits};
@@ -31,7 +31,7 @@ pub(crate) struct MeanModel {
     pub line: Line,
     pub boosted: Option<Boosters>,
     pub forest: Option<MeanForest>,
-    /// A user's model in place of all those, and whether it gives the chance of an event.
+    /// A user's model in place of all those, and whether it gives the probability of an event.
     pub own: Option<(Custom, bool)>,
 }
 

@@ -2,11 +2,9 @@
 
 use ndarray::{Array2, Array3, ArrayView1, Axis};
 
-use super::wave::{FEWEST_CONTROLS, Wave, served};
-use super::{Panel, across_time, across_units};
+use super::wave::FEWEST_CONTROLS;
 use crate::base::stats::mean;
 use crate::conformal::{ScoreTable, Side, Weight};
-use crate::{Result, Settings};
 
 const DONORS: usize = 5;
 /// More placebos would hardly move a cutoff.
@@ -51,7 +49,7 @@ pub(super) struct Controls {
 
 /// Each unit as if it had started earlier.
 pub(super) struct Windows {
-    /// Units by windows by columns, with NaN for a gap.
+    /// Units by windows by columns, with NaN for a missing value.
     pub errors: Array3<f64>,
     /// How many periods lie between the past and each column.
     pub leads: Vec<usize>,
@@ -73,11 +71,11 @@ pub(super) struct Reference {
     pub table: ScoreTable,
     /// Of a unit's mean error, over its squared spread.
     pub variance: f64,
-    pub freedom: f64,
+    pub df: f64,
 }
 
 /// Of the mean square of so many independent errors.
-pub(super) fn freedom(errors: f64, kurtosis: Option<f64>) -> f64 {
+pub(super) fn df(errors: f64, kurtosis: Option<f64>) -> f64 {
     (2.0 * errors / (kurtosis.unwrap_or(0.0).max(LEAST_KURTOSIS) - 1.0)).max(1.0)
 }
 
@@ -100,34 +98,6 @@ pub(super) fn mean_over(row: ArrayView1<f64>, columns: &[usize]) -> Option<f64> 
 }
 
 impl Forecast {
-    /// Across the controls if they are enough for an interval, and else across time if the past is long enough. Failing
-    /// both, the intervals are unbounded. `None` if no period that counts has `fewest` controls.
-    pub fn new(
-        panel: &Panel,
-        wave: &Wave,
-        is_excluded: &[bool],
-        fewest: usize,
-        settings: &Settings,
-    ) -> Result<Option<Self>> {
-        settings.progress.check()?;
-        let (seed, needed) = (settings.seed_for("panel"), settings.level().rows_needed());
-        let controls = wave.controls(panel, is_excluded, seed);
-        let serves = |fewest: usize| !served(panel, &controls, wave.start..wave.future.end, fewest).is_empty();
-        if !serves(needed)
-            && serves(fewest)
-            && let Some(forecast) = across_time::forecast(panel, wave, &controls, fewest)?
-        {
-            return Ok(Some(forecast));
-        }
-        let past = served(panel, &controls, wave.past.clone(), 1);
-        let shares_past = |&unit: &usize| past.iter().any(|&period| panel.seen(unit, period).is_some());
-        if !serves(fewest) || !wave.units.iter().all(shares_past) {
-            return Ok(None);
-        }
-        let future = served(panel, &controls, wave.future.clone(), fewest);
-        across_units::forecast(panel, wave, controls, future, needed, seed).map(Some)
-    }
-
     /// For the wave's unit `k`. Across units, all have the same.
     pub fn reference(&self, k: usize, columns: &[usize], side: Side) -> Reference {
         let last = *columns.last().expect("a mean has a column");
@@ -154,7 +124,7 @@ impl Forecast {
                 .collect(),
             errors,
             variance: if placebos.len() < FEWEST_CONTROLS { f64::INFINITY } else { variance },
-            freedom: freedom(n, Some(kurtosis)),
+            df: df(n, Some(kurtosis)),
         }
     }
 

@@ -9,17 +9,32 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
     TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType, UInt8Type,
-    UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int64Array, StringArray, downcast_dictionary_array,
-    new_empty_array,
+    downcast_integer_array, new_empty_array,
 };
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, TimeUnit};
 use chrono::DateTime;
 
-use super::{ColumnKind, clean};
+use super::clean;
+
+/// The type of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// Numbers of any width, Booleans, and lengths of time.
+    Numbers,
+    /// Labels.
+    Categories,
+    /// Text. Every column of a text file is text until a role reads it.
+    Text,
+    /// Dates, with or without a time of day.
+    Dates,
+    /// Lists, records and the like, which can be an id or be kept, but not be analyzed.
+    Other,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
@@ -59,7 +74,7 @@ impl Stored {
         Self::new(Int64Array::from_iter(values))
     }
 
-    /// Empty text is a gap.
+    /// Empty text is a missing value.
     pub fn texts<S: AsRef<str>>(values: impl Iterator<Item = Option<S>>) -> Self {
         Self::new(StringArray::from_iter(values.map(|text| text.filter(|text| !text.as_ref().is_empty()))))
     }
@@ -90,7 +105,8 @@ impl Stored {
         }
     }
 
-    /// The values of a column of numbers or dates, with NaN for a gap. Dates are days, and lengths of time seconds.
+    /// The values of a column of numbers or dates, with NaN for a missing value. Dates are days, and lengths of time
+    /// seconds.
     pub fn numbers(&self) -> Result<Vec<f64>, ArrowError> {
         numbers(&*self.array)
     }
@@ -108,7 +124,7 @@ impl Stored {
         self.labels.as_ref()?.get(&(number as i32)).filter(|_| f64::from(number as i32) == number).map(String::as_str)
     }
 
-    /// The value, and never its label. A gap is empty.
+    /// The value, and never its label. A missing value is empty.
     pub fn written(&self, row: usize) -> Cow<'_, str> {
         let text = written(&*self.array, row);
         if text.len() == 32 && self.field.extension_type_name() == Some(Self::UUID) && text.is_ascii() {
@@ -228,14 +244,10 @@ fn written(array: &dyn Array, row: usize) -> Cow<'_, str> {
         DataType::Boolean => if array.as_boolean().value(row) { "true" } else { "false" }.into(),
         DataType::Float64 => shown::<Float64Type>(array, row),
         DataType::Float32 => shown::<Float32Type>(array, row),
-        DataType::Int64 => shown::<Int64Type>(array, row),
-        DataType::Int32 => shown::<Int32Type>(array, row),
-        DataType::Int16 => shown::<Int16Type>(array, row),
-        DataType::Int8 => shown::<Int8Type>(array, row),
-        DataType::UInt64 => shown::<UInt64Type>(array, row),
-        DataType::UInt32 => shown::<UInt32Type>(array, row),
-        DataType::UInt16 => shown::<UInt16Type>(array, row),
-        DataType::UInt8 => shown::<UInt8Type>(array, row),
+        integer if integer.is_integer() => downcast_integer_array! {
+            array => itoa::Buffer::new().format(array.value(row)).to_owned().into(),
+            _ => unreachable!("it holds integers")
+        },
         DataType::Date32 => {
             let days = array.as_primitive::<Date32Type>().value(row);
             chrono::NaiveDate::from_epoch_days(days).map_or_else(|| days.to_string(), |date| date.to_string()).into()

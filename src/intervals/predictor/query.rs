@@ -1,10 +1,28 @@
 //! The regions of one new row.
 
+use super::Scheme;
 use super::exact::Influence;
 use super::scorer::Families;
-use super::{Calibrated, Scheme};
 use crate::base::stats::{argmax, mean};
 use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum, label_set};
+
+/// A predictor's scores under one weighting: a table for each of its models and each group.
+#[derive(Clone, Debug)]
+pub(crate) struct Calibrated {
+    pub tables: Vec<Vec<ScoreTable>>,
+    /// The same divided by the true label, if each label is to be covered.
+    pub by_label: Vec<Vec<Vec<ScoreTable>>>,
+}
+
+impl Calibrated {
+    fn table(&self, member: usize, group: usize) -> &ScoreTable {
+        &self.tables[member][group]
+    }
+
+    fn by_label(&self, member: usize, group: usize) -> &[ScoreTable] {
+        self.by_label.get(member).map_or(&[], |groups| &groups[group])
+    }
+}
 
 /// The models' view of one row, from which a region follows cheaply for any weight and level.
 pub(crate) struct Query<'a> {
@@ -29,7 +47,8 @@ pub(super) struct MemberForecast {
 }
 
 impl Query<'_> {
-    /// The centre of a continuous outcome, or the chance of a binary one's event. `None` if no model serves the row.
+    /// The centre of a continuous outcome, or the probability of a binary one's event. `None` if no model serves the
+    /// row.
     pub fn centre(&self) -> Option<f64> {
         match &self.view {
             View::Exact(ties, _) => Some(ties.centre),
@@ -81,14 +100,8 @@ impl Query<'_> {
                 let (families, tables): (Vec<_>, Vec<_>) =
                     forecasts.iter().map(|forecast| (&forecast.families, table(forecast.member))).unzip();
                 let by_label = forecasts.iter().map(|forecast| calibrated.by_label(forecast.member, self.group));
-                region(
-                    &families,
-                    &tables,
-                    &by_label.filter(|tables| !tables.is_empty()).collect::<Vec<_>>(),
-                    row,
-                    own,
-                    level,
-                )
+                let by_label = Vec::from_iter(by_label.filter(|tables| !tables.is_empty()));
+                region(&families, &tables, &by_label, row, own, level)
             }
         };
         if self.scheme.votes() == 1 {

@@ -9,7 +9,7 @@ use super::loss::Loss;
 use crate::base::sampler::Blocks;
 use crate::base::seed::{Seed, Stream};
 use crate::learn::Training;
-use crate::learn::trees::{Binned, Growth, Sample, Tree, add_trees, grow};
+use crate::learn::trees::{Binned, GradientRow, Growth, Tree, add_trees, grow};
 
 /// A tree is grown on at most this many consecutive rows, which keeps its cost flat in the study's size.
 const WINDOW: usize = crate::learn::plan::limits::TREE_ROWS;
@@ -51,16 +51,12 @@ struct Task<'a> {
 }
 
 impl Booster {
-    pub fn constant(start: f32) -> Self {
-        Self { start, trees: Vec::new() }
-    }
-
     /// Returns the model and a fit for each row. That fit is held out if several sequences ran.
     /// Otherwise it is held out only for the first rows; with so many rows the others differ little.
     pub fn fit(training: &Training, y: &[f32], loss: Loss, effort: Effort, seed: Seed) -> (Self, Vec<f32>) {
         let (n, start, blocks) = (y.len(), loss.start(y), &training.blocks);
         if n < 12 || blocks.count() < 4 {
-            return (Self::constant(start), vec![start; n]);
+            return (Self { start, trees: Vec::new() }, vec![start; n]);
         }
         let held_out: Vec<Range<usize>> = match effort {
             Effort::Thorough if n <= WINDOW => blocks.folds(4),
@@ -142,7 +138,7 @@ impl Sequence {
         let rows = self.draw_rows(task);
         let mut samples: Vec<_> = rows
             .into_iter()
-            .map(|row| Sample { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
+            .map(|row| GradientRow { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
             .collect();
         let (partition, leaves) =
             grow(x, &self.draw_columns(x.axes.len()), &mut samples, &task.growth, &mut self.stream);

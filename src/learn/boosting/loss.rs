@@ -1,6 +1,7 @@
 //! The losses that boosting descends.
 
 use crate::base::stats::{Sorted, mean};
+use crate::learn::data::units::LARGEST_RATIO;
 use crate::learn::trees::Cell;
 
 #[derive(Clone, Copy, Debug)]
@@ -64,9 +65,6 @@ impl Loss {
     }
 }
 
-/// A residual this many times its expected size pulls on the spread no harder than any larger one.
-pub(in crate::learn) const LARGEST_RATIO: f32 = 6.0;
-
 #[cfg(test)]
 mod tests {
     use rand::Rng;
@@ -86,7 +84,7 @@ mod tests {
     #[test]
     fn gradients_equal_finite_differences_of_the_values() {
         for loss in [Loss::Squared, Loss::Pinball(0.2), Loss::Logistic, Loss::LogScale] {
-            // The logistic cell is scaled so that an even chance weighs 1.
+            // The logistic cell is scaled so that an even probability weighs 1.
             let scale = if let Loss::Logistic = loss { 4.0 } else { 1.0 };
             for (y, fit) in draws(loss).filter(|(y, fit)| (y - fit).abs() > 0.02) {
                 let descent = (loss.value(y, fit - 0.01) - loss.value(y, fit + 0.01)) / 0.02;

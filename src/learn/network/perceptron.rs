@@ -104,7 +104,7 @@ impl Perceptron {
             for rows in order.partial_shuffle(stream, ROWS_IN_A_ROUND).0.chunks(batch) {
                 let gradients = model.gradients(&examples, rows, (dropout > 0.0).then_some((dropout, &mut *stream)));
                 steps += 1;
-                let step = Step::new(steps, rows.len());
+                let step = AdamStep::new(steps, rows.len());
                 let layers = model.0.iter_mut().zip(&mut steady.0).zip(&mut momenta).zip(&gradients);
                 for (((layer, steady), Momentum([first, second])), gradient) in layers {
                     adam([&mut layer.0, &mut steady.0, first, second].map(flat_mut), flat(gradient), step);
@@ -142,21 +142,19 @@ impl Examples<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Step {
+struct AdamStep {
     /// With Adam's corrections for its start at zero.
     length: f32,
-    shrinkage: f32,
     per_row: f32,
     /// The newest weights' share in their running mean.
     freshness: f32,
 }
 
-impl Step {
+impl AdamStep {
     fn new(number: usize, rows: usize) -> Self {
         let filled = |memory: f32| 1.0 - memory.powi(number.min(2000) as i32);
         Self {
             length: RATE * filled(0.99).sqrt() / filled(0.9),
-            shrinkage: 1.0 - RATE * DECAY,
             per_row: 1.0 / rows as f32,
             freshness: (8.0 / (number as f32 + 8.0)).max(0.004),
         }
@@ -164,7 +162,7 @@ impl Step {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], step: Step) {
+fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], step: AdamStep) {
     for ((((weight, steady), first), second), gradient) in
         weights.iter_mut().zip(steady).zip(first).zip(second).zip(gradient)
     {
@@ -172,7 +170,7 @@ fn adam([weights, steady, first, second]: [&mut [f32]; 4], gradient: &[f32], ste
         let gradient = gradient * step.per_row + 1e-12;
         *first += 0.1 * (gradient - *first);
         *second += 0.01 * (gradient * gradient - *second);
-        *weight = *weight * step.shrinkage - step.length * *first / (second.sqrt() + 1e-6);
+        *weight = *weight * (1.0 - RATE * DECAY) - step.length * *first / (second.sqrt() + 1e-6);
         *steady += step.freshness * (*weight - *steady);
     }
 }

@@ -1,7 +1,17 @@
 //! The best split of a node, from its histogram.
 
 use super::histogram::Histogram;
-use super::{Axis, Cell, Growth, Rule};
+use super::{Axis, Cell, Rule};
+
+pub(crate) struct Growth {
+    /// At most 256.
+    pub leaves: usize,
+    pub lightest_leaf: f32,
+    /// Weight added to every leaf, which pulls its value towards 0.
+    pub shrinkage: f32,
+    /// How many columns, drawn at random, each split may choose from.
+    pub columns_per_split: usize,
+}
 
 pub(super) struct Candidate {
     pub gain: f32,
@@ -94,7 +104,7 @@ mod tests {
 
     use super::*;
     use crate::base::seed::Seed;
-    use crate::learn::trees::{Binned, Sample};
+    use crate::learn::trees::{Binned, GradientRow};
 
     #[test]
     fn the_histogram_splitter_finds_what_trying_every_rule_on_the_rows_finds() {
@@ -106,8 +116,8 @@ mod tests {
                 .iter()
                 .map(|axis| (0..50).map(|_| stream.random_range(u8::from(!axis.has_gaps)..6)).collect())
                 .collect();
-            let samples: Vec<Sample> =
-                (0..50).map(|row| Sample { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
+            let samples: Vec<GradientRow> =
+                (0..50).map(|row| GradientRow { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
             let x = Binned { rows: 50, axes, columns };
             let gain = |column: usize, rule: &Rule| {
                 let fit = |keep: &dyn Fn(bool) -> bool| {
