@@ -16,23 +16,11 @@ from typing import Any
 from . import _native
 from ._errors import SettingsError, warn
 from ._frames import Source, source
+from ._options import COLUMNS, FILES, KEYWORDS, OWN_MODELS, RUNNING
 from ._progress import ProgressLine
 from ._results import Reported
 
-DEFAULTS: dict[str, dict[str, Any]] = json.loads(_native.defaults())
-STUDY = frozenset({*DEFAULTS["roles"], *DEFAULTS["dialect"], *DEFAULTS["settings"], "effect_model"})
-NEW_ROWS = frozenset({*DEFAULTS["dialect"], "id", "keep", "alpha", "accept"})
-TERMS = frozenset({"cost", "budget", "spend"})
-PANEL = frozenset({*DEFAULTS["panel"], *DEFAULTS["dialect"], "alpha", "side", "confidence", "seed", "accept"})
-SIMULATION = STUDY.union(DEFAULTS["simulation"])
-RUNNING = frozenset({"threads", "quiet", "verbose", "progress"})
-FILES = frozenset({"output", "summary", "report"})
-_KNOWN = SIMULATION | PANEL | RUNNING | FILES | {"model", "truth", "target", "like"}
-_MODELS = ("learner", "propensity_model", "effect_model")
-_COLUMNS = frozenset(
-    {"treatment", "outcome", "id", "strata", "group", "weight", "cluster", "status", "received"}
-    | {"estimate", "spread", "lower", "upper", "unit", "time"}
-)
+_KNOWN = {*RUNNING, "target", "like"}.union(*KEYWORDS.values())
 _MOST_THREADS = 1024
 
 
@@ -47,7 +35,7 @@ def check_names(function: str, names: Iterable[str], allowed: Collection[str]) -
 
 def _plain(name: str, value: Any) -> Any:
     """A keyword's value as JSON takes it."""
-    if name in _COLUMNS and isinstance(value, Integral) and not isinstance(value, bool):
+    if name in COLUMNS and isinstance(value, Integral) and not isinstance(value, bool):
         return str(value)
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
@@ -66,16 +54,21 @@ def _plain(name: str, value: Any) -> Any:
 
 
 class Call:
-    """The keywords of one call, of which `allowed` have a meaning. None stands for a keyword's default."""
+    """The keywords of one call. None stands for a keyword's default.
 
-    def __init__(self, function: str, keywords: Mapping[str, Any], allowed: Collection[str]) -> None:
+    The name of `function` ends in its command's. It takes that command's options, but for those in `without`.
+    """
+
+    def __init__(self, function: str, keywords: Mapping[str, Any], without: Collection[str] = ()) -> None:
+        self.command = function.rpartition(".")[2]
+        allowed = KEYWORDS[self.command].keys() - without
         given = {name: value for name, value in keywords.items() if value is not None}
         check_names(function, [name for name in keywords if name in given or name not in _KNOWN], {*allowed, *RUNNING})
-        self.files = {name: given.pop(name) for name in [*FILES, "model", "truth"] if name in given}
+        self.files = {name: given.pop(name) for name in FILES if name in given}
         self.running = {name: given.pop(name) for name in RUNNING if name in given}
         self.own = {
             name: given.pop(name)
-            for name in _MODELS
+            for name in OWN_MODELS
             if name in given and (name == "effect_model" or not isinstance(given[name], str))
         }
         self.settings = {name: _plain(name, value) for name, value in given.items()}
@@ -133,6 +126,7 @@ class Call:
             progress = not self.running.get("quiet") and line.is_watched()
         try:
             yield _native.Request(
+                self.command,
                 json.dumps(self.settings),
                 adapters.get("learner"),
                 adapters.get("propensity_model"),

@@ -11,10 +11,11 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from . import _frames
-from ._call import DEFAULTS, RUNNING, STUDY, check_names
+from ._call import check_names
 from ._errors import DataError, SettingsError, StudyWarning
 from ._frames import Frame
 from ._jobs import analyze, fit
+from ._options import FILES, KEYWORDS, READING, RUNNING, under
 
 try:
     from sklearn.base import BaseEstimator
@@ -24,9 +25,9 @@ except ImportError:
 
 _ROW_ROLES = ("treatment", "propensity", "cluster", "strata", "group", "weight", "status", "received")
 # What `score` needs to know of the design.
-_DESIGN = {*DEFAULTS["roles"], *DEFAULTS["dialect"], "threads", "seed", "accept"}
-_DESIGN -= {"by", "group", "received", "keep", "cost"}
-_FOR_NEW_ROWS = {*DEFAULTS["dialect"], *RUNNING, "accept"} - {"verbose"}
+_DESIGN = {*under("The study", "The design"), *READING, "id", "threads", "seed", "accept"}
+_DESIGN -= {"received", "no_treatment", "dropout", "censoring_model"}
+_FOR_NEW_ROWS = {*READING, *RUNNING, "accept"} - {"verbose"}
 
 
 def _array(values: Any) -> Any:
@@ -158,7 +159,9 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **parameters: Any) -> ConformalITE:
         """Set any parameters, and return the estimator."""
-        check_names("ConformalITE", [name.partition("__")[0] for name in parameters], STUDY | RUNNING)
+        check_names(
+            "ConformalITE", [name.partition("__")[0] for name in parameters], {*KEYWORDS["fit"], *RUNNING} - FILES
+        )
         # A model is set before its own parameters are.
         for name in sorted(parameters, key=lambda name: "__" in name):
             outer, _, inner = name.partition("__")

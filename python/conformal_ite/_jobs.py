@@ -5,18 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _native
-from ._call import FILES, PANEL, SIMULATION, STUDY, Call
+from ._call import Call
 from ._errors import SettingsError
 from ._frames import Frame, Path, Source
-from ._keywords import Analyze, Calibrate, Fit, Generate, Name, Panel, Simulate, takes
+from ._keywords import Analyze, Calibrate, Fit, Generate, Panel, Simulate
 from ._model import Calibration, Model
+from ._options import Name, takes
 from ._results import Result
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-@takes(Analyze)
+@takes("analyze")
 def analyze(study: Frame | Path, *, treatment: Name, outcome: Name, **keywords: Unpack[Analyze]) -> Result:
     """Give every subject of a study an interval for their own effect.
 
@@ -36,7 +37,7 @@ def analyze(study: Frame | Path, *, treatment: Name, outcome: Name, **keywords: 
     Warns:
         StudyWarning: For each warning of the summary.
     """
-    call = Call("analyze", {"treatment": treatment, "outcome": outcome, **keywords}, STUDY | FILES)
+    call = Call("analyze", {"treatment": treatment, "outcome": outcome, **keywords})
     rows = call.source(study)
     with call.request(rows) as request:
         table, findings = _native.analyze(rows.data, request)
@@ -45,7 +46,7 @@ def analyze(study: Frame | Path, *, treatment: Name, outcome: Name, **keywords: 
     return result
 
 
-@takes(Fit)
+@takes("fit")
 def fit(
     study: Frame | Path,
     *,
@@ -65,7 +66,7 @@ def fit(
     Raises:
         StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
     """
-    call = Call("fit", {"treatment": treatment, "outcome": outcome, **keywords}, STUDY | {"model", "summary", "report"})
+    call = Call("fit", {"treatment": treatment, "outcome": outcome, **keywords})
     if call.own and "model" in call.files:
         raise SettingsError("`model` writes a file that holds no code, so none of your own models; use pickle")
     rows = call.source(study)
@@ -77,7 +78,7 @@ def fit(
     return model
 
 
-@takes(Calibrate)
+@takes("calibrate")
 def calibrate(
     held_out: Frame | Path, new: Frame | Path, *, outcome: Name, **keywords: Unpack[Calibrate]
 ) -> Calibration:
@@ -93,7 +94,7 @@ def calibrate(
     Raises:
         StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
     """
-    call = Call("calibrate", {"outcome": outcome, **keywords}, STUDY | FILES | {"model"})
+    call = Call("calibrate", {"outcome": outcome, **keywords})
     rows = call.source(new)
     with call.request() as request:
         (table, findings), model = _native.calibrate(call.source(held_out).data, rows.data, request)
@@ -104,7 +105,7 @@ def calibrate(
     return result
 
 
-@takes(Panel)
+@takes("panel")
 def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywords: Unpack[Panel]) -> Result:
     """Give each treated unit of a panel an interval for its own effect, in each period and on average.
 
@@ -121,7 +122,7 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
     Raises:
         StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
     """
-    call = Call("panel", {"unit": unit, "time": time, "outcome": outcome, **keywords}, PANEL | FILES)
+    call = Call("panel", {"unit": unit, "time": time, "outcome": outcome, **keywords})
     rows = call.source(data)
     if "start" in call.settings:
         call.settings["start"] = rows.beginning(call.settings["time"], call.settings["start"])
@@ -132,7 +133,7 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
     return result
 
 
-@takes(Simulate)
+@takes("simulate")
 def simulate(scenario: str | None = None, *, like: Frame | Path | None = None, **keywords: Unpack[Simulate]) -> Result:
     """Repeat a study whose truth is known, and report coverage and width by method.
 
@@ -142,7 +143,7 @@ def simulate(scenario: str | None = None, *, like: Frame | Path | None = None, *
     """
     if like is not None and scenario is not None:
         raise SettingsError("`like` and `scenario` are both given; give one")
-    call = Call("simulate", {"scenario": scenario, **keywords}, SIMULATION | FILES)
+    call = Call("simulate", {"scenario": scenario, **keywords})
     rows = Source() if like is None else call.source(like)
     with call.request(rows) as request:
         table, findings = _native.simulate(rows.data, request)
@@ -159,7 +160,7 @@ def generate(
 def generate(
     scenario: str | None = None, *, truth: Literal[False] | Path | None = None, **keywords: Unpack[Generate]
 ) -> Frame: ...
-@takes(Generate)
+@takes("generate")
 def generate(scenario: str | None = None, *, truth: bool | Path | None = None, **keywords: Unpack[Generate]) -> Any:
     """Draw one synthetic study, with covariates, `treatment` and `outcome`.
 
@@ -171,7 +172,7 @@ def generate(scenario: str | None = None, *, truth: bool | Path | None = None, *
         The study or, with `truth=True`, the study and its truth: frames of pandas, or else of polars or Arrow.
     """
     given = {"scenario": scenario, "truth": None if isinstance(truth, bool) else truth, **keywords}
-    call = Call("generate", given, {"scenario", "rows", "dim", "noise_correlation", "seed", "output", "truth"})
+    call = Call("generate", given)
     with call.request() as request:
         study, hidden = _native.generate(request)
     for name, path in call.files.items():

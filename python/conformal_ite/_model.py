@@ -7,9 +7,10 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._call import FILES, NEW_ROWS, STUDY, TERMS, Call
+from ._call import Call
 from ._frames import Frame, Path
-from ._keywords import Evaluate, Predict, takes
+from ._keywords import Evaluate, Predict
+from ._options import takes
 from ._results import Reported, Result
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Model(Reported):
         """The columns that new rows must have."""
         return self._model.columns()
 
-    @takes(Predict)
+    @takes("predict")
     def predict(self, new: Frame | Path, **keywords: Unpack[Predict]) -> Frame:
         """Give each new row its intervals or sets.
 
@@ -49,18 +50,18 @@ class Model(Reported):
         """
         return self.apply(new, **keywords).table
 
-    @takes(Predict)
+    @takes("predict")
     def apply(self, new: Frame | Path, **keywords: Unpack[Predict]) -> Result:
         """Do as `predict` does, and return the table together with its summary and report."""
-        call = Call("Model.predict", keywords, NEW_ROWS | TERMS | FILES)
+        call = Call("Model.predict", keywords)
         rows = call.source(new)
         with call.request() as request:
-            table, findings = self._model.predict(rows.data, "alpha" in call.settings, request)
+            table, findings = self._model.predict(rows.data, request)
         result = Result(rows.result(table), findings, call.text)
         call.finish(result, table)
         return result
 
-    @takes(Evaluate)
+    @takes("evaluate")
     def evaluate(self, study: Frame | Path, **keywords: Unpack[Evaluate]) -> Reported:
         """Judge the model on new rows that have outcomes: its coverage, its `cate` and its rule.
 
@@ -74,7 +75,7 @@ class Model(Reported):
         Warns:
             StudyWarning: Of the kind `model-failing`, if coverage is clearly too low or the rule clearly loses.
         """
-        call = Call("Model.evaluate", keywords, STUDY | {"summary", "report"})
+        call = Call("Model.evaluate", keywords)
         rows = call.source(study)
         with call.request(rows) as request:
             result = Reported(self._model.evaluate(rows.data, request), call.text)

@@ -19,9 +19,10 @@ from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from . import _frames, _native
-from ._call import DEFAULTS, NEW_ROWS, STUDY, TERMS, Call
+from ._call import Call
 from ._errors import DataError, SettingsError, warn
 from ._model import Model
+from ._options import FILES, READING
 from ._results import Reported, Result
 
 __all__ = ["analyze", "predict"]
@@ -56,17 +57,17 @@ def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
     _check_frame(frame)
     if not isinstance(model, Model):
         raise TypeError(f"`model` must be a conformal_ite.Model, not {type(model).__name__}")
-    for name in TERMS.intersection(name for name, value in keywords.items() if value is not None):
+    for name in {"cost", "budget", "spend"}.intersection(name for name, value in keywords.items() if value is not None):
         raise SettingsError(f"a new `{name}` holds among rows scored together, which Spark's are not; give it to `fit`")
-    call = Call("spark.predict", keywords, NEW_ROWS)
+    call = Call("spark.predict", keywords, without=FILES)
     settings = {**call.settings, "threads": keywords.get("threads") or 1, "quiet": True}
     if "id" not in settings:
         settings.setdefault("keep", "*")
     first = 0 if "id" in settings else 1
 
     def answer(model: _native.Model, rows: Any, settings: dict[str, Any]) -> tuple[Any, _native.Findings]:
-        with Call("spark.predict", settings, NEW_ROWS).request() as request:
-            table, findings = model.predict(rows, "alpha" in settings, request)
+        with Call("spark.predict", settings).request() as request:
+            table, findings = model.predict(rows, request)
         table = pa.table(table)
         return table.select(range(first, table.num_columns)), findings
 
@@ -105,7 +106,7 @@ def analyze(
     """
     _check_frame(frame)
     keywords = {"treatment": treatment, "outcome": outcome, "id": id, **keywords}
-    call = Call("spark.analyze", keywords, STUDY | {"summary", "report"})
+    call = Call("spark.analyze", keywords, without=["output"])
     if not isinstance(sample_size, Integral) or sample_size < 2:
         raise SettingsError(f"`sample_size` is {sample_size!r}, but it must be a whole number from 2")
     with call.request():
@@ -139,7 +140,7 @@ def analyze(
     schema, settings = _schema(table, frame), {**call.settings, "threads": 1, "quiet": True}
 
     def run(imputer: _native.Imputer, rows: Any) -> Any:
-        with Call("spark.analyze", settings, STUDY).request() as request:
+        with Call("spark.analyze", settings).request() as request:
             return pa.table(imputer.analyze(rows, request)[0])
 
     telling = _Telling.of(frame, sample, reads, settings)
@@ -205,10 +206,10 @@ class _Telling:
     @classmethod
     def of(cls, frame: DataFrame, some: Any, reads: str, settings: dict[str, Any]) -> _Telling:
         """It reads the frame only if its types, which are those of `some` of its rows, leave anything to settle."""
-        settings = {name: value for name, value in settings.items() if name in DEFAULTS["dialect"]}
+        settings = {name: value for name, value in settings.items() if name in READING}
 
         def find(rows: Any) -> list[int] | None:
-            with Call("spark", {**settings, "threads": 1, "quiet": True}, STUDY).request() as request:
+            with Call("spark.predict", {**settings, "threads": 1, "quiet": True}).request() as request:
                 return _native.telling_rows(rows, reads, request)
 
         def among(rows: Any) -> Any:

@@ -1,5 +1,6 @@
 //! A result in each of its forms for people.
 
+use conformal_ite::Spelling::Keywords;
 use conformal_ite::jobs::binding;
 use pyo3::prelude::*;
 
@@ -11,15 +12,15 @@ pub struct Findings(pub binding::Findings);
 #[pymethods]
 impl Findings {
     fn json(&self) -> String {
-        self.0.json()
+        self.0.json(Keywords)
     }
 
     fn text(&self, verbose: bool) -> String {
-        self.0.text(verbose)
+        self.0.text(Keywords, verbose)
     }
 
     fn html(&self, py: Python, call: &str) -> String {
-        apart(py, || self.0.html(call))
+        apart(py, || self.0.html(Keywords, call))
     }
 
     fn figures(&self, py: Python) -> Vec<(String, String)> {

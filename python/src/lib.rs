@@ -20,7 +20,7 @@ mod _native {
     #[pymodule_export]
     use crate::models::{Imputer, Model};
     #[pymodule_export]
-    use crate::request::{Request, defaults};
+    use crate::request::{Request, options};
     #[pymodule_export]
     use crate::tables::{Table, spelled};
 

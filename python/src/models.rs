@@ -19,9 +19,9 @@ pub struct Model(pub Arc<conformal_ite::Model>);
 
 #[pymethods]
 impl Model {
-    fn predict(&self, py: Python, new: Input, has_alpha: bool, request: &Request) -> PyResult<Answer> {
+    fn predict(&self, py: Python, new: Input, request: &Request) -> PyResult<Answer> {
         let model = self.0.clone();
-        request.run(py, move |request| request.predict(&model, new.0, has_alpha)).map(answer)
+        request.run(py, move |request| request.predict(&model, new.0)).map(answer)
     }
 
     fn evaluate(&self, py: Python, study: Input, request: &Request) -> PyResult<Findings> {

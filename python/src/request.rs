@@ -10,8 +10,8 @@ use crate::learners::OwnLearner;
 use crate::work::Runner;
 
 #[pyfunction]
-pub fn defaults() -> String {
-    binding::defaults()
+pub fn options() -> String {
+    binding::options_json()
 }
 
 #[pyclass(frozen)]
@@ -25,6 +25,7 @@ pub struct Request {
 impl Request {
     #[new]
     fn new(
+        command: &str,
         keywords: &str,
         learner: Option<Bound<PyAny>>,
         propensity_model: Option<Bound<PyAny>>,
@@ -33,7 +34,7 @@ impl Request {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let own = |model: Bound<PyAny>| PyResult::Ok(Arc::new(OwnLearner::new(model)?) as Arc<dyn Learner>);
-        let mut request = binding::Request::parse(keywords).map_err(exception)?;
+        let mut request = binding::Request::parse(command, keywords).map_err(exception)?;
         request.settings.custom_learner = learner.map(own).transpose()?;
         request.settings.custom_propensity = propensity_model.map(own).transpose()?;
         request.settings.custom_effect = effect_model.map(own).transpose()?;

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import QUICK, REPOSITORY
+from conftest import REPOSITORY
 
 import conformal_ite as ci
 
@@ -25,16 +25,6 @@ def test_a_pickle_predicts_as_it_did(name):
     assert whole.summary["command"] == "fit"
     assert "Claim" in whole.text()
     assert "<html" in whole.html()
-
-
-def test_every_keyword_is_still_taken(study):
-    keywords = json.loads((FIXTURES / "keywords.json").read_text())
-    given = keywords["study"] | keywords["running"] | QUICK
-    assert len(given) > 60
-    assert len(ci.analyze(study, **given).table) == len(study)
-    assert len(ci.fit(study, **given).predict(study, **keywords["new rows"])) == len(study)
-    assert len(ci.ConformalITE(**given).get_params()) >= len(given)
-    assert len(ci.generate(**keywords["simulation"] | {"rows": 50})) == 50
 
 
 def test_every_name_is_still_there():

@@ -64,7 +64,7 @@ ite_analyze <- function(formula = NULL, data = NULL, treatment, ..., subset = NU
                         event = NULL, horizon = NULL, competing = NULL, received = NULL,
                         by = NULL, group = NULL, better = NULL, cost = NULL, budget = NULL,
                         alpha = NULL, confidence = NULL, learner = NULL, id = NULL, keep = NULL, seed = NULL) {
-  arguments <- captured("ite_analyze", c(study_names(), "output", "summary", "report"), c("formula", "data"))
+  arguments <- captured("ite_analyze", keyword_names("analyze"), c("formula", "data"))
   given <- formula_and_data(formula, data)
   rows <- new_rows(given$data)
   settings <- seeded(completed(rows, study_settings(rows, arguments, given$formula)))

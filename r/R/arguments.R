@@ -1,19 +1,22 @@
 # A call's arguments. The library knows its settings and checks them; only those about running are known here.
 
 running_names <- c("threads", "quiet", "verbose", "progress")
-file_names <- c("output", "summary", "report", "model", "truth")
 
-# Each keyword's default, by the part of a request that it belongs to.
-defaults <- function() {
-  jsonlite::parse_json(.Call(wrap__keyword_defaults))
+library_options <- new.env()
+
+# The options that the library declares for a command, or for any. Each has a name and a kind.
+declared <- function(command = NULL) {
+  if (is.null(library_options$all)) library_options$all <- jsonlite::parse_json(.Call(wrap__declared_options))
+  if (is.null(command)) unlist(unname(library_options$all), recursive = FALSE) else library_options$all[[command]]
 }
 
-keyword_names <- function(parts) {
-  unlist(lapply(defaults()[parts], names), use.names = FALSE)
+keyword_names <- function(command = NULL) {
+  unique(vapply(declared(command), `[[`, "", "name"))
 }
 
-study_names <- function() {
-  keyword_names(c("roles", "dialect", "settings"))
+names_of_kind <- function(...) {
+  kinds <- c(...)
+  unique(unlist(lapply(declared(), function(option) if (option$kind %in% kinds) option$name)))
 }
 
 # The calling function's arguments as quosures, but for those in `except`. Beside its own, it takes those in `allowed`.
@@ -26,7 +29,7 @@ captured <- function(command, allowed, except = character()) {
     fail("settings", command, "() has an argument without a name; name it, as in `treatment = arm`")
   }
   for (name in setdiff(names(more), c(allowed, running_names))) {
-    if (name %in% c(keyword_names(names(defaults())), file_names)) {
+    if (name %in% keyword_names()) {
       fail("settings", "`", name, "` has no meaning for ", command, "()")
     }
     fail("settings", command, "() has no argument `", name, "`", suggestion(name, c(own, allowed, running_names)))
@@ -102,12 +105,8 @@ json_value <- function(name, value, is_list) {
   if (is_list || length(items) != 1) items else items[[1]]
 }
 
-list_names <- function() {
-  names(Filter(is.list, unlist(unname(defaults()), recursive = FALSE)))
-}
-
 keywords_json <- function(keywords) {
-  values <- Map(json_value, names(keywords), keywords, names(keywords) %in% list_names())
+  values <- Map(json_value, names(keywords), keywords, names(keywords) %in% names_of_kind("columns", "labels", "choices"))
   jsonlite::toJSON(rlang::set_names(values, rlang::names2(keywords)), auto_unbox = TRUE, json_verbatim = TRUE)
 }
 
@@ -137,7 +136,7 @@ checked_path <- function(name, path) {
 
 # Refuses now what would fail only after all the work.
 checked_files <- function(settings, inputs) {
-  given <- intersect(file_names, names(settings))
+  given <- intersect(names_of_kind("file"), names(settings))
   files <- Map(checked_path, given, settings[given])
   paths <- as.character(c(inputs, files))
   paths <- normalizePath(file.path(normalizePath(dirname(paths), mustWork = FALSE), basename(paths)), mustWork = FALSE)

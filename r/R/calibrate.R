@@ -22,8 +22,7 @@
 ite_calibrate <- function(data, newdata, outcome, ..., estimate = NULL, spread = NULL, lower = NULL, upper = NULL,
                           probabilities = NULL, weight = NULL, cluster = NULL, group = NULL,
                           alpha = NULL, id = NULL, keep = NULL, seed = NULL) {
-  allowed <- c(study_names(), "output", "summary", "report", "model")
-  arguments <- captured("ite_calibrate", allowed, c("data", "newdata"))
+  arguments <- captured("ite_calibrate", keyword_names("calibrate"), c("data", "newdata"))
   rows <- new_rows(data)
   new <- new_rows(newdata, "newdata")
   is_copied <- names(arguments) %in% c("id", "keep")

@@ -95,9 +95,9 @@ term_columns <- function(quosure, rows, responses) {
 # The columns that the settings give a role, in any letter case as the library matches them.
 role_columns <- function(rows, settings) {
   # An arm's label may have a comma, and its amount has none.
-  amounts <- as.character(settings[intersect(amount_roles, names(settings))])
+  amounts <- as.character(settings[intersect(names_of_kind("amount"), names(settings))])
   amounts <- c(amounts, unlist(regmatches(amounts, gregexpr("(?<==)[^,=]+(?=,|$)", amounts, perl = TRUE))))
-  patterns <- c(unlist(settings[c(column_roles, "keep")]), amounts)
+  patterns <- c(unlist(settings[c(names_of_kind("column"), "keep")]), amounts)
   matches <- function(pattern) {
     ends <- match(strsplit(pattern, ":", fixed = TRUE)[[1]], names(rows$columns))
     if (pattern %in% names(rows$columns)) {

@@ -7,10 +7,10 @@ run_job <- function(command, settings = list(), tables = list(), model = raw(), 
   for (name in if (!is.null(files[["output"]])) intersect(unlist(settings[c("id", "keep")]), garbled_names(tables))) {
     fail("data", "column '", name, "' has text in an unknown encoding; convert it with iconv()")
   }
-  keywords <- settings[setdiff(names(settings), c(running_names, file_names))]
+  keywords <- settings[setdiff(names(settings), c(running_names, names_of_kind("file")))]
   order <- list(
     command = command, threads = running$threads, has_steps = !isFALSE(running$progress),
-    has_alpha = !is.null(keywords[["alpha"]]), call = call,
+    call = call,
     outputs = list(files[["output"]], files[["truth"]]), model = files[["model"]]
   )
   order <- jsonlite::toJSON(order, auto_unbox = TRUE, null = "null")

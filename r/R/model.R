@@ -26,7 +26,7 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
                     event = NULL, horizon = NULL, competing = NULL, received = NULL,
                     by = NULL, group = NULL, better = NULL, cost = NULL, budget = NULL,
                     alpha = NULL, confidence = NULL, learner = NULL, id = NULL, seed = NULL) {
-  arguments <- captured("ite_fit", c(study_names(), "model", "summary", "report"), c("formula", "data", "target"))
+  arguments <- captured("ite_fit", keyword_names("fit"), c("formula", "data", "target"))
   given <- formula_and_data(formula, data)
   rows <- new_rows(given$data)
   settings <- seeded(completed(rows, study_settings(rows, arguments, given$formula)))
@@ -99,7 +99,7 @@ rows_for <- function(model, newdata) {
 #' @export
 ite_predict <- function(model, newdata = NULL, ..., alpha = NULL, id = NULL, keep = NULL,
                         cost = NULL, budget = NULL, spend = NULL) {
-  arguments <- captured("ite_predict", predict_names(), c("model", "newdata"))
+  arguments <- captured("ite_predict", keyword_names("predict"), c("model", "newdata"))
   with_warnings(predicted(checked_model(model), newdata, arguments, match.call(), has_page = TRUE))
 }
 
@@ -107,7 +107,7 @@ ite_predict <- function(model, newdata = NULL, ..., alpha = NULL, id = NULL, kee
 #' @export
 predict.ite_model <- function(object, newdata = NULL, ..., alpha = NULL, id = NULL, keep = NULL,
                               cost = NULL, budget = NULL, spend = NULL) {
-  arguments <- captured("predict", predict_names(), c("object", "newdata"))
+  arguments <- captured("predict", keyword_names("predict"), c("object", "newdata"))
   has_page <- any(c("report", "verbose") %in% names(arguments))
   with_warnings(predicted(object, newdata, arguments, match.call(), has_page))$table
 }
@@ -126,10 +126,6 @@ model_of <- function(result) {
     fail("settings", "this result is about its own rows; for `newdata`, make a model with ite_fit()")
   }
   result$model
-}
-
-predict_names <- function() {
-  c(keyword_names("dialect"), "accept", "output", "summary", "report")
 }
 
 predicted <- function(model, newdata, arguments, call, has_page) {
@@ -161,7 +157,7 @@ predicted <- function(model, newdata, arguments, call, has_page) {
 ite_evaluate <- function(model, newdata = NULL, ..., treatment = NULL, outcome = NULL, subset = NULL,
                          propensity = NULL, strata = NULL, cluster = NULL, weight = NULL, by = NULL,
                          cost = NULL, budget = NULL, confidence = NULL, seed = NULL) {
-  arguments <- captured("ite_evaluate", c(study_names(), "summary", "report"), c("model", "newdata"))
+  arguments <- captured("ite_evaluate", keyword_names("evaluate"), c("model", "newdata"))
   model <- checked_model(model)
   rows <- rows_for(model, newdata)
   rows$time_unit <- model$reading$time_unit

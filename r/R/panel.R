@@ -32,8 +32,7 @@
 ite_panel <- function(data, unit, time, outcome, treatment = NULL, ..., treated_units = NULL, start = NULL,
                       covariates = NULL, anticipation = NULL, plan = NULL, subset = NULL,
                       alpha = NULL, confidence = NULL, seed = NULL) {
-  allowed <- c(keyword_names(c("panel", "dialect")), "side", "accept", "output", "summary", "report")
-  arguments <- captured("ite_panel", allowed, "data")
+  arguments <- captured("ite_panel", keyword_names("panel"), "data")
   rows <- new_rows(data)
   settings <- seeded(settled(rows, arguments))
   if (is.null(settings[["unit"]])) fail("settings", "`unit` is needed")

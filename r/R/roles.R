@@ -1,13 +1,5 @@
 # Arguments that name columns: bare, as strings, or by an expression that computes one.
 
-column_roles <- c(
-  "treatment", "outcome", "status", "received", "id", "cluster", "strata", "group", "weight",
-  "estimate", "spread", "lower", "upper", "unit", "time"
-)
-# A number, a column, or one of those for each arm.
-amount_roles <- c("propensity", "cost")
-list_roles <- c("covariates", "exclude", "categorical", "by", "keep", "probabilities")
-
 # The columns that a bare name stands for, or NULL if it is a variable of the caller's. A name that is neither is left
 # to the library, which suggests the nearest.
 bare_columns <- function(rows, quosure) {
@@ -56,7 +48,7 @@ column_name <- function(role, quosure) {
   expression <- rlang::quo_squash(quosure)
   name <- if (is.language(expression)) label_of(expression)
   # In an amount, the library would take "=" for an arm's.
-  if (is.null(name) || role %in% amount_roles && grepl("[=,]", name)) paste0("(", role, ")") else name
+  if (is.null(name) || role %in% names_of_kind("amount") && grepl("[=,]", name)) paste0("(", role, ")") else name
 }
 
 parts_of <- function(quosure) {
@@ -105,11 +97,11 @@ by_arm <- function(role, amounts) {
 # The value of each argument, as the library takes it.
 settled <- function(rows, arguments) {
   settle <- function(name, quosure) {
-    if (name %in% column_roles) {
+    if (name %in% names_of_kind("column")) {
       column_role(rows, name, quosure)
-    } else if (name %in% amount_roles) {
+    } else if (name %in% names_of_kind("amount")) {
       amount_role(rows, name, quosure)
-    } else if (name %in% list_roles) {
+    } else if (name %in% names_of_kind("columns")) {
       list_role(rows, name, quosure)
     } else {
       rlang::eval_tidy(quosure)

@@ -21,8 +21,7 @@
 #' @export
 ite_simulate <- function(scenario = NULL, ..., like = NULL, formula = NULL, treatment = NULL, rows = NULL, dim = NULL,
                          reps = NULL, test_rows = NULL, methods = NULL, effect = NULL, alpha = NULL, seed = NULL) {
-  allowed <- c(study_names(), keyword_names("simulation"), "subset", "output", "summary", "report")
-  arguments <- captured("ite_simulate", allowed, c("like", "formula"))
+  arguments <- captured("ite_simulate", c(keyword_names("simulate"), "subset"), c("like", "formula"))
   study <- new_rows(like, "like")
   if (is.null(like)) {
     if (!is.null(formula) || "subset" %in% names(arguments)) fail("settings", "`formula` and `subset` need `like`")
@@ -54,7 +53,7 @@ ite_simulate <- function(scenario = NULL, ..., like = NULL, formula = NULL, trea
 #' @export
 ite_generate <- function(scenario = NULL, ..., rows = NULL, dim = NULL, noise_correlation = NULL, truth = FALSE,
                          seed = NULL) {
-  arguments <- captured("ite_generate", "output", "truth")
+  arguments <- captured("ite_generate", keyword_names("generate"), "truth")
   settings <- seeded(settled(new_rows(NULL), arguments))
   if (!rlang::is_bool(truth)) settings$truth <- truth
   frames <- lapply(run_job("generate", settings)$tables, native_frame)

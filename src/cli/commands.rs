@@ -1,262 +1,105 @@
 //! Each command: flags in, one library call, results out.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use super::args::{Analyze, Calibrate, Evaluate, Fit, Generate, Predict, ScenarioFlags, Simulate};
+use clap::ArgMatches;
+
+use super::args::INPUTS;
 use super::console::Console;
-use super::flags::OutputFlags;
+use super::flags::{keywords, options_of};
 use super::outputs::Outputs;
-use super::panel::Panel;
 use crate::Spelling::Flags;
 use crate::base::error::ensure;
 use crate::jobs::Source;
-use crate::simulate::Simulation;
-use crate::table::results::{Copies, Identified};
+use crate::jobs::binding::{Findings, Request};
+use crate::settings::{Job, Kind};
+use crate::table::results::{Copies, Identified, Tabular};
 use crate::table::simulated::{Hidden, Observed};
-use crate::table::{PanelRoles, Roles};
-use crate::{Error, Model, Result, Settings, Summary, Terms, jobs};
+use crate::{Model, Result, jobs};
 
-impl OutputFlags {
-    fn open(&self, inputs: &[&Path], model: Option<&PathBuf>) -> Result<Outputs> {
-        Outputs::open(
-            inputs,
-            &[
-                ("--output", self.output.as_ref()),
-                ("--summary", self.summary.as_ref()),
-                ("--report", self.report.as_ref()),
-                ("--model", model),
-            ],
-        )
-    }
+/// The file that an argument names, if the command has that argument and it is given.
+fn file<'a>(given: &'a ArgMatches, name: &str) -> Option<&'a Path> {
+    given.try_get_one::<PathBuf>(name).ok().flatten().map(PathBuf::as_path)
 }
 
-fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    let text = serde_json::to_string_pretty(value).map_err(|error| Error::io("--summary", error.into()))?;
-    Ok((text + "\n").into_bytes())
+fn open(command: Job, given: &ArgMatches) -> Result<Outputs> {
+    ensure!(
+        file(given, "output").is_none() || !matches!(command, Job::Fit | Job::Evaluate),
+        Settings,
+        "--output has no meaning for {command}; predict writes a table"
+    );
+    let outputs = options_of(command).filter(|option| matches!(option.kind, Kind::File));
+    let wanted = outputs.filter_map(|option| Some((format!("--{}", option.name), file(given, option.name)?)));
+    Outputs::open(&Vec::from_iter(INPUTS.iter().filter_map(|name| file(given, name))), wanted.collect())
 }
 
-/// Writes the summary in every form that was asked for, and puts all files in place.
-fn finish(mut outputs: Outputs, console: &Console, summary: &Summary, page: impl FnOnce() -> String) -> Result<()> {
-    outputs.bytes("--summary", || json(&summary.spelled(Flags)))?;
-    outputs.bytes("--report", || Ok(page().into_bytes()))?;
+pub(super) fn run(command: Job, given: &ArgMatches, console: &Console) -> Result<()> {
+    let (mut request, mut outputs) = (Request::new(command, keywords(command, given))?, open(command, given)?);
+    request.settings.progress = console.progress();
+    let Request { roles, dialect, settings, .. } = &request;
+    let input = |name| file(given, name).expect("the argument is required");
+    let optional = |name| file(given, name).map(Source::from);
+    let has_output = file(given, "output").is_some();
+    let mut write = |table: &dyn Tabular| {
+        // The bar would run through a table on standard output. Only predict is still at work as it writes.
+        if !has_output || command != Job::Predict {
+            console.clear();
+        }
+        outputs.table("--output", table)
+    };
+    let mut findings = match command {
+        Job::Analyze => {
+            let output = jobs::analyze(input("STUDY"), roles, dialect, settings)?;
+            write(&output.tabular())?;
+            Findings::Analysis(output.result.into())
+        }
+        Job::Fit | Job::Plain => {
+            let (model, findings) = request.fit(input("STUDY").into(), optional("target"))?;
+            outputs.bytes("--model", || model.to_bytes())?;
+            findings
+        }
+        Job::Predict => {
+            request.predict_into(&Model::load(input("MODEL"))?, input("NEW").into(), |table| write(table))?.1
+        }
+        Job::Evaluate => request.evaluate(&Model::load(input("MODEL"))?, input("STUDY").into())?,
+        Job::Panel => {
+            let output = jobs::panel(input("DATA"), &request.panel, dialect, settings)?;
+            write(&output.tabular())?;
+            Findings::Panel(output.result.into())
+        }
+        Job::Calibrate => {
+            let (model, output) = jobs::calibrate(input("CALIBRATION"), input("NEW"), roles, dialect, settings)?;
+            write(&output.tabular())?;
+            outputs.bytes("--model", || model.to_bytes())?;
+            Findings::Predictions(output.result.into())
+        }
+        Job::Simulate => {
+            let comparison = jobs::simulate(&request.simulation(), optional("like"), roles, dialect)?;
+            // On a terminal the readable table is enough.
+            if has_output || !std::io::stdout().is_terminal() {
+                write(&comparison)?;
+            }
+            Findings::Comparison(comparison.into())
+        }
+        Job::Generate => return generate(&request, outputs, console),
+    };
+    console.clear();
+    findings.warnings().extend(outputs.warnings());
+    outputs.bytes("--summary", || Ok(findings.json(Flags).into_bytes()))?;
+    outputs.bytes("--report", || Ok(findings.html(Flags, &console.invocation).into_bytes()))?;
     outputs.commit()?;
-    console.report(summary);
+    console.summarize(&findings.text(Flags, console.is_verbose), findings.warnings());
     Ok(())
 }
 
-impl Analyze {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let Self { gamma_values, select, fdr, .. } = self;
-        let settings = Settings {
-            gamma_values,
-            select,
-            fdr,
-            group_training: self.groups.group_training,
-            ..self.decisions.settings(self.method.settings(self.level.settings(console.progress())))
-        };
-        let roles = self.decisions.roles(Roles { group: self.groups.group, ..self.roles.roles() });
-        let mut outputs = self.outputs.open(&[&self.study], None)?;
-        let mut output = jobs::analyze(&self.study, &roles, &self.dialect.dialect(), &settings)?;
-        output.result.summary.warnings.extend(outputs.warnings());
-        console.clear();
-        outputs.table("--output", &output.tabular())?;
-        finish(outputs, console, output.result.summary(), || output.result.to_html(Flags, &console.invocation))
-    }
-}
-
-impl Fit {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let Self { ite_method, rho, population, .. } = self;
-        let settings = Settings {
-            ite_method,
-            rho,
-            population,
-            group_training: self.groups.group_training,
-            ..self.decisions.settings(self.method.settings(self.level.settings(console.progress())))
-        };
-        ensure!(
-            self.outputs.output.is_none(),
-            Settings,
-            "--output has no meaning for fit, which writes --model; predict writes a table"
-        );
-        let inputs: Vec<&Path> = [Some(&*self.study), self.target.as_deref()].into_iter().flatten().collect();
-        let mut outputs = self.outputs.open(&inputs, Some(&self.model))?;
-        let roles = self.decisions.roles(Roles {
-            group: self.groups.group,
-            no_treatment: self.no_treatment,
-            ..self.roles.roles()
-        });
-        let (model, summary) =
-            jobs::fit(&self.study, self.target.map(Source::File), &roles, &self.dialect.dialect(), &settings)?;
-        outputs.bytes("--model", || model.to_bytes())?;
-        finish(outputs, console, &summary, || summary.to_html(Flags, &console.invocation))
-    }
-}
-
-impl Predict {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let mut outputs = self.outputs.open(&[&self.model, &self.new], None)?;
-        let (progress, model) = (console.progress(), Model::load(&self.model)?);
-        let roles = Roles { id: self.id, keep: self.keep, ..Roles::default() };
-        let write = |table: &Identified| {
-            // The bar would run through a table on standard output.
-            if self.outputs.output.is_none() {
-                console.clear();
-            }
-            outputs.table("--output", table)
-        };
-        let ((), mut found) = jobs::predict_into(
-            &model,
-            (&self.new).into(),
-            (&roles, &self.dialect.dialect()),
-            (self.alpha, &Terms { accept: self.accept, ..self.terms.terms() }),
-            &progress,
-            write,
-        )?;
-        found.summary.warnings.extend(outputs.warnings());
-        finish(outputs, console, &found.summary, || found.to_html(Flags, &console.invocation))
-    }
-}
-
-impl Evaluate {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let Self { confidence, seed, estimated, accept, .. } = self;
-        let settings = self.weights.settings(Settings {
-            confidence,
-            seed,
-            estimated,
-            accept,
-            progress: console.progress(),
-            ..Settings::default()
-        });
-        ensure!(
-            self.outputs.output.is_none(),
-            Settings,
-            "--output has no meaning for evaluate; predict writes a table"
-        );
-        let (outputs, model) = (self.outputs.open(&[&self.model, &self.study], None)?, Model::load(&self.model)?);
-        let roles = Roles { group: self.group, by: self.by, ..self.roles.roles() };
-        let summary =
-            jobs::evaluate(&model, &self.study, &roles, &self.dialect.dialect(), &self.terms.terms(), &settings)?;
-        finish(outputs, console, &summary, || summary.to_html(Flags, &console.invocation))
-    }
-}
-
-impl Panel {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let Self { alpha, side, confidence, seed, accept, .. } = self;
-        let settings =
-            Settings { alpha, side, confidence, seed, accept, progress: console.progress(), ..Settings::default() };
-        let Self {
-            unit,
-            time,
-            outcome,
-            treatment,
-            treated_units,
-            start,
-            covariates,
-            anticipation,
-            plan,
-            outcome_range,
-            ..
-        } = self;
-        let roles = PanelRoles {
-            unit,
-            time,
-            outcome,
-            treatment,
-            treated_units,
-            start,
-            covariates,
-            anticipation,
-            plan,
-            outcome_range,
-        };
-        let mut outputs = self.outputs.open(&[&self.data], None)?;
-        let mut output = jobs::panel(&self.data, &roles, &self.dialect.dialect(), &settings)?;
-        output.result.summary.warnings.extend(outputs.warnings());
-        console.clear();
-        outputs.table("--output", &output.tabular())?;
-        let summary = &output.result.summary;
-        outputs.bytes("--summary", || json(&summary.spelled(Flags)))?;
-        outputs.bytes("--report", || Ok(output.result.to_html(Flags, &console.invocation).into_bytes()))?;
-        outputs.commit()?;
-        let text = if console.is_verbose { summary.to_full_text(Flags) } else { summary.to_text(Flags) };
-        console.summarize(&text, &summary.warnings);
-        Ok(())
-    }
-}
-
-impl Calibrate {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let settings = Settings { score: self.score, ..self.level.settings(console.progress()) };
-        let mut outputs = self.outputs.open(&[&self.calibration, &self.new], self.model.as_ref())?;
-        let roles = Roles {
-            outcome: self.outcome,
-            outcome_range: self.outcome_range,
-            estimate: self.estimate,
-            spread: self.spread,
-            cluster: self.cluster,
-            lower: self.lower,
-            upper: self.upper,
-            probabilities: self.probabilities,
-            weight: self.weight,
-            group: self.group,
-            id: self.id,
-            keep: self.keep,
-            ..Roles::default()
-        };
-        let (model, mut output) =
-            jobs::calibrate(&self.calibration, &self.new, &roles, &self.dialect.dialect(), &settings)?;
-        outputs.bytes("--model", || model.to_bytes())?;
-        output.result.summary.warnings.extend(outputs.warnings());
-        console.clear();
-        outputs.table("--output", &output.tabular())?;
-        finish(outputs, console, &output.result.summary, || output.result.to_html(Flags, &console.invocation))
-    }
-}
-
-impl ScenarioFlags {
-    fn simulation(self, settings: Settings) -> Simulation {
-        let Self { scenario, rows, dim, noise_correlation } = self;
-        Simulation { scenario, rows, dim, noise_correlation, settings, ..Simulation::default() }
-    }
-}
-
-impl Simulate {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let Self { reps, test_rows, methods, known_propensity, effect, .. } = self;
-        let settings = Settings { rho: self.rho, ..self.method.settings(self.level.settings(console.progress())) };
-        let simulation =
-            Simulation { reps, test_rows, methods, known_propensity, effect, ..self.scenario.simulation(settings) };
-        let mut outputs = self.outputs.open(self.like.as_deref().as_slice(), None)?;
-        let mut comparison =
-            jobs::simulate(&simulation, self.like.map(Source::File), &self.roles.roles(), &self.dialect.dialect())?;
-        comparison.warnings.extend(outputs.warnings());
-        console.clear();
-        // On a terminal the readable table is enough.
-        if self.outputs.output.is_some() || !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-            outputs.table("--output", &comparison)?;
-        }
-        let mut spelled = comparison.clone();
-        spelled.spell(Flags);
-        outputs.bytes("--summary", || json(&spelled))?;
-        outputs.bytes("--report", || Ok(comparison.to_html(Flags, &console.invocation).into_bytes()))?;
-        outputs.commit()?;
-        console.summarize(&comparison.to_text(Flags), &comparison.warnings);
-        Ok(())
-    }
-}
-
-impl Generate {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let mut outputs = Outputs::open(&[], &[("--output", self.output.as_ref()), ("--truth", self.truth.as_ref())])?;
-        let study = self.scenario.simulation(Settings { seed: self.seed, ..Settings::default() }).generate()?;
-        outputs.table("--output", &Observed(&study))?;
-        outputs.table("--truth", &Identified(&Hidden(&study), &Copies::default()))?;
-        console.warn(&outputs.warnings().collect::<Vec<_>>());
-        outputs.commit()?;
-        study.advice(Flags).into_iter().for_each(|advice| console.summarize(&(advice + "\n"), &[]));
-        Ok(())
-    }
+fn generate(request: &Request, mut outputs: Outputs, console: &Console) -> Result<()> {
+    console.clear();
+    let study = request.simulation().generate()?;
+    outputs.table("--output", &Observed(&study))?;
+    outputs.table("--truth", &Identified(&Hidden(&study), &Copies::default()))?;
+    console.warn(&outputs.warnings().collect::<Vec<_>>());
+    outputs.commit()?;
+    study.advice(Flags).into_iter().for_each(|advice| console.summarize(&(advice + "\n"), &[]));
+    Ok(())
 }

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::base::words::printable;
 use crate::results::Warning;
-use crate::{Error, Progress, Spelling, Summary};
+use crate::{Error, Progress, Spelling};
 
 pub(super) struct Console {
     /// It draws only on a terminal.
@@ -64,11 +64,6 @@ impl Console {
         for warning in warnings {
             self.say(&format!("warning: {}\n", printable(&Spelling::Flags.apply(&warning.to_string()))));
         }
-    }
-
-    pub fn report(&self, summary: &Summary) {
-        let text = if self.is_verbose { Summary::to_full_text } else { Summary::to_text };
-        self.summarize(&text(summary, Spelling::Flags), &summary.warnings);
     }
 
     pub fn summarize(&self, text: &str, warnings: &[Warning]) {

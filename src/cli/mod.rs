@@ -5,16 +5,14 @@ mod commands;
 mod console;
 mod flags;
 mod outputs;
-mod panel;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Once;
 
-use clap::{CommandFactory, Parser};
+use clap::ArgMatches;
 
-use self::args::{Cli, Command};
 use self::console::Console;
 use crate::{Error, Result};
 
@@ -28,8 +26,8 @@ pub fn main() -> ExitCode {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let arguments: Vec<OsString> =
         std::iter::once("conformal-ite".into()).chain(arguments.into_iter().map(Into::into)).collect();
-    let cli = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => cli,
+    let given = match args::program().try_get_matches_from(&arguments) {
+        Ok(given) => given,
         Err(usage) => {
             drop(usage.print());
             return usage.exit_code() as u8;
@@ -38,9 +36,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(set_handlers);
     let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
-    let console =
-        Console::new(cli.quiet, cli.verbose, shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
-    let Err(error) = dispatch(cli, &console) else { return 0 };
+    let invocation = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
+    let console = Console::new(given.get_flag("quiet"), given.get_flag("verbose"), invocation);
+    let Err(error) = dispatch(&given, &console) else { return 0 };
     console.fail(&error);
     match error {
         Error::Settings(_) => 2,
@@ -66,21 +64,15 @@ fn set_handlers() {
     }
 }
 
-fn dispatch(cli: Cli, console: &Console) -> Result<()> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, usize::from)).build();
-    pool.map_err(|error| Error::io("--threads", std::io::Error::other(error)))?.install(|| match cli.command {
-        Command::Analyze(command) => command.run(console),
-        Command::Fit(command) => command.run(console),
-        Command::Predict(command) => command.run(console),
-        Command::Evaluate(command) => command.run(console),
-        Command::Panel(command) => command.run(console),
-        Command::Simulate(command) => command.run(console),
-        Command::Generate(command) => command.run(console),
-        Command::Calibrate(command) => command.run(console),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "conformal-ite", &mut script);
-            std::io::stdout().write_all(&script).map_err(|error| Error::io("standard output", error))
-        }
-    })
+fn dispatch(given: &ArgMatches, console: &Console) -> Result<()> {
+    let (command, own) = given.subcommand().expect("a command is required");
+    if command == "completions" {
+        let (shell, mut script) = (own.get_one::<clap_complete::Shell>("SHELL").expect("it is required"), Vec::new());
+        clap_complete::generate(*shell, &mut args::program(), "conformal-ite", &mut script);
+        return std::io::stdout().write_all(&script).map_err(|error| Error::io("standard output", error));
+    }
+    let threads = given.get_one::<u16>("threads").map_or(0, |&threads| threads.into());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool.map_err(|error| Error::io("--threads", std::io::Error::other(error)))?;
+    pool.install(|| commands::run(command.parse()?, own, console))
 }

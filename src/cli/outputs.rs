@@ -26,19 +26,19 @@ pub(super) fn discard_and_exit() {
 }
 
 /// The files, by flag.
-pub(super) struct Outputs(Vec<(&'static str, Staged)>);
+pub(super) struct Outputs(Vec<(String, Staged)>);
 
 impl Outputs {
-    pub fn open(inputs: &[&Path], wanted: &[(&'static str, Option<&PathBuf>)]) -> Result<Self> {
+    pub fn open(inputs: &[&Path], wanted: Vec<(String, &Path)>) -> Result<Self> {
         ensure!(
             inputs.iter().filter(|&&input| input == Path::new("-")).count() < 2,
             Settings,
             "only one table can come from standard input"
         );
-        let (mut files, mut drafts) = (Vec::<(&str, Staged)>::new(), drafts());
+        let (mut files, mut drafts) = (Vec::<(String, Staged)>::new(), drafts());
         // Standard input may be a redirected file.
         let inputs = inputs.iter().map(|&input| if input == Path::new("-") { Path::new("/dev/stdin") } else { input });
-        for (flag, path) in wanted.iter().filter_map(|&(flag, path)| Some((flag, path?))) {
+        for (flag, path) in wanted {
             if path == Path::new("-") {
                 ensure!(flag == "--output", Settings, "{flag} needs a file, since standard output is for the table");
                 continue;
@@ -73,7 +73,7 @@ impl Outputs {
     }
 
     fn file(&mut self, flag: &str) -> Option<&mut Staged> {
-        self.0.iter_mut().find(|(other, _)| *other == flag).map(|(_, file)| file)
+        self.0.iter_mut().find(|(other, _)| other == flag).map(|(_, file)| file)
     }
 
     /// Makes and writes the contents if the flag was given.
@@ -84,7 +84,7 @@ impl Outputs {
 
     /// The warnings for tables that are named like another format.
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
-        let tables = self.0.iter().filter(|(flag, _)| matches!(*flag, "--output" | "--truth"));
+        let tables = self.0.iter().filter(|(flag, _)| matches!(flag.as_str(), "--output" | "--truth"));
         tables.filter_map(|(_, file)| Format::misleading(&file.path))
     }
 

@@ -1,10 +1,11 @@
 //! The choice of method.
 
+mod options;
 mod refusals;
 
 use std::sync::Arc;
 
-pub(crate) use self::refusals::Job;
+pub(crate) use self::options::{Declaration, Heading, Job, Kind, Options, options};
 use crate::base::choice::choice;
 use crate::base::progress::Progress;
 use crate::base::seed::Seed;
@@ -109,134 +110,100 @@ impl Better {
     }
 }
 
-/// How to run an analysis. Start from `Settings::default()` and assign fields. Each field is the
-/// command-line flag of the same name, and a job refuses one that it has no use for. All but the custom models and
-/// `progress` serialize, and a field that is left out takes its default.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The allowed miss rate. Default 0.1.
-    pub alpha: f64,
-    /// Which bounds of the effect, or of a plain prediction, are finite.
-    pub side: Side,
-    /// The learner of the outcome.
-    pub learner: LearnerKind,
-    /// A learner of your own, in place of `learner`.
-    #[serde(skip)]
-    pub custom_learner: Option<Arc<dyn Learner>>,
-    /// Fixes the linear learner's penalty, on standardized covariates.
-    pub penalty: Option<f64>,
-    /// The conformal score.
-    pub score: Score,
-    /// The calibration scheme.
-    pub calibration: Calibration,
-    /// The share of rows that train under split calibration. Default 0.75.
-    pub train_fraction: Option<f64>,
-    /// The number of CV+ folds. By default 10 up to 500 rows, falling to 4 from 1,000.
-    pub folds: Option<usize>,
-    /// The number of splits that vote. Default 1.
-    pub splits: Option<usize>,
-    /// Whether groups share their models. Default joint.
-    pub group_training: Option<GroupTraining>,
-    /// How to estimate an unknown propensity or covariate shift.
-    pub propensity_model: PropensityModel,
-    /// Estimated propensities stay this far from 0 and 1. Default 0.01, or a twentieth of the smallest arm's share if less.
-    pub propensity_clip: Option<f64>,
-    /// The factor by which a hidden confounder may move the odds of treatment. Default 1.
-    pub gamma: f64,
-    /// Whether `analyze` finds the smallest Γ that explains each subject's result away.
-    pub gamma_values: bool,
-    /// Makes `analyze` select the treated subjects whose effect has this sign.
-    pub select: Option<Sign>,
-    /// The false discovery rate of the selection. Default 0.1.
-    pub fdr: Option<f64>,
-    /// How `fit` bounds a new subject's effect.
-    pub ite_method: IteMethod,
-    /// The correlated method's lower bound on the correlation of the two outcomes, given the covariates.
-    pub rho: Option<f64>,
-    /// Whom `fit`'s new subjects resemble.
-    pub population: Population,
-    /// Fixes the result, whatever the number of threads. Default 0.
-    pub seed: u64,
-    /// Receives the progress of long work.
-    #[serde(skip)]
-    pub progress: Progress,
-    /// A model of your own, in place of `propensity_model`.
-    #[serde(skip)]
-    pub custom_propensity: Option<Arc<dyn Learner>>,
-    /// A regression of your own, which learns the expected effect from the doubly robust scores.
-    #[serde(skip)]
-    pub custom_effect: Option<Arc<dyn Learner>>,
-    /// Says that the given propensities or weights are estimates, which makes the claim approximate.
-    pub estimated: bool,
-    /// Whether the subjects of each true label are covered too.
-    pub label_coverage: LabelCoverage,
-    /// What to do about missing outcomes.
-    pub dropout: Dropout,
-    /// How the chance of still being followed is estimated.
-    pub censoring_model: CensoringModel,
-    /// An effect counts only beyond this, in either direction. Default 0.
-    pub margin: Option<f64>,
-    /// Says which way is good, and asks for a rule for whom to treat.
-    pub better: Option<Better>,
-    /// What treating a subject costs, in the outcome's units. Default 0.
-    pub cost: Option<f64>,
-    /// The largest share of subjects that the rule may treat.
-    pub budget: Option<f64>,
-    /// Saves time by leaving out the averages and the expected effects, unless subgroups, `better` or `rho` need them.
-    pub intervals_only: bool,
-    /// The level of the limits of averages, subgroups, shares and gains. Default 0.95.
-    pub confidence: f64,
-    /// Findings that you have looked into. They no longer stop the run.
-    pub accept: Vec<WarningKind>,
-    /// The most that the rule may spend, as the mean cost over all subjects.
-    pub spend: Option<f64>,
-    /// The form of the rule.
-    pub rule: RuleKind,
-}
+options! {
+    /// How to run an analysis. Start from `Settings::default()` and assign fields. Each field is the
+    /// command-line flag of the same name, and a job refuses one that it has no use for. All but the custom models and
+    /// `progress` serialize, and a field that is left out takes its default.
+    pub struct Settings {
+        /// The allowed miss rate of the intervals.
+        alpha: f64 = 0.1 => Number("RATE"), Method, &[Analyze, Fit, Plain, Panel, Simulate, Calibrate];
+        /// Which bounds of the intervals are finite.
+        side: Side => Kind::of::<Side>("SIDE"), Method, &[Analyze, Fit, Plain, Panel, Simulate, Calibrate];
+        /// The level of every estimate's confidence interval.
+        confidence: f64 = 0.95 => Number("LEVEL"), Method, &[Analyze, Fit, Evaluate, Panel];
+        /// Fixes the result, whatever the number of threads.
+        seed: u64 = 0 => Count("N"), Method, Job::SEEDED;
+        /// With each, sets also cover within every true label; auto takes it for a rare binary event.
+        label_coverage: LabelCoverage
+            => Kind::of::<LabelCoverage>("HOW"), Method, &[Analyze, Fit, Plain, Simulate, Calibrate];
+        /// The given column of propensities or weights is an estimate, so the claim is approximate.
+        estimated: bool => Switch, Method, Job::OBSERVING;
+        /// The kinds of finding that you have looked into; they no longer stop the run.
+        accept: Vec<WarningKind> => Kind::several::<WarningKind>("KIND,KIND"), Method, Job::READING;
+        /// The learner of the outcome; auto blends several.
+        learner: LearnerKind => Kind::of::<LearnerKind>("LEARNER"), Method, Job::LEARNING;
+        /// The conformal score; threshold and adaptive are for discrete outcomes. In calibrate, other columns than class
+        /// probabilities decide it.
+        score: Score => Kind::of::<Score>("SCORE"), Method, &[Analyze, Fit, Plain, Simulate, Calibrate];
+        /// The calibration scheme; auto is cv-plus for an arm under 2,500 rows, else split.
+        calibration: Calibration => Kind::of::<Calibration>("SCHEME"), Method, Job::LEARNING;
+        /// The share of rows that train under split calibration; by default 0.75.
+        train_fraction: Option<f64> => Number("SHARE"), Method, Job::LEARNING;
+        /// The folds of cv-plus; by default 10 up to 500 rows in an arm, falling to 4 from 1,000.
+        folds: Option<usize> => Count("K"), Method, Job::LEARNING;
+        /// Several splits that vote, each at half the miss rate.
+        splits: Option<usize> => Count("N"), Method, Job::LEARNING;
+        /// Fixes the linear learner's penalty, on standardized covariates.
+        penalty: Option<f64> => Number("L"), Method, Job::LEARNING;
+        /// Withstand a hidden confounder that moves the odds of treatment by this factor.
+        gamma: f64 = 1.0 => Number("FACTOR"), Method, &[Analyze, Fit, Simulate];
+        /// How to estimate the propensity or a covariate shift; auto takes the simplest that comes near the least
+        /// held-out log loss.
+        propensity_model: PropensityModel => Kind::of::<PropensityModel>("MODEL"), Method, Job::DESIGNED;
+        /// Keep estimated propensities this far from 0 and 1; by default 0.01, or a twentieth of the smallest arm's share
+        /// if that is less.
+        propensity_clip: Option<f64> => Number("MARGIN"), Method, Job::DESIGNED;
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            alpha: 0.1,
-            side: Side::Both,
-            learner: LearnerKind::Auto,
-            custom_learner: None,
-            penalty: None,
-            score: Score::Auto,
-            calibration: Calibration::Auto,
-            train_fraction: None,
-            folds: None,
-            splits: None,
-            group_training: None,
-            propensity_model: PropensityModel::Auto,
-            propensity_clip: None,
-            gamma: 1.0,
-            gamma_values: false,
-            select: None,
-            fdr: None,
-            ite_method: IteMethod::Auto,
-            rho: None,
-            population: Population::All,
-            seed: 0,
-            progress: Progress::default(),
-            custom_propensity: None,
-            custom_effect: None,
-            estimated: false,
-            label_coverage: LabelCoverage::Auto,
-            dropout: Dropout::Auto,
-            censoring_model: CensoringModel::Auto,
-            margin: None,
-            better: None,
-            cost: None,
-            budget: None,
-            intervals_only: false,
-            confidence: 0.95,
-            accept: Vec::new(),
-            spend: None,
-            rule: RuleKind::Cate,
-        }
+        /// Whether missing outcomes are weighted for.
+        dropout: Dropout => Kind::of::<Dropout>("HOW"), Design, Job::DESIGNED;
+        /// With `status`: whether the covariates may predict censoring.
+        censoring_model: CensoringModel => Kind::of::<CensoringModel>("HOW"), Design, Job::DESIGNED;
+        /// Whether the groups share their models; by default joint.
+        group_training: Option<GroupTraining> => Kind::of::<GroupTraining>("HOW"), Groups, &[Analyze, Fit, Plain];
+
+        /// How to bound a new subject's effect.
+        ite_method: IteMethod => Kind::of::<IteMethod>("METHOD"), NewSubjects, &[Fit];
+        /// For the correlated method: a lower bound on the correlation of the two outcomes, given the covariates. In
+        /// simulate, the default is the true one.
+        rho: Option<f64> => Number("R"), NewSubjects, &[Fit, Simulate];
+        /// Whom the new subjects resemble.
+        population: Population => Kind::of::<Population>("WHO"), NewSubjects, &[Fit];
+
+        /// An effect counts only beyond this, in either direction; by default 0.
+        margin: Option<f64> => Number("D"), Decisions, &[Analyze, Fit];
+        /// Which way is good; asks for a rule for whom to treat.
+        better: Option<Better> => Kind::of::<Better>("WAY"), Decisions, &[Analyze, Fit];
+        /// The largest share of subjects to treat, over all arms together.
+        budget: Option<f64> => Number("SHARE"), Decisions, Job::DECIDING;
+        /// The most to spend, as the mean cost over all subjects.
+        spend: Option<f64> => Number("AMOUNT"), Decisions, Job::DECIDING;
+        /// The form of the rule; a tree asks at most two questions.
+        rule: RuleKind => Kind::of::<RuleKind>("KIND"), Decisions, &[Analyze, Fit];
+        /// Save time: leave out the averages and the expected effects, where nothing else needs them.
+        intervals_only: bool => Switch, Decisions, &[Analyze, Fit, Plain];
+
+        /// Give each subject the smallest `gamma` that would explain their result away.
+        gamma_values: bool => Switch, Responders, &[Analyze];
+        /// Select the treated subjects whose effect has this sign.
+        select: Option<Sign> => Kind::of::<Sign>("SIGN"), Responders, &[Analyze];
+        /// The false discovery rate of that selection; by default 0.1.
+        fdr: Option<f64> => Number("RATE"), Responders, &[Analyze];
+    }
+    others {
+        /// What treating a subject costs, in the outcome's units, if that is the same for all. Default 0.
+        cost: Option<f64>,
+        /// A learner of your own, in place of `learner`.
+        #[serde(skip)]
+        custom_learner: Option<Arc<dyn Learner>>,
+        /// A model of your own, in place of `propensity_model`.
+        #[serde(skip)]
+        custom_propensity: Option<Arc<dyn Learner>>,
+        /// A regression of your own, which learns the expected effect from the doubly robust scores.
+        #[serde(skip)]
+        custom_effect: Option<Arc<dyn Learner>>,
+        /// Receives the progress of long work.
+        #[serde(skip)]
+        progress: Progress,
     }
 }
 

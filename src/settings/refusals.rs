@@ -1,18 +1,8 @@
 //! The refusal of settings that are out of range, or whose combination has no meaning.
 
-use super::{Dropout, IteMethod, Population, Settings};
+use super::{IteMethod, Job, Options, Settings};
 use crate::base::error::ensure;
 use crate::{Calibration, LearnerKind, PropensityModel, Result};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Job {
-    Analyze,
-    Fit,
-    Plain,
-    Calibrate,
-    Evaluate,
-    Panel,
-}
 
 impl Settings {
     /// Checks all that can be checked without data.
@@ -137,42 +127,14 @@ impl Settings {
     }
 
     fn check_job(&self, job: Job) -> Result<()> {
-        let (learns, treats) =
-            (matches!(job, Job::Analyze | Job::Fit | Job::Plain), matches!(job, Job::Analyze | Job::Fit));
-        let (evaluates, is_panel) = (job == Job::Evaluate, job == Job::Panel);
-        let name = match job {
-            Job::Analyze => "analyze",
-            Job::Fit => "fit",
-            Job::Plain => "plain prediction",
-            Job::Calibrate => "calibrate",
-            Job::Evaluate => "evaluate",
-            Job::Panel => "panel",
-        };
-        for (flag, is_given, applies) in [
-            ("`gamma_values`", self.gamma_values, job == Job::Analyze),
-            ("`select`", self.select.is_some(), job == Job::Analyze),
-            ("`ite_method`", self.ite_method != IteMethod::Auto, job == Job::Fit),
-            ("`population`", self.population != Population::All, job == Job::Fit),
-            ("`gamma`", self.gamma != 1.0, treats),
-            ("`margin`", self.margin.is_some(), treats),
-            ("`confidence`", self.confidence != Self::default().confidence, treats || evaluates || is_panel),
-            ("`effect_model`", self.custom_effect.is_some(), treats),
-            ("`better`", self.better.is_some(), treats),
-            ("`censoring_model`", self.censoring_model != crate::CensoringModel::Auto, learns || evaluates),
-            ("`dropout`", self.dropout != Dropout::Auto, learns || evaluates),
-            ("`alpha`", self.alpha != Self::default().alpha, !evaluates),
-            ("`side`", self.side != crate::Side::Both, !evaluates),
-            ("`score`", self.score != crate::Score::Auto, !evaluates && !is_panel),
-            ("`label_coverage`", self.label_coverage != crate::LabelCoverage::Auto, !evaluates && !is_panel),
-            ("`intervals_only`", self.intervals_only, !evaluates && !is_panel),
-            ("`learner`", self.learner != LearnerKind::Auto || self.custom_learner.is_some(), learns),
-            ("`calibration`", self.calibration != Calibration::Auto, learns),
-            ("`train_fraction`", self.train_fraction.is_some(), learns),
-            ("`folds`", self.folds.is_some(), learns),
-            ("`splits`", self.splits.is_some(), learns),
-            ("`group_training`", self.group_training.is_some(), learns),
-        ] {
-            ensure!(!is_given || applies, Settings, "{flag} has no meaning for {name}");
+        let own_models = [
+            self.custom_learner.as_ref().map(|_| ("learner", Job::LEARNING)),
+            self.custom_effect.as_ref().map(|_| ("effect_model", &[Job::Analyze, Job::Fit][..])),
+        ];
+        for (name, jobs) in
+            self.given().map(|option| (option.name, option.jobs)).chain(own_models.into_iter().flatten())
+        {
+            ensure!(jobs.contains(&job), Settings, "`{name}` has no meaning for {job}");
         }
         Ok(())
     }

@@ -30,52 +30,39 @@ use crate::base::error::ensure;
 use crate::base::seed::Seed;
 use crate::nuisance::weights::Weights;
 use crate::results::{Warning, WarningKind};
-use crate::settings::Job;
+use crate::settings::{Job, options};
 use crate::{IteMethod, Population, Result, Settings, Study};
 
-/// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line
-/// flag of the same name.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Simulation {
-    /// How studies are drawn.
-    pub scenario: Scenario,
-    /// The subjects in each study. Default 1,000, or as many as the imitated study has. For a panel, its 60 units.
-    pub rows: Option<usize>,
-    /// The number of covariates, or a panel's periods. The default depends on the scenario.
-    pub dim: Option<usize>,
-    /// The correlation behind the two arms' noise. Default 0.
-    pub noise_correlation: Option<f64>,
-    /// Gives the methods the true propensity.
-    pub known_propensity: bool,
-    /// The studies to draw. Default 12.
-    pub reps: usize,
-    /// The new subjects on whom each study's intervals are tried. Default 1,000.
-    pub test_rows: usize,
-    /// The names of the methods to compare. If empty, a few that show the main contrasts.
-    pub methods: Vec<String>,
-    /// The level and the seed, and whatever else a method's name leaves open.
-    pub settings: Settings,
-    /// For studies like a given one: an average effect, for which the power is wanted.
-    pub effect: Option<f64>,
-}
-
-impl Default for Simulation {
-    fn default() -> Self {
-        let (scenario, settings) = (Scenario::default(), Settings::default());
-        Self {
-            scenario,
-            rows: None,
-            dim: None,
-            noise_correlation: None,
-            known_propensity: false,
-            reps: 12,
-            test_rows: 1000,
-            methods: Vec::new(),
-            settings,
-            effect: None,
-        }
+options! {
+    /// What to simulate. Start from `Simulation::default()` and assign fields. Each field is the command-line
+    /// flag of the same name.
+    pub struct Simulation {
+        /// How studies are drawn.
+        scenario: Scenario => Kind::of::<Scenario>("NAME"), Scenario, &[Simulate, Generate];
+        /// The subjects in a study, by default 1,000 or as many as an imitated one has; or the units in a panel, by
+        /// default 60.
+        rows: Option<usize> => Count("N"), Scenario, &[Simulate, Generate];
+        /// The number of covariates, or a panel's periods; by default the scenario's own.
+        dim: Option<usize> => Count("N"), Scenario, &[Simulate, Generate];
+        /// The correlation between the two arms' noise; by default 0.
+        noise_correlation: Option<f64> => Number("R"), Scenario, &[Simulate, Generate];
+        /// With `like`: also give the power for an average effect of this size, and the effect that can be detected.
+        effect: Option<f64> => Number("D"), Scenario, &[Simulate];
+        /// The studies to draw.
+        reps: usize = 12 => Count("N"), Comparison, &[Simulate];
+        /// The new subjects on whom each study's intervals are tried.
+        test_rows: usize = 1000 => Count("N"), Comparison, &[Simulate];
+        /// LEARNER-SCORE pairs such as forest-cqr; auto, naive, nested-exact, nested-inexact, correlated; analyze;
+        /// oracle, unweighted, causal-forest, x-learner, bart-posterior; or the sets paper, learners, effects. A
+        /// conformal method with -no-design after its name ignores clusters, censoring and the like. By default, a few
+        /// that show the main contrasts.
+        methods: Vec<String> => Labels, Comparison, &[Simulate];
+        /// Give the methods the true propensity.
+        known_propensity: bool => Switch, Comparison, &[Simulate];
+    }
+    others {
+        /// The level and the seed, and whatever else a method's name leaves open.
+        settings: Settings,
     }
 }
 

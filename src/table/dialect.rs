@@ -1,10 +1,9 @@
 //! How to settle what a table leaves ambiguous.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Remarks, lenient};
 use crate::base::choice::choice;
 use crate::base::words::list;
+use crate::settings::options;
 
 choice! {
     /// The decimal mark of a text file.
@@ -30,34 +29,33 @@ choice! {
     }
 }
 
-/// Settles what a file leaves ambiguous. Start from `Dialect::default()` and assign fields. Each field is the
-/// command-line flag of the same name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Dialect {
-    /// The byte between cells. By default, the one that splits the header into the named columns.
-    #[serde(with = "lenient::separator")]
-    pub separator: Option<u8>,
-    /// The decimal mark.
-    #[serde(deserialize_with = "lenient::decimal")]
-    pub decimal: Decimal,
-    /// The order of day and month.
-    pub date_order: DateOrder,
-    /// An encoding such as `windows-1252`. By default UTF-8, or what a byte-order mark says.
-    pub encoding: Option<String>,
-    /// Further spellings of a gap.
-    #[serde(deserialize_with = "lenient::words")]
-    pub na: Vec<String>,
-    /// The sheet of a workbook that has several.
-    pub sheet: Option<String>,
-    /// Usual spellings of a gap that are labels here.
-    #[serde(deserialize_with = "lenient::words")]
-    pub not_na: Vec<String>,
-    /// The rows directly under the header that are no data, such as units.
-    pub skip_rows: usize,
-    /// Keeps labels apart that differ in letter case.
-    pub exact_labels: bool,
+options! {
+    /// Settles what a file leaves ambiguous. Start from `Dialect::default()` and assign fields. Each field is the
+    /// command-line flag of the same name.
+    pub struct Dialect {
+        /// The character between cells, or tab or space; by default the one that splits the header into the named columns.
+        #[serde(with = "lenient::separator")]
+        separator: Option<u8> => Text("CHAR"), Reading, Job::READING;
+        /// The decimal mark: point or comma.
+        #[serde(deserialize_with = "lenient::decimal")]
+        decimal: Decimal => Text("MARK"), Reading, Job::READING;
+        /// How to read 01/02/2024.
+        date_order: DateOrder => Kind::of::<DateOrder>("ORDER"), Reading, Job::READING;
+        /// The encoding of text that is neither UTF-8 nor marked, such as windows-1252.
+        encoding: Option<String> => Text("NAME"), Reading, Job::READING;
+        /// Further spellings of a missing value, such as -99 or unknown.
+        #[serde(deserialize_with = "lenient::words")]
+        na: Vec<String> => Labels, Reading, Job::READING;
+        /// The sheet of a workbook.
+        sheet: Option<String> => Text("NAME"), Reading, Job::READING;
+        /// Usual spellings of a missing value that are labels here, such as NA.
+        #[serde(deserialize_with = "lenient::words")]
+        not_na: Vec<String> => Labels, Reading, Job::READING;
+        /// Rows to skip directly under the header, such as units.
+        skip_rows: usize => Count("N"), Reading, Job::READING;
+        /// Keep labels apart that differ in letter case, such as AA and Aa.
+        exact_labels: bool => Switch, Reading, Job::READING;
+    }
 }
 
 impl Dialect {

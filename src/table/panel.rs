@@ -1,7 +1,5 @@
 //! A table as a panel, and a panel's result as a table.
 
-use serde::{Deserialize, Serialize};
-
 use super::coding::{ARMS, Coded, YES_OR_NO, meaning};
 use super::periods::{Periods, first_rows};
 use super::reader::Reader;
@@ -9,37 +7,37 @@ use super::results::{Batch, Tabular};
 use super::{Column, Dialect, Remarks, Table, assemble, lenient};
 use crate::base::error::ensure;
 use crate::results::Estimate;
+use crate::settings::options;
 use crate::{Error, Panel, PanelAnalysis, Result};
 
-/// The roles of a panel's columns, and when its treatment begins. Each field is the command-line flag of the same name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct PanelRoles {
-    /// The column of the units.
-    pub unit: String,
-    /// The column of the periods.
-    pub time: String,
-    /// The column of the outcome.
-    pub outcome: String,
-    /// The column that says whether a unit is treated in a period.
-    pub treatment: Option<String>,
-    /// In its place, the units that are treated from `start` on. In a plan, the group to be treated.
-    #[serde(deserialize_with = "lenient::words")]
-    pub treated_units: Vec<String>,
-    /// Their first treated period.
-    #[serde(deserialize_with = "lenient::word")]
-    pub start: Option<String>,
-    /// Names, globs or ranges. There are none by default.
-    #[serde(deserialize_with = "lenient::words")]
-    pub covariates: Vec<String>,
-    /// The periods before a start that may already be affected.
-    pub anticipation: usize,
-    /// The periods of a test that is still to be run.
-    pub plan: Option<usize>,
-    /// The lowest and highest value that the outcome can take.
-    #[serde(with = "lenient::range")]
-    pub outcome_range: Option<(f64, f64)>,
+options! {
+    /// The roles of a panel's columns, and when its treatment begins. Each field is the command-line flag of the same name.
+    pub struct PanelRoles {
+        /// The column of the units: stores, regions, states.
+        unit: String => Column, Panel, &[Panel];
+        /// The column of the periods: numbers, dates, or labels such as 2024-03 and 2024Q1.
+        time: String => Column, Panel, &[Panel];
+        /// The column of the outcome.
+        outcome: String => Column, Panel, &[Panel];
+        /// The column that is 1 from a unit's first treated period on.
+        treatment: Option<String> => Column, Panel, &[Panel];
+        /// In its place, the units that are treated from `start` on; with `plan`, the group to be treated.
+        #[serde(deserialize_with = "lenient::words")]
+        treated_units: Vec<String> => Labels, Panel, &[Panel];
+        /// Their first treated period.
+        #[serde(deserialize_with = "lenient::word")]
+        start: Option<String> => Label("TIME"), Panel, &[Panel];
+        /// Names, globs or ranges; by default none. Their values from before the treatment are used.
+        #[serde(deserialize_with = "lenient::words")]
+        covariates: Vec<String> => Columns, Panel, &[Panel];
+        /// Periods before the start that may already be affected.
+        anticipation: usize => Count("K"), Panel, &[Panel];
+        /// Before a test: give the effect that could be detected over this many periods.
+        plan: Option<usize> => Count("PERIODS"), Panel, &[Panel];
+        /// The lowest and highest value that the outcome can take, such as 0 and inf.
+        #[serde(with = "lenient::range")]
+        outcome_range: Option<(f64, f64)> => Range, Panel, &[Panel];
+    }
 }
 
 impl PanelRoles {

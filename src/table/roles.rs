@@ -1,99 +1,98 @@
 //! What a table's columns are for, and the refusal of roles that have no meaning together.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Dialect, Remarks, Table, assemble, lenient};
 use crate::base::error::ensure;
+use crate::settings::{Job, Options, options};
 use crate::{External, Outcome, OutcomeType, Result, Sample, Study};
 
-/// The roles of a table's columns. Each field is the command-line flag of the same name, and a job refuses one that it
-/// has no use for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Roles {
-    /// The column of the treatment.
-    pub treatment: String,
-    /// The column of the outcome.
-    pub outcome: String,
-    /// The label of the treated arm.
-    #[serde(deserialize_with = "lenient::word")]
-    pub treated: Option<String>,
-    /// The label of the control arm.
-    #[serde(deserialize_with = "lenient::word")]
-    pub control: Option<String>,
-    /// Names, globs or ranges. If empty, every column with no other role.
-    #[serde(deserialize_with = "lenient::words")]
-    pub covariates: Vec<String>,
-    /// Names, globs or ranges of columns that are no covariates.
-    #[serde(deserialize_with = "lenient::words")]
-    pub exclude: Vec<String>,
-    /// Names, globs or ranges of columns whose numbers are codes.
-    #[serde(deserialize_with = "lenient::words")]
-    pub categorical: Vec<String>,
-    /// A column that identifies the rows, and is no covariate.
-    pub id: Option<String>,
-    /// Names, globs or ranges of columns to copy to the results. They are covariates only if `covariates` says so.
-    #[serde(deserialize_with = "lenient::words")]
-    pub keep: Vec<String>,
-    /// A known propensity: a number, or else a column. With `arms`, one of those for each arm: `A=0.25,B=0.25,C=0.5`.
-    #[serde(deserialize_with = "lenient::word")]
-    pub propensity: Option<String>,
-    /// The column of the blocks within which subjects were randomized.
-    pub strata: Option<String>,
-    /// The column of the groups that are each to be covered.
-    pub group: Option<String>,
-    /// The lowest and highest value that the outcome can take.
-    #[serde(with = "lenient::range")]
-    pub outcome_range: Option<(f64, f64)>,
-    /// The kind of the outcome.
-    pub outcome_type: OutcomeType,
-    /// The label of the event, in a binary outcome or in `status`.
-    #[serde(deserialize_with = "lenient::word")]
-    pub event: Option<String>,
-    /// Makes `fit` predict the outcome itself.
-    pub no_treatment: bool,
-    /// The column of survey weights or, without a treatment, of the known weights of a covariate shift.
-    pub weight: Option<String>,
-    /// The column of another model's point predictions.
-    pub estimate: Option<String>,
-    /// The column of the predicted size of their errors.
-    pub spread: Option<String>,
-    /// The column of another model's lower quantile.
-    pub lower: Option<String>,
-    /// The column of its upper quantile.
-    pub upper: Option<String>,
-    /// The columns of another model's class probabilities, named by their labels. Under a glob such as `p_*`, the
-    /// label follows the prefix.
-    #[serde(deserialize_with = "lenient::words")]
-    pub probabilities: Vec<String>,
-    /// The column whose rows with one value are dependent.
-    pub cluster: Option<String>,
-    /// The column that says whether a follow-up time ended in the event or was censored.
-    pub status: Option<String>,
-    /// The time at which follow-up is cut off.
-    pub horizon: Option<f64>,
-    /// The labels of the arms that are each compared with the control, or `all`.
-    #[serde(deserialize_with = "lenient::words")]
-    pub arms: Vec<String>,
-    /// The levels of an ordinal outcome, lowest first.
-    #[serde(deserialize_with = "lenient::words")]
-    pub order: Vec<String>,
-    /// Names, globs or ranges of the columns in whose levels the average effect is wanted.
-    #[serde(deserialize_with = "lenient::words")]
-    pub by: Vec<String>,
-    /// The values of `status` that mean censoring. If empty, the one that is left over.
-    #[serde(deserialize_with = "lenient::words")]
-    pub censored: Vec<String>,
-    /// Those that mean another event, after which `event` cannot happen.
-    #[serde(deserialize_with = "lenient::words")]
-    pub competing: Vec<String>,
-    /// The column of the treatment that was taken, where `treatment` is the one assigned.
-    pub received: Option<String>,
-    /// Costs that differ, in place of `Settings::cost`: a column, or a number or a column for each treated arm, as in
-    /// `mail=0.2,call=fee`.
-    #[serde(rename = "cost", deserialize_with = "lenient::word")]
-    pub costs: Option<String>,
+options! {
+    /// The roles of a table's columns. Each field is the command-line flag of the same name, and a job refuses one that it
+    /// has no use for. A list of columns takes names, globs and ranges.
+    pub struct Roles {
+        /// The column of the treatment.
+        treatment: String => Column, Study, Job::TREATING;
+        /// The column of the outcome.
+        outcome: String => Column, Study, Job::OBSERVING;
+        /// The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control.
+        #[serde(deserialize_with = "lenient::word")]
+        treated: Option<String> => Label("LABEL"), Study, Job::TREATING;
+        /// The control arm's label; with more than two arms, give both.
+        #[serde(deserialize_with = "lenient::word")]
+        control: Option<String> => Label("LABEL"), Study, Job::TREATING;
+        /// Names, globs (x*) or ranges (age:income); by default every column with no other role.
+        #[serde(deserialize_with = "lenient::words")]
+        covariates: Vec<String> => Columns, Study, Job::DESIGNED;
+        /// Columns that are no covariates, such as anything measured after treatment.
+        #[serde(deserialize_with = "lenient::words")]
+        exclude: Vec<String> => Columns, Study, Job::DESIGNED;
+        /// Covariates whose numbers are codes.
+        #[serde(deserialize_with = "lenient::words")]
+        categorical: Vec<String> => Columns, Study, Job::DESIGNED;
+        /// The probability of treatment, if the design fixes it; by default it is estimated.
+        #[serde(deserialize_with = "lenient::word")]
+        propensity: Option<String> => Amount, Study, Job::TREATING;
+        /// Blocks within which the treatment was randomized; not the strata of a survey.
+        strata: Option<String> => Column, Study, Job::TREATING;
+        /// The lowest and highest value that the outcome can take, such as 0 and inf.
+        #[serde(with = "lenient::range")]
+        outcome_range: Option<(f64, f64)> => Range, Study, Job::OBSERVING;
+        /// The kind of the outcome; auto takes two values as binary, and other text as classes.
+        outcome_type: OutcomeType => Kind::of::<OutcomeType>("TYPE"), Study, Job::DESIGNED;
+        /// The event, in a binary outcome or in `status`; not needed for 0/1, true/false or yes/no.
+        #[serde(deserialize_with = "lenient::word")]
+        event: Option<String> => Label("LABEL"), Study, Job::DESIGNED;
+        /// An ordinal outcome's levels, lowest first; numbers need none.
+        #[serde(deserialize_with = "lenient::words")]
+        order: Vec<String> => Labels, Study, Job::DESIGNED;
+        /// Predict the outcome itself; the data have no treatment.
+        no_treatment: bool => Switch, Study, &[Plain];
+
+        /// Rows with one value of this column are dependent: a school, a village, one patient's visits.
+        cluster: Option<String> => Column, Design, Job::OBSERVING;
+        /// The outcome is a follow-up time, and this column says whether it ended in the event (1) or was censored (0).
+        status: Option<String> => Column, Design, Job::DESIGNED;
+        /// With `status`: results are about the time to the event, or this if it is less.
+        horizon: Option<f64> => Number("T"), Design, Job::DESIGNED;
+        /// The values of `status` that mean censoring; by default the one that is left over.
+        #[serde(deserialize_with = "lenient::words")]
+        censored: Vec<String> => Labels, Design, Job::DESIGNED;
+        /// The values of `status` that mean another event, after which `event` cannot happen.
+        #[serde(deserialize_with = "lenient::words")]
+        competing: Vec<String> => Labels, Design, Job::DESIGNED;
+        /// The treatment that was taken, where `treatment` is the one assigned.
+        received: Option<String> => Column, Design, Job::TREATING;
+        /// Survey weights; without a treatment, the known weights of a covariate shift, which new rows need too.
+        weight: Option<String> => Column, Design, Job::OBSERVING;
+        /// Compare each of these arms, or all, with `control`; a known `propensity` is then A=0.25,B=0.25,C=0.5.
+        #[serde(deserialize_with = "lenient::words")]
+        arms: Vec<String> => Labels, Design, Job::TREATING;
+
+        /// The column of the other model's point predictions.
+        estimate: Option<String> => Column, Predictions, &[Calibrate];
+        /// The predicted size of their errors.
+        spread: Option<String> => Column, Predictions, &[Calibrate];
+        /// The column of a predicted lower quantile.
+        lower: Option<String> => Column, Predictions, &[Calibrate];
+        /// The column of a predicted upper quantile.
+        upper: Option<String> => Column, Predictions, &[Calibrate];
+        /// Class probabilities, in columns named by their labels; under a glob such as 'p_*', the label follows the prefix.
+        #[serde(deserialize_with = "lenient::words")]
+        probabilities: Vec<String> => Columns, Predictions, &[Calibrate];
+
+        /// A column that identifies the rows; it is copied to the output as written, and is no covariate.
+        id: Option<String> => Column, Output, &[Analyze, Fit, Plain, Predict, Evaluate, Simulate, Calibrate];
+        /// Columns to copy to the output with their types; no covariates unless listed.
+        #[serde(deserialize_with = "lenient::words")]
+        keep: Vec<String> => Columns, Output, &[Analyze, Fit, Plain, Predict, Simulate, Calibrate];
+        /// Cover each group of this column separately; evaluate shows the coverage in each.
+        group: Option<String> => Column, Groups, &[Analyze, Fit, Plain, Evaluate, Calibrate];
+        /// The average effect in each level of these columns; numbers are cut at their quartiles.
+        #[serde(deserialize_with = "lenient::words")]
+        by: Vec<String> => Columns, Decisions, &[Analyze, Fit, Evaluate];
+        /// What treating a subject costs, in the outcome's units: a number, a column, or by arm as in mail=0.2,call=fee.
+        #[serde(deserialize_with = "lenient::word")]
+        costs as "cost": Option<String> => Amount, Decisions, Job::DECIDING;
+    }
 }
 
 /// What a table is read as.
@@ -123,68 +122,29 @@ impl Roles {
         assemble::sample(table.clone(), self, dialect, &Remarks::default())
     }
 
-    /// Each setting, whether it is given, and where it has a meaning.
-    fn settings(&self) -> impl Iterator<Item = (&'static str, bool, &'static [Purpose])> {
-        use Purpose::{Calibration, Sample, Study};
-        let (learned, observed): (&[_], &[_]) = (&[Study, Sample], &[Study, Sample, Calibration]);
-        [
-            ("`outcome`", !self.outcome.is_empty(), observed),
-            ("`outcome_range`", self.outcome_range.is_some(), observed),
-            ("`group`", self.group.is_some(), observed),
-            ("`covariates`", !self.covariates.is_empty(), learned),
-            ("`exclude`", !self.exclude.is_empty(), learned),
-            ("`categorical`", !self.categorical.is_empty(), learned),
-            ("`outcome_type`", self.outcome_type != OutcomeType::Auto, learned),
-            ("`event`", self.event.is_some(), learned),
-            ("`treatment`", !self.treatment.is_empty(), &[Study]),
-            ("`treated`", self.treated.is_some(), &[Study]),
-            ("`control`", self.control.is_some(), &[Study]),
-            ("`propensity`", self.propensity.is_some(), &[Study]),
-            ("`strata`", self.strata.is_some(), &[Study]),
-            ("`no_treatment`", self.no_treatment, &[Sample]),
-            ("`weight`", self.weight.is_some(), observed),
-            ("`cluster`", self.cluster.is_some(), observed),
-            ("`status`", self.status.is_some(), learned),
-            ("`horizon`", self.horizon.is_some(), learned),
-            ("`censored`", !self.censored.is_empty(), learned),
-            ("`competing`", !self.competing.is_empty(), learned),
-            ("`received`", self.received.is_some(), &[Study]),
-            ("`cost`", self.costs.is_some(), &[Study]),
-            ("`order`", !self.order.is_empty(), learned),
-            ("`arms`", !self.arms.is_empty(), &[Study]),
-            ("`by`", !self.by.is_empty(), &[Study]),
-            ("`estimate`", self.estimate.is_some(), &[Calibration]),
-            ("`spread`", self.spread.is_some(), &[Calibration]),
-            ("`lower`", self.lower.is_some(), &[Calibration]),
-            ("`upper`", self.upper.is_some(), &[Calibration]),
-            ("`probabilities`", !self.probabilities.is_empty(), &[Calibration]),
-        ]
-        .into_iter()
-    }
-
     /// Refuses every role, `because` there is no table for it.
     pub(crate) fn check_none(&self, because: &str) -> Result<()> {
-        let copied = [("`id`", self.id.is_some()), ("`keep`", !self.keep.is_empty())];
-        self.settings().map(|(setting, is_given, _)| (setting, is_given)).chain(copied).try_for_each(
-            |(setting, is_given)| {
-                ensure!(!is_given, Settings, "{setting} has no meaning {because}");
-                Ok(())
-            },
-        )
+        let Some(role) = self.given().next() else { return Ok(()) };
+        Err(crate::Error::Settings(format!("`{}` has no meaning {because}", role.name)))
     }
 
     /// Checks all that can be checked without the table.
     pub(crate) fn check(&self, purpose: Purpose) -> Result<()> {
-        let name = match purpose {
-            Purpose::Study => "a study with a treatment",
-            Purpose::Sample => "plain prediction",
-            Purpose::Calibration => "calibrate",
-            Purpose::NewRows => "predict",
+        let (job, name) = match purpose {
+            Purpose::Study => (Job::Analyze, "a study with a treatment"),
+            Purpose::Sample => (Job::Plain, "plain prediction"),
+            Purpose::Calibration => (Job::Calibrate, "calibrate"),
+            Purpose::NewRows => (Job::Predict, "predict"),
         };
-        for (setting, is_given, purposes) in self.settings() {
-            ensure!(!is_given || purposes.contains(&purpose), Settings, "{setting} has no meaning for {name}");
-            let is_required = matches!(setting, "`outcome`" | "`treatment`") && purposes.contains(&purpose);
-            ensure!(is_given || !is_required, Settings, "{setting} is needed for {name}");
+        // New rows get their costs through `Terms`.
+        ensure!(self.costs.is_none() || job != Job::Predict, Settings, "`cost` has no meaning for {name}");
+        for (option, is_given) in self.options() {
+            let (role, applies) = (option.name, option.jobs.contains(&job));
+            ensure!(!is_given || applies, Settings, "`{role}` has no meaning for {name}");
+            let is_required = applies && matches!(role, "outcome" | "treatment");
+            ensure!(is_given || !is_required, Settings, "`{role}` is needed for {name}");
+            let needs_status = is_given && matches!(role, "horizon" | "censored" | "competing");
+            ensure!(!needs_status || self.status.is_some(), Settings, "`{role}` has no meaning without `status`");
         }
         ensure!(
             self.covariates.is_empty() || self.exclude.is_empty(),
@@ -198,10 +158,6 @@ impl Roles {
         );
         let (kind, has_arms) = (self.outcome_type, !self.arms.is_empty());
         let is_ordered = matches!(kind, OutcomeType::Auto | OutcomeType::Ordinal);
-        for (setting, is_given, _) in self.settings() {
-            let needs_status = is_given && matches!(setting, "`horizon`" | "`censored`" | "`competing`");
-            ensure!(!needs_status || self.status.is_some(), Settings, "{setting} has no meaning without `status`");
-        }
         ensure!(self.order.is_empty() || is_ordered, Settings, "`order` has no meaning with `outcome_type={kind}`");
         ensure!(
             self.status.is_none()

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
+use conformal_ite::Spelling::Keywords;
 use conformal_ite::jobs::binding::{Answer, Findings, Request};
 use conformal_ite::table::Table;
 use conformal_ite::{Model, Progress, Result, io};
@@ -16,7 +17,6 @@ pub struct Order {
     command: String,
     pub threads: usize,
     pub has_steps: bool,
-    has_alpha: bool,
     /// The call that the page shows. Without one, only the JSON is wanted.
     call: Option<String>,
     /// A file for each table, if it is to be written.
@@ -43,17 +43,23 @@ fn answered((table, findings): Answer, model: Option<Model>) -> Made {
 
 impl Order {
     pub fn run(self, keywords: &str, tables: Vec<Input>, model: &[u8], progress: Progress) -> Result<Yield> {
-        let mut request = Request::parse(keywords)?;
+        let mut request = match self.command.as_str() {
+            "save" | "load" => Request::default(),
+            command => Request::parse(command, keywords)?,
+        };
         request.settings.progress = progress;
         let (tables, findings, model) = self.make(request, tables, model)?;
         // A panel's result has other rows than its input, so R must be told which units and periods they are.
         let portable = |table| portable(table, self.command == "panel");
         let mut found = Yield { tables: tables.iter().map(portable).collect::<Result<_>>()?, ..Yield::default() };
         if let Some(findings) = findings {
-            found.forms.push(("json", findings.json()));
+            found.forms.push(("json", findings.json(Keywords)));
             if let Some(call) = &self.call {
-                let forms =
-                    [("text", findings.text(false)), ("full", findings.text(true)), ("html", findings.html(call))];
+                let forms = [
+                    ("text", findings.text(Keywords, false)),
+                    ("full", findings.text(Keywords, true)),
+                    ("html", findings.html(Keywords, call)),
+                ];
                 found.forms.extend(forms);
             }
         }
@@ -78,7 +84,7 @@ impl Order {
                 let (model, findings) = request.fit(next(), sources.next())?;
                 (Vec::new(), Some(findings), Some(model))
             }
-            "predict" => answered(request.predict(&open()?, next(), self.has_alpha)?, None),
+            "predict" => answered(request.predict(&open()?, next())?, None),
             "evaluate" => (Vec::new(), Some(request.evaluate(&open()?, next())?), None),
             "calibrate" => request.calibrate(next(), next()).map(|(answer, model)| answered(answer, Some(model)))?,
             "panel" => answered(request.panel(next())?, None),

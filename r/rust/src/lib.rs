@@ -22,8 +22,8 @@ use crate::jobs::{Order, Yield};
 type Job = ExternalPtr<Option<conformal_ite::Result<Running<Yield, Infallible>>>>;
 
 #[extendr]
-fn keyword_defaults() -> String {
-    binding::defaults()
+fn declared_options() -> String {
+    binding::options_json()
 }
 
 /// `order` and `keywords` are JSON. Each of `tables` is a path or a list of columns, and `model` has a model file's bytes.
@@ -110,7 +110,7 @@ extern "C" fn R_init_conformalite(library: *mut DllInfo) {
 
 extendr_module! {
     mod conformalite;
-    fn keyword_defaults;
+    fn declared_options;
     fn job_start;
     fn job_wait;
     fn job_cancel;

@@ -92,5 +92,5 @@ test_that("a forked process can run jobs after its parent has", {
 test_that("the help names every keyword of the library", {
   pages <- paste(unlist(lapply(tools::Rd_db("conformalite"), as.character)), collapse = "")
   is_named <- function(name) grepl(paste0("(\\\\code\\{|\\\\item\\{|, )", name, "[},]"), pages)
-  expect_identical(Filter(Negate(is_named), c(keyword_names(names(defaults())), "unheard_of")), "unheard_of")
+  expect_identical(Filter(Negate(is_named), c(keyword_names(), "unheard_of")), "unheard_of")
 })

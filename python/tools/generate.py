@@ -1,0 +1,91 @@
+"""Writes the files that must spell out the library's options: Python's types, and R's help page.
+
+Install the package from this checkout, and then run `python python/tools/generate.py`.
+"""
+
+import inspect
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import conformal_ite as ci
+from conformal_ite._options import DECLARED, KEYWORDS, described
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+NOTICE = "Written by python/tools/generate.py from the library's options. Do not edit."
+
+TYPES = f'''"""Each function's keywords, for type checkers."""
+
+# {NOTICE}
+
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+from ._options import File, Name, Words
+'''
+
+R_HELP = r"""% NOTICE
+\name{ite_settings}
+\alias{ite_settings}
+\title{Further settings}
+\description{
+Every flag of the command \code{conformal-ite} is an argument, with \verb{_} for \code{-}. Those that a function does
+not list go in its \code{...}. One that has no meaning for the function is refused. Each is followed here by the
+commands that take it: \code{analyze} is \code{\link{ite_analyze}}, and so on. \code{accept} is for a
+\link[=conformalite-package]{stop}.
+}
+SECTIONS
+\section{Running}{
+\itemize{
+\item \code{threads}: by default all cores. A result never depends on it.
+\item \code{progress}: \code{TRUE}, \code{FALSE}, or a function of a stage's name, its finished steps and all its steps.
+By default, work of over a second shows a bar in an interactive session. \code{quiet} hides it.
+\item \code{verbose}: print the method and the checks.
+}
+}
+\examples{
+study <- ite_generate(rows = 300, dim = 3, seed = 1)
+ite_analyze(outcome ~ ., study, treatment, learner = "linear", side = "lower", gamma = 1.5, threads = 1, seed = 1)
+}
+"""
+
+
+def python_types() -> str:
+    text = TYPES
+    for command, keywords in KEYWORDS.items():
+        function = getattr(ci, command, None) or getattr(ci.Model, command)
+        named = inspect.getargs(function.__code__).args
+        text += f"\n\nclass {command.title()}(TypedDict, total=False):\n"
+        text += "".join(
+            f"    {name}: {keyword.annotation}\n" for name, keyword in keywords.items() if name not in named
+        )
+    return text
+
+
+def r_item(option: dict[str, Any]) -> str:
+    commands = ", ".join(command for command, options in DECLARED.items() if option in options)
+    text = re.sub(r"[%{}\\]", r"\\\g<0>", f"`{option['name']}`: {described(option)} ({commands})")
+    text = re.sub(r"`(.+?)`", r"\\code{\1}", text)
+    return textwrap.fill(rf"\item {text}", 120, break_on_hyphens=False) + "\n"
+
+
+def r_help() -> str:
+    sections: dict[str, dict[str, None]] = {}
+    for options in DECLARED.values():
+        for option in options:
+            sections.setdefault(option["heading"], {})[r_item(option)] = None
+    parts = [f"\\section{{{heading}}}{{\n\\itemize{{\n{''.join(items)}}}\n}}" for heading, items in sections.items()]
+    return R_HELP.replace("NOTICE", NOTICE).replace("SECTIONS", "\n".join(parts))
+
+
+def files() -> dict[Path, str]:
+    return {
+        REPOSITORY / "python/conformal_ite/_keywords.py": python_types(),
+        REPOSITORY / "r/man/ite_settings.Rd": r_help(),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.write_text(text, encoding="utf-8")
