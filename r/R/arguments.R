@@ -105,8 +105,12 @@ json_value <- function(name, value, is_list) {
   if (is_list || length(items) != 1) items else items[[1]]
 }
 
+list_names <- function() {
+  names_of_kind("columns", "labels", "choices")
+}
+
 keywords_json <- function(keywords) {
-  values <- Map(json_value, names(keywords), keywords, names(keywords) %in% names_of_kind("columns", "labels", "choices"))
+  values <- Map(json_value, names(keywords), keywords, names(keywords) %in% list_names())
   jsonlite::toJSON(rlang::set_names(values, rlang::names2(keywords)), auto_unbox = TRUE, json_verbatim = TRUE)
 }
 
