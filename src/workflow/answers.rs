@@ -107,8 +107,10 @@ impl Answers {
         predictors: &[Predictor],
         depth: Depth,
     ) -> Result<Option<Measures>> {
+        let enrolled = context.study.cohort.rows(&context.weights.enrolled);
+        let centres = |arm: usize| predictors.get(arm).map_or(Ok(None), |own| own.held_out_centres(enrolled));
         match context.study.cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
-            Ok(pseudo) => return Measures::fit(context, pseudo, predictors, depth == Depth::Whole).map(Some),
+            Ok(pseudo) => return Measures::fit(context, pseudo, &centres, depth == Depth::Whole).map(Some),
             Err(reason) => self.leave_out(format!(
                 "There are no averages or expected effects, since {reason}. Choose an earlier `horizon`."
             )),
