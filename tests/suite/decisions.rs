@@ -1,10 +1,10 @@
 //! Expected effects, heterogeneity, shares and rules, against known truth.
 
-use conformal_ite::results::{Estimate, Summary};
+use conformal_ite::results::Estimand;
 use conformal_ite::{Analysis, Better, Columns, Labels, Outcome, Result, Settings, Study, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{logistic, rigid_with_averages};
+use crate::studies::{average, estimate, first_arm, holds, logistic, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 
 /// A study confounded by its first covariate.
@@ -53,10 +53,6 @@ fn two_kinds(rows: usize, rho: f64, random: &mut Random) -> Known {
     })
 }
 
-fn holds(limits: &Estimate, truth: f64) -> f64 {
-    f64::from(limits.lower <= truth && truth <= limits.upper)
-}
-
 fn cates(analysis: &Analysis) -> Vec<f64> {
     analysis.subjects().map(|subject| subject.expected.unwrap().cate).collect()
 }
@@ -73,8 +69,9 @@ fn one_effect_for_all_is_not_called_varied_and_a_varying_one_is() {
             [y0, y0 + 1.0 + slope * x[3]]
         });
         let analysis = known.analyze(|_| ())?;
-        let found = analysis.summary().heterogeneity.as_ref().unwrap();
-        let (driver, rise) = (&found.drivers[0], found.quintiles[4].estimate - found.quintiles[0].estimate);
+        let found = analysis.summary().results[0].heterogeneity.as_ref().unwrap();
+        let quintiles = first_arm(analysis.summary()).subgroups(Estimand::Quintile);
+        let (driver, rise) = (&found.drivers[0], quintiles[4].1.estimate - quintiles[0].1.estimate);
         let spread = error(&cates(&analysis), std::iter::repeat(mean(cates(&analysis))));
         Ok([
             f64::from(found.p_value < 0.05),
@@ -155,17 +152,18 @@ fn risks_their_ratio_and_the_effect_on_the_treated_hold() {
                 .map(|subject| subject.expected.unwrap())
                 .all(|e| [e.mean0, e.mean1].iter().all(|risk| (0.0..=1.0).contains(risk)))
         );
-        let average = analysis.summary().average_effect.as_ref().unwrap();
-        assert!((average.number_needed.as_ref().unwrap().estimate * average.estimate + 1.0).abs() < 1e-9);
+        let found = |estimand| estimate(analysis.summary(), estimand);
+        assert!((found(Estimand::NumberNeeded).estimate * found(Estimand::Average).estimate + 1.0).abs() < 1e-9);
         let of_arm =
             |arm: bool| known.observed().zip(&known.treated).filter(move |pair| *pair.1 == arm).map(|pair| pair.0);
         let truth = -mean(known.x.iter().zip(&known.treated).filter(|pair| *pair.1).map(|pair| risk(*pair.0) / 2.0));
-        let limits = average.risk_ratio.as_ref().unwrap();
+        let limits = found(Estimand::Ratio);
         Ok([
             holds(limits, 0.5),
             holds(limits, mean(of_arm(true)) / mean(of_arm(false))),
-            holds(&average.on_treated, truth),
-        ])
+            holds(found(Estimand::Treated), truth),
+        ]
+        .map(f64::from))
     })
     .unwrap();
     assert!(ratio.reaches(0.95) && on_treated.reaches(0.95) && !crude.reaches(0.95), "{ratio} {on_treated} {crude}");
@@ -179,23 +177,21 @@ fn subgroups_and_a_rule_have_honest_limits() {
         let study = known.study()?.with_subgroups(Columns::new(800).with_labels("kind", kinds)?)?;
         let analysis =
             analyze(&study, &rigid_with_averages(|s| (s.better, s.cost) = (Some(Better::Higher), Some(1.0))))?;
-        let Summary { subgroups, policy, average_effect, .. } = analysis.summary();
-        let (high, policy) = (subgroups[0].effect.as_ref().unwrap(), policy.as_ref().unwrap());
+        let (found, gain) = (first_arm(analysis.summary()), estimate(analysis.summary(), Estimand::Gain));
+        let (high, curve) = (found.subgroups(Estimand::Average)[0].1.known().unwrap(), found.subgroups(Estimand::Qini));
         let gained = mean(
             analysis
                 .subjects()
                 .zip(&known.x)
                 .map(|(subject, &x)| f64::from(subject.treat.unwrap()) * (effect(x) - 1.0)),
         );
-        let everybody = average_effect.as_ref().unwrap().estimate;
-        assert!(
-            (policy.curve[20].gain.estimate - (everybody - 1.0)).abs() < 1e-9 && policy.curve[0].gain.estimate == 0.0
-        );
+        let everybody = average(&analysis).estimate;
+        assert!((curve[20].1.estimate - (everybody - 1.0)).abs() < 1e-9 && curve[0].1.estimate == 0.0);
         Ok([
-            holds(high, 2.0),
-            holds(high, everybody),
-            holds(&policy.gain, gained),
-            holds(&policy.gain, everybody - 1.0),
+            holds(high, 2.0).into(),
+            holds(high, everybody).into(),
+            holds(gain, gained).into(),
+            holds(gain, everybody - 1.0).into(),
             gained / 0.5,
         ])
     })
@@ -225,11 +221,11 @@ fn the_bounds_on_shares_hold_under_any_dependence_and_cannot_be_much_narrower() 
         let known = two_kinds(3000, rho, &mut Random::seed_from_u64(seed));
         for margin in [0.0, 1.5] {
             let analysis = known.analyze(|s| s.margin = Some(margin)).unwrap();
-            let found = analysis.summary().shares.clone().unwrap();
+            let found = [Estimand::Raised, Estimand::Lowered].map(|share| estimate(analysis.summary(), share));
             let [raised, lowered] =
                 [1.0, -1.0].map(|sign| mean(known.y.iter().map(|[y0, y1]| sign * (y1 - y0) > margin)));
-            assert!(found.raised.contains(raised) && found.lowered.contains(lowered), "{rho} {margin} {found:?}");
-            shares.extend((margin == 0.0).then_some(found.raised));
+            assert!(holds(found[0], raised) && holds(found[1], lowered), "{rho} {margin} {found:?}");
+            shares.extend((margin == 0.0).then_some(found[0].clone()));
         }
     }
     // Makarov's bounds are 0.341 and 0.809.
@@ -247,29 +243,22 @@ fn the_averages_match_a_worked_example() {
     let study = Study::new(columns, (0..400).map(treated), Outcome::continuous("y", y).unwrap()).unwrap();
     let study = study.with_propensities("e", (0..400).map(|row| [0.25, 0.75][x(row)])).unwrap();
     let analysis = analyze(&study, &rigid_with_averages(|_| ())).unwrap();
-    let average = analysis.summary().average_effect.as_ref().unwrap();
-    let found = [
-        average.estimate,
-        average.on_treated.estimate,
-        average.mean0.estimate,
-        average.mean1.estimate,
-        average.plain_difference,
-    ];
+    let found = [Estimand::Average, Estimand::Treated, Estimand::Mean0, Estimand::Mean1, Estimand::Unadjusted]
+        .map(|estimand| estimate(analysis.summary(), estimand).estimate);
     assert!(
         found.iter().zip([4.0, 5.0, 5.0, 9.0, 10.0]).all(|(found, truth)| (found - truth).abs() < 0.02),
         "{found:?}"
     );
     // The effects are 2 away from their mean, and the errors 0.1 from theirs with a mean squared weight of 16/3.
-    assert!((average.standard_error - ((4.0 + 0.01 * 16.0 / 3.0) / 400f64).sqrt()).abs() < 0.002);
+    assert!((average(&analysis).standard_error - ((4.0 + 0.01 * 16.0 / 3.0) / 400f64).sqrt()).abs() < 0.002);
 }
 
 #[test]
 fn the_confidence_sets_the_limits_and_nothing_else() {
     let known = two_kinds(2000, 0.0, &mut Random::seed_from_u64(1));
-    let [wide, narrow] = [0.95, 0.8]
-        .map(|level| known.analyze(|s| s.confidence = level).unwrap().summary().average_effect.clone().unwrap());
+    let [wide, narrow] = [0.95, 0.8].map(|level| average(&known.analyze(|s| s.confidence = level).unwrap()).clone());
     assert_eq!((wide.estimate, wide.p_value), (narrow.estimate, narrow.p_value));
-    let ratio = (narrow.interval.upper - narrow.estimate) / (wide.interval.upper - wide.estimate);
+    let ratio = (narrow.upper - narrow.estimate) / (wide.upper - wide.estimate);
     assert!((ratio - 1.2816 / 1.96).abs() < 0.002, "{ratio}");
 }
 

@@ -1,13 +1,13 @@
 //! Each design is covered, in the study and among new subjects, and ignoring it fails.
 
-use conformal_ite::results::{Guarantee, WarningKind};
+use conformal_ite::results::{Estimand, Guarantee, WarningKind};
 use conformal_ite::{
     Chance, Columns, Dropout, External, Interval, IteMethod, Labels, LearnerKind, Outcome, Sample, Score, Side, Study,
     analyze, analyze_sample, calibrate, fit, fit_plain,
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, effects, logistic, rigid, rigid_with_averages};
+use crate::studies::{Subjects, average, effects, holds, logistic, rigid, rigid_with_averages};
 use crate::support::{Random, covered, mean, normal, normals, regions, repeat};
 use crate::workspace::{QUICK, Workspace, column, with_column};
 
@@ -39,8 +39,7 @@ fn clusters_are_covered_and_their_average_has_honest_limits() {
         let loose = subjects.study()?.randomized(0.5)?;
         let study = loose.clone().with_clusters("school", clusters)?;
         let [ours, ignored] = [analyze(&study, &settings)?, analyze(&loose, &settings)?];
-        let holds = [&ours, &ignored]
-            .map(|analysis| analysis.summary().average_effect.as_ref().unwrap().interval.contains(0.0));
+        let holds = [&ours, &ignored].map(|analysis| holds(average(analysis), 0.0));
         let predicted = fit(&study, &settings)?.0.predict(&new.covariates())?.rows;
         let new = mean(predicted.iter().zip(&new.y).map(|(row, y)| row.y1.as_ref().unwrap().contains(y[1])));
         Ok([subjects.coverage(&ours), subjects.coverage(&ignored), holds[0].into(), holds[1].into(), new])
@@ -100,13 +99,19 @@ fn censored_times_are_covered_and_the_average_is_the_restricted_mean() {
             };
             mean(analysis.subjects().zip(&subjects.y).map(holds))
         };
-        let average = |analysis: &conformal_ite::Analysis| analysis.summary().average_effect.as_ref().unwrap().estimate;
         let model = fit(&study(outcome.clone())?, &rigid_with_averages(|s| s.ite_method = IteMethod::NestedExact))?.0;
         let nested = mean(new.covered(model.predict(&new.covariates())?.rows.iter().map(|row| row.effect.unwrap())));
         let survival =
             fit_plain(&Sample::new(subjects.covariates(), outcome)?, &rigid_with_averages(|s| s.side = Side::Lower))?.0;
         let bound = mean(covered(&regions(&survival, &new.covariates())?, &new.observed().collect::<Vec<_>>()));
-        Ok([unseen(&ours), subjects.coverage(&ignored), average(&ours), average(&ignored), nested, bound])
+        Ok([
+            unseen(&ours),
+            subjects.coverage(&ignored),
+            average(&ours).estimate,
+            average(&ignored).estimate,
+            nested,
+            bound,
+        ])
     })
     .unwrap();
     assert!(ours.reaches(0.9) && nested.reaches(0.9) && !ignored.reaches(0.9), "{ours} {nested} {ignored}");
@@ -168,12 +173,8 @@ fn survey_weights_move_coverage_and_the_average_to_the_population() {
         let ours =
             analyze(&loose.clone().with_survey_weights("d", (0..1000).map(weight))?, &rigid_with_averages(|_| ()))?;
         let ignored = analyze(&loose, &rigid_with_averages(|_| ()))?;
-        let [ours, ignored] = [ours, ignored].map(|analysis| {
-            [
-                weighted(&subjects.covered(effects(&analysis)), weight),
-                analysis.summary().average_effect.as_ref().unwrap().estimate,
-            ]
-        });
+        let [ours, ignored] = [ours, ignored]
+            .map(|analysis| [weighted(&subjects.covered(effects(&analysis)), weight), average(&analysis).estimate]);
         Ok([ours[0], ignored[0], ours[1], ignored[1]])
     })
     .unwrap();
@@ -227,15 +228,14 @@ fn several_arms_are_covered_inside_and_outside_each_comparison() {
             assert_eq!(rows.len(), 600);
             mean(rows.iter().map(|p| p.effect.unwrap().contains(new_y[p.row][p.comparison] - new_y[p.row][0])))
         });
-        let high = &ours.summary().comparisons[1];
-        assert_eq!(high.label, "high");
+        assert_eq!(ours.summary().results[1].label, "high");
         Ok([
             coverage(&ours, true),
             coverage(&ours, false),
             coverage(&even, true),
             naive,
             nested,
-            high.average_effect.as_ref().unwrap().estimate,
+            ours.summary().estimates.of(Some("high")).get(Estimand::Average).unwrap().estimate,
         ])
     })
     .unwrap();

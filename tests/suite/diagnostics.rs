@@ -1,10 +1,10 @@
 //! The summary's figures, claims and warnings.
 
-use conformal_ite::results::{Guarantee, WarningKind};
+use conformal_ite::results::{Estimand, Guarantee, WarningKind};
 use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Sign, Study, Summary, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, logistic, past_stops, rigid_with_averages};
+use crate::studies::{Subjects, estimate, holds, logistic, past_stops, rigid_with_averages};
 use crate::support::{Random, normal, normals, repeat};
 
 /// With the findings that stop a run among its warnings.
@@ -81,7 +81,7 @@ fn weights_balance_a_confounder_and_a_wrong_propensity_does_not() {
         Subjects::draw(3000, &mut Random::seed_from_u64(12), |x, random| (logistic(3.8 * x), [normal(random); 2]));
     let (right, wrong) =
         (summary(&subjects.known_study().unwrap()), summary(&subjects.study().unwrap().randomized(0.5).unwrap()));
-    let balance = &right.diagnostics.as_ref().unwrap().balance[0];
+    let balance = &right.results[0].diagnostics.as_ref().unwrap().balance[0];
     assert!(
         balance.before > 1.0 && balance.after.abs() < 0.2 && (balance.odds_factor.ln() - 3.8 * 0.95).abs() < 0.5,
         "{balance:?}"
@@ -128,9 +128,9 @@ fn the_average_effect_has_an_honest_interval() {
         let subjects = Subjects::draw(500, random, |x, random| {
             (logistic(1.5 * x), [2.0 * x + x * x + normal(random), 1.0 + 3.0 * x + x * x + normal(random)])
         });
-        let average = summary(&subjects.study()?).average_effect.unwrap();
-        Ok([average.interval.contains(1.0), (average.plain_difference - 1.0).abs() < average.interval.width() / 2.0]
-            .map(f64::from))
+        let found = summary(&subjects.study()?);
+        let [average, plain] = [Estimand::Average, Estimand::Unadjusted].map(|estimand| estimate(&found, estimand));
+        Ok([holds(average, 1.0), (plain.estimate - 1.0).abs() < (average.upper - average.lower) / 2.0].map(f64::from))
     })
     .unwrap();
     assert!(robust.reaches(0.95) && robust.stays_under(0.96) && !plain.reaches(0.95), "{robust}, {plain}");

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use conformal_ite::results::{Guarantee, WarningKind};
+use conformal_ite::results::{Estimand, Guarantee, WarningKind};
 use conformal_ite::{Labels, Model, Outcome, Result, Sample, Settings, Summary, Terms, fit, fit_plain};
 use rand::{Rng, SeedableRng};
 
 use crate::files::fixture;
 use crate::levels::misses;
 use crate::rules::{Customers, ruled, warns};
-use crate::studies::{logistic, rigid};
+use crate::studies::{estimate, first_arm, logistic, rigid};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{QUICK, SAMPLE, Workspace, column};
 
@@ -41,15 +41,15 @@ fn a_sound_model_passes_and_the_limits_of_its_gains_and_slope_hold() {
     let [gain, over_random, slope, alarms, confused, coverage] = repeat(60, |random| {
         let new = Customers::draw(600, 0.0, random);
         let summary = judge(model, &new, new.trial(3, random))?;
-        let found = summary.allocation.as_ref().unwrap();
-        let [gain, over_random] = [&found.gain, &found.gain_over_random].map(|gain| gain.as_ref().unwrap());
+        let found = summary.allocation_estimates();
+        let [gain, over_random] = [Estimand::Gain, Estimand::GainOverRandom].map(|gain| found.get(gain).unwrap());
         Ok([
             misses(gain, truths[0]),
             misses(over_random, truths[1]),
-            misses(summary.comparisons[0].cate_slope.as_ref().unwrap(), true_slope),
+            misses(estimate(&summary, Estimand::CateSlope), true_slope),
             warns(&summary, WarningKind::ModelFailing).into(),
             misses(over_random, truths[0]),
-            summary.diagnostics.unwrap().coverage.unwrap().share,
+            summary.diagnostics.as_ref().unwrap().coverage.as_ref().unwrap().share,
         ])
     })
     .unwrap();
@@ -77,10 +77,10 @@ fn rows_that_a_rule_assigned_show_no_gain() {
     let new = Customers::draw(3000, 0.0, &mut Random::seed_from_u64(2));
     let (own, other) = (new.choices(&MODELS[0]).unwrap(), new.x.iter().map(|x| usize::from(x[1] > 1.2)).collect());
     // Under another rule than the model's, nothing tells who could have had which arm, so that stops.
-    for (arms, accept) in [(own, vec![]), (other, vec![WarningKind::PoorOverlap, WarningKind::SeparatedArms])] {
+    for (arms, accept) in [(own, vec![]), (other, vec![WarningKind::SeparatedArms])] {
         let (study, settings) = (new.study(&arms, 2).unwrap(), crate::studies::settings(|s| s.accept = accept));
         let summary = MODELS[0].evaluate(&study, &new.columns(), &Terms::default(), &settings).unwrap();
-        assert!(summary.comparisons[0].policy.is_none() && summary.left_out.concat().contains("can show nothing"));
+        assert!(summary.results[0].policy.is_none() && summary.left_out.concat().contains("can show nothing"));
         assert!(!warns(&summary, WarningKind::ModelFailing));
         assert!(summary.diagnostics.unwrap().coverage_by_arm[1].as_ref().unwrap().share < 0.85);
     }
@@ -94,11 +94,12 @@ fn a_random_share_that_is_held_back_shows_the_gain_over_nobody() {
         let new = Customers::draw(1500, 0.0, random);
         let choices = new.choices(&MODELS[1])?;
         let arms = Vec::from_iter(choices.iter().map(|&arm| if random.random_bool(0.3) { 0 } else { arm }));
-        let found = judge(&MODELS[1], &new, new.study(&arms, 3))?.allocation.unwrap();
-        assert!(found.gain_over_random.is_none());
+        let summary = judge(&MODELS[1], &new, new.study(&arms, 3))?;
+        let found = summary.allocation_estimates();
+        assert!(found.get(Estimand::GainOverRandom).is_none());
         // The control: what the campaign gained is less than what the rule would.
-        let gain = found.gain.unwrap();
-        Ok([misses(&gain, truth), misses(&gain, new.gains(&arms, COSTS)[0])])
+        let gain = found.get(Estimand::Gain).unwrap();
+        Ok([misses(gain, truth), misses(gain, new.gains(&arms, COSTS)[0])])
     })
     .unwrap();
     assert!(gain.stays_under(0.05) && !crude.stays_under(0.05), "{gain} {crude}");
@@ -110,11 +111,12 @@ fn an_arm_may_be_absent_unless_the_rule_gives_it() {
     let new = Customers::draw(1500, 0.0, random);
     let (study, mut terms) = (new.trial(2, random).unwrap(), Terms::default());
     let summary = judge(&MODELS[1], &new, Ok(study.clone())).unwrap();
-    assert!(summary.allocation.unwrap().gain.is_none() && summary.left_out.concat().contains("'call'"));
+    assert!(summary.allocation.is_some() && summary.allocation_estimates().get(Estimand::Gain).is_none());
+    assert!(summary.left_out.concat().contains("'call'"));
     terms.cost = Some("mail=0.5,call=100".into());
     let summary = MODELS[1].evaluate(&study, &new.columns(), &terms, &Settings::default()).unwrap();
     let best = Vec::from_iter(new.x.iter().map(|x| usize::from(x[1] > 0.2533)));
-    assert!(misses(&summary.allocation.unwrap().gain.unwrap(), new.gains(&best, COSTS)[0]) == 0.0);
+    assert!(misses(summary.allocation_estimates().get(Estimand::Gain).unwrap(), new.gains(&best, COSTS)[0]) == 0.0);
 }
 
 #[test]
@@ -291,8 +293,9 @@ fn the_chosen_are_not_compared_with_everyone_else() {
         [(new.study(&withheld, 2), false), (new.study(&reversed, 2), false), (new.trial(2, random), true)]
     {
         let summary = judge(&MODELS[0], &new, study).unwrap();
-        let plain = summary.comparisons[0].average_effect.as_ref().unwrap().plain_difference;
-        assert!(plain.is_finite() == is_shown && summary.left_out.concat().contains("plain difference") != is_shown);
+        assert!(first_arm(&summary).lead().is_some());
+        let plain = first_arm(&summary).get(Estimand::Unadjusted);
+        assert!(plain.is_some() == is_shown && summary.left_out.concat().contains("plain difference") != is_shown);
     }
 }
 

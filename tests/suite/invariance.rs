@@ -1,5 +1,6 @@
 //! What must not change a result.
 
+use conformal_ite::results::Estimand;
 use conformal_ite::simulate::Scenario;
 use conformal_ite::{Calibration, Columns, IteMethod, Outcome, PropensityModel, Score, Settings, Study, analyze, fit};
 use rand::SeedableRng;
@@ -81,7 +82,7 @@ fn leaving_out_the_averages_changes_no_interval() {
     let [whole, bare] =
         [false, true].map(|only| analyze(&study, &rigid_with_averages(|s| s.intervals_only = only)).unwrap());
     assert_eq!(effects(&whole), effects(&bare));
-    assert!(whole.summary().average_effect.is_some() && bare.summary().average_effect.is_none());
+    assert!(whole.summary().estimates.get(Estimand::Average).is_some() && bare.summary().estimates.is_empty());
 }
 
 #[test]

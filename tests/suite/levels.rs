@@ -1,10 +1,10 @@
 //! Every estimate's limits and test, across designs and outcomes, in studies with one effect for all.
 
-use conformal_ite::results::Estimate;
+use conformal_ite::results::{Estimand, Estimate};
 use conformal_ite::{Better, Columns, Labels, Outcome, Result, RuleKind, Settings, Study, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{logistic, rigid_with_averages};
+use crate::studies::{estimate, first_arm, logistic, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 
 const ROWS: usize = 400;
@@ -89,19 +89,24 @@ fn rate<'a>(all: impl IntoIterator<Item = &'a Estimate>) -> f64 {
 fn errors(design: Design, is_stated: bool, random: &mut Random) -> Result<[f64; 8]> {
     let (kind, rule) = (random.random_range(0..4), [RuleKind::Cate, RuleKind::Tree][random.random_range(0..2)]);
     let analysis = analyze(&draw(design, is_stated, kind, 0.0, random)?.0, &deciding(rule))?;
-    let (summary, rule) = (analysis.summary(), analysis.summary().policy.as_ref().unwrap());
-    let (average, varies) = (summary.average_effect.as_ref().unwrap(), summary.heterogeneity.as_ref());
-    assert_eq!(average.p_value < 0.05, !average.interval.contains(0.0));
-    assert!((average.mean1.estimate - average.mean0.estimate - average.estimate).abs() < 1e-9);
+    let (summary, found) = (analysis.summary(), first_arm(analysis.summary()));
+    let (average, varies) = (estimate(summary, Estimand::Average), summary.results[0].heterogeneity.as_ref());
+    assert_eq!(average.p_value < 0.05, misses(average, 0.0) == 1.0);
+    assert!(
+        (estimate(summary, Estimand::Mean1).estimate - estimate(summary, Estimand::Mean0).estimate - average.estimate)
+            .abs()
+            < 1e-9
+    );
+    let levels = |estimand| found.subgroups(estimand).into_iter().filter_map(|own| own.1.known());
     Ok([
         f64::from(average.p_value < 0.05),
-        rate(summary.subgroups.iter().flat_map(|level| &level.effect)),
-        rate(varies.iter().flat_map(|found| &found.quintiles)),
+        rate(levels(Estimand::Average)),
+        rate(levels(Estimand::Quintile)),
         f64::from(varies.is_some_and(|found| found.p_value < 0.05)),
-        f64::from(summary.interactions.iter().any(|test| test.p_value.is_some_and(|p| p < 0.05))),
-        misses(&rule.gain, 0.0),
-        rate(&rule.gain_over_random),
-        rate(rule.leaves.iter().flat_map(|leaf| &leaf.effect).chain(&rule.given_up)),
+        f64::from(summary.results[0].interactions.iter().any(|test| test.p_value.is_some_and(|p| p < 0.05))),
+        misses(estimate(summary, Estimand::Gain), 0.0),
+        misses(estimate(summary, Estimand::GainOverRandom), 0.0),
+        rate(levels(Estimand::Leaf).chain(found.get(Estimand::GivenUp).map(|row| &row.value))),
     ])
 }
 
@@ -130,9 +135,13 @@ fn a_saved_models_gains_and_slope_hold_their_level_across_designs() {
         let kind = random.random_range(0..4);
         let (study, columns) = draw(design, is_stated, kind, 0.0, random)?;
         let summary = models[kind].evaluate(&study, &columns, &Default::default(), &Settings::default())?;
-        let rule = summary.policy.unwrap();
-        assert!(summary.cate_slope.is_some() || design == Design::Clusters);
-        Ok([misses(&rule.gain, 0.0), rate(&rule.gain_over_random), rate(&summary.cate_slope)])
+        let slope = first_arm(&summary).get(Estimand::CateSlope).map(|row| &row.value);
+        assert!(slope.is_some() || design == Design::Clusters);
+        Ok([
+            misses(estimate(&summary, Estimand::Gain), 0.0),
+            misses(estimate(&summary, Estimand::GainOverRandom), 0.0),
+            rate(slope),
+        ])
     };
     let rates = repeat(80, |random| errors(DESIGNS[random.random_range(0..5)], true, random)).unwrap();
     assert!(rates.iter().all(|rate| rate.stays_under(0.05)), "{rates:?}");

@@ -1,13 +1,13 @@
 //! One budget over all arms, costs, trees, other populations and power, against known truth.
 
-use conformal_ite::results::WarningKind;
+use conformal_ite::results::{Estimand, WarningKind};
 use conformal_ite::{
     Better, Columns, Labels, Model, Outcome, Result, RuleKind, Settings, Study, Summary, Terms, analyze, fit,
 };
 use rand::{Rng, SeedableRng};
 
 use crate::levels::misses;
-use crate::studies::{rigid, rigid_with_averages};
+use crate::studies::{estimate, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{QUICK, Workspace, column, with_column};
 
@@ -45,12 +45,12 @@ impl Customers {
         study.with_chances(&Vec::from_iter(ARMS[..count].iter().map(chance)))
     }
 
-    /// What these arms gain over nobody and over a lottery, at these costs.
+    /// What these arms gain over nobody, and over a lottery of the best offer for as many, at these costs.
     pub fn gains(&self, arms: &[usize], costs: [f64; 3]) -> [f64; 2] {
         let net = |arm: usize, x: &[f64; 3]| effect(arm, x) - costs[arm];
-        let of_all = [0, 1, 2].map(|arm| mean(self.x.iter().map(|x| net(arm, x))));
+        let [mail, call] = [1, 2].map(|arm| mean(self.x.iter().map(|x| net(arm, x))));
         let gain = mean(self.x.iter().zip(arms).map(|(x, &arm)| net(arm, x)));
-        [gain, gain - mean(arms.iter().map(|&arm| of_all[arm]))]
+        [gain, gain - mean(arms.iter().map(|&arm| arm > 0)) * mail.max(call)]
     }
 
     pub fn choices(&self, model: &Model) -> Result<Vec<usize>> {
@@ -82,7 +82,7 @@ fn one_amount_is_spent_over_all_arms_and_its_gains_hold() {
         let study = customers.trial(3, random)?.with_costs("none=0,mail=0.1,call=0.5", &Columns::new(900))?;
         let analysis = analyze(&study, &ruled(|s| s.spend = Some(0.1)))?;
         let arms = Vec::from_iter(analysis.subjects().step_by(2).map(|subject| subject.best_arm.unwrap()));
-        let (found, truths) = (analysis.summary().allocation.as_ref().unwrap(), customers.gains(&arms, COSTS));
+        let (found, truth) = (analysis.summary().allocation.as_ref().unwrap(), customers.gains(&arms, COSTS)[0]);
         let spent = mean(arms.iter().map(|&arm| COSTS[arm]));
         assert!(spent <= 0.1 + 1e-9 && spent > 0.099 && (found.spent - spent).abs() < 1e-9, "{spent}");
         let at = |price: f64, x: &[f64; 3]| {
@@ -91,9 +91,12 @@ fn one_amount_is_spent_over_all_arms_and_its_gains_hold() {
         };
         let ideals = (10..100).map(|k| Vec::from_iter(customers.x.iter().map(|x| at(f64::from(k) / 10.0, x))));
         let ideal = { ideals }.find(|arms| mean(arms.iter().map(|&arm| COSTS[arm])) <= 0.1).unwrap();
-        let [gain, over_random] = [&found.gain, &found.gain_over_random].map(|gain| gain.as_ref().unwrap());
+        let [gain, over_random] = [Estimand::Gain, Estimand::GainOverRandom]
+            .map(|gain| analysis.summary().allocation_estimates().get(gain).unwrap());
+        // The best lottery for that amount is a mail for nearly everyone.
+        let lottery = spent / COSTS[1] * customers.gains(&[1; 900], COSTS)[0];
         let best = customers.gains(&ideal, COSTS)[0];
-        Ok([misses(gain, truths[0]), misses(over_random, truths[1]), misses(over_random, truths[0]), truths[0] / best])
+        Ok([misses(gain, truth), misses(over_random, truth - lottery), misses(over_random, truth), truth / best])
     })
     .unwrap();
     assert!(gain.stays_under(0.05) && over_random.stays_under(0.05), "{gain} {over_random}");
@@ -245,7 +248,7 @@ fn a_tree_is_judged_on_rows_that_did_not_find_it() {
         let analysis = analyze(&study.randomized(0.5)?, &ruled(|s| s.rule = RuleKind::Tree))?;
         let score = |row: usize| if treated[row] { 2.0 } else { -2.0 } * y[row];
         let own = mean(analysis.subjects().map(|subject| f64::from(subject.treat.unwrap()) * score(subject.row)));
-        Ok([analysis.summary().policy.as_ref().unwrap().gain.estimate, own])
+        Ok([estimate(analysis.summary(), Estimand::Gain).estimate, own])
     })
     .unwrap();
     assert!(honest.stays_under(0.0) && !flattered.stays_under(0.0), "{honest} {flattered}");
@@ -294,11 +297,11 @@ fn intervals_averages_and_the_rule_are_carried_to_a_target() {
         let target = Customers::draw(150, 0.7, random).columns();
         let study = if is_told { study.with_target(&target)? } else { study };
         let (model, summary) = fit(&study, &ruled(|s| s.budget = Some(0.4)))?;
-        let (rows, found) = (model.predict(&new.columns())?.rows, &summary.comparisons[0]);
+        let rows = model.predict(&new.columns())?.rows;
         let arms = Vec::from_iter(rows.iter().map(|row| row.best_arm.unwrap()));
         Ok([
-            f64::from(!found.average_effect.as_ref().unwrap().interval.contains(1.7)),
-            misses(&found.policy.as_ref().unwrap().gain, new.gains(&arms, [0.0; 3])[0]),
+            misses(estimate(&summary, Estimand::Average), 1.7),
+            misses(estimate(&summary, Estimand::Gain), new.gains(&arms, [0.0; 3])[0]),
             mean(rows.iter().zip(&new.y).map(|(row, y)| row.y1.as_ref().unwrap().contains(y[1]))),
             mean(arms.iter().map(|&arm| arm > 0)),
         ])

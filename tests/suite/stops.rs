@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use conformal_ite::results::Estimand;
 use conformal_ite::results::WarningKind::{self, *};
 use conformal_ite::table::{Dialect, Roles, Table};
 use conformal_ite::{Columns, Error, Labels, Outcome, Result, Settings, Study, Summary, analyze, io, jobs};
@@ -321,10 +322,13 @@ fn a_model_reads_new_rows_by_its_studys_codes_for_a_missing_value() {
 fn an_average_over_people_whom_nobody_treats_is_not_given() {
     let random = &mut Random::seed_from_u64(14);
     let mut trial = Trial::draw(1500, random);
-    for (slope, expected) in [(4.0, &[PoorOverlap][..]), (1.0, &[])] {
+    for (slope, is_given) in [(4.0, false), (1.0, true)] {
         trial.treated = trial.x.iter().map(|&x| random.random_bool(logistic(slope * (x - 1.2)))).collect();
         let settings = rigid(|s| (s.accept, s.intervals_only) = (Vec::new(), false));
-        assert_eq!(stops(analyze(&trial.with(trial.covariates()).unwrap(), &settings)), expected);
+        let analysis = analyze(&trial.with(trial.covariates()).unwrap(), &settings).unwrap();
+        let Summary { estimates, left_out, .. } = analysis.summary();
+        assert_eq!(estimates.get(Estimand::Average).is_some(), is_given);
+        assert_eq!(left_out.concat().contains("is not identified"), !is_given);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Studies with known truth.
 
+use conformal_ite::results::{Estimand, EstimateRow, Summary, View};
 use conformal_ite::simulate::{Comparison, Scenario, Simulation, Target};
 use conformal_ite::{Analysis, Columns, Error, Interval, LearnerKind, Outcome, Result, Score, Settings, Study};
 use rand::Rng;
@@ -65,6 +66,27 @@ pub fn logistic(log_odds: f64) -> f64 {
 
 pub fn effects(analysis: &Analysis) -> Vec<Interval> {
     analysis.subjects().map(|subject| subject.effect.unwrap()).collect()
+}
+
+/// The estimates of the first treated arm.
+pub fn first_arm(summary: &Summary) -> View<'_> {
+    summary.estimates.of(Some(&summary.results[0].label))
+}
+
+/// One of them, which must be there.
+#[track_caller]
+pub fn estimate(summary: &Summary, estimand: Estimand) -> &EstimateRow {
+    let Some(row) = first_arm(summary).get(estimand) else { panic!("no {estimand}: {:?}", summary.left_out) };
+    row
+}
+
+#[track_caller]
+pub fn average(analysis: &Analysis) -> &EstimateRow {
+    estimate(analysis.summary(), Estimand::Average)
+}
+
+pub fn holds(limits: &conformal_ite::results::Estimate, truth: f64) -> bool {
+    (limits.lower..=limits.upper).contains(&truth)
 }
 
 /// They accept what a sound study may show by chance or by its design, so that every draw of an experiment counts.

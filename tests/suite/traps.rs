@@ -1,12 +1,12 @@
 //! Studies that would get a wrong answer in silence: each is answered rightly, or stopped.
 
-use conformal_ite::results::{Guarantee, Summary, WarningKind};
+use conformal_ite::results::{Estimand, Guarantee, Summary, WarningKind};
 use conformal_ite::{
     Calibration, Columns, IteMethod, LabelCoverage, Labels, Outcome, Progress, Score, Sign, Study, analyze, fit,
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, effects, logistic, rigid, rigid_with_averages};
+use crate::studies::{Subjects, average, effects, estimate, logistic, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 use crate::workspace::{QUICK, Workspace, column, rewritten, with_cell, with_column};
 
@@ -48,13 +48,16 @@ fn the_clip_follows_a_rare_arm() {
 }
 
 #[test]
-fn a_rule_that_decides_the_arm_stops_the_run() {
-    for (chance, stops) in [(1.0, true), (0.9, false)] {
+fn subjects_whose_arm_a_rule_decided_get_no_bound() {
+    for (chance, is_decided) in [(1.0, true), (0.9, false)] {
         let subjects = Subjects::draw(6000, &mut Random::seed_from_u64(3), |x, random| {
             (if x > 0.7 { chance } else { 0.5 }, [x + normal(random), x + normal(random)])
         });
-        let found = analyze(&subjects.study().unwrap(), &rigid(|s| s.accept.clear()));
-        assert_eq!(found.is_err_and(|stop| stop.to_string().contains("`accept=poor-overlap`")), stops);
+        let found = analyze(&subjects.study().unwrap(), &rigid(|s| s.accept.clear())).unwrap();
+        let decided = effects(&found).into_iter().zip(&subjects.x).filter(|pair| *pair.1 > 0.7);
+        let unbounded = mean(decided.map(|pair| pair.0.width().is_infinite()));
+        assert!(if is_decided { unbounded > 0.9 } else { unbounded == 0.0 }, "{chance}: {unbounded}");
+        assert!(!is_decided || kinds(found.summary()).contains(&WarningKind::PoorOverlap));
     }
 }
 
@@ -68,37 +71,36 @@ fn the_average_sees_a_product_of_confounders() {
         let outcome = Outcome::continuous("y", product.iter().map(|product| product + normal(random)))?;
         let analysis =
             analyze(&Study::new(Columns::from_array(x.view())?, treated, outcome)?, &rigid_with_averages(|_| ()))?;
-        let average = analysis.summary().average_effect.as_ref().unwrap();
-        Ok([average.estimate, average.plain_difference])
+        Ok([Estimand::Average, Estimand::Unadjusted].map(|estimand| estimate(analysis.summary(), estimand).estimate))
     })
     .unwrap();
     assert!(ours.stays_under(0.05) && ours.reaches(-0.05) && plain.reaches(0.5), "{ours} {plain}");
 }
 
 #[test]
-fn the_average_stays_in_range_and_says_when_it_is_rough() {
+fn the_average_stays_in_range_and_is_wider_when_it_is_rough() {
     let subjects = trial(40, 1);
     let outcome = Outcome::binary("y", subjects.treated.iter().enumerate().map(|(row, &treated)| treated && row > 3));
     let study = Study::new(subjects.covariates(), subjects.treated.clone(), outcome).unwrap().randomized(0.5).unwrap();
     let analysis = analyze(&study, &rigid_with_averages(|s| (s.score, s.gamma) = (Score::Auto, 1.5))).unwrap();
-    let average = analysis.summary().average_effect.as_ref().unwrap();
-    assert!(average.interval.upper == 1.0 && average.claim.text.contains("ignores `gamma"));
-    assert!(kinds(analysis.summary()).contains(&WarningKind::UnreliableAverage));
+    let claim = analysis.summary().results[0].claim.as_ref().unwrap();
+    assert!(average(&analysis).upper == 1.0 && claim.text.contains("ignores `gamma"));
 
     let subjects = trial(300, 2);
     let extreme =
         subjects.study().unwrap().with_propensities("e", (0..300).map(|row| if row % 2 == 0 { 1e-300 } else { 0.5 }));
     let analysis =
         analyze(&extreme.unwrap(), &rigid_with_averages(|s| s.accept.push(WarningKind::PropensityMismatch))).unwrap();
-    assert!(analysis.summary().average_effect.as_ref().unwrap().estimate.is_finite());
+    assert!(average(&analysis).estimate.is_finite());
 
     let wide = Columns::from_array(normals(300, 60, &mut Random::seed_from_u64(3)).view()).unwrap();
     let study =
         Study::new(wide, subjects.treated.clone(), Outcome::continuous("y", subjects.observed()).unwrap()).unwrap();
-    let is_warned = |study: &Study| {
-        kinds(analyze(study, &rigid_with_averages(|_| ())).unwrap().summary()).contains(&WarningKind::UnreliableAverage)
+    let width = |study: &Study| {
+        let analysis = analyze(study, &rigid_with_averages(|_| ())).unwrap();
+        average(&analysis).upper - average(&analysis).lower
     };
-    assert!(is_warned(&study) && !is_warned(&study.clone().randomized(0.5).unwrap()));
+    assert!(width(&study) > width(&subjects.study().unwrap()));
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Times to an event, competing events and non-compliance, against known truth and as people write them.
 
+use conformal_ite::results::{Estimand, Measure};
 use conformal_ite::{Columns, Ending, Interval, Outcome, Study, analyze};
 use rand::Rng;
 
 use crate::levels::misses;
-use crate::studies::{rigid, rigid_with_averages};
+use crate::studies::{estimate, first_arm, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{Workspace, column};
 
@@ -37,9 +38,10 @@ fn adjusted_risks_are_right_where_the_plain_curves_are_not() {
         let outcome = Outcome::with_endings("y", times, endings, 2.0)?;
         let study = Study::new(x.with_numbers("entry", entry)?, (0..3000).map(|row| row < 1500), outcome)?;
         let analysis = analyze(&study.randomized(0.5)?, &rigid_with_averages(|_| ()))?;
-        let found = analysis.summary().risk.as_ref().unwrap();
-        assert!(found.competing.is_some());
-        Ok([misses(&found.risk1, truth), misses(&found.difference, 0.0), misses(&found.plain, 0.0)])
+        let found = first_arm(analysis.summary());
+        assert!(found.measure(Measure::CompetingRisk).get(Estimand::Average).is_some());
+        let missed = |estimand, truth| misses(found.measure(Measure::Risk).get(estimand).unwrap(), truth);
+        Ok([missed(Estimand::Mean1, truth), missed(Estimand::Average, 0.0), missed(Estimand::Unadjusted, 0.0)])
     })
     .unwrap();
     assert!(
@@ -78,7 +80,7 @@ fn refusers_get_no_effect_and_takers_are_covered_by_themselves() {
                     .map(|subject| subject.effect.unwrap().contains(2.0)),
             )
         };
-        let effect = &aware.summary().compliers.as_ref().unwrap().effect;
+        let effect = estimate(aware.summary(), Estimand::Compliers);
         Ok([misses(effect, 2.0), covered(&aware), covered(&analyze(&study, &rigid(|_| ()))?)])
     })
     .unwrap();
