@@ -6,6 +6,7 @@ mod decisions;
 mod designs;
 mod diagnostics;
 mod docs;
+mod estimates;
 mod evaluation;
 mod files;
 mod hidden_confounding;

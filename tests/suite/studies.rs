@@ -2,7 +2,9 @@
 
 use conformal_ite::results::{Estimand, EstimateRow, Summary, View};
 use conformal_ite::simulate::{Comparison, Scenario, Simulation, Target};
-use conformal_ite::{Analysis, Columns, Error, Interval, LearnerKind, Outcome, Result, Score, Settings, Study};
+use conformal_ite::{
+    Analysis, Calibration, Columns, Error, Interval, LearnerKind, Outcome, Result, Score, Settings, Study,
+};
 use rand::Rng;
 
 use crate::support::{Estimate, Random, mean, normal};
@@ -119,6 +121,14 @@ pub fn rigid(change: impl FnOnce(&mut Settings)) -> Settings {
 pub fn rigid_with_averages(change: impl FnOnce(&mut Settings)) -> Settings {
     settings(|settings| {
         (settings.learner, settings.score) = (LearnerKind::Linear, Score::Residual);
+        change(settings);
+    })
+}
+
+/// The least work for the intervals, where only the estimates matter. It suits every kind of outcome.
+pub fn quick(change: impl FnOnce(&mut Settings)) -> Settings {
+    settings(|settings| {
+        (settings.learner, settings.calibration) = (LearnerKind::Linear, Calibration::Split);
         change(settings);
     })
 }
