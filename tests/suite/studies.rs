@@ -1,7 +1,10 @@
 //! Studies with known truth.
 
+use conformal_ite::results::{Estimand, EstimateRow, Summary, View};
 use conformal_ite::simulate::{Comparison, Scenario, Simulation, Target};
-use conformal_ite::{Analysis, Columns, Error, Interval, LearnerKind, Outcome, Result, Score, Settings, Study};
+use conformal_ite::{
+    Analysis, Calibration, Columns, Error, Interval, LearnerKind, Outcome, Result, Score, Settings, Study,
+};
 use rand::Rng;
 
 use crate::support::{Estimate, Random, mean, normal};
@@ -67,6 +70,27 @@ pub fn effects(analysis: &Analysis) -> Vec<Interval> {
     analysis.subjects().map(|subject| subject.effect.unwrap()).collect()
 }
 
+/// The estimates of the first treated arm.
+pub fn first_arm(summary: &Summary) -> View<'_> {
+    summary.estimates.of(Some(&summary.results[0].label))
+}
+
+/// One of them, which must be there.
+#[track_caller]
+pub fn estimate(summary: &Summary, estimand: Estimand) -> &EstimateRow {
+    let Some(row) = first_arm(summary).get(estimand) else { panic!("no {estimand}: {:?}", summary.left_out) };
+    row
+}
+
+#[track_caller]
+pub fn average(analysis: &Analysis) -> &EstimateRow {
+    estimate(analysis.summary(), Estimand::Average)
+}
+
+pub fn holds(limits: &conformal_ite::results::Estimate, truth: f64) -> bool {
+    (limits.lower..=limits.upper).contains(&truth)
+}
+
 /// They accept what a sound study may show by chance or by its design, so that every draw of an experiment counts.
 pub fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
     use conformal_ite::results::WarningKind::{AfterTreatment, DifferentTrends, PoorOverlap};
@@ -97,6 +121,14 @@ pub fn rigid(change: impl FnOnce(&mut Settings)) -> Settings {
 pub fn rigid_with_averages(change: impl FnOnce(&mut Settings)) -> Settings {
     settings(|settings| {
         (settings.learner, settings.score) = (LearnerKind::Linear, Score::Residual);
+        change(settings);
+    })
+}
+
+/// The least work for the intervals, where only the estimates matter. It suits every kind of outcome.
+pub fn quick(change: impl FnOnce(&mut Settings)) -> Settings {
+    settings(|settings| {
+        (settings.learner, settings.calibration) = (LearnerKind::Linear, Calibration::Split);
         change(settings);
     })
 }
