@@ -141,6 +141,8 @@ class Call:
         """Write the files that were asked for, and issue the warnings."""
         if table is not None and "output" in self.files:
             table.write(self.files["output"])
+        if "estimates" in self.files and isinstance(result._findings, _native.Findings):
+            result._findings.estimates().write(self.files["estimates"])
         if "summary" in self.files:
             with open(self.files["summary"], "w", encoding="utf-8") as file:
                 json.dump(result.summary, file, indent=2, ensure_ascii=False)

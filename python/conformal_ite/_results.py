@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _native
 from ._errors import SettingsError
-from ._frames import Frame, Path
+from ._frames import Frame, Path, Polars, Source, is_instance
 
 _OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".eps", ".ps", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".emf")
 
@@ -79,6 +79,23 @@ class Reported:
     def report(self, path: Path) -> None:
         """Write the report's page to a file."""
         pathlib.Path(path).write_text(self.html(), encoding="utf-8")
+
+    @property
+    def estimates(self) -> Frame:
+        """Every estimate, with its confidence interval: a row for each estimand, treated arm and subgroup.
+
+        It is a frame of polars or Arrow if `table` is, and otherwise of the first of pandas, polars and Arrow that is
+        installed.
+        """
+        import pyarrow as pa
+
+        names = [(name, pa.string()) for name in ("estimand", "outcome", "comparison", "subgroup")]
+        figures = ("estimate", "standard_error", "df", "lower", "upper", "p_value", "adjusted_p_value")
+        schema = pa.schema([*names, *((name, pa.float64()) for name in figures)])
+        rows, like = pa.Table.from_pylist(self.summary.get("estimates", []), schema), getattr(self, "table", None)
+        if isinstance(like, pa.Table):
+            return rows
+        return Polars.unindexed(rows) if is_instance(like, "polars", "DataFrame") else Source().unindexed(rows)
 
     @cached_property
     def figures(self) -> Mapping[str, Figure]:

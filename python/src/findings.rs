@@ -4,6 +4,7 @@ use conformal_ite::Spelling::Keywords;
 use conformal_ite::jobs::binding;
 use pyo3::prelude::*;
 
+use crate::tables::Table;
 use crate::work::apart;
 
 #[pyclass(frozen)]
@@ -13,6 +14,10 @@ pub struct Findings(pub binding::Findings);
 impl Findings {
     fn json(&self) -> String {
         self.0.json(Keywords)
+    }
+
+    fn estimates(&self) -> Table {
+        Table(self.0.estimates())
     }
 
     fn text(&self, verbose: bool) -> String {

@@ -11,7 +11,7 @@ run_job <- function(command, settings = list(), tables = list(), model = raw(), 
   order <- list(
     command = command, threads = running$threads, has_steps = !isFALSE(running$progress),
     call = call,
-    outputs = list(files[["output"]], files[["truth"]]), model = files[["model"]]
+    outputs = list(files[["output"]], files[["truth"]]), estimates = files[["estimates"]], model = files[["model"]]
   )
   order <- jsonlite::toJSON(order, auto_unbox = TRUE, null = "null")
   job <- .Call(wrap__job_start, order, keywords_json(keywords), lapply(tables, native_table), model)

@@ -39,16 +39,39 @@ average_row <- function(results) {
   }
 }
 
-# Every estimate of a part of the summary, named by its path, and with the guarantee of the nearest claim.
-estimates_in <- function(part, path = character(), guarantee = NA_character_) {
-  if (!is.list(part) || is.null(names(part))) {
-    return(NULL)
+# Where an estimand stands in the summary, if it has a place there.
+estimand_paths <- c(
+  average = "average_effect", treated = "average_effect.on_treated", mean0 = "average_effect.mean0",
+  mean1 = "average_effect.mean1", ratio = "average_effect.risk_ratio", unadjusted = "average_effect.plain",
+  number_needed = "average_effect.number_needed", risk0 = "risk.risk0", risk1 = "risk.risk1",
+  risk_difference = "risk.difference", risk_ratio = "risk.ratio", risk_unadjusted = "risk.plain",
+  complier_share = "compliers.share", compliers = "compliers.effect", gain = "policy.gain",
+  gain_over_all = "policy.gain_over_all", gain_over_random = "policy.gain_over_random", given_up = "policy.given_up"
+)
+
+# The library's table, with broom's columns before its own.
+estimates_table <- function(about) {
+  if (is.null(about[["estimates"]])) {
+    return(stored_estimates(about))
   }
-  guarantee <- part[["claim"]]$guarantee %||% guarantee
-  own <- if ("estimate" %in% names(part)) c(part["estimate"], part[["interval"]] %||% part[c("lower", "upper")])
-  own <- estimate_row(own, term = paste(path, collapse = "."))
-  if (!is.null(own)) own$guarantee <- guarantee
-  rbind(own, stacked(part, estimates_in, lapply(names(part), function(name) c(path, name)), guarantee))
+  stacked(about[["estimates"]], function(row) {
+    is_name <- names(row) %in% c("estimand", "outcome", "comparison", "subgroup")
+    own <- Map(function(cell, is_name) cell %||% if (is_name) NA_character_ else NA_real_, row, is_name)
+    term <- unname(estimand_paths[sub("^competing_", "", row$estimand)])
+    if (startsWith(row$estimand, "competing_")) term <- sub("^risk", "risk.competing", term)
+    if (is.null(row[["comparison"]])) term <- sub("^policy", "allocation", term)
+    is_whole <- is.null(row[["subgroup"]])
+    is_ratio <- row$estimand == "ratio" && !identical(about$outcome_type, "binary")
+    if (is.na(term) || is_ratio || !is_whole) term <- paste(c(row$estimand, row[["subgroup"]]), collapse = ": ")
+    has_limits <- !is.na(own$estimate) || !is.na(own$lower)
+    limits <- if (has_limits) row else no_estimate
+    data.frame(
+      term = term, estimate = own$estimate, conf.low = limits$lower %||% -Inf, conf.high = limits$upper %||% Inf,
+      guarantee = about[["average_effect"]]$claim$guarantee %||% "approximate",
+      contrast = if (is.na(own$comparison)) NA_character_ else paste(own$comparison, "-", about$arm_labels[[1]]),
+      own[names(own) != "estimate"]
+    )
+  })
 }
 
 no_estimate <- list(lower = NA_real_, upper = NA_real_)
@@ -59,14 +82,9 @@ level_rows <- function(levels) {
   })
 }
 
-single_estimates <- c("average_effect", "risk", "compliers", "policy", "cate_slope", "backtest")
-
 # For each table of tidy(), its rows from one comparison's results.
 tidy_parts <- list(
   average = average_row,
-  estimates = function(results) {
-    estimates_in(results[intersect(single_estimates, names(results))])
-  },
   subgroups = function(results) level_rows(results[["subgroups"]]),
   drivers = function(results) stacked(results$heterogeneity$drivers, function(driver) level_rows(driver$effects)),
   fifths = function(results) {
@@ -109,19 +127,6 @@ check_tidy_dots <- function(..., effects = "fixed", parametric = TRUE, exponenti
   }
 }
 
-# Those of the t distribution that gives an average its limits. The library keeps them within this range.
-degrees_of_freedom <- function(average, confidence, range = c(1, 1e4)) {
-  critical <- max(abs(unlist(average$interval) - average$estimate)) / average$standard_error
-  excess <- function(log_df) stats::qt(0.5 + confidence / 2, exp(log_df)) - critical
-  if (!isTRUE(excess(log(range[1])) > 0)) {
-    range[1]
-  } else if (excess(log(range[2])) >= 0) {
-    range[2]
-  } else {
-    exp(stats::uniroot(excess, log(range), tol = 1e-9)$root)
-  }
-}
-
 tidy_table <- function(frame) {
   none <- data.frame(term = character(), estimate = double(), conf.low = double(), conf.high = double())
   tibble::as_tibble(frame %||% none)
@@ -139,8 +144,8 @@ tidy_table <- function(frame) {
 #' @param what Which estimates:
 #'
 #'   * `"average"`: the average effect of each treated arm, with its standard error and p-value.
-#'   * `"estimates"`: that and every other single estimate, such as the arms' means, risks and a rule's gains. `term` is
-#'     its path in `$summary`.
+#'   * `"estimates"`: the table of every estimate, with its `estimand`, `subgroup`, `standard_error`, `df` and `p_value`.
+#'     `term` is its path in `$summary`, if it has one.
 #'   * `"subgroups"`: the effect in each level of `by`.
 #'   * `"drivers"`: that in the levels of the covariates most tied to the effect.
 #'   * `"fifths"`: that in each fifth of the expected effect.
@@ -176,10 +181,8 @@ tidy.ite_report <- function(x, what = "average", conf.level = NULL, ..., # nolin
   about <- records(x)
   if (identical(what, "units")) about$confidence <- 1 - about$alpha
   check_level(about, conf.level)
-  frame <- by_contrast(about, tidy_parts[[checked_choice("what", what, names(tidy_parts))]])
-  # The rule over all arms belongs to no one contrast.
-  overall <- if (what == "estimates") estimates_in(about[["allocation"]], "allocation")
-  frame <- tidy_table(rbind(frame, if (!is.null(overall)) cbind(overall, contrast = NA)))
+  what <- checked_choice("what", what, c(names(tidy_parts), "estimates"))
+  frame <- tidy_table(if (what == "estimates") estimates_table(about) else by_contrast(about, tidy_parts[[what]]))
   if (checked_flag("conf.int", conf.int)) frame else frame[!names(frame) %in% c("conf.low", "conf.high")]
 }
 
@@ -284,10 +287,8 @@ confint.ite_report <- function(object, parm, level = NULL, ...) {
 #' @export
 df.residual.ite_report <- function(object, ...) {
   check_unused("df.residual", ...)
+  is_average <- function(row) row$estimand == "average" && is.null(row[["subgroup"]])
   about <- records(object)
-  each <- by_contrast(about, function(results) {
-    average <- results[["average_effect"]]
-    if (!is.null(average)) data.frame(df = degrees_of_freedom(average, about$confidence))
-  })
-  min(each$df %||% NA_real_)
+  averages <- Filter(is_average, about[["estimates"]])
+  min((if (is.null(about[["estimates"]])) stored_df(about) else unlist(lapply(averages, `[[`, "df"))) %||% NA_real_)
 }

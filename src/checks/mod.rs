@@ -177,7 +177,11 @@ impl Review {
 
     /// Adds all but the coverage by group, which it returns.
     pub fn add_to(self, summary: &mut Summary) -> GroupCoverage {
-        summary.results.iter_mut().zip(self.pairs).for_each(|(comparison, pair)| comparison.diagnostics = Some(pair));
+        summary
+            .comparisons
+            .iter_mut()
+            .zip(self.pairs)
+            .for_each(|(comparison, pair)| comparison.diagnostics = Some(pair));
         (summary.diagnostics, summary.design, summary.baseline) = (Some(self.diagnostics), self.design, self.baseline);
         summary.warnings.splice(0..0, self.warnings);
         GroupCoverage(self.group_coverage)

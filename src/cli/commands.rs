@@ -86,6 +86,7 @@ pub(super) fn run(command: Job, given: &ArgMatches, console: &Console) -> Result
     };
     console.clear();
     findings.warnings().extend(outputs.warnings());
+    outputs.table("--estimates", &findings.estimates())?;
     outputs.bytes("--summary", || Ok(findings.json(Flags).into_bytes()))?;
     outputs.bytes("--report", || Ok(findings.html(Flags, &console.invocation).into_bytes()))?;
     outputs.commit()?;

@@ -12,6 +12,8 @@ use crate::results::Warning;
 use crate::table::results::Tabular;
 use crate::{Error, Result};
 
+const TABLES: [&str; 3] = ["--output", "--truth", "--estimates"];
+
 /// The drafts to remove if the process is interrupted.
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -43,11 +45,11 @@ impl Outputs {
                 ensure!(flag == "--output", Settings, "{flag} needs a file, since standard output is for the table");
                 continue;
             }
-            let is_unwritten = flag == "--output"
+            let is_unwritten = TABLES.contains(&flag.as_str())
                 && path.extension().is_some_and(|extension| {
                     ["xlsx", "xls", "dta"].iter().any(|other| extension.eq_ignore_ascii_case(other))
                 });
-            ensure!(!is_unwritten, Settings, "--output writes CSV, .gz or .parquet, not {}", path.display());
+            ensure!(!is_unwritten, Settings, "{flag} writes CSV, .gz or .parquet, not {}", path.display());
             let file = Staged::create(path)?;
             let is_same = |other: &Path| file.draft().is_some() && resolve(other).ok() == resolve(path).ok();
             let is_part = |input: &Path| {
@@ -84,7 +86,7 @@ impl Outputs {
 
     /// The warnings for tables that are named like another format.
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
-        let tables = self.0.iter().filter(|(flag, _)| matches!(flag.as_str(), "--output" | "--truth"));
+        let tables = self.0.iter().filter(|(flag, _)| TABLES.contains(&flag.as_str()));
         tables.filter_map(|(_, file)| Format::misleading(&file.path))
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn estimate(scores: &Scores, uptake: &Means) -> Option<([EstimateRow;
     let correlation = covariance / (effect.standard_error * share.standard_error).max(f64::MIN_POSITIVE);
     let value = fieller(effect, share, correlation.clamp(-1.0, 1.0), confidence);
     let late = EstimateRow::new(Estimand::Compliers, value.within(scores.means.range.minus(scores.means.range)));
-    let late = EstimateRow { df: effect.freedom, p_value: effect.p_value(0.0), ..late };
+    let late = EstimateRow { df: effect.df, p_value: effect.p_value(0.0), ..late };
 
     let (received, arms) = (context.study.received.as_ref()?, context.study.pair(&scores.cohort.used, 1));
     let [uptake0, uptake1] = arms.map(|rows| mean(rows.into_iter().map(|row| f64::from(received.took[row]))));
@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn each_limit_is_just_rejected_and_weak_uptake_has_none() {
-        let mean = |value, standard_error| Mean { value, standard_error, freedom: 1e9 };
+        let mean = |value, standard_error| Mean { value, standard_error, df: 1e9 };
         let found = fieller(mean(1.0, 0.3), mean(0.5, 0.1), 0.4, 0.95);
         for end in [found.lower, found.upper] {
             let variance = 0.09 - 2.0 * end * 0.4 * 0.03 + end * end * 0.01;

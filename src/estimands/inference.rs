@@ -19,12 +19,12 @@ use crate::results::{Estimand, Estimate, EstimateRow};
 pub(crate) struct Mean {
     pub value: f64,
     pub standard_error: f64,
-    pub freedom: f64,
+    pub df: f64,
 }
 
 impl Mean {
     pub fn law(self) -> StudentsT {
-        StudentsT::new(0.0, 1.0, self.freedom.clamp(1.0, 1e4)).expect("the degrees of freedom are positive")
+        StudentsT::new(0.0, 1.0, self.df.clamp(1.0, 1e4)).expect("the degrees of freedom are positive")
     }
 
     /// How many standard errors the limits lie away.
@@ -51,7 +51,7 @@ impl Mean {
         if !(self.standard_error.is_finite() && self.value.is_finite()) {
             return EstimateRow::new(estimand, Estimate::UNKNOWN);
         }
-        let (standard_error, df, p_value) = (self.standard_error, self.freedom, self.p_value(0.0));
+        let (standard_error, df, p_value) = (self.standard_error, self.df, self.p_value(0.0));
         EstimateRow { standard_error, df, p_value, ..EstimateRow::new(estimand, self.limits(confidence).within(range)) }
     }
 
@@ -76,7 +76,7 @@ pub(crate) fn mean(
     units.totals(rows, share).into_iter().for_each(|share| carriers.add(share * share));
     let terms = units.totals(rows, |row| share(row) * centre.distance(cluster(row), weight(row), value(row)));
     let standard_error = terms.iter().map(|term| term * term).sum::<f64>().sqrt().min(f64::INFINITY);
-    Mean { value: centre.sum / centre.total, standard_error, freedom: (carriers.count() - 1.0).max(1.0) }
+    Mean { value: centre.sum / centre.total, standard_error, df: (carriers.count() - 1.0).max(1.0) }
 }
 
 impl crate::study::Cohort {
@@ -144,8 +144,8 @@ impl Strata<'_> {
         let by_arm = 1.0 / (0..3).map(|k| (parts[k] / sum).powi(2) / df(carriers[k])).sum::<f64>();
         let standard_error = variance.sqrt().min(f64::INFINITY);
         // Units that hold both arms count once.
-        let freedom = (by_arm.min(df(all)) * (1.0 - influence.spent)).max(1.0);
-        Mean { value: influence.value, standard_error, freedom }
+        let df = (by_arm.min(df(all)) * (1.0 - influence.spent)).max(1.0);
+        Mean { value: influence.value, standard_error, df }
     }
 
     /// The covariance of some estimates, from the units that they share. The diagonal is their `means`' own.
@@ -180,7 +180,7 @@ impl Strata<'_> {
 
         let own = covariance.diag().mapv(f64::recip);
         let total = own.sum();
-        let doubt: f64 = own.iter().zip(means).map(|(own, mean)| (1.0 - own / total).powi(2) / mean.freedom).sum();
+        let doubt: f64 = own.iter().zip(means).map(|(own, mean)| (1.0 - own / total).powi(2) / mean.df).sum();
         let eta = (q * (q + 1.0) / (2.0 * doubt)).min(df).min(1e6);
         let law = FisherSnedecor::new(q, eta - q + 1.0).ok()?;
         Some(if statistic > 1e-12 { law.sf(statistic * (eta - q + 1.0) / (eta * q)) } else { 1.0 })
@@ -216,12 +216,12 @@ mod tests {
         let found = difference(&[1.0, 2.0, 3.0, 4.0, 5.0, 4.0, 8.0, 12.0], |row| row / 5, &[], 1e-9, 3.0);
         let df = (0.5f64 + 16.0 / 3.0).powi(2) / (0.25 / 4.0 + (16.0f64 / 3.0).powi(2) / 2.0);
         assert!((found.value - 5.0).abs() < 1e-12 && (found.standard_error.powi(2) - 35.0 / 6.0).abs() < 1e-12);
-        assert!((found.freedom - df).abs() < 1e-9 && (found.p_value(found.limits(0.9).lower) - 0.1).abs() < 1e-6);
+        assert!((found.df - df).abs() < 1e-9 && (found.p_value(found.limits(0.9).lower) - 0.1).abs() < 1e-6);
 
         // The differences are 1, 3, 2 and 6.
         let (y, pairs) = ([10.0, 11.0, 50.0, 53.0, -7.0, -5.0, 0.0, 6.0], [0.0, 0.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0]);
         let found = difference(&y, |row| row % 2, &pairs, 1e-9, 3.0);
-        assert!((found.standard_error.powi(2) - 14.0 / 12.0).abs() < 1e-9 && (found.freedom - 3.0).abs() < 1e-9);
+        assert!((found.standard_error.powi(2) - 14.0 / 12.0).abs() < 1e-9 && (found.df - 3.0).abs() < 1e-9);
     }
 
     #[test]

@@ -366,9 +366,9 @@ pub fn calibrate(
         &settings.progress,
     )?;
     // The rows and the method are the calibration's, and the intervals are the new rows'.
-    let Summary { intervals, groups, results, warnings, .. } = output.result.summary;
+    let Summary { intervals, groups, comparisons, warnings, .. } = output.result.summary;
     output.result.summary =
-        Summary { intervals, groups, results, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
+        Summary { intervals, groups, comparisons, warnings: [calibrated.warnings, warnings].concat(), ..calibrated };
     annotate(&mut output.result.summary, remarks, dialect);
     Ok((model, output))
 }

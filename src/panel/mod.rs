@@ -32,7 +32,8 @@ use self::verdicts::{Verdict, Verdicts};
 use self::wave::{Wave, fewest_controls, served};
 use crate::base::error::ensure;
 use crate::base::words::{counted, list};
-use crate::results::{Donor, Estimate, Event, PanelAverage, PanelSummary, Ranking, UnitEffect};
+use crate::estimands::inference::Mean;
+use crate::results::{Donor, Estimand, Estimate, Estimates, Event, PanelAverage, PanelSummary, Ranking, UnitEffect};
 use crate::settings::Job;
 use crate::{Error, Interval, Result, Settings};
 
@@ -246,10 +247,14 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
         mean0: average.mean_outcome() - mean.value,
         ..PanelAverage::default()
     });
+    let row = |mean: Mean| mean.row(Estimand::Average, settings.confidence, Interval::EVERYTHING);
     let event = |(since, tally): (i64, Tally)| {
-        Some(Event { since, units: tally.units(), effect: tally.mean()?.limits(settings.confidence) })
+        let (units, effect) = (tally.units(), row(tally.mean()?));
+        Some((Event { since, units, effect: effect.value.clone() }, effect.among("since", since, units)))
     };
-    summary.event_study = events.into_iter().filter_map(event).collect();
+    let (event_study, by_period) = events.into_iter().filter_map(event).unzip();
+    summary.estimates = Estimates::new(&summary.outcome, [vec![row(mean)], by_period].concat());
+    summary.event_study = event_study;
     summary.backtest = record.summary(settings.confidence);
     rows.iter_mut().for_each(|row| row.note = note(row, has_past[row.unit], panel.anticipation, settings));
 

@@ -19,10 +19,10 @@ impl Summary {
     /// At least one, even if there is no treatment.
     pub(super) fn contrasts(&self) -> Vec<Contrast<'_>> {
         let contrast = |place: usize| {
-            let results = &self.results[place];
+            let results = &self.comparisons[place];
             Contrast { summary: self, place, results, estimates: self.estimates.of(Some(&results.label)) }
         };
-        (0..self.results.len()).map(contrast).collect()
+        (0..self.comparisons.len()).map(contrast).collect()
     }
 
     pub(super) fn is_causal(&self) -> bool {
@@ -169,6 +169,6 @@ impl Contrast<'_> {
 
     /// A section's title, which names the arm if there are several.
     pub fn title(&self, title: &str) -> String {
-        if self.summary.results.len() > 1 { format!("{title} ({})", self.treatment()) } else { title.to_owned() }
+        if self.summary.comparisons.len() > 1 { format!("{title} ({})", self.treatment()) } else { title.to_owned() }
     }
 }

@@ -65,7 +65,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let can_select = summary.command == Command::Analyze
         && summary.selection.is_none()
         && !summary.lists_arms
-        && summary.results[0].uptake.is_none()
+        && summary.comparisons[0].uptake.is_none()
         && summary.design.weight_column.is_none()
         && summary.design.clusters.is_none()
         && summary.design.horizon.is_none()

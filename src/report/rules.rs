@@ -56,7 +56,7 @@ pub(super) fn sentences(Contrast { summary, results, estimates, .. }: Contrast) 
         Some(column) => Some(format!("the costs in {}", shorten(column, 60))),
         None => policy.cost.filter(|&cost| cost != 0.0).map(|cost| format!("a cost of {}", amount(summary, cost))),
     };
-    let terms = (summary.results.len() > 1).then(|| "no other offer".to_owned()).into_iter().chain(cost);
+    let terms = (summary.comparisons.len() > 1).then(|| "no other offer".to_owned()).into_iter().chain(cost);
     let rule = subject(summary, terms.collect(), policy.budget, policy.spend);
     let (share, over_nobody) = (percent(policy.share_treated), summary.effect_with_limits(gain));
     let Some((all, lottery)) = estimates.get(Estimand::GainOverAll).zip(estimates.get(Estimand::GainOverRandom)) else {
@@ -84,7 +84,7 @@ pub(super) fn sentences(Contrast { summary, results, estimates, .. }: Contrast) 
 
 /// The allocation, unless the only comparison's rule says the same.
 pub(super) fn shown(summary: &Summary) -> Option<&Allocation> {
-    summary.allocation.as_ref().filter(|_| summary.results.len() > 1 || summary.results[0].policy.is_none())
+    summary.allocation.as_ref().filter(|_| summary.comparisons.len() > 1 || summary.comparisons[0].policy.is_none())
 }
 
 pub(super) fn allocation_sentences(summary: &Summary, found: &Allocation) -> String {

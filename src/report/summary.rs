@@ -34,7 +34,7 @@ fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         std::iter::once(("Allocation", rules::allocation_sentences(summary, found)))
             .chain(tree.map(|tree| ("Tree", tree)))
     });
-    let (joint, only): (Facts, Facts) = allocation.partition(|_| summary.results.len() > 1);
+    let (joint, only): (Facts, Facts) = allocation.partition(|_| summary.comparisons.len() > 1);
     let outline = [super::evaluation::verdict(summary), study::outline(summary), joint].concat();
     let outline = Topic::Finding.section(title(summary), vec![Block::Facts(outline)]);
     let of_arm = |contrast: Contrast| {
@@ -65,7 +65,7 @@ pub(super) fn brief(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         claims.push(("More", spelling.apply("`verbose` shows the method, the checks and each result's own claim.")));
     }
     let claim =
-        Topic::Claim.section(if summary.results.len() > 1 { "All arms" } else { "" }, vec![Block::Facts(claims)]);
+        Topic::Claim.section(if summary.comparisons.len() > 1 { "All arms" } else { "" }, vec![Block::Facts(claims)]);
     alarms.into_iter().chain(findings(summary, spelling)).chain([claim]).chain(warnings).collect()
 }
 

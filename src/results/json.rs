@@ -116,7 +116,8 @@ impl Serialize for Summary {
             comparisons: Vec<Value>,
         }
         let none = ArmComparison::default();
-        let (top, listed) = if self.lists_arms { (&none, &self.results[..]) } else { (&self.results[0], &[][..]) };
+        let (top, listed) =
+            if self.lists_arms { (&none, &self.comparisons[..]) } else { (&self.comparisons[0], &[][..]) };
         let listed = listed.iter().map(|own| {
             let ArmComparison { label, intervals, groups, diagnostics, .. } = own;
             let keys = json!({ "label": label, "intervals": intervals, "groups": groups, "diagnostics": diagnostics });

@@ -2,7 +2,7 @@
 
 use super::claim::Claim;
 use super::design::RowCounts;
-use super::estimates::Estimate;
+use super::estimates::{Estimate, Estimates};
 use super::records;
 use crate::Spelling;
 use crate::base::choice::choice;
@@ -68,6 +68,8 @@ records! {
         warnings: Vec<Warning>,
         /// The findings that were looked into, and so stop no run.
         accepted: Vec<WarningKind>,
+        /// The average effect and the event study, as rows of a table.
+        estimates: Estimates,
         ..{
             /// Whether no outcome is negative, so that a share of one has a meaning.
             has_shares: bool,

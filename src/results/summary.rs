@@ -113,7 +113,7 @@ records! {
         site_column: Option<String>,
         /// Each treated arm's results, or the one set of a plain prediction.
         #[serde(skip)]
-        results: Vec<ArmComparison>,
+        comparisons: Vec<ArmComparison>,
         /// Every estimate.
         estimates: Estimates,
         ..{
@@ -126,7 +126,7 @@ records! {
 impl Summary {
     /// The gains of the rule over all arms. With one treated arm, that is its own rule.
     pub fn allocation_estimates(&self) -> View<'_> {
-        self.estimates.of((self.results.len() == 1).then(|| &*self.results[0].label))
+        self.estimates.of((self.comparisons.len() == 1).then(|| &*self.comparisons[0].label))
     }
 
     /// Whether an interval of the commonest outcome alone covers, so that intervals say nothing of individuals.
@@ -139,12 +139,12 @@ impl Summary {
         self.accepted.sort_by_key(WarningKind::to_string);
         self.accepted.dedup();
         if self.is_mostly_constant() {
-            let own = self.results.iter_mut().map(|result| (&mut result.intervals, &mut result.groups));
+            let own = self.comparisons.iter_mut().map(|result| (&mut result.intervals, &mut result.groups));
             for (all, groups) in own.chain([(&mut self.intervals, &mut self.groups)]) {
                 let each = groups.iter_mut().map(|group| &mut group.intervals).chain([all]);
                 each.for_each(|intervals| (intervals.signs, intervals.median_width) = (None, None));
             }
-            self.results.iter_mut().for_each(|result| result.sensitivity.clear());
+            self.comparisons.iter_mut().for_each(|result| result.sensitivity.clear());
             let reason = "There is no summary of the individual intervals, since almost all outcomes have one value.";
             self.left_out.extend(self.left_out.iter().all(|other| other != reason).then(|| reason.to_owned()));
         }
@@ -154,7 +154,7 @@ impl Summary {
     #[must_use]
     pub fn spelled(&self, spelling: Spelling) -> Self {
         let mut all = self.clone();
-        let of_comparisons = all.results.iter_mut().flat_map(|own| {
+        let of_comparisons = all.comparisons.iter_mut().flat_map(|own| {
             let tests = own.heterogeneity.as_mut().map(|found| &mut found.claim);
             let rule = own.policy.as_mut().and_then(|rule| rule.claim.as_mut());
             [own.claim.as_mut(), own.shares_claim.as_mut(), own.uptake.as_mut().map(|own| &mut own.claim), tests, rule]

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
-use crate::results::Summary;
+use crate::results::{EstimateRow, Estimates, Summary};
 use crate::{Analysis, Expected, OutcomeType, Prediction, Predictions, Result, Subject};
 
 /// A result that has the form of a table.
@@ -64,6 +64,22 @@ impl Batch {
             name.insert_str(0, prefix);
         }
         name
+    }
+}
+
+impl Tabular for Estimates {
+    fn rows(&self) -> usize {
+        self.len()
+    }
+
+    fn fill(&self, batch: &mut Batch) {
+        let rows = &self[batch.rows.clone()];
+        for (k, name) in EstimateRow::NAMES.into_iter().enumerate() {
+            batch.text(name, rows.iter().map(|row| row.names()[k].take()));
+        }
+        for (k, name) in EstimateRow::FIGURES.into_iter().enumerate() {
+            batch.numbers(name, rows.iter().map(|row| Some(row.figures()[k]).filter(|value| value.is_finite())));
+        }
     }
 }
 
@@ -235,7 +251,7 @@ fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
 
 impl Tabular for Analysis {
     fn source_row(&self, row: usize) -> usize {
-        row / self.summary().results.len()
+        row / self.summary().comparisons.len()
     }
 
     fn rows(&self) -> usize {

@@ -32,16 +32,16 @@ impl<'a> Streamed<'a> {
 
 impl Tabular for Streamed<'_> {
     fn rows(&self) -> usize {
-        self.scoring.subjects() * self.scoring.blank.results.len()
+        self.scoring.subjects() * self.scoring.blank.comparisons.len()
     }
 
     fn source_row(&self, row: usize) -> usize {
-        row / self.scoring.blank.results.len()
+        row / self.scoring.blank.comparisons.len()
     }
 
     fn fill(&self, batch: &mut Batch) {
         let (summary, rows) = (&self.scoring.blank, batch.rows.clone());
-        let (each, one_in) = (summary.results.len(), self.rows().div_ceil(SHOWN).max(1) as u64);
+        let (each, one_in) = (summary.comparisons.len(), self.rows().div_ceil(SHOWN).max(1) as u64);
         let seed = Seed(summary.seed).child("shown");
         match self.scoring.part(rows.start / each..rows.end.div_ceil(each)) {
             Ok(part) => {

@@ -66,7 +66,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
     let study_warnings = summary.warnings.clone();
     analysis.tally(&mut summary, &cohort.used, cohort.group_labels());
     group_coverage.add_to(&mut summary);
-    for (treated, comparison) in (1..).zip(&mut summary.results).filter(|_| has_effect) {
+    for (treated, comparison) in (1..).zip(&mut summary.comparisons).filter(|_| has_effect) {
         comparison.sensitivity = sensitivity::curve(&counterfactuals, treated)?;
     }
     analysis.verdicts = responders::find(context, &mut summary)?;

@@ -254,7 +254,7 @@ impl Answers {
         };
         Summary {
             estimates: Estimates::new(&summary.outcome, self.estimates.clone()),
-            results: summary.results.into_iter().zip(found).map(joined).collect(),
+            comparisons: summary.comparisons.into_iter().zip(found).map(joined).collect(),
             site_column: study.sites.as_ref().map(|(name, _)| name.clone()),
             allocation: self.allocation.clone().or(summary.allocation),
             left_out: [summary.left_out, self.left_out.clone()].concat(),

@@ -40,8 +40,8 @@ pub fn calibrate(
 ) -> Result<(Model, Summary)> {
     let (header, calibrator, summary) = Calibrator::fit(rows, outcome, external, settings)?;
     let model = Model { header, body: Body::External(Box::new(calibrator)) };
-    let Summary { intervals, groups, results, .. } = model.predict(rows)?.summary;
-    Ok((model, Summary { intervals, groups, results, ..summary }))
+    let Summary { intervals, groups, comparisons, .. } = model.predict(rows)?.summary;
+    Ok((model, Summary { intervals, groups, comparisons, ..summary }))
 }
 
 /// [`analyze`](crate::analyze) for a random sample of a study that is too large for one machine. The [`Imputer`]
@@ -102,7 +102,7 @@ impl Model {
     ) -> Result<Predictions> {
         let (rows, summary) =
             self.score(new, alpha, self.rule_on(terms)?.as_ref(), &terms.accept, progress, |scoring| {
-                let mut all = Vec::with_capacity(new.rows * scoring.blank.results.len());
+                let mut all = Vec::with_capacity(new.rows * scoring.blank.comparisons.len());
                 scoring.parts().try_for_each(|rows| scoring.part(rows).map(|part| all.extend(part))).map(|()| all)
             })?;
         Ok(Predictions { rows, summary })

@@ -109,7 +109,7 @@ pub(crate) fn preview(
     answer: impl Fn(&[usize]) -> Result<Vec<Answer>>,
 ) -> Result<()> {
     let (mut rows, count) =
-        (crate::base::seed::Seed(summary.seed).child("preview").sample(rows, 500), summary.results.len());
+        (crate::base::seed::Seed(summary.seed).child("preview").sample(rows, 500), summary.comparisons.len());
     rows.sort_unstable();
     let answers = answer(&rows)?;
     summary.tally(&rows, cohort.group_labels(), |row, place| {

@@ -42,7 +42,7 @@ impl<'a> Scoring<'a> {
     ) -> Self {
         let rows = notes.0.len();
         let found = Found {
-            findings: vec![Finding::Set(0); rows * blank.results.len()],
+            findings: vec![Finding::Set(0); rows * blank.comparisons.len()],
             is_supported: vec![None; rows],
             choices: vec![(0, 0.0); if blank.better.is_some() { rows } else { 0 }],
         };
@@ -60,7 +60,7 @@ impl<'a> Scoring<'a> {
 
     /// Row by row, a result for each comparison.
     pub fn part(&self, rows: Range<usize>) -> Result<Vec<Prediction>> {
-        let (each, groups) = (self.blank.results.len(), Labels::as_groups(self.groups));
+        let (each, groups) = (self.blank.comparisons.len(), Labels::as_groups(self.groups));
         let mut answers = if rows.is_empty() {
             Vec::new()
         } else {
@@ -98,7 +98,7 @@ impl<'a> Scoring<'a> {
                 self.found.lock().unwrap_or_else(PoisonError::into_inner).is_supported[rows.clone()].contains(&None);
             is_open.then(|| self.part(rows)).transpose()?;
         }
-        let (rows, each, mut summary) = (self.subjects(), self.blank.results.len(), self.blank);
+        let (rows, each, mut summary) = (self.subjects(), self.blank.comparisons.len(), self.blank);
         let Found { findings, is_supported, choices } = self.found.into_inner().unwrap_or_else(PoisonError::into_inner);
         summary.rows = RowCounts { read: rows, used: rows, set_aside: Vec::new() };
         summary.tally(&Vec::from_iter(0..rows), self.groups, |row, place| findings[each * row + place]);

@@ -27,7 +27,7 @@ impl Summary {
         Self {
             command,
             confidence: crate::Settings::default().confidence,
-            results: vec![ArmComparison::default()],
+            comparisons: vec![ArmComparison::default()],
             version: env!("CARGO_PKG_VERSION"),
             seed,
             alpha: level.alpha,
@@ -63,7 +63,7 @@ impl Summary {
     /// With a blank result for each arm but the first.
     pub(crate) fn of_arms(self, labels: &[String], lists_arms: bool) -> Self {
         let blank = |label: &String| ArmComparison { label: label.clone(), ..ArmComparison::default() };
-        Self { results: labels[1..].iter().map(blank).collect(), arm_labels: labels.to_vec(), lists_arms, ..self }
+        Self { comparisons: labels[1..].iter().map(blank).collect(), arm_labels: labels.to_vec(), lists_arms, ..self }
     }
 
     /// Fills in the figures of the findings, overall and by group. `finding` takes a row, and the place of a comparison.
@@ -84,9 +84,9 @@ impl Summary {
             };
             (figures(rows), groups.iter().flat_map(|labels| &labels.names).zip(&members).map(group).collect::<Vec<_>>())
         };
-        let own: Vec<_> = (0..self.results.len()).map(|place| of_places(place..place + 1)).collect();
+        let own: Vec<_> = (0..self.comparisons.len()).map(|place| of_places(place..place + 1)).collect();
         (self.intervals, self.groups) = if let [only] = &own[..] { only.clone() } else { of_places(0..own.len()) };
-        self.results.iter_mut().zip(own).for_each(|(result, own)| (result.intervals, result.groups) = own);
+        self.comparisons.iter_mut().zip(own).for_each(|(result, own)| (result.intervals, result.groups) = own);
     }
 
     /// The count that excludes 0 by chance varies with the subjects and, since they share a cutoff, with the

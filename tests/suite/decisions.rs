@@ -69,7 +69,7 @@ fn one_effect_for_all_is_not_called_varied_and_a_varying_one_is() {
             [y0, y0 + 1.0 + slope * x[3]]
         });
         let analysis = known.analyze(|_| ())?;
-        let found = analysis.summary().results[0].heterogeneity.as_ref().unwrap();
+        let found = analysis.summary().comparisons[0].heterogeneity.as_ref().unwrap();
         let quintiles = first_arm(analysis.summary()).subgroups(Estimand::Quintile);
         let (driver, rise) = (&found.drivers[0], quintiles[4].1.estimate - quintiles[0].1.estimate);
         let spread = error(&cates(&analysis), std::iter::repeat(mean(cates(&analysis))));

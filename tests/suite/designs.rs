@@ -228,7 +228,7 @@ fn several_arms_are_covered_inside_and_outside_each_comparison() {
             assert_eq!(rows.len(), 600);
             mean(rows.iter().map(|p| p.effect.unwrap().contains(new_y[p.row][p.comparison] - new_y[p.row][0])))
         });
-        assert_eq!(ours.summary().results[1].label, "high");
+        assert_eq!(ours.summary().comparisons[1].label, "high");
         Ok([
             coverage(&ours, true),
             coverage(&ours, false),

@@ -102,7 +102,7 @@ fn variation_is_found_where_two_drivers_hide_each_other() {
         let y = (0..600).map(|row| f64::from(treated[row]) * (x[[row, 0]] + x[[row, 1]]) + normal(random));
         let study = Study::new(Columns::from_array(x.view())?, treated.clone(), Outcome::continuous("y", y)?)?;
         let analysis = analyze(&study.randomized(0.5)?, &quick(|_| ()))?;
-        Ok([f64::from(analysis.summary().results[0].heterogeneity.as_ref().unwrap().p_value < 0.05)])
+        Ok([f64::from(analysis.summary().comparisons[0].heterogeneity.as_ref().unwrap().p_value < 0.05)])
     })
     .unwrap();
     assert!(found.reaches(0.99), "{found}");
@@ -121,7 +121,7 @@ fn a_rules_share_and_gains_add_up_with_the_average() {
         let analysis = analyze(&study, &settings).unwrap();
         let [gain, over_all, over_random] = [Estimand::Gain, Estimand::GainOverAll, Estimand::GainOverRandom]
             .map(|gain| estimate(analysis.summary(), gain).estimate);
-        let share = analysis.summary().results[0].policy.as_ref().unwrap().share_treated;
+        let share = analysis.summary().comparisons[0].policy.as_ref().unwrap().share_treated;
         let (treated, net) =
             (mean(analysis.subjects().map(|own| own.treat.unwrap())), sign * average(&analysis).estimate - 0.3);
         assert!((0.1..0.9).contains(&share) && over_random > 0.0, "{rule}: {share} {over_random}");
@@ -158,7 +158,8 @@ fn a_column_that_alternates_in_a_large_study_has_both_its_subgroups() {
     let by = Columns::new(ROWS).with_numbers("shift", (0..ROWS).map(effect)).unwrap();
     let study = Study::new(by.clone(), treated, outcome.unwrap()).unwrap().randomized(0.5).unwrap();
     let analysis = analyze(&study.with_subgroups(by).unwrap(), &quick(|_| ())).unwrap();
-    let (levels, tests) = (first_arm(analysis.summary()).subgroups(Estimand::Average), &analysis.summary().results[0]);
+    let (levels, tests) =
+        (first_arm(analysis.summary()).subgroups(Estimand::Average), &analysis.summary().comparisons[0]);
     assert_eq!(
         Vec::from_iter(levels.iter().map(|own| (&*own.0.level, own.0.rows))),
         [("0", ROWS / 2), ("1", ROWS / 2)]

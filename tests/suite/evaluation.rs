@@ -80,7 +80,7 @@ fn rows_that_a_rule_assigned_show_no_gain() {
     for (arms, accept) in [(own, vec![]), (other, vec![WarningKind::SeparatedArms])] {
         let (study, settings) = (new.study(&arms, 2).unwrap(), crate::studies::settings(|s| s.accept = accept));
         let summary = MODELS[0].evaluate(&study, &new.columns(), &Terms::default(), &settings).unwrap();
-        assert!(summary.results[0].policy.is_none() && summary.left_out.concat().contains("can show nothing"));
+        assert!(summary.comparisons[0].policy.is_none() && summary.left_out.concat().contains("can show nothing"));
         assert!(!warns(&summary, WarningKind::ModelFailing));
         assert!(summary.diagnostics.unwrap().coverage_by_arm[1].as_ref().unwrap().share < 0.85);
     }

@@ -81,7 +81,7 @@ fn a_gamma_value_is_where_the_interval_first_holds_zero() {
     let with_values = analyze(&study, &rigid(|s| s.gamma_values = true)).unwrap();
     assert_eq!(effects(&with_values), effects(&analyze(&study, &rigid(|_| ())).unwrap()));
     assert!(with_values.subjects().filter(|subject| subject.gamma_value > Some(2.0)).count() > 10);
-    for rung in &with_values.summary().results[0].sensitivity {
+    for rung in &with_values.summary().comparisons[0].sensitivity {
         let effects = effects(&analyze(&study, &rigid(|s| s.gamma = rung.gamma)).unwrap());
         assert!(
             with_values

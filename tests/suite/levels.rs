@@ -171,7 +171,7 @@ impl Figure {
 
     /// The share of its limits that miss 0, or whether its test rejects. `None` if the study lacks it.
     fn error(self, summary: &Summary) -> Option<f64> {
-        let (found, tests) = (first_arm(summary), &summary.results[0]);
+        let (found, tests) = (first_arm(summary), &summary.comparisons[0]);
         let of = |estimand| found.rows().filter(move |row| row.estimand == estimand);
         let rows = match self {
             Self::Average => Vec::from_iter(found.lead()),

@@ -72,7 +72,7 @@ pub fn effects(analysis: &Analysis) -> Vec<Interval> {
 
 /// The estimates of the first treated arm.
 pub fn first_arm(summary: &Summary) -> View<'_> {
-    summary.estimates.of(Some(&summary.results[0].label))
+    summary.estimates.of(Some(&summary.comparisons[0].label))
 }
 
 /// One of them, which must be there.

@@ -83,7 +83,7 @@ fn the_average_stays_in_range_and_is_wider_when_it_is_rough() {
     let outcome = Outcome::binary("y", subjects.treated.iter().enumerate().map(|(row, &treated)| treated && row > 3));
     let study = Study::new(subjects.covariates(), subjects.treated.clone(), outcome).unwrap().randomized(0.5).unwrap();
     let analysis = analyze(&study, &rigid_with_averages(|s| (s.score, s.gamma) = (Score::Auto, 1.5))).unwrap();
-    let claim = analysis.summary().results[0].claim.as_ref().unwrap();
+    let claim = analysis.summary().comparisons[0].claim.as_ref().unwrap();
     assert!(average(&analysis).upper == 1.0 && claim.text.contains("ignores `gamma"));
 
     let subjects = trial(300, 2);

@@ -21,6 +21,7 @@ pub struct Order {
     call: Option<String>,
     /// A file for each table, if it is to be written.
     outputs: Vec<Option<PathBuf>>,
+    estimates: Option<PathBuf>,
     /// The file that `load` reads, or that another command writes its model to.
     model: Option<PathBuf>,
 }
@@ -53,6 +54,7 @@ impl Order {
         let portable = |table| portable(table, self.command == "panel");
         let mut found = Yield { tables: tables.iter().map(portable).collect::<Result<_>>()?, ..Yield::default() };
         if let Some(findings) = findings {
+            self.estimates.iter().try_for_each(|path| io::write_table(path, &findings.estimates()))?;
             found.forms.push(("json", findings.json(Keywords)));
             if let Some(call) = &self.call {
                 let forms = [

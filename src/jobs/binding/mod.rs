@@ -12,7 +12,7 @@ pub use self::request::{Request, options_json};
 use super::{Output, Source};
 use crate::results::Warning;
 use crate::simulate::Comparison;
-use crate::table::results::Identified;
+use crate::table::results::{Identified, Tabular};
 use crate::table::{ColumnKind, Table};
 use crate::{Analysis, Imputer, Model, PanelAnalysis, Predictions, Result, Spelling, Summary, jobs};
 
@@ -131,6 +131,10 @@ impl Findings {
             Self::Comparison(comparison) => &mut comparison.warnings,
             Self::Panel(panel) => &mut panel.summary.warnings,
         }
+    }
+
+    pub fn estimates(&self) -> Table {
+        of_summary!(self, summary => summary.estimates.batch(0..summary.estimates.len()), _comparison => Table::new(0))
     }
 
     pub fn json(&self, spelling: Spelling) -> String {

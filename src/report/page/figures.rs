@@ -59,7 +59,7 @@ pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -
         _ => (None, Vec::new()),
     };
     let arm =
-        place.filter(|_| summary.lists_arms).map(|k| format!(":{}", summary.results[k].label)).unwrap_or_default();
+        place.filter(|_| summary.lists_arms).map(|k| format!(":{}", summary.comparisons[k].label)).unwrap_or_default();
     drawings
         .into_iter()
         .filter_map(|(name, drawing)| Some(Figure { name: format!("{name}{arm}"), drawing: drawing? }))

@@ -74,8 +74,8 @@ impl Paragraph {
             format!("With conformal-ite {version} and {rows}, we computed {level} {what} {outcome} by {how} inference"),
             &sources,
         );
-        if summary.results.len() > 1 {
-            let (arms, control) = (summary.results.len(), summary.arm_name(0));
+        if summary.comparisons.len() > 1 {
+            let (arms, control) = (summary.comparisons.len(), summary.arm_name(0));
             self.say(
                 format!("Each of {arms} arms was compared with {control}, and only the adjusted p-values allow for their number"),
                 &[],
@@ -172,7 +172,7 @@ impl Paragraph {
                 summary.gamma
             );
             self.say(sentence, &[sources::SENSITIVITY]);
-        } else if !summary.is_randomized() && !summary.results[0].sensitivity.is_empty() {
+        } else if !summary.is_randomized() && !summary.comparisons[0].sensitivity.is_empty() {
             self.say(
                 "Sensitivity to hidden confounding was assessed by robust conformal inference",
                 &[sources::SENSITIVITY],

@@ -64,7 +64,7 @@ pub(super) fn effects(summary: &Summary, picks: &Picks, width: f64) -> Option<Dr
         plot.legend(Mark::Line, INK, "expected effect");
         caption += " They are ordered by the effect expected at their covariates, which their own outcomes do not enter. A flat line means that the covariates do not tell them apart.";
     }
-    if summary.results.len() > 1 && summary.command == Command::Analyze {
+    if summary.comparisons.len() > 1 && summary.command == Command::Analyze {
         caption += " Subjects of other arms are left out.";
     }
     if cases.iter().any(|case| case.effect.width() == 0.0) {

@@ -50,7 +50,7 @@ pub(super) struct Picks {
 impl Picks {
     /// `case` takes a position under `positions`, in which each row has its comparisons in turn.
     pub fn of_each(summary: &Summary, positions: usize, case: impl Fn(usize) -> Option<Case> + Sync) -> Vec<Self> {
-        let (comparisons, ties) = (summary.results.len(), Seed(summary.seed).child("page"));
+        let (comparisons, ties) = (summary.comparisons.len(), Seed(summary.seed).child("page"));
         let pick = |place: usize| {
             let key = |row: usize| {
                 let own = case(row * comparisons + place)

@@ -82,7 +82,7 @@ impl Model {
         stop_or_accept(&mut found, &settings.accept)?;
         let treated = study.map_or(&[1][..], |(_, places)| &places[1..]);
         let collect = |scoring: &Scoring| {
-            let (each, count) = (scoring.blank.results.len(), treated.len());
+            let (each, count) = (scoring.blank.comparisons.len(), treated.len());
             let mut said = Said { cates: vec![Vec::new(); count], treats: vec![Vec::new(); count], ..Said::default() };
             for rows in scoring.parts() {
                 for (row, all) in rows.clone().zip(scoring.part(rows)?.chunks(each)) {
