@@ -89,10 +89,12 @@ class Reported:
         """
         import pyarrow as pa
 
+        if "estimates" not in self.summary:
+            raise AttributeError("a simulation, or a result that version 0.1 saved, has its figures in `summary` alone")
         names = [(name, pa.string()) for name in ("estimand", "outcome", "comparison", "subgroup")]
         figures = ("estimate", "standard_error", "df", "lower", "upper", "p_value", "adjusted_p_value")
         schema = pa.schema([*names, *((name, pa.float64()) for name in figures)])
-        rows, like = pa.Table.from_pylist(self.summary.get("estimates", []), schema), getattr(self, "table", None)
+        rows, like = pa.Table.from_pylist(self.summary["estimates"], schema), getattr(self, "table", None)
         if isinstance(like, pa.Table):
             return rows
         return Polars.unindexed(rows) if is_instance(like, "polars", "DataFrame") else Source().unindexed(rows)

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import QUICK, command, trial
 from sklearn.compose import make_column_transformer
@@ -17,6 +18,15 @@ RULE = {**QUICK, "better": "higher"}
 
 def kinds(result):
     return {warning["kind"] for warning in result.summary["warnings"]}
+
+
+def test_the_table_of_estimates_is_the_summarys_and_the_files(tmp_path):
+    result = ci.analyze(trial(400)[0], **RULE, by="region", estimates=tmp_path / "estimates.csv")
+    whole = result.estimates[result.estimates.subgroup.isna()].set_index("estimand")
+    assert whole.estimate["average"] == result.summary["average_effect"]["estimate"]
+    assert whole.upper["gain"] == result.summary["policy"]["gain"]["upper"]
+    written = pd.read_csv(tmp_path / "estimates.csv", dtype={"comparison": str})
+    pd.testing.assert_frame_equal(written, result.estimates, check_dtype=False)
 
 
 def encoded(model):

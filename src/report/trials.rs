@@ -76,7 +76,7 @@ pub(super) fn compliers(contrast: Contrast) -> Option<Section> {
 }
 
 pub(super) fn censoring_model(model: PropensityModel) -> String {
-    if model == PropensityModel::Constant { "Kaplan–Meier".into() } else { format!("{model} hazards") }
+    if model == PropensityModel::Constant { "Kaplan–Meier".into() } else { "a Cox model on boosted scores".into() }
 }
 
 pub(super) fn follow_up(summary: &Summary) -> Option<Section> {

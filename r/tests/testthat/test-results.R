@@ -18,6 +18,21 @@ test_that("the generics give the summary's numbers", {
   expect_length(coef(analyze(y ~ ., study, t, intervals_only = TRUE)), 0)
 })
 
+test_that("the table of estimates is the library's, and a result saved without one still has its estimates", {
+  file <- tempfile(fileext = ".csv")
+  result <- analyze(y ~ ., study, t, better = "higher", estimates = file)
+  estimates <- tidy(result, "estimates")
+  written <- read.csv(file, na.strings = "", colClasses = c(comparison = "character"))
+  expect_equal(as.data.frame(estimates[names(written)]), written)
+  earlier <- result
+  earlier$forms$json <- sub("\"estimates\":", "\"unknown\":", result$forms$json, fixed = TRUE)
+  found <- tidy(earlier, "estimates")
+  expect_gt(nrow(found), 6)
+  shared <- merge(found, estimates, by = "term")
+  expect_identical(shared$conf.low.x, shared$conf.low.y)
+  expect_equal(df.residual(earlier), df.residual(result), tolerance = 1e-3)
+})
+
 test_that("several arms have a term, a panel and a row each", {
   study$arm <- factor(ifelse(study$t == 1, c("low", "high"), "none"), c("none", "low", "high"))
   chances <- c(none = 0.5, low = 0.25, high = 0.25)
