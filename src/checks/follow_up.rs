@@ -6,13 +6,14 @@ use crate::base::stats::{gather, share};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{counted, percent};
 use crate::learn::plan::limits;
+use crate::nuisance::censoring::CensoringFit;
 use crate::nuisance::hazard::Residuals;
 use crate::nuisance::weights::Weights;
 use crate::results::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
 use crate::study::association::{Basis, Term};
 use crate::study::survival::Timeline;
 use crate::study::{Cohort, Reason};
-use crate::{Ending, Settings};
+use crate::{Ending, PropensityModel, Settings};
 
 pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
@@ -24,10 +25,9 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
         };
         drivers.into_iter().filter(|driver| driver.1 < 0.05).map(predictor).collect()
     };
-    let follow_up = |(part, &model): (&Part, _)| {
-        let (horizon, rows) =
-            (outcome.spec.range.upper, Vec::from_iter(part.rows.iter().copied().filter(|&row| !is_missing(row))));
-        let line = Timeline::new(outcome, &rows, |row| cohort.survey_weight(row));
+    let follow_up = |(part, fit): (&Part, &CensoringFit)| {
+        let (horizon, rows) = (outcome.spec.range.upper, &fit.rows);
+        let line = Timeline::new(outcome, rows, |row| cohort.survey_weight(row));
         let curve = line.incidence();
         let point = |step: u8| {
             let time = if step == 100 { horizon } else { horizon * f64::from(step) / 100.0 };
@@ -37,13 +37,13 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
             SurvivalPoint { time, share: 1.0 - event, competing, at_risk }
         };
         let count = |ending| rows.iter().filter(|&&row| outcome.ending(row) == ending).count();
-        let censoring = Residuals::new(cohort, Ending::Censored, [(&rows, &line)]);
+        let censoring = Residuals::new(cohort, Ending::Censored, [fit.part()]);
         FollowUp {
             label: part.label.to_owned(),
             events: count(Some(Ending::Event)),
             censored: count(Some(Ending::Censored)),
             reached: count(None),
-            model,
+            model: if fit.causes.is_empty() { PropensityModel::Constant } else { PropensityModel::Boosting },
             survival: (0..=100).map(point).collect(),
             competing: count(Some(Ending::Competing)),
             median: line.followed_until(0.5),
@@ -78,7 +78,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
         weight_column: cohort.survey.as_ref().map(|(name, _)| name.clone()),
         horizon: outcome.spec.horizon,
         has_competing: outcome.spec.has_competing,
-        follow_up: parts.iter().zip(&weights.censoring_models).map(follow_up).collect(),
+        follow_up: parts.iter().zip(weights.censoring.iter()).map(follow_up).collect(),
         dropout: parts.iter().zip(&weights.dropout_models).filter(|_| has_dropout).map(dropout).collect(),
     }
 }

@@ -7,9 +7,8 @@ use super::scores::Scores;
 use crate::Result;
 use crate::base::words::percent;
 use crate::conformal::Interval;
-use crate::intervals::predictor::Predictor;
 use crate::nuisance::Context;
-use crate::nuisance::means::Means;
+use crate::nuisance::means::{Centres, Means};
 use crate::nuisance::pseudo::Pseudo;
 use crate::results::Risk;
 
@@ -38,7 +37,7 @@ pub(crate) struct Measures {
 }
 
 impl Measures {
-    pub fn fit(context: Context, pseudo: Option<Pseudo>, predictors: &[Predictor], wants_all: bool) -> Result<Self> {
+    pub fn fit(context: Context, pseudo: Option<Pseudo>, centres: Centres, wants_all: bool) -> Result<Self> {
         let (cohort, spec) = (&context.study.cohort, &context.study.cohort.outcome.spec);
         let of_used = |value: &dyn Fn(usize) -> f64| {
             (0..cohort.x.rows).map(|row| if cohort.reasons[row].is_none() { value(row) } else { f64::NAN }).collect()
@@ -48,17 +47,18 @@ impl Measures {
             .map(|received| Means::fit(context, of_used(&|row| received.took[row].into()), SHARES, None))
             .transpose()?;
         let Some(Pseudo { adjusted, plain, completeness }) = pseudo else {
-            let means = Means::fit(context, of_used(&|row| cohort.outcome.values[row]), spec.range, Some(predictors))?;
+            let means = Means::fit(context, of_used(&|row| cohort.outcome.values[row]), spec.range, Some(centres))?;
             let outcome = Measure { means, plain: Vec::new() };
             return Ok(Self { outcome, risks: Vec::new(), uptake, completeness: Vec::new() });
         };
         // The intervals' models saw the complete rows only, so their centres are no help.
         let measure = |j: usize| {
             let [targets, plain] = [&adjusted, &plain].map(|rows| rows.iter().map(|row| row[j]).collect());
-            Ok(Measure {
-                means: Means::fit(context, targets, if j == 0 { spec.range } else { SHARES }, (j == 0).then_some(&[]))?,
-                plain,
-            })
+            let means = match j {
+                0 => Means::fit(context, targets, spec.range, Some(&|_| Ok(None))),
+                _ => Means::lean(context, targets, SHARES),
+            };
+            Ok(Measure { means: means?, plain })
         };
         let count = if wants_all { 2 + usize::from(spec.has_competing) } else { 1 };
         let mut risks: Vec<Measure> = (0..count).into_par_iter().map(measure).collect::<Result<_>>()?;

@@ -1,16 +1,16 @@
-//! What the covariates have to do with the rate of an ending.
+//! What the covariates have to do with the hazard of an ending.
 
 use crate::Result;
 use crate::base::sampler::Sampler;
 use crate::base::seed::Seed;
-use crate::base::stats::share;
+use crate::base::stats::{gather, share};
 use crate::learn::plan::limits;
 use crate::learn::{BoostedCentre, Effort, Features, Training};
 use crate::study::association::{AssociationTests, Basis, Term};
-use crate::study::survival::Timeline;
+use crate::study::survival::{Cox, Timeline};
 use crate::study::{Cohort, Ending};
 
-/// Whether some rows had an ending, set against how long they were at risk of it.
+/// Martingale residuals: whether some rows had an ending, set against how long they were at risk of it.
 pub(crate) struct Residuals<'a> {
     cohort: &'a Cohort,
     rows: Vec<usize>,
@@ -25,7 +25,7 @@ impl<'a> Residuals<'a> {
     pub fn new<'p>(
         cohort: &'a Cohort,
         ending: Ending,
-        parts: impl IntoIterator<Item = (&'p Vec<usize>, &'p Timeline)>,
+        parts: impl IntoIterator<Item = (&'p [usize], &'p Timeline)>,
     ) -> Self {
         let (mut rows, mut terms) = (Vec::new(), vec![Term { value: 0.0, variance: 0.0, weight: 0.0 }; cohort.x.rows]);
         for (own, line) in parts {
@@ -39,21 +39,21 @@ impl<'a> Residuals<'a> {
 
     /// By the log-rank test of each covariate's contrasts.
     pub fn tests(&self, x: &Features, seed: Seed) -> AssociationTests {
-        if self.share * (self.rows.len() as f64) < 10.0 {
+        if self.share * (self.rows.len() as f64) < 10.0 || x.columns.is_empty() {
             return AssociationTests { drivers: Vec::new(), joint: 1.0 };
         }
         let mut rows = self.cohort.sampler().sample(&self.rows, limits::MEAN_ROWS, seed);
         rows.sort_unstable();
         let (units, kurtosis) = (self.cohort.sampler().clusters_of(&rows), Term::event_kurtosis(self.share.min(0.5)));
-        let terms = crate::base::stats::gather(&self.terms, &rows);
+        let terms = gather(&self.terms, &rows);
         Basis::new(&x.select(&rows)).tests(Sampler::new(units.as_deref()), &terms, kurtosis)
     }
 
-    /// By row of the study: a linear score of the log rate and a boosted correction, each without the row's own ending.
-    pub fn scores(&self, x: &Features, seed: Seed) -> Result<Vec<Vec<f64>>> {
+    /// `None` with too few rows.
+    pub fn scores(&self, x: &Features, seed: Seed) -> Result<Option<HazardScores>> {
         let rows = self.cohort.sampler().sample(&self.rows, limits::MEAN_ROWS, seed);
         if self.cohort.sampler().count(&rows) < limits::FEWEST_TO_LEARN {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let y = Vec::from_iter(rows.iter().map(|&row| (self.terms[row].value / self.share) as f32));
         let training = Training::of(x, &rows, self.cohort.sampler()).with_bins(64);
@@ -63,6 +63,33 @@ impl<'a> Residuals<'a> {
             (line[row], whole[row]) = (held_out[0][k], held_out[1][k]);
         }
         whole.iter_mut().zip(&line).for_each(|(whole, line)| *whole -= line);
-        Ok(vec![line, whole])
+        Ok(Some(HazardScores { model, parts: [line, whole] }))
+    }
+}
+
+/// A linear score of the log hazard and a boosted correction, for a Cox model to weigh.
+pub(crate) struct HazardScores {
+    model: BoostedCentre,
+    /// By row of the study, each without the row's own ending.
+    parts: [Vec<f64>; 2],
+}
+
+impl HazardScores {
+    pub fn cox(&self, ending: Ending, (rows, line): (&[usize], &Timeline)) -> Cox {
+        line.cox(ending, self.parts.each_ref().map(|part| gather(part, rows)))
+    }
+
+    pub fn log_hazard(&self, cox: &Cox, row: usize) -> f64 {
+        cox.intercept + cox.slopes[0] * self.parts[0][row] + cox.slopes[1] * self.parts[1][row]
+    }
+
+    /// A model of the log relative hazard of new rows.
+    pub fn into_model(self, &Cox { intercept, slopes: [linear, boosted] }: &Cox) -> BoostedCentre {
+        let mut model = self.model;
+        model.line.intercept = intercept + linear * model.line.intercept;
+        model.line.slopes.iter_mut().for_each(|slope| *slope *= linear);
+        model.trees.start *= boosted as f32;
+        model.trees.trees.iter_mut().for_each(|tree| tree.scale(boosted as f32));
+        model
     }
 }

@@ -10,9 +10,8 @@ use crate::base::sampler::Fold;
 use crate::base::seed::Seed;
 use crate::base::stats::{gather, mean};
 use crate::conformal::Interval;
-use crate::intervals::predictor::Predictor;
 use crate::learn::plan::{MeanPlan, limits};
-use crate::learn::{MeanModel, Training, stack};
+use crate::learn::{Features, MeanModel, Training, stack};
 use crate::study::Cohort;
 use crate::{Learner, OutcomeType, Result};
 
@@ -54,6 +53,9 @@ impl Method {
         Self { plan, own: own.map(|own| (own, study.cohort.outcome.spec.kind == OutcomeType::Binary)) }
     }
 }
+
+/// For an arm, and by row: the centres of the intervals' models of its outcome, if those are held out.
+pub(crate) type Centres<'a> = &'a (dyn Fn(usize) -> Result<Option<Vec<f64>>> + Sync);
 
 pub(crate) struct Means {
     pub plan: MeanPlan,
@@ -116,15 +118,27 @@ pub(crate) fn cross_fit(
 }
 
 impl Means {
-    /// `predictors` is `None` unless the targets stand for the outcome. It may have the arms' models of them.
-    pub fn fit(context: Context, targets: Vec<f64>, range: Interval, predictors: Option<&[Predictor]>) -> Result<Self> {
+    /// `centres` is `None` unless the targets stand for the outcome.
+    pub fn fit(context: Context, targets: Vec<f64>, range: Interval, centres: Option<Centres>) -> Result<Self> {
+        let is_own =
+            centres.is_some() && context.settings.custom_learner.as_ref().is_some_and(|own| own.learns_means());
+        Self::by_plan(context, plan(context, is_own), targets, range, centres.filter(|_| !is_own))
+    }
+
+    /// Cheaper models, of targets of which only the average is wanted.
+    pub fn lean(context: Context, targets: Vec<f64>, range: Interval) -> Result<Self> {
+        Self::by_plan(context, plan(context, false).lean(), targets, range, None)
+    }
+
+    fn by_plan(
+        context: Context,
+        plan: MeanPlan,
+        targets: Vec<f64>,
+        range: Interval,
+        centres: Option<Centres>,
+    ) -> Result<Self> {
         let Context { study, settings, weights, .. } = context;
         let (cohort, seed) = (&study.cohort, settings.seed_for("means"));
-        let is_own = predictors.is_some() && settings.custom_learner.as_ref().is_some_and(|own| own.learns_means());
-        let (plan, predictors) = (
-            MeanPlan::new(cohort.sampler().size(&weights.enrolled), is_own),
-            predictors.filter(|_| !is_own).unwrap_or_default(),
-        );
         // The rows without an outcome are strata of their own, so that every fold leaves each arm some with one.
         let (seen, missing): (Vec<usize>, Vec<usize>) =
             weights.enrolled.iter().partition(|&&row| cohort.reasons[row].is_none());
@@ -139,9 +153,7 @@ impl Means {
             let mut values = stage.run(1, || {
                 cross_fit(cohort, &Method::of_outcome(context, plan, arm), &splits, &targets, is_member, seed.nth(arm))
             })?;
-            let centres =
-                predictors.get(arm).map(|predictor| predictor.held_out_centres(cohort.rows(&weights.enrolled)));
-            let centres = centres.transpose()?.flatten();
+            let centres = centres.map(|of_arm| of_arm(arm)).transpose()?.flatten();
             let stack = centres
                 .as_ref()
                 .map_or_else(Stack::default, |centres| towards(cohort, &rows, &targets, &values, centres));
@@ -153,10 +165,22 @@ impl Means {
         };
         let arms: Vec<_> = study.by_arm(&seen).into_par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
         let (values, centres, stacks): (Vec<Vec<f64>>, _, _) = arms.into_iter().collect();
-        let carry = |target| values.iter().map(move |means| TransportedMean::fit(context, plan, means, target));
+        let carry = |target| values.iter().map(move |means| transported(context, plan, means, target));
         let carried = study.target.iter().flat_map(carry).collect::<Result<_>>()?;
         Ok(Self { plan, splits, values, centres, stacks, targets, range, carried })
     }
+}
+
+fn plan(Context { study, weights, .. }: Context, is_own: bool) -> MeanPlan {
+    MeanPlan::new(study.cohort.sampler().size(&weights.enrolled), is_own)
+}
+
+/// It learns from the `means`, not from outcomes, so that a row's own error hardly reaches its value.
+fn transported(context: Context, plan: MeanPlan, means: &[f64], target: &Features) -> Result<TransportedMean> {
+    let (cohort, seed) = (&context.study.cohort, context.settings.seed_for("carried"));
+    let rows = cohort.sampler().shuffled(&context.weights.enrolled, seed);
+    let model = learn(cohort, &Method::built_in(plan), means, rows.into_iter(), seed)?;
+    TransportedMean::new(&model, &cohort.x, target, seed)
 }
 
 fn towards(cohort: &Cohort, rows: &[usize], targets: &[f64], means: &[f64], centres: &[f64]) -> Stack {

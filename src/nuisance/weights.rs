@@ -2,14 +2,14 @@
 //!
 //! A weight is the density of the subjects in question, the population, over that of the rows that calibrate. For the
 //! outcome under arm a it is d · population / (e_a · r_a · G): d is the survey weight, e_a the chance of the arm,
-//! r_a the chance that its outcome is seen, and G that of being followed for long enough.
+//! r_a the chance that its outcome is seen, and G that of remaining uncensored (IPCW).
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::absence;
-use super::censoring::Censoring;
+use super::censoring::CensoringFit;
 use super::design::{Design, with_blocks, with_survey};
 use super::factors::or_one;
 use super::propensity::{Clipped, Source, usual_clip};
@@ -39,7 +39,7 @@ pub(crate) struct Weights {
     /// By arm. `None` where too few outcomes are missing for a model, or none was asked for.
     pub dropout_models: Vec<Option<PropensityModel>>,
     /// By arm, for a follow-up time.
-    pub censoring_models: Vec<PropensityModel>,
+    pub censoring: Arc<Vec<CensoringFit>>,
 }
 
 impl Weights {
@@ -126,21 +126,14 @@ impl Weights {
             };
             let dropout = (rows.len() - seen.len() >= limits::FEWEST_DROPOUTS)
                 .then(|| task.fit_simplest().map(|fit| (fit, usual_clip(task))));
-            let censoring = cohort.outcome.spec.horizon.map(|_| {
-                Censoring::fit(
-                    cohort,
-                    x,
-                    &seen,
-                    &self.enrolled,
-                    settings.censoring_model,
-                    settings.seed_for("censoring").nth(arm),
-                )
-            });
-            Ok((dropout.transpose()?, censoring.transpose()?, seen))
+            // The intervals' models learn from complete rows, so their errors go with any covariate of censoring.
+            let (all, seed) = (Vec::from_iter(0..x.columns.len()), settings.seed_for("censoring").nth(arm));
+            let fit = |_| CensoringFit::new(cohort, x, seen, all, settings.censoring_model, seed);
+            Ok((dropout.transpose()?, cohort.outcome.spec.horizon.map(fit).transpose()?))
         };
-        let learned: Vec<_> =
+        let (dropouts, censoring): (Vec<_>, Vec<_>) =
             by_arm.par_iter().enumerate().map(|arm| stage.run(1, || learn(arm))).collect::<Result<_>>()?;
-        for (dropout, censoring, seen) in learned {
+        for dropout in dropouts {
             self.dropout_models.push(dropout.as_ref().map(|(fit, _)| fit.model));
             let (model, chances) = match dropout {
                 Some((fit, clip)) => {
@@ -153,13 +146,14 @@ impl Weights {
             };
             design.dropout.push(model);
             self.chances.seen.push(chances);
-            if let Some(fit) = censoring {
-                self.uncensored.resize(x.rows, 1.0);
-                seen.into_iter().zip(fit.at_outcome).for_each(|(row, chance)| self.uncensored[row] = chance);
-                self.chances.followed.push(fit.at_horizon);
-                self.censoring_models.push(fit.model);
-                design.censoring.push(fit.censoring);
-            }
+        }
+        if cohort.outcome.spec.horizon.is_some() {
+            let fits: Vec<_>;
+            (design.censoring, fits) = censoring.into_iter().flatten().unzip();
+            self.uncensored = vec![1.0; x.rows];
+            fits.iter().flat_map(CensoringFit::at_outcome).for_each(|(row, chance)| self.uncensored[row] = chance);
+            self.chances.followed = fits.iter().map(CensoringFit::at_horizon).collect();
+            self.censoring = Arc::new(fits);
         }
         design.cluster_size = cohort.clusters.as_ref().map(|_| typical_cluster_size(cohort.sampler(), &cohort.used));
         self.chances.cluster_size = design.cluster_size;

@@ -1,7 +1,7 @@
 //! The records of a study's columns and design.
 
 use super::convert::schema;
-use super::learners::Classifier;
+use super::learners::{BoostedCentre, Classifier};
 use super::values::Interval;
 use crate::nuisance;
 use crate::{OutcomeType, learn, study};
@@ -42,7 +42,12 @@ schema! {
 
     // Format 2.
     struct Absence = nuisance::absence::Absence: { column: usize, value: f32, arm: usize }
-    struct Censoring = nuisance::censoring::Censoring: { model: Option<CrossFit>, hazards: Vec<f64> }
+    struct Censoring = nuisance::censoring::Censoring: {
+        model[periods]: Option<CrossFit>,
+        hazards: Vec<f64>,
+        // Format 4.
+        #[serde(default)] cox: Option<BoostedCentre>,
+    }
     struct Design = nuisance::design::Design: {
         dropout: Vec<Option<Clipped>>,
         censoring: Vec<Censoring>,

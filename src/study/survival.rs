@@ -30,8 +30,20 @@ impl Entry {
     }
 }
 
+/// The coefficients of a log relative hazard that is linear in two scores.
+#[derive(Default)]
+pub(crate) struct Cox {
+    pub intercept: f64,
+    pub slopes: [f64; 2],
+}
+
+/// From its logarithm, within bounds that keep every sum of them finite.
+pub(crate) fn relative_hazard(log: f64) -> f64 {
+    log.clamp(-8.0, 8.0).exp()
+}
+
 /// The sums of the values before each place, and then that of all.
-fn running(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+pub(crate) fn running(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut sums = vec![0.0];
     values.into_iter().for_each(|value| sums.push(sums[sums.len() - 1] + value));
     sums
@@ -98,7 +110,7 @@ impl Timeline {
         self.entries.iter().enumerate().map(|(k, entry)| rate(k) * sums[entry.reach(ending)]).collect()
     }
 
-    /// By point: the shares who have had the event and a competing one by then (Aalen–Johansen).
+    /// By point: the cumulative incidence of the event and of a competing one (Aalen–Johansen).
     pub fn incidence(&self) -> Vec<[f64; 2]> {
         let [events, others] = [Ending::Event, Ending::Competing].map(|ending| self.breslow(ending, |_| 1.0));
         let step = |sums: &mut [f64; 2], (event, other): (f64, f64)| {
@@ -115,13 +127,14 @@ impl Timeline {
         sums[1..].iter().position(|sum| (-sum).exp() < share).map(|point| self.times[point])
     }
 
-    /// By row: its log rate of an ending, by Cox's model on scores that can only raise it. A score should be on the scale
-    /// of a log rate, since its coefficient has a prior with a standard deviation of 2.
-    pub fn cox(&self, ending: Ending, scores: &[Vec<f64>]) -> Vec<f64> {
-        let (mut logs, mut slopes) = (vec![0.0f64; self.entries.len()], vec![0.0; scores.len()]);
+    /// Cox's model of an ending, on scores by row that can only raise its hazard. A score should be on the scale of a
+    /// log hazard, since its coefficient has a prior with a standard deviation of 2.
+    pub fn cox(&self, ending: Ending, scores: [Vec<f64>; 2]) -> Cox {
+        let (mut logs, mut cox) = (vec![0.0f64; self.entries.len()], Cox::default());
         for _ in 0..12 {
-            for (score, slope) in scores.iter().zip(&mut slopes) {
-                let rates = Vec::from_iter(logs.iter().map(|log| log.clamp(-8.0, 8.0).exp()));
+            let before = cox.slopes;
+            for (score, slope) in scores.iter().zip(&mut cox.slopes) {
+                let rates = Vec::from_iter(logs.iter().copied().map(relative_hazard));
                 let expected = self.expected(ending, |k| rates[k]);
                 let sum = |term: &dyn Fn(usize) -> f64| {
                     self.entries.iter().enumerate().map(|(k, entry)| entry.weight * term(k)).sum::<f64>()
@@ -131,10 +144,14 @@ impl Timeline {
                 let information = sum(&|k| expected[k] * (score[k] - centre).powi(2)) + 0.25;
                 let step = (gradient / information).clamp(-1.0, 1.0).max(-*slope);
                 *slope += step;
+                cox.intercept -= step * centre;
                 logs.iter_mut().zip(score).for_each(|(log, score)| *log += step * (score - centre));
             }
+            if before.iter().zip(cox.slopes).all(|(before, now)| (now - before).abs() < 0.005) {
+                break;
+            }
         }
-        logs.into_iter().map(|log| log.clamp(-8.0, 8.0)).collect()
+        cox
     }
 }
 

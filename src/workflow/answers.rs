@@ -78,8 +78,10 @@ impl Answers {
         } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
             format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
         } else {
+            let enrolled = cohort.rows(&context.weights.enrolled);
+            let centres = |arm: usize| predictors.get(arm).map_or(Ok(None), |own| own.held_out_centres(enrolled));
             match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
-                Ok(pseudo) => return Measures::fit(context, pseudo, predictors, depth == Depth::Whole).map(Some),
+                Ok(pseudo) => return Measures::fit(context, pseudo, &centres, depth == Depth::Whole).map(Some),
                 Err(reason) => format!("since {reason}. Choose an earlier `horizon`"),
             }
         };

@@ -48,6 +48,27 @@ fn adjusted_risks_are_right_where_the_plain_curves_are_not() {
     );
 }
 
+/// The day of entry has no bearing on the time, but among complete rows it seems to. Weights that ignored it would
+/// cover too few.
+#[test]
+fn times_are_covered_under_staggered_entry() {
+    let [covered] = repeat(20, |random| {
+        let entry = Vec::from_iter((0..1500).map(|_| 4.0 * random.random::<f64>()));
+        let mut draw = || Vec::from_iter((0..1500).map(|_| exponential(0.4, random)));
+        let (own, other) = (draw(), draw());
+        let times = (0..1500).map(|row| own[row].min(5.0 - entry[row]));
+        let outcome = Outcome::follow_up("y", times, (0..1500).map(|row| own[row] <= 5.0 - entry[row]), 3.0)?;
+        let study =
+            Study::new(Columns::new(1500).with_numbers("entry", entry)?, (0..1500).map(|row| row < 750), outcome)?;
+        let analysis = analyze(&study.randomized(0.5)?, &rigid(|_| ()))?;
+        Ok([mean(
+            analysis.subjects().take(750).map(|subject| subject.y0.unwrap().contains(other[subject.row].min(3.0))),
+        )])
+    })
+    .unwrap();
+    assert!(covered.reaches(0.9), "{covered}");
+}
+
 /// Those who comply vary more, so that intervals for all the assigned cover them too seldom.
 fn refusals(random: &mut Random) -> conformal_ite::Result<(Study, Vec<bool>)> {
     let complies = Vec::from_iter((0..1200).map(|_| random.random_bool(0.4)));

@@ -18,7 +18,7 @@ pub(crate) const MEAN_ROWS: usize = 40_000;
 pub(crate) const SAMPLE_ROWS: usize = 100_000;
 /// A model of a chance learns from this many.
 pub(crate) const CHANCE_ROWS: usize = 150_000;
-/// A model of censoring learns from this many subjects, and a rule's threshold is set on as many.
+/// A rule's threshold is set on this many subjects.
 pub(crate) const SUBJECT_ROWS: usize = 10_000;
 /// A warning about values, dropout or follow-up looks at this many.
 pub(crate) const CHECKED_ROWS: usize = 20_000;
@@ -33,8 +33,6 @@ pub(crate) const FEWEST_TO_LEARN: usize = 8;
 pub(crate) const FEWEST_TO_DERIVE: usize = 40;
 /// With fewer missing outcomes in an arm, nothing can be learned of who drops out.
 pub(crate) const FEWEST_DROPOUTS: usize = 10;
-/// With fewer censored subjects in an arm, censoring has no covariates.
-pub(crate) const FEWEST_CENSORED: usize = 20;
 /// An average needs this many complete rows in each arm.
 pub(crate) const FEWEST_TO_AVERAGE: usize = 5;
 /// A test of variation needs this many independent rows in each arm.

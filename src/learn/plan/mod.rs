@@ -118,6 +118,11 @@ impl MeanPlan {
         Self { forest: self.forest.map(|_| Trees::new(self.size)), ..self }
     }
 
+    /// For means that only take noise out of an average, and that no row reports.
+    pub fn lean(self) -> Self {
+        Self { splits: 1, forest: None, ..self }
+    }
+
     pub fn explain(self) -> Step {
         let parts = match self.forest {
             _ if self.is_own => "your own learner",
