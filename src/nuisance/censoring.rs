@@ -119,7 +119,7 @@ impl CensoringFit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::study::Columns;
+    use crate::study::{Columns, Outcome};
 
     /// Events at 1, 2 and 4, censoring at 2 and 3, and one subject who reaches the horizon.
     fn example() -> Cohort {
