@@ -54,6 +54,7 @@ mod study;
 pub mod table;
 mod workflow;
 
+pub use base::choice::UnknownChoice;
 pub use base::error::{Error, Place, Result};
 pub use base::progress::Progress;
 pub use base::spelling::Spelling;

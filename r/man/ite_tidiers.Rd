@@ -32,7 +32,7 @@
 \itemize{
 \item \code{"average"}: the average effect of each treated arm, with its standard error and p-value.
 \item \code{"estimates"}: the table of every estimate, with its \code{estimand}, \code{subgroup}, \code{standard_error}, \code{df} and \code{p_value}.
-\code{term} is its path in \code{$summary}, if it has one.
+\code{term} is its path in \verb{$summary}, if it has one.
 \item \code{"subgroups"}: the effect in each level of \code{by}.
 \item \code{"drivers"}: that in the levels of the covariates most tied to the effect.
 \item \code{"fifths"}: that in each fifth of the expected effect.

@@ -33,9 +33,9 @@ macro_rules! choice {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::Error;
+            type Err = $crate::base::choice::UnknownChoice;
 
-            fn from_str(text: &str) -> $crate::Result<Self> {
+            fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
                 $crate::base::choice::parse(text)
             }
         }
@@ -53,7 +53,12 @@ pub(crate) trait Choice: Copy + Send + Sync + 'static {
     }
 }
 
-pub(crate) fn parse<C: Choice>(text: &str) -> crate::Result<C> {
+/// A name that is none of a setting's choices.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UnknownChoice(String);
+
+pub(crate) fn parse<C: Choice>(text: &str) -> Result<C, UnknownChoice> {
     let found = C::ALL.iter().copied().find(|choice| choice.name() == text);
-    found.ok_or_else(|| crate::Error::Settings(format!("'{text}' is not one of {}", C::names().join(", "))))
+    found.ok_or_else(|| UnknownChoice(format!("'{text}' is not one of {}", C::names().join(", "))))
 }

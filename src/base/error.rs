@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::warning::Warning;
+use super::choice::UnknownChoice;
+use super::warning::{Warning, WarningKind};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -123,3 +124,16 @@ macro_rules! ensure {
     }};
 }
 pub(crate) use ensure;
+
+/// Ends the run if a finding would make the results wrong. Those that are accepted become plain warnings.
+pub(crate) fn stop_or_accept(warnings: &mut [Warning], accepted: &[WarningKind]) -> Result<()> {
+    warnings.iter_mut().for_each(|warning| warning.voids_claim &= !accepted.contains(&warning.kind));
+    let findings = Vec::from_iter(warnings.iter().filter(|warning| warning.voids_claim).cloned());
+    if findings.is_empty() { Ok(()) } else { Err(Error::Stopped { findings }) }
+}
+
+impl From<UnknownChoice> for Error {
+    fn from(error: UnknownChoice) -> Self {
+        Self::Settings(error.to_string())
+    }
+}

@@ -4,7 +4,6 @@
 use serde::Serialize;
 
 use super::choice::choice;
-use crate::{Error, Result};
 
 choice! {
     /// What a warning is about, and so what its number means.
@@ -128,13 +127,6 @@ impl Warning {
     pub(crate) fn stopping(self, voids_claim: bool) -> Self {
         Self { voids_claim, ..self }
     }
-}
-
-/// Ends the run if a finding would make the results wrong. Those that are accepted become plain warnings.
-pub(crate) fn stop_or_accept(warnings: &mut [Warning], accepted: &[WarningKind]) -> Result<()> {
-    warnings.iter_mut().for_each(|warning| warning.voids_claim &= !accepted.contains(&warning.kind));
-    let findings = Vec::from_iter(warnings.iter().filter(|warning| warning.voids_claim).cloned());
-    if findings.is_empty() { Ok(()) } else { Err(Error::Stopped { findings }) }
 }
 
 /// The kinds of some findings, each once.

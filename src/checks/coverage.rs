@@ -1,13 +1,24 @@
 //! Coverage of the observed outcomes: overall, by estimated variance and by group.
 
-use super::Part;
 use crate::base::stats::deciles;
 use crate::base::words::percent;
-use crate::intervals::predictor::{Checked, Layout, Procedure, Scheme, Score};
+use crate::intervals::predictor::{Checked, Layout, Predictor, Procedure, Scheme, Score};
 use crate::nuisance::weights::{TargetPopulation, Weights, effective_size};
 use crate::results::{Coverage, Warning, WarningKind};
 use crate::study::Cohort;
 use crate::{Result, Settings};
+
+/// An arm or a sample, as it was learned.
+pub(crate) struct FittedArm<'a> {
+    /// What to call it in a sentence, after "the".
+    pub name: String,
+    /// Its label in the data.
+    pub label: &'a str,
+    /// Its enrolled rows.
+    pub rows: &'a [usize],
+    pub layout: &'a Layout<'a>,
+    pub predictor: &'a Predictor,
+}
 
 /// Few folds leave enough rows in each to check a small group.
 const OWN_FOLDS: usize = 3;
@@ -25,7 +36,7 @@ fn checked_rows(
     settings: &Settings,
     weights: &Weights,
     arm: usize,
-    part: &Part,
+    part: &FittedArm,
 ) -> Result<Vec<Checked>> {
     let (layout, population) = (part.layout, TargetPopulation::Arm(arm));
     let checkable = |folds| layout.checkable_groups(folds, settings.alpha);
@@ -51,7 +62,7 @@ fn checked_rows(
     ))
 }
 
-pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Result<Check> {
+pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[FittedArm]) -> Result<Check> {
     let (alpha, groups) = (settings.alpha, cohort.group_labels().map_or(0, |labels| labels.names.len()));
     let (mut overall, mut by_variance, mut by_group) = (Vec::new(), vec![Vec::new(); 10], vec![Vec::new(); groups]);
     let mut results = vec![(0.0, false); cohort.x.rows];

@@ -1,6 +1,6 @@
 //! How far subjects were followed, and who dropped out.
 
-use super::Part;
+use super::coverage::FittedArm;
 use crate::base::sampler::Sampler;
 use crate::base::stats::{gather, share};
 use crate::base::warning::{Warning, WarningKind};
@@ -15,14 +15,14 @@ use crate::study::survival::Timeline;
 use crate::study::{Cohort, Reason};
 use crate::{Ending, PropensityModel, Settings};
 
-pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Design {
+pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[FittedArm]) -> Design {
     let (outcome, is_missing) = (&cohort.outcome, |row: usize| cohort.reasons[row] == Some(Reason::NoOutcome));
     let predictors = |drivers: Vec<(usize, f64)>| {
         let predictor =
             |(column, p_value): (usize, f64)| Driver { covariate: cohort.schema.fields[column].name.clone(), p_value };
         drivers.into_iter().filter(|driver| driver.1 < 0.05).map(predictor).collect()
     };
-    let follow_up = |(part, fit): (&Part, &CensoringFit)| {
+    let follow_up = |(part, fit): (&FittedArm, &CensoringFit)| {
         let (horizon, rows) = (outcome.spec.range.upper, &fit.rows);
         let line = Timeline::new(outcome, rows, |row| cohort.survey_weight(row));
         let curve = line.incidence();
@@ -47,7 +47,7 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
             predictors: predictors(censoring.tests(&cohort.x, settings.seed_for("censoring")).drivers),
         }
     };
-    let dropout = |(part, &model): (&Part, &Option<_>)| {
+    let dropout = |(part, &model): (&FittedArm, &Option<_>)| {
         let rows = cohort.sampler().sample(
             part.rows,
             limits::CHECKED_ROWS * usize::from(model.is_some()),
@@ -80,8 +80,8 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
     }
 }
 
-pub(super) fn short_follow_up(weights: &Weights, parts: &[Part]) -> Option<Warning> {
-    let chance = |(part, followed): (&Part, &Vec<f64>)| {
+pub(super) fn short_follow_up(weights: &Weights, parts: &[FittedArm]) -> Option<Warning> {
+    let chance = |(part, followed): (&FittedArm, &Vec<f64>)| {
         (crate::base::stats::mean(gather(followed, part.rows)), part.rows.len(), part.name.clone())
     };
     let (chance, rows, name) =

@@ -20,24 +20,13 @@ mod timing;
 pub(crate) mod values;
 
 pub(crate) use self::censoring::is_named_like_status;
-use crate::base::warning::stop_or_accept;
+pub(crate) use self::coverage::FittedArm;
+use crate::base::error::stop_or_accept;
 use crate::intervals::predictor::{Layout, Predictor};
 use crate::nuisance::weights::Weights;
 use crate::results::{Characteristic, Coverage, Design, Diagnostics, Summary, Warning, WarningKind};
 use crate::study::{Cohort, Study};
 use crate::{Result, Settings};
-
-/// An arm or a sample, as it was learned.
-pub(crate) struct Part<'a> {
-    /// What to call it in a sentence, after "the".
-    pub name: String,
-    /// Its label in the data.
-    pub label: &'a str,
-    /// Its enrolled rows.
-    pub rows: &'a [usize],
-    pub layout: &'a Layout<'a>,
-    pub predictor: &'a Predictor,
-}
 
 /// The findings of the checks so far.
 #[derive(Default)]
@@ -135,9 +124,15 @@ impl Review {
     }
 
     /// The last round.
-    pub fn with_parts(self, cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[Part]) -> Result<Self> {
+    pub fn with_parts(
+        self,
+        cohort: &Cohort,
+        settings: &Settings,
+        weights: &Weights,
+        parts: &[FittedArm],
+    ) -> Result<Self> {
         let (check, mut warnings) = (coverage::check(cohort, settings, weights, parts)?, self.warnings);
-        for Part { name, layout, .. } in parts {
+        for FittedArm { name, layout, .. } in parts {
             let groups = layout.data.groups.divide(&layout.calibration_rows()).0;
             let level = layout.procedure.scheme.level_of_each(settings.level());
             warnings.extend(counts::too_few(name, &groups, cohort.sampler(), cohort.group_labels(), level));
@@ -165,7 +160,7 @@ impl Review {
         predictors: &[Predictor],
     ) -> Result<Self> {
         let enrolled = study.by_arm(&weights.enrolled);
-        let part = |arm: usize| Part {
+        let part = |arm: usize| FittedArm {
             name: study.arm_name(arm),
             label: &study.arms.labels[arm],
             rows: &enrolled[arm],

@@ -63,9 +63,10 @@ fn difference(scores: &Scores, values: &[f64]) -> EstimateRow {
     let arms = study.pair(&cohort.used, scores.treated);
     let pooled = arms.iter().map(|rows| rows.len() as f64 * variance(&gather(values, rows))).sum::<f64>();
     let rows = Vec::from_iter(cohort.used.iter().copied().filter(|&row| [0, scores.treated].contains(&study.arm(row))));
-    let (spread, strata) = ((pooled / rows.len() as f64).sqrt(), Strata::none(study));
+    let (pooled, strata) = (pooled / rows.len() as f64, Strata::none(study));
     let found = strata.influence(&rows, |row| {
         let (side, weight, value) = (study.arm(row).min(1), cohort.survey_weight(row), values[row]);
+        let spread = pooled.max(scores.noise.typical(side)).sqrt();
         let error = Residual { side, factor: EFFECT[side], weight, lever: weight, value, scale: 1.0, spread };
         Score { stands_for: weight, fitted: 0.0, error: Some(error) }
     });
@@ -79,7 +80,7 @@ fn ancova(scores: &Scores) -> Option<EstimateRow> {
         fit.solve(y),
         scores.arms.each_ref().map(|rows| rows.iter().map(|&row| cohort.survey_weight(row)).sum::<f64>()),
     );
-    let noise = scores.pair.noise(fit, &solution, |_| 0.0);
+    let noise = scores.pair.noise(fit, &solution, scores.means);
     let found = scores.strata.influence(&scores.rows, |row| {
         let weight = cohort.survey_weight(row);
         let error = scores.side(row).map(|side| Residual {

@@ -13,6 +13,7 @@ use super::influence::{Influence, Residual, Score, Term};
 use super::least_squares::{LeastSquares, Solution};
 use super::pair::{EFFECT, Pair, Weighted};
 use super::strata::Source;
+use crate::OutcomeType;
 use crate::base::stats::{gather, mean};
 use crate::learn::plan::limits;
 use crate::learn::stack;
@@ -88,13 +89,20 @@ impl Pair<'_> {
     }
 
     /// The variance that all rows imply for one row's error, from the residuals of a fit.
-    pub(super) fn noise(&self, fit: &LeastSquares, solution: &Solution, level: impl Fn(usize) -> f64) -> ErrorVariance {
+    pub(super) fn noise(&self, fit: &LeastSquares, solution: &Solution, means: &Means) -> ErrorVariance {
         let mut sizes = vec![0.0f64; self.strata.count()];
         self.arms.iter().flatten().for_each(|&row| sizes[self.strata.of(row)] += 1.0);
         let kept = |row: usize| (1.0 - 1.0 / sizes[self.strata.of(row)]) * (1.0 - fit.taken);
-        ErrorVariance::fit(&self.arms, level, |row| {
-            if kept(row) > 0.0 { solution.residuals[row] / kept(row).sqrt() } else { f64::NAN }
-        })
+        let error = |row: usize| if kept(row) > 0.0 { solution.residuals[row] / kept(row).sqrt() } else { f64::NAN };
+        let noise = ErrorVariance::fit(&self.arms, |row| means.values[0][row] + means.values[self.treated][row], error);
+        let spec = &self.cohort.outcome.spec;
+        // An event takes about half of the horizon from a restricted mean.
+        let step = match spec.horizon {
+            Some(horizon) if means.range.upper != 1.0 => horizon / 2.0,
+            None if spec.kind != OutcomeType::Binary => return noise,
+            _ => 1.0,
+        };
+        noise.with_unseen_event(step, self.arms.each_ref().map(Vec::len))
     }
 
     /// What makes up for a row's part in a fit (HC2). A small block's level is not in it.
@@ -114,7 +122,7 @@ impl<'a> Scores<'a> {
         let linear =
             linear.filter(|(fit, (_, own))| may_confound || pair.loss(fit, own) < pair.loss(&pair.plain, &plain));
         let (is_adjusted, (fit, (share, solution))) = (linear.is_some(), linear.unwrap_or((&pair.plain, (1.0, plain))));
-        let noise = pair.noise(fit, &solution, |row| means.values[0][row] + means.values[pair.treated][row]);
+        let noise = pair.noise(fit, &solution, means);
         let common = solution.untreated;
         let levels = [0, 1].map(|side| {
             let (rows, weights) = (&pair.arms[side], &pair.everyone().weights);

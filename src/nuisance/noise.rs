@@ -50,8 +50,22 @@ impl ErrorVariance {
         Self { levels: squares.each_ref().map(|own| mean(own.iter().map(scaled)).max(pooled)), kurtosis, ..noise }
     }
 
+    /// Allows for an event that an arm of these `sizes` may have lacked by chance, and which moves an outcome by this `step`
+    /// (Agresti and Caffo 2000).
+    pub fn with_unseen_event(self, step: f64, sizes: [usize; 2]) -> Self {
+        let raised = |side: usize| {
+            self.levels[side] + (step * step - 4.0 * self.levels[side]).max(0.0) / (sizes[side] + 2) as f64
+        };
+        let levels = [raised(0), raised(1)];
+        Self { levels, kurtosis: self.kurtosis.max(step * step / levels[0].max(levels[1]) - 3.0), ..self }
+    }
+
     fn relative(&self, row: usize) -> f64 {
         self.relative.get(row).map_or(1.0, |&relative| relative.into())
+    }
+
+    pub fn typical(&self, side: usize) -> f64 {
+        self.levels[side]
     }
 
     pub fn variance(&self, side: usize, row: usize) -> f64 {

@@ -3,7 +3,7 @@
 use super::backtest::Record;
 use super::wave::SHORTEST_PAST;
 use super::{Panel, PanelRow};
-use crate::base::warning::stop_or_accept;
+use crate::base::error::stop_or_accept;
 use crate::base::words::{count, counted, list, number, percent, shorten};
 use crate::checks::values::missing_code;
 use crate::conformal::{Interval, Level};

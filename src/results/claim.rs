@@ -225,7 +225,7 @@ impl Premises {
     pub fn asymptotic(&self, what: &str, gamma: f64) -> Claim {
         let ignored = if gamma > 1.0 { format!(" It ignores `gamma={}`.", number(gamma)) } else { String::new() };
         let text = format!(
-            "{what} This holds in large studies, without the intervals' guarantee. {}{ignored}",
+            "{what} This holds in large studies, without the individual intervals' guarantee. {}{ignored}",
             self.assumptions(1.0)
         );
         Claim { guarantee: Guarantee::Approximate, text }

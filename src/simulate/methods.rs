@@ -212,7 +212,7 @@ fn conformal(study: &Study, e: &Weights, new: &Synthetic, settings: &Settings) -
     settings.check_study(Job::Fit, study)?;
     let (header, effects, _) = training::fit(study, settings, e, None)?;
     let model = Model { header, body: Body::Effects(Box::new(effects)) };
-    let mut rows = model.predict_with(&new.as_new()?, None, &settings.progress)?.rows;
+    let mut rows = model.predict_on(&new.as_new()?, None, &Default::default(), &settings.progress)?.rows;
     rows.retain(|row| row.comparison == 1);
     let hulls = |region: fn(&crate::Prediction) -> &Option<Region>| {
         rows.iter().map(|row| region(row).as_ref().map(Region::hull)).collect()

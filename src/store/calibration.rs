@@ -30,7 +30,7 @@ schema! {
     enum Model = predictor::Model: { Scorer(a: Scorer), Exact(a: ExactRidge) }
     struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }
     struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member>, ..covered_labels }
-    enum OutcomeKind = predictor::OutcomeKind: { Continuous, Discrete { labels: usize } }
+    enum OutcomeKind = crate::learn::plan::OutcomeKind: { Continuous, Discrete { labels: usize } }
     enum Scheme = crate::learn::plan::Scheme: {
         Split { train_fraction: f64, splits: usize },
         CvPlus { folds: usize },

@@ -19,7 +19,7 @@ schema! {
         // Format 3.
         #[serde(default)] has_competing: bool,
         #[serde(default)] is_count: bool,
-        #[serde(default)] heap: Option<(f64, f64)>,
+        #[serde(default)] heap[point_mass]: Option<(f64, f64)>,
     }
     enum Domain = study::schema::Domain: { Number(range: Interval), Date(range: Interval), Category(known: Vocabulary) }
     struct Field = study::schema::Field: { name: String, domain: Domain, has_gaps: bool, ..looks_like_id }

@@ -7,6 +7,7 @@ pub(crate) mod costs;
 pub(crate) mod labels;
 pub(crate) mod lists;
 pub(crate) mod outcome;
+mod priced;
 mod refusals;
 mod sample;
 pub(crate) mod schema;

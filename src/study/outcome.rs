@@ -3,9 +3,10 @@
 use super::columns::{check_length, check_sizes};
 use super::{Labels, Vocabulary};
 use crate::base::error::ensure;
+use crate::base::seed::Seed;
 use crate::base::stats::Sorted;
 use crate::conformal::{Interval, LabelSet, Region};
-use crate::intervals::predictor::OutcomeKind;
+use crate::learn::plan::OutcomeKind;
 use crate::learn::plan::{OutcomeType, limits};
 use crate::{Error, LabelCoverage, Result, Settings};
 
@@ -26,7 +27,7 @@ pub(crate) struct OutcomeSpec {
     /// Whether every observed number is whole, as counts are.
     pub is_count: bool,
     /// A value that many outcomes have, such as spending nothing, and a distance from it that is of no account.
-    pub heap: Option<(f64, f64)>,
+    pub point_mass: Option<(f64, f64)>,
 }
 
 impl OutcomeSpec {
@@ -40,7 +41,7 @@ impl OutcomeSpec {
             horizon: None,
             has_competing: false,
             is_count: false,
-            heap: None,
+            point_mass: None,
         }
     }
 
@@ -77,12 +78,14 @@ impl OutcomeSpec {
         self.kind != OutcomeType::Classes
     }
 
-    /// The part of a region that the outcome can reach. An interval that all but holds the heap is stretched to it, or
-    /// those on the heap would be called helped or harmed by a trifle.
+    /// The part of a region that the outcome can reach. An interval that all but holds the point_mass is stretched to it, or
+    /// those on the point_mass would be called helped or harmed by a trifle.
     pub fn restrict(&self, region: Region) -> Region {
         let Region::Interval(mut interval) = region else { return region };
-        if let Some((heap, _)) = self.heap.filter(|&(heap, trifle)| (interval.clamp(heap) - heap).abs() <= trifle) {
-            interval = Interval { lower: interval.lower.min(heap), upper: interval.upper.max(heap) };
+        if let Some((point_mass, _)) =
+            self.point_mass.filter(|&(point_mass, trifle)| (interval.clamp(point_mass) - point_mass).abs() <= trifle)
+        {
+            interval = Interval { lower: interval.lower.min(point_mass), upper: interval.upper.max(point_mass) };
         }
         Region::Interval(if self.is_whole() { interval.whole() } else { interval }.within(self.range))
     }
@@ -210,11 +213,11 @@ impl Outcome {
         if self.spec.kind != OutcomeType::Continuous || self.spec.horizon.is_some() {
             return;
         }
-        let present = || self.values.iter().copied().filter(|value| !value.is_nan());
-        self.spec.is_count = present().all(|value| value.fract() == 0.0);
-        let sorted = Sorted::new(present().step_by(self.values.len().div_ceil(limits::CHECKED_ROWS).max(1)));
+        self.spec.is_count = self.values.iter().all(|value| value.is_nan() || value.fract() == 0.0);
+        let rows = Seed(0).sample(&Vec::from_iter(0..self.values.len()), limits::CHECKED_ROWS);
+        let sorted = Sorted::new(rows.into_iter().map(|row| self.values[row]).filter(|value| !value.is_nan()));
         let commonest = sorted.values().chunk_by(|a, b| a == b).max_by_key(|same| same.len());
-        self.spec.heap =
+        self.spec.point_mass =
             commonest.filter(|same| same.len() >= 8 && 5 * same.len() >= sorted.values().len()).map(|same| {
                 let distances =
                     sorted.values().iter().map(|value| (value - same[0]).abs()).filter(|&distance| distance > 0.0);

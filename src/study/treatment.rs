@@ -39,6 +39,13 @@ pub(crate) enum Assignment {
     Blocks(String, Labels),
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct Received {
+    pub column: String,
+    /// By row.
+    pub took: Vec<bool>,
+}
+
 /// A validated study. Unless one of its methods states the propensity, that is estimated.
 #[derive(Clone, Debug)]
 pub struct Study {
@@ -52,7 +59,7 @@ pub struct Study {
     pub(crate) assignment: Assignment,
     /// The columns in whose levels the average effect is wanted.
     pub(crate) subgroups: Vec<(String, Values)>,
-    pub(crate) received: Option<super::uptake::Received>,
+    pub(crate) received: Option<Received>,
     /// `None` if they are the same for all.
     pub(crate) costs: Option<super::costs::Costs>,
     /// The covariates of the people whom a model is for, if they are not the study's.

@@ -1,16 +1,10 @@
 //! Who took the treatment, in a trial that only assigned it.
 
 use super::columns::check_length;
+use super::treatment::Received;
 use super::{Labels, Study};
 use crate::base::error::ensure;
 use crate::{Error, Result};
-
-#[derive(Clone, Debug)]
-pub(crate) struct Received {
-    pub column: String,
-    /// By row.
-    pub took: Vec<bool>,
-}
 
 /// What uptake tells of single subjects, where no control took the treatment.
 pub(crate) struct Uptake<'a> {

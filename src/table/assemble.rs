@@ -392,8 +392,11 @@ type KnownLabels<'a> = Box<dyn Fn(&str) -> &'a [String] + Sync + 'a>;
 impl Wanted<'_> {
     fn read(&self, reader: &Reader) -> Result<Columns> {
         let table = &reader.table;
-        let present =
-            self.optional.map(|optional| Ok(table.find(optional.name)?.map(|_| optional))).transpose()?.flatten();
+        let present = self
+            .optional
+            .map(|optional| table.find(optional.name).map(|found| found.map(|_| optional)))
+            .transpose()?
+            .flatten();
         let columns =
             reader.needed(&Vec::from_iter(self.needs.iter().copied().chain(present)), &self.known, self.schema)?;
         let id = self.id.map(|name| table.require(ID.setting, name)).transpose()?;

@@ -1,8 +1,10 @@
 //! How to settle what a table leaves ambiguous.
 
-use super::{Remarks, lenient};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::lenient;
 use crate::base::choice::choice;
-use crate::base::words::list;
 use crate::settings::options;
 
 choice! {
@@ -34,10 +36,10 @@ options! {
     /// command-line flag of the same name.
     pub struct Dialect {
         /// The character between cells, or tab or space; by default the one that splits the header into the named columns.
-        #[serde(with = "lenient::separator")]
+        #[serde(serialize_with = "write_separator", deserialize_with = "read_separator")]
         separator: Option<u8> => Text("CHAR"), Reading, Job::READING;
         /// The decimal mark: point or comma.
-        #[serde(deserialize_with = "lenient::decimal")]
+        #[serde(deserialize_with = "read_decimal")]
         decimal: Decimal => Text("MARK"), Reading, Job::READING;
         /// How to read 01/02/2024.
         date_order: DateOrder => Kind::of::<DateOrder>("ORDER"), Reading, Job::READING;
@@ -58,17 +60,19 @@ options! {
     }
 }
 
-impl Dialect {
-    /// With the codes for a missing value of a model's study too, except those that `not_na` takes back.
-    pub(crate) fn inheriting(&self, na: &[String], remarks: &Remarks) -> Self {
-        let codes = Vec::from_iter(na.iter().filter(|code| !self.not_na.contains(code)).cloned());
-        if codes.iter().all(|code| self.na.contains(code)) {
-            return self.clone();
-        }
-        remarks.note(format!("as in the model's study, these mean a missing value: {}", list(&codes, 12)));
-        Self { na: [self.na.clone(), codes].concat(), ..self.clone() }
-    }
+fn read_decimal<'de, D: Deserializer<'de>>(from: D) -> Result<Decimal, D::Error> {
+    decimal(&String::deserialize(from)?).map_err(D::Error::custom)
+}
 
+fn read_separator<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u8>, D::Error> {
+    lenient::word(from)?.map(|text| separator(&text).map_err(D::Error::custom)).transpose()
+}
+
+fn write_separator<S: Serializer>(separator: &Option<u8>, to: S) -> Result<S::Ok, S::Error> {
+    separator.map(char::from).serialize(to)
+}
+
+impl Dialect {
     /// The settings that are given but that only some tables have a use for, and which tables those are.
     pub(super) fn conditional(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         [
@@ -83,7 +87,7 @@ impl Dialect {
     }
 }
 
-pub(crate) fn separator(text: &str) -> Result<u8, &'static str> {
+fn separator(text: &str) -> Result<u8, &'static str> {
     match (text, text.as_bytes()) {
         ("tab" | "\\t", _) => Ok(b'\t'),
         ("space", _) => Ok(b' '),
@@ -94,7 +98,7 @@ pub(crate) fn separator(text: &str) -> Result<u8, &'static str> {
     }
 }
 
-pub(crate) fn decimal(text: &str) -> crate::Result<Decimal> {
+fn decimal(text: &str) -> Result<Decimal, crate::UnknownChoice> {
     match text {
         "." => Ok(Decimal::Point),
         "," => Ok(Decimal::Comma),

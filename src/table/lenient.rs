@@ -41,22 +41,6 @@ pub(super) fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D
     })
 }
 
-pub(super) fn decimal<'de, D: Deserializer<'de>>(from: D) -> Result<super::Decimal, D::Error> {
-    super::decimal(&String::deserialize(from)?).map_err(D::Error::custom)
-}
-
-pub(super) mod separator {
-    use super::*;
-
-    pub fn serialize<S: Serializer>(separator: &Option<u8>, to: S) -> Result<S::Ok, S::Error> {
-        separator.map(char::from).serialize(to)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u8>, D::Error> {
-        word(from)?.map(|text| crate::table::separator(&text).map_err(D::Error::custom)).transpose()
-    }
-}
-
 /// JSON has no infinity, so an infinite end is text.
 pub(super) mod range {
     use super::*;

@@ -43,7 +43,6 @@ use arrow_schema::{DataType, Schema};
 pub(crate) use self::cells::{Cells, clean};
 pub(crate) use self::column::Column;
 pub use self::dialect::{DateOrder, Decimal, Dialect};
-pub(crate) use self::dialect::{decimal, separator};
 pub(crate) use self::names::folded;
 pub use self::panel::PanelRoles;
 pub(crate) use self::remarks::Remarks;

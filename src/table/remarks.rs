@@ -21,6 +21,18 @@ struct Log {
     warnings: Vec<Warning>,
 }
 
+impl Dialect {
+    /// With the codes for a missing value of a model's study too, except those that `not_na` takes back.
+    pub(crate) fn inheriting(&self, na: &[String], remarks: &Remarks) -> Self {
+        let codes = Vec::from_iter(na.iter().filter(|code| !self.not_na.contains(code)).cloned());
+        if codes.iter().all(|code| self.na.contains(code)) {
+            return self.clone();
+        }
+        remarks.note(format!("as in the model's study, these mean a missing value: {}", list(&codes, 12)));
+        Self { na: [self.na.clone(), codes].concat(), ..self.clone() }
+    }
+}
+
 impl Remarks {
     fn log(&self) -> MutexGuard<'_, Log> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,9 +1,9 @@
 //! What a table's columns are for, and the refusal of roles that have no meaning together.
 
-use super::{Dialect, Remarks, Table, assemble, lenient};
+use super::lenient;
 use crate::base::error::ensure;
 use crate::settings::{Job, Options, options};
-use crate::{External, Outcome, OutcomeType, Result, Sample, Study};
+use crate::{External, Outcome, OutcomeType, Result, Study};
 
 options! {
     /// The roles of a table's columns. Each field is the command-line flag of the same name, and a job refuses one that it
@@ -108,18 +108,6 @@ impl Roles {
     /// A treatment and an outcome, with every other column as a covariate.
     pub fn new(treatment: &str, outcome: &str) -> Self {
         Self { treatment: treatment.to_owned(), outcome: outcome.to_owned(), ..Self::default() }
-    }
-
-    /// The table as a study.
-    pub fn study(&self, table: &Table, dialect: &Dialect) -> Result<Study> {
-        self.check(Purpose::Study)?;
-        assemble::study_with_remarks(table.clone(), self, dialect)
-    }
-
-    /// The table as a sample for plain prediction.
-    pub fn sample(&self, table: &Table, dialect: &Dialect) -> Result<Sample> {
-        self.check(Purpose::Sample)?;
-        assemble::sample(table.clone(), self, dialect, &Remarks::default())
     }
 
     /// Refuses every role, `because` there is no table for it.

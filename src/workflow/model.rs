@@ -10,7 +10,7 @@ use super::prediction::{Header, Prediction, Request};
 use super::scoring::Scoring;
 use super::training;
 use crate::base::error::ensure;
-use crate::base::warning::stop_or_accept;
+use crate::base::error::stop_or_accept;
 use crate::conformal::Level;
 use crate::policies::saved::{Rule, Terms};
 use crate::results::claim::Target;
@@ -85,10 +85,6 @@ impl Model {
     /// Gives each new row its intervals or sets. Columns are matched by name, and extra ones are ignored.
     pub fn predict(&self, new: &Columns) -> Result<Predictions> {
         self.predict_on(new, None, &Terms::default(), &Progress::default())
-    }
-
-    pub(crate) fn predict_with(&self, new: &Columns, alpha: Option<f64>, progress: &Progress) -> Result<Predictions> {
-        self.predict_on(new, alpha, &Terms::default(), progress)
     }
 
     /// [`predict`](Self::predict) that reports its progress, perhaps at another miss rate than the model's own or with

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::prediction::{Answer, Answerer, Header, Prediction, Request, preview};
 use crate::checks::mix::Mix;
-use crate::checks::{Part, Review};
+use crate::checks::{FittedArm, Review};
 use crate::intervals::learning::{describe, lay_out, premises};
 use crate::intervals::predictor::{Calibrated, Predictor, Query};
 use crate::learn::{Features, Rows};
@@ -105,8 +105,13 @@ impl Plain {
         let predictor =
             layout.fit(&cohort.outcome.values, &settings.progress.stage("learning outcomes", layout.models()))?;
         let arm = Arm { clipped, size: cohort.used.len(), ..describe("sample", &layout, &predictor, weight) };
-        let part =
-            Part { name: "sample".into(), label: "", rows: &weights.enrolled, layout: &layout, predictor: &predictor };
+        let part = FittedArm {
+            name: "sample".into(),
+            label: "",
+            rows: &weights.enrolled,
+            layout: &layout,
+            predictor: &predictor,
+        };
         let review = review.with_parts(cohort, settings, &weights, &[part])?;
 
         let basis = if matches!(shift, ShiftWeights::Estimated(_)) { Basis::Estimated } else { Basis::Known };

@@ -50,7 +50,7 @@ fn the_summary_fits_one_screen_and_verbose_gives_the_rest() {
     [&short, &long].into_iter().for_each(|text| assert_in_order(text, &answers));
     let rest = [
         "The average effect",
-        "without the intervals' guarantee",
+        "without the individual intervals' guarantee",
         "Whom to treat",
         "Data and method",
         "baseline",

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 
 pub(crate) use self::check::Checked;
 use self::exact::ExactRidge;
+pub(crate) use self::procedure::Procedure;
 use self::procedure::Task;
-pub(crate) use self::procedure::{OutcomeKind, Procedure};
 pub(crate) use self::query::{Calibrated, Query, region};
 use self::query::{MemberForecast, View};
 use self::scorer::Scorer;
@@ -23,6 +23,7 @@ use crate::base::progress::Stage;
 use crate::base::seed::Seed;
 use crate::base::stats::{gather, mean};
 use crate::conformal::{Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum};
+use crate::learn::plan::OutcomeKind;
 use crate::learn::plan::Step;
 pub(crate) use crate::learn::plan::{Calibration, Scheme, Score};
 use crate::learn::{Features, Rows, Training};

@@ -8,21 +8,12 @@ use crate::base::seed::Seed;
 use crate::base::words::count;
 use crate::conformal::{LabelScore, Side};
 use crate::learn::Recipe;
-use crate::learn::plan::{GroupTraining, LearnerKind, Scheme, Score, Step};
+use crate::learn::plan::{GroupTraining, LearnerKind, OutcomeKind, Scheme, Score, Step};
 
 impl Score {
     pub(crate) fn for_labels(self) -> LabelScore {
         if self == Self::Adaptive { LabelScore::Adaptive } else { LabelScore::Threshold }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OutcomeKind {
-    Continuous,
-    /// Values are positions in `0..labels`.
-    Discrete {
-        labels: usize,
-    },
 }
 
 #[derive(Clone, Debug)]

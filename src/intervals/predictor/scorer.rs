@@ -1,10 +1,11 @@
 //! A learner and a score: together they give each row a family of regions.
 
-use super::{OutcomeKind, Procedure, Score};
+use super::{Procedure, Score};
 use crate::Result;
 use crate::base::seed::Seed;
 use crate::conformal::{Band, Edge, Interval, LabelScore, Side};
 use crate::learn::noise::spending::KNOTS;
+use crate::learn::plan::OutcomeKind;
 use crate::learn::{Classifier, Features, Forecast, Goal, Method, Regressor, Training};
 
 /// How a forecast becomes a band.

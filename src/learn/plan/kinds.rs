@@ -99,3 +99,12 @@ choice! {
         Ordinal = "ordinal",
     }
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OutcomeKind {
+    Continuous,
+    /// Values are positions in `0..labels`.
+    Discrete {
+        labels: usize,
+    },
+}

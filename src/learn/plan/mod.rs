@@ -9,6 +9,7 @@ pub(crate) mod limits;
 mod scheme;
 
 pub(crate) use self::arm::{ArmPlan, Asked, Chains, Custom, Learners, When};
+pub(crate) use self::kinds::OutcomeKind;
 pub use self::kinds::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 pub(crate) use self::scheme::Scheme;
 use crate::base::sampler::Size;

@@ -1,7 +1,7 @@
 //! What a model says of each new row, before its outcome is seen.
 
 use crate::base::error::ensure;
-use crate::base::warning::stop_or_accept;
+use crate::base::error::stop_or_accept;
 use crate::conformal::Region;
 use crate::policies::saved::Rule;
 use crate::results::{Command, Summary};
