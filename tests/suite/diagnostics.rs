@@ -81,7 +81,7 @@ fn weights_balance_a_confounder_and_a_wrong_propensity_does_not() {
         Subjects::draw(3000, &mut Random::seed_from_u64(12), |x, random| (logistic(3.8 * x), [normal(random); 2]));
     let (right, wrong) =
         (summary(&subjects.known_study().unwrap()), summary(&subjects.study().unwrap().randomized(0.5).unwrap()));
-    let balance = &right.results[0].diagnostics.as_ref().unwrap().balance[0];
+    let balance = &right.comparisons[0].diagnostics.as_ref().unwrap().balance[0];
     assert!(
         balance.before > 1.0 && balance.after.abs() < 0.2 && (balance.odds_factor.ln() - 3.8 * 0.95).abs() < 0.5,
         "{balance:?}"

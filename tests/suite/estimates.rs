@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 
 use crate::levels::misses;
 use crate::rules::{Customers, ruled};
-use crate::studies::{
-    Subjects, average, effects, estimate, first_arm, logistic, past_stops, quick, rigid_with_averages,
-};
+use crate::studies::{Subjects, average, estimate, first_arm, logistic, past_stops, quick, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 
 /// A trial at sites of these sizes, which treat every second or every third subject. The effect is 1.
@@ -221,7 +219,7 @@ fn each_population_has_its_own_average_where_the_propensity_varies() {
     let truths =
         [mean_effect(|_| 1.0), mean_effect(e), mean_effect(|x| 1.0 - e(x)), mean_effect(|x| e(x) * (1.0 - e(x)))];
     for study in [Subjects::known_study, Subjects::study] {
-        let [means @ .., missed] = repeat::<5>(12, |random| {
+        let [means @ .., missed] = repeat::<5>(32, |random| {
             let analysis = analyze(&study(&selected(800, e, random))?, &quick(|_| ()))?;
             let found = POPULATIONS.map(|estimand| estimate(analysis.summary(), estimand));
             let missed = mean(found.iter().zip(truths).map(|(found, truth)| misses(found, truth)));
@@ -254,18 +252,19 @@ fn under_poor_overlap_the_treated_lead_and_those_without_their_like_have_no_boun
         assert!(
             lead.estimand == Estimand::Treated && analysis.summary().left_out.concat().contains("is not identified")
         );
-        let unbounded = |range: std::ops::Range<f64>| {
-            let among = effects(&analysis).into_iter().zip(&subjects.x).filter(|own| range.contains(own.1));
-            mean(among.map(|own| own.0.width().is_infinite()))
+        let bounded = |range: std::ops::Range<f64>| {
+            let controls =
+                analysis.subjects().filter(|own| own.treated == Some(false) && range.contains(&subjects.x[own.row]));
+            mean(controls.map(|own| own.effect.unwrap().width().is_finite()))
         };
-        Ok([lead.estimate, misses(lead, truth), unbounded(-1.0..-0.6), unbounded(0.3..0.7)])
+        Ok([lead.estimate, misses(lead, truth), bounded(-1.0..-0.6), bounded(0.3..0.7)])
     })
     .unwrap();
     assert!(
         treated.reaches(truth) && treated.stays_under(truth) && missed.stays_under(0.05),
         "{treated} {truth} {missed}"
     );
-    assert!(beyond.mean == 1.0 && within.mean == 0.0, "{beyond} {within}");
+    assert!(beyond.mean == 0.0 && within.mean == 1.0, "{beyond:?} {within:?}");
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Every estimate's limits and test, across designs and outcomes, in studies whose treatment does nothing.
 //!
 //! A study adds a number from 0 to 1 to each figure's errors, which therefore vary no more than a binomial count. A
-//! figure fails if a true rate of 5% gives as many under once in 500 times. Of 616 studies that is 48, which a rate of
-//! 10% reaches 97% of the time. The thin designs need not give every figure, and without them it is 38 of 448, or 88%.
+//! figure fails if a true rate of 5% gives as many under once in 500 times. Of 1,056 studies that is 75, which a rate
+//! of 10% reaches 99.9% of the time. The thin designs need not give every figure, and without them it is 58 of
+//! 768, reached 99.1% of the time.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -390,21 +391,21 @@ fn models() -> [Model; 4] {
 
 #[test]
 fn limits_and_tests_hold_their_level_and_are_as_narrow_as_least_squares() {
-    let sweep = Sweep::of_studies((&DESIGNS, &KINDS), (0, 14));
+    let sweep = Sweep::of_studies((&DESIGNS, &KINDS), (0, 24));
     println!("{sweep}");
     assert_eq!(sweep.faults(), [""; 0]);
     assert!(sweep.median_width(ALL).is_some());
     // Only half of the studies have a tree.
     for figure in Figure::OF_A_STUDY.into_iter().filter(|&figure| figure != Figure::Tree) {
         let power = sweep.counts(ALL, figure)[0].power(2.0 * LEVEL);
-        assert!(power > 0.9, "{figure:?}: {power}");
+        assert!(power > 0.98, "{figure:?}: {power}");
     }
 }
 
-/// These 132 studies find a tripled rate 85% of the time. A smaller excess takes the long sweep.
+/// Each figure has 240 studies, which find a doubled rate 53% of the time and a tripled one 99%.
 #[test]
 fn a_saved_models_gains_and_slope_hold_their_level() {
-    let sweep = Sweep::of_models(&models(), (&DESIGNS, &KINDS), (1, 3));
+    let sweep = Sweep::of_models(&models(), (&DESIGNS, &KINDS), (1, 6));
     println!("{sweep}");
     assert_eq!(sweep.faults(), [""; 0]);
 }
@@ -420,7 +421,7 @@ fn they_fail_where_sites_are_kept_secret() {
 
 /// `LEVELS_REPS` studies of each design and outcome, from `LEVELS_SEED` or the clock.
 #[test]
-#[ignore = "takes about half an hour of one core"]
+#[ignore = "takes about a quarter of an hour of one core"]
 fn sweep() {
     let given = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let seed = given("LEVELS_SEED").unwrap_or_else(|| std::time::UNIX_EPOCH.elapsed().unwrap().as_secs());
