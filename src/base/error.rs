@@ -3,7 +3,6 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::choice::UnknownChoice;
 use super::warning::{Warning, WarningKind};
 
 /// A result whose error is this crate's [`Error`].
@@ -130,10 +129,4 @@ pub(crate) fn stop_or_accept(warnings: &mut [Warning], accepted: &[WarningKind])
     warnings.iter_mut().for_each(|warning| warning.voids_claim &= !accepted.contains(&warning.kind));
     let findings = Vec::from_iter(warnings.iter().filter(|warning| warning.voids_claim).cloned());
     if findings.is_empty() { Ok(()) } else { Err(Error::Stopped { findings }) }
-}
-
-impl From<UnknownChoice> for Error {
-    fn from(error: UnknownChoice) -> Self {
-        Self::Settings(error.to_string())
-    }
 }

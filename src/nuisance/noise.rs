@@ -22,7 +22,7 @@ impl ErrorVariance {
         let squares = [0, 1].map(|side| {
             let sample = Seed(0).sample(&arms[side], limits::SAMPLE_ROWS / 2);
             let rows = || sample.iter().copied().filter(|&row| !error(row).is_nan());
-            let centre = mean(rows().map(|row| error(row)));
+            let centre = mean(rows().map(&error));
             rows().map(|row| (row, (error(row) - centre).powi(2))).collect::<Vec<_>>()
         });
         let all = || squares.iter().flatten();

@@ -95,6 +95,6 @@ impl Tally {
             .map(|(own, pooled)| own / deviation * pooled.per_df / pooled.sum)
             .sum();
         let df = if per_df > 0.0 { per_df.recip() } else { 1.0 };
-        Some(Mean { value, standard_error: deviation / cells, df: df })
+        Some(Mean { value, standard_error: deviation / cells, df })
     }
 }

@@ -39,7 +39,7 @@ impl Precision {
         let is_binary = study.cohort.outcome.spec.kind == OutcomeType::Binary;
         let treated = share(subjects.treated.iter().copied());
         Ok(average_alone(Context { study, settings, weights, premises })?
-            .map(|(arms, effect)| Self { effect, risks: is_binary.then(|| (arms, treated)) }))
+            .map(|(arms, effect)| Self { effect, risks: is_binary.then_some((arms, treated)) }))
     }
 
     fn power(&self, effect: f64, confidence: f64) -> f64 {
