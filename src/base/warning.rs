@@ -60,7 +60,7 @@ choice! {
         PossibleCensoring = "possible-censoring",
         /// The share of outcomes that have the commonest value.
         MostlyConstant = "mostly-constant",
-        /// The effective size of the smaller arm. Only a model of format 2 or 3 carries it.
+        /// The effective size of the smaller arm. Only a model that an earlier version saved carries it.
         UnreliableAverage = "unreliable-average",
         /// How far the selections of other splits agree with this one, from 0 to 1.
         UnstableSelection = "unstable-selection",

@@ -74,5 +74,5 @@ fn dispatch(given: &ArgMatches, console: &Console) -> Result<()> {
     let threads = given.get_one::<u16>("threads").map_or(0, |&threads| threads.into());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let pool = pool.map_err(|error| Error::io("--threads", std::io::Error::other(error)))?;
-    pool.install(|| commands::run(command.parse()?, own, console))
+    pool.install(|| commands::run(command.parse().expect("every other command is a job"), own, console))
 }

@@ -88,7 +88,8 @@ fn ancova(scores: &Scores) -> Option<EstimateRow> {
             factor: 1.0,
             weight,
             lever: fit.levers[row] * sizes[side],
-            value: y[row] - solution.untreated[row],
+            // The levers cancel a cluster's level, which would otherwise pass for a difference of the arms.
+            value: if scores.strata.are_clusters { solution.residuals[row] } else { y[row] - solution.untreated[row] },
             scale: scores.inflation(fit, row),
             spread: noise.variance(side, row).sqrt(),
         });

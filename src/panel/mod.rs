@@ -33,7 +33,9 @@ use self::wave::{Wave, fewest_controls, served};
 use crate::base::error::ensure;
 use crate::base::words::{counted, list};
 use crate::estimands::inference::Mean;
-use crate::results::{Donor, Estimand, Estimate, Estimates, Event, PanelAverage, PanelSummary, Ranking, UnitEffect};
+use crate::results::{
+    Donor, Estimand, Estimate, EstimateRow, Estimates, Event, PanelAverage, PanelSummary, Ranking, UnitEffect,
+};
 use crate::settings::Job;
 use crate::{Error, Interval, Result, Settings};
 
@@ -247,7 +249,10 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
         mean0: average.mean_outcome() - mean.value,
         ..PanelAverage::default()
     });
-    let row = |mean: Mean| mean.row(Estimand::Average, settings.confidence, Interval::EVERYTHING);
+    let row = |mean: Mean| EstimateRow {
+        value: mean.limits(settings.confidence),
+        ..mean.row(Estimand::Average, settings.confidence, Interval::EVERYTHING)
+    };
     let event = |(since, tally): (i64, Tally)| {
         let (units, effect) = (tally.units(), row(tally.mean()?));
         Some((Event { since, units, effect: effect.value.clone() }, effect.among("since", since, units)))

@@ -30,7 +30,12 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         Settings,
         "`received` is not built for a study that is analyzed in parts"
     );
-    let (stated, study) = (study, &*study.with_sites_as_blocks(true)?);
+    // A user's own model expects no further covariate, so with one only the averages take a handful of sites as blocks.
+    let has_own = [&settings.custom_learner, &settings.custom_propensity, &settings.custom_effect]
+        .iter()
+        .any(|own| own.is_some());
+    let (stated, blocked) = (study, &*study.with_sites_as_blocks(!has_own)?);
+    let study = if has_own { stated } else { blocked };
     let (cohort, rows) = (&study.cohort, study.by_arm(&study.cohort.complete()));
     let arms = Arms::new(study, settings, &rows)?;
     let review = Review::of_data(&stated.cohort, Some(stated), settings, false)?;
@@ -43,7 +48,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
     let premises = &arms.premises(study, settings, weights, Target::StudySubjects { has_effect }, population);
     let (counterfactuals, context) = (
         Counterfactuals { uptake: study.uptake(), ..Counterfactuals::new(study, settings, weights, &predictors) },
-        Context { study, settings, weights, premises },
+        Context { study: blocked, settings, weights, premises },
     );
     let (analysis, (answers, review)) = rayon::join(
         || Analysis::of_intervals(&counterfactuals),
@@ -57,7 +62,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
     let (mut analysis, answers) = (analysis?, answers?);
 
     let mut summary =
-        answers.added_to(study, arms.summary(Command::Analyze, study, settings, weights, &predictors, population));
+        answers.added_to(blocked, arms.summary(Command::Analyze, study, settings, weights, &predictors, population));
     summary.claim = premises.claim(settings.level());
     if counterfactuals.uptake.is_some() {
         summary.claim.text += " No control took the treatment, so it also assumes that none could, and that assignment does nothing to those who refuse. Their effect is then 0, and coverage also holds among those who took it.";

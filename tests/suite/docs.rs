@@ -214,7 +214,10 @@ fn home(modules: &BTreeMap<PathBuf, Module>, module: &Path, path: &str) -> PathB
         ("super", _) => module.parent().unwrap().to_owned(),
         ("self", _) => module.to_owned(),
         _ if !name.is_empty() && modules.contains_key(&module.join(name)) => module.join(name),
-        (_, Some(imported)) if imported.split("::").next() != Some(name) => home(modules, module, imported),
+        (_, Some(imported)) if imported.split("::").next() != Some(name) => match home(modules, module, imported) {
+            own if own == module => return own,
+            other => other,
+        },
         _ => return module.to_owned(),
     };
     home(modules, &next, rest)

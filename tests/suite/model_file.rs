@@ -91,6 +91,13 @@ fn mended(table: &str, name: &str) -> Vec<String> {
     }
 }
 
+#[test]
+fn a_model_keeps_a_warning_that_no_run_raises_any_more() {
+    let model = Model::load(repository("tests/fixtures/unreliable-average.model")).unwrap();
+    let found = model.predict(&conformal_ite::Columns::new(1).with_numbers("x", [2.0]).unwrap()).unwrap();
+    assert!(found.summary.warnings.iter().any(|warning| warning.kind.to_string() == "unreliable-average"));
+}
+
 /// The fixtures must never be made again: they are what earlier releases wrote.
 fn predict_as_they_did(folder: &str, count: usize) {
     let (folder, workspace) = (repository(folder), Workspace::new());

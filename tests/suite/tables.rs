@@ -173,6 +173,8 @@ fn the_library_gives_the_table_of_the_command() -> conformal_ite::Result<()> {
         predict(&from_value(json!({"id": "site"})).unwrap())?.to_table()?.text("site")?[2].as_deref(),
         Some("b")
     );
-    assert!(matches!(predict(&roles), Err(Error::Settings(message)) if message.contains("`outcome`")));
+    assert!(
+        matches!(predict(&roles), Err(Error::Settings(message)) if message == "`treatment` has no meaning for predict")
+    );
     Ok(())
 }

@@ -88,7 +88,10 @@ pub struct Request {
 impl Request {
     /// From a command's name and a JSON object of its keywords.
     pub fn parse(command: &str, keywords: &str) -> Result<Self> {
-        Self::new(command.parse()?, serde_json::from_str(keywords).map_err(|error| Error::Settings(error.to_string()))?)
+        Self::new(
+            command.parse::<Job>().map_err(|error| Error::Settings(error.to_string()))?,
+            serde_json::from_str(keywords).map_err(|error| Error::Settings(error.to_string()))?,
+        )
     }
 
     pub(crate) fn new(command: Job, mut keywords: Map<String, Value>) -> Result<Self> {
