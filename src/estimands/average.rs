@@ -46,6 +46,14 @@ fn of_everyone(scores: &Scores, measure: Measure) -> Vec<EstimateRow> {
     if is_seen && control.value > 0.0 && treated.value > 0.0 {
         rows.push(ratio(Estimand::Ratio, treated.log_ratio(control)));
     }
+    if is_event
+        && is_seen
+        && in_both(|y| y < 0.5)
+        && [control, treated].iter().all(|risk| 0.0 < risk.value && risk.value < 1.0)
+    {
+        let odds = |risk: &Influence| risk.clone().map(risk.value / (1.0 - risk.value), (1.0 - risk.value).powi(-2));
+        rows.push(ratio(Estimand::OddsRatio, odds(treated).log_ratio(&odds(control))));
+    }
     if is_event && measure == Measure::Outcome && effect.estimate != 0.0 {
         rows.push(EstimateRow::new(Estimand::NumberNeeded, number_needed(&effect)));
     }

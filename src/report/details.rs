@@ -106,6 +106,7 @@ pub(super) fn averages(contrast: Contrast, measure: Measure, heading: &str) -> O
             Estimand::Unadjusted => effect("unadjusted"),
             Estimand::Ancova => effect("by least squares (ANCOVA)"),
             Estimand::Ratio => row(if is_risk || summary.is_binary() { "risk ratio" } else { "ratio" }, own, number),
+            Estimand::OddsRatio => row("odds ratio", own, number),
             Estimand::NumberNeeded => {
                 [needed_name(summary, lead).into(), subjects_needed(own.estimate), needed_limits(own)]
             }

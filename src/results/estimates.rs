@@ -23,6 +23,8 @@ choice! {
         Mean1 = "mean1",
         /// `mean1` over `mean0`.
         Ratio = "ratio",
+        /// The odds of `mean1` over those of `mean0`, which is a marginal odds ratio.
+        OddsRatio = "odds_ratio",
         /// How many must be treated for one more or one fewer event.
         NumberNeeded = "number_needed",
         /// The difference of the arms' means, with no adjustment for covariates.
