@@ -50,6 +50,11 @@ pub(crate) struct Influence {
 }
 
 impl Influence {
+    /// A correction that may as well be 0, so that its own size is its standard error.
+    pub fn doubted(value: f64) -> Self {
+        Self { value, terms: vec![Term { source: Source::OTHER, value, spread: 0.0 }], ..Self::default() }
+    }
+
     /// This estimate plus a multiple of another.
     #[must_use]
     pub fn plus(&self, factor: f64, other: &Self) -> Self {

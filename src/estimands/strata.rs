@@ -16,6 +16,9 @@ const LARGE: usize = 30;
 pub(crate) struct Source(u32);
 
 impl Source {
+    /// No row's at all.
+    pub const OTHER: Self = Self(u32::MAX);
+
     pub fn row(row: usize) -> Self {
         Self(2 * row as u32)
     }
@@ -124,7 +127,8 @@ impl<'a> Strata<'a> {
     pub fn unit(&self, source: Source) -> u32 {
         let rows = self.study.cohort.x.rows;
         (match source.split() {
-            (row, _) if row >= rows => row + self.count(),
+            _ if source == Source::OTHER => rows + self.count(),
+            (row, _) if row >= rows => row + self.count() + 1,
             (row, true) => rows + self.of(row),
             (row, false) => self.study.cohort.sampler().unit_of(row),
         }) as u32

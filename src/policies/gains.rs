@@ -26,7 +26,7 @@ pub(super) const MOST_DEPENDENCE: f64 = 1.0 + std::f64::consts::FRAC_2_PI;
 /// Who judges a rule.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Judge {
-    /// Each fold, by a rule from the others that treats as many.
+    /// Each fold, by a rule from the others.
     Folds,
     /// Rows of the study that it never saw.
     Unseen,
@@ -106,7 +106,8 @@ impl PolicyValue<'_> {
 
     /// The gains of a `rule`, from choices that stand for it. They differ by just what the average effect says.
     pub fn gains(&self, rule: &Allocation, Trial { parts, arms, judge }: Trial) -> Vec<EstimateRow> {
-        let (mut rows, mut shares) = (parts.concat(), vec![0.0; arms.len()]);
+        let (mut rows, mut shares, nobody) = (parts.concat(), vec![0.0; arms.len()], vec![0; arms.len()]);
+        let arms = if rule.treated == 0 { &nobody } else { arms };
         rows.sort_unstable();
         for part in parts {
             let share = self.mean(part, |row| (arms[row] > 0).into());
@@ -118,16 +119,22 @@ impl PolicyValue<'_> {
         let [offer] = self.offers else {
             let lottery = self.lottery(rule);
             let drawn = |arm: usize, row: usize| f64::from(lottery[row].0 == arm);
-            // Whole subjects make up the rule's share only roughly in each part.
-            let given = |arm: usize, row: usize| gets(arm, row) + (rule.share_treated - shares[row]) * drawn(arm, row);
-            let over_random = self.gain(&rows, 0.0, |arm, row| given(arm, row) - lottery[row].1 * drawn(arm, row));
-            let gain = self.gain(&rows, 0.0, given);
-            return vec![row(Estimand::Gain, &widened(gain)), row(Estimand::GainOverRandom, &widened(over_random))];
+            let chance = |row: usize| if rule.spend.is_some() { lottery[row].1 } else { shares[row] };
+            let over_random = self.gain(&rows, 0.0, |arm, row| gets(arm, row) - chance(row) * drawn(arm, row));
+            let gains = [(Estimand::Gain, self.gain(&rows, 0.0, gets)), (Estimand::GainOverRandom, over_random)];
+            return gains.map(|(estimand, gain)| row(estimand, &widened(gain))).into();
         };
         let (scores, all) = (&offer.scores, self.gain(&self.rows, 0.0, |_, _| 1.0));
         let cost = self.mean(&self.rows, |row| self.costs.of(offer.arm(), row));
         let all = Influence { value: self.better.sign() * scores.average().value - cost, ..all };
-        let over_random = widened(self.gain(&rows, all.value, |arm, row| gets(arm, row) - shares[row]));
+        let mut over_random = widened(self.gain(&rows, all.value, |arm, row| gets(arm, row) - shares[row]));
+        if judge == Judge::Folds {
+            // The rule treats more where the average happens to look good. Each fold's share owes nothing to its own outcomes,
+            // so what the rule's share gains beyond theirs is luck. It is taken off, and counts as an error too.
+            let rough = self.mean(&rows, |row| self.net(offer, row));
+            let luck = |row: usize| (rule.share_treated - shares[row]) * (self.net(offer, row) - rough + all.value);
+            over_random = over_random.plus(-1.0, &Influence::doubted(self.mean(&rows, luck)));
+        }
         let mut found = vec![
             row(Estimand::Gain, &over_random.plus(rule.share_treated, &all)),
             row(Estimand::GainOverAll, &over_random.plus(rule.share_treated - 1.0, &all)),

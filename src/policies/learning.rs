@@ -28,14 +28,8 @@ pub(crate) struct Learned {
 }
 
 impl PolicyValue<'_> {
-    /// By row: its arm, when each of the `parts` keeps to the limit by itself, and every gain has a `bonus`.
-    fn allocate(
-        &self,
-        parts: &[Vec<usize>],
-        limit: Option<Limit>,
-        bonus: f64,
-        cate: impl Fn(&CandidateArm, usize) -> f64 + Sync,
-    ) -> Vec<u8> {
+    /// By row: its arm, when each of the `parts` keeps to the limit by itself.
+    fn allocate(&self, parts: &[Vec<usize>], cate: impl Fn(&CandidateArm, usize) -> f64 + Sync) -> Vec<u8> {
         let (first, last) = (&self.offers[0], &self.offers[self.offers.len() - 1]);
         let (context, cohort) = (first.scores.context, first.scores.cohort);
         let ids = cohort.clues.ids.as_ref().map_or(&[][..], |(_, ids)| ids);
@@ -43,9 +37,9 @@ impl PolicyValue<'_> {
         let subjects = Subjects { x: &cohort.x, chances, costs: self.costs, ids, seed, whom: Whom::These };
         let gain = |arm: usize, row: usize| {
             let offer = self.offers.iter().find(|offer| offer.arm() == arm && offer.scores.includes(row));
-            offer.map_or(f64::NAN, |offer| self.better.sign() * cate(offer, row) + bonus)
+            offer.map_or(f64::NAN, |offer| self.better.sign() * cate(offer, row))
         };
-        let (arms, coin) = (first.arm()..last.arm() + 1, |row| subjects.coin(row));
+        let (arms, limit, coin) = (first.arm()..last.arm() + 1, Limit::of(context.settings), |row| subjects.coin(row));
         let (market, mut arms) =
             (Market { arms, limit, gain: &gain, costs: self.costs, coin: &coin }, vec![0; cohort.x.rows]);
         for rows in parts {
@@ -110,27 +104,17 @@ impl PolicyValue<'_> {
         let is_open = |&row: &usize| self.offers.iter().any(|offer| offer.scores.includes(row));
         let folds = scores.means.splits[0].iter().map(|fold| fold.held_out.iter().copied().filter(is_open).collect());
         let (parts, limit): (Vec<Vec<usize>>, _) = (folds.collect(), Limit::of(settings));
-        let held_out = |offer: &CandidateArm, row: usize| f64::from(offer.ranking.effects[row]);
+        let by_cate = self.allocate(&parts, |offer, row| offer.ranking.effects[row].into());
         if settings.rule == RuleKind::Cate {
-            let arms = self.allocate(all, limit, 0.0, |offer, row| answers[offer.arm() - 1].expected[row].cate);
+            let arms = self.allocate(all, |offer, row| answers[offer.arm() - 1].expected[row].cate);
             let rule = self.allocation(&self.rows, &arms, limit, Judge::Folds);
-            // Each fold treats the rule's share, by a bonus that makes everyone worth treating.
-            let sizes = |offer| {
-                self.rows.iter().map(move |&row| held_out(offer, row).abs() + self.costs.of(offer.arm(), row).abs())
-            };
-            let bonus = 2.0 * self.offers.iter().flat_map(sizes).fold(f64::MIN_POSITIVE, f64::max);
-            let tried = match limit {
-                Some(Limit::Spend(most)) if rule.spent > 0.9 * most => self.allocate(&parts, limit, 0.0, held_out),
-                _ => self.allocate(&parts, Some(Limit::Share(rule.share_treated)), bonus, held_out),
-            };
-            let estimates = self.gains(&rule, Trial { parts: &parts, arms: &tried, judge: Judge::Folds });
+            let estimates = self.gains(&rule, Trial { parts: &parts, arms: &by_cate, judge: Judge::Folds });
             return Learned { arms, rule, estimates, tree: None };
         }
         let ((tree, unseen), mut arms) = (self.search(), vec![0; x.rows]);
         self.rows.iter().for_each(|&row| arms[row] = self.give(&tree, row) as u8);
         let (leaves, effects) = self.leaves(&tree, &scores.cohort.schema, x, [&self.rows, &unseen]);
         let rule = Allocation { leaves, ..self.allocation(&self.rows, &arms, limit, Judge::Unseen) };
-        let by_cate = self.allocate(&parts, limit, 0.0, held_out);
         let more = |arm: usize, row: usize| {
             f64::from(usize::from(by_cate[row]) == arm) - f64::from(usize::from(arms[row]) == arm)
         };
