@@ -2,7 +2,7 @@
 //!
 //! It is the textbook's estimate, and the last step of the outcome's model in ours. Lists are by row of the study.
 
-use linfa_linalg::cholesky::InverseC;
+use linfa_linalg::cholesky::{Cholesky, InverseC};
 use ndarray::{Array1, Array2, Axis, ShapeBuilder};
 use rayon::prelude::*;
 
@@ -111,9 +111,12 @@ impl<'a> LeastSquares<'a> {
         };
         let batches: Vec<Array2<f64>> = self.rows.par_chunks(BATCH).map(of_batch).collect();
         let products = batches.into_iter().reduce(|sum, batch| sum + batch)?;
-        // So slight a ridge only drops the terms that others reproduce.
-        let total: f64 = self.rows.iter().map(|&row| self.weight(row)).sum();
-        self.inverse = (&products + &Array2::from_diag(&(1e-10 * (&products.diag() + total)))).invc().ok()?;
+        // A term that the strata and the terms before it reproduce is dropped, by a ridge that leaves it no slope.
+        let sizes = &products.diag() + self.rows.iter().map(|&row| self.weight(row)).sum::<f64>();
+        let roots = (&products + &Array2::from_diag(&(1e-12 * &sizes))).cholesky().ok()?;
+        let ridge = |(root, size): (&f64, &f64)| if root * root < 1e-8 * size { 1e16 * size } else { 0.0 };
+        let ridges = Array1::from_iter(roots.diag().iter().zip(&sizes).map(ridge));
+        self.inverse = (&products + &Array2::from_diag(&ridges)).invc().ok()?;
         let free: f64 = self.rows.iter().map(|&row| strata.kept(row)).sum();
         self.taken = (&self.inverse * &products).sum() / free;
         self.spent = self.taken;

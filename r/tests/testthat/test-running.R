@@ -67,7 +67,7 @@ test_that("files are written, but never over an input", {
 })
 
 test_that("a panic is an error, and the session goes on", {
-  expect_error(run_job("unheard-of"), "no command 'unheard-of'", class = "ite_internal_error")
+  expect_error(run_job("analyze"), "passes each table", class = "ite_internal_error")
   expect_identical(nobs(analyze(y ~ ., study, t)), 300L)
 })
 
