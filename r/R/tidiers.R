@@ -49,6 +49,16 @@ estimand_paths <- c(
   gain_over_all = "policy.gain_over_all", gain_over_random = "policy.gain_over_random", given_up = "policy.given_up"
 )
 
+estimate_term <- function(row, about) {
+  term <- unname(estimand_paths[sub("^competing_", "", row$estimand)])
+  if (startsWith(row$estimand, "competing_")) term <- sub("^risk", "risk.competing", term)
+  if (is.null(row[["comparison"]])) term <- sub("^policy", "allocation", term)
+  is_whole <- is.null(row[["subgroup"]])
+  is_ratio <- row$estimand == "ratio" && !identical(about$outcome_type, "binary")
+  if (is.na(term) || is_ratio || !is_whole) term <- paste(c(row$estimand, row[["subgroup"]]), collapse = ": ")
+  term
+}
+
 # The library's table, with broom's columns before its own.
 estimates_table <- function(about) {
   if (is.null(about[["estimates"]])) {
@@ -57,16 +67,11 @@ estimates_table <- function(about) {
   stacked(about[["estimates"]], function(row) {
     is_name <- names(row) %in% c("estimand", "outcome", "comparison", "subgroup")
     own <- Map(function(cell, is_name) cell %||% if (is_name) NA_character_ else NA_real_, row, is_name)
-    term <- unname(estimand_paths[sub("^competing_", "", row$estimand)])
-    if (startsWith(row$estimand, "competing_")) term <- sub("^risk", "risk.competing", term)
-    if (is.null(row[["comparison"]])) term <- sub("^policy", "allocation", term)
-    is_whole <- is.null(row[["subgroup"]])
-    is_ratio <- row$estimand == "ratio" && !identical(about$outcome_type, "binary")
-    if (is.na(term) || is_ratio || !is_whole) term <- paste(c(row$estimand, row[["subgroup"]]), collapse = ": ")
     has_limits <- !is.na(own$estimate) || !is.na(own$lower)
     limits <- if (has_limits) row else no_estimate
     data.frame(
-      term = term, estimate = own$estimate, conf.low = limits$lower %||% -Inf, conf.high = limits$upper %||% Inf,
+      term = estimate_term(row, about), estimate = own$estimate,
+      conf.low = limits$lower %||% -Inf, conf.high = limits$upper %||% Inf,
       guarantee = about[["average_effect"]]$claim$guarantee %||% "approximate",
       contrast = if (is.na(own$comparison)) NA_character_ else paste(own$comparison, "-", about$arm_labels[[1]]),
       own[names(own) != "estimate"]
@@ -144,8 +149,8 @@ tidy_table <- function(frame) {
 #' @param what Which estimates:
 #'
 #'   * `"average"`: the average effect of each treated arm, with its standard error and p-value.
-#'   * `"estimates"`: the table of every estimate, with its `estimand`, `subgroup`, `standard_error`, `df` and `p_value`.
-#'     `term` is its path in `$summary`, if it has one.
+#'   * `"estimates"`: the table of every estimate, with its `estimand`, `subgroup`, `standard_error`, `df` and
+#'     `p_value`. `term` is its path in `$summary`, if it has one.
 #'   * `"subgroups"`: the effect in each level of `by`.
 #'   * `"drivers"`: that in the levels of the covariates most tied to the effect.
 #'   * `"fifths"`: that in each fifth of the expected effect.
