@@ -11,7 +11,7 @@ use crate::results::{RowCounts, SetAside};
 use crate::study::{Columns, Labels, Schema, check_length, check_sizes, label_finder};
 use crate::{Error, Result};
 
-const NO_ROW: u32 = u32::MAX;
+pub(super) const NO_ROW: u32 = u32::MAX;
 /// About what an analysis holds for each cell of the grid.
 const BYTES_PER_CELL: usize = 80;
 
@@ -25,7 +25,7 @@ pub struct Panel {
     /// Units by periods, with NaN for a missing value.
     pub(super) y: Array2<f64>,
     /// The row behind each cell.
-    rows: Array2<u32>,
+    pub(super) rows: Array2<u32>,
     /// Each unit's first treated period.
     pub(super) starts: Vec<Option<usize>>,
     /// The units whose treatment stops again.

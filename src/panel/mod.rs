@@ -7,6 +7,7 @@ mod across_time;
 mod across_units;
 mod analysis;
 mod backtest;
+mod cells;
 mod data;
 mod forecast;
 mod grid;
@@ -182,7 +183,7 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
         warnings::too_short(panel, &treated)
     );
 
-    let mut coded = warnings::of_values(panel, settings)?;
+    let mut coded = cells::check(panel, settings)?;
 
     let mut analysis = PanelAnalysis { summary: PanelSummary::new(panel, settings), ..PanelAnalysis::default() };
     let PanelAnalysis { summary, rows, placebos } = &mut analysis;

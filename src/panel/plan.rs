@@ -3,7 +3,7 @@
 use super::tally::Tally;
 use super::verdicts::POWER;
 use super::wave::{SHORTEST_PAST, Wave};
-use super::{Panel, PanelAnalysis, judge_all, warnings};
+use super::{Panel, PanelAnalysis, cells, judge_all, warnings};
 use crate::base::error::ensure;
 use crate::base::stats::mean;
 use crate::base::words::counted;
@@ -86,7 +86,7 @@ pub fn plan_panel(
             |mean: &Mean| mean.standard_error * (mean.critical(settings.confidence) + mean.critical(2.0 * POWER - 1.0));
         mean(means.iter().map(|mean| least(mean).powi(2))).sqrt()
     });
-    summary.warnings = [warnings::of_values(panel, settings)?, warnings::of_plan(&summary)].concat();
+    summary.warnings = [cells::check(panel, settings)?, warnings::of_plan(&summary)].concat();
     warnings::finish(&mut summary)?;
     Ok(PanelAnalysis { summary, ..PanelAnalysis::default() })
 }

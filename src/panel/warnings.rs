@@ -3,12 +3,11 @@
 use super::backtest::Record;
 use super::wave::SHORTEST_PAST;
 use super::{Panel, PanelRow};
+use crate::Result;
 use crate::base::error::stop_or_accept;
 use crate::base::words::{count, counted, list, number, percent, shorten};
-use crate::checks::values::missing_code;
 use crate::conformal::{Interval, Level};
 use crate::results::{Claim, Guarantee, PanelSummary, Ranking, UnitEffect, Warning, WarningKind};
-use crate::{Result, Settings};
 
 /// The share of sound panels that the backtest's p-value may stop, whatever α is.
 const SIGNIFICANCE: f64 = 0.01;
@@ -79,13 +78,6 @@ fn unbounded(summary: &PanelSummary, is_unbounded: impl Fn(&UnitEffect) -> bool)
     let (share, remedy) =
         (units.len() as f64 / summary.units.len() as f64, "Add controls or earlier periods, or raise `alpha`.");
     (!units.is_empty()).then(|| WarningKind::Unbounded.warn(share, message, remedy))
-}
-
-/// What the outcomes show before any forecast is made.
-pub(super) fn of_values(panel: &Panel, settings: &Settings) -> Result<Vec<Warning>> {
-    let seen = panel.y.iter().copied().filter(|value| !value.is_nan()).collect();
-    let mut warnings = Vec::from_iter(missing_code(&panel.outcome, seen));
-    stop_or_accept(&mut warnings, &settings.accept).map(|()| warnings)
 }
 
 pub(super) fn of_plan(summary: &PanelSummary) -> Vec<Warning> {
