@@ -1,5 +1,6 @@
 //! Covariates as bytes. Bin 0 holds missing values, and the categories that are too rare to learn from.
 
+use multiversion::multiversion;
 use rayon::prelude::*;
 
 use crate::learn::plan::limits;
@@ -112,6 +113,7 @@ fn bin(cuts: &[f32], value: f32) -> u8 {
 }
 
 /// [`bin`] for many values. Their binary searches advance together, so that none waits for its own last comparison.
+#[multiversion(targets("x86_64+avx2"))]
 fn bins(cuts: &[f32], gap: u8, values: &[f32]) -> Vec<u8> {
     let padded: [f32; 256] = std::array::from_fn(|k| cuts.get(k).copied().unwrap_or(f32::INFINITY));
     let mut bins = vec![0u8; values.len()];

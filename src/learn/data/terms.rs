@@ -1,9 +1,11 @@
 //! Covariates as the centred and scaled columns of a linear model.
 
+use multiversion::multiversion;
 use ndarray::{Array2, ShapeBuilder};
 
 use super::bins::frequent_levels;
 use crate::base::stats::{correlation, mean, variance};
+use crate::learn::linear::vector::dot;
 use crate::learn::{Features, Kind};
 
 /// Past this many terms, those least correlated with the target are left out.
@@ -29,16 +31,45 @@ pub(crate) struct Term {
 }
 
 impl Term {
+    #[inline(always)]
+    fn of(&self, value: f32) -> f64 {
+        let raw = match self.form {
+            Form::Value { .. } if value.is_nan() => self.centre,
+            Form::Value { lowest, highest } => f64::from(value).max(lowest).min(highest),
+            Form::IsGap => value.is_nan().into(),
+            Form::IsLevel(code) => (value == code).into(),
+        };
+        (raw - self.centre) * self.scale
+    }
+
+    pub fn at(&self, x: &Features, row: usize) -> f64 {
+        self.of(x.columns[self.column][row])
+    }
+
     pub(in crate::learn) fn values(&self, x: &Features) -> impl Iterator<Item = f64> {
-        x.columns[self.column].iter().map(|&value| {
-            let raw = match self.form {
-                Form::Value { .. } if value.is_nan() => self.centre,
-                Form::Value { lowest, highest } => f64::from(value).max(lowest).min(highest),
-                Form::IsGap => value.is_nan().into(),
-                Form::IsLevel(code) => (value == code).into(),
-            };
-            (raw - self.centre) * self.scale
-        })
+        x.columns[self.column].iter().map(|&value| self.of(value))
+    }
+
+    /// The sum of its values, each times its row's weight.
+    pub fn dot(&self, x: &Features, weights: &[f64]) -> f64 {
+        let of_batch = |(raw, weights): (&[f32], &[f64])| {
+            let mut values = [0.0; Features::BATCH];
+            add_term(&mut values, 1.0, self, raw);
+            dot(&values[..raw.len()], weights)
+        };
+        x.columns[self.column].chunks(Features::BATCH).zip(weights.chunks(Features::BATCH)).map(of_batch).sum()
+    }
+}
+
+/// Adds a multiple of a term, from the `raw` values of its covariate.
+#[multiversion(targets("x86_64+avx2"))]
+fn add_term(sums: &mut [f64], factor: f64, term: &Term, raw: &[f32]) {
+    let (rows, add) = (sums.iter_mut().zip(raw), |(sum, &value): (&mut f64, &f32)| *sum += factor * term.of(value));
+    // A loop in which the form is known vectorizes.
+    match term.form {
+        Form::Value { .. } => rows.for_each(add),
+        Form::IsLevel(_) => rows.for_each(add),
+        Form::IsGap => rows.for_each(add),
     }
 }
 
@@ -133,15 +164,20 @@ impl Terms {
 
     /// The terms of the first `rows` rows, stored column by column.
     pub fn matrix(&self, x: &Features, rows: usize) -> Array2<f64> {
-        let values = self.0.iter().flat_map(|term| term.values(x).take(rows)).collect();
+        let mut values = vec![0.0; rows * self.terms()];
+        for (values, term) in values.chunks_mut(rows.max(1)).zip(&self.0) {
+            add_term(values, 1.0, term, &x.columns[term.column][..rows]);
+        }
         Array2::from_shape_vec((rows, self.terms()).f(), values).expect("every term has a value in every row")
     }
 
     /// Each row's linear combination. A row's sum has the same bits whichever rows come with it.
     pub fn combine(&self, x: &Features, line: &Line) -> Vec<f64> {
         let mut sums = vec![line.intercept; x.rows];
-        for (term, &slope) in self.0.iter().zip(&line.slopes).filter(|(_, slope)| **slope != 0.0) {
-            sums.iter_mut().zip(term.values(x)).for_each(|(sum, value)| *sum += slope * value);
+        for (k, sums) in sums.chunks_mut(Features::BATCH).enumerate() {
+            for (term, &slope) in self.0.iter().zip(&line.slopes).filter(|(_, slope)| **slope != 0.0) {
+                add_term(sums, slope, term, &x.columns[term.column][k * Features::BATCH..]);
+            }
         }
         sums
     }
