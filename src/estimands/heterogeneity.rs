@@ -127,7 +127,7 @@ pub(crate) fn slope(scores: &Scores, ranking: &Ranking) -> Option<Mean> {
     let variance = scores.cohort.mean(rows, |row| (cate(row) - centre).powi(2)).value;
     let level = scores.cohort.mean(rows, |row| scores.effects[row]).value;
     let beyond = |slope: f64| {
-        scores.influence(scores.everyone(), rows, |row| {
+        scores.influence(&scores.everyone, rows, |row| {
             let lever = (cate(row) - centre) / variance;
             (EFFECT.map(|factor| factor * lever), -lever * (level + slope * (cate(row) - centre)))
         })

@@ -111,10 +111,10 @@ impl Strata<'_> {
     pub fn infer(&self, influence: &Influence) -> Mean {
         let terms = &influence.terms;
         let of_term = |k: usize| {
-            let (Term { source, value, spread }, mut sums) = (terms[k], Sums::default());
+            let Term { source, value, spread } = terms[k];
             let (part, df) = self.part(source);
-            (sums.value[part], sums.spread[part], sums.implied[part]) = (value, spread, spread * spread);
-            Sums { df, ..sums }
+            let placed = |value: f64| [0, 1, 2].map(|other| if other == part { value } else { 0.0 });
+            Sums { value: placed(value), spread: placed(spread), implied: placed(spread * spread), df }
         };
         let (mut variance, mut parts, mut implied) = (0.0, [0.0; 3], [0.0; 3]);
         let (mut carriers, mut all) = ([EffectiveCount::default(); 3], EffectiveCount::default());
@@ -201,12 +201,12 @@ mod tests {
             study = study.with_strata("block", Labels::from_numbers(blocks.iter().copied())).unwrap();
         }
         let strata = Strata::of_design(&study, &study.cohort.used);
-        let influence = strata.influence(&study.cohort.used, |row| {
+        let score = |row: usize| {
             let (side, value) = (side(row), y[row]);
-            let error =
-                Residual { side, factor: [-1.0, 1.0][side], weight: 1.0, lever: 1.0, value, scale: 1.0, spread };
+            let error = Residual { side, factor: [-1.0, 1.0][side], weight: 1.0, lever: 1.0, value };
             Score { stands_for: 1.0, fitted: 0.0, error: Some(error) }
-        });
+        };
+        let influence = strata.influence(&study.cohort.used, score, |_, _| [1.0, spread]);
         strata.infer(&Influence { kurtosis, ..influence })
     }
 

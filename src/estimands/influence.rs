@@ -24,10 +24,6 @@ pub(crate) struct Residual {
     /// The weight of the row's outcome, which also moves the model where that was fitted to it.
     pub lever: f64,
     pub value: f64,
-    /// Makes up for that fit.
-    pub scale: f64,
-    /// The standard deviation that all rows imply for one like it.
-    pub spread: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -123,6 +119,7 @@ struct Member {
     /// That of its row's term.
     place: usize,
     error: Residual,
+    spread: f64,
 }
 
 /// A small block's level is left in its errors, since taking it out would also take out part of a subgroup's effect.
@@ -137,7 +134,7 @@ fn add_block(members: &mut [Member], terms: &mut Vec<Term>) {
     }
     let imbalance = members.iter().map(|own| own.error.lever).sum::<f64>() / block.total;
     let level = block.sum / block.total;
-    for &Member { cluster, row, place, error: Residual { weight, lever, value, spread, .. }, .. } in &*members {
+    for &Member { cluster, row, place, spread, error: Residual { weight, lever, value, .. }, .. } in &*members {
         let (shared, distance) = (imbalance * weight, block.distance(cluster, weight, value));
         terms[place].value += (lever - shared) * if distance.is_nan() { value - level } else { distance };
         terms[place].spread = (lever - shared) * spread;
@@ -146,8 +143,14 @@ fn add_block(members: &mut [Member], terms: &mut Vec<Term>) {
 }
 
 impl Strata<'_> {
-    /// Of these ascending rows.
-    pub fn influence(&self, rows: &[usize], score: impl Fn(usize) -> Score) -> Influence {
+    /// Of these ascending rows. For the side and the row of an error, `noise` gives the factor that makes up for the
+    /// model's fit to it, and the standard deviation that all rows imply for one like it.
+    pub fn influence(
+        &self,
+        rows: &[usize],
+        score: impl Fn(usize) -> Score,
+        noise: impl Fn(usize, usize) -> [f64; 2],
+    ) -> Influence {
         let units = self.study.cohort.sampler();
         let cluster = |row: usize| units.is_clustered().then(|| units.unit_of(row));
         let (mut model, mut arms, mut sums) = (Centre::default(), [Centre::default(), Centre::default()], [0.0; 2]);
@@ -166,18 +169,21 @@ impl Strata<'_> {
             let mut term = Term { source: Source::row(row), value, spread: 0.0 };
             if let Some(own @ Residual { side, weight, .. }) = error {
                 let lever = own.factor * own.lever / arms[side].total;
-                let value = own.scale * arms[side].distance(cluster, weight, own.value);
+                let [scale, spread] = noise(side, row);
+                let value = scale * arms[side].distance(cluster, weight, own.value);
                 let error = Residual { lever, value, ..own };
                 match self.small_block(row) {
-                    Some(block) => blocked.push(Member { block, cluster, row, place, error }),
-                    None => (term.value, term.spread) = (term.value + lever * value, lever * own.spread),
+                    Some(block) => blocked.push(Member { block, cluster, row, place, error, spread }),
+                    None => (term.value, term.spread) = (term.value + lever * value, lever * spread),
                 }
             }
             terms.push(term);
         }
         blocked.sort_by_key(|own| (own.block, own.cluster));
         blocked.chunk_by_mut(|a, b| a.block == b.block).for_each(|members| add_block(members, &mut terms));
-        terms.sort_by_key(|term| term.source);
+        if !blocked.is_empty() {
+            terms.sort_by_key(|term| term.source);
+        }
         let errors: f64 = (0..2).map(|side| sums[side] / arms[side].total).sum();
         Influence { value: model.sum / model.total + errors, terms, kurtosis: 3.0, spent: 0.0 }
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::strata::Strata;
 use crate::base::seed::Seed;
-use crate::learn::linear::vector::dot;
+use crate::learn::linear::vector::{add_scaled, dot};
 use crate::learn::plan::limits;
 use crate::learn::{Line, Terms};
 
@@ -30,8 +30,6 @@ pub(super) struct LeastSquares<'a> {
     /// The mean of those shares over the units, and over the rows.
     pub spent: f64,
     pub taken: f64,
-    /// Whether the treatment varies beyond the strata and the covariates.
-    pub is_identified: bool,
 }
 
 pub(super) struct Solution {
@@ -43,69 +41,82 @@ pub(super) struct Solution {
     pub residuals: Vec<f64>,
 }
 
-/// The terms of the covariates, with every level that two rows have.
-pub(super) fn terms(strata: &Strata, rows: &[usize]) -> Terms {
-    let sample = strata.study.cohort.x.select(&Seed(0).sample(rows, limits::SAMPLE_ROWS));
-    Terms::strongest(&sample, &[], usize::MAX).unbounded()
+impl Solution {
+    /// That of its outcome plus a multiple of another's.
+    pub fn plus(mut self, factor: f64, other: &Self) -> Self {
+        add_scaled(&mut self.untreated, factor, &other.untreated);
+        add_scaled(&mut self.residuals, factor, &other.residuals);
+        Self { effect: self.effect + factor * other.effect, ..self }
+    }
+}
+
+/// Why the covariates cannot be adjusted for, with the number of their terms.
+#[derive(Clone, Copy)]
+pub(super) enum Unfit {
+    /// They would take over half of the degrees of freedom, or leave nothing of the treatment.
+    Saturated(usize),
+    /// The rows are enough for them, but the fit would take too long.
+    Slow(usize),
 }
 
 impl<'a> LeastSquares<'a> {
-    pub fn is_affordable(rows: usize, terms: usize) -> bool {
-        rows as f64 * (terms as f64).powi(2) <= MOST_WORK[0]
-    }
-
-    /// Without covariates.
+    /// Without covariates. If no stratum has both arms, its levers are 0.
     pub fn plain(strata: &'a Strata<'a>, rows: Vec<usize>) -> Self {
-        let (inverse, [levers, leverages], [spent, taken], is_identified) = Default::default();
-        Self { strata, rows, terms: Terms(Vec::new()), inverse, levers, leverages, spent, taken, is_identified }
-            .with_levers()
+        let mut fit = Self::unsolved(strata, rows, Terms(Vec::new()));
+        fit.set_levers();
+        fit
     }
 
-    /// `None` if the terms would take over half of the degrees of freedom, or leave nothing of the treatment.
-    pub fn new(strata: &'a Strata<'a>, rows: Vec<usize>, terms: Terms) -> Option<Self> {
-        let mut fit = Self { terms, ..Self::plain(strata, rows) };
-        let count = fit.terms.terms();
-        (count <= fit.rows.len() && Self::is_affordable(fit.rows.len(), count)).then_some(())?;
-        if count > 0 {
-            fit.decompose()?;
+    /// On every covariate, and every level that two rows have.
+    pub fn new(strata: &'a Strata<'a>, rows: Vec<usize>) -> Result<Self, Unfit> {
+        let sample = strata.study.cohort.x.select(&Seed(0).sample(&rows, limits::SAMPLE_ROWS));
+        let terms = Terms::strongest(&sample, &[], usize::MAX).unbounded();
+        let (size, count) = (rows.len(), terms.terms());
+        if count > size || size as f64 * (count as f64).powi(2) > MOST_WORK[0] {
+            return Err(if 2 * count > size { Unfit::Saturated(count) } else { Unfit::Slow(count) });
         }
-        Some(fit.with_levers()).filter(|fit| fit.spent <= 0.5 && fit.is_identified)
+        let mut fit = Self::unsolved(strata, rows, terms);
+        if count == 0 || fit.decompose().is_some() && fit.spent <= 0.5 {
+            fit.set_levers();
+        }
+        if fit.is_identified() { Ok(fit) } else { Err(Unfit::Saturated(count)) }
     }
 
-    fn with_levers(self) -> Self {
-        let study = self.strata.study;
-        let treated = Vec::from_iter((0..study.cohort.x.rows).map(|row| f64::from(study.arm(row) > 0)));
-        let mut levers = self.within(&minus(&treated, &self.project(&treated)));
+    fn unsolved(strata: &'a Strata<'a>, rows: Vec<usize>, terms: Terms) -> Self {
+        let (inverse, [levers, leverages], [spent, taken]) = Default::default();
+        Self { strata, rows, terms, inverse, levers, leverages, spent, taken }
+    }
+
+    /// Whether the treatment varies beyond the strata and the covariates.
+    pub fn is_identified(&self) -> bool {
+        self.levers.iter().any(|&lever| lever != 0.0)
+    }
+
+    fn set_levers(&mut self) {
+        let treated = |row: usize| f64::from(self.strata.study.arm(row) > 0);
+        let fitted = self.project(treated);
+        let mut levers = self.within(|row| treated(row) - fitted[row]);
         let sum = |term: &dyn Fn(usize) -> f64| self.rows.iter().map(|&row| self.weight(row) * term(row)).sum::<f64>();
-        let (information, total) = (sum(&|row| levers[row].powi(2)), sum(&|_| 1.0));
-        let is_identified = information > 1e-9 * total;
-        self.rows
-            .iter()
-            .for_each(|&row| levers[row] *= if is_identified { self.weight(row) / information } else { 0.0 });
-        Self { levers, is_identified, ..self }
+        let information = sum(&|row| levers[row].powi(2));
+        let scale = if information > 1e-9 * sum(&|_| 1.0) { information.recip() } else { 0.0 };
+        self.rows.iter().for_each(|&row| levers[row] *= self.weight(row) * scale);
+        self.levers = levers;
     }
 
     fn weight(&self, row: usize) -> f64 {
         self.strata.study.cohort.survey_weight(row)
     }
 
-    fn column(&self, term: usize) -> Vec<f64> {
-        let line = Line { intercept: 0.0, slopes: vec![1.0] };
-        Terms(vec![self.terms.0[term].clone()]).combine(&self.strata.study.cohort.x, &line)
-    }
-
     /// Sets the inverse and the leverages.
     fn decompose(&mut self) -> Option<()> {
         let (strata, count, units) = (self.strata, self.terms.terms(), self.strata.study.cohort.sampler());
-        let centres = |term: usize| self.means(&self.column(term), |stratum| stratum);
-        let centres: Vec<Vec<f64>> = (0..count).into_par_iter().map(centres).collect();
+        let (terms, x) = (&self.terms.0, &strata.study.cohort.x);
+        let centres: Vec<_> = terms.par_iter().map(|term| self.means(|row| term.at(x, row), |k| k)).collect();
         let of_batch = |rows: &[usize]| {
-            let mut terms = self.terms.matrix(&strata.study.cohort.x.select(rows), rows.len());
+            let mut terms = self.terms.matrix(&x.select(rows), rows.len());
+            let places = Vec::from_iter(rows.iter().map(|&row| (strata.of(row), self.weight(row).sqrt())));
             for (mut column, centres) in terms.columns_mut().into_iter().zip(&centres) {
-                let scaled = |(value, &row): (&mut f64, &usize)| {
-                    *value = (*value - centres[strata.of(row)]) * self.weight(row).sqrt();
-                };
-                column.iter_mut().zip(rows).for_each(scaled);
+                column.iter_mut().zip(&places).for_each(|(value, &(k, root))| *value = (*value - centres[k]) * root);
             }
             terms.t().dot(&terms)
         };
@@ -124,9 +135,8 @@ impl<'a> LeastSquares<'a> {
         let sizes = units.totals(&self.rows, |row| self.weight(row) * strata.kept(row));
         if (sizes.len() * count) as f64 <= MOST_WORK[1] {
             let sign = |row: usize| if strata.study.arm(row) > 0 { self.weight(row) } else { -self.weight(row) };
-            let sums = (0..count).flat_map(|term| {
-                let values = self.within(&self.column(term));
-                units.totals(&self.rows, |row| sign(row) * values[row])
+            let sums = terms.iter().zip(&centres).flat_map(|(term, centres)| {
+                units.totals(&self.rows, |row| sign(row) * (term.at(x, row) - centres[strata.of(row)]))
             });
             let sums = Array2::from_shape_vec((sizes.len(), count).f(), sums.collect()).ok()?;
             let shares = (sums.dot(&self.inverse) * &sums).sum_axis(Axis(1)) / Array1::from(sizes);
@@ -146,59 +156,54 @@ impl<'a> LeastSquares<'a> {
     }
 
     /// The weighted mean in each pool of strata. `pool` gives a stratum's, up to one beyond the last stratum.
-    fn means(&self, values: &[f64], pool: impl Fn(usize) -> usize) -> Vec<f64> {
+    fn means(&self, value: impl Fn(usize) -> f64, pool: impl Fn(usize) -> usize) -> Vec<f64> {
         let mut sums = vec![(0.0, 0.0); self.strata.count() + 1];
         for &row in &self.rows {
             let sum = &mut sums[pool(self.strata.of(row))];
-            *sum = (sum.0 + self.weight(row) * values[row], sum.1 + self.weight(row));
+            *sum = (sum.0 + self.weight(row) * value(row), sum.1 + self.weight(row));
         }
         let all = sums.iter().map(|sum| sum.0).sum::<f64>() / sums.iter().map(|sum| sum.1).sum::<f64>();
         sums.into_iter().map(|(sum, total)| if total > 0.0 { sum / total } else { all }).collect()
     }
 
     /// The values less their stratum's mean, and 0 outside the rows.
-    fn within(&self, values: &[f64]) -> Vec<f64> {
-        let (means, mut within) = (self.means(values, |stratum| stratum), vec![0.0; values.len()]);
-        self.rows.iter().for_each(|&row| within[row] = values[row] - means[self.strata.of(row)]);
+    fn within(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let (means, mut within) = (self.means(&value, |k| k), vec![0.0; self.strata.study.cohort.x.rows]);
+        self.rows.iter().for_each(|&row| within[row] = value(row) - means[self.strata.of(row)]);
         within
     }
 
     /// The covariates' part of the fit of these values, without the treatment in it.
-    fn project(&self, values: &[f64]) -> Vec<f64> {
-        let mut within = self.within(values);
+    fn project(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let (x, mut within) = (&self.strata.study.cohort.x, self.within(value));
         self.rows.iter().for_each(|&row| within[row] *= self.weight(row));
-        let pulls = (0..self.terms.terms()).into_par_iter().map(|term| dot(&self.column(term), &within));
-        let slopes = self.inverse.dot(&Array1::from(pulls.collect::<Vec<_>>())).to_vec();
-        self.terms.combine(&self.strata.study.cohort.x, &Line { intercept: 0.0, slopes })
+        let pulls: Vec<f64> = self.terms.0.par_iter().map(|term| term.dot(x, &within)).collect();
+        self.terms.combine(x, &Line { intercept: 0.0, slopes: self.inverse.dot(&Array1::from(pulls)).to_vec() })
     }
 
-    pub fn solve(&self, y: &[f64]) -> Solution {
-        let (strata, within) = (self.strata, self.within(y));
-        let (effect, mut rest) = (dot(&self.levers, &within), y.to_vec());
-        self.rows.iter().filter(|&&row| strata.study.arm(row) > 0).for_each(|&row| rest[row] -= effect);
-        let mut untreated = self.project(&rest);
+    /// For an outcome of the rows.
+    pub fn solve(&self, y: impl Fn(usize) -> f64) -> Solution {
+        let (strata, effect) = (self.strata, dot(&self.levers, &self.within(&y)));
+        let without_effect = |row: usize| y(row) - effect * f64::from(strata.study.arm(row) > 0);
+        let mut untreated = self.project(without_effect);
         let pool = |stratum: usize| {
             if stratum < strata.count() && strata.has_level(stratum) { stratum } else { strata.count() }
         };
-        let rest = minus(&rest, &untreated);
-        let levels = self.means(&rest, pool);
+        let rest = |row: usize| without_effect(row) - untreated[row];
+        let (levels, residuals) = (self.means(rest, pool), self.within(rest));
         untreated.iter_mut().enumerate().for_each(|(row, fit)| *fit += levels[pool(strata.of(row))]);
-        Solution { effect, untreated, residuals: self.within(&rest) }
+        Solution { effect, untreated, residuals }
     }
 
     /// The weight of each outcome in the sum of the errors of this fit under `signed` weights, of which the treated
     /// arm's sum to 1 and the control's to −1. They leave the covariates in exact balance.
-    pub fn balanced(&self, signed: &[f64]) -> Vec<f64> {
-        let mut levers = vec![0.0; signed.len()];
-        self.rows.iter().for_each(|&row| levers[row] = signed[row] / self.weight(row));
-        let taken = self.within(&self.project(&levers));
-        self.rows.iter().for_each(|&row| levers[row] = signed[row] - self.weight(row) * taken[row]);
+    pub fn balanced(&self, signed: impl Fn(usize) -> f64) -> Vec<f64> {
+        let taken = self.project(|row| signed(row) / self.weight(row));
+        let mut levers = self.within(|row| taken[row]);
+        self.rows.iter().for_each(|&row| levers[row] = signed(row) - self.weight(row) * levers[row]);
         let treated = self.rows.iter().filter(|&&row| self.strata.study.arm(row) > 0);
         let lacking = 1.0 - treated.map(|&row| levers[row]).sum::<f64>();
-        levers.iter().zip(&self.levers).map(|(lever, own)| lever + lacking * own).collect()
+        add_scaled(&mut levers, lacking, &self.levers);
+        levers
     }
-}
-
-fn minus(a: &[f64], b: &[f64]) -> Vec<f64> {
-    a.iter().zip(b).map(|(a, b)| a - b).collect()
 }

@@ -1,6 +1,6 @@
 //! The control and one treated arm, weighted to stand for each population. None of this depends on an outcome.
 
-use super::least_squares::{self, LeastSquares};
+use super::least_squares::{LeastSquares, Unfit};
 use super::strata::Strata;
 use crate::base::stats::share;
 use crate::base::words::{count, counted, percent};
@@ -16,14 +16,13 @@ const HEAVIEST: f64 = 1e30;
 pub(crate) const EFFECT: [f64; 2] = [-1.0, 1.0];
 
 /// A population, as the two arms' outcomes stand for it (Li, Morgan and Zaslavsky 2018). Lists are by row.
+#[derive(Default)]
 pub(crate) struct Weighted {
     pub estimand: Estimand,
     /// Each arm's sum is the population's size.
     pub weights: Vec<f64>,
     /// What they come to once the covariates are adjusted for. Empty if those cannot be.
     pub(super) balanced: Vec<f64>,
-    /// Whether nearly all of it has its like in both arms.
-    pub is_identified: bool,
 }
 
 pub(crate) struct Pair<'a> {
@@ -38,13 +37,16 @@ pub(crate) struct Pair<'a> {
     pub arms: [Vec<usize>; 2],
     /// Whether those are enough for an average.
     pub has_rows: bool,
-    /// Everyone and then, if the propensity varies, the treated, the controls and the overlap.
-    pub populations: Vec<Weighted>,
-    /// By stratum: the factor by which its odds of treatment exceed those of an estimated propensity.
+    pub everyone: Weighted,
+    /// Everyone and then, if the propensity varies, the treated, the controls and the overlap. Each comes with the share
+    /// of it that an estimated propensity puts beyond one of the arms.
+    populations: Vec<(Estimand, f64)>,
+    /// By stratum: the factor by which its odds of treatment exceed those of an estimated propensity. Empty if that is 1.
     odds: Vec<f64>,
-    /// Least squares without the covariates, and with them.
-    pub(super) plain: LeastSquares<'a>,
-    pub(super) linear: Option<LeastSquares<'a>>,
+    /// Least squares with the covariates.
+    pub(super) linear: Result<LeastSquares<'a>, Unfit>,
+    /// That without them, unless they may confound and so are adjusted for whatever that costs.
+    pub(super) plain: Option<LeastSquares<'a>>,
 }
 
 impl<'a> Pair<'a> {
@@ -54,23 +56,24 @@ impl<'a> Pair<'a> {
         let (mut rows, mut is_member) = (weights.enrolled.clone(), vec![false; cohort.x.rows]);
         rows.retain(|&row| weights.is_supported(treated, row));
         rows.iter().for_each(|&row| is_member[row] = true);
-        let mut arms = study.pair(&rows, treated);
-        arms.iter_mut().for_each(|rows| rows.retain(|&row| cohort.reasons[row].is_none()));
-        let mut seen = arms.concat();
-        seen.sort_unstable();
-        let (size, terms) = (cohort.sampler().size(&seen), least_squares::terms(strata, &seen));
-        let (count, plain) = (terms.terms(), LeastSquares::plain(strata, seen.clone()));
+        let is_seen = |&row: &usize| cohort.reasons[row].is_none() && [0, treated].contains(&study.arm(row));
+        let seen = || Vec::from_iter(rows.iter().copied().filter(is_seen));
+        let (arms, linear) = (study.pair(&seen(), treated), LeastSquares::new(strata, seen()));
+        let may_confound = weights.is_estimated() || context.settings.estimated;
+        let plain = (!may_confound || linear.is_err()).then(|| LeastSquares::plain(strata, seen()));
+        let has_rows = plain.as_ref().is_none_or(LeastSquares::is_identified)
+            && arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE);
         // Where least squares would only take too long, the rows are many enough for the cross-fitted models alone.
-        let is_due = weights.is_estimated() && (2 * count > size.rows || LeastSquares::is_affordable(size.rows, count));
-        let linear = LeastSquares::new(strata, seen, terms);
-        let has_rows = plain.is_identified && arms.iter().all(|rows| rows.len() >= FEWEST_TO_AVERAGE);
-        if has_rows && is_due && linear.is_none() {
+        if let Err(Unfit::Saturated(terms)) = linear
+            && has_rows
+            && weights.is_estimated()
+        {
+            let (size, terms) = (cohort.sampler().size(&seen()), counted(terms, "term"));
             return Err(format!(
-                "since {size} cannot tell the treatment from {} of the covariates. Name fewer in `covariates` or, for a trial, give `propensity`",
-                counted(count, "term")
+                "since {size} cannot tell the treatment from {terms} of the covariates. Name fewer in `covariates` or, for a trial, give `propensity`"
             ));
         }
-        let (populations, odds) = Default::default();
+        let (everyone, populations, odds) = Default::default();
         let mut pair = Self {
             context,
             cohort,
@@ -80,22 +83,21 @@ impl<'a> Pair<'a> {
             is_member,
             arms,
             has_rows,
+            everyone,
             populations,
             odds,
-            plain,
             linear,
+            plain,
         };
-        let sums = pair.by_stratum(|side, row| pair.raw_weight(Estimand::Average, side, row));
-        pair.odds = sums.iter().map(|sums| if pair.learns_strata() { sums[1] / sums[0] } else { 1.0 }).collect();
-
+        if pair.learns_strata() {
+            let sums = pair.by_stratum(|side, row| pair.raw_weight(Estimand::Average, side, row));
+            pair.odds = sums.iter().map(|sums| sums[1] / sums[0]).collect();
+        }
         let chance = |row: usize| weights.chances.propensity(treated, row);
         let varies = weights.is_estimated() || pair.rows.iter().any(|&row| chance(row) != chance(pair.rows[0]));
-        for estimand in Estimand::POPULATIONS.into_iter().take(if varies && wants_all { usize::MAX } else { 1 }) {
-            let weights = pair.weights(estimand, |_| 1.0);
-            let balanced = pair.linear.as_ref().map_or(Vec::new(), |linear| pair.balance(linear, &weights));
-            let is_identified = pair.beyond(estimand) <= UNIDENTIFIED;
-            pair.populations.push(Weighted { estimand, weights, balanced, is_identified });
-        }
+        let wanted = Estimand::POPULATIONS.into_iter().take(if varies && wants_all { usize::MAX } else { 1 });
+        pair.populations = wanted.map(|estimand| (estimand, pair.beyond(estimand))).collect();
+        pair.everyone = pair.weighted(Estimand::Average);
         Ok(pair)
     }
 
@@ -104,8 +106,9 @@ impl<'a> Pair<'a> {
         self.strata.are_clusters && self.context.weights.is_estimated()
     }
 
-    pub fn everyone(&self) -> &Weighted {
-        &self.populations[0]
+    /// The populations of which nearly all have their like in both arms.
+    pub fn identified(&self) -> impl Iterator<Item = Estimand> {
+        self.populations.iter().filter(|own| own.1 <= UNIDENTIFIED).map(|own| own.0)
     }
 
     pub fn includes(&self, row: usize) -> bool {
@@ -121,7 +124,8 @@ impl<'a> Pair<'a> {
 
     /// The chance of the treated arm, among the two. NaN in a cluster that shows nothing of it.
     pub fn propensity(&self, row: usize) -> f64 {
-        let (e, odds) = (self.context.weights.chances.propensity(self.treated, row), self.odds[self.strata.of(row)]);
+        let e = self.context.weights.chances.propensity(self.treated, row);
+        let Some(&odds) = self.odds.get(self.strata.of(row)) else { return e };
         if odds > 0.0 { e * odds / (e * odds + 1.0 - e) } else { f64::NAN }
     }
 
@@ -153,18 +157,19 @@ impl<'a> Pair<'a> {
         (factor * chances.weight(population, arm, row).value()).min(HEAVIEST)
     }
 
-    /// The share of a population that an estimated propensity puts beyond one of the arms.
     fn beyond(&self, estimand: Estimand) -> f64 {
         let weights = self.context.weights;
+        if !weights.is_estimated() || estimand == Estimand::Overlap || self.rows.len() == weights.enrolled.len() {
+            return 0.0;
+        }
         let members = weights.enrolled.iter().filter(|&&row| self.stands_for(estimand, row) > 0.0);
-        let is_beyond = |&row: &usize| !self.includes(row) && !weights.chances.is_isolated(row);
-        if weights.is_estimated() && estimand != Estimand::Overlap { share(members.map(is_beyond)) } else { 0.0 }
+        share(members.map(|&row| !self.includes(row) && !weights.chances.is_isolated(row)))
     }
 
     /// What to say of the subjects who are beyond an arm, if there are any.
     pub fn why_left_out(&self) -> Option<String> {
-        let (beyond, within) = (percent(self.beyond(Estimand::Average)), count(self.rows.len()));
-        let lacking = self.populations.iter().filter(|own| !own.is_identified).map(|own| match own.estimand {
+        let beyond = Some(self.populations[0].1).filter(|&share| share > 0.0).map(percent)?;
+        let lacking = self.populations.iter().filter(|own| own.1 > UNIDENTIFIED).map(|own| match own.0 {
             Estimand::Treated => "the treated",
             Estimand::Controls => "the controls",
             _ => "everyone",
@@ -172,9 +177,20 @@ impl<'a> Pair<'a> {
         let lacking = Vec::from_iter(lacking).join(" or on ");
         let lacking =
             if lacking.is_empty() { lacking } else { format!("The average effect on {lacking} is not identified. ") };
-        (self.beyond(Estimand::Average) > 0.0).then(|| {
-            format!("{lacking}Of the subjects, {beyond} have no one like them in one of the arms, so the averages, tests and rules are about the other {within}.")
-        })
+        let within = count(self.rows.len());
+        Some(format!(
+            "{lacking}Of the subjects, {beyond} have no one like them in one of the arms, so the averages, tests and rules are about the other {within}."
+        ))
+    }
+
+    /// Why it has no estimate by least squares, if it has none.
+    pub fn why_no_ancova(&self) -> Option<String> {
+        let (unfit, size) = (self.linear.as_ref().err()?, self.cohort.sampler().size(&self.arms.concat()));
+        let why = match *unfit {
+            Unfit::Saturated(terms) => format!("{size} cannot tell the treatment from {}", counted(terms, "term")),
+            Unfit::Slow(terms) => format!("it would take too long for {size} and {}", counted(terms, "term")),
+        };
+        Some(format!("There is no estimate by least squares (ANCOVA), since {why} of the covariates."))
     }
 
     /// Each stratum's sums of a term over the control's and the treated arm's rows.
@@ -190,51 +206,53 @@ impl<'a> Pair<'a> {
     pub fn weights(&self, estimand: Estimand, factor: impl Fn(usize) -> f64) -> Vec<f64> {
         let (strata, mut sizes) = (self.strata, vec![0.0; self.strata.count()]);
         self.rows.iter().for_each(|&row| sizes[strata.of(row)] += self.stands_for(estimand, row));
-        let mut weights = self.by_row(|side, row| self.raw_weight(estimand, side, row) * factor(row));
+        let mut weights = vec![0.0; self.cohort.x.rows];
+        self.update(&mut weights, |side, row, _| self.raw_weight(estimand, side, row) * factor(row));
         // In a large stratum each arm is scaled to stand for all of it. In a small one that would be a bias.
         if !strata.are_clusters || self.learns_strata() {
             let sums = self.by_stratum(|_, row| weights[row]);
-            weights = self.by_row(|side, row| match strata.of(row) {
-                k if strata.has_level(k) && sums[k][0] > 0.0 && sums[k][1] > 0.0 => {
-                    weights[row] / sums[k][side] * sizes[k]
-                }
-                _ => weights[row],
+            self.update(&mut weights, |side, row, weight| match strata.of(row) {
+                k if strata.has_level(k) && sums[k][0] > 0.0 && sums[k][1] > 0.0 => weight / sums[k][side] * sizes[k],
+                _ => weight,
             });
         }
         // A cluster's imbalance is taken from all its rows alike. That has mean 0 if the propensity is right, and
         // cancels the cluster's level even if it is not.
         if strata.are_clusters {
             let (sums, counts) = (self.by_stratum(|_, row| weights[row]), self.by_stratum(|_, _| 1.0));
-            weights = self.by_row(|side, row| {
+            self.update(&mut weights, |side, row, weight| {
                 let ([control, treated], size) = (sums[strata.of(row)], counts[strata.of(row)].iter().sum::<f64>());
-                let kept = (size * weights[row] - EFFECT[side] * (treated - control)) / (size - 1.0).max(1.0);
-                if kept.abs() > 1e-9 * weights[row] { kept } else { 0.0 }
+                let kept = (size * weight - EFFECT[side] * (treated - control)) / (size - 1.0).max(1.0);
+                if kept.abs() > 1e-9 * weight { kept } else { 0.0 }
             });
         }
         let totals = self.arms.each_ref().map(|rows| rows.iter().map(|&row| weights[row]).sum::<f64>());
         let size: f64 = sizes.iter().sum();
-        self.by_row(|side, row| weights[row] / totals[side].max(f64::MIN_POSITIVE) * size)
+        self.update(&mut weights, |side, _, weight| weight / totals[side].max(f64::MIN_POSITIVE) * size);
+        weights
     }
 
-    /// A value for each row of the two arms, and 0 for the others.
-    pub(super) fn by_row(&self, value: impl Fn(usize, usize) -> f64) -> Vec<f64> {
-        let mut values = vec![0.0; self.cohort.x.rows];
+    /// Replaces the value of each row of the two arms.
+    fn update(&self, values: &mut [f64], value: impl Fn(usize, usize, f64) -> f64) {
         for (side, rows) in self.arms.iter().enumerate() {
-            rows.iter().for_each(|&row| values[row] = value(side, row));
+            rows.iter().for_each(|&row| values[row] = value(side, row, values[row]));
         }
-        values
     }
 
-    fn balance(&self, linear: &LeastSquares, weights: &[f64]) -> Vec<f64> {
-        let size: f64 = self.arms[1].iter().map(|&row| weights[row]).sum();
-        let levers = linear.balanced(&self.by_row(|side, row| EFFECT[side] * weights[row] / size));
-        self.by_row(|side, row| EFFECT[side] * levers[row] * size)
+    pub fn weighted(&self, estimand: Estimand) -> Weighted {
+        let (weights, mut balanced) = (self.weights(estimand, |_| 1.0), Vec::new());
+        if let Ok(linear) = &self.linear {
+            let size: f64 = self.arms[1].iter().map(|&row| weights[row]).sum();
+            balanced = linear.balanced(|row| EFFECT[self.context.study.arm(row).min(1)] * weights[row] / size);
+            self.update(&mut balanced, |side, _, lever| EFFECT[side] * lever * size);
+        }
+        Weighted { estimand, weights, balanced }
     }
 
     /// How many independent units the smaller arm has among these rows.
     pub fn fewest_units(&self, rows: &[usize]) -> usize {
         let counts = |side: usize| {
-            let counts = |&row: &usize| self.side(row) == Some(side) && self.everyone().weights[row] > 0.0;
+            let counts = |&row: &usize| self.side(row) == Some(side) && self.everyone.weights[row] > 0.0;
             self.cohort.sampler().count(&Vec::from_iter(rows.iter().copied().filter(counts)))
         };
         counts(0).min(counts(1))

@@ -23,6 +23,8 @@ use crate::nuisance::weights::TargetPopulation;
 use crate::results::{Estimand, EstimateRow};
 use crate::study::association;
 
+const HAS_FIT: &str = "a pair has least squares with the covariates or without";
+
 /// It derefs to its pair of arms. Lists are by row.
 pub(crate) struct Scores<'a> {
     pub pair: Arc<Pair<'a>>,
@@ -74,18 +76,19 @@ impl Pair<'_> {
     fn loss(&self, fit: &LeastSquares, solution: &Solution) -> f64 {
         let error = |row: usize| {
             let sign = EFFECT[self.context.study.arm(row).min(1)];
-            sign * self.everyone().weights[row] * solution.residuals[row] / (1.0 - fit.leverage(row))
+            sign * self.everyone.weights[row] * solution.residuals[row] / (1.0 - fit.leverage(row))
         };
         self.cohort.sampler().totals(&self.arms.concat(), error).iter().map(|total| total * total).sum()
     }
 
     /// The share of the cross-fitted means, and the fit of what they leave.
-    fn stacked(&self, fit: &LeastSquares, y: &[f64], fitted: &[f64]) -> (f64, Solution) {
+    fn stacked(&self, fit: &LeastSquares, y: &[f64], fitted: impl Fn(usize) -> f64) -> (f64, Solution) {
         let (units, seed) = (self.cohort.sampler(), self.context.settings.seed_for("adjustment"));
         let rows = units.sample(&self.arms.concat(), limits::MEAN_ROWS, seed);
-        let [errors, part] = [y, fitted].map(|values| gather(&fit.solve(values).residuals, &rows));
+        let (outcome, fitted) = (fit.solve(|row| y[row]), fit.solve(fitted));
+        let [errors, part] = [&outcome, &fitted].map(|solution| gather(&solution.residuals, &rows));
         let share = stack::least_squares(&[part], &errors, 1.0, &units.blocks(&rows))[0];
-        (share, fit.solve(&self.by_row(|_, row| y[row] - share * fitted[row])))
+        (share, outcome.plus(-share, &fitted))
     }
 
     /// The variance that all rows imply for one row's error, from the residuals of a fit.
@@ -98,7 +101,7 @@ impl Pair<'_> {
         let spec = &self.cohort.outcome.spec;
         // An event takes about half of the horizon from a restricted mean.
         let step = match spec.horizon {
-            Some(horizon) if means.range.upper != 1.0 => horizon / 2.0,
+            Some(horizon) if means.is_outcome => horizon / 2.0,
             None if spec.kind != OutcomeType::Binary => return noise,
             _ => 1.0,
         };
@@ -114,25 +117,24 @@ impl Pair<'_> {
 
 impl<'a> Scores<'a> {
     pub fn new(pair: Arc<Pair<'a>>, means: &'a Means) -> Self {
-        let (y, fitted) = (&means.targets, pair.by_row(|side, row| means.values[side * pair.treated][row]));
-        let plain = pair.plain.solve(&pair.by_row(|_, row| y[row] - fitted[row]));
-        // Without a known propensity the covariates are adjusted for whatever that costs, since they may confound.
-        let may_confound = pair.context.weights.is_estimated() || pair.context.settings.estimated;
-        let linear = pair.linear.as_ref().map(|fit| (fit, pair.stacked(fit, y, &fitted)));
-        let linear =
-            linear.filter(|(fit, (_, own))| may_confound || pair.loss(fit, own) < pair.loss(&pair.plain, &plain));
-        let (is_adjusted, (fit, (share, solution))) = (linear.is_some(), linear.unwrap_or((&pair.plain, (1.0, plain))));
+        let (y, fitted) = (&means.targets, |row: usize| means.values[pair.context.study.arm(row)][row]);
+        let plain = pair.plain.as_ref().map(|fit| (fit, (1.0, fit.solve(|row| y[row] - fitted(row)))));
+        let linear = pair.linear.as_ref().ok().map(|fit| (fit, pair.stacked(fit, y, fitted)));
+        let linear = linear.filter(|(fit, (_, own))| {
+            plain.as_ref().is_none_or(|(plain, (_, other))| pair.loss(fit, own) < pair.loss(plain, other))
+        });
+        let (is_adjusted, (fit, (share, solution))) = (linear.is_some(), linear.or(plain).expect(HAS_FIT));
         let noise = pair.noise(fit, &solution, means);
         let common = solution.untreated;
         let levels = [0, 1].map(|side| {
-            let (rows, weights) = (&pair.arms[side], &pair.everyone().weights);
-            let errors = rows.iter().map(|&row| weights[row] * (y[row] - share * fitted[row] - common[row]));
+            let (rows, weights) = (&pair.arms[side], &pair.everyone.weights);
+            let errors = rows.iter().map(|&row| weights[row] * (y[row] - share * fitted(row) - common[row]));
             errors.sum::<f64>() / rows.iter().map(|&row| weights[row]).sum::<f64>().max(f64::MIN_POSITIVE)
         });
         let mut effects = vec![f64::NAN; y.len()];
         let scores = Self { pair, means, share, common, levels, is_adjusted, noise, effects: Vec::new() };
         for &row in &scores.rows {
-            let weight = scores.everyone().weights[row] / scores.cohort.survey_weight(row);
+            let weight = scores.everyone.weights[row] / scores.cohort.survey_weight(row);
             let error = scores.side(row).map_or(0.0, |side| EFFECT[side] * weight * scores.error(side, row));
             effects[row] = scores.mean(1, row) - scores.mean(0, row) + error;
         }
@@ -140,7 +142,7 @@ impl<'a> Scores<'a> {
     }
 
     fn fit(&self) -> &LeastSquares<'a> {
-        self.pair.linear.as_ref().filter(|_| self.is_adjusted).unwrap_or(&self.pair.plain)
+        if self.is_adjusted { self.pair.linear.as_ref().ok() } else { self.pair.plain.as_ref() }.expect(HAS_FIT)
     }
 
     /// The cross-fitted mean outcome at a row's covariates. `side` is 0 for the control and 1 for the treated arm.
@@ -163,7 +165,8 @@ impl<'a> Scores<'a> {
     pub fn influence(&self, whom: &Weighted, rows: &[usize], of_row: impl Fn(usize) -> ([f64; 2], f64)) -> Influence {
         let (fit, stands_for) = (self.fit(), |row: usize| self.stands_for(whom.estimand, row));
         let size = |rows: &mut dyn Iterator<Item = &usize>| rows.map(|&row| stands_for(row)).sum::<f64>();
-        let reach = size(&mut rows.iter().filter(|&&row| self.includes(row))) / size(&mut rows.iter());
+        let included = || rows.iter().filter(|&&row| self.includes(row));
+        let reach = if included().count() < rows.len() { size(&mut included()) / size(&mut rows.iter()) } else { 1.0 };
         let levers = if self.is_adjusted { &whom.balanced } else { &whom.weights };
         let score = |row: usize| {
             let (factors, offset) = of_row(row);
@@ -173,14 +176,13 @@ impl<'a> Scores<'a> {
                 weight: whom.weights[row],
                 lever: levers[row],
                 value: self.error(side, row),
-                scale: (1.0 - fit.taken) * self.inflation(fit, row),
-                spread: self.noise.variance(side, row).sqrt(),
             });
             let fitted = factors[0] * self.mean(0, row) + factors[1] * self.mean(1, row) + offset;
             Score { stands_for: stands_for(row), fitted, error }
         };
-        let mut found =
-            Influence { kurtosis: self.noise.kurtosis, spent: fit.spent, ..self.strata.influence(rows, score) };
+        let noise = |side, row| [(1.0 - fit.taken) * self.inflation(fit, row), self.noise.variance(side, row).sqrt()];
+        let found = self.strata.influence(rows, score, noise);
+        let mut found = Influence { kurtosis: self.noise.kurtosis, spent: fit.spent, ..found };
         // A target is a sample too, so the model's values vary by who happens to be in it.
         if let Some(target) = &self.context.study.target {
             let (part, whole) = (size(&mut rows.iter()), size(&mut self.rows.iter()));
@@ -200,7 +202,7 @@ impl<'a> Scores<'a> {
         let factors = [f64::from(side == 0), f64::from(side == 1)];
         let transported = self.means.carried.get(side * self.treated);
         let offset = |row: usize| transported.map_or(0.0, |means| -means.in_study[row]);
-        let mut found = self.influence(self.everyone(), &self.rows, |row| (factors, offset(row)));
+        let mut found = self.influence(&self.everyone, &self.rows, |row| (factors, offset(row)));
         if let Some(values) = transported.map(|means| &means.in_target) {
             let (centre, count) = (mean(values.iter().copied()), values.len() as f64);
             let sources = (2 * self.cohort.x.rows..).map(Source::row);
@@ -218,7 +220,7 @@ impl<'a> Scores<'a> {
 
     /// The average effect on some ascending rows.
     pub fn effect(&self, rows: &[usize]) -> Influence {
-        self.influence(self.everyone(), rows, |_| (EFFECT, 0.0))
+        self.influence(&self.everyone, rows, |_| (EFFECT, 0.0))
     }
 
     pub fn infer(&self, influence: &Influence) -> Mean {

@@ -95,7 +95,7 @@ pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> ([EstimateRow; 2],
     let (cohort, settings) = (scores.cohort, scores.context.settings);
     let margin = settings.margin.unwrap_or(0.0);
     let censored = cohort.outcome.spec.horizon.map(|_| scores.weights(Estimand::Average, |row| completeness[row]));
-    let weights = censored.as_ref().unwrap_or(&scores.everyone().weights);
+    let weights = censored.as_ref().unwrap_or(&scores.everyone.weights);
     // The chance of an excess is at most 1 less that of its opposite.
     let events = [1, 0].map(|side| {
         [Excess { side, gap: margin, is_strict: true }, Excess { side: 1 - side, gap: -margin, is_strict: false }]

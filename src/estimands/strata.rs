@@ -3,11 +3,12 @@
 //! A stratum is a block of the randomization, or a cluster that holds both arms.
 
 use crate::base::sampler::Sampler;
+use crate::learn::plan::limits::MIXED;
 use crate::nuisance::weights::Weights;
 use crate::study::{Labels, Study};
 
-/// Clusters are compared within if those with both arms have this share of the rows, or the second if they confound.
-const MIXED: [f64; 2] = [0.9, 0.25];
+/// Clusters that confound are compared within if those with both arms have even this share of the rows.
+const PARTLY_MIXED: f64 = 0.25;
 /// A stratum of this many units has a level of its own, even where strata are many.
 const LARGE: usize = 30;
 
@@ -161,6 +162,6 @@ fn are_compared_within(study: &Study, weights: &Weights, clusters: &Labels) -> b
     };
     let is_mixed = |rows: &&Vec<usize>| rows.iter().any(|&row| study.arm(row) != study.arm(rows[0]));
     let share = study.mixed_share(clusters, &weights.enrolled);
-    share >= MIXED[0]
-        || weights.is_estimated() && share >= MIXED[1] && members.iter().filter(is_mixed).count() >= 5 && differ()
+    share >= MIXED
+        || weights.is_estimated() && share >= PARTLY_MIXED && members.iter().filter(is_mixed).count() >= 5 && differ()
 }

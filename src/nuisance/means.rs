@@ -68,6 +68,8 @@ pub(crate) struct Means {
     pub stacks: Vec<Stack>,
     /// What the models learn, by row. NaN where it was not seen.
     pub targets: Vec<f64>,
+    /// Whether they stand for the outcome, and not for a risk or the uptake.
+    pub is_outcome: bool,
     /// Where their means must lie.
     pub range: Interval,
     /// By arm, if there is a target.
@@ -122,7 +124,7 @@ impl Means {
     pub fn fit(context: Context, targets: Vec<f64>, range: Interval, centres: Option<Centres>) -> Result<Self> {
         let is_own =
             centres.is_some() && context.settings.custom_learner.as_ref().is_some_and(|own| own.learns_means());
-        Self::by_plan(context, plan(context, is_own), targets, range, centres.filter(|_| !is_own))
+        Self::by_plan(context, plan(context, is_own), targets, range, centres)
     }
 
     /// Cheaper models, of targets of which only the average is wanted.
@@ -153,7 +155,7 @@ impl Means {
             let mut values = stage.run(1, || {
                 cross_fit(cohort, &Method::of_outcome(context, plan, arm), &splits, &targets, is_member, seed.nth(arm))
             })?;
-            let centres = centres.map(|of_arm| of_arm(arm)).transpose()?.flatten();
+            let centres = centres.filter(|_| !plan.is_own).map(|of_arm| of_arm(arm)).transpose()?.flatten();
             let stack = centres
                 .as_ref()
                 .map_or_else(Stack::default, |centres| towards(cohort, &rows, &targets, &values, centres));
@@ -164,10 +166,11 @@ impl Means {
             Ok((values, centres.unwrap_or_default(), stack))
         };
         let arms: Vec<_> = study.by_arm(&seen).into_par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
+        let is_outcome = centres.is_some();
         let (values, centres, stacks): (Vec<Vec<f64>>, _, _) = arms.into_iter().collect();
         let carry = |target| values.iter().map(move |means| transported(context, plan, means, target));
         let carried = study.target.iter().flat_map(carry).collect::<Result<_>>()?;
-        Ok(Self { plan, splits, values, centres, stacks, targets, range, carried })
+        Ok(Self { plan, splits, values, centres, stacks, targets, is_outcome, range, carried })
     }
 }
 

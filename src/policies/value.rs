@@ -63,7 +63,7 @@ impl<'a> PolicyValue<'a> {
     /// The mean over the ascending `rows` of each arm's net gain beyond a `level`, times the `share` of it that a row gets.
     pub fn gain(&self, rows: &[usize], level: f64, share: impl Fn(usize, usize) -> f64) -> Influence {
         let of_offer = |CandidateArm { scores, .. }: &CandidateArm| {
-            scores.influence(scores.everyone(), rows, |row| {
+            scores.influence(&scores.everyone, rows, |row| {
                 let share = if scores.includes(row) { share(scores.treated, row) } else { 0.0 };
                 let cost = self.costs.of(scores.treated, row) + level;
                 (EFFECT.map(|factor| factor * share * self.better.sign()), -share * cost)

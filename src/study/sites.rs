@@ -6,6 +6,7 @@ use super::columns::Columns;
 use super::labels::Labels;
 use super::treatment::Study;
 use crate::Result;
+use crate::learn::plan::limits::MIXED;
 
 /// Fewer clusters cannot bound a new one at the usual level of 90%, so they are no sample of clusters.
 const HANDFUL: f64 = 10.0;
@@ -27,7 +28,7 @@ impl Study {
         let squares: f64 = labels.counts(rows.iter().copied()).iter().map(|&size| (size as f64).powi(2)).sum();
         // Many sites are few in effect if two or three have most of the rows.
         let effective = (count as f64).min(2.0 * (rows.len() as f64).powi(2) / squares);
-        if effective >= HANDFUL || rows.len() <= count * count || self.mixed_share(labels, &rows) < 0.9 {
+        if effective >= HANDFUL || rows.len() <= count * count || self.mixed_share(labels, &rows) < MIXED {
             return Ok(Cow::Borrowed(self));
         }
         let mut study = self.clone();

@@ -20,7 +20,7 @@ use crate::policies::market::choices;
 use crate::policies::tree::Tree;
 use crate::policies::value::{CandidateArm, PolicyValue};
 use crate::results::{Allocation, ArmComparison, Estimand, EstimateRow, Estimates, Measure, Summary};
-use crate::{OutcomeType, Result, RuleKind, Study};
+use crate::{Result, RuleKind, Study};
 
 /// How much of a result is worked out.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,16 +50,23 @@ pub(crate) struct Answers {
 impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let (Context { study, settings, weights, .. }, mut answers) = (context, Self::default());
-        let strata = Strata::new(study, weights);
-        let Some(pairs) = answers.pairs(context, &strata, depth) else { return Ok(answers) };
         let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
-        let (stage, mut offers) = (settings.progress.stage("estimating mean effects", pairs.len()), Vec::new());
-        for pair in pairs {
+        let (strata, mut offers) = (Strata::new(study, weights), Vec::new());
+        let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
+        for treated in 1..study.arm_count() {
+            let pair = match Pair::new(context, &strata, treated, depth == Depth::Whole) {
+                Ok(pair) => Arc::new(pair),
+                Err(reason) => return Ok(Self::none(&reason)),
+            };
             offers.extend(stage.run(1, || answers.add(Scores::new(pair, &measures.outcome.means), &measures, depth))?);
         }
         answers.add_rules(context, &offers);
         drop(offers);
         Ok(Self { means: Some(measures.outcome.means), ..answers })
+    }
+
+    pub(super) fn none(reason: &str) -> Self {
+        Self { left_out: vec![format!("There are no averages or expected effects, {reason}.")], ..Self::default() }
     }
 
     pub(super) fn leave_out(&mut self, reason: impl Into<String>) {
@@ -73,48 +80,31 @@ impl Answers {
         self.estimates.extend(rows.into_iter().map(|row| EstimateRow { comparison: comparison.cloned(), ..row }));
     }
 
-    /// Each treated arm with the control. `None` where there can be no averages.
-    pub(super) fn pairs<'a>(
-        &mut self,
-        context: Context<'a>,
-        strata: &'a Strata,
-        depth: Depth,
-    ) -> Option<Vec<Arc<Pair<'a>>>> {
-        let (Context { study, settings, .. }, cohort) = (context, &context.study.cohort);
-        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
-        let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
-        let reason = if !cohort.outcome.spec.has_effect() {
-            return None;
-        } else if settings.intervals_only && !are_needed {
-            "as `intervals_only` asks".into()
-        } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
-            format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
-        } else {
-            let pair = |treated| Pair::new(context, strata, treated, depth == Depth::Whole).map(Arc::new);
-            match (1..study.arm_count()).map(pair).collect() {
-                Ok(pairs) => return Some(pairs),
-                Err(reason) => reason,
-            }
-        };
-        self.leave_out(format!("There are no averages or expected effects, {reason}."));
-        None
-    }
-
-    /// `None` if the follow-up is too short for any average.
+    /// `None` where there can be no averages.
     pub(super) fn measure(
         &mut self,
         context: Context,
         predictors: &[Predictor],
         depth: Depth,
     ) -> Result<Option<Measures>> {
-        let enrolled = context.study.cohort.rows(&context.weights.enrolled);
-        let centres = |arm: usize| predictors.get(arm).map_or(Ok(None), |own| own.held_out_centres(enrolled));
-        match context.study.cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
-            Ok(pseudo) => return Measures::fit(context, pseudo, &centres, depth == Depth::Whole).map(Some),
-            Err(reason) => self.leave_out(format!(
-                "There are no averages or expected effects, since {reason}. Choose an earlier `horizon`."
-            )),
-        }
+        let (Context { study, settings, .. }, cohort) = (context, &context.study.cohort);
+        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
+        let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
+        let reason = if !cohort.outcome.spec.has_effect() {
+            return Ok(None);
+        } else if settings.intervals_only && !are_needed {
+            "as `intervals_only` asks".into()
+        } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
+            format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
+        } else {
+            let enrolled = cohort.rows(&context.weights.enrolled);
+            let centres = |arm: usize| predictors.get(arm).map_or(Ok(None), |own| own.held_out_centres(enrolled));
+            match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
+                Ok(pseudo) => return Measures::fit(context, pseudo, &centres, depth == Depth::Whole).map(Some),
+                Err(reason) => format!("since {reason}. Choose an earlier `horizon`"),
+            }
+        };
+        *self = Self::none(&reason);
         Ok(None)
     }
 
@@ -135,7 +125,7 @@ impl Answers {
         for (measure, own) in [Measure::Risk, Measure::CompetingRisk].into_iter().zip(&measures.risks) {
             rows.extend(of(&Scores::new(scores.pair.clone(), &own.means), measure, own.plain()));
         }
-        let is_identified = scores.everyone().is_identified;
+        let is_identified = scores.identified().next() == Some(Estimand::Average);
         let compliers =
             measures.uptake.as_ref().filter(|_| is_identified).and_then(|own| compliers::estimate(scores, own));
         let ((late, uptake), (levels, interactions)) = (compliers.unzip(), subgroups::asked(scores, df));
@@ -143,13 +133,10 @@ impl Answers {
             levels.iter().filter(|row| row.known().is_none()).flat_map(|row| &row.subgroup).map(ToString::to_string),
             3,
         );
-        let lacks_ratio = |measure| {
-            let has = |estimand| rows.iter().any(|row| (row.measure, row.estimand) == (measure, estimand));
-            has(Estimand::Average) && !has(Estimand::Ratio)
-        };
-        let is_binary = study.cohort.outcome.spec.kind == OutcomeType::Binary;
+        let of_arm = |why: String| if study.arm_count() > 2 { format!("For the {name}: {why}") } else { why };
         let reasons = [
-            scores.why_left_out().map(|why| if study.arm_count() > 2 { format!("For the {name}: {why}") } else { why }),
+            scores.why_left_out().map(of_arm),
+            scores.why_no_ancova().map(of_arm),
             (!thin.is_empty()).then(|| {
                 format!(
                     "There is no estimate for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."
@@ -159,10 +146,11 @@ impl Answers {
                 "There is no effect on compliers, since assignment did not raise the share who took the treatment."
                     .into()
             }),
-            (is_binary && lacks_ratio(Measure::Outcome) || lacks_ratio(Measure::Risk))
-                .then(|| "The risk ratio has no bound, since an arm has no events.".into()),
         ];
         reasons.into_iter().flatten().for_each(|reason| self.leave_out(reason));
+        for measure in [Measure::Outcome, Measure::Risk, Measure::CompetingRisk] {
+            average::why_no_ratio(scores, measure, &rows).into_iter().for_each(|reason| self.leave_out(reason));
+        }
         self.record(study, Some(scores.treated), rows.into_iter().chain(late.into_iter().flatten()).chain(levels));
         let what =
             format!("The confidence intervals hold the truth in about {} of studies.", percent(settings.confidence));

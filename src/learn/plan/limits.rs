@@ -37,5 +37,7 @@ pub(crate) const FEWEST_DROPOUTS: usize = 10;
 pub(crate) const FEWEST_TO_AVERAGE: usize = 5;
 /// Where more than this share of a population have no one like them in an arm, its average effect is not identified.
 pub(crate) const UNIDENTIFIED: f64 = 0.1;
+/// Arms are compared within clusters if those that hold both have this share of the rows.
+pub(crate) const MIXED: f64 = 0.9;
 /// A test of variation needs this many independent rows in each arm.
 pub(crate) const FEWEST_TO_TEST: usize = 15;

@@ -4,6 +4,7 @@ use crate::base::stats::share;
 use crate::conformal::Interval;
 use crate::estimands::heterogeneity;
 use crate::estimands::inference::Mean;
+use crate::estimands::pair::Pair;
 use crate::estimands::ranking::Ranking;
 use crate::estimands::scores::Scores;
 use crate::estimands::strata::Strata;
@@ -55,11 +56,13 @@ impl Answers {
     /// `cates` has each comparison's saved expected effects by row, or is empty.
     pub fn of_fresh(context: Context, cates: &[Vec<f64>], applied: Option<&Applied>) -> Result<Self> {
         let (mut answers, strata) = (Self::default(), Strata::new(context.study, context.weights));
-        let Some(pairs) = answers.pairs(context, &strata, Depth::Whole) else { return Ok(answers) };
         let Some(measures) = answers.measure(context, &[], Depth::Whole)? else { return Ok(answers) };
         let mut offers = Vec::new();
-        for pair in pairs {
-            let scores = Scores::new(pair, &measures.outcome.means);
+        for treated in 1..context.study.arm_count() {
+            let scores = match Pair::new(context, &strata, treated, true) {
+                Ok(pair) => Scores::new(pair.into(), &measures.outcome.means),
+                Err(reason) => return Ok(Self::none(&reason)),
+            };
             let is_steered = is_steered(&scores, applied.is_some());
             let mut comparison = answers.averages(&scores, &measures, !is_steered);
             if is_steered && comparison.claim.is_some() {
@@ -137,12 +140,12 @@ impl Answers {
 /// The average effect of the first treated arm, with both arms' means, and nothing else.
 pub(crate) fn average_alone(context: Context) -> Result<Option<([f64; 2], Mean)>> {
     let (mut answers, strata) = (Answers::default(), Strata::new(context.study, context.weights));
-    let pair = answers.pairs(context, &strata, Depth::Rows).map(|mut pairs| pairs.swap_remove(0));
+    let pair = Pair::new(context, &strata, 1, false).ok();
     let Some(pair) = pair.filter(|pair| pair.has_rows && pair.fewest_units(&pair.rows) >= FEWEST_TO_AVERAGE) else {
         return Ok(None);
     };
     Ok(answers.measure(context, &[], Depth::Rows)?.map(|measures| {
-        let scores = Scores::new(pair, &measures.outcome.means);
+        let scores = Scores::new(pair.into(), &measures.outcome.means);
         ([0, 1].map(|side| scores.arm_mean(side).value), scores.infer(&scores.average()))
     }))
 }
