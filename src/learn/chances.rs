@@ -108,6 +108,7 @@ impl Labelled<'_> {
         let mut strata = vec![Vec::new(); self.classes];
         self.rows.iter().for_each(|&row| strata[usize::from(self.labels[row])].push(row));
         let folds = self.sampler.folds(&strata, self.plan().folds, self.seed.child("folds"));
+        // No model saw a row that takes no part, and the folds are dealt at random, so its position cannot bias it.
         let mut fold_of: Vec<u8> = (0..self.x.rows).map(|row| (row % folds.len()) as u8).collect();
         (0..).zip(&folds).for_each(|(k, fold)| fold.held_out.iter().for_each(|&row| fold_of[row] = k));
         let fit = |(k, Fold { train, .. }): (usize, &Fold)| {

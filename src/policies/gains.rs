@@ -85,8 +85,8 @@ impl PolicyValue<'_> {
     }
 
     /// By row: the arm of the lottery that a manager would run, and the chance of getting it. That is the offer that
-    /// gains most on the other folds, for as many subjects as the rule treats or for as much as it spends.
-    fn lottery(&self, rule: &Allocation) -> Vec<(usize, f64)> {
+    /// gains most on the other folds, for as much as the rule spends or else for the `shares` that each row's part treats.
+    fn lottery(&self, rule: &Allocation, shares: &[f64]) -> Vec<(usize, f64)> {
         let folds = &self.offers[0].scores.means.splits[0];
         let of_offer = |offer: &CandidateArm| {
             let cost = self.mean(&self.rows, |row| self.costs.of(offer.arm(), row));
@@ -99,7 +99,8 @@ impl PolicyValue<'_> {
         let mut lottery = vec![(0, 0.0); self.offers[0].scores.cohort.x.rows];
         for (k, fold) in folds.iter().enumerate() {
             let best = argmax(offers.iter().map(|offer| offer.1[k]));
-            fold.held_out.iter().for_each(|&row| lottery[row] = (self.offers[best].arm(), offers[best].0));
+            let chance = |row: usize| if rule.spend.is_some() { offers[best].0 } else { shares[row] };
+            fold.held_out.iter().for_each(|&row| lottery[row] = (self.offers[best].arm(), chance(row)));
         }
         lottery
     }
@@ -117,10 +118,9 @@ impl PolicyValue<'_> {
         let widened = |gain: Influence| gain.widened(if judge == Judge::Folds { MOST_DEPENDENCE } else { 1.0 });
         let row = |estimand, gain: &Influence| self.row(estimand, self.infer(gain));
         let [offer] = self.offers else {
-            let lottery = self.lottery(rule);
-            let drawn = |arm: usize, row: usize| f64::from(lottery[row].0 == arm);
-            let chance = |row: usize| if rule.spend.is_some() { lottery[row].1 } else { shares[row] };
-            let over_random = self.gain(&rows, 0.0, |arm, row| gets(arm, row) - chance(row) * drawn(arm, row));
+            let lottery = self.lottery(rule, &shares);
+            let drawn = |arm: usize, row: usize| if lottery[row].0 == arm { lottery[row].1 } else { 0.0 };
+            let over_random = self.gain(&rows, 0.0, |arm, row| gets(arm, row) - drawn(arm, row));
             let gains = [(Estimand::Gain, self.gain(&rows, 0.0, gets)), (Estimand::GainOverRandom, over_random)];
             return gains.map(|(estimand, gain)| row(estimand, &widened(gain))).into();
         };

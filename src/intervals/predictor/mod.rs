@@ -237,6 +237,7 @@ impl Predictor {
             let (unit, group) = (data.sampler.unit_of(row), data.groups.of(row));
             let serving: Vec<usize> =
                 (0..self.members.len()).filter(|&k| self.members[k].serves.get(group) == Some(&true)).collect();
+            // The folds are dealt at random, so no order of the rows can favour one model.
             let any = serving.get(unit % serving.len().max(1));
             holders.get(&(unit, group)).or(any).into_iter().for_each(|&k| assigned[k].push(row));
         }

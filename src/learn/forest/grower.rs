@@ -12,7 +12,7 @@ use super::tree::{DeepTree, LANES, Lanes, Node, RowMajor};
 use crate::base::seed::Stream;
 use crate::learn::trees::{Axis, partition_in_place};
 
-/// A column's range in a node is judged from about this many of its rows.
+/// A column's range in a node is judged from about this many of its rows, which training has shuffled.
 const GLANCE: usize = 32;
 
 #[derive(Clone, Copy)]
