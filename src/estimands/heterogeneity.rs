@@ -84,13 +84,11 @@ pub(crate) fn describe(
                 Values::Labels(Labels::coded(field.labels().to_vec(), codes))
             }
         };
-        let levels = subgroups::of_column(scores, Estimand::Driver, &field.name, &values);
+        let levels =
+            Vec::from_iter(subgroups::of_column(scores, Estimand::Driver, &field.name, &values).map(|own| own.0));
         let size = |row: &EstimateRow| row.subgroup.as_ref().map_or(0.0, |level| -(level.rows as f64));
-        let least = Sorted::new(levels.iter().map(|level| size(&level.0))).values().get(DRAWN_LEVELS).copied();
-        levels
-            .into_iter()
-            .map(|level| level.0)
-            .filter(move |row| size(row) < least.unwrap_or(0.0) && row.known().is_some())
+        let least = Sorted::new(levels.iter().map(size)).values().get(DRAWN_LEVELS).copied();
+        levels.into_iter().filter(move |row| size(row) < least.unwrap_or(0.0) && row.known().is_some())
     };
     let mut rows = quintiles(scores, ranking);
     rows.par_extend(tests.drivers.par_iter().take(DRAWN_DRIVERS).flat_map_iter(levels));

@@ -96,6 +96,7 @@ pub(super) struct Centre {
 }
 
 impl Centre {
+    #[inline]
     pub fn add(&mut self, cluster: Option<usize>, weight: f64, value: f64) {
         self.clusters.resize(self.clusters.len().max(cluster.map_or(0, |k| k + 1)), 0.0);
         let before = cluster.map_or(0.0, |k| self.clusters[k]);
@@ -105,6 +106,7 @@ impl Centre {
     }
 
     /// Scaled up, since a unit is part of the mean (CR2). NaN for the only unit.
+    #[inline]
     pub fn distance(&self, cluster: Option<usize>, weight: f64, value: f64) -> f64 {
         let kept = 1.0 + (self.squares / self.total - 2.0 * cluster.map_or(weight, |k| self.clusters[k])) / self.total;
         if kept > 1e-9 && self.total > 0.0 { (value - self.sum / self.total) / kept.sqrt() } else { f64::NAN }

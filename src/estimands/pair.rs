@@ -116,6 +116,7 @@ impl<'a> Pair<'a> {
     }
 
     /// 0 for a control and 1 for a subject of the treated arm, if the row has an outcome that counts.
+    #[inline]
     pub fn side(&self, row: usize) -> Option<usize> {
         let arm = self.context.study.arm(row);
         ((arm == 0 || arm == self.treated) && self.cohort.reasons[row].is_none() && self.includes(row))
@@ -131,6 +132,7 @@ impl<'a> Pair<'a> {
 
     /// How many of a population a row stands for. With h(e) for the population's weight, that is h + h′·(T − e), whose
     /// second term is the influence of estimating e.
+    #[inline]
     pub fn stands_for(&self, estimand: Estimand, row: usize) -> f64 {
         let arm = self.context.study.arm(row);
         let (is_treated, is_control) = (f64::from(arm == self.treated), f64::from(arm == 0));

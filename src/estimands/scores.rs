@@ -109,6 +109,7 @@ impl Pair<'_> {
     }
 
     /// What makes up for a row's part in a fit (HC2). A small block's level is not in it.
+    #[inline]
     pub(super) fn inflation(&self, fit: &LeastSquares, row: usize) -> f64 {
         let kept = if self.strata.has_level(self.strata.of(row)) { self.strata.kept(row) } else { 1.0 };
         (kept * (1.0 - fit.leverage(row))).sqrt().recip()
@@ -146,16 +147,19 @@ impl<'a> Scores<'a> {
     }
 
     /// The cross-fitted mean outcome at a row's covariates. `side` is 0 for the control and 1 for the treated arm.
+    #[inline]
     pub fn fitted(&self, side: usize, row: usize) -> f64 {
         self.means.values[side * self.treated][row]
     }
 
     /// That of the whole model.
+    #[inline]
     pub fn mean(&self, side: usize, row: usize) -> f64 {
         self.share * self.fitted(side, row) + self.common[row] + self.levels[side]
     }
 
     /// Least squares takes its share of any effect that the model lacks, such as a subgroup's, which is given back.
+    #[inline]
     fn error(&self, side: usize, row: usize) -> f64 {
         (self.means.targets[row] - self.mean(side, row)) / (1.0 - self.fit().taken)
     }

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::inference::Mean;
 use super::influence::Influence;
 use super::scores::Scores;
-use crate::base::stats::Sorted;
 use crate::base::words::{date, moment, number};
 use crate::learn::plan::limits;
 use crate::results::{Estimand, Estimate, EstimateRow, Interaction};
@@ -26,8 +25,8 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
         Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
         Values::Numbers(numbers) | Values::Dates(numbers) => numbers,
     };
-    let mut sorted =
-        Sorted::new(rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan())).values().to_vec();
+    let mut sorted = Vec::from_iter(rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()));
+    sorted.sort_unstable_by(f64::total_cmp);
     let mut cuts: Vec<f64> = (1..4)
         .filter_map(|quarter| sorted.get((sorted.len() * quarter).div_ceil(4).checked_sub(1)?).copied())
         .collect();
@@ -42,7 +41,7 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
         Values::Dates(_) if has_times => moment(value),
         Values::Dates(_) => date(value),
         _ if sorted.len() <= 4 && value.fract() != 0.0 => number(value),
-        _ => below(value, rows.iter().map(|&row| numbers[row]).filter(|&next| next > value).fold(f64::MAX, f64::min)),
+        _ => below(value, sorted.get(sorted.partition_point(|&other| other <= value)).copied().unwrap_or(f64::MAX)),
     };
     let name = |level: usize| match (level.checked_sub(1).map(|lower| cuts[lower]), cuts.get(level)) {
         _ if sorted.len() <= 4 => sorted.get(level).map_or_else(String::new, |&value| spell(value)),
@@ -61,18 +60,18 @@ pub(crate) fn of_column(
     estimand: Estimand,
     column: &str,
     values: &Values,
-) -> Vec<(EstimateRow, Option<(Influence, Mean)>)> {
+) -> impl Iterator<Item = (EstimateRow, Option<(Influence, Mean)>)> {
     let (mut names, level_of) = levels(values, &scores.rows);
     let mut members = vec![Vec::new(); names.len() + 1];
     scores.rows.iter().for_each(|&row| members[level_of(row).unwrap_or(names.len())].push(row));
     names.push("(gap)".to_owned());
-    let subgroup = |(level, rows): (String, Vec<usize>)| {
+    let subgroup = move |(level, rows): (String, Vec<usize>)| {
         let found = effect(scores, &rows, limits::FEWEST_TO_AVERAGE);
         let row =
             found.as_ref().map_or(EstimateRow::new(estimand, Estimate::UNKNOWN), |own| scores.row(estimand, own.1));
         (row.among(column, level, rows.len()), found)
     };
-    names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup).collect()
+    names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup)
 }
 
 /// The average effect on some ascending rows, unless an arm has under `fewest` units among them.
@@ -85,7 +84,7 @@ pub(crate) fn effect(scores: &Scores, rows: &[usize], fewest: usize) -> Option<(
 /// The subgroups that were asked for, and each column's test of interaction. `df` is that of the whole study.
 pub(crate) fn asked(scores: &Scores, df: f64) -> (Vec<EstimateRow>, Vec<Interaction>) {
     let of = |(column, values): &(String, Values)| {
-        let (rows, found): (Vec<_>, Vec<_>) = of_column(scores, Estimand::Average, column, values).into_iter().unzip();
+        let (rows, found): (Vec<_>, Vec<_>) = of_column(scores, Estimand::Average, column, values).unzip();
         let (influences, means): (Vec<_>, Vec<_>) = found.iter().flatten().map(|own| (&own.0, own.1)).unzip();
         (rows, Interaction { column: column.clone(), p_value: scores.strata.homogeneity(&influences, &means, df) })
     };
