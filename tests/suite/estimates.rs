@@ -64,6 +64,44 @@ fn ancova_is_least_squares_and_unadjusted_is_the_plain_difference() {
 }
 
 #[test]
+fn ancova_is_least_squares_over_several_batches_of_rows() {
+    let trial = Sites::draw(&[3000, 1500], 1);
+    let study = trial.study().with_strata("site", trial.labels()).unwrap();
+    let analysis = analyze(&study, &rigid_with_averages(|_| ())).unwrap();
+    assert!((estimate(analysis.summary(), Estimand::Ancova).estimate - trial.least_squares(4)).abs() < 1e-6);
+}
+
+#[test]
+fn a_missing_ancova_or_ratio_has_its_reason() {
+    let check = |covariates: usize, outcome: Outcome, estimand: Estimand, reason: &str| {
+        let x = Columns::from_array(normals(60, covariates, &mut Random::seed_from_u64(8)).view()).unwrap();
+        let study = Study::new(x, (0..60).map(|row| row % 2 == 1), outcome).unwrap().randomized(0.5).unwrap();
+        let analysis = past_stops(rigid_with_averages(|_| ()), |settings| analyze(&study, settings)).unwrap();
+        let (estimates, reasons) = (&analysis.summary().estimates, analysis.summary().left_out.concat());
+        assert!(estimates.get(Estimand::Average).is_some() && estimates.get(estimand).is_none(), "{estimand}");
+        assert!(reasons.contains(reason), "{reasons}");
+    };
+    let amounts = |amount: fn(u8) -> u8| Outcome::continuous("y", (0..60).map(|row| amount(row).into())).unwrap();
+    let events = |happens: fn(u8) -> bool| Outcome::binary("y", (0..60).map(happens));
+    check(40, amounts(|row| row % 7), Estimand::Ancova, "(ANCOVA), since 60 rows cannot tell the treatment from 40");
+    check(1, amounts(|row| row % 2 * (row % 7)), Estimand::Ratio, "an arm's mean is not above 0");
+    check(1, events(|row| row % 4 == 1), Estimand::Ratio, "an arm has no events");
+    check(1, events(|row| row % 4 > 0), Estimand::OddsRatio, "all of an arm had the event");
+}
+
+#[test]
+fn a_restricted_mean_has_the_same_limits_in_units_of_its_horizon() {
+    let [plain, scaled] = [1.0, 4.0].map(|horizon| {
+        let times = (0..60).map(|row| horizon * if row % 7 == 0 { 0.5 + f64::from(row) / 200.0 } else { 1.5 });
+        let outcome = Outcome::follow_up("time", times, [true; 60], horizon).unwrap();
+        let study = Study::new(Columns::new(60), (0..60).map(|row| row % 2 == 1), outcome).unwrap();
+        let analysis = analyze(&study.randomized(0.5).unwrap(), &rigid_with_averages(|_| ())).unwrap();
+        average(&analysis).standard_error / horizon
+    });
+    assert!((plain / scaled - 1.0).abs() < 1e-6, "{plain} {scaled}");
+}
+
+#[test]
 fn very_uneven_sites_as_strata_keep_most_degrees_of_freedom() {
     let trial = Sites::draw(&[410, 164, 22, 4, 2], 2);
     let analysis = analyze(&trial.study().with_strata("site", trial.labels()).unwrap(), &quick(|_| ())).unwrap();
