@@ -1,7 +1,6 @@
 //! How far subjects were followed, and who dropped out.
 
 use super::coverage::FittedArm;
-use crate::base::sampler::Sampler;
 use crate::base::stats::{gather, share};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{counted, percent};
@@ -10,7 +9,7 @@ use crate::nuisance::censoring::CensoringFit;
 use crate::nuisance::hazard::Residuals;
 use crate::nuisance::weights::Weights;
 use crate::results::{ArmDropout, Design, Driver, FollowUp, SurvivalPoint};
-use crate::study::association::{Basis, Term};
+use crate::study::association::{self, Term};
 use crate::study::survival::Timeline;
 use crate::study::{Cohort, Reason};
 use crate::{Ending, PropensityModel, Settings};
@@ -56,9 +55,8 @@ pub(super) fn describe(cohort: &Cohort, settings: &Settings, weights: &Weights, 
         let chance = share(part.rows.iter().map(|&row| is_missing(row)));
         let terms =
             Vec::from_iter(rows.iter().map(|&row| Term::of_event(is_missing(row), chance, cohort.survey_weight(row))));
-        let units = cohort.sampler().clusters_of(&rows);
-        let basis = Basis::new(&cohort.x.select(&rows));
-        let drivers = basis.tests(Sampler::new(units.as_deref()), &terms, Term::event_kurtosis(chance)).drivers;
+        let drivers =
+            association::tests(&cohort.x, &rows, cohort.sampler(), &terms, Term::event_kurtosis(chance)).drivers;
         let missing = part.rows.iter().filter(|&&row| is_missing(row)).count();
         ArmDropout {
             label: part.label.to_owned(),

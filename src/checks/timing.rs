@@ -1,6 +1,5 @@
 //! Columns that the treatment seems to have changed. Adjusting for one, or dividing by it, compares unlike subjects.
 
-use crate::base::sampler::Sampler;
 use crate::base::stats::{mean, share};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{list, words_of};
@@ -8,7 +7,7 @@ use crate::learn::plan::limits;
 use crate::learn::{Features, Kind};
 use crate::nuisance::absence;
 use crate::nuisance::weights::WeightFactors;
-use crate::study::association::{Basis, Term};
+use crate::study::association::{self, Term};
 use crate::study::{Assignment, Columns, Schema};
 use crate::{Settings, Study};
 
@@ -30,8 +29,7 @@ fn unbalanced(study: &Study, settings: &Settings, chances: &WeightFactors, x: &F
         let (is_treated, chance) = (|row| study.arm(row) == treated, |row| chances.propensity(treated, row));
         let terms = Vec::from_iter(rows.iter().map(|&row| Term::of_event(is_treated(row), chance(row), 1.0)));
         let kurtosis = Term::event_kurtosis(mean(rows.iter().map(|&row| f64::from(is_treated(row)))));
-        let units = sampler.clusters_of(&rows);
-        let ties = Basis::new(&x.select(&rows)).tests(Sampler::new(units.as_deref()), &terms, kurtosis);
+        let ties = association::tests(x, &rows, sampler, &terms, kurtosis);
         columns.extend(ties.drivers.into_iter().filter(|driver| driver.1 < level).map(|driver| driver.0));
     }
     columns

@@ -46,13 +46,6 @@ impl Expected {
     }
 }
 
-/// One comparison's results for each row of the study.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RowAnswers {
-    /// NaN for a row that is not enrolled.
-    pub expected: Vec<Expected>,
-}
-
 /// The expected effect is `level` plus the shares of four candidates.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Blend {

@@ -22,7 +22,7 @@ use crate::table::results::{Copies, Identified};
 use crate::table::streamed::Streamed;
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table, assemble};
 use crate::workflow::prediction::Status;
-use crate::{Analysis, Columns, Imputer, Model, Predictions, Progress, Result, Settings, Study, Summary, Terms, io};
+use crate::{Analysis, Columns, Model, Predictions, Progress, Result, Settings, Study, Summary, Terms, io};
 
 /// A table, or the file that has it.
 #[derive(Clone, Debug)]
@@ -153,14 +153,10 @@ fn of_target<T>(
     remarks: &Remarks,
     take: impl FnOnce(Columns) -> Result<T>,
 ) -> Result<T> {
-    let known = Box::new(|column: &str| covariate_labels(schema, column));
+    let known = Box::new(|column: &str| schema.labels(column).unwrap_or_default());
     let wanted =
         Wanted { needs: schema.needs().collect(), optional: None, known, schema: Some(schema), id: None, na: &[] };
     assemble::new_rows(target.open(dialect, &wanted.names())?, &wanted, dialect, remarks, take)
-}
-
-fn covariate_labels<'a>(schema: &'a Schema, column: &str) -> &'a [String] {
-    schema.fields.iter().find(|field| field.name == column).map_or(&[], |field| field.labels())
 }
 
 fn annotate(summary: &mut Summary, remarks: Remarks, dialect: &Dialect) {
@@ -178,51 +174,6 @@ pub fn analyze(
     let remarks = Remarks::default();
     let (study, copies) = study.into().study(roles, dialect, &remarks)?;
     let mut result = crate::analyze(&study, settings)?;
-    annotate(&mut result.summary, remarks, dialect);
-    Ok(Output { result, copies })
-}
-
-/// [`analyze`] for a random sample of a study. The [`Imputer`] is for [`analyze_further`].
-#[doc(hidden)]
-pub fn analyze_sample(
-    sample: impl Into<Source>,
-    roles: &Roles,
-    dialect: &Dialect,
-    settings: &Settings,
-) -> Result<(Output<Analysis>, Imputer)> {
-    settings.check(Job::Analyze)?;
-    let remarks = Remarks::default();
-    let (study, copies) = sample.into().study(roles, dialect, &remarks)?;
-    let (mut result, mut imputer) = crate::analyze_sample(&study, settings)?;
-    imputer.header.na.clone_from(&dialect.na);
-    annotate(&mut result.summary, remarks, dialect);
-    Ok((Output { result, copies }, imputer))
-}
-
-/// Gives any batch of the study's other subjects the columns that its sample got. The roles must be the sample's.
-#[doc(hidden)]
-pub fn analyze_further(
-    imputer: &Imputer,
-    batch: impl Into<Source>,
-    roles: &Roles,
-    dialect: &Dialect,
-) -> Result<Output<Analysis>> {
-    roles.check(Purpose::Study)?;
-    let known = |column: &str| imputer.header.known_labels(Some(&imputer.schema), Some(&imputer.propensity), column);
-    let (remarks, wanted) = (
-        Remarks::default(),
-        Wanted {
-            needs: imputer.needs(),
-            optional: imputer.design.optional_need(),
-            known: Box::new(known),
-            schema: Some(&imputer.schema),
-            id: tie_breaker(imputer.rule.as_ref(), roles.id.as_deref()),
-            na: &imputer.header.na,
-        },
-    );
-    let table = batch.into().open(dialect, &[&roles.treatment, &roles.outcome])?;
-    let copies = Copies::new(&table, roles)?;
-    let mut result = assemble::further(table, imputer, &wanted, roles, dialect, &remarks)?;
     annotate(&mut result.summary, remarks, dialect);
     Ok(Output { result, copies })
 }

@@ -1,12 +1,11 @@
 //! What the covariates have to do with the hazard of an ending.
 
 use crate::Result;
-use crate::base::sampler::Sampler;
 use crate::base::seed::Seed;
 use crate::base::stats::{gather, share};
 use crate::learn::plan::limits;
 use crate::learn::{BoostedCentre, Effort, Features, Training};
-use crate::study::association::{AssociationTests, Basis, Term};
+use crate::study::association::{self, AssociationTests, Term};
 use crate::study::survival::{Cox, Timeline};
 use crate::study::{Cohort, Ending};
 
@@ -44,9 +43,8 @@ impl<'a> Residuals<'a> {
         }
         let mut rows = self.cohort.sampler().sample(&self.rows, limits::MEAN_ROWS, seed);
         rows.sort_unstable();
-        let (units, kurtosis) = (self.cohort.sampler().clusters_of(&rows), Term::event_kurtosis(self.share.min(0.5)));
-        let terms = gather(&self.terms, &rows);
-        Basis::new(&x.select(&rows)).tests(Sampler::new(units.as_deref()), &terms, kurtosis)
+        let kurtosis = Term::event_kurtosis(self.share.min(0.5));
+        association::tests(x, &rows, self.cohort.sampler(), &gather(&self.terms, &rows), kurtosis)
     }
 
     /// `None` with too few rows.

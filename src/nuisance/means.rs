@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Context;
-use super::transport::TransportedMean;
 use crate::base::sampler::Fold;
 use crate::base::seed::Seed;
 use crate::base::stats::{gather, mean};
@@ -74,6 +73,14 @@ pub(crate) struct Means {
     pub range: Interval,
     /// By arm, if there is a target.
     pub(crate) carried: Vec<TransportedMean>,
+}
+
+/// One function of the covariates that is close to an arm's cross-fitted means. Its mean over a target, plus the study's
+/// weighted errors, is right if either it or the odds of being in the target are (Dahabreh et al. 2020).
+pub(crate) struct TransportedMean {
+    /// By row.
+    pub in_study: Vec<f64>,
+    pub in_target: Vec<f64>,
 }
 
 /// Learns `targets`, which are by row, from shuffled rows.
@@ -183,7 +190,12 @@ fn transported(context: Context, plan: MeanPlan, means: &[f64], target: &Feature
     let (cohort, seed) = (&context.study.cohort, context.settings.seed_for("carried"));
     let rows = cohort.sampler().shuffled(&context.weights.enrolled, seed);
     let model = learn(cohort, &Method::built_in(plan), means, rows.into_iter(), seed)?;
-    TransportedMean::new(&model, &cohort.x, target, seed)
+    let at = |x: &Features, most: usize| {
+        let mut rows = seed.sample(&Vec::from_iter(0..x.rows), most);
+        rows.sort_unstable();
+        x.try_in_batches(&rows, |x| model.means(x))
+    };
+    Ok(TransportedMean { in_study: at(&cohort.x, usize::MAX)?, in_target: at(target, limits::SAMPLE_ROWS)? })
 }
 
 fn towards(cohort: &Cohort, rows: &[usize], targets: &[f64], means: &[f64], centres: &[f64]) -> Stack {

@@ -13,7 +13,6 @@ pub(crate) mod propensity;
 pub(crate) mod pseudo;
 pub(crate) mod support;
 pub(crate) mod target;
-pub(crate) mod transport;
 pub(crate) mod weights;
 
 use self::weights::Weights;

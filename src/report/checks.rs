@@ -1,7 +1,8 @@
 //! The sections of the checks on a study.
 
 use super::contrast::Contrast;
-use super::section::{Block, Section, Topic, table};
+use super::details::points;
+use super::section::{Block, Section, Topic, line, table};
 use super::wording::or_dash;
 use crate::base::words::{count, counted, list, number, percent};
 use crate::results::{Balance, Coverage, Intervals, Summary};
@@ -48,7 +49,7 @@ fn balance(contrast: Contrast) -> Option<Section> {
 }
 
 fn with_error(coverage: &Coverage) -> String {
-    format!("{:.1}% ± {:.1}", 100.0 * coverage.share, 100.0 * coverage.standard_error)
+    format!("{}% ± {}", points(coverage.share), points(coverage.standard_error))
 }
 
 fn coverage(summary: &Summary) -> Option<Section> {
@@ -70,16 +71,11 @@ fn coverage(summary: &Summary) -> Option<Section> {
     ))];
     if diagnostics.coverage_by_variance.iter().any(Option::is_some) {
         let row = |name: &str, value: fn(&Coverage) -> f64| {
-            let cells = diagnostics
-                .coverage_by_variance
-                .iter()
-                .map(|decile| or_dash(decile.as_ref().map(value), |share| format!("{:.1}", 100.0 * share)));
-            std::iter::once(name.to_owned()).chain(cells).collect()
+            let cell = |decile: &Option<Coverage>| or_dash(decile.as_ref().map(value), points);
+            line(name, diagnostics.coverage_by_variance.iter().map(cell))
         };
-        let header =
-            std::iter::once("variance decile".to_owned()).chain((1..=10).map(|decile| decile.to_string())).collect();
         blocks.push(Block::Table(vec![
-            header,
+            line("variance decile", (1..=10).map(|decile| decile.to_string())),
             row("covered, %", |decile| decile.share),
             row("standard error", |decile| decile.standard_error),
         ]));
@@ -92,17 +88,10 @@ fn groups(summary: &Summary) -> Option<Section> {
         let Intervals { rows, median_width, mean_set_size, unbounded_share, signs } = &group.intervals;
         let excluded =
             signs.as_ref().map(|signs| format!("{} ({:.0})", count(signs.raises + signs.lowers), signs.by_chance));
-        let cells = [Some(percent(*unbounded_share)), excluded, group.coverage.as_ref().map(with_error)]
-            .map(|cell| cell.unwrap_or_else(|| "-".into()));
-        let [unbounded, excluded, covered] = cells;
-        [
-            group.label.clone(),
-            count(*rows),
-            or_dash(mean_set_size.or(*median_width), number),
-            unbounded,
-            excluded,
-            covered,
-        ]
+        let [excluded, covered] =
+            [excluded, group.coverage.as_ref().map(with_error)].map(|cell| cell.unwrap_or_else(|| "-".into()));
+        let size = or_dash(mean_set_size.or(*median_width), number);
+        [group.label.clone(), count(*rows), size, percent(*unbounded_share), excluded, covered]
     });
     let size = if summary.intervals.mean_set_size.is_some() { "mean set size" } else { "median width" };
     let header = ["group", "rows", size, "unbounded", "exclude 0 (chance)", "observed coverage"];
@@ -113,12 +102,10 @@ fn groups(summary: &Summary) -> Option<Section> {
 }
 
 fn sensitivity(contrast: Contrast) -> Option<Section> {
-    let row =
-        |name: &str, cells: &mut dyn Iterator<Item = String>| std::iter::once(name.to_owned()).chain(cells).collect();
     let rungs = Some(&contrast.results.sensitivity).filter(|rungs| !rungs.is_empty())?;
     let ladder = vec![
-        row("odds moved by a factor (gamma)", &mut rungs.iter().map(|rung| rung.gamma.to_string())),
-        row("intervals that exclude 0, %", &mut rungs.iter().map(|rung| format!("{:.1}", 100.0 * rung.excludes_zero))),
+        line("odds moved by a factor (gamma)", rungs.iter().map(|rung| rung.gamma.to_string())),
+        line("intervals that exclude 0, %", rungs.iter().map(|rung| points(rung.excludes_zero))),
     ];
     let mut strongest: Vec<&Balance> =
         contrast.results.diagnostics.iter().flat_map(|diagnostics| &diagnostics.balance).collect();

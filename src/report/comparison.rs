@@ -1,6 +1,6 @@
 //! The sections of a simulation's result.
 
-use super::section::{Block, Section, Topic};
+use super::section::{Block, Section, Topic, line};
 use super::wording::or_dash;
 use crate::IteMethod;
 use crate::base::words::{count, number, percent};
@@ -26,12 +26,9 @@ fn share(value: f64) -> String {
 }
 
 fn by_decile(title: &str, results: &[&Performance], deciles: fn(&Performance) -> [Option<f64>; 10]) -> Option<Block> {
-    let header = std::iter::once(title.to_owned()).chain((1..=10).map(|k| format!("{}", 10 * k))).collect();
-    let row = |result: &&Performance| {
-        std::iter::once(result.method.clone())
-            .chain(deciles(result).map(|decile| or_dash(decile, |value| format!("{value:.2}"))))
-            .collect()
-    };
+    let header = line(title, (1..=10).map(|k| format!("{}", 10 * k)));
+    let cell = |decile: Option<f64>| or_dash(decile, |value| format!("{value:.2}"));
+    let row = |result: &&Performance| line(&result.method, deciles(result).map(cell));
     let varies = results.iter().any(|result| deciles(result).iter().any(Option::is_some));
     varies.then(|| Block::Table(std::iter::once(header).chain(results.iter().map(row)).collect()))
 }

@@ -70,6 +70,11 @@ pub(super) fn warnings(warnings: &[crate::results::Warning]) -> [Option<Section>
     })
 }
 
+/// A row of a table.
+pub(super) fn line(name: impl Into<String>, cells: impl IntoIterator<Item = String>) -> Vec<String> {
+    std::iter::once(name.into()).chain(cells).collect()
+}
+
 pub(super) fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Block {
     Block::Table(std::iter::once(header.map(String::from).into()).chain(rows.map(Vec::from)).collect())
 }

@@ -1,6 +1,6 @@
 //! The sections that describe a study: its rows, its design, its subjects, and how it was learned.
 
-use super::section::{Block, Facts, Section, Topic};
+use super::section::{Block, Facts, Section, Topic, line};
 use super::wording::{capitalized, p_value};
 use crate::base::words::{count, counted, date, list, number, percent};
 use crate::results::{
@@ -203,17 +203,15 @@ fn cell(characteristic: &Characteristic, arm: &Description) -> String {
 
 fn baseline(summary: &Summary) -> Option<Section> {
     let arms = summary.baseline.first()?.arms.len();
-    let line =
-        |name: String, cells: &mut dyn Iterator<Item = String>| std::iter::once(name).chain(cells).collect::<Vec<_>>();
-    let mut rows = vec![line(String::new(), &mut (0..arms).map(|arm| summary.arm_heading(arm)))];
+    let mut rows = vec![line(String::new(), (0..arms).map(|arm| summary.arm_heading(arm)))];
     for levels in summary.baseline.chunk_by(|a, b| a.covariate == b.covariate) {
         let Characteristic { covariate, arms, .. } = &levels[0];
         for own in levels {
             let name = own.level.as_ref().map_or_else(|| covariate.clone(), |level| format!("{covariate} = {level}"));
-            rows.push(line(name, &mut own.arms.iter().map(|arm| cell(own, arm))));
+            rows.push(line(name, own.arms.iter().map(|arm| cell(own, arm))));
         }
         if arms.iter().any(|arm| arm.gaps > 0) {
-            rows.push(line(format!("{covariate}, rows with a gap"), &mut arms.iter().map(|arm| count(arm.gaps))));
+            rows.push(line(format!("{covariate}, rows with a gap"), arms.iter().map(|arm| count(arm.gaps))));
         }
     }
     let weights =

@@ -2,7 +2,7 @@
 
 use super::contrast::Contrast;
 use super::details::{averages, effect_row, points, row, whom, with_unit};
-use super::section::{Block, Section, Topic, table};
+use super::section::{Block, Section, Topic, line, table};
 use super::wording::{capitalized, given};
 use crate::PropensityModel;
 use crate::base::words::{count, list, number, percent};
@@ -81,11 +81,9 @@ pub(super) fn censoring_model(model: PropensityModel) -> String {
 
 pub(super) fn follow_up(summary: &Summary) -> Option<Section> {
     let (arms, horizon) = (Some(&summary.design.follow_up).filter(|arms| !arms.is_empty())?, summary.design.horizon?);
-    let line = |name: &str, cell: &dyn Fn(&FollowUp) -> String| {
-        Vec::from_iter([name.to_owned()].into_iter().chain(arms.iter().map(cell)))
-    };
-    let heads = [String::new()].into_iter().chain((0..arms.len()).map(|arm| summary.arm_heading(arm)));
-    let mut rows = vec![heads.collect(), line("events", &|arm| count(arm.events))];
+    let heads = line("", (0..arms.len()).map(|arm| summary.arm_heading(arm)));
+    let line = |name: &str, cell: &dyn Fn(&FollowUp) -> String| line(name, arms.iter().map(cell));
+    let mut rows = vec![heads, line("events", &|arm| count(arm.events))];
     rows.extend(summary.design.has_competing.then(|| line("competing events", &|arm| count(arm.competing))));
     rows.extend([
         line("censored", &|arm| count(arm.censored)),

@@ -130,6 +130,11 @@ impl Basis {
     }
 }
 
+/// The tests on some `rows` of `x`, which `units` deals. `terms` are in their order.
+pub(crate) fn tests(x: &Features, rows: &[usize], units: Sampler, terms: &[Term], kurtosis: f64) -> AssociationTests {
+    Basis::new(&x.select(rows)).tests(Sampler::new(units.clusters_of(rows).as_deref()), terms, kurtosis)
+}
+
 /// Each unit's share of the standardized covariance of some values with the terms. Their sum is about normal if the two
 /// are unrelated, however the variance changes.
 pub(crate) fn standardized(units: Sampler, values: &[f64], terms: &[Term], kurtosis: f64) -> Vec<f64> {

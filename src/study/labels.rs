@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::{Error, Result};
+
 /// A label without what saving and pasting add to it: padding, unusual spaces, an accent apart from its letter, the
 /// `.0` of a whole number that was saved as a float, and the midnight of a date that was saved as a time.
 fn exact_key(label: &str) -> String {
@@ -173,6 +175,16 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     pub fn new(column: &str, labels: &Labels) -> Self {
         Self { column: column.to_owned(), labels: labels.names.clone() }
+    }
+
+    /// The same as [`recode`](Self::recode), but a label that it lacks is an error with this `problem`.
+    pub fn recode_all(&self, new: &Labels, problem: &str) -> Result<Labels> {
+        let recoded = self.recode(new);
+        let unknown = |row| new.name(row).filter(|_| recoded.code(row).is_none()).map(|label| (row, label));
+        match (0..new.codes.len()).find_map(unknown) {
+            Some((row, label)) => Err(Error::value(&self.column, row, label, problem)),
+            None => Ok(recoded),
+        }
     }
 
     /// New rows' labels in this vocabulary. One that it lacks becomes a gap.

@@ -193,16 +193,8 @@ impl Outcome {
         let levels: Vec<String> = order.iter().map(|level| level.as_ref().trim().to_owned()).collect();
         let is_distinct = levels.iter().enumerate().all(|(k, level)| !levels[..k].contains(level));
         ensure!(levels.len() >= 2 && is_distinct, Settings, "`order` must list two or more levels, each once");
-        let steps = Vocabulary { column: name.to_owned(), labels: levels.clone() }.recode(labels);
-        let unlisted = |row| labels.name(row).filter(|_| steps.code(row).is_none()).map(|label| (row, label));
-        if let Some((row, label)) = (0..labels.codes.len()).find_map(unlisted) {
-            return Err(Error::value(
-                name,
-                row,
-                label,
-                "is not in `order`; list it there, or name it in `na` if it marks a gap",
-            ));
-        }
+        let problem = "is not in `order`; list it there, or name it in `na` if it marks a gap";
+        let steps = Vocabulary { column: name.to_owned(), labels: levels.clone() }.recode_all(labels, problem)?;
         let range = Interval { lower: 1.0, upper: levels.len() as f64 };
         let spec = OutcomeSpec { levels, ..OutcomeSpec::new(name, OutcomeType::Ordinal, Vec::new(), range) };
         Ok(Self { spec, values: steps.to_numbers().map(|step| step + 1.0).collect(), ends: Vec::new() })

@@ -46,7 +46,10 @@ impl Notes {
     }
 
     pub fn add(&mut self, row: usize, note: &str) {
-        let notes = &mut self.0[row];
+        Self::append(&mut self.0[row], note);
+    }
+
+    pub fn append(notes: &mut String, note: &str) {
         if notes.len() < 400 {
             notes.extend([if notes.is_empty() { "" } else { "; " }, note]);
         } else if !notes.ends_with('…') {
@@ -93,6 +96,11 @@ impl Schema {
 
     pub fn names(&self) -> Vec<String> {
         self.fields.iter().map(|field| field.name.clone()).collect()
+    }
+
+    /// Those of a covariate.
+    pub fn labels(&self, column: &str) -> Option<&[String]> {
+        self.fields.iter().find(|field| field.name == column).map(Field::labels)
     }
 
     pub fn task(&self, arm: Option<(usize, &str)>, labels: &[String]) -> Task {

@@ -122,19 +122,14 @@ impl Study {
         let (arm_of, reasons) = arms_and_reasons(labels, &labels.clone().reordered(chosen));
         let mut cohort = Cohort::new(covariates, outcome, reasons)?;
         cohort.note_spellings(column, labels);
-        Self {
-            cohort,
-            arms,
-            arm_of,
-            lists_arms: false,
-            assignment: Assignment::Unknown,
-            subgroups: Vec::new(),
-            received: None,
-            costs: None,
-            target: None,
-            sites: None,
-        }
-        .checked()
+        Self::unchecked(cohort, arms, arm_of).checked()
+    }
+
+    /// With no design stated, and however few rows.
+    pub(crate) fn unchecked(cohort: Cohort, arms: Vocabulary, arm_of: Vec<Option<u8>>) -> Self {
+        let (lists_arms, subgroups, received, costs, target, sites) = Default::default();
+        let assignment = Assignment::Unknown;
+        Self { cohort, arms, arm_of, lists_arms, assignment, subgroups, received, costs, target, sites }
     }
 
     /// States that every subject had this chance of treatment.

@@ -160,19 +160,9 @@ pub(super) fn known_outcome(reader: &Reader, column: usize, spec: &OutcomeSpec, 
             within_range(Outcome::continuous(name, reader.shown_numbers(column)?)?, roles)?.values
         }
         known => {
-            let (labels, first) = (reader.labels(column)?, f64::from(spec.labels.is_empty()));
-            let recoded = Vocabulary { column: name.clone(), labels: known.clone() }.recode(&labels);
-            if let Some(row) =
-                (0..labels.codes.len()).find(|&row| labels.code(row).is_some() && recoded.code(row).is_none())
-            {
-                return Err(Error::value(
-                    name,
-                    row,
-                    labels.name(row).unwrap_or_default(),
-                    "was not in the sample; take a larger one",
-                ));
-            }
-            recoded.to_numbers().map(|code| code + first).collect()
+            let known = Vocabulary { column: name.clone(), labels: known.clone() };
+            let recoded = known.recode_all(&reader.labels(column)?, "was not in the sample; take a larger one")?;
+            recoded.to_numbers().map(|code| code + f64::from(spec.labels.is_empty())).collect()
         }
     };
     Ok(Outcome { spec: spec.clone(), values, ends: Vec::new() })

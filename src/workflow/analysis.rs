@@ -3,7 +3,7 @@
 use super::prediction::UNSUPPORTED_NOTE;
 use super::tally::Finding;
 use crate::conformal::{Interval, Region};
-use crate::estimands::cate::{Expected, RowAnswers};
+use crate::estimands::cate::Expected;
 use crate::intervals::counterfactuals::{Counterfactuals, Unseen, opposite};
 use crate::intervals::responders::Verdict;
 use crate::intervals::sensitivity::gamma_value;
@@ -149,7 +149,7 @@ pub struct Analysis {
     reasons: Vec<Option<Reason>>,
     comparisons: Vec<Comparison>,
     /// By comparison, or empty.
-    pub(crate) answers: Vec<RowAnswers>,
+    pub(crate) answers: Vec<Vec<Expected>>,
     /// By row, if there is a rule.
     pub(crate) best: Vec<u8>,
     pub(crate) verdicts: Vec<Option<Verdict>>,
@@ -228,7 +228,7 @@ impl Analysis {
         let (count, known) = (self.comparisons.len(), |value: f64| (!value.is_nan()).then_some(value));
         let (row, place) = (position / count, position % count);
         let (arm, expected) =
-            (self.arm_of[row].map(usize::from), self.answers.get(place).and_then(|own| own.expected[row].known()));
+            (self.arm_of[row].map(usize::from), self.answers.get(place).and_then(|own| own[row].known()));
         let best_arm = expected.and(self.best.get(row)).map(|&arm| arm.into());
         let bare = Subject {
             treated: arm.and_then(opposite(place + 1)).map(|other| other == 0),

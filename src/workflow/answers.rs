@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::words::{list, percent};
-use crate::estimands::cate::{self, Blend, ExpectedModel, RowAnswers};
+use crate::estimands::cate::{self, Blend, Expected, ExpectedModel};
 use crate::estimands::measures::Measures;
 use crate::estimands::pair::Pair;
 use crate::estimands::scores::Scores;
@@ -33,8 +33,8 @@ pub(crate) enum Depth {
 /// The results of every comparison.
 #[derive(Default)]
 pub(crate) struct Answers {
-    /// Empty if the study is too small, or its outcome has no mean.
-    pub rows: Vec<RowAnswers>,
+    /// By comparison and row. Empty if the study is too small, or its outcome has no mean.
+    pub rows: Vec<Vec<Expected>>,
     /// By row: the arm that the rule over all arms gives it. Empty unless a rule was asked for.
     pub best: Vec<u8>,
     /// If trees were asked for, one for each of the rules' choices.
@@ -189,7 +189,7 @@ impl Answers {
             );
             (comparison.heterogeneity, comparison.shares_claim) = (tests, Some(claim));
         }
-        self.rows.push(RowAnswers { expected });
+        self.rows.push(expected);
         self.comparisons.push(comparison);
         self.blends.push((blend, smooth, scores.effects.clone()));
         Ok((has_average && scores.context.settings.better.is_some()).then_some(CandidateArm { scores, ranking }))

@@ -3,8 +3,7 @@
 use super::plain::ShiftWeights;
 use super::prediction::{Answerer, Header, Prediction, Request};
 use super::sketch::{Observed, Sketch};
-use crate::base::error::ensure;
-use crate::base::error::stop_or_accept;
+use crate::base::error::{ensure, stop_or_accept};
 use crate::base::sampler::Sampler;
 use crate::base::seed::Seed;
 use crate::base::stats::gather;
@@ -150,13 +149,12 @@ impl External {
         let observed = Labels::exact(
             outcome.values.iter().map(|&code| (!code.is_nan()).then(|| &outcome.spec.labels[code as usize])),
         );
-        let aligned = Vocabulary { column: name.clone(), labels: labels.clone() }.recode(&observed);
-        match (0..outcome.values.len())
-            .find_map(|row| observed.name(row).filter(|_| aligned.code(row).is_none()).map(|label| (row, label)))
-        {
-            Some((row, label)) => Err(Error::value(name, row, label, "has no column in `probabilities`")),
-            None => Ok(Outcome::discrete(name, OutcomeType::Classes, aligned)),
-        }
+        let known = Vocabulary { column: name.clone(), labels: labels.clone() };
+        Ok(Outcome::discrete(
+            name,
+            OutcomeType::Classes,
+            known.recode_all(&observed, "has no column in `probabilities`")?,
+        ))
     }
 
     /// The rows' families of regions, and whether each row has all its predictions.

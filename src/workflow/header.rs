@@ -103,10 +103,10 @@ impl Header {
         source: Option<&'a Source>,
         column: &str,
     ) -> &'a [String] {
-        let covariate = schema.and_then(|schema| schema.fields.iter().find(|field| field.name == column));
+        let covariate = schema.and_then(|schema| schema.labels(column));
         let other =
             source.and_then(Source::blocks).into_iter().chain(&self.groups).find(|known| known.column == column);
-        covariate.map(|field| field.labels()).or(other.map(|known| &known.labels[..])).unwrap_or_default()
+        covariate.or(other.map(|known| &known.labels[..])).unwrap_or_default()
     }
 
     /// A summary with all that the model itself can say.

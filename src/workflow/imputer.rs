@@ -8,7 +8,7 @@ use super::answers::Answers;
 use super::prediction::Header;
 use crate::base::error::stop_or_accept;
 use crate::base::seed::Seed;
-use crate::estimands::cate::{Expected, ExpectedModel, RowAnswers};
+use crate::estimands::cate::{Expected, ExpectedModel};
 use crate::intervals::counterfactuals::Counterfactuals;
 use crate::intervals::predictor::{Calibrated, Predictor, Query};
 use crate::learn::Rows;
@@ -19,7 +19,7 @@ use crate::nuisance::weights::{WeightFactors, Weights};
 use crate::policies::market::Whom;
 use crate::policies::saved::{Rule, Subjects};
 use crate::results::{Command, Summary, Warning};
-use crate::study::{Assignment, Cohort, Need, Notes, Reason, Schema, Vocabulary, arms_and_reasons};
+use crate::study::{Cohort, Need, Notes, Reason, Schema, Vocabulary, arms_and_reasons};
 use crate::{Columns, Labels, Outcome, Progress, Result, Settings, Study};
 
 /// What [`analyze_sample`](crate::analyze_sample) learned and calibrated. It gives the rest of the study's subjects
@@ -71,7 +71,7 @@ impl Imputer {
         let (costs, seed) = (study.costs(settings.cost), Seed(settings.seed));
         let subjects =
             Subjects { x: &cohort.x, chances: &weights.chances, costs: &costs, ids: &[], seed, whom: Whom::Others };
-        let cates = |arm: usize, row: usize| found.get(arm - 1).map_or(f64::NAN, |own| own.expected[row].cate);
+        let cates = |arm: usize, row: usize| found.get(arm - 1).map_or(f64::NAN, |own| own[row].cate);
         let rule = Rule::new(settings, &costs, &answers.trees);
         imputer.rule = rule.map(|rule| rule.set(&subjects, &cates, &rows, |row| cohort.survey_weight(row)));
         Ok(imputer)
@@ -88,7 +88,7 @@ impl Imputer {
             .collect()
     }
 
-    fn answers(&self, data: Rows, chances: &WeightFactors, progress: &Progress) -> Result<Vec<RowAnswers>> {
+    fn answers(&self, data: Rows, chances: &WeightFactors, progress: &Progress) -> Result<Vec<Vec<Expected>>> {
         let Some(model) = &self.expected else { return Ok(Vec::new()) };
         let stage = progress.stage("estimating mean effects", self.predictors.len() * data.rows.len());
         let centres = |predictor: &Predictor| match model.has_centres {
@@ -103,11 +103,11 @@ impl Imputer {
                 .enumerate()
                 .map(|(k, &row)| ([centres[0][k], centres[treated][k]], chances.propensity(treated, row)))
                 .collect();
-            let mut answers = RowAnswers { expected: vec![Expected::UNKNOWN; data.x.rows] };
+            let mut answers = vec![Expected::UNKNOWN; data.x.rows];
             for (&row, expected) in
                 data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given)?)
             {
-                answers.expected[row] = expected;
+                answers[row] = expected;
             }
             Ok(answers)
         };
@@ -141,18 +141,7 @@ impl Imputer {
         let mut cohort =
             Cohort::unchecked(Schema::default(), x, Outcome { spec: header.outcome.clone(), ..outcome }, reasons);
         cohort.groups = header.group_labels(columns)?.map(|labels| (String::new(), labels));
-        let study = Study {
-            cohort,
-            arms: self.arms.clone(),
-            arm_of,
-            lists_arms: self.lists_arms,
-            assignment: Assignment::Unknown,
-            subgroups: Vec::new(),
-            received: None,
-            costs: None,
-            target: None,
-            sites: None,
-        };
+        let study = Study { lists_arms: self.lists_arms, ..Study::unchecked(cohort, self.arms.clone(), arm_of) };
         let settings = Settings {
             alpha: header.level.alpha,
             gamma: header.level.gamma,
@@ -183,7 +172,7 @@ impl Imputer {
             let (costs, seed, chances) = (rule.costs(columns)?, Seed(header.seed), &weights.chances);
             let subjects =
                 Subjects { x: &cohort.x, chances, costs: &costs, ids: &columns.ids, seed, whom: Whom::Others };
-            let cates = &|arm: usize, row: usize| answers[arm - 1].expected[row].cate;
+            let cates = &|arm: usize, row: usize| answers[arm - 1][row].cate;
             let mut found = Vec::from_iter(rule.unsplit_ties(&subjects, cates, &rule.twins(&subjects, &rows)));
             stop_or_accept(&mut found, &header.accepted)?;
             summary.warnings.extend(found);

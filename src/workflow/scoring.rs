@@ -75,13 +75,9 @@ impl<'a> Scoring<'a> {
             for (place, (prediction, is_supported)) in own.iter_mut().enumerate() {
                 (prediction.row, prediction.note) = (row, self.notes.0[row].clone());
                 if !*is_supported {
-                    let mut note = Notes(vec![std::mem::take(&mut prediction.note)]);
                     let has_group = groups.of(row) < groups.count;
-                    note.add(
-                        0,
-                        if has_group { UNSUPPORTED_NOTE } else { "its group was not in the study, so no bound" },
-                    );
-                    prediction.note = note.0.remove(0);
+                    let note = if has_group { UNSUPPORTED_NOTE } else { "its group was not in the study, so no bound" };
+                    Notes::append(&mut prediction.note, note);
                 }
                 prediction.confine_estimate();
                 found.findings[each * row + place] = prediction.finding();

@@ -11,9 +11,10 @@ pub(crate) use self::request::declarations;
 pub use self::request::{Request, options_json};
 use super::{Output, Source};
 use crate::results::Warning;
+use crate::settings::Job;
 use crate::simulate::Comparison;
-use crate::table::results::{Identified, Tabular};
-use crate::table::{ColumnKind, Table};
+use crate::table::results::{Copies, Identified, Tabular};
+use crate::table::{ColumnKind, Purpose, Remarks, Table, assemble};
 use crate::{Analysis, Imputer, Model, PanelAnalysis, Predictions, Result, Spelling, Summary, jobs};
 
 /// A job's table, and its findings.
@@ -28,13 +29,36 @@ impl Request {
         analyzed(jobs::analyze(study, &self.roles, &self.dialect, &self.settings)?)
     }
 
+    /// `analyze` for a random sample of a study. The imputer is for `analyze_further`.
     pub fn analyze_sample(self, sample: Source) -> Result<(Answer, Imputer)> {
-        let (output, imputer) = jobs::analyze_sample(sample, &self.roles, &self.dialect, &self.settings)?;
-        Ok((analyzed(output)?, imputer))
+        let (Self { roles, dialect, settings, .. }, remarks) = (&self, Remarks::default());
+        settings.check(Job::Analyze)?;
+        let (study, copies) = sample.study(roles, dialect, &remarks)?;
+        let (mut result, mut imputer) = crate::analyze_sample(&study, settings)?;
+        imputer.header.na.clone_from(&dialect.na);
+        jobs::annotate(&mut result.summary, remarks, dialect);
+        Ok((analyzed(Output { result, copies })?, imputer))
     }
 
+    /// Gives any batch of the study's other subjects the columns that its sample got. The roles must be the sample's.
     pub fn analyze_further(self, imputer: &Imputer, batch: Source) -> Result<Answer> {
-        analyzed(jobs::analyze_further(imputer, batch, &self.roles, &self.dialect)?)
+        let (Self { roles, dialect, .. }, remarks) = (&self, Remarks::default());
+        roles.check(Purpose::Study)?;
+        let known =
+            |column: &str| imputer.header.known_labels(Some(&imputer.schema), Some(&imputer.propensity), column);
+        let wanted = assemble::Wanted {
+            needs: imputer.needs(),
+            optional: imputer.design.optional_need(),
+            known: Box::new(known),
+            schema: Some(&imputer.schema),
+            id: jobs::tie_breaker(imputer.rule.as_ref(), roles.id.as_deref()),
+            na: &imputer.header.na,
+        };
+        let table = batch.open(dialect, &[&roles.treatment, &roles.outcome])?;
+        let copies = Copies::new(&table, roles)?;
+        let mut result = assemble::further(table, imputer, &wanted, roles, dialect, &remarks)?;
+        jobs::annotate(&mut result.summary, remarks, dialect);
+        analyzed(Output { result, copies })
     }
 
     pub fn fit(self, study: Source, target: Option<Source>) -> Result<(Model, Findings)> {
