@@ -76,7 +76,7 @@ fn a_missing_ancova_or_ratio_has_its_reason() {
     let check = |covariates: usize, outcome: Outcome, estimand: Estimand, reason: &str| {
         let x = Columns::from_array(normals(60, covariates, &mut Random::seed_from_u64(8)).view()).unwrap();
         let study = Study::new(x, (0..60).map(|row| row % 2 == 1), outcome).unwrap().randomized(0.5).unwrap();
-        let analysis = past_stops(rigid_with_averages(|_| ()), |settings| analyze(&study, settings)).unwrap();
+        let analysis = past_stops(quick(|_| ()), |settings| analyze(&study, settings)).unwrap();
         let (estimates, reasons) = (&analysis.summary().estimates, analysis.summary().left_out.concat());
         assert!(estimates.get(Estimand::Average).is_some() && estimates.get(estimand).is_none(), "{estimand}");
         assert!(reasons.contains(reason), "{reasons}");

@@ -1,11 +1,10 @@
 //! Covariates as the centred and scaled columns of a linear model.
 
 use multiversion::multiversion;
-use ndarray::{Array2, ShapeBuilder};
+use ndarray::{Array2, ShapeBuilder, aview1};
 
 use super::bins::frequent_levels;
 use crate::base::stats::{correlation, mean, variance};
-use crate::learn::linear::vector::dot;
 use crate::learn::{Features, Kind};
 
 /// Past this many terms, those least correlated with the target are left out.
@@ -55,7 +54,7 @@ impl Term {
         let of_batch = |(raw, weights): (&[f32], &[f64])| {
             let mut values = [0.0; Features::BATCH];
             add_term(&mut values, 1.0, self, raw);
-            dot(&values[..raw.len()], weights)
+            aview1(&values[..raw.len()]).dot(&aview1(weights))
         };
         x.columns[self.column].chunks(Features::BATCH).zip(weights.chunks(Features::BATCH)).map(of_batch).sum()
     }
