@@ -266,6 +266,7 @@ class Panel(TypedDict, total=False):
     treated_units: Words | None
     start: Any
     covariates: Words | None
+    absent: str | None
     anticipation: int | None
     plan: int | None
     outcome_range: tuple[float, float] | None

@@ -203,12 +203,16 @@ be detected. (simulate)
 \item \code{unit}: The column of the units: stores, regions, states. (panel)
 \item \code{time}: The column of the periods: numbers, dates, or labels such as 2024-03 and 2024Q1. (panel)
 \item \code{outcome}: The column of the outcome. (panel)
-\item \code{treatment}: The column that is 1 from a unit's first treated period on. (panel)
+\item \code{treatment}: The column that is 1 from a unit's first treated period on, or that has each unit's start.
+(panel)
 \item \code{treated_units}: In its place, the units that are treated from \code{start} on; with \code{plan}, the group
 to be treated. (panel)
-\item \code{start}: Their first treated period. (panel)
+\item \code{start}: Their first treated period. Without \code{treated_units}, the column of each unit's start; a missing
+one means never. (panel)
 \item \code{covariates}: Names, globs or ranges; by default none. Their values from before the treatment are used.
 (panel)
+\item \code{absent}: What it means that a unit has no row for a period; by default a gap, unless such rows look like
+zeros. One of "gap", "zero". (panel)
 \item \code{anticipation}: Periods before the start that may already be affected. By default 0. (panel)
 \item \code{plan}: Before a test: give the effect that could be detected over this many periods. (panel)
 \item \code{outcome_range}: The lowest and highest value that the outcome can take, such as 0 and inf. (panel)

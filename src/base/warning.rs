@@ -96,6 +96,10 @@ choice! {
         PossiblePanel = "possible-panel",
         /// The number of labels whose spellings differ only in letter case, although their rows differ.
         AmbiguousLabels = "ambiguous-labels",
+        /// The number of a panel's periods, whose order is in doubt.
+        PeriodOrder = "period-order",
+        /// The number of a panel's absent rows, which look like zeros.
+        AbsentZeros = "absent-zeros",
     }
 }
 

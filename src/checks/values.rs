@@ -13,6 +13,9 @@ use crate::{Outcome, Settings};
 /// A wild outcome lies this many times the range of all the others beyond them.
 const WILD: f64 = 8.0;
 
+/// A code lies this many times the range of its unit's other values beyond them.
+const APART: f64 = 2.0;
+
 /// The next largest values, from which a tail's heaviness is judged.
 const TAIL: usize = 20;
 /// How often a heavy tail alone may give a value that stops a run.
@@ -69,6 +72,31 @@ pub(crate) fn missing_code(name: &str, mut values: Vec<f64>) -> Option<Warning> 
     let condition = if stops { "They would count as outcomes. If they are gaps" } else { "If they are" };
     of_codes(&[(name, codes)].into_iter().filter(|own| !own.1.is_empty()).collect::<Vec<_>>(), 1.0, condition)
         .map(|warning| warning.stopping(stops))
+}
+
+/// Codes that lie far from the other values of their own unit, although a larger unit may have such values. `all` ascend.
+pub(crate) fn missing_code_within(name: &str, all: &[f64], units: impl Iterator<Item = Vec<f64>>) -> Option<Warning> {
+    let has_negatives = all.iter().take_while(|&&value| value < 0.0).any(|&value| !looks_like_code(value));
+    let is_code = |value: &f64| {
+        let is_nines = [99.0, 999.0, 9999.0, 99_999.0, 999_999.0, 9_999_999.0].contains(&value.abs().floor());
+        (is_nines || *value < 0.0 && !has_negatives) && looks_like_code(*value)
+    };
+    let mut found = Vec::new();
+    for values in units {
+        let (codes, rest): (Vec<f64>, Vec<f64>) = values.into_iter().partition(is_code);
+        let rest = Sorted::new(if codes.is_empty() { Vec::new() } else { rest });
+        let &[least, _, _, _, .., most] = rest.values() else { continue };
+        let is_apart = |&code: &f64| (least - code).max(code - most) > APART * (most - least).max(1.0);
+        found.extend(codes.into_iter().filter(is_apart));
+    }
+    // A busy day may well give 99, but no more often than the values next to it.
+    let within =
+        |low: f64, high: f64| all.partition_point(|&value| value <= high) - all.partition_point(|&value| value < low);
+    let found = Sorted::new(found);
+    let codes = found.values().chunk_by(|a, b| a == b).map(|same| (same[0], same.len()));
+    let codes = codes.filter(|&(code, _)| code != 99.0 || 2 * within(code, code) > within(code - 3.0, code + 3.0));
+    let columns = Vec::from_iter(Some((name, Vec::from_iter(codes))).filter(|own| !own.1.is_empty()));
+    of_codes(&columns, 1.0, "They would count as outcomes. If they are gaps").map(|warning| warning.stopping(true))
 }
 
 /// Whether codes cannot be ordinary values of a short list, such as prices or days a week: they are negative, or far

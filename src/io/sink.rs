@@ -66,7 +66,8 @@ enum Spelled<'a> {
 
 impl<'a> Spelled<'a> {
     fn new(column: &'a Column) -> Self {
-        let Some(stored) = column.stored().filter(|stored| stored.kind() == ColumnKind::Numbers) else {
+        let Some(stored) = column.stored().filter(|own| own.kind() == ColumnKind::Numbers && own.shown_as.is_none())
+        else {
             return Self::Text(column);
         };
         let floats = stored.array.as_primitive_opt::<Float64Type>().filter(|_| !stored.is_copy).map(Self::Floats);

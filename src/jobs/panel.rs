@@ -44,7 +44,7 @@ pub fn panel(
     roles.check()?;
     let (table, remarks) =
         (data.into().open(dialect, &[&roles.unit, &roles.time, &roles.outcome])?, Remarks::default());
-    let (panel, keys) = tables::read(table, roles, dialect, &remarks)?;
+    let (panel, keys) = tables::read(table, roles, dialect, &settings.accept, &remarks)?;
     let mut result = match roles.plan {
         Some(periods) => crate::plan_panel(&panel, periods, &roles.treated_units, settings)?,
         None => crate::panel(&panel, settings)?,

@@ -36,6 +36,8 @@ pub struct Panel {
     pub(super) anticipation: usize,
     pub(super) range: Interval,
     pub(super) counts: RowCounts,
+    /// Whether the caller has said what an absent row means.
+    pub(super) is_absence_explained: bool,
 }
 
 impl Panel {
@@ -68,6 +70,7 @@ impl Panel {
             anticipation: 0,
             range: Interval::EVERYTHING,
             counts: RowCounts { read: values.len(), used: values.len(), set_aside: Vec::new() },
+            is_absence_explained: false,
             units: Vec::new(),
             periods: Vec::new(),
         };

@@ -25,6 +25,8 @@ use rayon::prelude::*;
 use self::analysis::effect;
 pub use self::analysis::{PanelAnalysis, PanelRow};
 use self::backtest::Record;
+pub use self::cells::Absent;
+pub(crate) use self::cells::Start;
 pub use self::data::Panel;
 use self::forecast::Forecast;
 pub use self::plan::plan_panel;

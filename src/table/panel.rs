@@ -1,14 +1,19 @@
 //! A table as a panel, and a panel's result as a table.
 
 use super::coding::{ARMS, Coded, YES_OR_NO, meaning};
+use super::frequency::Frequency;
 use super::periods::{Periods, first_rows};
 use super::reader::Reader;
 use super::results::{Batch, Tabular};
-use super::{Column, Dialect, Remarks, Table, assemble, lenient};
-use crate::base::error::ensure;
-use crate::results::Estimate;
+use super::starts::{self, Starts};
+use super::{Column, Dialect, Remarks, Table, assemble, lenient, reshaping};
+use crate::base::error::{ensure, stop_or_accept};
+use crate::base::words::counted;
+use crate::panel::Start;
+use crate::results::{Estimate, WarningKind};
 use crate::settings::options;
-use crate::{Error, Panel, PanelAnalysis, Result};
+use crate::study::Labels;
+use crate::{Absent, Error, Panel, PanelAnalysis, Result};
 
 options! {
     /// The roles of a panel's columns, and when its treatment begins. Each field is the command-line flag of the same name.
@@ -19,17 +24,19 @@ options! {
         time: String => Column, Panel, &[Panel];
         /// The column of the outcome.
         outcome: String => Column, Panel, &[Panel];
-        /// The column that is 1 from a unit's first treated period on.
+        /// The column that is 1 from a unit's first treated period on, or that has each unit's start.
         treatment: Option<String> => Column, Panel, &[Panel];
         /// In its place, the units that are treated from `start` on; with `plan`, the group to be treated.
         #[serde(deserialize_with = "lenient::words")]
         treated_units: Vec<String> => Labels, Panel, &[Panel];
-        /// Their first treated period.
+        /// Their first treated period. Without `treated_units`, the column of each unit's start; a missing one means never.
         #[serde(deserialize_with = "lenient::word")]
         start: Option<String> => Label("TIME"), Panel, &[Panel];
         /// Names, globs or ranges; by default none. Their values from before the treatment are used.
         #[serde(deserialize_with = "lenient::words")]
         covariates: Vec<String> => Columns, Panel, &[Panel];
+        /// What it means that a unit has no row for a period; by default a gap, unless such rows look like zeros.
+        absent: Option<Absent> => Kind::of::<Absent>("WHAT"), Panel, &[Panel];
         /// Periods before the start that may already be affected.
         anticipation: usize => Count("K"), Panel, &[Panel];
         /// Before a test: give the effect that could be detected over this many periods.
@@ -41,18 +48,18 @@ options! {
 }
 
 impl PanelRoles {
-    /// The roles that every panel has. Assign `treatment`, or `treated_units` and `start`, or `plan`.
+    /// The roles that every panel has. Assign `treatment`, or `start` with or without `treated_units`, or `plan`.
     pub fn new(unit: &str, time: &str, outcome: &str) -> Self {
         Self { unit: unit.into(), time: time.into(), outcome: outcome.into(), ..Self::default() }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         for (setting, name) in [("`unit`", &self.unit), ("`time`", &self.time), ("`outcome`", &self.outcome)] {
-            ensure!(!name.is_empty(), Settings, "{setting} is needed");
+            ensure!(!name.is_empty(), Settings, "{setting} is needed, as a panel has a row for each unit and period");
         }
         let problem = match (self.treatment.is_some(), !self.treated_units.is_empty(), self.start.is_some(), self.plan)
         {
-            (false, _, false, Some(_)) | (true, false, false, None) | (false, true, true, None) => return Ok(()),
+            (false, _, false, Some(_)) | (true, false, false, None) | (false, _, true, None) => return Ok(()),
             (.., Some(_)) => "`plan` is for a test that has not begun, so it cannot go with `treatment` or `start`",
             (true, ..) => "`treatment` says who is treated and when, so it cannot go with `treated_units` or `start`",
             (false, false, false, _) => "say who is treated: give `treatment`, or `treated_units` and `start`",
@@ -69,34 +76,114 @@ pub(crate) struct Keys {
     periods: Column,
 }
 
-fn treated(reader: &Reader, column: usize) -> Result<Vec<Option<bool>>> {
-    let coded = Coded::new(reader, column)?;
-    let pairs = [&YES_OR_NO[..], &ARMS, &[["untreated", "treated"]]].concat();
-    let all_of = |names: &[String]| names.iter().map(|name| meaning(name, &pairs)).collect::<Option<Vec<bool>>>();
-    let stored = || all_of(&reader.codes(column, &coded.labels)).filter(|codes| !codes.is_empty());
-    let is_treated = all_of(&coded.labels.names).or_else(stored).ok_or_else(|| {
-        Error::Data(format!(
-            "`treatment`: column '{}' must say whether the unit is treated in that period, by 0 and 1 or no and yes; {}",
-            coded.name,
-            coded.census()
-        ))
-    })?;
-    Ok((0..reader.table.rows).map(|row| coded.labels.code(row).map(|code| is_treated[code])).collect())
+/// Who is treated, and when.
+enum Treatment {
+    /// In a plan.
+    Nobody,
+    ByRow(Vec<Option<bool>>),
+    ByUnit(Vec<Option<Start>>),
+    /// That of `treated_units`.
+    Common(Start),
 }
 
-pub(crate) fn read(table: Table, roles: &PanelRoles, dialect: &Dialect, remarks: &Remarks) -> Result<(Panel, Keys)> {
+impl Treatment {
+    /// A column that says whether a row is treated, or else one of starts.
+    fn of_column(reader: &Reader, column: usize, units: &Labels, periods: &Periods) -> Result<Self> {
+        let coded = Coded::new(reader, column)?;
+        let pairs = [&YES_OR_NO[..], &ARMS, &[["untreated", "treated"]]].concat();
+        let all_of = |names: &[String]| names.iter().map(|name| meaning(name, &pairs)).collect::<Option<Vec<bool>>>();
+        let stored = || all_of(&reader.codes(column, &coded.labels)).filter(|codes| !codes.is_empty());
+        if let Some(is_treated) = all_of(&coded.labels.names).or_else(stored) {
+            return Ok(Self::ByRow(
+                (0..reader.table.rows).map(|row| coded.labels.code(row).map(|code| is_treated[code])).collect(),
+            ));
+        }
+        let starts = Starts::new(reader, column, periods)?;
+        ensure!(
+            starts.are_likely(),
+            Data,
+            "`treatment`: column '{}' must say whether the unit is treated in that period, by 0 and 1 or no and yes; {}. If those are the units' starts, name the column in `start`",
+            coded.name,
+            coded.census()
+        );
+        starts.by_unit(units).map(Self::ByUnit)
+    }
+
+    /// `column` is that of `treatment` or of `start`.
+    fn read(
+        reader: &Reader,
+        roles: &PanelRoles,
+        column: Option<usize>,
+        units: &Labels,
+        periods: &Periods,
+    ) -> Result<Self> {
+        let treatment = match (column, &roles.start) {
+            (Some(column), None) => Self::of_column(reader, column, units, periods)?,
+            (Some(column), Some(_)) => Self::ByUnit(Starts::new(reader, column, periods)?.by_unit(units)?),
+            (None, Some(start)) => Self::Common(starts::given(reader, periods, start)?),
+            (None, None) => Self::Nobody,
+        };
+        let is_unsure = match &treatment {
+            Self::ByUnit(starts) => starts.iter().flatten().any(|start| start.may_be_earlier),
+            Self::Common(start) => start.may_be_earlier,
+            Self::ByRow(_) | Self::Nobody => false,
+        };
+        if is_unsure {
+            reader.remarks.note("a start lies between two times, and may fall in the period of either, so the earlier is left out for its units; to keep it, give one of those times as the start".to_owned());
+        }
+        ensure!(
+            roles.absent != Some(Absent::Zero) || !matches!(treatment, Self::ByRow(_)),
+            Settings,
+            "`absent=zero` cannot go with a `treatment` of 0 and 1, which an absent row lacks; give `treated_units` and `start`, or a column of starts in `start`"
+        );
+        Ok(treatment)
+    }
+
+    fn apply(self, panel: Panel, roles: &PanelRoles) -> Result<Panel> {
+        match self {
+            Self::Nobody => Ok(panel),
+            Self::ByRow(treated) => panel.with_treatment(treated),
+            Self::ByUnit(starts) => Ok(panel.with_starts(&starts)),
+            Self::Common(start) => panel.with_common_start(&roles.treated_units, start),
+        }
+    }
+}
+
+/// The columns of the unit, the time, the outcome and, if there is one, the treatment or the starts.
+fn columns(table: &Table, roles: &PanelRoles) -> Result<Vec<(&'static str, usize)>> {
+    let mut named = vec![("`unit`", &roles.unit), ("`time`", &roles.time), ("`outcome`", &roles.outcome)];
+    named.extend(roles.treatment.as_ref().map(|name| ("`treatment`", name)));
+    named.extend(roles.start.as_ref().filter(|_| roles.treated_units.is_empty()).map(|name| ("`start`", name)));
+    let mut columns: Vec<(&str, usize)> = Vec::new();
+    for (setting, name) in named {
+        let column =
+            table.require(setting, name).map_err(|error| match reshaping::advice(table, &roles.unit, &roles.time) {
+                Some(advice) => Error::Data(format!("{}. {advice}", error.to_string().trim_end_matches('?'))),
+                None if setting == "`start`" => {
+                    Error::Settings(format!("{error} (for a period, `treated_units` and `start` go together)"))
+                }
+                None => error,
+            })?;
+        if let Some((other, _)) = columns.iter().find(|other| other.1 == column) {
+            return Err(Error::Settings(format!("{other} and {setting} both name the column '{name}'")));
+        }
+        columns.push((setting, column));
+    }
+    // No unit has two rows, so whatever was named as the time is not one.
+    reshaping::advice(table, &roles.unit, &roles.time).map_or(Ok(columns), |advice| Err(Error::Data(advice)))
+}
+
+pub(crate) fn read(
+    table: Table,
+    roles: &PanelRoles,
+    dialect: &Dialect,
+    accept: &[WarningKind],
+    remarks: &Remarks,
+) -> Result<(Panel, Keys)> {
     assemble::interpret(table, dialect, remarks, |reader| {
         let table = &reader.table;
         ensure!(table.rows > 0, Data, "the table has a header but no rows");
-        let named = [("`unit`", &roles.unit), ("`time`", &roles.time), ("`outcome`", &roles.outcome)];
-        let mut columns: Vec<(&str, usize)> = Vec::new();
-        for (setting, name) in named.into_iter().chain(roles.treatment.as_ref().map(|name| ("`treatment`", name))) {
-            let column = table.require(setting, name)?;
-            if let Some((other, _)) = columns.iter().find(|other| other.1 == column) {
-                return Err(Error::Settings(format!("{other} and {setting} both name the column '{name}'")));
-            }
-            columns.push((setting, column));
-        }
+        let columns = columns(table, roles)?;
         let selected = table.select("`covariates`", &roles.covariates)?;
         let mut wanted = Vec::new();
         for (column, name) in table.names.iter().enumerate().filter(|&(column, _)| selected[column]) {
@@ -112,28 +199,28 @@ pub(crate) fn read(table: Table, roles: &PanelRoles, dialect: &Dialect, remarks:
         wanted.sort_unstable();
 
         let [unit, time, outcome] = [0, 1, 2].map(|k| columns[k].1);
-        let (units, (periods, values)) = rayon::join(
-            || reader.categories(unit),
-            || rayon::join(|| Periods::read(reader, time), || reader.shown_numbers(outcome)),
-        );
-        let (units, periods, values) = (units?, periods?, values?);
-        let start = roles
-            .start
-            .as_ref()
-            .map(|start| periods.starting(start, dialect.date_order))
-            .transpose()?
-            .map(str::to_owned);
-        let treated = columns.get(3).map(|&(_, column)| treated(reader, column)).transpose()?;
+        let (units, values) = rayon::join(|| reader.categories(unit), || reader.shown_numbers(outcome));
+        let units = units?;
+        let (mut periods, values) = (Periods::read(reader, time, &units)?, values?);
+        let mut doubts = Vec::from_iter(periods.doubt.take());
+        stop_or_accept(&mut doubts, accept)?;
+        remarks.warn(doubts);
+        let treatment = Treatment::read(reader, roles, columns.get(3).map(|own| own.1), &units, &periods)?;
         let (covariates, name) = (reader.covariates(&wanted)?, table.names[outcome].clone());
         let key = |column: usize, labels| table.columns[column].copied().take(&first_rows(labels));
-        let keys = Keys { units: key(unit, &units), periods: key(time, &periods.labels) };
+        let mut keys = Keys { units: key(unit, &units), periods: key(time, &periods.labels) };
+        if let Column::Stored(times) = &mut keys.periods {
+            times.shown_as = Frequency::of(&times.field);
+        }
         reader.table.columns.clear();
 
         let panel = Panel::new(units, periods.labels, &name, values)?.with_covariates(covariates)?;
-        let panel = treated.into_iter().try_fold(panel.with_anticipation(roles.anticipation), Panel::with_treatment)?;
-        let panel = start.iter().try_fold(panel, |panel, start| panel.with_start(&roles.treated_units, start))?;
         let panel = roles.outcome_range.iter().try_fold(panel, |panel, &(lo, hi)| panel.with_outcome_range(lo, hi))?;
-        Ok((panel, keys))
+        let panel = roles.absent.into_iter().try_fold(panel, Panel::with_absent)?;
+        if roles.absent == Some(Absent::Zero) {
+            remarks.note(format!("an outcome of 0 stands for {}", counted(panel.absent_rows(), "absent row")));
+        }
+        Ok((treatment.apply(panel.with_anticipation(roles.anticipation), roles)?, keys))
     })
 }
 

@@ -1,22 +1,37 @@
-//! A column of times as periods in order: numbers, dates, ordered categories, or labels such as 2024Q1.
+//! A column of times as periods in order: numbers, dates, typed periods, categories, or labels such as 2024Q1.
 
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
-use chrono::{DateTime, FixedOffset, NaiveDate};
+use chrono::{DateTime, FixedOffset};
 
+use super::frequency::{Frequency, months};
+use super::order::{Levels, Order, settle, shown};
 use super::reader::Reader;
+use super::readings::{Parts, Reading, first_day};
+use super::ruler::Ruler;
 use super::{DateOrder, Table, dates};
+use crate::base::stats::gather;
 use crate::base::words::{list, shorten};
+use crate::panel::Start;
+use crate::results::{Warning, WarningKind};
 use crate::study::{ColumnType, Labels, label_finder};
 use crate::{Error, Place, Result};
+
+const YEARS: Range<f64> = 1800.0..2200.0;
 
 pub(super) struct Periods {
     /// Earliest first.
     pub labels: Labels,
-    /// Each period's place on the column's scale.
-    times: Vec<f64>,
-    kind: ColumnType,
-    /// That of stored times, which are then in UTC.
-    zone: Option<String>,
+    /// Why their order may be wrong.
+    pub doubt: Option<Warning>,
+    /// The periods as the numbers that the column holds, as its labels are read, and as days on its own clock.
+    numbers: Option<(Range<f64>, Ruler)>,
+    read: Option<(Reading, Ruler)>,
+    calendar: Option<Ruler>,
+    /// If the column has a zone, each period's seconds in UTC and on its clock.
+    clock: Vec<[i64; 2]>,
 }
 
 /// The first row of each label.
@@ -26,209 +41,207 @@ pub(super) fn first_rows(labels: &Labels) -> Vec<usize> {
     rows
 }
 
-/// A label's numbers, its month, and the words that are left.
-struct Parts {
-    numbers: Vec<(f64, usize)>,
-    month: Option<f64>,
-    words: String,
+/// The seconds in UTC and on its own clock of a time that is written with an offset.
+fn instant(text: &str) -> Option<[i64; 2]> {
+    let time: DateTime<FixedOffset> = text.parse().ok()?;
+    Some([time.timestamp(), time.naive_local().and_utc().timestamp()])
 }
 
-impl Parts {
-    fn of(label: &str) -> Self {
-        let letters: Vec<char> = label.to_lowercase().chars().collect();
-        let mut parts = Self { numbers: Vec::new(), month: None, words: String::new() };
-        let runs =
-            letters.chunk_by(|a, b| (a.is_ascii_digit(), a.is_alphabetic()) == (b.is_ascii_digit(), b.is_alphabetic()));
-        for run in runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter) {
-            match (run.parse::<u32>(), run.replace("sept", "sep").parse::<chrono::Month>().or_else(|_| run.parse())) {
-                (Ok(number), _) => parts.numbers.push((number.into(), run.len())),
-                (_, Ok(month)) => parts.month = Some(month.number_from_month().into()),
-                _ => parts.words += &run,
-            }
-        }
-        parts
+/// One cell of a column for each of its labels, so that each spelling is read once.
+pub(super) struct Spellings<'a> {
+    pub labels: Labels,
+    pub rows: Vec<usize>,
+    few: Reader<'a>,
+}
+
+impl<'a> Spellings<'a> {
+    pub fn new(reader: &Reader<'a>, column: usize) -> Result<Self> {
+        let labels = reader.labels(column)?;
+        let rows = first_rows(&labels);
+        let mut few = Table::new(rows.len());
+        few.push(&reader.table.names[column], reader.table.columns[column].take(&rows));
+        few.origin.has_semicolons = reader.table.origin.has_semicolons;
+        Ok(Self { labels, rows, few: Reader::new(few, reader.dialect, reader.remarks) })
     }
 
-    /// The first day and the number of months, if the label is a month, a quarter, a half or a year.
-    fn span(&self) -> Option<(NaiveDate, u32)> {
-        let (year, part, months) = match (&self.numbers[..], self.month, self.words.as_str()) {
-            (&[(year, 4)], Some(month), "") => (year, month, 1),
-            (&[(year, 4)], None, "") => (year, 1.0, 12),
-            (&[(year, 4), (part, 1 | 2)] | &[(part, 1 | 2), (year, 4)], None, unit) => {
-                let units = [("", 1), ("m", 1), ("q", 3), ("h", 6)];
-                (year, part, units.into_iter().find(|&(name, _)| name == unit)?.1)
+    /// Each label and its days, if the column holds typed periods.
+    pub fn typed(&self) -> Option<(Vec<String>, Vec<Range<f64>>)> {
+        let stored = self.few.table.columns[0].stored()?;
+        let frequency = Frequency::of(&stored.field)?;
+        stored.numbers().ok()?.into_iter().map(|count| frequency.period(count)).collect()
+    }
+
+    /// Each time's seconds in UTC and on the column's clock, if it has a zone or its text has offsets.
+    pub fn clock(&self) -> Option<Vec<[i64; 2]>> {
+        match self.few.table.columns[0].stored().map(|stored| (stored, stored.field.data_type())) {
+            Some((stored, DataType::Timestamp(_, Some(zone)))) => {
+                let seconds = stored.numbers().ok()?.into_iter().map(dates::seconds);
+                seconds.map(|utc| Some([utc, dates::local(utc, zone)?])).collect()
             }
+            _ => self.labels.names.iter().map(|name| instant(name)).collect(),
+        }
+    }
+
+    fn levels(&self) -> Option<Levels> {
+        let stored = self.few.table.columns[0].stored()?;
+        let ranks: Vec<f64> = match (&stored.order, stored.array.as_any_dictionary_opt()) {
+            (Some(order), _) => {
+                let find = label_finder(order);
+                self.labels.names.iter().map(|label| Some(find(label)? as f64)).collect::<Option<_>>()?
+            }
+            (None, Some(levels)) if !self.rows.is_empty() => {
+                levels.normalized_keys().into_iter().map(|key| key as f64).collect()
+            }
+            _ if stored.labels.is_some() && self.few.looks(0) == ColumnType::Label => stored.numbers().ok()?,
             _ => return None,
         };
-        Some((NaiveDate::from_ymd_opt(year as i32, (part as u32).checked_sub(1)? * months + 1, 1)?, months))
+        Some(Levels {
+            codes: Order::plain(ranks).codes(),
+            is_stated: stored.order.is_some() || stored.labels.is_some(),
+        })
     }
 
-    /// With `is_short_year`, two digits beside a month are its year.
-    fn time(&self, is_short_year: bool) -> Option<f64> {
-        match (&self.numbers[..], self.month) {
-            (&[(year, 4)], Some(month)) => Some(12.0 * year + month),
-            (&[(year, 2)], Some(month)) if is_short_year => {
-                Some(12.0 * (year + if year < 70.0 { 2000.0 } else { 1900.0 }) + month)
+    /// The orders that the labels allow. An error names its row in the whole column.
+    fn orders(&self, kind: ColumnType) -> Result<Vec<Order>> {
+        let of_labels = |numbers| Order::of_labels(&self.labels.names, numbers, self.few.dialect.date_order);
+        let orders = match kind {
+            ColumnType::Number => self.few.numbers(0).map(|numbers| of_labels(Some(numbers))),
+            ColumnType::Date => self.few.dates(0).map(|days| vec![Order::plain(days)]),
+            ColumnType::Label => Ok(of_labels(None)),
+        };
+        orders.map_err(|mut error| {
+            if let Error::Value { place: Place::Row(row), .. } = &mut error {
+                *row = self.rows[*row - 1] + 1;
             }
-            (&[(year, 4), (part, _)] | &[(part, ..4), (year, 4)], None) => Some(10_000.0 * year + part),
-            // A quarter that runs into its year, as in Q12024.
-            (&[(number, 5)], None) if self.words == "q" && number < 50_000.0 => {
-                Some(10_000.0 * (number % 10_000.0) + (number / 10_000.0).floor())
-            }
-            (&[(number, ..=4)], None) => Some(number),
-            _ => None,
-        }
+            error
+        })
     }
-}
 
-/// The error is a label that is not like the first. `Jan-24` could be a day, so its months must be evenly spaced.
-fn times_of_labels(labels: &[String]) -> std::result::Result<Vec<f64>, usize> {
-    let parts: Vec<Parts> = labels.iter().map(|label| Parts::of(label)).collect();
-    let shape = |own: &Parts| (own.words.clone(), own.numbers.len(), own.month.is_some());
-    let times = |is_short_year: bool| {
-        let time =
-            |(k, own): (usize, &Parts)| own.time(is_short_year).filter(|_| shape(own) == shape(&parts[0])).ok_or(k);
-        parts.iter().enumerate().map(time).collect::<std::result::Result<Vec<f64>, usize>>()
-    };
-    times(false).or_else(|odd| {
-        let months = times(true)?;
-        let sorted = crate::base::stats::Sorted::new(months.iter().copied());
-        let is_even = sorted.values().windows(3).all(|three| three[2] - three[1] == three[1] - three[0]);
-        if is_even { Ok(months) } else { Err(odd) }
-    })
+    /// Names a label that is unlike the one in the middle.
+    fn unordered(&self) -> Error {
+        let (name, names) = (&self.few.table.names[0], &self.labels.names);
+        let Some(usual) = names.get(names.len() / 2).map(|label| Parts::of(label).pattern()) else {
+            return Error::Data(format!("`time`: column '{name}' has no values"));
+        };
+        let odd = names.iter().position(|label| Parts::of(label).pattern() != usual).unwrap_or(0);
+        let problem = format!(
+            "cannot be put in order with the other periods ({}); use numbers, dates, or labels such as 2024-03 or 2024Q1",
+            list(names, 4)
+        );
+        Error::value(name, self.rows[odd], &names[odd], problem)
+    }
 }
 
 impl Periods {
-    pub fn read(reader: &Reader, column: usize) -> Result<Self> {
-        let (labels, name) = (reader.labels(column)?, &reader.table.names[column]);
-        // Each spelling is read once, from its first row.
-        let rows = first_rows(&labels);
-        let mut few = Table::new(rows.len());
-        few.push(name, reader.table.columns[column].take(&rows));
-        few.origin.has_semicolons = reader.table.origin.has_semicolons;
-        let (few, in_order) = (Reader::new(few, reader.dialect, reader.remarks), label_finder(reader.order(column)));
-        let ordered: Option<Vec<f64>> = labels.names.iter().map(|label| Some(in_order(label)? as f64)).collect();
-        let kind = if ordered.is_some() { ColumnType::Label } else { few.looks(0) };
-        let unordered = |k: usize| {
-            let problem = format!(
-                "cannot be put in order with the other periods ({}); use numbers, dates, or labels such as 2024-03 or 2024Q1",
-                list(&labels.names, 4)
+    pub fn read(reader: &Reader, column: usize, units: &Labels) -> Result<Self> {
+        let (mut own, name) = (Spellings::new(reader, column)?, &reader.table.names[column]);
+        let (kind, levels, typed, clock) = (own.few.looks(0), own.levels(), own.typed(), own.clock());
+        let mut orders = match own.orders(kind) {
+            Err(_) if levels.as_ref().is_some_and(|levels| levels.is_stated) => Vec::new(),
+            orders => orders?,
+        };
+        let are_dates = kind == ColumnType::Date || typed.is_some();
+        if let Some((names, _)) = &typed {
+            orders.retain(|order| order.is_plain);
+            own.labels.names.clone_from(names);
+        }
+        // Where clocks are set back, only the offset tells two hours apart.
+        for (order, clock) in orders.iter_mut().filter(|_| are_dates).zip(&clock) {
+            let known = order.times.iter_mut().zip(clock).filter(|(time, _)| !time.is_nan());
+            known.for_each(|(time, [utc, local])| *time = if utc == local { *time } else { *utc as f64 / 86_400.0 });
+        }
+        let (order, doubt) = settle(&orders, are_dates, levels, units, &own.labels).ok_or_else(|| own.unordered())?;
+        let (labels, times, mut codes) = (&own.labels, &order.times, order.codes());
+        let doubt = doubt.map(|reason| {
+            let message = format!(
+                "The order of the periods in '{}' is in doubt, since {reason}. They are taken to run {}.",
+                shorten(name, 60),
+                shown(&labels.names, &codes)
             );
-            Error::value(name, k, &labels.names[k], problem)
-        };
-        let times = match kind {
-            ColumnType::Number => few.numbers(0),
-            ColumnType::Date => few.dates(0),
-            ColumnType::Label => ordered.map_or_else(|| times_of_labels(&labels.names).map_err(unordered), Ok),
-        };
-        let times = times.map_err(|mut error| {
-            if let Error::Value { place: Place::Row(row), .. } = &mut error {
-                *row = rows[*row - 1] + 1;
-            }
-            error
-        })?;
+            let remedy =
+                "If that is wrong, write them as dates or with their year, as in 2024-03 or 2024-W09, or number them.";
+            WarningKind::PeriodOrder.warn(codes.len() as f64, message, remedy).stopping(true)
+        });
 
         // Spellings of one time make one period.
-        let mut order: Vec<usize> = (0..times.len()).filter(|&code| !times[code].is_nan()).collect();
-        order.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
-        order.dedup_by_key(|code| times[*code]);
-        let place = |time: &f64| order.binary_search_by(|&other| times[other].total_cmp(time));
+        codes.dedup_by_key(|code| times[*code]);
+        let place = |time: &f64| codes.binary_search_by(|&other| times[other].total_cmp(time));
         let new: Vec<u32> = times.iter().map(|time| place(time).map_or(Labels::GAP, |place| place as u32)).collect();
-        let codes = (0..labels.codes.len()).map(|row| labels.code(row).map_or(Labels::GAP, |code| new[code])).collect();
-        let names = order.iter().map(|&code| labels.names[code].clone()).collect();
-        let zone = reader.table.columns[column].stored().and_then(|stored| match stored.field.data_type() {
-            DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
-            _ => None,
-        });
-        Ok(Self { labels: Labels::coded(names, codes), times: crate::base::stats::gather(&times, &order), kind, zone })
+        let rows = (0..labels.codes.len()).map(|row| labels.code(row).map_or(Labels::GAP, |code| new[code])).collect();
+        let labels = Labels::coded(codes.iter().map(|&code| labels.names[code].clone()).collect(), rows);
+        let clock = clock.map_or_else(Vec::new, |clock| gather(&clock, &codes));
+        let mut periods = Self { labels, doubt, numbers: None, read: None, calendar: None, clock };
+
+        let spans = |all: &[Range<f64>]| Vec::from_iter(codes.iter().map(|&code| all[code].clone()));
+        let times = gather(times, &codes);
+        if order.is_plain && kind == ColumnType::Date {
+            let local = Vec::from_iter(periods.clock.iter().map(|[_, local]| *local as f64 / 86_400.0));
+            periods.calendar = Some(Ruler::of_dates(if local.is_empty() { &times } else { &local }, name));
+        } else if let (true, &[first, .., last]) = (order.is_plain, &times[..]) {
+            let are_years = typed.is_none() && times.iter().all(|time| time.fract() == 0.0 && YEARS.contains(time));
+            periods.numbers = Some((first..last + 1.0, Ruler::of_numbers(&times, are_years)));
+            let years = times.iter().map(|&year| months(12 * year as i32, 12));
+            periods.calendar = are_years.then(|| years.collect::<Option<_>>().map(Ruler::of_spans)).flatten();
+        }
+        if let Some(days) = order.days.as_deref().map(spans) {
+            // A single day may stand for its week or its month.
+            let are_days = days.iter().all(|span| span.end - span.start == 1.0);
+            let firsts = Vec::from_iter(days.iter().map(|span| span.start));
+            periods.calendar = Some(if are_days { Ruler::of_dates(&firsts, name) } else { Ruler::of_spans(days) });
+        }
+        // With its year in full, a start is found in the calendar.
+        let reading = order.reading.filter(|reading| !(periods.is_dated() && reading.has_full_year()));
+        periods.read = reading.map(|reading| (reading, Ruler::of_numbers(&times, false)));
+        if let Some((_, days)) = typed {
+            periods.calendar = Some(Ruler::of_spans(spans(&days)));
+            // A start that is written like them is in their own year, which may be a fiscal one.
+            let orders = Order::of_labels(&periods.labels.names, None, DateOrder::Auto).into_iter();
+            periods.read = orders.take(1).find_map(|own| Some((own.reading?, Ruler::of_numbers(&own.times, false))));
+        }
+        Ok(periods)
     }
 
-    /// The label of the period `start`. A number or a date between two periods means the later one.
-    pub fn starting(&self, start: &str, order: DateOrder) -> Result<&str> {
-        let (names, start) = (&self.labels.names, start.trim());
-        let labelled = || label_finder(names)(start);
-        let found = match self.kind {
-            ColumnType::Number => labelled().or_else(|| {
-                let time: f64 = start.parse().ok()?;
-                self.times.iter().position(|&other| other >= time)
-            }),
-            ColumnType::Date if self.zone.is_some() => self.on_date(start, order),
-            ColumnType::Date => labelled().or_else(|| self.on_date(start, order)),
-            ColumnType::Label => labelled().or_else(|| {
-                // 2023-07 is a month only if all the other labels are.
-                let spans: Vec<_> = names.iter().map(|name| Parts::of(name).span()).collect::<Option<_>>()?;
-                let span = Parts::of(start).span()?;
-                spans.iter().position(|&other| other == span)
-            }),
-        };
-        let found = found.ok_or_else(|| {
-            let [first, last] = [names.first(), names.last()].map(|name| shorten(name.map_or("", |name| name), 40));
-            Error::Data(format!(
-                "`start`: there is no period '{}'; they run from '{first}' to '{last}'",
-                shorten(start, 40)
-            ))
-        })?;
-        Ok(&names[found])
+    pub fn is_dated(&self) -> bool {
+        self.calendar.is_some()
     }
 
-    /// The first period from a date on, or from the first day of a month, a quarter or a year. A time that has no
-    /// offset is one of the column's zone.
-    fn on_date(&self, start: &str, order: DateOrder) -> Option<usize> {
-        let mut times = Vec::from_iter(self.times.iter().map(|&days| dates::seconds(days)));
-        if let Some(zone) = &self.zone {
-            if let Ok(instant) = start.parse::<DateTime<FixedOffset>>() {
-                return times.iter().position(|&other| other >= instant.timestamp());
+    /// Finds the period in which a start falls. That is a label, a number, a date, or the first day of a month, a
+    /// quarter or the like. A time without an offset is one of the column's zone.
+    pub fn finder(&self, order: DateOrder) -> impl Fn(&str) -> Option<Start> {
+        let find = label_finder(&self.labels.names);
+        move |start| {
+            let labelled = || find(start).map(Start::at);
+            let counted = || {
+                let ((range, ruler), number) = (self.numbers.as_ref()?, start.replace(',', ".").parse::<f64>().ok()?);
+                // Beside years or counts of months, 20230701 is a date.
+                let is_date = self.is_dated() && !range.contains(&number) && first_day(start, order).is_some();
+                (!is_date && !number.is_nan()).then(|| ruler.start(number))
+            };
+            let read = || {
+                let (reading, ruler) = self.read.as_ref()?;
+                Some(ruler.start(reading.read(&Parts::of(start))?.index))
+            };
+            if self.clock.is_empty() {
+                return labelled().or_else(counted).or_else(read).or_else(|| self.on_date(start, order));
             }
-            times = times.into_iter().map(|time| dates::local(time, zone)).collect::<Option<_>>()?;
+            // Results show a stored time in UTC, and a start may be copied from there.
+            let is_on_clock = |days| self.clock.iter().any(|[_, local]| *local == dates::seconds(days));
+            let is_local = dates::parse(start, order).is_some_and(is_on_clock) || !start.contains(':');
+            labelled().filter(|_| !is_local).or_else(|| self.on_date(start, order)).or_else(labelled)
+        }
+    }
+
+    fn on_date(&self, start: &str, order: DateOrder) -> Option<Start> {
+        let calendar = self.calendar.as_ref()?;
+        if let (Some([time, _]), Some(first)) = (instant(start), self.clock.first()) {
+            let last = self.clock.iter().rposition(|[utc, _]| *utc <= time);
+            let [utc, local] = last.map_or(*first, |last| self.clock[last]);
+            let exact = last.filter(|_| utc == time).map(Start::at);
+            return exact.or(Some(calendar.start((time - utc + local) as f64 / 86_400.0)));
         }
         let orders = if order == DateOrder::Auto { [DateOrder::DayFirst, DateOrder::MonthFirst] } else { [order; 2] };
         let [a, b] = orders.map(|order| dates::parse(start, order));
         let date = a.or(b).filter(|_| a.zip(b).is_none_or(|(a, b)| a == b));
-        let first_day = || Parts::of(start).span().map(|(day, _)| day.to_epoch_days().into());
-        let time = dates::seconds(first_day().or(date)?);
-        // Results show a zoned time in UTC, and a start may be copied from there.
-        let shown = || self.labels.names.iter().position(|name| name == start);
-        let exact = times.iter().position(|&other| other == time);
-        exact.or_else(shown).or_else(|| times.iter().position(|&other| other >= time))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn times(labels: &[&str]) -> std::result::Result<Vec<f64>, usize> {
-        times_of_labels(&Vec::from_iter(labels.iter().map(|&label| label.to_owned())))
-    }
-
-    #[test]
-    fn labels_are_put_in_the_order_of_time_or_refused() {
-        for labels in [
-            ["2023-09", "2023-10", "2024-01"],
-            ["2023m9", "2023m10", "2024m1"],
-            ["Q3 2023", "Q4 2023", "Q1 2024"],
-            ["Q32023", "Q42023", "Q12024"],
-            ["Sept 2023", "December 2023", "Apr 2024"],
-            ["Nov-23", "Dec-23", "Jan-24"],
-            ["week 2", "week 9", "week 10"],
-            ["2019/20", "2020/21", "2021/22"],
-        ] {
-            assert!(times(&labels).unwrap().is_sorted_by(|a, b| a < b), "{labels:?}");
-        }
-        assert_eq!(times(&["Jan-30", "Jan-31", "Feb-01"]), Err(0));
-        assert_eq!(times(&["2023Q4", "2024H1"]), Err(1));
-        assert_eq!(times(&["before", "after"]), Err(0));
-    }
-
-    #[test]
-    fn a_span_of_the_calendar_has_one_first_day_in_any_spelling() {
-        let july = NaiveDate::from_ymd_opt(2023, 7, 1).unwrap();
-        let months = ["2023-07", "7/2023", "2023m7", "July 2023"].map(|label| (label, 1));
-        for (label, months) in months.into_iter().chain([("2023Q3", 3), ("Q3 2023", 3), ("2023h2", 6)]) {
-            assert_eq!(Parts::of(label).span(), Some((july, months)), "{label}");
-        }
-        for label in ["2023-13", "2023-00", "2023Q5", "2023w7", "FY2023", "July 23", "2023-07-01", "1 July 2023"] {
-            assert_eq!(Parts::of(label).span(), None, "{label}");
-        }
+        date.or_else(|| first_day(start, order)).map(|day| calendar.start(day))
     }
 }

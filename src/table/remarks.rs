@@ -59,6 +59,10 @@ impl Remarks {
         self.log().settled.insert(setting);
     }
 
+    pub(super) fn warn(&self, warnings: Vec<Warning>) {
+        self.log().warnings.extend(warnings);
+    }
+
     pub(super) fn unused(&self, message: String, remedy: &str) {
         self.log().warnings.push(WarningKind::UnusedFlag.warn(1.0, message, remedy));
     }

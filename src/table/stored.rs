@@ -19,6 +19,7 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, TimeUnit};
 use chrono::DateTime;
 
 use super::clean;
+use super::frequency::Frequency;
 
 /// The type of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub(crate) struct Stored {
     pub ticks: Option<Arc<[f64]>>,
     /// The levels of an ordered categorical, lowest first.
     pub order: Option<Arc<[String]>>,
+    /// The unit by which these numbers are written as periods.
+    pub shown_as: Option<Frequency>,
     /// An id or a kept column, whose whole numbers must not gain a `.0`.
     pub is_copy: bool,
 }
@@ -59,7 +62,7 @@ impl Stored {
     }
 
     pub fn of(field: FieldRef, array: ArrayRef) -> Self {
-        Self { field, array, labels: None, ticks: None, order: None, is_copy: false }
+        Self { field, array, labels: None, ticks: None, order: None, shown_as: None, is_copy: false }
     }
 
     pub fn declared(self, data_type: DataType) -> Self {
@@ -127,6 +130,9 @@ impl Stored {
     /// The value, and never its label. A missing value is empty.
     pub fn written(&self, row: usize) -> Cow<'_, str> {
         let text = written(&*self.array, row);
+        if let Some((label, _)) = self.shown_as.and_then(|frequency| frequency.period(text.parse().ok()?)) {
+            return label.into();
+        }
         if text.len() == 32 && self.field.extension_type_name() == Some(Self::UUID) && text.is_ascii() {
             return [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &text[part]).join("-").into();
         }

@@ -93,9 +93,174 @@ fn named_units_and_a_start_stand_for_a_column() {
         rows.iter_mut().filter(|row| row.unit != unit).for_each(|row| row.treatment = "no".into())
     };
     let by_column = sample.analyze(only);
-    for start in ["19", "18.5"] {
-        assert_eq!(sample.run(&format!("--treated-units {unit} --start {start}"), |_| ()), by_column);
+    assert_eq!(sample.run(&format!("--treated-units {unit} --start 19"), |_| ()), by_column);
+}
+
+/// So many days after a date.
+fn day(first: &str, days: usize) -> String {
+    (first.parse::<chrono::NaiveDate>().unwrap() + chrono::Days::new(days as u64)).to_string()
+}
+
+type Spell = fn(usize) -> String;
+
+fn respell(rows: &mut [Row], spell: impl Fn(usize) -> String) {
+    rows.iter_mut().for_each(|row| row.time = spell(row.period()));
+}
+
+#[test]
+fn rows_may_be_newest_first_or_in_the_alphabets_order() {
+    let sample = Sample::new();
+    let clean = column(&sample.analyze(|_| ()).0, "ite_lower");
+    let spellings: [Spell; 5] = [
+        |k| format!("{:02}.{}", (k + 2) % 12 + 1, 2023 + (k + 2) / 12),
+        |k| format!("Day {}", 7 * k as i32 - 70),
+        |k| format!("t{:+}", k as i32 - 18),
+        |k| format!("FY{} Q{}", 19 + k / 4, k % 4 + 1),
+        |k| format!("{}/{}", day("2023-10-09", 7 * k), day("2023-10-15", 7 * k)),
+    ];
+    let sorts: [fn(&mut [Row]); 2] = [|rows| rows.reverse(), |rows| rows.sort_by(|a, b| a.time.cmp(&b.time))];
+    for (spell, sort) in spellings.into_iter().flat_map(|spell| sorts.map(|sort| (spell, sort))) {
+        let (table, summary) = sample.analyze(|rows| {
+            respell(rows, spell);
+            sort(rows);
+        });
+        assert!(column(&table, "ite_lower") == clean && kinds(&summary).is_empty(), "{}", spell(0));
     }
+}
+
+#[test]
+fn an_order_in_doubt_stops_and_is_named() {
+    let sample = Sample::new();
+    let (clean, line) = (sample.analyze(|_| ()).0, format!("panel p.csv {COLUMNS} --treatment treatment"));
+    let spellings: [Spell; 5] = [
+        |k| format!("week {}", (k + 40) % 52 + 1),
+        |k| format!("{:02}{}", k % 12 + 1, 2023 + k / 12),
+        |k| format!("{}{}", 2023 + k / 12, k % 12 + 1),
+        |k| format!("Q{}{}", k % 4 + 1, 15 + k / 4),
+        |k| format!("{} {}", ["spring", "summer", "autumn", "winter"][k % 4], 2015 + k / 4),
+    ];
+    for spell in spellings {
+        let order = format!("taken to run {}, {}", spell(0), spell(1));
+        sample.write(|rows| respell(rows, spell)).fails(&line, 3, &[&order, "--accept period-order"]);
+        let (table, summary) = sample.run("--treatment treatment --accept period-order", |rows| respell(rows, spell));
+        assert!(column(&table, "ite_lower") == column(&clean, "ite_lower") && kinds(&summary) == ["period-order"]);
+    }
+    // A spreadsheet has swapped the day and the month wherever it could.
+    let swapped = |k: usize| if k < 12 { format!("2024-{:02}-03", k + 1) } else { format!("2024-03-{}", k + 1) };
+    sample.write(|rows| respell(rows, swapped)).fails(&line, 3, &["the rows of every unit run 2024-01-03"]);
+}
+
+#[test]
+fn the_period_that_holds_a_start_is_never_the_past() {
+    let sample = Sample::new();
+    let cases: [(Spell, &str, usize, bool); 9] = [
+        (|k| day("2024-01-01", 7 * k), "2024-05-08", 18, false),
+        (|k| day("2024-01-07", 7 * k), "2024-05-15", 19, true),
+        (|k| day("2023-12-31", 7 * k) + " 23:00:00", "2024-05-06", 19, true),
+        (|k| day("2024-02-01", k) + "T00:00:00+09:00", "2024-02-18T15:00:00Z", 18, false),
+        (|k| day("2024-01-01", k + k / 5 * 2), "2024-01-27", 20, false),
+        (|k| format!("2024-W{:02}", k + 1), "2024-05-08", 18, false),
+        (|k| format!("{}Q{}", 2019 + k / 4, k % 4 + 1), "2023-08", 18, false),
+        (|k| (2000 + k).to_string(), "2018-07-01", 18, false),
+        (|k| (k + 1).to_string(), "18.5", 18, true),
+    ];
+    for (spell, start, first, sets_aside) in cases {
+        let flags = format!("--treated-units 1,2 --start {start} --accept different-trends");
+        let summary = sample.run(&flags, |rows| respell(rows, spell)).1;
+        assert_eq!(summary["units"][0]["start"], spell(first), "{start}");
+        assert_eq!(summary["rows"]["used"], if sets_aside { 766 } else { 768 }, "{start}");
+    }
+}
+
+#[test]
+fn a_column_of_starts_stands_for_the_treatment() {
+    let sample = Sample::new();
+    let clean = column(&sample.analyze(|_| ()).0, "ite_lower");
+    let start = |unit: &str| sample.1.iter().find(|row| row.unit == unit && row.treatment == "1").map(Row::period);
+    let starts = |spell: Spell, of_start: Spell, never: &'static str| {
+        move |rows: &mut Vec<Row>| {
+            rows.iter_mut().for_each(|row| row.treatment = start(&row.unit).map_or(never.into(), of_start));
+            respell(rows, spell);
+        }
+    };
+    let (year, month): (Spell, Spell) =
+        (|k| (2000 + k).to_string(), |k| format!("{}-{:02}", 2023 + k / 12, k % 12 + 1));
+    let date: Spell = |k| format!("20/{}/{}", k % 12 + 1, 2023 + k / 12);
+    let count: Spell = |k| k.to_string();
+    for (spell, of_start, never) in
+        [(year, year, "0"), (year, year, "Inf"), (count, count, "0"), (month, date, ""), (month, month, "2031-01")]
+    {
+        for flag in ["--start", "--treatment"] {
+            let (table, _) = sample.run(&format!("{flag} treatment"), starts(spell, of_start, never));
+            assert_eq!(column(&table, "ite_lower"), clean, "{flag} with '{never}'");
+        }
+    }
+    let refuses = |flag: &str, change: &dyn Fn(&mut Vec<Row>), words: &[&str]| {
+        sample.write(change).fails(&format!("panel p.csv {COLUMNS} {flag} treatment"), 1, words);
+    };
+    for (cell, problem) in [("2005", "second start"), ("soon", "no start")] {
+        let change = |rows: &mut Vec<Row>| {
+            starts(year, year, "0")(rows);
+            rows[3].treatment = cell.into();
+        };
+        refuses("--start", &change, &[problem, "line 5"]);
+    }
+    let centred: Spell = |k| (k as i32 - 18).to_string();
+    refuses("--start", &starts(centred, centred, "0"), &["could be a period, or mean never"]);
+    refuses("--treatment", &starts(count, |k| (k / 2 - 8).to_string(), "0"), &["by 0 and 1"]);
+}
+
+#[test]
+fn a_code_stops_even_where_other_units_have_such_values() {
+    let sample = Sample::new();
+    for code in ["-999", "999", "-1"] {
+        let coded = sample.write(|rows| {
+            let size = |row: &Row| if row.unit == "1" { 100.0 } else { 100.0 * row.unit.parse::<f64>().unwrap() };
+            rows.iter_mut()
+                .for_each(|row| row.outcome = (size(row) + row.outcome.parse::<f64>().unwrap() % 7.0).to_string());
+            rows[20].outcome = code.into();
+        });
+        let line = format!("panel p.csv {COLUMNS} --treatment treatment --accept different-trends");
+        assert_eq!(coded.stops(&line), ["missing-code"], "{code}");
+        assert!(coded.stops(&format!("{line} --na={code}")).is_empty());
+    }
+}
+
+#[test]
+fn absent_rows_that_are_zeros_stop_and_other_gaps_do_not() {
+    let sample = Sample::new();
+    let flags = "--treated-units 1,2,3,4 --start 19 --accept different-trends";
+    let line = format!("panel p.csv {COLUMNS} {flags}");
+    // The ones among some of a number's digits are about a Poisson count.
+    let sales = |row: &Row| row.outcome.bytes().rev().take(10).filter(|digit| b"13".contains(digit)).count();
+    let counted = |rows: &mut Vec<Row>| rows.iter_mut().for_each(|row| row.outcome = sales(row).to_string());
+    let exported = |rows: &mut Vec<Row>| {
+        counted(rows);
+        rows.retain(|row| row.outcome != "0");
+    };
+    let whole = sample.run(flags, counted).0;
+    assert_eq!(sample.write(exported).stops(&line), ["absent-zeros"]);
+    assert!(sample.0.stops(&format!("{line} --absent gap")).is_empty());
+    sample.0.fails(&format!("panel p.csv {COLUMNS} --treatment treatment --absent zero"), 2, &["--start"]);
+    let (filled, summary) = sample.run(&format!("{flags} --absent zero"), exported);
+    let rows = sample.1.iter().filter(|row| sales(row) > 0).count();
+    assert!(filled == whole && summary["rows"]["read"] == rows && summary["rows"]["used"] == rows);
+    assert!(sample.write(|rows| rows.retain(|row| sales(row) > 0)).stops(&line).is_empty());
+    let late = |rows: &mut Vec<Row>| {
+        rows.iter_mut().for_each(|row| row.outcome = (sales(row).max(1)).to_string());
+        rows.retain(|row| row.period() > 5 || row.unit.len() == 1);
+    };
+    assert!(sample.write(late).stops(&line).is_empty());
+}
+
+#[test]
+fn the_owner_of_a_wide_file_is_told_how_to_reshape_it() {
+    let workspace = Workspace::new();
+    workspace.write("periods.csv", "unit,treated,Jan 2024,Feb 2024,Mar 2024\na,1,5,6,7\nb,0,4,5,6\n");
+    workspace.write("units.csv", "time,Leeds,York\n1,5,6\n2,4,5\n");
+    let line = |file: &str| format!("panel {file} {COLUMNS} --treatment treated");
+    workspace.fails(&line("periods.csv"), 1, &["each period (Jan 2024,", "melt(id_vars='unit'", "pivot_longer"]);
+    workspace.fails(&line("units.csv"), 1, &["each unit (Leeds, York)", "melt(id_vars='time'"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use encoding_rs::Encoding;
 use super::decoding::damaged;
 use crate::Result;
 use crate::io::limits::{UNPACKED_RULE, check_width, unpacked_limit};
-use crate::table::{Cells, Column, Stored, Table, clean};
+use crate::table::{Cells, Column, STATA_FORMAT, Stored, Table, clean};
 
 /// Stata counts time from 1960.
 const DAYS_TO_1970: f64 = 3653.0;
@@ -60,13 +60,16 @@ fn numeric(variable: &Variable, numbers: Vec<f64>, labels: &ValueLabelTable) -> 
         let times = Stored::new(TimestampMillisecondArray::from_iter(times));
         return Stored { ticks: Some(numbers.into()), ..times };
     }
-    let stored = match variable.variable_type() {
+    let mut stored = match variable.variable_type() {
         VariableType::Byte => Stored::new(Int8Array::from_iter(present().map(|number| Some(number? as i8)))),
         VariableType::Int => Stored::new(Int16Array::from_iter(present().map(|number| Some(number? as i16)))),
         VariableType::Long => Stored::new(Int32Array::from_iter(present().map(|number| Some(number? as i32)))),
         VariableType::Float => Stored::new(Float32Array::from_iter(present().map(|number| Some(number? as f32)))),
         _ => Stored::floats(present()),
     };
+    if ["tm", "tq", "th", "tw"].iter().any(|unit| format.starts_with(unit)) {
+        Arc::make_mut(&mut stored.field).metadata_mut().insert(STATA_FORMAT.to_owned(), format.to_owned());
+    }
     let labels = labels.get(variable.value_label_name()).map(|set| {
         let entries = set.entries().iter().map(|entry| (entry.value(), clean(entry.label()).to_owned()));
         Arc::new(entries.filter(|(_, label)| !label.is_empty()).collect())
