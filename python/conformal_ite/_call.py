@@ -42,7 +42,7 @@ def _plain(name: str, value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if name == "start" and not isinstance(value, Iterable) and not isinstance(value, Real):
-        # A frame's periods are read as the times at which they begin.
+        # A period is found by the time at which it begins.
         return str(getattr(value, "start_time", value))
     if isinstance(value, Mapping):
         return ",".join(f"{json.dumps(k) if k is True or k is False else k}={v}" for k, v in value.items())

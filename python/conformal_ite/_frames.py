@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
@@ -53,9 +52,8 @@ class Source:
         """A column in pandas, if it came from there."""
         return None
 
-    def beginning(self, column: str, period: Any) -> Any:
-        """A period of a column, as the library is to look for it."""
-        return period
+    def keep_periods(self) -> None:
+        """Pass periods on with their calendar, and not as the times at which they begin."""
 
 
 class Arrow(Source):
@@ -99,20 +97,14 @@ class Pandas(Arrow):
     def series(self, position: int) -> Any:
         return self.columns[position]
 
-    def beginning(self, column: str, period: Any) -> Any:
+    def keep_periods(self) -> None:
         import pandas as pd
+        import pyarrow as pa
 
-        for times in self.columns:
-            if str(times.name).strip().casefold() == column.strip().casefold() and times.dtype.name.startswith(
-                "period"
-            ):
-                # Only pandas knows when a fiscal quarter or year begins. It is not asked about dates, whose order of
-                # day and month it would guess.
-                with suppress(ValueError):
-                    named = pd.Period(str(period), times.dtype.freq)
-                    if str(named) == str(period) or "q" in str(period).casefold():
-                        return str(named.start_time)
-        return period
+        for position, column in enumerate(self.columns):
+            if isinstance(column.dtype, pd.PeriodDtype) and column.dtype.freq.n == 1:
+                periods = pa.array(column)
+                self.data = self.data.set_column(position, self.data.field(position).with_type(periods.type), periods)
 
     def keyed(self, table: Any) -> Frame:
         import pandas as pd
@@ -120,7 +112,8 @@ class Pandas(Arrow):
 
         frame = self.unindexed(table := pa.table(table))
         for field in filter(is_copy, table.schema):
-            if isinstance(dtype := self.series(int(field.metadata[POSITION])).dtype, pd.PeriodDtype):
+            dtype = self.series(int(field.metadata[POSITION])).dtype
+            if isinstance(dtype, pd.PeriodDtype) and pa.types.is_timestamp(field.type):
                 frame[field.name] = frame[field.name].dt.to_period(dtype.freq)
         return frame
 

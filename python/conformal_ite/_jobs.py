@@ -114,7 +114,8 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
         unit: The column of the units.
         time: The column of the periods.
         outcome: The column of the outcome.
-        **keywords: Say who is treated by `treatment`, or by `treated_units` and `start`. Before a test, give `plan`.
+        **keywords: Say who is treated by `treatment`, by `treated_units` and `start`, or by a column of starts in
+            `start`. Before a test, give `plan`.
 
     Returns:
         A row for each treated unit and period, and the summary, whose `units` has each one's mean effect.
@@ -124,8 +125,7 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
     """
     call = Call("panel", {"unit": unit, "time": time, "outcome": outcome, **keywords})
     rows = call.source(data)
-    if "start" in call.settings:
-        call.settings["start"] = rows.beginning(call.settings["time"], call.settings["start"])
+    rows.keep_periods()
     with call.request() as request:
         table, findings = _native.panel(rows.data, request)
     result = Result(rows.keyed(table), findings, call.text)

@@ -68,6 +68,61 @@ def test_a_start_is_read_in_the_calendar_and_the_zone_of_its_column(stores, time
     assert ci.panel(frame, **COLUMNS, treated_units=[3, 4], start=start).summary["units"][0]["periods"] == 6
 
 
+@pytest.mark.parametrize("freq", ["M", "Q", "Q-MAR", "Y-JUN", "W", "W-WED", "D", "h"])
+def test_a_file_of_pandas_periods_is_read_in_their_calendar(stores, tmp_path, freq):
+    periods = pd.period_range("2001-03-05", periods=24, freq=freq)
+    frame = stores.assign(time=periods[stores["time"].to_numpy() - 1])
+    frame["began"] = frame["time"].where(frame["treatment"] == 1).groupby(frame["unit"]).transform("min")
+    expected = ci.panel(stores, **COLUMNS, treatment="treatment").table["ite_lower"]
+    frame.to_parquet(tmp_path / "p.parquet")
+    frame.to_feather(tmp_path / "p.feather")
+    for data in [frame, tmp_path / "p.parquet", tmp_path / "p.feather"]:
+        table = ci.panel(data, **COLUMNS, start="began").table
+        np.testing.assert_array_equal(table["ite_lower"], expected)
+        assert table["time"][18] == periods[18]
+        for start in [str(periods[18]), str(periods[18].start_time), str(periods[18].end_time.floor("min"))]:
+            found = ci.panel(data, **COLUMNS, treated_units=[3, 4], start=start, accept="different-trends")
+            assert found.summary["units"][0]["periods"] == 6, start
+
+
+@pytest.mark.parametrize(
+    ("unit", "freq", "label"),
+    [("tm", "MS", "2002m7"), ("tq", "QS", "2005q3"), ("th", "6MS", "2010h1"), ("tw", "7D", "2001w19")],
+)
+def test_statas_periods_are_read_and_shown_as_stata_shows_them(stores, tmp_path, unit, freq, label):
+    days = pd.date_range("2001-01-01", periods=24, freq=freq)
+    frame = stores.assign(time=days[stores["time"].to_numpy() - 1])
+    frame.to_stata(source := tmp_path / "p.dta", convert_dates={"time": unit}, write_index=False)
+    for start in [label, days[18] + pd.Timedelta(days=3)]:
+        found = ci.panel(source, **COLUMNS, treated_units=[3, 4], start=start, output=tmp_path / "e.csv")
+        assert found.summary["units"][0]["start"] == pd.read_csv(tmp_path / "e.csv")["time"][18] == label
+
+
+def test_levels_order_the_periods_unless_they_are_alphabetical(stores):
+    def bounds(labels, levels=None, ordered=False):
+        times = pd.Categorical(np.array(labels)[stores["time"] - 1], levels, ordered=ordered)
+        frame = stores.assign(time=times).sample(frac=1, random_state=0)
+        return ci.panel(frame, **COLUMNS, treatment="treatment").table["ite_lower"]
+
+    expected = bounds(range(24))
+    weeks, counted = [f"W{(k + 40) % 52 + 1}" for k in range(24)], [f"week {k}" for k in range(24)]
+    np.testing.assert_array_equal(bounds(weeks, weeks), expected)
+    np.testing.assert_array_equal(bounds(counted, ordered=True), expected)
+    for arguments in [(weeks, None, True), (counted, [counted[17], *counted[:17], *counted[18:]], True)]:
+        with pytest.raises(ci.StudyError) as stop:
+            bounds(*arguments)
+        assert list(stop.value.kinds) == ["period-order"]
+
+
+def test_a_column_of_starts_is_read_in_the_zone_of_the_periods(stores):
+    frame = stores.assign(time=DAYS.tz_localize("Asia/Tokyo")[stores["time"].to_numpy() - 1])
+    began = frame["time"].where(frame["treatment"] == 1).groupby(frame["unit"]).transform("min")
+    expected = ci.panel(stores, **COLUMNS, treatment="treatment").table["ite_lower"]
+    for starts in [began, began.dt.tz_convert("UTC"), began.dt.date, began + pd.Timedelta(hours=23)]:
+        table = ci.panel(frame.assign(began=starts), **COLUMNS, start="began").table
+        np.testing.assert_array_equal(table["ite_lower"], expected)
+
+
 def test_a_start_that_could_be_two_days_is_refused(stores):
     frame = stores.assign(time=MONTHS[stores["time"].to_numpy() - 1])
     with pytest.raises(ci.DataError, match="`start`"):

@@ -53,7 +53,7 @@ impl Frequency {
         }
         field.extension_type_name().filter(|&name| name == "pandas.period")?;
         let record: serde_json::Value = serde_json::from_str(field.extension_type_metadata()?).ok()?;
-        let name = record["freq"].as_str()?.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let name = record["freq"].as_str()?;
         let (unit, end) = name.split_once('-').unwrap_or((name, ""));
         let early = end.parse::<Month>().map_or(0, |month| 12 - month.number_from_month() as i32);
         let months = |length, mark| Self::Months { length, year: 1970, early, mark };
