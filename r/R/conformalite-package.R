@@ -76,6 +76,7 @@ ggplot2::autoplot
 #' @section Types of column:
 #' * Factors and text are categories, and logicals are 0 and 1.
 #' * `Date` and `POSIXct` are days. A panel's `start` is read in the time zone of its periods.
+#' * zoo's `yearmon` and `yearqtr` are months and quarters, as a panel's periods and as its starts.
 #' * A `difftime` outcome keeps its units, and `horizon`, `margin` and the like are in those unless they are durations
 #'   too. A covariate is seconds. lubridate's periods, durations and intervals are their whole length in seconds.
 #' * haven's labelled columns are read as the command reads a Stata file: categories if nearly all values have a label.
@@ -93,7 +94,7 @@ ggplot2::autoplot
 #' * In a status, it is censoring, unless another is called "censored" or "alive". The next is the event, and the others
 #'   compete with it.
 #' * A panel's periods follow the levels of an ordered factor. Those of another count if you have set them and the
-#'   labels cannot tell, as with the weeks 51, 52, 1, 2.
+#'   labels cannot tell, as with the weeks 51, 52, 1, 2. Levels that are merely alphabetical do not count.
 #'
 #' @examples
 #' set.seed(1)

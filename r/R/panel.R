@@ -4,18 +4,20 @@
 #' forecast from the controls, and the forecast's error is ranked among errors where no treatment was given. Treatment,
 #' once begun, counts as lasting.
 #'
-#' Say who is treated by `treatment`, or by `treated_units` and `start`. Before a test, give `plan`.
+#' Say who is treated by `treatment`, by `treated_units` and `start`, or by a column of starts. Before a test, give
+#' `plan`.
 #'
 #' @param data A data frame with a row for each unit and period, or a file's path.
 #' @param unit,time,outcome The columns of the units, the periods and the outcome. Periods are numbers, dates, labels
 #'   such as `"2024-03"` and `"2024Q1"`, or a [factor][ite_columns].
 #' @param treatment The column that says whether the unit is treated in that period, or a condition such as
 #'   `year >= adopted`.
-#' @param treated_units,start The units that are treated, and their first treated period.
+#' @param treated_units,start The units that are treated, and their first treated period. Without `treated_units`,
+#'   `start` is the column of each unit's start, in which `NA`, 0 or `Inf` means never.
 #' @param covariates Columns whose values from before treatment help the forecast; by default none.
 #' @param anticipation How many periods before the start may already be affected.
 #' @param plan The periods of a test that has not begun. The result is the effect that could be detected.
-#' @param ... `side`, `outcome_range`, `accept`, and the [settings][ite_settings] for reading and running.
+#' @param ... `absent`, `side`, `outcome_range`, `accept`, and the [settings][ite_settings] for reading and running.
 #' @inheritParams ite_analyze
 #' @return A [result][ite_result] of the class `ite_panel`. Its table has a row for each treated unit and period, those
 #'   before the start included; `since` is 0 in the first treated one. `tidy(result, "units")` has each unit's mean
@@ -34,7 +36,8 @@ ite_panel <- function(data, unit, time, outcome, treatment = NULL, ..., treated_
                       alpha = NULL, confidence = NULL, seed = NULL) {
   arguments <- captured("ite_panel", keyword_names("panel"), "data")
   rows <- new_rows(data)
-  settings <- seeded(settled(rows, arguments))
+  settings <- seeded(settled(rows, arguments[names(arguments) != "start"]))
+  settings$start <- start_role(rows, arguments[["start"]], is_column = is.null(settings[["treated_units"]]))
   if (is.null(settings[["unit"]])) fail("settings", "`unit` is needed")
   if (!is.null(arguments[["subset"]])) rows$chosen <- chosen_rows(rows, arguments[["subset"]])
   call <- match.call()

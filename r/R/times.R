@@ -43,27 +43,63 @@ with_time_units <- function(rows, settings) {
   settings
 }
 
-# Puts a panel's periods and its `start` on the scale on which the user sees them.
+# A panel's `start` is a period, or else a column.
+start_role <- function(rows, quosure, is_column) {
+  if (is.null(quosure)) {
+    return(NULL)
+  }
+  value <- if (is_column) resolved(rows, "start", quosure) else rlang::eval_tidy(quosure)
+  if (is_column && !is.null(value) && !is_string(value)) {
+    fail("settings", "`treated_units` and `start` go together, unless `start` is the column of each unit's start")
+  }
+  value
+}
+
+# The months and quarters of zoo as labels, and those of tsibble as their first days. Both count them by plain numbers.
+calendar_periods <- function(times) {
+  if (inherits(times, c("yearmonth", "yearquarter", "yearweek"))) {
+    return(.Date(as.double(unclass(times))))
+  }
+  if (!inherits(times, c("yearmon", "yearqtr"))) {
+    return(times)
+  }
+  parts <- if (inherits(times, "yearmon")) 12 else 4
+  count <- round(parts * as.double(unclass(times)))
+  labels <- sprintf(if (parts == 12) "%.0f-%02.0f" else "%.0fQ%.0f", count %/% parts, count %% parts + 1)
+  replace(labels, !is.finite(count), NA)
+}
+
+# Puts a panel's periods and its starts on the scale on which the user sees them.
 with_periods <- function(rows, settings) {
-  times <- if (!is.null(settings[["time"]])) rows$columns[[settings$time]]
-  start <- settings[["start"]]
+  name <- settings[["time"]]
+  times <- if (!is.null(name)) rows$columns[[name]]
+  column <- settings[["treatment"]] %||% if (is.null(settings[["treated_units"]])) settings[["start"]]
+  has_column <- !is.null(column) && !identical(column, name) && !is.null(rows$columns[[column]])
+  start <- calendar_periods(if (has_column) rows$columns[[column]] else settings[["start"]])
   if (inherits(start, "POSIXt")) start <- as.POSIXct(start)
   if (inherits(times, "POSIXct")) {
-    start <- on_local_clock(rows, settings$time, start)
-  } else if (inherits(start, "POSIXct")) {
-    start <- wall_clock(start, attr(start, "tzone")[1] %||% "")
-  } else if (is_duration(times)) {
-    rows$columns[[settings$time]] <- in_units(times, time_unit(times))
-    start <- in_units(start, time_unit(times))
-  } else if (is.factor(times) && !is.ordered(times) && are_in_time_order(used_levels(times, settings))) {
-    note("The periods are in the order of the levels of `", settings$time, "`.")
-    rows$columns[[settings$time]] <- as.ordered(times)
+    start <- on_local_clock(rows, name, start)
+  } else {
+    if (inherits(start, "POSIXct")) start <- wall_clock(start, attr(start, "tzone")[1] %||% "")
+    if (is_duration(times)) start <- in_units(start, time_unit(times))
+    if (!is.null(times)) rows$columns[[name]] <- plain_periods(times, name, settings)
   }
-  settings$start <- start
+  if (has_column) rows$columns[[column]] <- start else settings$start <- start
   settings
 }
 
-# Turns a column into its local times, and gives `start` on the same clock.
+plain_periods <- function(times, name, settings) {
+  if (is_duration(times)) {
+    in_units(times, time_unit(times))
+  } else if (is.factor(times) && !is.ordered(times) && are_in_time_order(used_levels(times, settings))) {
+    note("The periods are in the order of the levels of `", name, "`.")
+    as.ordered(times)
+  } else {
+    calendar_periods(times)
+  }
+}
+
+# Turns a column into its local times, and gives the starts on the same clock.
 on_local_clock <- function(rows, name, start) {
   times <- rows$columns[[name]]
   zone <- attr(times, "tzone")[1] %||% ""
@@ -72,7 +108,7 @@ on_local_clock <- function(rows, name, start) {
   if (!is.unsorted(clocks, strictly = TRUE)) {
     rows$columns[[name]] <- clocks[match(as.double(times), as.double(instants))]
     if (inherits(start, "POSIXct")) start <- wall_clock(start, zone)
-  } else if (!is.null(start) && !inherits(start, "POSIXct")) {
+  } else if (inherits(start, "Date") || !inherits(start, "POSIXct") && any(grepl("[0-9]{2}", unique(start)))) {
     fail("settings", "the clock is set back during these periods, so `start` must be a POSIXct")
   }
   start

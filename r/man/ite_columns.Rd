@@ -37,6 +37,7 @@ one-sided formula does too, as in \code{cluster = ~site} and \code{by = ~ age + 
 \itemize{
 \item Factors and text are categories, and logicals are 0 and 1.
 \item \code{Date} and \code{POSIXct} are days. A panel's \code{start} is read in the time zone of its periods.
+\item zoo's \code{yearmon} and \code{yearqtr} are months and quarters, as a panel's periods and as its starts.
 \item A \code{difftime} outcome keeps its units, and \code{horizon}, \code{margin} and the like are in those unless they are durations
 too. A covariate is seconds. lubridate's periods, durations and intervals are their whole length in seconds.
 \item haven's labelled columns are read as the command reads a Stata file: categories if nearly all values have a label.
@@ -57,7 +58,7 @@ classes.
 \item In a status, it is censoring, unless another is called "censored" or "alive". The next is the event, and the others
 compete with it.
 \item A panel's periods follow the levels of an ordered factor. Those of another count if you have set them and the
-labels cannot tell, as with the weeks 51, 52, 1, 2.
+labels cannot tell, as with the weeks 51, 52, 1, 2. Levels that are merely alphabetical do not count.
 }
 }
 

@@ -31,9 +31,10 @@ such as \code{"2024-03"} and \code{"2024Q1"}, or a \link[=ite_columns]{factor}.}
 \item{treatment}{The column that says whether the unit is treated in that period, or a condition such as
 \code{year >= adopted}.}
 
-\item{...}{\code{side}, \code{outcome_range}, \code{accept}, and the \link[=ite_settings]{settings} for reading and running.}
+\item{...}{\code{absent}, \code{side}, \code{outcome_range}, \code{accept}, and the \link[=ite_settings]{settings} for reading and running.}
 
-\item{treated_units, start}{The units that are treated, and their first treated period.}
+\item{treated_units, start}{The units that are treated, and their first treated period. Without \code{treated_units},
+\code{start} is the column of each unit's start, in which \code{NA}, 0 or \code{Inf} means never.}
 
 \item{covariates}{Columns whose values from before treatment help the forecast; by default none.}
 
@@ -60,7 +61,8 @@ forecast from the controls, and the forecast's error is ranked among errors wher
 once begun, counts as lasting.
 }
 \details{
-Say who is treated by \code{treatment}, or by \code{treated_units} and \code{start}. Before a test, give \code{plan}.
+Say who is treated by \code{treatment}, by \code{treated_units} and \code{start}, or by a column of starts. Before a test, give
+\code{plan}.
 }
 \examples{
 set.seed(1)

@@ -72,3 +72,35 @@ test_that("a factor's levels order the periods, unless they were sorted or moved
   )
   for (periods in moved) expect_equal(effect(periods), coef(result))
 })
+
+test_that("a column of starts stands for the treatment, in any class", {
+  never <- !stores$store %in% c("C", "K")
+  stores$began <- replace(rep(opening, 780), never, NA)
+  expect_identical(panel(stores, start = began)$table, result$table)
+  expect_identical(panel(stores, treatment = began + 2)$table, result$table)
+  tokyo <- function(days) as.POSIXct(format(days), "Asia/Tokyo", format = "%Y-%m-%d")
+  expect_equal(coef(panel(transform(stores, week = tokyo(week), began = tokyo(began)), start = "began")), coef(result))
+  years <- transform(stores, week = 1990 + as.integer(factor(week)))
+  for (code in c(0, Inf)) expect_equal(coef(panel(years, start = ifelse(never, code, 2015))), coef(result))
+  expect_error(panel(start = opening), "go together", class = "ite_settings_error")
+})
+
+test_that("zoo's months and quarters take a start as a label, a date or one of their own", {
+  place <- as.integer(factor(stores$week)) - 1
+  for (kind in c("yearmon", "yearqtr")) {
+    parts <- if (kind == "yearmon") 12 else 4
+    year <- 2020 + 24 / parts
+    stores$week <- structure(2020 + place / parts, class = kind)
+    for (start in list(structure(year, class = kind), paste0(year, "-01"), as.Date(paste0(year, "-01-20")))) {
+      table <- panel(stores, treated_units = c("C", "K"), start = start)$table
+      expect_identical(table$ite_lower, result$table$ite_lower)
+      expect_s3_class(table$time, kind)
+    }
+  }
+})
+
+test_that("weeks over New Year stop unless their levels are set", {
+  stores$week <- ordered(paste0("W", c(43:52, 1:20))[as.integer(factor(stores$week))])
+  expect_error(panel(stores, treatment = promoted), "period-order", class = "ite_study_error")
+  expect_equal(coef(panel(stores, treatment = promoted, accept = "period-order")), coef(result))
+})
