@@ -2,12 +2,14 @@
 //!
 //! `cargo bench` runs 1,000 to a million rows, and then each design at 200,000 rows against a plain study.
 //! `cargo bench -- 10000000` runs the sizes given, and `cargo bench -- designs` or `designs 50000` the designs alone.
-//! `cargo bench -- panels` times `panel`, and `analyze` on as many rows as the largest panel has.
+//! `cargo bench -- panels` times `panel`, also with many small waves, and `analyze` on as many rows as the largest has.
 
 use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
+
+use rand::{Rng, SeedableRng};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -87,6 +89,22 @@ fn designs(folder: &Path, rows: usize) -> Result<()> {
     Ok(())
 }
 
+/// Units that are each seen in so many random weeks of a year. Half are treated from their middle visit on, so that
+/// most make a wave of their own.
+fn visits(units: usize, visits: usize) -> String {
+    let (mut random, mut text) =
+        (rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(0), "unit,time,treatment,outcome\n".to_owned());
+    for unit in 0..units {
+        let (mut weeks, level) = (rand::seq::index::sample(&mut random, 52, visits).into_vec(), random.random::<f64>());
+        weeks.sort_unstable();
+        for (visit, week) in weeks.into_iter().enumerate() {
+            let treatment = u8::from(unit % 2 == 0 && 2 * visit >= visits);
+            text += &format!("{unit},{week},{treatment},{}\n", 10.0 * level + random.random::<f64>());
+        }
+    }
+    text
+}
+
 fn panels(folder: &Path) -> Result<()> {
     println!("{:>10}{:>10}{:>10}{:>10}", "units", "periods", "seconds", "peak MB");
     let line = ANALYZE.replacen("analyze", "panel --unit unit --time time", 1);
@@ -94,6 +112,12 @@ fn panels(folder: &Path) -> Result<()> {
         run(folder, &format!("generate --scenario panel --rows {units} --dim {periods} --output study.csv --quiet"))?;
         let Cost { seconds, megabytes } = median(folder, &line)?;
         println!("{units:>10}{periods:>10}{seconds:>10.2}{megabytes:>10.0}");
+    }
+    println!("{:>10}{:>10}", "units", "visits");
+    for (each, units) in [8, 30].into_iter().flat_map(|each| [200, 2000, 20_000].map(|units| (each, units))) {
+        std::fs::write(folder.join("study.csv"), visits(units, each))?;
+        let Cost { seconds, megabytes } = median(folder, &format!("{line} --accept different-trends"))?;
+        println!("{units:>10}{each:>10}{seconds:>10.2}{megabytes:>10.0}");
     }
     run(folder, "generate --scenario both-noisy --dim 5 --rows 2400000 --output study.csv --quiet")?;
     let Cost { seconds, megabytes } = median(folder, ANALYZE)?;

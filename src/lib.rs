@@ -67,7 +67,7 @@ pub use learn::{Covariate, Fitted, Learner, Quantity, Task};
 pub use linfa_logistic;
 /// The version of `ndarray` whose arrays this crate takes.
 pub use ndarray;
-pub use panel::{Absent, Panel, PanelAnalysis, PanelRow, panel, plan_panel};
+pub use panel::{Absent, Panel, PanelAnalysis, PanelRow, choose_panel, panel, plan_panel};
 /// The version of polars whose frames this crate takes.
 #[cfg(feature = "polars")]
 pub use polars;

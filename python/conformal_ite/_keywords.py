@@ -263,12 +263,17 @@ class Generate(TypedDict, total=False):
 
 class Panel(TypedDict, total=False):
     treatment: Name | None
+    lasting: bool | None
     treated_units: Words | None
     start: Any
     covariates: Words | None
+    cluster: Name | None
+    weight: Name | None
+    scale: str | None
     absent: str | None
     anticipation: int | None
     plan: int | None
+    choose: int | None
     outcome_range: tuple[float, float] | None
     output: File | None
     summary: File | None

@@ -136,8 +136,19 @@ def test_a_plan_comes_back_as_the_kind_of_frame_that_went_in(stores):
     assert plan.summary["detectable_effect"] > 0
 
 
+def test_clusters_weights_and_a_choice_of_units_are_keywords(stores):
+    stores = stores.assign(region=stores["unit"] // 3, people=2.0, outcome=np.log(stores["outcome"]))
+    found = ci.panel(stores, **COLUMNS, treatment="treatment", cluster="region", weight="people", scale="log").summary
+    assert (found["cluster"], found["weight"]) == ("region", "people")
+    assert found["average_effect"]["relative"]["estimate"] == pytest.approx(
+        np.expm1(found["average_effect"]["estimate"])
+    )
+    plan = ci.panel(stores, **COLUMNS, plan=4, choose=3)
+    assert [str(unit) for unit in plan.table.query("treatment == 1")["unit"]] == plan.summary["chosen"]
+
+
 def test_a_studys_keyword_is_refused(stores):
-    with pytest.raises(ci.SettingsError, match="`cluster` has no meaning for panel"):
-        ci.panel(stores, **COLUMNS, treatment="treatment", cluster="unit")
+    with pytest.raises(ci.SettingsError, match="`strata` has no meaning for panel"):
+        ci.panel(stores, **COLUMNS, treatment="treatment", strata="unit")
     with pytest.raises(ci.SettingsError, match="`unit` has no meaning for analyze"):
         ci.analyze(stores, treatment="treatment", outcome="outcome", unit="unit")

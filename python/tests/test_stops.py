@@ -47,9 +47,9 @@ def test_a_calibration_stops(study):
 
 def test_a_panel_stops():
     stores = ci.generate("panel", rows=30)
-    stores.loc[stores["time"] == 24, "treatment"] = 0
+    stores.loc[(stores.groupby("unit")["treatment"].transform("max") == 1) & (stores["time"] > 16), "outcome"] *= 2
     columns = {name: name for name in ("unit", "time", "outcome", "treatment")}
-    stopped(lambda **accept: ci.panel(stores, **columns, **accept), "treatment-ends")
+    stopped(lambda **accept: ci.panel(stores, **columns, **accept), "different-trends")
 
 
 def test_the_estimator_accepts_in_all_its_methods(study):

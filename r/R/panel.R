@@ -1,8 +1,8 @@
 #' Intervals for the effect on units that are followed over time
 #'
 #' For regions, stores or firms of which some begin a treatment. Each treated unit's outcome without treatment is
-#' forecast from the controls, and the forecast's error is ranked among errors where no treatment was given. Treatment,
-#' once begun, counts as lasting.
+#' forecast from the controls, and the forecast's error is ranked among errors where no treatment was given. A
+#' treatment that ends counts only while it lasts, and `tidy(result, "estimates")` has the effect afterwards.
 #'
 #' Say who is treated by `treatment`, by `treated_units` and `start`, or by a column of starts. Before a test, give
 #' `plan`.
@@ -17,7 +17,8 @@
 #' @param covariates Columns whose values from before treatment help the forecast; by default none.
 #' @param anticipation How many periods before the start may already be affected.
 #' @param plan The periods of a test that has not begun. The result is the effect that could be detected.
-#' @param ... `absent`, `side`, `outcome_range`, `accept`, and the [settings][ite_settings] for reading and running.
+#' @param ... `cluster`, `weight`, `scale`, `lasting`, `choose`, `absent`, `side`, `outcome_range`, `accept`, and the
+#'   [settings][ite_settings] for reading and running.
 #' @inheritParams ite_analyze
 #' @return A [result][ite_result] of the class `ite_panel`. Its table has a row for each treated unit and period, those
 #'   before the start included; `since` is 0 in the first treated one. `tidy(result, "units")` has each unit's mean
@@ -81,17 +82,18 @@ plot_path <- function(about, table, units = NULL) {
   frame$unit <- in_order(as.character(frame$unit), reversed = FALSE)
   has_times <- is.numeric(frame$time) || inherits(frame$time, c("Date", "POSIXct"))
   if (!has_times) frame$time <- frame$since
+  switches <- frame$since >= 0 & c(TRUE, diff(frame$treatment) != 0)
   remark <- if (is.null(units) && length(all) > most_paths) paste("; the first", most_paths, "of", length(all), "units")
   figure_of(
     frame, ggplot2::aes(.data$time), ggplot2::facet_wrap("unit", scales = "free_y"),
     ggplot2::geom_ribbon(ggplot2::aes(ymin = .data$y0_lower, ymax = .data$y0_upper), fill = blue, alpha = 0.15),
     ggplot2::geom_line(ggplot2::aes(y = .data$y0_estimate, colour = "forecast without treatment"), na.rm = TRUE),
     ggplot2::geom_line(ggplot2::aes(y = .data$outcome, colour = "observed"), na.rm = TRUE),
-    ggplot2::geom_vline(ggplot2::aes(xintercept = .data$time), frame[frame$since == 0, ], linetype = "dashed"),
+    ggplot2::geom_vline(ggplot2::aes(xintercept = .data$time), frame[switches, ], linetype = "dashed"),
     ggplot2::scale_colour_manual(NULL, values = c(blue, "black")), ggplot2::theme(legend.position = "bottom"),
     ggplot2::labs(
       x = if (!has_times) "periods since the start", y = about$outcome,
-      caption = paste0(percent(1 - about$alpha), " intervals; dashed: the start", remark)
+      caption = paste0(percent(1 - about$alpha), " intervals; dashed: treatment starts or ends", remark)
     )
   )
 }

@@ -31,7 +31,8 @@ such as \code{"2024-03"} and \code{"2024Q1"}, or a \link[=ite_columns]{factor}.}
 \item{treatment}{The column that says whether the unit is treated in that period, or a condition such as
 \code{year >= adopted}.}
 
-\item{...}{\code{absent}, \code{side}, \code{outcome_range}, \code{accept}, and the \link[=ite_settings]{settings} for reading and running.}
+\item{...}{\code{cluster}, \code{weight}, \code{scale}, \code{lasting}, \code{choose}, \code{absent}, \code{side}, \code{outcome_range}, \code{accept}, and the
+\link[=ite_settings]{settings} for reading and running.}
 
 \item{treated_units, start}{The units that are treated, and their first treated period. Without \code{treated_units},
 \code{start} is the column of each unit's start, in which \code{NA}, 0 or \code{Inf} means never.}
@@ -57,8 +58,8 @@ effect. With \code{plan}, the table has each unit's \code{detectable_effect}.
 }
 \description{
 For regions, stores or firms of which some begin a treatment. Each treated unit's outcome without treatment is
-forecast from the controls, and the forecast's error is ranked among errors where no treatment was given. Treatment,
-once begun, counts as lasting.
+forecast from the controls, and the forecast's error is ranked among errors where no treatment was given. A
+treatment that ends counts only while it lasts, and \code{tidy(result, "estimates")} has the effect afterwards.
 }
 \details{
 Say who is treated by \code{treatment}, by \code{treated_units} and \code{start}, or by a column of starts. Before a test, give

@@ -203,18 +203,24 @@ be detected. (simulate)
 \item \code{unit}: The column of the units: stores, regions, states. (panel)
 \item \code{time}: The column of the periods: numbers, dates, or labels such as 2024-03 and 2024Q1. (panel)
 \item \code{outcome}: The column of the outcome. (panel)
-\item \code{treatment}: The column that is 1 from a unit's first treated period on, or that has each unit's start.
-(panel)
-\item \code{treated_units}: In its place, the units that are treated from \code{start} on; with \code{plan}, the group
-to be treated. (panel)
+\item \code{treatment}: The column that is 1 while a unit is treated, or that has each unit's start. (panel)
+\item \code{lasting}: A treatment lasts from its first 1 on, as when the column marks the start alone. (panel)
+\item \code{treated_units}: In place of \code{treatment}, the units that are treated from \code{start} on; with
+\code{plan}, the group to be treated. (panel)
 \item \code{start}: Their first treated period. Without \code{treated_units}, the column of each unit's start; a missing
 one means never. (panel)
 \item \code{covariates}: Names, globs or ranges; by default none. Their values from before the treatment are used.
 (panel)
+\item \code{cluster}: The column of units that share shocks, such as the state of a county. (panel)
+\item \code{weight}: The column of each unit's weight in the averages, such as its population. (panel)
+\item \code{scale}: What a percent of the outcome means; by default there is one only if the outcomes show an amount.
+One of "amount", "log", "other". (panel)
 \item \code{absent}: What it means that a unit has no row for a period; by default a gap, unless such rows look like
 zeros. One of "gap", "zero". (panel)
 \item \code{anticipation}: Periods before the start that may already be affected. By default 0. (panel)
 \item \code{plan}: Before a test: give the effect that could be detected over this many periods. (panel)
+\item \code{choose}: With \code{plan}: find the group of this many units in which the test would see the smallest lift.
+(panel)
 \item \code{outcome_range}: The lowest and highest value that the outcome can take, such as 0 and inf. (panel)
 }
 }

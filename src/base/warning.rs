@@ -88,7 +88,7 @@ choice! {
         DifferentTrends = "different-trends",
         /// The number of a panel's treated units that are far outside the controls.
         UnlikeControls = "unlike-controls",
-        /// The number of a panel's units whose treatment stops again.
+        /// 1, where each of a panel's treatments lasts one period, so that the column may mark only the start.
         TreatmentEnds = "treatment-ends",
         /// The number of a panel's treated units that have too short a past to be forecast.
         ShortPast = "short-past",

@@ -45,9 +45,10 @@ pub fn panel(
     let (table, remarks) =
         (data.into().open(dialect, &[&roles.unit, &roles.time, &roles.outcome])?, Remarks::default());
     let (panel, keys) = tables::read(table, roles, dialect, &settings.accept, &remarks)?;
-    let mut result = match roles.plan {
-        Some(periods) => crate::plan_panel(&panel, periods, &roles.treated_units, settings)?,
-        None => crate::panel(&panel, settings)?,
+    let mut result = match (roles.plan, roles.choose) {
+        (Some(periods), Some(units)) => crate::choose_panel(&panel, periods, units, settings)?,
+        (Some(periods), None) => crate::plan_panel(&panel, periods, &roles.treated_units, settings)?,
+        (None, _) => crate::panel(&panel, settings)?,
     };
     remarks.report(dialect, &mut result.summary.input_notes, &mut result.summary.warnings);
     Ok(PanelOutput { result, keys })

@@ -32,7 +32,11 @@ pub(crate) use self::data::rows::{Groups, Rows};
 pub(crate) use self::data::terms::{Line, Terms};
 pub(crate) use self::data::training::Training;
 pub(crate) use self::data::units::{Units, fence, tamed};
-pub(crate) use self::linear::{logistic::Logistic, ridge::Solver, vector::Matrix};
+pub(crate) use self::linear::{
+    logistic::Logistic,
+    ridge::{Joint, Solution, Solver},
+    vector::Matrix,
+};
 pub(crate) use self::means::MeanModel;
 pub(crate) use self::recipe::Recipe;
 pub(crate) use self::regressor::{Goal, Regressor};

@@ -3,11 +3,13 @@
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, Axis};
 
 use super::Panel;
+use super::allowance::beyond_chance;
 use super::forecast::{Forecast, Placebos, Windows, heaviest};
 use super::grid::Grid;
-use super::wave::{Wave, served};
+use super::pool::served;
+use super::wave::Wave;
 use crate::Result;
-use crate::base::stats::{argmax, mean};
+use crate::base::stats::{argmax, correlation, mean, variance};
 use crate::learn::{Matrix, Solver};
 
 const MOST_PAST_PERIODS: usize = 2000;
@@ -38,6 +40,24 @@ fn growth(magnitudes: &Array1<f64>, origins: &[usize], span: usize) -> Array1<f6
     origins.iter().map(|&origin| since(level(origin))).collect()
 }
 
+/// How much more a unit follows a shock to all controls than its fitted values do: the likeliest amount, the least, and
+/// that of a plain difference in differences.
+///
+/// The controls' own noise shrinks a regression on their mean. Their covariances show by how much, and the reverse
+/// regression bounds that (Frisch 1934). Within this bound a shock is taken to be common: in proportion for an outcome
+/// without a sign, and else in full.
+fn unpassed(past: &[f64], fitted: &[f64], common: &[f64], reliability: f64) -> [f64; 3] {
+    let slope = |y: &[f64]| correlation(y, common) * (variance(y) / variance(common)).sqrt();
+    let [own, theirs] = [past, common].map(|series| mean(series.iter().copied()));
+    let full = if past.iter().chain(common).all(|&y| y >= 0.0) && theirs > 0.0 { own / theirs } else { 1.0 };
+    let (plain, explained) = (slope(past), correlation(past, common).powi(2));
+    let most = plain.abs() / explained;
+    let likeliest = if plain > 0.0 { full.min(most) } else { full };
+    let error = ((1.0 - explained) * variance(past) / variance(common) / past.len() as f64).sqrt();
+    let least = if reliability > 0.0 { (plain - error) / reliability } else { 0.0 };
+    [likeliest, least.min(likeliest), most.min(1.0).max(least.min(likeliest))].map(|own| (own - slope(fitted)).max(0.0))
+}
+
 /// `None` if the past is too short. It ends with the last period that has `fewest` controls, and uses those that are
 /// unaffected until then.
 pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: usize) -> Result<Option<Forecast>> {
@@ -52,7 +72,7 @@ pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: u
         return Ok(None);
     }
     let units = [&controls[..], &wave.units].concat();
-    let grid = Grid::new(panel, &units, n, [&past, &future], &vec![1.0; units.len()]);
+    let grid = Grid::new(panel, &units, n, [&past, &future], &vec![1.0; units.len()], None);
     let known = grid.filled.part(.., ..length);
     if known.iter().chain(grid.filled.part(..n, ..)).any(|y| y.is_nan()) {
         return Ok(None);
@@ -95,7 +115,29 @@ pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: u
     }
 
     let (fit, levels) = fit_until(length)?;
-    let y0: Array2<f64> = (fit.at(x.part(length.., ..)) + &levels[anchor]).reversed_axes();
+    let fitted = (fit.at(x.view()) + &levels[anchor]).reversed_axes();
+
+    // Where the controls move together further than they did in the windows, the forecast follows them by the
+    // likeliest amount, and its rivals by the others.
+    let common = grid.filled.part(..n, ..).mean_axis(Axis(0)).expect("there are controls").to_vec();
+    let level = |origin: usize| mean(common[origin.saturating_sub(anchors[anchor])..origin].iter().copied());
+    let moved = |origin: usize| mean(leads.iter().map(|lead| common[origin + lead])) - level(origin);
+    let moves = Array1::from_iter(common[length..].iter().map(|now| now - level(length)));
+    let now = mean(moves.iter().copied());
+    let share = beyond_chance(now, mean(origins.iter().map(|&origin| moved(origin).powi(2)))) / now;
+    let separate = grid.filled.part(..n, ..length).var_axis(Axis(1), 1.0).sum() / variance(&common[..length]);
+    let reliability = (n as f64 - separate / n as f64) / (n as f64 - 1.0);
+    let mut y0 = fitted.part(.., length..).to_owned();
+    let mut gaps = [(); 2].map(|()| Array2::zeros(y0.dim()));
+    for k in (0..wave.units.len()).filter(|_| share > 0.0) {
+        let (past, fitted) = (y.column(k).to_vec(), fitted.row(k).to_vec());
+        let reliability = if n > 1 { reliability } else { 1.0 };
+        let [likeliest, others @ ..] = unpassed(&past, &fitted[..length], &common[..length], reliability);
+        y0.row_mut(k).scaled_add(share * likeliest, &moves);
+        for (gaps, other) in gaps.iter_mut().zip(others) {
+            gaps.row_mut(k).scaled_add(share * (other - likeliest), &moves);
+        }
+    }
     let donors = fit
         .slopes
         .columns()
@@ -108,7 +150,7 @@ pub(super) fn forecast(panel: &Panel, wave: &Wave, controls: &[usize], fewest: u
         unlike: vec![None; wave.units.len()],
         is_ratio: false,
         controls: n,
-        placebos: Placebos::Time(Windows { errors, leads, stride }),
+        placebos: Placebos::Time(Box::new(Windows { errors, leads, stride, gaps })),
         periods: future,
     }))
 }

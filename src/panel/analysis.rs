@@ -21,8 +21,10 @@ records! {
         unit: usize,
         /// The position among the summary's periods.
         period: usize,
-        /// The periods since its start, which is 0.
+        /// The periods since its first start, which is 0.
         since: i64,
+        /// Whether it is treated then.
+        is_treated: bool,
         /// What was seen.
         outcome: Option<f64>,
         /// Its outcome without treatment. Before the start, that is the forecast of a backtest.

@@ -2,13 +2,13 @@
 //! treatment may have begun.
 
 use super::Panel;
-use super::data::NO_ROW;
+use super::data::{LARGEST_LOGARITHM, NO_ROW};
 use crate::base::choice::choice;
 use crate::base::error::{ensure, stop_or_accept};
 use crate::base::stats::{Sorted, mean};
 use crate::base::words::{count, number, shorten};
 use crate::checks::values::{missing_code, missing_code_within};
-use crate::results::{Warning, WarningKind};
+use crate::results::{Scale, Warning, WarningKind};
 use crate::{Result, Settings};
 
 /// By so many standard errors rows must be absent more often in one group of cells than in another.
@@ -170,10 +170,19 @@ fn absent_zeros(panel: &Panel, values: &[f64]) -> Option<Warning> {
 /// What the outcomes show before any forecast is made.
 pub(super) fn check(panel: &Panel, settings: &Settings) -> Result<Vec<Warning>> {
     let seen = Sorted::new(panel.y.iter().copied().filter(|value| !value.is_nan()));
+    let largest = seen.values().iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     let of_all = missing_code(&panel.outcome, seen.values().to_vec());
     let of_units =
         || missing_code_within(&panel.outcome, seen.values(), (0..panel.units.len()).map(|unit| panel.outcomes(unit)));
     let coded = if of_all.as_ref().is_some_and(|found| found.voids_claim) { of_all } else { of_units().or(of_all) };
     let mut warnings = Vec::from_iter(coded.into_iter().chain(absent_zeros(panel, seen.values())));
-    stop_or_accept(&mut warnings, &settings.accept).map(|()| warnings)
+    stop_or_accept(&mut warnings, &settings.accept)?;
+    ensure!(
+        panel.scale != Some(Scale::Log) || largest <= LARGEST_LOGARITHM,
+        Data,
+        "`scale=log` says that '{}' is a natural logarithm already, but it reaches {}. Take the logarithm first, or give `scale=amount`",
+        shorten(&panel.outcome, 40),
+        number(largest)
+    );
+    Ok(warnings)
 }

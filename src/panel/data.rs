@@ -7,11 +7,13 @@ use crate::base::memory::check_room;
 use crate::base::words::{count, counted, nearest, number, shorten};
 use crate::conformal::Interval;
 use crate::learn::Features;
-use crate::results::{RowCounts, SetAside};
+use crate::results::{RowCounts, Scale, SetAside};
 use crate::study::{Columns, Labels, Schema, check_length, check_sizes, label_finder};
 use crate::{Error, Result};
 
 pub(super) const NO_ROW: u32 = u32::MAX;
+/// Of anything that a study measures.
+pub(super) const LARGEST_LOGARITHM: f64 = 40.0;
 /// About what an analysis holds for each cell of the grid.
 const BYTES_PER_CELL: usize = 80;
 
@@ -28,8 +30,13 @@ pub struct Panel {
     pub(super) rows: Array2<u32>,
     /// Each unit's first treated period.
     pub(super) starts: Vec<Option<usize>>,
-    /// The units whose treatment stops again.
-    pub(super) ended: Vec<usize>,
+    /// The cells in which a treatment that had begun has ended.
+    pub(super) is_over: Array2<bool>,
+    /// The name of the clusters, and each unit's.
+    pub(super) clusters: Option<(String, Vec<usize>)>,
+    /// The name of the weights, and each row's.
+    pub(super) weights: Option<(String, Vec<f64>)>,
+    pub(super) scale: Option<Scale>,
     /// By row.
     covariates: Features,
     pub(super) covariate_names: Vec<String>,
@@ -64,7 +71,10 @@ impl Panel {
             y: Array2::from_elem(shape, f64::NAN),
             rows: Array2::from_elem(shape, NO_ROW),
             starts: vec![None; shape.0],
-            ended: Vec::new(),
+            is_over: Array2::from_elem(shape, false),
+            clusters: None,
+            weights: None,
+            scale: None,
             covariates: Features { rows: values.len(), kinds: Vec::new(), columns: Vec::new() },
             covariate_names: Vec::new(),
             anticipation: 0,
@@ -95,24 +105,91 @@ impl Panel {
         Ok(Self { units: units.names, periods: periods.names, ..panel })
     }
 
-    /// Says for each row whether its unit is treated then. A treatment that has begun counts as lasting. A row that
-    /// does not say is set aside, unless an earlier row has begun the treatment or a later one has not.
+    /// Says for each row whether its unit is treated then. A treatment may end, and begin again. A row that does not say
+    /// is like the nearest before it that does, and is set aside if the next that says differs. So are a unit's last
+    /// rows after one that is untreated, since a treatment may have begun there.
     pub fn with_treatment<T: Into<Option<bool>>>(mut self, treated: impl IntoIterator<Item = T>) -> Result<Self> {
         let treated: Vec<Option<bool>> = treated.into_iter().map(Into::into).collect();
         check_length("treatment", treated.len(), self.counts.read)?;
-        self.ended.clear();
         for (unit, rows) in self.rows.outer_iter().enumerate() {
             let said = |period: usize| treated.get(rows[period] as usize).copied().flatten();
             let start = (0..rows.len()).find(|&period| said(period) == Some(true));
-            let end = start.unwrap_or(rows.len());
-            for period in (0..end).rev().take_while(|&period| said(period).is_none()) {
-                let was_seen = !std::mem::replace(&mut self.y[(unit, period)], f64::NAN).is_nan();
-                self.counts.put_aside("no treatment", was_seen.into());
+            // The first period that has not been placed, and what was last said.
+            let (mut open, mut last) = (0, false);
+            for period in 0..=rows.len() {
+                let next = if period < rows.len() { said(period) } else { Some(true) };
+                let Some(next) = next else { continue };
+                for unsaid in open..period {
+                    self.is_over[(unit, unsaid)] = !last && start.is_some_and(|start| start < unsaid);
+                    let was_seen = next != last && !std::mem::replace(&mut self.y[(unit, unsaid)], f64::NAN).is_nan();
+                    self.counts.put_aside("no treatment", was_seen.into());
+                }
+                if period < rows.len() {
+                    self.is_over[(unit, period)] = !next && start.is_some_and(|start| start < period);
+                }
+                (open, last) = (period + 1, next);
             }
             self.starts[unit] = start;
-            self.ended.extend((end..rows.len()).any(|period| said(period) == Some(false)).then_some(unit));
         }
         Ok(self)
+    }
+
+    /// The same for a treatment that lasts once it has begun, as when the rows mark its start alone.
+    pub fn with_lasting_treatment<T: Into<Option<bool>>>(self, treated: impl IntoIterator<Item = T>) -> Result<Self> {
+        let mut treated: Vec<Option<bool>> = treated.into_iter().map(Into::into).collect();
+        check_length("treatment", treated.len(), self.counts.read)?;
+        for rows in self.rows.outer_iter() {
+            let rows = Vec::from_iter(rows.iter().filter(|&&row| row != NO_ROW).map(|&row| row as usize));
+            let start = rows.iter().position(|&row| treated[row] == Some(true)).unwrap_or(rows.len());
+            rows[start..].iter().for_each(|&row| treated[row] = Some(true));
+        }
+        self.with_treatment(treated)
+    }
+
+    /// Gives each row's cluster: units that share shocks, such as the counties of a state. A unit stays in one.
+    pub fn with_clusters(mut self, name: &str, labels: Labels) -> Result<Self> {
+        check_length("cluster", labels.codes.len(), self.counts.read)?;
+        let mut clusters = Vec::new();
+        for (unit, rows) in self.units.iter().zip(self.rows.outer_iter()) {
+            let mut own = rows.iter().filter(|&&row| row != NO_ROW).filter_map(|&row| labels.code(row as usize));
+            let (unit, Some(first)) = (shorten(unit, 60), own.next()) else {
+                return Err(Error::Data(format!("`cluster`: unit '{}' has no value of '{name}'", shorten(unit, 60))));
+            };
+            if let Some(other) = own.find(|&other| other != first) {
+                let [first, other] = [first, other].map(|code| shorten(&labels.names[code], 60));
+                return Err(Error::Data(format!(
+                    "`cluster`: unit '{unit}' is in both '{first}' and '{other}' of '{name}', but a cluster holds whole units"
+                )));
+            }
+            clusters.push(first);
+        }
+        self.clusters = Some((name.to_owned(), clusters));
+        Ok(self)
+    }
+
+    /// Gives each row's weight, such as a population, with NaN for a missing one. A unit counts in the averages with its
+    /// last weight before it is affected, which its treatment cannot have changed, or else with its first.
+    pub fn with_weights(mut self, name: &str, weights: impl IntoIterator<Item = f64>) -> Result<Self> {
+        let weights: Vec<f64> = weights.into_iter().collect();
+        check_length("weight", weights.len(), self.counts.read)?;
+        check_sizes(name, &weights)?;
+        if let Some(row) = weights.iter().position(|&weight| weight < 0.0) {
+            return Err(Error::value(name, row, weights[row], "is negative, which no weight can be"));
+        }
+        self.weights = Some((name.to_owned(), weights));
+        match (0..self.units.len()).find(|&unit| self.weight(unit).is_nan()) {
+            Some(unit) => Err(Error::Data(format!(
+                "`weight`: unit '{}' has no value of '{name}'",
+                shorten(&self.units[unit], 60)
+            ))),
+            None => Ok(self),
+        }
+    }
+
+    /// Says what a percent of the outcome means. Without it, there is one only if the outcomes show an amount.
+    #[must_use]
+    pub fn with_scale(self, scale: Scale) -> Self {
+        Self { scale: Some(scale), ..self }
     }
 
     /// Treats these units from the period with this label on.
@@ -161,9 +238,43 @@ impl Panel {
         Ok(Vec::from_iter(found.collect::<Result<std::collections::BTreeSet<_>>>()?))
     }
 
+    /// Counts are amounts, and so are numbers too large to be logarithms.
+    pub(super) fn scale(&self) -> Scale {
+        let seen = || self.y.iter().filter(|y| !y.is_nan());
+        let is_amount =
+            seen().all(|&y| y >= 0.0) && (seen().all(|y| y.fract() == 0.0) || seen().any(|&y| y > LARGEST_LOGARITHM));
+        self.scale.unwrap_or(if is_amount { Scale::Amount } else { Scale::Other })
+    }
+
+    pub(super) fn cluster(&self, unit: usize) -> Option<usize> {
+        Some(self.clusters.as_ref()?.1[unit])
+    }
+
+    pub(super) fn weight(&self, unit: usize) -> f64 {
+        self.weight_before(unit, self.onset(unit))
+    }
+
+    /// A unit's last weight before a period, or else its first.
+    pub(super) fn weight_before(&self, unit: usize, before: usize) -> f64 {
+        let Some((_, weights)) = &self.weights else { return 1.0 };
+        let periods = (0..before).rev().chain(before..self.periods.len());
+        let mut own = periods.filter_map(|period| weights.get(self.rows[(unit, period)] as usize));
+        own.find(|weight| !weight.is_nan()).copied().unwrap_or(f64::NAN)
+    }
+
+    /// Whether a unit's outcomes in these periods are not all the same.
+    pub(super) fn varies(&self, unit: usize, periods: std::ops::Range<usize>) -> bool {
+        let mut seen = periods.filter_map(|period| self.seen(unit, period));
+        seen.next().is_some_and(|first| seen.any(|y| y != first))
+    }
+
     /// The first period in which a unit may be affected. That is past the end for one that never is.
     pub(super) fn onset(&self, unit: usize) -> usize {
         self.starts[unit].map_or(self.periods.len(), |start| start.saturating_sub(self.anticipation))
+    }
+
+    pub(super) fn has_row(&self, unit: usize, period: usize) -> bool {
+        self.rows[(unit, period)] != NO_ROW
     }
 
     pub(super) fn seen(&self, unit: usize, period: usize) -> Option<f64> {

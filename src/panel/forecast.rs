@@ -1,16 +1,12 @@
 //! A wave's untreated paths, and the placebo errors against which they are ranked.
 
-use ndarray::{Array2, Array3, ArrayView1, Axis};
+use ndarray::{Array2, Array3, ArrayView1};
 
-use super::wave::FEWEST_CONTROLS;
+use super::rival::{Rivals, Trends};
 use crate::base::stats::mean;
-use crate::conformal::{ScoreTable, Side, Weight};
+use crate::conformal::Weight;
 
 const DONORS: usize = 5;
-/// More placebos would hardly move a cutoff.
-const MOST_PLACEBOS: usize = 4000;
-/// Real units' errors have heavy tails, which a dozen of them seldom show.
-const LEAST_KURTOSIS: f64 = 5.0;
 
 pub(super) struct Forecast {
     /// The periods that have controls. A column is a position among these.
@@ -29,8 +25,8 @@ pub(super) struct Forecast {
 }
 
 pub(super) enum Placebos {
-    Units(Controls),
-    Time(Windows),
+    Units(Box<Controls>),
+    Time(Box<Windows>),
 }
 
 /// Each control as if it had started with the wave.
@@ -45,6 +41,13 @@ pub(super) struct Controls {
     pub own_weights: Vec<Weight>,
     /// What each control's error adds to the sum of the wave's effects in each column.
     pub influence: Array2<f64>,
+    /// With clusters, each control's cluster, and what a shock of its scale to it adds to those sums.
+    pub clusters: Option<(Vec<usize>, Array2<f64>)>,
+    /// The part of each control's past level that its forecast does not use.
+    pub levels: Vec<f64>,
+    /// That of each of the wave's units, and the size in units of which it is forecast.
+    pub own_levels: Vec<(f64, f64)>,
+    pub trends: Trends,
 }
 
 /// Each unit as if it had started earlier.
@@ -55,6 +58,8 @@ pub(super) struct Windows {
     pub leads: Vec<usize>,
     /// The periods from one window to the next.
     pub stride: usize,
+    /// Units by columns: how far each rival forecast lies above the first.
+    pub gaps: Rivals<Array2<f64>>,
 }
 
 impl Windows {
@@ -62,21 +67,6 @@ impl Windows {
     pub fn overlap(&self, column: usize) -> f64 {
         ((self.leads[column] + 1) as f64 / self.stride as f64).max(1.0)
     }
-}
-
-/// The placebos' mean errors over some columns.
-pub(super) struct Reference {
-    /// Each one's scaled error.
-    pub errors: Vec<f64>,
-    pub table: ScoreTable,
-    /// Of a unit's mean error, over its squared spread.
-    pub variance: f64,
-    pub df: f64,
-}
-
-/// Of the mean square of so many independent errors.
-pub(super) fn df(errors: f64, kurtosis: Option<f64>) -> f64 {
-    (2.0 * errors / (kurtosis.unwrap_or(0.0).max(LEAST_KURTOSIS) - 1.0)).max(1.0)
 }
 
 pub(super) fn heaviest(units: &[usize], weights: ArrayView1<f64>) -> Vec<(usize, f64)> {
@@ -91,43 +81,19 @@ pub(super) fn heaviest(units: &[usize], weights: ArrayView1<f64>) -> Vec<(usize,
     donors
 }
 
-/// The mean of a row's cells in these columns, if it has three quarters of them.
-pub(super) fn mean_over(row: ArrayView1<f64>, columns: &[usize]) -> Option<f64> {
+/// The mean of a row's cells in these columns, if it has any.
+pub(super) fn mean_seen(row: ArrayView1<f64>, columns: &[usize]) -> Option<f64> {
     let seen = || columns.iter().map(|&column| row[column]).filter(|value| !value.is_nan());
-    (4 * seen().count() >= 3 * columns.len()).then(|| mean(seen()))
+    seen().next().map(|_| mean(seen()))
+}
+
+/// The same, if it has three quarters of them.
+pub(super) fn mean_over(row: ArrayView1<f64>, columns: &[usize]) -> Option<f64> {
+    let seen = columns.iter().filter(|&&column| !row[column].is_nan()).count();
+    mean_seen(row, columns).filter(|_| 4 * seen >= 3 * columns.len())
 }
 
 impl Forecast {
-    /// For the wave's unit `k`. Across units, all have the same.
-    pub fn reference(&self, k: usize, columns: &[usize], side: Side) -> Reference {
-        let last = *columns.last().expect("a mean has a column");
-        // Each placebo's error, scale and weight.
-        let placebos: Vec<(f64, f64, Weight)> = match &self.placebos {
-            Placebos::Units(own) => (0..own.units.len())
-                .filter(|&row| own.onsets[row] > self.periods[last])
-                .filter_map(|row| Some((mean_over(own.errors.row(row), columns)?, own.scales[row], own.weights[row])))
-                .take(MOST_PLACEBOS)
-                .collect(),
-            Placebos::Time(windows) => (windows.errors.index_axis(Axis(0), k).outer_iter())
-                .filter_map(|window| Some((mean_over(window, columns)?, 1.0, Weight::ONE)))
-                .collect(),
-        };
-        let moment = |power: i32| mean(placebos.iter().map(|placebo| placebo.0.powi(power)));
-        let (n, kurtosis) = (placebos.len() as f64, moment(4) / moment(2).powi(2));
-        let variance = moment(2) / mean(placebos.iter().map(|placebo| placebo.1.powi(2)));
-        let errors: Vec<f64> = placebos.iter().map(|(error, scale, _)| error / scale).collect();
-        Reference {
-            table: errors
-                .iter()
-                .zip(&placebos)
-                .map(|(&error, placebo)| (side.worst(error, -error), placebo.2))
-                .collect(),
-            errors,
-            variance: if placebos.len() < FEWEST_CONTROLS { f64::INFINITY } else { variance },
-            df: df(n, Some(kurtosis)),
-        }
-    }
-
     /// The weight of unit `k` among its placebos. Windows that overlap by more than half count as one.
     pub fn own_weight(&self, k: usize, last_column: usize) -> Weight {
         match &self.placebos {

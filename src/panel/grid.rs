@@ -20,14 +20,57 @@ pub(super) struct Grid {
     pub time_effects: Array1<f64>,
 }
 
+/// The time effects of a whole panel. Where units are seen at different times, those of a wave's controls would be
+/// fitted to one or two outcomes each, and leave them no errors.
+pub(super) struct Course {
+    /// NaN in a period with under two untouched outcomes.
+    time_effects: Array1<f64>,
+    /// Units by periods: each untouched outcome, moved to its distance from the other units' time effect.
+    outcomes: Array2<f64>,
+}
+
+impl Course {
+    pub fn new(panel: &Panel) -> Self {
+        let mut outcomes =
+            Array2::from_shape_fn(panel.y.dim(), |(unit, t)| panel.untouched(unit, t).unwrap_or(f64::NAN));
+        let others = outcomes.map_axis(Axis(0), |period| period.iter().filter(|y| !y.is_nan()).count() as f64 - 1.0);
+        let time_effects =
+            time_effects(outcomes.view()) + others.mapv(|others| if others > 0.0 { 0.0 } else { f64::NAN });
+        for mut row in outcomes.outer_iter_mut() {
+            let distances = &row - &time_effects;
+            let level = mean(distances.iter().copied().filter(|distance| !distance.is_nan()));
+            row += &((distances - level) / &others);
+        }
+        Self { time_effects, outcomes }
+    }
+
+    pub fn knows(&self, period: usize) -> bool {
+        !self.time_effects[period].is_nan()
+    }
+}
+
 impl Grid {
-    pub fn new(panel: &Panel, units: &[usize], controls: usize, [past, future]: [&[usize]; 2], sizes: &[f64]) -> Self {
+    /// A `course` is for sizes of 1.
+    pub fn new(
+        panel: &Panel,
+        units: &[usize],
+        controls: usize,
+        [past, future]: [&[usize]; 2],
+        sizes: &[f64],
+        course: Option<&Course>,
+    ) -> Self {
         let periods = [past, future].concat();
         let seen = Array2::from_shape_fn((units.len(), periods.len()), |(row, column)| {
-            let is_known = row < controls || column < past.len();
-            panel.untouched(units[row], periods[column]).filter(|_| is_known).map_or(f64::NAN, |y| y / sizes[row])
+            let (unit, period) = (units[row], periods[column]);
+            let y =
+                course.map_or_else(|| panel.untouched(unit, period), |course| Some(course.outcomes[(unit, period)]));
+            y.filter(|_| row < controls || column < past.len()).map_or(f64::NAN, |y| y / sizes[row])
         });
-        let (time_effects, mut filled) = (time_effects(seen.part(..controls, ..)), seen.clone());
+        let time_effects = match course {
+            Some(course) => course.time_effects.select(Axis(0), &periods),
+            None => time_effects(seen.part(..controls, ..)),
+        };
+        let mut filled = seen.clone();
         for mut row in filled.outer_iter_mut().filter(|row| row.iter().any(|y| y.is_nan())) {
             for side in [0..past.len(), past.len()..periods.len()] {
                 interpolate(
@@ -37,6 +80,12 @@ impl Grid {
             }
         }
         Self { seen, filled, time_effects }
+    }
+
+    /// Each row's mean distance from the time effects, in those of the first columns in which it is seen.
+    pub fn levels(&self, columns: usize) -> Array1<f64> {
+        let distances = &self.seen.part(.., ..columns) - &self.time_effects.slice_axis(Axis(0), (..columns).into());
+        distances.outer_iter().map(|row| mean(row.iter().copied().filter(|distance| !distance.is_nan()))).collect()
     }
 }
 
@@ -89,10 +138,10 @@ mod tests {
             _ => y(cell),
         });
         let panel = Panel::new(labels(|cell| cell / 6), labels(|cell| cell % 6), "y", values).unwrap();
-        let grid = Grid::new(&panel, &[1, 2, 0], 2, [&[0, 1, 2], &[3, 4, 5]], &[1.0; 3]);
+        let grid = Grid::new(&panel, &[1, 2, 0], 2, [&[0, 1, 2], &[3, 4, 5]], &[1.0; 3], None);
         assert!((grid.filled[(2, 2)] - 1004.0).abs() < 1e-9 && grid.filled[(2, 3)].is_nan());
 
-        let grid = Grid::new(&panel, &[0, 1, 2], 3, [&[0, 1, 2], &[]], &[1.0; 3]);
+        let grid = Grid::new(&panel, &[0, 1, 2], 3, [&[0, 1, 2], &[]], &[1.0; 3], None);
         assert!((grid.filled[(0, 1)] - 999.0).abs() < 0.01, "{}", grid.filled);
     }
 }

@@ -19,26 +19,37 @@ pub(super) struct Volatility {
     typical: f64,
 }
 
-/// Past noise is itself noisy, and only a part of a forecast's error, so all of it is often too much.
+/// The powers of a unit's own and of its typical noise in its scale.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scaling {
-    Root,
-    RootBySize,
-    Whole,
+pub(super) struct Scaling(f64, f64);
+
+impl Scaling {
+    /// Past noise is itself noisy, and only a part of a forecast's error, so all of it is usually too much.
+    pub const ROOT: Self = Self(0.5, 0.0);
+    pub const WHOLE: Self = Self(1.0, 0.0);
+    pub const ALL: [Self; 4] = [Self::ROOT, Self(0.5, 0.5), Self::WHOLE, Self(0.0, 1.0)];
 }
 
 impl Volatility {
-    pub fn scale(self, scaling: Scaling) -> f64 {
-        match scaling {
-            Scaling::Root => self.own.sqrt(),
-            Scaling::RootBySize => (self.own * self.typical).sqrt(),
-            Scaling::Whole => self.own,
-        }
+    pub fn scale(self, Scaling(own, typical): Scaling) -> f64 {
+        self.own.powf(own) * self.typical.powf(typical)
     }
+}
+
+/// The factor for each unit after the `controls`, by which noise beyond that of the noisiest control counts in full.
+/// No control can show how much of that is too much.
+pub(super) fn beyond(all: &[Volatility], controls: usize, scaling: Scaling) -> impl Iterator<Item = f64> {
+    let per_scale = move |noise: &Volatility| noise.own / noise.scale(scaling);
+    let most = all[..controls].iter().map(per_scale).fold(0.0, f64::max);
+    all[controls..].iter().map(move |noise| (per_scale(noise) / most).max(1.0))
 }
 
 /// For each row of the grid, from its first `past` columns. `sizes` are positive.
 pub(super) fn of(grid: &Grid, past: usize, sizes: &[f64]) -> Result<Vec<Volatility>> {
+    if past == 1 {
+        // With no change to go by, noise can only follow size.
+        return Ok(sizes.iter().map(|&size| Volatility { own: 1.0, typical: size }).collect());
+    }
     let changes = |row: ArrayView1<f64>| {
         let distances = row.iter().zip(&grid.time_effects).take(past).map(|(y, common)| y - common);
         let distances: Vec<f64> = distances.filter(|distance| !distance.is_nan()).collect();

@@ -1,31 +1,65 @@
 //! Averages of effects over units and periods, with the error that the units share through their controls.
 
+use super::allowance::Allowance;
+use super::rival::{Rival, Rivals};
+use crate::base::stats::{EffectiveCount, argmax};
+use crate::conformal::Interval;
 use crate::estimands::inference::Mean;
+use crate::results::{Estimand, Estimate, EstimateRow};
 
-/// The treated units' own scatter can raise the variance that the controls imply for them. With fewer units than this it
-/// counts by half, since it also holds their effects' spread. One odd unit can then still hardly decide a test.
-const MANY_UNITS: usize = 20;
-
-/// A treated unit's sums over its cells.
-#[derive(Clone, Copy)]
+/// A treated unit's sums over its cells, each times the unit's weight.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Own {
     pub unit: usize,
-    pub cells: f64,
+    pub cells: usize,
+    pub weight: f64,
     pub outcome: f64,
     /// Of its estimated effects.
     pub sum: f64,
+    /// The standard deviation of that, as its controls imply it.
+    pub deviation: f64,
+    /// The sum in those standard deviations, less the mean of the same among the controls.
+    pub score: f64,
+}
+
+/// Sums by unit or by cluster. They take room for their keys alone, since waves can be as many as units.
+#[derive(Clone, Default)]
+pub(super) struct Sums {
+    terms: Vec<(usize, f64)>,
+    merged: usize,
+}
+
+impl Sums {
+    pub fn add(&mut self, terms: impl IntoIterator<Item = (usize, f64)>) {
+        self.terms.extend(terms);
+        if self.terms.len() > 2 * self.merged {
+            self.terms = self.totals();
+            self.merged = self.terms.len();
+        }
+    }
+
+    /// By ascending key.
+    pub fn totals(&self) -> Vec<(usize, f64)> {
+        let mut terms = self.terms.clone();
+        terms.sort_by_key(|term| term.0);
+        terms.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own.iter().map(|term| term.1).sum())).collect()
+    }
+
+    pub fn squares(&self) -> f64 {
+        self.totals().iter().map(|total| total.1 * total.1).sum()
+    }
 }
 
 /// A sum of terms that rest on much the same placebos, so that their degrees of freedom are averaged and not added.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pooled {
-    sum: f64,
+    pub sum: f64,
     per_df: f64,
 }
 
 impl Pooled {
     pub fn add(&mut self, term: f64, df: f64) {
-        *self = Self { sum: self.sum + term, per_df: self.per_df + term / df };
+        self.join(Self { sum: term, per_df: term / df });
     }
 
     fn join(&mut self, other: Self) {
@@ -33,68 +67,143 @@ impl Pooled {
     }
 }
 
-/// What one wave adds to an average.
-#[derive(Default)]
-pub(super) struct Contribution {
+/// The sums behind an average, of one wave or of several.
+#[derive(Clone, Default)]
+pub(super) struct Tally {
     pub own: Vec<Own>,
-    /// What each control's error adds to the sum of the effects.
-    pub controls: Vec<(usize, f64)>,
-    /// The variance of the units' own errors, as their controls imply it.
+    /// What each control's own error adds to the sum. One may serve several waves, and then be treated itself.
+    pub controls: Sums,
+    /// What a standard shock to each cluster adds to it, through the treated and the controls alike.
+    pub clusters: Sums,
+    /// The variance of the treated units' own errors.
     pub implied: Pooled,
     /// The standard deviation of the sum, from windows of the past. Waves may err together, so these add up.
     pub timed: Pooled,
+    /// The variance that is added if the errors within each wave have a correlation of 1.
+    pub within_waves: f64,
+    pub rivals: Rivals<Rival>,
 }
 
-#[derive(Default)]
-pub(super) struct Tally {
-    own: Vec<Own>,
-    /// By unit, since one may serve several waves and then be treated itself.
-    controls: Vec<f64>,
-    implied: Pooled,
-    timed: Pooled,
+/// An average whose confidence interval spans those of its rival forecasts.
+#[derive(Clone, Copy)]
+pub(super) struct Average {
+    pub mean: Mean,
+    pub rivals: Rivals<Mean>,
+}
+
+impl Average {
+    /// Without its rivals.
+    pub fn alone(self) -> Self {
+        Self { rivals: [self.mean; 2], ..self }
+    }
+
+    /// The estimate of the rival that lies furthest.
+    pub fn rival(self) -> f64 {
+        self.rivals[argmax(self.rivals.map(|own| (own.value - self.mean.value).abs()))].value
+    }
+
+    pub fn limits(self, confidence: f64) -> Estimate {
+        let span = |all: Estimate, own: Estimate| Estimate {
+            lower: all.lower.min(own.lower),
+            upper: all.upper.max(own.upper),
+            ..all
+        };
+        self.rivals.iter().map(|own| own.limits(confidence)).fold(self.mean.limits(confidence), span)
+    }
+
+    pub fn p_value(self) -> f64 {
+        let p_value = |own: &Mean| if (own.value > 0.0) == (self.mean.value > 0.0) { own.p_value(0.0) } else { 1.0 };
+        self.rivals.iter().map(p_value).fold(self.mean.p_value(0.0), f64::max)
+    }
+
+    pub fn row(self, estimand: Estimand, confidence: f64) -> EstimateRow {
+        let row = self.mean.row(estimand, confidence, Interval::EVERYTHING);
+        let p_value = if row.p_value.is_nan() { row.p_value } else { self.p_value() };
+        EstimateRow { value: self.limits(confidence), p_value, ..row }
+    }
 }
 
 impl Tally {
-    pub fn add(&mut self, part: &Contribution) {
+    pub fn add(&mut self, part: &Self) {
         self.own.extend(&part.own);
-        for &(unit, influence) in &part.controls {
-            self.controls.resize(self.controls.len().max(unit + 1), 0.0);
-            self.controls[unit] += influence;
-        }
+        self.controls.add(part.controls.terms.iter().copied());
+        self.clusters.add(part.clusters.terms.iter().copied());
         self.implied.join(part.implied);
         self.timed.join(part.timed);
+        self.within_waves += part.within_waves;
+        self.rivals.iter_mut().zip(part.rivals).for_each(|(all, own)| all.add(own));
     }
 
-    pub fn units(&self) -> usize {
-        self.own.len()
+    pub fn sum(&self, of: impl Fn(&Own) -> f64) -> f64 {
+        self.own.iter().map(of).sum()
     }
 
-    pub fn cells(&self) -> f64 {
-        self.own.iter().map(|own| own.cells).sum()
+    /// The mean over its cells, with their weights.
+    pub fn per_cell(&self, of: impl Fn(&Own) -> f64) -> f64 {
+        self.sum(of) / self.sum(|own| own.weight)
     }
 
-    pub fn mean_outcome(&self) -> f64 {
-        self.own.iter().map(|own| own.outcome).sum::<f64>() / self.cells()
+    /// The variance that is added if all its units' errors have a correlation of 1.
+    pub fn across_waves(&self) -> f64 {
+        (self.sum(|own| own.deviation).powi(2) - self.sum(|own| own.deviation.powi(2))).max(0.0)
+    }
+
+    /// How far its units' squared distances from their mean exceed what the controls imply.
+    pub fn extra_scatter(&self) -> f64 {
+        let (value, n) = (self.per_cell(|own| own.sum), self.own.len() as f64);
+        self.sum(|own| (own.sum - value * own.weight).powi(2) * n / (n - 1.0) - own.deviation.powi(2)).max(0.0)
+    }
+
+    /// Takes in that scatter, where it is all error or nothing else shows the units' noise.
+    pub fn add_scatter(&mut self) {
+        if self.own.len() > 1 && self.timed.sum == 0.0 {
+            self.implied.add(self.extra_scatter(), self.own.len() as f64 - 1.0);
+        }
+    }
+
+    /// The average of a backtest, in which there are no effects to differ.
+    pub fn placebo(&self, allowance: &Allowance) -> Option<Average> {
+        let mut own = self.clone();
+        own.add_scatter();
+        own.average(allowance)
+    }
+
+    /// The variance of the sum over the units that are ranked among controls, and its degrees of freedom, if the
+    /// treated err as the controls do.
+    pub fn variance(&self) -> (f64, f64) {
+        let (controls, value) = (self.controls.totals(), self.per_cell(|own| own.sum));
+        let as_control = |unit| controls.binary_search_by_key(&unit, |own| own.0).map_or(0.0, |k| controls[k].1);
+        let in_both_roles = self.sum(|own| 2.0 * (own.sum - value * own.weight) * as_control(own.unit));
+        let shared: f64 = controls.iter().map(|own| own.1 * own.1).sum();
+        let df = if self.implied.per_df > 0.0 { self.implied.sum / self.implied.per_df } else { 1.0 };
+        (self.implied.sum + shared + self.clusters.squares() + in_both_roles.max(0.0), df)
     }
 
     /// `None` of no cells.
-    pub fn mean(&self) -> Option<Mean> {
-        let cells = Some(self.cells()).filter(|&cells| cells > 0.0)?;
-        let value = self.own.iter().map(|own| own.sum).sum::<f64>() / cells;
-        let distances = || self.own.iter().map(|own| (own.unit, own.sum - value * own.cells));
-        let scatter: f64 = distances().map(|(_, distance)| distance * distance).sum();
-        let in_both_roles: f64 =
-            distances().map(|(unit, distance)| 2.0 * distance * self.controls.get(unit).unwrap_or(&0.0)).sum();
-        let shared: f64 = self.controls.iter().map(|influence| influence * influence).sum();
-        let excess = if self.timed.sum == 0.0 { (scatter - self.implied.sum).max(0.0) } else { 0.0 };
-        let own = self.implied.sum + if self.units() >= MANY_UNITS { excess } else { excess / 2.0 };
-        let deviations = [(own + shared + in_both_roles.max(0.0)).sqrt(), self.timed.sum];
-        let deviation: f64 = deviations.iter().sum();
-        let per_df: f64 = (deviations.iter().zip([self.implied, self.timed]))
-            .filter(|(_, pooled)| pooled.sum > 0.0)
-            .map(|(own, pooled)| own / deviation * pooled.per_df / pooled.sum)
-            .sum();
-        let df = if per_df > 0.0 { per_df.recip() } else { 1.0 };
-        Some(Mean { value, standard_error: deviation / cells, df })
+    pub fn average(&self, allowance: &Allowance) -> Option<Average> {
+        let weight = Some(self.sum(|own| own.weight)).filter(|&weight| weight > 0.0)?;
+        let (value, (variance, df)) = (self.per_cell(|own| own.sum), self.variance());
+        let variance =
+            variance + if allowance.noise > 1.0 { (allowance.noise.powi(2) - 1.0) * self.implied.sum } else { 0.0 };
+        let with = |(shared, shared_df): (f64, f64)| {
+            let mut parts = EffectiveCount::default();
+            parts.add_partial(variance / (variance + shared), df);
+            parts.add_partial(shared / (variance + shared), shared_df);
+            let mut all = self.timed;
+            all.add((variance + shared).sqrt(), if shared > 0.0 { parts.count().min(df) } else { df });
+            let df = if all.per_df.is_normal() { all.sum / all.per_df } else { 1.0 };
+            Mean { value, standard_error: all.sum / weight, df }
+        };
+        let means = allowance.shared(self).map(with);
+        let mean = means[argmax(means.map(|mean| mean.standard_error * mean.critical(0.95)))];
+        let rival = |own: Rival| match own.share() / weight {
+            0.0 => mean,
+            share => Mean {
+                value: value - share * own.gap,
+                standard_error: mean.standard_error.hypot(share * own.standard_error()),
+                ..mean
+            },
+        };
+        Some(Average { mean, rivals: self.rivals.map(rival) })
     }
 }

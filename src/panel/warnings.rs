@@ -1,7 +1,6 @@
 //! What may be wrong with a panel's result, and what it may claim.
 
 use super::backtest::Record;
-use super::wave::SHORTEST_PAST;
 use super::{Panel, PanelRow};
 use crate::Result;
 use crate::base::error::stop_or_accept;
@@ -11,10 +10,6 @@ use crate::results::{Claim, Guarantee, PanelSummary, Ranking, UnitEffect, Warnin
 
 /// The share of sound panels that the backtest's p-value may stop, whatever α is.
 const SIGNIFICANCE: f64 = 0.01;
-/// The backtest's coverage is judged from this many units on, and may lack this many standard errors and this share.
-const FEWEST_UNITS: usize = 10;
-const STANDARD_ERRORS: f64 = 3.0;
-const SLACK: f64 = 0.02;
 
 fn names<'a>(units: impl IntoIterator<Item = &'a str>) -> String {
     list(units.into_iter().map(|unit| format!("'{}'", shorten(unit, 40))), 5)
@@ -24,38 +19,22 @@ pub(super) fn too_short(panel: &Panel, units: &[usize]) -> String {
     let is_from_first = |&unit: &usize| (0..panel.starts[unit].unwrap_or(0)).all(|t| panel.seen(unit, t).is_none());
     let (first, short): (Vec<usize>, Vec<usize>) = units.iter().copied().partition(is_from_first);
     let named = |units: &[usize]| names(units.iter().map(|&unit| &*panel.units[unit]));
-    let lead = if panel.anticipation > 0 { " and its `anticipation`" } else { "" };
     let causes = [
         (!first.is_empty()).then(|| format!("treated from the first period, with no past ({})", named(&first))),
-        (!short.is_empty()).then(|| {
-            format!(
-                "seen in under {SHORTEST_PAST} periods before its start{lead}, too short a past ({})",
-                named(&short)
-            )
-        }),
+        (!short.is_empty())
+            .then(|| format!("not seen before its `anticipation`, too short a past ({})", named(&short))),
     ];
     Vec::from_iter(causes.into_iter().flatten()).join(", or ")
 }
 
 fn different_trends(summary: &PanelSummary, record: &Record) -> Option<Warning> {
-    let (backtest, held, alpha) = (summary.backtest.as_ref()?, record.latest_means, summary.alpha);
-    let remedy = "Compare with more similar controls, give `covariates` that explain the difference, or set `anticipation` if the effect began earlier.";
-    let controls = record.fewest_controls? as f64;
-    let error = (alpha * (1.0 - alpha) * (1.0 / held.of as f64 + 1.0 / controls)).sqrt();
-    let falls_short = |&share: &f64| held.of >= FEWEST_UNITS && share < 1.0 - alpha - SLACK - STANDARD_ERRORS * error;
-    let message = if backtest.p_value <= SIGNIFICANCE {
-        format!(
-            "The treated were leaving their forecasts before the treatment: with the start moved into the past, they show an effect of {} (p = {:.3}).",
-            number(backtest.effect.estimate),
-            backtest.p_value
-        )
-    } else {
-        let share = percent(held.share().filter(falls_short)?);
-        format!(
-            "The treated are harder to forecast than the controls: with the start moved into the past, only {share} of their intervals hold 0."
-        )
-    };
-    Some(WarningKind::DifferentTrends.warn(backtest.p_value, message, remedy).stopping(true))
+    let (backtest, p_value) = (summary.backtest.as_ref()?, record.surprise().filter(|&p| p <= SIGNIFICANCE)?);
+    let remedy = "Compare with more similar controls, give `covariates` that explain the difference or the `cluster` that shares it, or set `anticipation` if the effect began earlier.";
+    let message = format!(
+        "The treated left their forecasts just before the treatment, further than their earlier past explains: with the start moved back, they show an effect of {} (p = {p_value:.3}).",
+        number(backtest.effect.estimate),
+    );
+    Some(WarningKind::DifferentTrends.warn(p_value, message, remedy).stopping(true))
 }
 
 fn unlike_controls<'a>(units: impl Iterator<Item = &'a UnitEffect>) -> Option<Warning> {
@@ -118,7 +97,7 @@ pub(super) fn of_analysis(
         warnings.push(WarningKind::ShortPast.warn(0.0, message, "Add earlier periods if there are any."));
     }
     let can_count = |row: &&PanelRow| {
-        row.since >= 0 && row.outcome.is_some() && short.binary_search(&summary.units[row.unit].position).is_err()
+        row.is_treated && row.outcome.is_some() && short.binary_search(&summary.units[row.unit].position).is_err()
     };
     let (all, estimated) =
         (rows.iter().filter(can_count).count(), summary.average_effect.as_ref().map_or(0, |own| own.cells));
@@ -132,13 +111,17 @@ pub(super) fn of_analysis(
         );
         warnings.push(WarningKind::TooFewRows.warn(in_means as f64, message, "Add units that are never treated."));
     }
-    if !panel.ended.is_empty() {
-        let units = names(panel.ended.iter().map(|&unit| &*panel.units[unit]));
-        let message = format!(
-            "The treatment of {units} stops again. Counted as lasting, the periods after its end would dilute the effect."
-        );
-        let remedy = "For the effect while it lasts, leave out those units' later rows. If the column marks only the start, set it to 1 from then on. Accepting this gives the effect of having begun.";
-        warnings.push(WarningKind::TreatmentEnds.warn(panel.ended.len() as f64, message, remedy).stopping(true));
+    let is_marked = |unit: &[PanelRow]| {
+        let mut since = unit.iter().filter(|row| row.since > 0 && row.outcome.is_some());
+        since.all(|row| !row.is_treated)
+    };
+    if panel.is_over.iter().any(|&is_over| is_over) && rows.chunks(panel.periods.len()).all(is_marked) {
+        let message = "Each treatment lasts one period, so the effect is that of this period alone.".to_owned();
+        warnings.push(WarningKind::TreatmentEnds.warn(
+            1.0,
+            message,
+            "If the column marks only the start, give `lasting`.",
+        ));
     }
     warnings
 }
@@ -151,7 +134,7 @@ pub(super) fn finish(summary: &mut PanelSummary) -> Result<()> {
     let assumptions = [
         (
             Ranking::Units,
-            "It assumes that, untreated, a treated unit's scaled forecast error would be like a control's. That is true if the treated were drawn at random, and otherwise asks more than parallel trends.",
+            "It assumes that, untreated, a treated unit's scaled forecast error would be like a control's. That is true if the treated were drawn at random. Otherwise the intervals allow for the differences that the past shows, and for no others.",
         ),
         (
             Ranking::Time,
@@ -170,7 +153,7 @@ pub(super) fn finish(summary: &mut PanelSummary) -> Result<()> {
     };
     summary.claim = Claim { guarantee: Guarantee::Approximate, text };
     if let Some(average) = &mut summary.average_effect {
-        let text = "The average and the event study rest on the same assumptions, and on a t approximation. They also take the units' errors to be independent, which a shock to one region can break.";
+        let text = "The average and the event study rest on the same assumptions, and on a t approximation. They allow for shocks that the treated share as far as the backtests or the clusters show those.";
         average.claim = Claim { guarantee: Guarantee::Approximate, text: text.into() };
     }
     Ok(())

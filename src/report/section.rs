@@ -33,6 +33,7 @@ pub(super) enum Topic {
     Paths,
     Units,
     Events,
+    Waves,
     Placebos,
     Donors,
 }

@@ -55,6 +55,8 @@ choice! {
         GivenUp = "given_up",
         /// The average effect in a tree's leaf, on rows that the search did not see.
         Leaf = "leaf",
+        /// In a panel, the average effect once a treatment has ended.
+        Afterwards = "afterwards",
         /// The net gain of treating a share of the subjects, most promising first.
         Qini = "qini",
     }

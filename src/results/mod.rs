@@ -19,7 +19,7 @@ pub use self::design::{
 };
 pub use self::estimates::{Estimand, Estimate, EstimateRow, Estimates, Measure, Subgroup, View};
 pub use self::intervals::{Group, Intervals, Selection, Signs};
-pub use self::panel::{Backtest, Donor, Event, PanelAverage, PanelSummary, Ranking, UnitEffect};
+pub use self::panel::{Backtest, Donor, Event, PanelAverage, PanelSummary, Ranking, Scale, UnitEffect};
 pub use self::summary::{Command, Summary};
 pub use crate::base::warning::{Warning, WarningKind};
 pub use crate::learn::plan::Step;

@@ -19,6 +19,18 @@ choice! {
     }
 }
 
+choice! {
+    /// What a percent of a panel's outcome means.
+    Scale {
+        /// It is an amount, such as sales, so a percent is the effect over the untreated outcome.
+        Amount = "amount",
+        /// It is a natural logarithm, so a percent is exp(effect) − 1.
+        Log = "log",
+        /// There is none.
+        Other = "other",
+    }
+}
+
 records! {
     /// What ran on a panel, what it found, and what it may claim. `Display` gives the text form.
     PanelSummary {
@@ -40,8 +52,14 @@ records! {
         input_notes: Vec<String>,
         /// The outcome's name.
         outcome: String,
+        /// What a percent of it means.
+        scale: Scale,
         /// The covariates used.
         covariates: Vec<String>,
+        /// The name of the units' clusters.
+        cluster: Option<String>,
+        /// The name of their weights in the averages.
+        weight: Option<String>,
         /// The periods' labels, in order.
         periods: Vec<String>,
         /// The periods before a start that may already be affected.
@@ -58,22 +76,26 @@ records! {
         event_study: Vec<Event>,
         /// How the intervals fared before the start. `None` if the past is too short.
         backtest: Option<Backtest>,
+        /// The factor by which the units' intervals were widened for what the backtests showed.
+        widening: f64,
         /// The periods of the planned test.
         plan: Option<usize>,
+        /// The units that it would treat.
+        chosen: Vec<String>,
         /// The mean effect over the chosen units that the average's test would find 80% of the time.
         detectable_effect: Option<f64>,
+        /// That as a share of their recent outcomes.
+        detectable_lift: Option<f64>,
+        /// Why some results are absent.
+        left_out: Vec<String>,
         /// What the result may claim.
         claim: Claim,
         /// What to know before trusting it.
         warnings: Vec<Warning>,
         /// The findings that were looked into, and so stop no run.
         accepted: Vec<WarningKind>,
-        /// The average effect and the event study, as rows of a table.
+        /// The average effect, also by wave, by period and afterwards, as rows of a table.
         estimates: Estimates,
-        ..{
-            /// Whether no outcome is negative, so that a share of one has a meaning.
-            has_shares: bool,
-        }
     }
 
     /// One unit's result. Its limits are at the level 1 − α. It has none if it lacks a past, controls or outcomes.
@@ -88,7 +110,7 @@ records! {
         effect: Option<Estimate>,
         /// The sum of its effects.
         total: Option<Estimate>,
-        /// Its effect as a share of its untreated outcome, where that is positive and no outcome is negative.
+        /// Its effect as a share of its untreated outcome, if the scale has one.
         relative: Option<Estimate>,
         /// Against no mean effect. It is at most α just when `effect` excludes 0.
         p_value: Option<f64>,
@@ -132,14 +154,22 @@ records! {
         standard_error: f64,
         /// Its confidence interval.
         interval: Interval,
-        /// Against no effect. It is under 1 − confidence just when the interval excludes 0.
+        /// Against no effect. It is under 1 − confidence just when the interval excludes 0. That of one unit is its own.
         p_value: f64,
+        /// As a share of the untreated outcome, if the scale has one.
+        relative: Option<Estimate>,
+        /// The sum of the effects, each times its unit's weight. Logarithms have none.
+        total: Option<Estimate>,
         /// How many units it is over.
         units: usize,
         /// How many outcomes it is over.
         cells: usize,
         /// Their estimated mean without treatment.
         mean0: f64,
+        /// The factor by which the interval was widened for what the backtests showed.
+        widening: f64,
+        /// The estimate by the furthest rival forecast, whose interval it also spans. It is `estimate` unless they differ beyond chance.
+        rival: f64,
         /// What it may claim. The event study shares this claim.
         claim: Claim,
     }
@@ -179,7 +209,7 @@ impl PanelSummary {
     pub fn spelled(&self, spelling: Spelling) -> Self {
         let mut spelled = self.clone();
         let texts = spelled.warnings.iter_mut().flat_map(|warning| [&mut warning.message, &mut warning.remedy]);
-        texts.for_each(|text| *text = spelling.apply(text));
+        texts.chain(&mut spelled.left_out).for_each(|text| *text = spelling.apply(text));
         spelled
     }
 }

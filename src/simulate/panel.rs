@@ -114,7 +114,7 @@ impl Simulation {
                 let cell = unit.position * periods + row.period;
                 Some(Case { interval: row.effect()?, effect: cells.y1[cell] - cells.y0[cell], noise: noise[cell] })
             };
-            let own: Vec<Case> = rows.iter().filter(|row| row.since >= 0).filter_map(case).collect();
+            let own: Vec<Case> = rows.iter().filter(|row| row.is_treated).filter_map(case).collect();
             let over = |value: fn(&Case) -> f64| mean(own[..unit.periods].iter().map(value));
             let (effect, noise) = (over(|case| case.effect), over(|case| case.noise));
             by_unit.extend(unit.effect.clone().map(|interval| Case { interval, effect, noise }));

@@ -10,7 +10,7 @@ use super::{Column, Dialect, Remarks, Table, assemble, lenient, reshaping};
 use crate::base::error::{ensure, stop_or_accept};
 use crate::base::words::counted;
 use crate::panel::Start;
-use crate::results::{Estimate, WarningKind};
+use crate::results::{Estimate, Scale, WarningKind};
 use crate::settings::options;
 use crate::study::Labels;
 use crate::{Absent, Error, Panel, PanelAnalysis, Result};
@@ -24,9 +24,11 @@ options! {
         time: String => Column, Panel, &[Panel];
         /// The column of the outcome.
         outcome: String => Column, Panel, &[Panel];
-        /// The column that is 1 from a unit's first treated period on, or that has each unit's start.
+        /// The column that is 1 while a unit is treated, or that has each unit's start.
         treatment: Option<String> => Column, Panel, &[Panel];
-        /// In its place, the units that are treated from `start` on; with `plan`, the group to be treated.
+        /// A treatment lasts from its first 1 on, as when the column marks the start alone.
+        lasting: bool => Switch, Panel, &[Panel];
+        /// In place of `treatment`, the units that are treated from `start` on; with `plan`, the group to be treated.
         #[serde(deserialize_with = "lenient::words")]
         treated_units: Vec<String> => Labels, Panel, &[Panel];
         /// Their first treated period. Without `treated_units`, the column of each unit's start; a missing one means never.
@@ -35,12 +37,20 @@ options! {
         /// Names, globs or ranges; by default none. Their values from before the treatment are used.
         #[serde(deserialize_with = "lenient::words")]
         covariates: Vec<String> => Columns, Panel, &[Panel];
+        /// The column of units that share shocks, such as the state of a county.
+        cluster: Option<String> => Column, Panel, &[Panel];
+        /// The column of each unit's weight in the averages, such as its population.
+        weight: Option<String> => Column, Panel, &[Panel];
+        /// What a percent of the outcome means; by default there is one only if the outcomes show an amount.
+        scale: Option<Scale> => Kind::of::<Scale>("SCALE"), Panel, &[Panel];
         /// What it means that a unit has no row for a period; by default a gap, unless such rows look like zeros.
         absent: Option<Absent> => Kind::of::<Absent>("WHAT"), Panel, &[Panel];
         /// Periods before the start that may already be affected.
         anticipation: usize => Count("K"), Panel, &[Panel];
         /// Before a test: give the effect that could be detected over this many periods.
         plan: Option<usize> => Count("PERIODS"), Panel, &[Panel];
+        /// With `plan`: find the group of this many units in which the test would see the smallest lift.
+        choose: Option<usize> => Count("N"), Panel, &[Panel];
         /// The lowest and highest value that the outcome can take, such as 0 and inf.
         #[serde(with = "lenient::range")]
         outcome_range: Option<(f64, f64)> => Range, Panel, &[Panel];
@@ -57,6 +67,12 @@ impl PanelRoles {
         for (setting, name) in [("`unit`", &self.unit), ("`time`", &self.time), ("`outcome`", &self.outcome)] {
             ensure!(!name.is_empty(), Settings, "{setting} is needed, as a panel has a row for each unit and period");
         }
+        ensure!(
+            self.choose.is_none() || (self.plan.is_some() && self.treated_units.is_empty()),
+            Settings,
+            "`choose` finds the units of a test, so it needs `plan` and cannot go with `treated_units`"
+        );
+        ensure!(!self.lasting || self.treatment.is_some(), Settings, "`lasting` is about the column `treatment`");
         let problem = match (self.treatment.is_some(), !self.treated_units.is_empty(), self.start.is_some(), self.plan)
         {
             (false, _, false, Some(_)) | (true, false, false, None) | (false, _, true, None) => return Ok(()),
@@ -142,6 +158,7 @@ impl Treatment {
     fn apply(self, panel: Panel, roles: &PanelRoles) -> Result<Panel> {
         match self {
             Self::Nobody => Ok(panel),
+            Self::ByRow(treated) if roles.lasting => panel.with_lasting_treatment(treated),
             Self::ByRow(treated) => panel.with_treatment(treated),
             Self::ByUnit(starts) => Ok(panel.with_starts(&starts)),
             Self::Common(start) => panel.with_common_start(&roles.treated_units, start),
@@ -207,6 +224,20 @@ pub(crate) fn read(
         remarks.warn(doubts);
         let treatment = Treatment::read(reader, roles, columns.get(3).map(|own| own.1), &units, &periods)?;
         let (covariates, name) = (reader.covariates(&wanted)?, table.names[outcome].clone());
+        let named = |setting: &str, name: &Option<String>| {
+            let Some(column) = name.as_ref().map(|name| table.require(setting, name)).transpose()? else {
+                return Ok(None);
+            };
+            match columns[1..].iter().find(|other| other.1 == column) {
+                Some((other, _)) => Err(Error::Settings(format!(
+                    "{other} and {setting} both name the column '{}'",
+                    table.names[column]
+                ))),
+                None => Ok(Some((table.names[column].clone(), column))),
+            }
+        };
+        let clusters = named("`cluster`", &roles.cluster)?.map(|(name, own)| (name, reader.categories(own)));
+        let weights = named("`weight`", &roles.weight)?.map(|(name, own)| (name, reader.shown_numbers(own)));
         let key = |column: usize, labels| table.columns[column].copied().take(&first_rows(labels));
         let mut keys = Keys { units: key(unit, &units), periods: key(time, &periods.labels) };
         if let Column::Stored(times) = &mut keys.periods {
@@ -216,6 +247,10 @@ pub(crate) fn read(
 
         let panel = Panel::new(units, periods.labels, &name, values)?.with_covariates(covariates)?;
         let panel = roles.outcome_range.iter().try_fold(panel, |panel, &(lo, hi)| panel.with_outcome_range(lo, hi))?;
+        let panel =
+            clusters.into_iter().try_fold(panel, |panel, (name, labels)| panel.with_clusters(&name, labels?))?;
+        let panel = weights.into_iter().try_fold(panel, |panel, (name, own)| panel.with_weights(&name, own?))?;
+        let panel = roles.scale.into_iter().fold(panel, Panel::with_scale);
         let panel = roles.absent.into_iter().try_fold(panel, Panel::with_absent)?;
         if roles.absent == Some(Absent::Zero) {
             remarks.note(format!("an outcome of 0 stands for {}", counted(panel.absent_rows(), "absent row")));
@@ -253,7 +288,7 @@ impl Tabular for Keyed<'_> {
         let rows = &rows[batch.rows.clone()];
         batch.copy("unit", &keys.units, rows.iter().map(|row| summary.units[row.unit].position));
         batch.copy("time", &keys.periods, rows.iter().map(|row| row.period));
-        batch.counts("treatment", rows.iter().map(|row| Some((row.since >= 0).into())));
+        batch.counts("treatment", rows.iter().map(|row| Some(row.is_treated.into())));
         batch.counts("since", rows.iter().map(|row| Some(row.since)));
         batch.numbers("outcome", rows.iter().map(|row| row.outcome));
         estimates(batch, "y0", &Vec::from_iter(rows.iter().map(|row| row.y0.clone())));

@@ -17,6 +17,7 @@ mod levels;
 mod mangled;
 mod model_file;
 mod outputs;
+mod panel_designs;
 mod panel_files;
 mod panels;
 mod reports;

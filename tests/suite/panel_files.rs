@@ -288,12 +288,6 @@ fn what_is_odd_is_warned_of() {
         sample.analyze(|rows| rows.iter_mut().filter(|row| row.unit == unit).for_each(change)).1
     };
     assert_eq!(kinds(&change(&|row| row.treatment = "1".into())), ["short-past"]);
-    let ends = |row: &mut Row| row.treatment = u8::from(row.period() == 20).to_string();
-    let ended = sample.write(|rows| rows.iter_mut().filter(|row| row.unit == unit).for_each(ends));
-    assert_eq!(
-        ended.stops("panel p.csv --unit unit --time time --outcome outcome --treatment treatment"),
-        ["treatment-ends"]
-    );
     assert_eq!(
         kinds(&change(&|row| row.outcome = (50.0 * row.outcome.parse::<f64>().unwrap()).to_string())),
         ["unlike-controls"]
@@ -315,7 +309,6 @@ fn what_cannot_be_analyzed_is_refused_by_its_cause() {
     };
     refuses(&|rows| rows.push(rows[30].clone()), &["unit '2'", "two rows", "period '7'"]);
     refuses(&treat(|row| row.unit == "3"), &["from the first period", "'3'"]);
-    refuses(&treat(|row| row.unit == "3" && row.period() > 0), &["too short a past"]);
     refuses(&treat(|row| row.period() > 10), &["no controls"]);
     refuses(&treat(|_| false), &["no unit is ever treated", "--plan"]);
     refuses(&|rows| rows[5].treatment = "2".into(), &["by 0 and 1", "line 7"]);
@@ -331,6 +324,14 @@ fn what_cannot_be_analyzed_is_refused_by_its_cause() {
         ("--treatment outcome", 2, "both name"),
         ("--treated-units 77 --start 5", 1, "no unit '77'"),
         ("--treated-units 1 --start 25", 1, "from '1' to '24'"),
+        ("--treated-units 1 --start 2 --anticipation 1", 1, "too short a past"),
+        ("--treated-units 1 --start 19 --lasting", 2, "is about the column"),
+        ("--treatment treatment --choose 3", 2, "needs --plan"),
+        ("--plan 4 --choose 32", 1, "no controls"),
+        ("--treated-units 1 --start 19 --cluster treatment", 1, "holds whole units"),
+        ("--treatment treatment --weight outcome", 2, "both name"),
+        ("--treatment treatment --scale log", 1, "Take the logarithm first"),
+        ("--treated-units 1 --start 2 --weight treatment", 1, "is 0 in every treated unit"),
         ("--plan 23", 1, "too short a past"),
         ("--treatment treatment --outcome-range 0,10", 1, "is outside --outcome-range"),
     ] {
@@ -343,6 +344,30 @@ fn a_plan_has_a_row_for_each_unit_and_a_group_detects_less_than_its_members() {
     let (table, summary) = Sample::new().run("--plan 4 --treated-units 1,2,3,4,5,6", |_| ());
     let least = Vec::from_iter(column(&table, "detectable_effect").iter().map(|cell| cell.parse::<f64>().unwrap()));
     assert!(least.len() == 32 && summary["detectable_effect"].as_f64().unwrap() < least[..6].iter().sum::<f64>() / 6.0);
+}
+
+#[test]
+fn a_treatment_that_ends_is_reported_apart_unless_it_is_said_to_last() {
+    let sample = Sample::new();
+    let ends = |rows: &mut Vec<Row>| {
+        rows.iter_mut().filter(|row| row.period() > 21).for_each(|row| row.treatment = "0".into())
+    };
+    let (table, _) = sample.analyze(ends);
+    assert_eq!(column(&table, "note").iter().filter(|note| *note == "afterwards").count(), 8 * 2);
+    assert!(sample.0.read("r.html").contains("Once the treatment has ended"));
+    assert_eq!(sample.run("--treatment treatment --lasting", ends).0, sample.analyze(|_| ()).0);
+}
+
+#[test]
+fn a_title_counts_the_units_that_were_used_and_one_unit_has_one_p_value() {
+    let sample = Sample::new();
+    let (_, summary) = sample.analyze(|rows| {
+        rows.iter_mut()
+            .for_each(|row| row.treatment = (row.unit == "1" || (row.unit == "2" && row.period() > 17)).to_string());
+    });
+    let page = sample.0.read("r.html");
+    assert!(page.contains("The effect on outcome in 2<") && page.matches("; p\u{a0}").count() == 1, "{page}");
+    assert_eq!(summary["average_effect"]["p_value"], summary["units"][1]["p_value"]);
 }
 
 #[test]

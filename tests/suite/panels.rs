@@ -11,7 +11,7 @@ use crate::studies::settings;
 use crate::support::{Random, mean, normal, repeat};
 
 /// Units of very different sizes, which follow a common shock each to its own degree, and wander by themselves.
-fn stores(units: usize, periods: usize, random: &mut Random) -> Array2<f64> {
+pub fn stores(units: usize, periods: usize, random: &mut Random) -> Array2<f64> {
     let shocks = Vec::from_iter((0..periods).map(|_| 0.05 * normal(random)));
     let mut y = Array2::zeros((units, periods));
     for mut row in y.outer_iter_mut() {
@@ -26,28 +26,28 @@ fn stores(units: usize, periods: usize, random: &mut Random) -> Array2<f64> {
     y
 }
 
-fn untreated(y: &Array2<f64>) -> Result<Panel> {
+pub fn untreated(y: &Array2<f64>) -> Result<Panel> {
     let labels =
         |of: fn((usize, usize)) -> usize| Labels::from_numbers(y.indexed_iter().map(|(cell, _)| of(cell) as f64));
     Panel::new(labels(|cell| cell.0), labels(|cell| cell.1), "y", y.iter().copied())
 }
 
 /// The first units have these starts.
-fn treated(y: &Array2<f64>, starts: &[usize]) -> Result<Panel> {
+pub fn treated(y: &Array2<f64>, starts: &[usize]) -> Result<Panel> {
     let is_treated = |(unit, period): (usize, usize)| starts.get(unit).is_some_and(|&start| period >= start);
     untreated(y)?.with_treatment(y.indexed_iter().map(|(cell, _)| is_treated(cell)))
 }
 
-fn run(y: &Array2<f64>, starts: &[usize]) -> Result<PanelAnalysis> {
+pub fn run(y: &Array2<f64>, starts: &[usize]) -> Result<PanelAnalysis> {
     panel(&treated(y, starts)?, &settings(|_| ()))
 }
 
-fn warns(summary: &PanelSummary, kind: WarningKind) -> bool {
+pub fn warns(summary: &PanelSummary, kind: WarningKind) -> bool {
     summary.warnings.iter().any(|warning| warning.kind == kind)
 }
 
 /// With no true effect: how often the units' means, their periods and the average miss it, and the backtest objects.
-fn errors(found: &PanelAnalysis) -> [f64; 4] {
+pub fn errors(found: &PanelAnalysis) -> [f64; 4] {
     let summary = &found.summary;
     let effects = Vec::from_iter(summary.units.iter().filter_map(|unit| unit.effect.as_ref()));
     assert!(effects.iter().all(|own| own.lower.is_finite()), "{summary}");
@@ -77,35 +77,35 @@ fn intervals_and_tests_hold_with_few_controls_waves_and_gaps() {
     }
 }
 
-/// If the shock hits a treated unit, no control shows that such things happen. One that hits all the treated is found.
+/// The scatter of the effects is no error of their mean.
 #[test]
-fn a_shock_to_one_unit_is_not_taken_for_an_average_effect() {
-    for (units, own) in [(15, 3), (26, 8)] {
-        let [one, all] = repeat(200, |random| {
-            let y = Array2::from_shape_simple_fn((units, 12), || normal(random));
-            let finds = |hit: std::ops::Range<usize>| {
-                let shock = |(unit, period): (usize, usize)| f64::from(hit.contains(&unit) && period >= 9);
-                run(&(&y + 15.0 * Array2::from_shape_fn(y.dim(), shock)), &vec![9; own]).map(|found| errors(&found)[2])
-            };
-            let unit = random.random_range(0..units);
-            Ok([finds(unit..unit + 1)?, finds(0..own)?])
-        })
-        .unwrap();
-        assert!(one.stays_under(0.05) && all.reaches(0.95), "{own}: {one} {all}");
-    }
+fn effects_that_differ_do_not_widen_the_average() {
+    let y = stores(30, 16, &mut Random::seed_from_u64(0));
+    let width = |effect: f64| {
+        let y = Array2::from_shape_fn(y.dim(), |cell| y[cell] + effect * f64::from(cell.0 == 0 && cell.1 >= 12));
+        run(&y, &[12; 4]).unwrap().summary.average_effect.unwrap().interval.width()
+    };
+    assert!((width(1000.0) / width(0.0) - 1.0).abs() < 1e-6);
 }
 
 #[test]
-fn a_different_trend_breaks_the_intervals_and_stops_the_run_unless_accepted() {
-    let draw = |random: &mut Random| {
-        let mut y = stores(60, 18, random);
-        y.indexed_iter_mut().filter(|(cell, _)| cell.0 < 12).for_each(|(cell, y)| *y *= (0.025 * cell.1 as f64).exp());
-        treated(&y, &[14; 12])
+fn a_steady_drift_widens_the_limits_and_a_sudden_one_stops_the_run_unless_accepted() {
+    let draw = |from: usize, slope: f64, random: &mut Random| {
+        let mut y = stores(60, 22, random);
+        let drift = |period: usize| (slope * period.saturating_sub(from) as f64).exp();
+        y.indexed_iter_mut().filter(|(cell, _)| cell.0 < 12).for_each(|(cell, y)| *y *= drift(cell.1));
+        treated(&y, &[18; 12])
     };
-    let [means, _, _, alarms] = repeat(30, |random| Ok(errors(&panel(&draw(random)?, &settings(|_| ()))?))).unwrap();
-    assert!(!means.stays_under(0.1) && alarms.reaches(0.95), "{means} {alarms}");
+    let [wrong, widening, sudden] = repeat(100, |random| {
+        let steady = panel(&draw(0, 0.015, random)?, &settings(|_| ()))?;
+        let [_, _, missed, stopped] = errors(&steady);
+        let sudden = errors(&panel(&draw(14, 0.05, random)?, &settings(|_| ()))?)[3];
+        Ok([missed * (1.0 - stopped), steady.summary.average_effect.unwrap().widening, sudden])
+    })
+    .unwrap();
+    assert!(wrong.stays_under(0.05) && widening.mean > 1.5 && sudden.reaches(0.9), "{wrong} {widening} {sudden}");
 
-    let (data, mut settings) = (draw(&mut Random::seed_from_u64(0)).unwrap(), Settings::default());
+    let (data, mut settings) = (draw(14, 0.1, &mut Random::seed_from_u64(0)).unwrap(), Settings::default());
     assert!(panel(&data, &settings).unwrap_err().to_string().contains("`accept=different-trends`"));
     settings.accept = vec![WarningKind::DifferentTrends];
     assert_eq!(panel(&data, &settings).unwrap().summary.claim.guarantee, Guarantee::Approximate);
@@ -198,19 +198,19 @@ fn no_affected_outcome_of_another_unit_reaches_a_forecast() {
 
 #[test]
 fn a_planned_effect_is_found_four_times_in_five_and_half_of_it_is_not() {
-    let [whole, half, alone] = repeat(150, |random| {
+    let [whole, half, alone] = repeat(250, |random| {
         let y = Array2::from_shape_fn((40, 30), |(unit, _)| unit as f64 + normal(random));
         let past = untreated(&Array2::from_shape_fn((40, 26), |cell| y[cell]))?;
         let plan = plan_panel(&past, 4, &["0", "1", "2", "3", "4", "5"], &settings(|_| ()))?.summary;
-        let test = |effect: f64| {
-            let y =
-                Array2::from_shape_fn(y.dim(), |cell| y[cell] + if cell.0 < 6 && cell.1 >= 26 { effect } else { 0.0 });
-            run(&y, &[26; 6]).map(|found| found.summary)
+        let test = |units: usize, effect: f64| {
+            let effects =
+                Array2::from_shape_fn(y.dim(), |cell| if cell.0 < units && cell.1 >= 26 { effect } else { 0.0 });
+            run(&(&y + effects), &vec![26; units]).map(|found| found.summary)
         };
         let is_found =
-            |effect: f64| test(effect).map(|summary| f64::from(summary.average_effect.unwrap().p_value < 0.05));
+            |effect: f64| test(6, effect).map(|summary| f64::from(summary.average_effect.unwrap().p_value < 0.05));
         let (group, own) = (plan.detectable_effect.unwrap(), plan.units[0].detectable_effect.unwrap());
-        Ok([is_found(group)?, is_found(group / 2.0)?, f64::from(test(own)?.units[0].p_value.unwrap() <= 0.1)])
+        Ok([is_found(group)?, is_found(group / 2.0)?, f64::from(test(1, own)?.units[0].p_value.unwrap() <= 0.1)])
     })
     .unwrap();
     assert!(whole.reaches(0.8) && alone.reaches(0.8) && !half.reaches(0.8), "{whole} {alone} {half}");

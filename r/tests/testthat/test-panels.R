@@ -39,6 +39,17 @@ test_that("a plan gives what could be detected", {
   expect_error(panel(treatment = promoted, learner = "linear"), "no meaning", class = "ite_settings_error")
 })
 
+test_that("clusters and weights are columns or expressions, and a treatment may end", {
+  stores$people <- 3
+  found <- panel(stores, treatment = promoted, cluster = as.integer(store) %/% 2, weight = people, scale = "other")
+  expect_equal(found$summary$average_effect$total$estimate, 3 * 12 * unname(coef(found)))
+  expect_false(is.null(found$summary$cluster))
+  ended <- panel(treatment = promoted & week < opening + 21)
+  expect_true("afterwards" %in% tidy(ended, "estimates")$term)
+  expect_identical(panel(treatment = promoted & week == opening, lasting = TRUE)$table, result$table)
+  expect_length(panel(plan = 4, choose = 3, subset = week < opening)$summary$chosen, 3)
+})
+
 test_that("a start is read on the periods' own clock", {
   clock <- function(days, zone) as.POSIXct(format(days), zone)
   for (zone in c("Asia/Tokyo", "America/New_York")) {

@@ -8,7 +8,7 @@ use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALE, Plot
 use crate::base::words::{count, percent, shorten};
 use crate::report::panel;
 use crate::report::section::{Section, Topic};
-use crate::results::{Estimate, PanelSummary, Ranking, UnitEffect};
+use crate::results::{Estimand, Estimate, PanelSummary, Ranking, UnitEffect};
 use crate::{PanelAnalysis, Spelling};
 
 const MOST_PATHS: usize = 12;
@@ -97,10 +97,11 @@ fn path(analysis: &PanelAnalysis, k: usize, width: f64, all: Option<usize>) -> D
     let y = Axis::around(&shorten(&summary.outcome, 24), ends, 4.0);
     let mut plot = Plot::new(x, y, (width, 230.0)).titled(&unit.unit);
     for (is_treated, colours) in [(false, ["#ececec", GREY]), (true, [MIST, BLUE])] {
-        let own = rows.iter().filter(|row| (row.since >= 0) == is_treated);
+        let own = rows.iter().filter(|row| row.is_treated == is_treated);
         band(&mut plot, &Vec::from_iter(own.filter_map(|row| Some((row.period as f64, row.y0.as_ref()?)))), colours);
     }
-    plot.vertical_rule(start - 0.5);
+    let switches = Vec::from_iter(rows.windows(2).filter(|pair| pair[0].is_treated != pair[1].is_treated));
+    switches.iter().for_each(|pair| plot.vertical_rule(pair[1].period as f64 - 0.5));
     let seen = Vec::from_iter(rows.iter().filter_map(|row| Some((row.period as f64, row.outcome?))));
     for run in seen.chunk_by(|a, b| a.0 + 1.0 == b.0) {
         match run {
@@ -112,10 +113,11 @@ fn path(analysis: &PanelAnalysis, k: usize, width: f64, all: Option<usize>) -> D
     if let Some(all) = all {
         plot.legend(Mark::Line, INK, "seen");
         plot.legend(Mark::Line, BLUE, "without treatment");
-        plot.legend(Mark::Line, GREY, "before the start");
+        plot.legend(Mark::Line, GREY, "forecast while untreated");
         caption += &format!(
-            " The band is each period's {} interval, and the dashed line is the start. Before it, each stretch of grey is forecast from the periods before that stretch.",
-            percent(1.0 - summary.alpha)
+            " The band is each period's {} interval, and a dashed line is where the treatment {}. Before the start, each stretch of grey is forecast from the periods before that stretch.",
+            percent(1.0 - summary.alpha),
+            if summary.estimates.get(Estimand::Afterwards).is_some() { "starts or ends" } else { "starts" }
         );
         if all > MOST_PATHS {
             caption +=
@@ -170,21 +172,33 @@ fn effects(summary: &PanelSummary, order: &[usize], width: f64) -> Option<Drawin
 }
 
 fn event_study(summary: &PanelSummary, width: f64) -> Option<Drawing> {
-    let events = Some(&summary.event_study).filter(|_| summary.units.len() > 1)?;
-    let (first, last) = (events.first()?.since.min(-1) as f64, events.last()?.since as f64);
-    let ends = events.iter().flat_map(|own| [own.effect.lower, own.effect.estimate, own.effect.upper]).chain([0.0]);
+    let events = Some(&summary.event_study).filter(|_| summary.estimated().len() > 1)?;
+    let side = |is_treated: bool| {
+        let own = events.iter().filter(|own| (own.since >= 0) == is_treated);
+        Vec::from_iter(own.map(|own| (own.since as f64, &own.effect)))
+    };
+    let ended = summary.estimates.of(None).subgroups(Estimand::Afterwards);
+    let ended = Vec::from_iter(ended.iter().filter_map(|(since, row)| Some((since.level.parse().ok()?, &row.value))));
+    let series = [
+        (side(false), ["#ececec", GREY], "before the start"),
+        (ended, ["#fbe7d5", ORANGE], "ended"),
+        (side(true), [MIST, BLUE], "treated"),
+    ];
+    let points = || series.iter().flat_map(|own| &own.0);
+    let (first, last) = points().fold((-1.0, 0.0), |(first, last), point| (point.0.min(first), point.0.max(last)));
+    let ends = points().flat_map(|(_, own)| [own.lower, own.estimate, own.upper]).chain([0.0]);
     let x = Axis::numbers("periods since the start", first - 0.5, last + 0.5, (last - first).min(7.0));
     let mut plot = Plot::new(x, Axis::around("average effect", ends, 5.0), (width, 280.0));
-    for (is_treated, colours, name) in [(false, ["#ececec", GREY], "before the start"), (true, [MIST, BLUE], "treated")]
-    {
-        let own = events.iter().filter(|own| (own.since >= 0) == is_treated);
-        band(&mut plot, &Vec::from_iter(own.map(|own| (own.since as f64, &own.effect))), colours);
+    for (points, colours, name) in series.iter().filter(|own| !own.0.is_empty()) {
+        band(&mut plot, points, *colours);
         plot.legend(Mark::Line, colours[1], name);
     }
+    // Where some units are still treated, their band would hide this line.
+    band(&mut plot, &series[1].0, ["none", ORANGE]);
     plot.horizontal_rule(0.0);
     plot.vertical_rule(-0.5);
     Some(plot.drawing(&format!(
-        "The average effect at each distance from the start, with {} limits for each. Before the start it should be near 0, and each window of the backtest begins afresh. With several waves, the later periods have fewer units.",
+        "The average effect at each distance from the start, with {} limits for each. Before the start it should be near 0, and each window of the backtest begins afresh. The limits there are not widened, since they are the evidence for that. With several waves, the later periods have fewer units.",
         percent(summary.confidence)
     )))
 }
