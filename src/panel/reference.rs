@@ -19,8 +19,9 @@ pub(super) struct Reference {
     /// Each one's scaled error.
     pub errors: Vec<f64>,
     pub table: ScoreTable,
-    /// Their mean, and that of their absolute values.
+    /// The mean of their scores.
     pub centre: f64,
+    /// The mean of their absolute values.
     pub typical: f64,
     /// A symmetric error falls short of minus this in `1 − POWER` of cases.
     pub shortfall: f64,
@@ -54,6 +55,11 @@ struct Placebo {
 /// show, so the kurtosis is taken to be at least that of Student's t with ten degrees of freedom.
 pub(super) fn df(errors: f64, kurtosis: Option<f64>) -> f64 {
     (2.0 * errors / (kurtosis.unwrap_or(0.0).max(4.0) - 1.0)).max(1.0)
+}
+
+/// An error in standard deviations, winsorized so that one odd unit neither makes a finding nor hides one.
+pub(super) fn score(error: f64, deviation: f64) -> f64 {
+    (error / deviation).clamp(-3.0, 3.0)
 }
 
 impl Reference {
@@ -95,7 +101,7 @@ impl Reference {
                 .filter(|_| most_df >= 1.0)
                 .map(|(&error, own)| (side.worst(error, -error), weight(own)))
                 .collect(),
-            centre: mean(errors.iter().copied()),
+            centre: mean(errors.iter().map(|error| score(*error, variance.sqrt()))),
             typical: mean(errors.iter().map(|error| error.abs())),
             shortfall: Sorted::new(errors.iter().map(|error| error.abs())).quantile(2.0 * POWER - 1.0),
             errors,

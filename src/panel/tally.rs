@@ -18,7 +18,7 @@ pub(super) struct Own {
     pub sum: f64,
     /// The standard deviation of that, as its controls imply it.
     pub deviation: f64,
-    /// The sum in those standard deviations, less the mean of the same among the controls.
+    /// The score of its sum, less the mean of the controls' scores.
     pub score: f64,
 }
 

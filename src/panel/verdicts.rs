@@ -7,7 +7,7 @@ use ndarray::{Array2, Axis};
 use super::Panel;
 use super::forecast::{Controls, Forecast, Placebos, Windows, mean_over};
 use super::pool::FEWEST_CONTROLS;
-use super::reference::{Reference, df};
+use super::reference::{Reference, df, score};
 use super::rival::{Rival, Rivals};
 use super::tally::{Own, Tally};
 use super::wave::{Phase, Wave};
@@ -247,7 +247,7 @@ impl Judge<'_> {
         for (own, (k, seen)) in part.own.iter_mut().zip(members) {
             let ([variance, share, df], slope) = (self.variance(*k, seen), self.reference(*k, seen).slope);
             own.deviation = own.weight * self.forecast.spreads[*k] * variance.sqrt();
-            own.score = own.sum / own.deviation - self.reference(*k, seen).centre / variance.sqrt();
+            own.score = score(own.sum, own.deviation) - self.reference(*k, seen).centre;
             // The units' degrees of freedom must count even if all of their error is their clusters'.
             part.implied.add(own.deviation.powi(2) * (1.0 - share).max(f64::EPSILON), df);
             if share > 0.0 && variance.is_finite() {
