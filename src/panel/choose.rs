@@ -12,7 +12,8 @@ pub(super) struct Candidate {
     /// What an effect on it is measured against: its mean outcome if that is an amount, and else 1. Like the others,
     /// this is times its weight.
     pub size: f64,
-    /// The standard deviation of its mean error, as the controls imply it.
+    /// The standard deviation of its mean error, as the controls imply it or, if more, as its own errors show it.
+    /// A unit that is quiet from one period to the next may still drift.
     pub deviation: f64,
     /// Its mean error in each window.
     pub errors: Vec<f64>,

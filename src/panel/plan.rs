@@ -135,6 +135,9 @@ impl<'a> Rehearsals<'a> {
                 own.errors.push(weight * (mean.outcome - mean.y0.estimate));
             })?;
         }
+        for own in &mut all {
+            own.deviation = own.deviation.max(mean(own.errors.iter().map(|error| error * error)).sqrt());
+        }
         let latest = self.ends[0] - self.periods..self.ends[0];
         let is_seen = |unit: usize| latest.clone().any(|period| panel.seen(unit, period).is_some());
         all.retain(|own| {

@@ -22,6 +22,8 @@ pub(super) struct Pool<'a> {
     panel: &'a Panel,
     /// In random order. Each wave takes a run of them.
     units: Vec<usize>,
+    /// For each of those in turn, the `bits` of its untouched periods. A wave may have to look through most of them.
+    seen: Vec<u64>,
     /// What the smallest wave takes.
     enough: usize,
     /// How many controls a period needs for an effect.
@@ -37,10 +39,13 @@ impl<'a> Pool<'a> {
         let (seed, share) = (settings.seed_for("panel"), CONTROLS_PER_UNIT * ENOUGH_CONTROLS / waves.len().max(1));
         // Ten controls beyond a cutoff steady it.
         let enough = share.min(ENOUGH_CONTROLS).max(10 * (settings.level().rows_needed() + 1));
+        let (fewest, units) = (fewest(panel, waves, &units), seed.shuffled(&units));
+        let seen = |&unit: &usize| bits(panel, (0..panel.onset(unit)).filter(|&t| panel.seen(unit, t).is_some()));
         Self {
             panel,
-            fewest: fewest(panel, waves, &units),
-            units: seed.shuffled(&units),
+            fewest,
+            seen: units.iter().flat_map(seen).collect(),
+            units,
             enough,
             seed,
             course: OnceLock::new(),
@@ -58,15 +63,18 @@ impl<'a> Pool<'a> {
     pub fn controls(&self, wave: &Wave, needed: usize) -> Vec<usize> {
         let (panel, all) = (self.panel, self.units.len());
         let first = self.seed.nth(wave.units[0]).nth(wave.start).stream().random_range(0..all.max(1));
+        let (past, future) = (bits(panel, wave.past.clone()), bits(panel, wave.future.iter().copied()));
+        let is_seen = |&place: &usize| {
+            let own = &self.seen[place * past.len()..];
+            let among =
+                |periods: &[u64]| periods.iter().zip(own).map(|(a, b)| (a & b).count_ones() as usize).sum::<usize>();
+            among(&future) > 0 && among(&past) >= wave.past.len().min(2)
+        };
         let take = |is_alike: bool| {
-            let is_seen = |unit: usize, period: usize| panel.untouched(unit, period).is_some();
             let can_serve = |&unit: &usize| {
-                panel.onset(unit) > wave.onset
-                    && wave.future.iter().any(|&period| is_seen(unit, period))
-                    && wave.past.clone().filter(|&t| is_seen(unit, t)).nth(wave.past.len().min(2) - 1).is_some()
-                    && (!is_alike || panel.varies(unit, wave.past.clone()) == wave.varies)
+                panel.onset(unit) > wave.onset && (!is_alike || panel.varies(unit, wave.past.clone()) == wave.varies)
             };
-            let units = self.units[first..].iter().chain(&self.units[..first]).copied().filter(can_serve);
+            let units = (first..all).chain(0..first).filter(is_seen).map(|place| self.units[place]).filter(can_serve);
             Vec::from_iter(units.take(self.enough.max(CONTROLS_PER_UNIT * wave.units.len())))
         };
         let mut controls =
@@ -76,6 +84,13 @@ impl<'a> Pool<'a> {
         }
         controls
     }
+}
+
+/// A set of the panel's periods, with a bit for each.
+fn bits(panel: &Panel, periods: impl Iterator<Item = usize>) -> Vec<u64> {
+    let mut words = vec![0; panel.periods.len().div_ceil(64)];
+    periods.for_each(|period| words[period / 64] |= 1 << (period % 64));
+    words
 }
 
 /// Those of the periods in which at least `fewest` of the controls are seen.
