@@ -8,6 +8,12 @@ pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     sum / n.max(1) as f64
 }
 
+/// A value under the non-negative garrote (Breiman 1995), given its variance by chance. It is 0 where Akaike's criterion
+/// would drop it, which is within √2 standard errors of 0, and keeps nearly all of it far out.
+pub(crate) fn beyond_chance(value: f64, variance: f64) -> f64 {
+    if value * value > 2.0 * variance { value - 2.0 * variance / value } else { 0.0 }
+}
+
 /// The share of `true`.
 pub(crate) fn share(flags: impl IntoIterator<Item = bool>) -> f64 {
     mean(flags.into_iter().map(f64::from))

@@ -3,13 +3,12 @@
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, Axis};
 
 use super::Panel;
-use super::allowance::beyond_chance;
 use super::forecast::{Forecast, Placebos, Windows, heaviest};
 use super::grid::Grid;
 use super::pool::served;
 use super::wave::Wave;
 use crate::Result;
-use crate::base::stats::{argmax, correlation, mean, variance};
+use crate::base::stats::{argmax, beyond_chance, correlation, mean, variance};
 use crate::learn::{Matrix, Solver};
 
 const MOST_PAST_PERIODS: usize = 2000;

@@ -3,14 +3,8 @@
 //! Each is estimated from the treated units' own errors in earlier windows, and counts as far as it exceeds chance.
 
 use super::tally::Tally;
-use crate::base::stats::{EffectiveCount, mean, normal_quantile};
+use crate::base::stats::{EffectiveCount, beyond_chance, mean, normal_quantile};
 use crate::estimands::inference::Mean;
-
-/// A value under the non-negative garrote (Breiman 1995), given its variance by chance. It is 0 where Akaike's criterion
-/// would drop it, which is within √2 standard errors of 0, and keeps nearly all of it far out.
-pub(super) fn beyond_chance(value: f64, variance: f64) -> f64 {
-    if value * value > 2.0 * variance { value - 2.0 * variance / value } else { 0.0 }
-}
 
 /// The factor on a variance with so few degrees of freedom, for a normal interval to be Student's.
 pub(super) fn heavier(df: f64, alpha: f64) -> f64 {

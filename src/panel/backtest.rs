@@ -2,7 +2,8 @@
 
 use super::Panel;
 use super::allowance::{Allowance, Window};
-use super::tally::{Average, Tally};
+use super::average::Average;
+use super::tally::Tally;
 use super::verdicts::Verdicts;
 use crate::base::stats::{mean, variance};
 use crate::estimands::inference::Mean;

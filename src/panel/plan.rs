@@ -1,9 +1,10 @@
 //! Before a test: the effect that could be detected, from rehearsals on the latest periods.
 
+use super::average::Average;
 use super::choose::{Candidate, search};
 use super::judging::Judging;
 use super::reference::POWER;
-use super::tally::{Average, Tally};
+use super::tally::Tally;
 use super::verdicts::{Unit, Verdicts};
 use super::wave::{Phase, Wave};
 use super::{Panel, PanelAnalysis, cells, warnings};

@@ -4,7 +4,7 @@
 //! Across units, one rival allows for regression to the mean, and the other carries on the past's trend. Across time,
 //! they follow a shock to all controls in other ways.
 
-use super::allowance::beyond_chance;
+use crate::base::stats::beyond_chance;
 
 /// How far a rival forecast lies above the first, summed over cells.
 #[derive(Clone, Copy, Default)]

@@ -3,7 +3,8 @@
 use super::Panel;
 use super::allowance::Allowance;
 use super::analysis::effect;
-use super::tally::{Average, Tally};
+use super::average::Average;
+use super::tally::Tally;
 use super::verdicts::{self, Verdict, Verdicts};
 use crate::base::words::list;
 use crate::results::{Donor, Estimate, PanelAverage, PanelSummary, Ranking, Scale, UnitEffect};

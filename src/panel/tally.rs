@@ -1,11 +1,6 @@
-//! Averages of effects over units and periods, with the error that the units share through their controls.
+//! Sums of effects over units and periods, with the error that the units share through their controls.
 
-use super::allowance::Allowance;
 use super::rival::{Rival, Rivals};
-use crate::base::stats::{EffectiveCount, argmax};
-use crate::conformal::Interval;
-use crate::estimands::inference::Mean;
-use crate::results::{Estimand, Estimate, EstimateRow};
 
 /// A treated unit's sums over its cells, each times the unit's weight.
 #[derive(Clone, Copy, Default)]
@@ -54,7 +49,7 @@ impl Sums {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pooled {
     pub sum: f64,
-    per_df: f64,
+    pub per_df: f64,
 }
 
 impl Pooled {
@@ -82,45 +77,6 @@ pub(super) struct Tally {
     /// The variance that is added if the errors within each wave have a correlation of 1.
     pub within_waves: f64,
     pub rivals: Rivals<Rival>,
-}
-
-/// An average whose confidence interval spans those of its rival forecasts.
-#[derive(Clone, Copy)]
-pub(super) struct Average {
-    pub mean: Mean,
-    pub rivals: Rivals<Mean>,
-}
-
-impl Average {
-    /// Without its rivals.
-    pub fn alone(self) -> Self {
-        Self { rivals: [self.mean; 2], ..self }
-    }
-
-    /// The estimate of the rival that lies furthest.
-    pub fn rival(self) -> f64 {
-        self.rivals[argmax(self.rivals.map(|own| (own.value - self.mean.value).abs()))].value
-    }
-
-    pub fn limits(self, confidence: f64) -> Estimate {
-        let span = |all: Estimate, own: Estimate| Estimate {
-            lower: all.lower.min(own.lower),
-            upper: all.upper.max(own.upper),
-            ..all
-        };
-        self.rivals.iter().map(|own| own.limits(confidence)).fold(self.mean.limits(confidence), span)
-    }
-
-    pub fn p_value(self) -> f64 {
-        let p_value = |own: &Mean| if (own.value > 0.0) == (self.mean.value > 0.0) { own.p_value(0.0) } else { 1.0 };
-        self.rivals.iter().map(p_value).fold(self.mean.p_value(0.0), f64::max)
-    }
-
-    pub fn row(self, estimand: Estimand, confidence: f64) -> EstimateRow {
-        let row = self.mean.row(estimand, confidence, Interval::EVERYTHING);
-        let p_value = if row.p_value.is_nan() { row.p_value } else { self.p_value() };
-        EstimateRow { value: self.limits(confidence), p_value, ..row }
-    }
 }
 
 impl Tally {
@@ -161,13 +117,6 @@ impl Tally {
         }
     }
 
-    /// The average of a backtest, in which there are no effects to differ.
-    pub fn placebo(&self, allowance: &Allowance) -> Option<Average> {
-        let mut own = self.clone();
-        own.add_scatter();
-        own.average(allowance)
-    }
-
     /// The variance of the sum over the units that are ranked among controls, and its degrees of freedom, if the
     /// treated err as the controls do.
     pub fn variance(&self) -> (f64, f64) {
@@ -177,33 +126,5 @@ impl Tally {
         let shared: f64 = controls.iter().map(|own| own.1 * own.1).sum();
         let df = if self.implied.per_df > 0.0 { self.implied.sum / self.implied.per_df } else { 1.0 };
         (self.implied.sum + shared + self.clusters.squares() + in_both_roles.max(0.0), df)
-    }
-
-    /// `None` of no cells.
-    pub fn average(&self, allowance: &Allowance) -> Option<Average> {
-        let weight = Some(self.sum(|own| own.weight)).filter(|&weight| weight > 0.0)?;
-        let (value, (variance, df)) = (self.per_cell(|own| own.sum), self.variance());
-        let variance =
-            variance + if allowance.noise > 1.0 { (allowance.noise.powi(2) - 1.0) * self.implied.sum } else { 0.0 };
-        let with = |(shared, shared_df): (f64, f64)| {
-            let mut parts = EffectiveCount::default();
-            parts.add_partial(variance / (variance + shared), df);
-            parts.add_partial(shared / (variance + shared), shared_df);
-            let mut all = self.timed;
-            all.add((variance + shared).sqrt(), if shared > 0.0 { parts.count().min(df) } else { df });
-            let df = if all.per_df.is_normal() { all.sum / all.per_df } else { 1.0 };
-            Mean { value, standard_error: all.sum / weight, df }
-        };
-        let means = allowance.shared(self).map(with);
-        let mean = means[argmax(means.map(|mean| mean.standard_error * mean.critical(0.95)))];
-        let rival = |own: Rival| match own.share() / weight {
-            0.0 => mean,
-            share => Mean {
-                value: value - share * own.gap,
-                standard_error: mean.standard_error.hypot(share * own.standard_error()),
-                ..mean
-            },
-        };
-        Some(Average { mean, rivals: self.rivals.map(rival) })
     }
 }
