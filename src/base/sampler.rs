@@ -39,6 +39,20 @@ pub(crate) struct Fold {
     pub held_out: Vec<usize>,
 }
 
+/// Several ways to deal rows into folds. The folds of all deals are numbered in turn.
+#[derive(Debug, Default)]
+pub(crate) struct Deals {
+    folds: usize,
+    /// By deal and row.
+    fold_of: Vec<Vec<u8>>,
+}
+
+impl Deals {
+    pub fn holds_out(&self, fold: usize, row: usize) -> bool {
+        usize::from(self.fold_of[fold / self.folds][row]) == fold % self.folds
+    }
+}
+
 impl<'a> Sampler<'a> {
     pub const INDEPENDENT: Self = Self { clusters: None };
 
@@ -86,6 +100,11 @@ impl<'a> Sampler<'a> {
     /// How many units the rows belong to.
     pub fn count(self, rows: &[usize]) -> usize {
         if self.is_clustered() { self.totals(rows, |_| 0).len() } else { rows.len() }
+    }
+
+    /// The mean, over rows, of the size of a row's unit.
+    pub fn typical_size(self, rows: &[usize]) -> f64 {
+        self.totals(rows, |_| 1.0f64).iter().map(|size| size * size).sum::<f64>() / rows.len() as f64
     }
 
     pub fn size(self, rows: &[usize]) -> Size {
@@ -146,6 +165,30 @@ impl<'a> Sampler<'a> {
             self.fold(train, held_out, strata.len(), seed)
         };
         (0..count).map(fold).collect()
+    }
+
+    /// As `folds` deals them, `count` times over.
+    pub fn deals(self, strata: &[Vec<usize>], folds: usize, count: usize, seed: Seed) -> Deals {
+        let deal = |k: usize| {
+            let dealt = self.stratified(strata, seed.nth(k)).concat();
+            let mut fold_of = vec![u8::MAX; dealt.iter().max().map_or(0, |last| last + 1)];
+            for (place, unit) in self.units(&dealt).enumerate() {
+                unit.iter().for_each(|&row| fold_of[row] = (place % folds) as u8);
+            }
+            fold_of
+        };
+        Deals { folds, fold_of: (0..count).map(deal).collect() }
+    }
+
+    /// How many of these rows it takes to say of a mean of `values`, which are in their order, what one independent row
+    /// would (Kish 1965).
+    pub fn design_effect(self, rows: &[usize], values: &[f64]) -> f64 {
+        let (level, mut totals) = (super::stats::mean(values.iter().copied()), std::collections::BTreeMap::new());
+        rows.iter()
+            .zip(values)
+            .for_each(|(&row, value)| *totals.entry(self.unit_of(row)).or_insert(0.0) += value - level);
+        let alone: f64 = values.iter().map(|value| (value - level).powi(2)).sum();
+        (totals.values().map(|total: &f64| total * total).sum::<f64>() / alone).max(1.0)
     }
 
     fn fold(self, train: Vec<usize>, held_out: Vec<usize>, strata: usize, seed: Seed) -> Fold {
@@ -225,6 +268,12 @@ impl Blocks {
         (0..count).map(|k| self.rows_of(k * self.count() / count..(k + 1) * self.count() / count)).collect()
     }
 
+    /// What each of a learner's runs holds out. Four runs hold out every row once. A model that is averaged with many
+    /// others has just two, which hold out the first rows, and fewer of them where there are plenty.
+    pub fn holdouts(&self, is_thin: bool) -> Vec<Range<usize>> {
+        if is_thin { self.folds((self.count() / 8).clamp(4, 8))[..2].to_vec() } else { self.folds(4) }
+    }
+
     /// The units of some of the rows, which must be ascending.
     pub fn select(&self, rows: &[usize]) -> Self {
         let unit = |row: usize| self.ends.as_ref().map(|ends| ends.partition_point(|&end| end <= row));
@@ -265,6 +314,10 @@ mod tests {
             assert!(blocks.folds(3).into_iter().all(|range| is_whole(&train[range])));
             assert!(is_whole(&crate::base::stats::gather(&train, &blocks.bag(0.5, 500, &mut Seed(3).stream()))));
         }
+        let deals = sampler.deals(&strata, 3, 2, Seed(5));
+        let held_out = |fold| Vec::from_iter((0..500).filter(|&row| deals.holds_out(fold, row)));
+        assert!((0..6).all(|fold| is_whole(&held_out(fold))) && (0..3).all(|fold| held_out(fold) != held_out(3)));
+        assert_eq!((0..6).map(|fold| held_out(fold).len()).sum::<usize>(), 1000);
         assert!(is_whole(&sampler.sample(&rows, 100, Seed(4))));
         assert!(!is_whole(&Sampler::INDEPENDENT.sample(&rows, 100, Seed(4))), "control");
     }

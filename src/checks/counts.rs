@@ -44,7 +44,7 @@ pub(crate) fn too_few(
             kind.warn(
                 counts[first] as f64,
                 message,
-                format!("Raise `alpha` or add {unit}s. With `calibration=cv-plus` every {unit} calibrates."),
+                format!("Raise `alpha` or add {unit}s. With `calibration=cross-fit` every {unit} calibrates."),
             )
         }
         Some(labels) => {

@@ -41,7 +41,7 @@ fn checked_rows(
     let (layout, population) = (part.layout, TargetPopulation::Arm(arm));
     let checkable = |folds| layout.checkable_groups(folds, settings.alpha);
     let needs_own_folds = match layout.procedure.scheme {
-        Scheme::Split { .. } => false,
+        Scheme::Split { .. } | Scheme::CrossFit => false,
         Scheme::CvPlus { folds } => cohort.clusters.is_none() && checkable(folds) < checkable(OWN_FOLDS),
         // Every row trains the models of all others.
         Scheme::LeaveOneOut | Scheme::RidgeJackknife | Scheme::RidgeFull => true,

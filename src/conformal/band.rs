@@ -84,12 +84,15 @@ impl Band<'_> {
         self.down.at(t).max(-self.midpoint().unwrap_or(f64::MAX))
     }
 
+    pub fn at(&self, t: f64) -> Interval {
+        Interval::between(-self.negated_lower(t), self.upper(t), self.side)
+    }
+
     /// The split conformal interval of one band and table, or the CV+ interval of several of each.
     pub fn interval(bands: &[Self], tables: &[&ScoreTable], own: Weight, level: Level) -> Interval {
         let Some(side) = bands.first().map(|band| band.side) else { return Interval::EVERYTHING };
         if let ([band], [table]) = (bands, tables) {
-            let t = table.cutoff(own, level);
-            return Interval::between(-band.negated_lower(t), band.upper(t), side);
+            return band.at(table.cutoff(own, level));
         }
         let lower = -pooled_end(tables, |k, t| bands[k].negated_lower(t), own, level);
         Interval::between(lower, pooled_end(tables, |k, t| bands[k].upper(t), own, level), side)

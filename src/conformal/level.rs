@@ -103,10 +103,19 @@ impl Level {
     /// Confounding does most harm when the covered rows weigh least and all others most
     /// (Jin, Ren and Candès 2023). With Γ = 1 this is below ≥ (1 − α)(total + own).
     pub fn is_met(self, below: Weight, total: Weight, own: Weight) -> bool {
-        let rest = total - below + own;
-        let covered = below.fixed + below.odds / self.gamma;
-        let missed = rest.fixed + rest.odds * self.gamma;
+        let (covered, missed) = self.worst_case(below, total, own);
         covered > 0.0 && missed.is_finite() && missed <= (self.alpha + Self::SLACK) * (covered + missed)
+    }
+
+    fn worst_case(self, below: Weight, total: Weight, own: Weight) -> (f64, f64) {
+        let rest = total - below + own;
+        (below.fixed + below.odds / self.gamma, rest.fixed + rest.odds * self.gamma)
+    }
+
+    /// The weight by which such a cutoff is higher than it must be.
+    pub fn surplus(self, below: Weight, total: Weight, own: Weight) -> f64 {
+        let (covered, missed) = self.worst_case(below, total, own);
+        self.alpha * (covered + missed) - missed
     }
 
     /// Whether calibration rows of weight `total` can give a row of weight `own` any finite cutoff.

@@ -14,4 +14,4 @@ pub(crate) use labels::{LabelScore, label_set};
 pub(crate) use level::{Level, Weight, WeightSum};
 pub use region::{Interval, LabelSet, Region, Side};
 pub(crate) use selection::select;
-pub(crate) use table::{ScoreTable, pooled_end};
+pub(crate) use table::{Ranking, ScoreTable, pooled_end};

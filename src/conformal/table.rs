@@ -60,9 +60,43 @@ impl ScoreTable {
 
     /// The weighted split conformal cutoff for a new row of weight `own`: infinite if no score is high enough.
     pub fn cutoff(&self, own: Weight, level: Level) -> f64 {
+        self.scores.get(self.rank(own, level)).copied().unwrap_or(f64::INFINITY)
+    }
+
+    fn rank(&self, own: Weight, level: Level) -> usize {
         let total = self.total();
-        let rank = self.cumulative[1..].partition_point(|&below| !level.is_met(below, total, own));
-        self.scores.get(rank).copied().unwrap_or(f64::INFINITY)
+        self.cumulative[1..].partition_point(|&below| !level.is_met(below, total, own))
+    }
+}
+
+/// How a cutoff is read from one table.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Ranking {
+    /// As the proofs have it. The rank is rounded up, and a subject's whole cluster may lie above every score.
+    Proved,
+    /// At the level and not above it. The cutoff lies between two scores, and a subject brings only this share of its
+    /// cluster's weight. Whoever has no proved cutoff has none here.
+    Nominal { dependence: f64 },
+}
+
+impl Ranking {
+    pub fn own(self, table: &ScoreTable, own: Weight, level: Level) -> Weight {
+        match self {
+            Self::Nominal { dependence } if level.is_reachable(table.total(), own) => own.times(dependence),
+            _ => own,
+        }
+    }
+
+    pub fn cutoff(self, table: &ScoreTable, own: Weight, level: Level) -> f64 {
+        let own = self.own(table, own, level);
+        let rank = table.rank(own, level);
+        match (self, table.scores.get(rank.saturating_sub(1)..=rank)) {
+            (Self::Nominal { .. }, Some(&[under, over])) if (over - under).is_finite() => {
+                let [short, spare] = [rank, rank + 1].map(|k| level.surplus(table.cumulative[k], table.total(), own));
+                over - (over - under) * (spare / (spare - short)).clamp(0.0, 1.0)
+            }
+            _ => table.scores.get(rank).copied().unwrap_or(f64::INFINITY),
+        }
     }
 }
 
@@ -191,6 +225,19 @@ mod tests {
             let tables = Vec::from_iter(&tables);
             assert_eq!([walked(&tables, end, weight, level), bisected(&tables, end, weight, level)], [expected; 2]);
         }
+    }
+
+    #[test]
+    fn the_nominal_cutoff_lies_between_two_scores_and_bounds_nobody_more() {
+        let cutoff = |n: u32, own: f64, dependence: f64| {
+            let table: ScoreTable = (1..=n).map(|i| (f64::from(i), Weight::ONE)).collect();
+            Ranking::Nominal { dependence }.cutoff(&table, Weight::fixed(own), Level::plain(0.1))
+        };
+        for (n, own, dependence) in [(9, 1.0, 1.0), (14, 1.0, 1.0), (19, 1.0, 1.0), (100, 10.0, 1.0), (100, 10.0, 0.3)]
+        {
+            assert!((cutoff(n, own, dependence) - 0.9 * (f64::from(n) + own * dependence)).abs() < 1e-9);
+        }
+        assert_eq!([cutoff(8, 1.0, 1.0), cutoff(80, 10.0, 0.1)], [f64::INFINITY; 2]);
     }
 
     #[test]

@@ -1,9 +1,7 @@
 //! One predictor for each arm. The control is arm 0.
 
-use rayon::prelude::*;
-
-use super::learning::{describe, lay_out, premises};
-use super::predictor::{Layout, Predictor};
+use super::learning::{describe, lay_out, pool, premises};
+use super::predictor::{Layout, Pool, Predictor};
 use crate::conformal::Side;
 use crate::learn::plan::{ChancePlan, Step};
 use crate::nuisance::weights::{TargetPopulation, Weights};
@@ -17,8 +15,11 @@ fn side_of(arm: usize, side: Side) -> Side {
     if arm == 0 { side.mirrored() } else { side }
 }
 
-/// Every arm's rows, dealt out for learning. An arm's models never see another arm.
-pub(crate) struct Arms<'a>(pub Vec<Layout<'a>>);
+/// Every arm's rows, dealt out for learning.
+pub(crate) struct Arms<'a> {
+    pub layouts: Vec<Layout<'a>>,
+    pool: Option<Pool>,
+}
 
 impl<'a> Arms<'a> {
     /// `rows` has each arm's complete rows.
@@ -29,14 +30,12 @@ impl<'a> Arms<'a> {
             let settings = &study.settings_for_arm(settings, arm);
             lay_out(&study.cohort, settings, rows, side_of(arm, settings.side), &name, all - rows.len())
         };
-        rows.iter().enumerate().map(lay_out).collect::<Result<_>>().map(Self)
+        let layouts: Vec<Layout> = rows.iter().enumerate().map(lay_out).collect::<Result<_>>()?;
+        Ok(Self { pool: pool(&study.cohort, settings, &layouts), layouts })
     }
 
     pub fn fit(&self, study: &Study, settings: &Settings) -> Result<Vec<Predictor>> {
-        let stage = settings.progress.stage("learning outcomes", self.0.iter().map(Layout::models).sum());
-        let fitted: Vec<_> =
-            self.0.par_iter().with_max_len(1).map(|layout| layout.fit(&study.cohort.outcome.values, &stage)).collect();
-        fitted.into_iter().collect()
+        Pool::fit_all(&self.layouts, self.pool.as_ref(), &study.cohort.outcome.values, &settings.progress)
     }
 
     /// `population` says whom each arm stands for.
@@ -49,15 +48,16 @@ impl<'a> Arms<'a> {
         population: impl Fn(usize) -> TargetPopulation,
     ) -> Premises {
         let basis = weights.source.as_ref().map_or(Basis::Known, |source| source.basis());
-        premises(&study.cohort, settings, weights, &self.0, target, basis, |arm, row| {
+        premises(&study.cohort, settings, weights, &self.layouts, target, basis, |arm, row| {
             weights.of_row(population(arm), arm, row)
         })
     }
 
     fn explain(&self, study: &Study, weights: &Weights) -> Vec<Step> {
-        let arms = self.0.iter().enumerate().flat_map(|(arm, layout)| layout.explain(&study.arm_name(arm)));
+        let arms = self.layouts.iter().enumerate().flat_map(|(arm, layout)| layout.explain(&study.arm_name(arm)));
         let is_fitted = weights.is_estimated() || weights.dropout_models.iter().any(Option::is_some);
-        arms.chain(is_fitted.then(|| ChancePlan::new(study.cohort.sampler().size(&weights.enrolled)).explain()))
+        arms.chain(self.pool.as_ref().map(|pool| pool.plan.explain()))
+            .chain(is_fitted.then(|| ChancePlan::new(study.cohort.sampler().size(&weights.enrolled)).explain()))
             .collect()
     }
 
@@ -75,7 +75,9 @@ impl<'a> Arms<'a> {
             label: study.arms.labels[arm].clone(),
             size: rows.len(),
             clipped: rows.iter().filter(|&&row| weights.clipped[row]).count(),
-            ..describe(role_of(arm), &self.0[arm], &predictors[arm], |row| weights.of_row(population(arm), arm, row))
+            ..describe(role_of(arm), &self.layouts[arm], &predictors[arm], |row| {
+                weights.of_row(population(arm), arm, row)
+            })
         };
         Summary {
             weighting: weights.summary.clone(),

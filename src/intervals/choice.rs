@@ -33,7 +33,7 @@ impl<'a> Trial<'a> {
             .filter(|&row| population.includes(study.arm(row)) && !weights.chances.is_isolated(row))
             .collect();
         let masses = arms
-            .0
+            .layouts
             .iter()
             .enumerate()
             .map(|(arm, layout)| layout.reach(|row| weights.of_row(population, arm, row)))
@@ -72,8 +72,9 @@ pub(crate) fn method(
     let first_step = Arms::new(study, settings, &rows)?;
     let is_bounded = |treated: usize| {
         let tilted = &weights.reweighted(|row| weights.chances.of_pair(trial.population, treated, row));
-        let masses = [(0, treated), (treated, 0)]
-            .map(|(own, arm)| first_step.0[arm].reach(|row| tilted.of_row(TargetPopulation::SeenIn(own), arm, row)));
+        let masses = [(0, treated), (treated, 0)].map(|(own, arm)| {
+            first_step.layouts[arm].reach(|row| tilted.of_row(TargetPopulation::SeenIn(own), arm, row))
+        });
         let held_out = groups.divide(&study.pair(&division.second, treated).concat()).0;
         held_out.iter().enumerate().all(|(group, rows)| {
             let is_bounded = |&&row: &&usize| {
@@ -118,17 +119,16 @@ pub(crate) fn control_shares(
     let (rows, progress) = (&trial.rows[..trial.rows.len().min(200)], settings.progress.silent());
     let spread = |(arm, predictor): (usize, &Predictor)| {
         let spreads = predictor.map(cohort.rows(rows), &progress.stage("", 0), |_, query: &Query| query.spread())?;
-        let is_constant = predictor.makeup().get("constant") == Some(&1.0) && arms.0[arm].data.rows.len() >= 20;
+        let is_constant = predictor.makeup().keys().eq(["constant"]) && arms.layouts[arm].data.rows.len() >= 20;
         Ok(if is_constant { 0.0 } else { mean(spreads.into_iter().map(|spread| spread.unwrap_or(1.0))) })
     };
     let spreads: Vec<f64> = predictors.iter().enumerate().map(spread).collect::<Result<_>>()?;
-    let size = |arm: usize| {
-        effective_size(
-            cohort
-                .sampler()
-                .totals(&arms.0[arm].calibration_rows(), |row| weights.of_row(trial.population, arm, row).value()),
-        )
-    };
+    let size =
+        |arm: usize| {
+            effective_size(cohort.sampler().totals(&arms.layouts[arm].calibration_rows(), |row| {
+                weights.of_row(trial.population, arm, row).value()
+            }))
+        };
     let sizes: Vec<f64> = (0..study.arm_count()).map(|arm| size(arm) / cohort.rows(&[]).groups.count as f64).collect();
     let best = |treated: usize| {
         let levels = |share: f64| [share, 1.0 - share].map(|share| settings.level().times(share));

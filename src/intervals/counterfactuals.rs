@@ -62,6 +62,8 @@ pub(crate) struct Counterfactuals<'a> {
     pub calibrated: Cow<'a, [Vec<Option<Calibrated>>]>,
     /// With it, those who took the treatment are covered by themselves.
     pub uptake: Option<Uptake<'a>>,
+    /// Whether the subjects are other than those whom the predictors learned from.
+    pub are_new: bool,
 }
 
 impl<'a> Counterfactuals<'a> {
@@ -72,7 +74,7 @@ impl<'a> Counterfactuals<'a> {
         };
         let arms = 0..study.arm_count();
         let calibrated = arms.clone().map(|arm| arms.clone().map(|other| calibrate(arm, other)).collect()).collect();
-        Self { study, settings, weights, predictors, calibrated, uptake: None }
+        Self { study, settings, weights, predictors, calibrated, uptake: None, are_new: false }
     }
 
     /// Calls `answer` with each of `rows` and its outcome under the arm that `wanted` gives for its own arm, unless
@@ -103,7 +105,7 @@ impl<'a> Counterfactuals<'a> {
                 answer(row, Unseen { study, query, calibrated, own: own(row), refuser, share })
             };
             rows.iter()
-                .zip(self.predictors[arm].map(cohort.rows(rows), &stage, visit)?)
+                .zip(self.predictors[arm].map_subjects(cohort.rows(rows), self.are_new, &stage, visit)?)
                 .for_each(|(&row, found)| answers[row] = Some(found));
         }
         Ok(answers)

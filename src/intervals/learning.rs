@@ -1,6 +1,6 @@
 //! What an arm and a plain sample share: how their rows are laid out, described and vouched for.
 
-use super::predictor::{Layout, Predictor, Procedure, Scheme};
+use super::predictor::{Calibration, Layout, Pool, Predictor, Procedure, Scheme};
 use crate::base::seed::Seed;
 use crate::conformal::{Side, Weight};
 use crate::learn::plan::{ArmPlan, GroupTraining};
@@ -59,6 +59,16 @@ pub(crate) fn lay_out<'a>(
     Ok(layout)
 }
 
+/// The pool of these arms, or of one sample, if any is cross-fitted.
+pub(crate) fn pool(cohort: &Cohort, settings: &Settings, layouts: &[Layout]) -> Option<Pool> {
+    let shared = |data: Rows| {
+        let mut settings = settings.for_task(&cohort.schema.task(None, &cohort.outcome.spec.labels));
+        settings.calibration = Calibration::CrossFit;
+        procedure(&cohort.outcome.spec, &settings, data, settings.side, settings.seed_for("rows"))
+    };
+    Pool::new(layouts, cohort.rows(&cohort.enrolled()), settings.asked(), shared, settings.seed_for("pool"))
+}
+
 /// Describes a fitted arm or sample under the weights that `weight` gives its rows.
 pub(crate) fn describe(
     name: &'static str,
@@ -75,7 +85,8 @@ pub(crate) fn describe(
         learners: predictor.makeup(),
         score: predictor.score().unwrap_or(layout.procedure.score),
         calibration: layout.procedure.scheme.calibration(),
-        models: layout.models(),
+        models: predictor.models(),
+        shared: predictor.shared(),
         group_training: layout.data.groups.codes.map(|_| layout.procedure.training),
         clusters: sampler.is_clustered().then(|| sampler.count(&calibrating)),
         covers_each_label: layout.covers_each_label,

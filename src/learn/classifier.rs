@@ -34,6 +34,7 @@ pub(crate) enum Method<'a> {
     /// A mixture of logistic regression, boosting and perhaps a network.
     Blend {
         has_network: bool,
+        effort: Effort,
     },
     Custom(&'a dyn Learner),
 }
@@ -43,9 +44,10 @@ impl<'a> Method<'a> {
         if let Some(learner) = &recipe.custom {
             return Self::Custom(&**learner);
         }
+        let effort = if recipe.plan.chains.is_thin { Effort::Thin } else { Effort::Thorough };
         match recipe.kind {
-            LearnerKind::Auto => Self::Blend { has_network: recipe.plan.has_label_network },
-            LearnerKind::Boosting => Self::Boosting(Effort::Thorough),
+            LearnerKind::Auto => Self::Blend { has_network: recipe.plan.has_label_network, effort },
+            LearnerKind::Boosting => Self::Boosting(effort),
             LearnerKind::Forest => Self::Forest,
             LearnerKind::Bart => Self::Bart(recipe.plan.chains),
             LearnerKind::Linear => Self::Logistic { penalty: recipe.penalty },
@@ -133,7 +135,9 @@ impl Classifier {
                 let y: Vec<f32> = y.iter().map(|&label| label.into()).collect();
                 Core::Network(Trainer::new(training, &y, Objective::Classes(classes), seed).finished().0)
             }
-            Method::Blend { has_network } => Core::Blend(mixture(training, y, classes, has_network, seed)?),
+            Method::Blend { has_network, effort } => {
+                Core::Blend(mixture(training, y, classes, has_network, effort, seed)?)
+            }
         };
         Ok(Self { classes, core })
     }
@@ -206,12 +210,13 @@ fn mixture(
     y: &[u8],
     classes: usize,
     has_network: bool,
+    effort: Effort,
     seed: Seed,
 ) -> Result<Vec<(Classifier, f64)>> {
     let rows: Vec<usize> = (0..training.blocks.cut(2 * limits::TRIAL_ROWS)).collect();
     let (held_out, rest) = rows.split_at(training.blocks.select(&rows).folds(4)[0].end);
     let (x, inner) = (training.x.select(held_out), training.select(rest));
-    let methods = [Method::Logistic { penalty: None }, Method::Boosting(Effort::Thorough)];
+    let methods = [Method::Logistic { penalty: None }, Method::Boosting(effort)];
     let trial = |&method: &Method| {
         Classifier::fit(method, &inner, &y[held_out.len()..rows.len()], classes, seed.child("trial"))?.predict(&x)
     };

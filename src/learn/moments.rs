@@ -6,7 +6,7 @@ use super::forest::quantiles::QuantileForest;
 use super::linear::ridge::Ridge;
 use super::network::{Network, Objective, Trainer};
 use super::plan::{LearnerKind, When, limits};
-use super::{Features, Moments, Recipe, Training, network, stack};
+use super::{Effort, Features, Moments, Recipe, Training, network, stack};
 use crate::Result;
 use crate::base::seed::Seed;
 use crate::base::stats::{Sorted, mean};
@@ -54,8 +54,8 @@ fn wrap<M>(variant: fn(M) -> Core, (model, held_out): (M, Moments)) -> Tried {
     (variant(model), held_out)
 }
 
-fn finished(trainer: Trainer) -> Tried {
-    let (model, held_out) = trainer.finished();
+fn finished(trainer: Trainer, is_thin: bool) -> Tried {
+    let (model, held_out) = if is_thin { trainer.half_finished() } else { trainer.finished() };
     (Core::Network(model), network::moments(&held_out))
 }
 
@@ -85,7 +85,7 @@ impl Fitting<'_> {
             LearnerKind::Bart => {
                 wrap(Core::Bart, Bart::fit(training, y, likelihood(y), recipe.plan.chains, seed.child("bart")))
             }
-            LearnerKind::Network => finished(self.trainer()),
+            LearnerKind::Network => finished(self.trainer(), recipe.plan.chains.is_thin),
             LearnerKind::Auto => self.blend()?,
         })
     }
@@ -108,10 +108,12 @@ impl Fitting<'_> {
             }
         }
         let is_tried = |when: When| when == When::Always || when == When::Curved && is_curved;
-        let boost = || {
+        let effort = if plan.chains.is_thin { Effort::Thin } else { Effort::Thorough };
+        let boost = || match plan.has_bart {
             // Beside BART, which finds a step exactly, other trees can do with few bins. Most of their cost is in the bins.
-            let coarse = plan.has_bart.then(|| self.training.with_bins(48));
-            Fitting { training: coarse.as_ref().unwrap_or(self.training), ..*self }.single(LearnerKind::Boosting)
+            true => Boosting::of_centre(&self.training.with_bins(48), self.y, effort, self.seed.child("boosting"))
+                .map(|tried| wrap(Core::Boosting, tried)),
+            false => self.single(LearnerKind::Boosting),
         };
         let (boosted, trainer) =
             rayon::join(|| is_tried(plan.boosting).then(boost), || is_tried(plan.network).then(|| self.trainer()));
@@ -120,7 +122,9 @@ impl Fitting<'_> {
             self.weights(&[&held_out[..], &[network::moments(&trainer.held_out)]].concat())[parts.len()]
                 >= NETWORK_SHARE
         };
-        if let Some((model, moments)) = trainer.filter(earns_its_time).map(finished) {
+        if let Some((model, moments)) =
+            trainer.filter(earns_its_time).map(|trainer| finished(trainer, plan.chains.is_thin))
+        {
             parts.push(model);
             held_out.push(moments);
         }

@@ -155,7 +155,7 @@ impl Weights {
             self.chances.followed = fits.iter().map(CensoringFit::at_horizon).collect();
             self.censoring = Arc::new(fits);
         }
-        design.cluster_size = cohort.clusters.as_ref().map(|_| typical_cluster_size(cohort.sampler(), &cohort.used));
+        design.cluster_size = cohort.clusters.as_ref().map(|_| cohort.sampler().typical_size(&cohort.used));
         self.chances.cluster_size = design.cluster_size;
         Ok(Self { design: Arc::new(design), ..self })
     }
@@ -215,11 +215,6 @@ impl Weights {
 
 fn enrolled(cohort: &Cohort, settings: &Settings) -> Vec<usize> {
     if settings.dropout == Dropout::Ignore { cohort.used.clone() } else { cohort.enrolled() }
-}
-
-/// The mean, over rows, of the size of a row's cluster.
-pub(crate) fn typical_cluster_size(sampler: crate::base::sampler::Sampler, rows: &[usize]) -> f64 {
-    sampler.totals(rows, |_| 1.0f64).iter().map(|size| size * size).sum::<f64>() / rows.len() as f64
 }
 
 /// Kish's effective sample size.

@@ -134,7 +134,7 @@ pub(super) fn finish(summary: &mut PanelSummary) -> Result<()> {
     let assumptions = [
         (
             Ranking::Units,
-            "It assumes that, untreated, a treated unit's scaled forecast error would be like a control's. That is true if the treated were drawn at random. Otherwise the intervals allow for the differences that the past shows, and for no others.",
+            "It assumes that, untreated, a treated unit's scaled forecast error would be like a control's. That is true if the treated were drawn at random. Otherwise the intervals allow for the differences that the past shows clearly, and for no others.",
         ),
         (
             Ranking::Time,

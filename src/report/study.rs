@@ -97,7 +97,11 @@ pub(super) fn recipe(arm: &Arm) -> String {
     };
     let groups =
         arm.group_training.map(|training| format!(", with {training} training of the groups")).unwrap_or_default();
-    format!("{learner}, the {} score and {} calibration{models}{groups}", arm.score, arm.calibration)
+    let shared = arm.shared.filter(|&share| share > 0.0);
+    let shared = shared
+        .map(|share| format!(", with {:.0}% of the weight on those of all arms", 100.0 * share))
+        .unwrap_or_default();
+    format!("{learner}, the {} score and {} calibration{models}{shared}{groups}", arm.score, arm.calibration)
 }
 
 fn new_subjects(method: &NewSubjects) -> String {

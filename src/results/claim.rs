@@ -15,7 +15,7 @@ choice! {
         None = "none",
         /// It holds as the study grows, if what is estimated is learned well.
         Approximate = "approximate",
-        /// Near 1 − α in practice; the proved floor is 1 − 2α, and less in a small arm.
+        /// Near 1 − α as measured, with equal and known weights, but not proved at that level.
         NearNominal = "near-nominal",
         /// At least 1 − α at any sample size.
         FiniteSample = "finite-sample",
@@ -173,7 +173,7 @@ impl Premises {
             .steps
             .iter()
             .map(|step| step.0)
-            .find(|step| matches!(step, Calibration::CvPlus | Calibration::JackknifePlus));
+            .find(|step| matches!(step, Calibration::CrossFit | Calibration::CvPlus | Calibration::JackknifePlus));
         let floor = percent(((1.0 - 2.0 * level.alpha - self.shortfall).max(0.0) * 100.0 + 1e-9).floor() / 100.0);
         let (guarantee, mut text) = match crossed {
             _ if !doubts.is_empty() => (
@@ -181,6 +181,16 @@ impl Premises {
                 format!("{what} about {nominal} of the time. This is approximate: {}.", doubts.join("; ")),
             ),
             None => (Guarantee::FiniteSample, format!("{what} at least {nominal} of the time, at any sample size.")),
+            Some(Calibration::CrossFit) => (
+                if self.has(Feature::UnequalWeights) || level.gamma > 1.0 {
+                    Guarantee::Approximate
+                } else {
+                    Guarantee::NearNominal
+                },
+                format!(
+                    "{what} about {nominal} of the time. That level is measured and not proved; if you need a proof, `calibration=split` gives one, with wider intervals."
+                ),
+            ),
             Some(scheme) if self.has(Feature::UnequalWeights) || level.gamma > 1.0 => (
                 Guarantee::Approximate,
                 format!(

@@ -135,13 +135,13 @@ options! {
         /// The conformal score; threshold and adaptive are for discrete outcomes. In calibrate, other columns than class
         /// probabilities decide it.
         score: Score => Kind::of::<Score>("SCORE"), Method, &[Analyze, Fit, Plain, Simulate, Calibrate];
-        /// The calibration scheme; auto is cv-plus for an arm under 2,500 rows, else split.
+        /// The calibration scheme; auto is cross-fit for an arm under 2,500 rows, else split.
         calibration: Calibration => Kind::of::<Calibration>("SCHEME"), Method, Job::LEARNING;
         /// The share of rows that train under split calibration; by default 0.75.
         train_fraction: Option<f64> => Number("SHARE"), Method, Job::LEARNING;
-        /// The folds of cv-plus; by default 10 up to 500 rows in an arm, falling to 4 from 1,000.
+        /// The folds of cv-plus, which it implies, or of cross-fit; by default 4 to 10 by the size of an arm, and 3.
         folds: Option<usize> => Count("K"), Method, Job::LEARNING;
-        /// Several splits that vote, each at half the miss rate.
+        /// Several splits that vote, each at half the miss rate; under cross-fit, the ways to deal the folds.
         splits: Option<usize> => Count("N"), Method, Job::LEARNING;
         /// Fixes the linear learner's penalty, on standardized covariates.
         penalty: Option<f64> => Number("L"), Method, Job::LEARNING;

@@ -10,9 +10,8 @@ impl Settings {
         self.check_ranges()?;
         self.check_job(job)?;
         let (calibration, learner) = (self.calibration, self.learner);
-        for (flag, is_given) in
-            [("`train_fraction`", self.train_fraction.is_some()), ("`splits`", self.splits.is_some())]
-        {
+        let are_votes = self.splits.is_some() && calibration != Calibration::CrossFit;
+        for (flag, is_given) in [("`train_fraction`", self.train_fraction.is_some()), ("`splits`", are_votes)] {
             ensure!(
                 !is_given || matches!(calibration, Calibration::Auto | Calibration::Split),
                 Settings,
@@ -25,9 +24,15 @@ impl Settings {
             );
         }
         ensure!(
-            self.folds.is_none() || matches!(calibration, Calibration::Auto | Calibration::CvPlus),
+            self.folds.is_none()
+                || matches!(calibration, Calibration::Auto | Calibration::CrossFit | Calibration::CvPlus),
             Settings,
             "`folds` has no meaning with `calibration={calibration}`"
+        );
+        ensure!(
+            calibration != Calibration::CrossFit || self.group_training != Some(crate::GroupTraining::Separate),
+            Settings,
+            "`calibration=cross-fit` shares its models, so it cannot go with `group_training=separate`"
         );
         ensure!(
             self.custom_learner.is_none() || learner == LearnerKind::Auto,

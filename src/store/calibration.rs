@@ -1,8 +1,8 @@
 //! The records of predictors and their calibration scores.
 
 use super::convert::{Revive, Store, schema};
-use super::learners::{Line, Scorer, Terms};
-use super::values::{Array, Interval};
+use super::learners::{BandScore, Line, Scorer, Terms};
+use super::values::{Array, Interval, LabelScore, Seed};
 use crate::intervals::predictor;
 use crate::{Result, Side, conformal};
 
@@ -27,7 +27,12 @@ schema! {
         // Format 2.
         #[serde(default)] excess: f64,
     }
-    enum Model = predictor::Model: { Scorer(a: Scorer), Exact(a: ExactRidge) }
+    enum Model = predictor::Model: {
+        Scorer(a: Scorer),
+        Exact(a: ExactRidge),
+        // Format 4.
+        Ensemble(a: Ensemble),
+    }
     struct Member = predictor::Member: { model: Model, vote: usize, serves: Vec<bool>, ..held }
     struct Predictor = predictor::Predictor: { outcome: OutcomeKind, scheme: Scheme, members: Vec<Member>, ..covered_labels }
     enum OutcomeKind = crate::learn::plan::OutcomeKind: { Continuous, Discrete { labels: usize } }
@@ -37,6 +42,23 @@ schema! {
         LeaveOneOut,
         RidgeJackknife,
         RidgeFull,
+        // Format 4.
+        CrossFit,
+    }
+
+    // Format 4.
+    struct Ensemble = predictor::ensemble::Ensemble: { parts: Vec<Part>, scoring: Scoring, dependence: f64, ..deals }
+    struct Part = predictor::ensemble::Part: {
+        share: f64,
+        is_shared: bool,
+        scorers: Vec<Scorer>,
+        arm: Vec<f64>,
+        shifts: Vec<f64>,
+        ..strangers,
+    }
+    enum Scoring = predictor::scorer::Scoring: {
+        Bands { score: BandScore, support: Interval, side: Side },
+        Labels { score: LabelScore, side: Side, seed: Seed },
     }
 }
 

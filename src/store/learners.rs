@@ -85,7 +85,7 @@ schema! {
     struct Terms = learn::data::terms::Terms: (Vec<Term>)
     struct Line = learn::data::terms::Line: { intercept: f64, slopes: Vec<f64> }
     struct Tree = learn::trees::tree::Tree: { partition: Partition, values: Vec<f32> }
-    enum BandScore = predictor::scorer::BandScore: {
+    enum BandScore = predictor::families::BandScore: {
         Residual,
         Scaled,
         Cqr,

@@ -55,7 +55,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         || {
             rayon::join(
                 || Answers::find(context, &predictors, Depth::Whole),
-                || review.with_arms(study, settings, weights, &arms.0, &predictors),
+                || review.with_arms(study, settings, weights, &arms.layouts, &predictors),
             )
         },
     );

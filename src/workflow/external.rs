@@ -12,7 +12,7 @@ use crate::checks::values::missing_code;
 use crate::conformal::{Interval, ScoreTable, Side, Weight};
 use crate::intervals::predictor::{BandScore, Calibration, Families, LabelRow, Score, region};
 use crate::learn::{Features, Forecast};
-use crate::nuisance::weights::{effective_size, typical_cluster_size};
+use crate::nuisance::weights::effective_size;
 use crate::results::claim::{Basis, Feature, Premises, Target};
 use crate::results::{Arm, Command, Summary};
 use crate::settings::Job;
@@ -285,7 +285,7 @@ impl Calibrator {
             weights,
             tables: members.iter().map(|rows| table(rows, None)).collect(),
             by_label: members.iter().filter(|_| covers_each_label).map(by_label).collect(),
-            cluster_size: clusters.as_ref().map(|_| typical_cluster_size(sampler, &used)),
+            cluster_size: clusters.as_ref().map(|_| sampler.typical_size(&used)),
         };
         let features = [
             (Feature::Groups, labels.is_some()),

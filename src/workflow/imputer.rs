@@ -156,6 +156,7 @@ impl Imputer {
             predictors: &self.predictors,
             calibrated: Cow::Borrowed(&self.calibrated),
             uptake: None,
+            are_new: true,
         };
 
         let mut analysis = Analysis::of_intervals(&counterfactuals)?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::prediction::{Answer, Answerer, Header, Prediction, Request, preview};
 use crate::checks::mix::Mix;
 use crate::checks::{FittedArm, Review};
-use crate::intervals::learning::{describe, lay_out, premises};
-use crate::intervals::predictor::{Calibrated, Predictor, Query};
+use crate::intervals::learning::{describe, lay_out, pool, premises};
+use crate::intervals::predictor::{Calibrated, Pool, Predictor, Query};
 use crate::learn::{Features, Rows};
 use crate::nuisance::design::Design;
 use crate::nuisance::propensity::Clipped;
@@ -102,8 +102,9 @@ impl Plain {
         };
         let weights = Weights::of_sample(cohort, values, settings)?;
         let weight = |row: usize| weights.of_row(TargetPopulation::Everyone, 0, row);
-        let predictor =
-            layout.fit(&cohort.outcome.values, &settings.progress.stage("learning outcomes", layout.models()))?;
+        let layouts = std::slice::from_ref(&layout);
+        let pool = pool(cohort, settings, layouts);
+        let predictor = Pool::fit_all(layouts, pool.as_ref(), &cohort.outcome.values, &settings.progress)?.remove(0);
         let arm = Arm { clipped, size: cohort.used.len(), ..describe("sample", &layout, &predictor, weight) };
         let part = FittedArm {
             name: "sample".into(),
@@ -115,10 +116,7 @@ impl Plain {
         let review = review.with_parts(cohort, settings, &weights, &[part])?;
 
         let basis = if matches!(shift, ShiftWeights::Estimated(_)) { Basis::Estimated } else { Basis::Known };
-        let premises =
-            premises(cohort, settings, &weights, std::slice::from_ref(&layout), Target::Outcomes, basis, |_, row| {
-                weight(row)
-            });
+        let premises = premises(cohort, settings, &weights, layouts, Target::Outcomes, basis, |_, row| weight(row));
         let mut header = Header::new(&cohort.outcome, cohort.group_vocabulary(), settings, premises);
         let target = if let Shift::Towards(target) = &sample.shift { Some(target) } else { None };
         header.mix = Some(Mix::of_population(cohort, &weights.enrolled, &weights.chances.survey, target));

@@ -57,7 +57,7 @@ pub(crate) fn fit(
     let context = Context { study: weighted, settings, weights, premises };
     let (answers, review) = rayon::join(
         || Answers::find(context, &predictors, depth),
-        || review.map(|review| review.with_arms(study, settings, checked, &arms.0, &predictors)).transpose(),
+        || review.map(|review| review.with_arms(study, settings, checked, &arms.layouts, &predictors)).transpose(),
     );
     let (answers, summary) =
         (answers?, arms.summary(Command::Fit, study, settings, weights, &predictors, |_| population));

@@ -14,6 +14,7 @@ fn under_confounding_every_scheme_covers_with_weights_and_fails_without() {
     let schemes = [
         (Calibration::Split, None),
         (Calibration::Split, Some(3)),
+        (Calibration::CrossFit, None),
         (Calibration::CvPlus, None),
         (Calibration::JackknifePlus, None),
         (Calibration::Full, None),
@@ -56,6 +57,7 @@ fn one_sided_bounds_cover_without_waste() {
         (Score::Residual, Calibration::Full),
         (Score::Scaled, Calibration::Split),
         (Score::Cqr, Calibration::CvPlus),
+        (Score::Cqr, Calibration::CrossFit),
         (Score::Adaptive, Calibration::Split),
     ];
     for (side, (score, calibration)) in
@@ -267,6 +269,7 @@ fn binary_effects_are_covered_by_whole_numbers() {
         (Score::Threshold, Calibration::Split, Side::Both),
         (Score::Adaptive, Calibration::CvPlus, Side::Both),
         (Score::Threshold, Calibration::CvPlus, Side::Lower),
+        (Score::Threshold, Calibration::CrossFit, Side::Upper),
     ] {
         let mut settings = rigid(|s| (s.score, s.calibration, s.side) = (score, calibration, side));
         // Covering the rare label too would hide what the weights do.

@@ -149,6 +149,8 @@ fn the_claim_is_that_of_the_weakest_step() {
         (&known, Calibration::Full, IteMethod::Naive, Guarantee::FiniteSample),
         (&known, Calibration::CvPlus, IteMethod::Naive, Guarantee::Approximate),
         (&even, Calibration::CvPlus, IteMethod::Naive, Guarantee::NearNominal),
+        (&known, Calibration::CrossFit, IteMethod::Naive, Guarantee::Approximate),
+        (&even, Calibration::CrossFit, IteMethod::Naive, Guarantee::NearNominal),
         (&even, Calibration::JackknifePlus, IteMethod::NestedExact, Guarantee::NearNominal),
         (&unknown, Calibration::Split, IteMethod::Naive, Guarantee::Approximate),
         (&blocked, Calibration::Split, IteMethod::Naive, Guarantee::Approximate),

@@ -19,8 +19,9 @@ fn confounded(rows: usize, random: &mut Random) -> Subjects {
 
 #[test]
 fn the_true_gamma_restores_the_coverage_that_a_hidden_confounder_takes() {
-    for (calibration, gamma) in
-        [Calibration::Split, Calibration::CvPlus].into_iter().flat_map(|scheme| [(scheme, 1.0), (scheme, GAMMA)])
+    for (calibration, gamma) in [Calibration::Split, Calibration::CrossFit, Calibration::CvPlus]
+        .into_iter()
+        .flat_map(|scheme| [(scheme, 1.0), (scheme, GAMMA)])
     {
         let settings = rigid(|s| (s.calibration, s.gamma) = (calibration, gamma));
         let results = repeat(40, |random| {

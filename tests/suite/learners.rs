@@ -279,7 +279,7 @@ fn a_custom_learner_is_used_and_checked() {
 fn the_plan_follows_the_size_and_the_default_covers_and_learns_at_each() {
     let outcome = |x: &[f64], random: &mut Random| 2.0 * (2.0 * x[0]).sin() + x[1] * x[2] + normal(random);
     for (rows, calibration, learners) in [
-        (400, "cv-plus on 10 folds", "BART, ridge"),
+        (400, "cross-fit", "BART, ridge"),
         (4000, "split", "BART, ridge; boosting and a network if the outcome is curved"),
         (24_000, "split", "boosting, a network"),
         (60_000, "split", "boosting"),

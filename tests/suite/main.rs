@@ -23,6 +23,7 @@ mod panels;
 mod reports;
 mod responders;
 mod rules;
+mod sharing;
 mod simulated_designs;
 mod stops;
 mod studies;

@@ -75,7 +75,7 @@ proptest! {
         rows in prop::collection::vec((select(vec![0.0, 0.0, 1.0, -3e37, 1e-30, f64::NAN]), any::<bool>(), select(vec![0.0, 0.0, 0.0, 1.0, -2.5, 1e30, 1e-300, f64::NAN])), 0..70),
         learner in select(LEARNERS.to_vec()),
         score in select(vec![Score::Auto, Score::Cqr, Score::Adaptive, Score::Residual]),
-        calibration in select(vec![Calibration::Split, Calibration::CvPlus, Calibration::Full]),
+        calibration in select(vec![Calibration::CrossFit, Calibration::Split, Calibration::CvPlus, Calibration::Full]),
         method in select(vec![IteMethod::Auto, IteMethod::NestedExact, IteMethod::NestedInexact, IteMethod::Correlated]),
         side in select(vec![Side::Both, Side::Lower, Side::Upper]),
         alpha in select(vec![1e-9, 0.2, 0.5, 0.95]),

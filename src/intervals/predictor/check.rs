@@ -44,7 +44,7 @@ impl Predictor {
                 }
             }
         }
-        let (mut checked, level) = (Vec::new(), Level::plain(alpha));
+        let (mut checked, level, ranking) = (Vec::new(), Level::plain(alpha), self.ranking());
         for (group, pool) in pools {
             let mut places = HashMap::new();
             if sampler.is_clustered() {
@@ -62,10 +62,11 @@ impl Predictor {
                     let covered = match &held.labels {
                         Some((labels, label)) => {
                             let likeliest = crate::base::stats::argmax(labels.probabilities.iter().copied());
-                            label_set(&[&labels.scores], &[&table], &[&by_label], likeliest, own(held.row), level)
+                            let own = ranking.own(&table, own(held.row), level);
+                            label_set(&[&labels.scores], &[&table], &[&by_label], likeliest, own, level)
                                 .contains(*label)
                         }
-                        None => held.score <= table.cutoff(own(held.row), level),
+                        None => held.score <= ranking.cutoff(&table, own(held.row), level),
                     };
                     checked.push(Checked { row: held.row, group, spread: held.spread, covered });
                 }

@@ -93,6 +93,8 @@ impl Procedure {
                 };
                 (0..splits).map(|vote| task(sampler.split(groups, trains, seed.nth(vote)), vote)).collect()
             }
+            // The pool deals its folds.
+            Scheme::CrossFit => vec![task(sampler.split(groups, |_| 0, seed.nth(0)), 0)],
             Scheme::CvPlus { folds } => cross(folds),
             Scheme::LeaveOneOut => cross(usize::MAX),
             Scheme::RidgeJackknife | Scheme::RidgeFull => {

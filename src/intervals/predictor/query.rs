@@ -2,9 +2,9 @@
 
 use super::Scheme;
 use super::exact::Influence;
-use super::scorer::Families;
+use super::families::Families;
 use crate::base::stats::{argmax, mean};
-use crate::conformal::{Band, Interval, LabelSet, Level, Region, ScoreTable, Weight, WeightSum, label_set};
+use crate::conformal::{Band, Interval, LabelSet, Level, Ranking, Region, ScoreTable, Weight, WeightSum, label_set};
 
 /// A predictor's scores under one weighting: a table for each of its models and each group.
 #[derive(Clone, Debug)]
@@ -27,6 +27,7 @@ impl Calibrated {
 /// The models' view of one row, from which a region follows cheaply for any weight and level.
 pub(crate) struct Query<'a> {
     pub(super) scheme: Scheme,
+    pub(super) ranking: Ranking,
     pub(super) group: usize,
     pub(super) view: View<'a>,
     /// The region that holds every outcome.
@@ -88,12 +89,15 @@ impl Query<'_> {
             View::Scored(row, forecasts) => (*row, *forecasts),
         };
         let pooled = |forecasts: &[MemberForecast], level| match forecasts {
+            [MemberForecast { member, families: Families::Bands(bands), .. }] => {
+                Region::Interval(bands.band(row).at(self.ranking.cutoff(table(*member), own, level)))
+            }
             [only] => region(
                 &[&only.families],
                 &[table(only.member)],
                 &[calibrated.by_label(only.member, self.group)],
                 row,
-                own,
+                self.ranking.own(table(only.member), own, level),
                 level,
             ),
             _ => {

@@ -1,151 +1,99 @@
 //! A learner and a score: together they give each row a family of regions.
 
+use std::sync::Arc;
+
+use super::families::{BandScore, Families, LabelRow};
 use super::{Procedure, Score};
 use crate::Result;
 use crate::base::seed::Seed;
-use crate::conformal::{Band, Edge, Interval, LabelScore, Side};
+use crate::base::stats::argmax;
+use crate::conformal::{Interval, LabelScore, Side};
 use crate::learn::noise::spending::KNOTS;
 use crate::learn::plan::OutcomeKind;
-use crate::learn::{Classifier, Features, Forecast, Goal, Method, Regressor, Training};
+use crate::learn::{Classifier, Features, Forecast, Method, Regressor, Training};
 
-/// How a forecast becomes a band.
+/// What a model says of a batch, as lists by row that can be averaged over models. They are each label's probability,
+/// or else the centre, the reaches down and up, and any quantiles.
+pub(crate) type Outputs = Vec<Vec<f64>>;
+
+/// How outputs become families.
 #[derive(Clone, Debug)]
-pub(crate) enum BandScore {
-    Residual,
-    Scaled,
-    Cqr,
-    /// With the nominal coverages at which quantiles were learned.
-    Adaptive(Vec<f64>),
-    /// With the log prices at which the intervals were worked out.
-    Shortest(Vec<f64>),
+pub(crate) enum Scoring {
+    Bands { score: BandScore, support: Interval, side: Side },
+    Labels { score: LabelScore, side: Side, seed: Seed },
 }
 
-impl BandScore {
-    /// Scaled stands in for shortest until a model has reached that goal.
-    fn new(procedure: &Procedure) -> (Self, Goal) {
-        let Procedure { alpha, side, .. } = *procedure;
-        match procedure.score {
-            Score::Shortest => (Self::Scaled, Goal::Shortest { alpha, side }),
-            Score::Auto => (Self::Scaled, Goal::Narrowest { alpha, side }),
-            Score::Residual => (Self::Residual, Goal::Spread),
-            Score::Cqr => (Self::Cqr, Goal::Quantiles(vec![side.tail(alpha), 1.0 - side.tail(alpha)])),
-            Score::Adaptive => {
-                let tail = side.tail(alpha).min(0.2);
-                let knots: Vec<f64> = [0.5, 0.25 + tail / 2.0, 1.5 * tail, tail, tail / 2.0, tail / 4.0]
-                    .map(|tail| 1.0 - 2.0 * tail)
-                    .into();
-                let levels = [-1.0, 1.0]
-                    .into_iter()
-                    .flat_map(|sign| knots.iter().map(move |t| (1.0 + sign * t) / 2.0))
-                    .collect();
-                (Self::Adaptive(knots), Goal::Quantiles(levels))
-            }
-            Score::Scaled | Score::Threshold => (Self::Scaled, Goal::Ends { alpha, side }),
+impl Scoring {
+    /// For an average of these models, with these weights. `parts` has all that the arm could draw on.
+    pub fn of_several(scorers: &[(&Scorer, f64)], parts: [&[Arc<Scorer>]; 2], side: Side) -> Self {
+        let votes = |score: Score| scorers.iter().filter(|own| own.0.scoring().score() == score).map(|own| own.1).sum();
+        let lead = scorers[argmax(scorers.iter().map(|own| votes(own.0.scoring().score())))].0;
+        let of_model = |scorer: &Arc<Scorer>| match &**scorer {
+            Scorer::Bands { model, .. } => model.support(),
+            Scorer::Labels { .. } => Interval::EVERYTHING,
+        };
+        // An end holds if all models of a part have seen an atom there.
+        let hull = |part: &[Arc<Scorer>]| {
+            let join = |a: Interval, b: Interval| Interval { lower: a.lower.min(b.lower), upper: a.upper.max(b.upper) };
+            part.iter().map(of_model).reduce(join).unwrap_or(Interval::EVERYTHING)
+        };
+        match lead.scoring() {
+            Self::Bands { score, .. } => Self::Bands { score, support: hull(parts[0]).within(hull(parts[1])), side },
+            Self::Labels { score, seed, .. } => Self::Labels { score, side, seed },
         }
     }
 
-    /// The bands of a batch of rows. They stay within `support`, except those of the residual score.
-    pub fn bands(&self, forecast: Forecast, support: Interval, side: Side) -> Bands {
-        let Forecast { centre, down, up, quantiles } = forecast;
-        let knots = if let Self::Adaptive(knots) | Self::Shortest(knots) = self { knots.clone() } else { vec![0.0] };
-        let (mut values, mut slopes) =
-            (Vec::with_capacity(2 * knots.len() * centre.len()), Vec::with_capacity(centre.len()));
-        let mut spread: Vec<f64> = down.iter().zip(&up).map(|(down, up)| down + up).collect();
-        for row in 0..centre.len() {
-            let first = values.len();
-            match self {
-                Self::Residual | Self::Scaled => values.extend([centre[row]; 2]),
-                Self::Cqr | Self::Adaptive(_) | Self::Shortest(_) => {
-                    values.extend(quantiles.iter().map(|level| level[row]))
-                }
+    /// The output that is a number's centre, or the chance of an event.
+    pub fn centre(&self) -> usize {
+        matches!(self, Self::Labels { .. }).into()
+    }
+
+    /// The outputs that are distances, and do not move with the outcome's level.
+    pub fn spreads(&self) -> std::ops::Range<usize> {
+        if let Self::Bands { .. } = self { 1..3 } else { 0..0 }
+    }
+
+    /// Whether an output may sit on a frequent value of the outcome, which a mean over models would just miss.
+    pub fn is_lumpy(&self, output: usize) -> bool {
+        self.score() == Score::Shortest && output >= 3
+    }
+
+    pub fn families(&self, mut outputs: Outputs, x: &Features) -> Families {
+        match self {
+            Self::Bands { score, support, side } => {
+                let quantiles = outputs.split_off(3);
+                let [centre, down, up] = outputs.try_into().expect("three lists are left");
+                Families::Bands(score.bands(Forecast { centre, down, up, quantiles }, *support, *side))
             }
-            // Sorting repairs quantiles that cross. The lower half then turns to face outwards.
-            let ends = &mut values[first..];
-            ends.sort_unstable_by(f64::total_cmp);
-            let range = ends[ends.len() - 1] - ends[0];
-            ends[..knots.len()].reverse();
-            ends[..knots.len()].iter_mut().for_each(|end| *end = -*end);
-            slopes.push(match self {
-                Self::Residual | Self::Cqr => [1.0; 2],
-                Self::Scaled => [down[row], up[row]],
-                // Past the last quantile, the band grows like a tail whose remaining mass spans a quarter of it.
-                Self::Adaptive(_) => [range.max(spread[row] / 10.0) / 4.0 / (1.0 - knots[knots.len() - 1]); 2],
-                Self::Shortest(_) => [range.max(spread[row]) / 4.0; 2],
-            });
-            if range > 0.0 && !matches!(self, Self::Shortest(_)) {
-                spread[row] = range;
+            Self::Labels { score, side, seed } => {
+                let chances = |row: usize| outputs.iter().map(|class| class[row].clamp(0.0, 1.0)).collect();
+                let row = |row| LabelRow::new(chances(row), *score, seed.uniform_for(x.row(row)), *side);
+                Families::Labels((0..x.rows).map(row).collect())
             }
         }
-        let support = if let Self::Residual = self { Interval::EVERYTHING } else { support };
-        Bands { centre, spread, knots, values, slopes, support, side }
     }
-}
 
-pub(crate) struct Bands {
-    centre: Vec<f64>,
-    spread: Vec<f64>,
-    knots: Vec<f64>,
-    /// For each row, the negated lower ends at the knots, then the upper ends.
-    values: Vec<f64>,
-    slopes: Vec<[f64; 2]>,
-    support: Interval,
-    side: Side,
-}
-
-impl Bands {
-    pub fn band(&self, row: usize) -> Band<'_> {
-        let knots = &self.knots[..];
-        let (down, up) = self.values[2 * knots.len() * row..][..2 * knots.len()].split_at(knots.len());
-        Band {
-            down: Edge { knots, values: down, slope: self.slopes[row][0], limit: -self.support.lower },
-            up: Edge { knots, values: up, slope: self.slopes[row][1], limit: self.support.upper },
-            side: self.side,
-        }
-    }
-}
-
-/// One row's probability and score of every label.
-#[derive(Debug)]
-pub(crate) struct LabelRow {
-    pub probabilities: Vec<f64>,
-    pub scores: Vec<f64>,
-}
-
-impl LabelRow {
-    pub fn new(probabilities: Vec<f64>, score: LabelScore, uniform: f64, side: Side) -> Self {
-        Self { scores: score.scores(&probabilities, uniform, side), probabilities }
-    }
-}
-
-/// What one model says of a batch of rows.
-pub(crate) enum Families {
-    Bands(Bands),
-    Labels(Vec<LabelRow>),
-}
-
-impl Families {
-    pub fn score(&self, row: usize, y: f64) -> f64 {
+    pub fn score(&self) -> Score {
         match self {
-            Self::Bands(bands) => bands.band(row).score(y),
-            Self::Labels(rows) => rows[row].scores[y as usize],
+            Self::Bands { score: BandScore::Residual, .. } => Score::Residual,
+            Self::Bands { score: BandScore::Scaled, .. } => Score::Scaled,
+            Self::Bands { score: BandScore::Cqr, .. } => Score::Cqr,
+            Self::Bands { score: BandScore::Shortest(_), .. } => Score::Shortest,
+            Self::Labels { score: LabelScore::Threshold, .. } => Score::Threshold,
+            Self::Bands { score: BandScore::Adaptive(_), .. } | Self::Labels { .. } => Score::Adaptive,
         }
     }
+}
 
-    /// For a binary outcome, the probability of the event.
-    pub fn centre(&self, row: usize) -> f64 {
-        match self {
-            Self::Bands(bands) => bands.centre[row],
-            Self::Labels(rows) => 1.0 - rows[row].probabilities[0],
-        }
-    }
-
-    /// A number that rises with the estimated variance of the row's outcome.
-    pub fn spread(&self, row: usize) -> f64 {
-        match self {
-            Self::Bands(bands) => bands.spread[row],
-            Self::Labels(rows) => 1.0 - rows[row].probabilities.iter().map(|p| p * p).sum::<f64>(),
-        }
-    }
+/// The ends of a scaled band at the log prices of the shortest score. They move as those of a normal 90% interval would.
+fn at_prices(Forecast { centre, down, up, .. }: &Forecast, side: Side) -> Outputs {
+    let end = |reach: &[f64], sign: f64, knot: f64| {
+        let multiple = sign * (1.0 + 0.74 * knot).max(0.0).sqrt();
+        centre.iter().zip(reach).map(|(centre, reach)| centre + multiple * reach).collect()
+    };
+    let lower = KNOTS.map(|knot| if side.has_lower() { end(down, -1.0, knot) } else { end(up, 1.0, KNOTS[0]) });
+    let upper = KNOTS.map(|knot| if side.has_upper() { end(up, 1.0, knot) } else { end(down, -1.0, KNOTS[0]) });
+    [lower, upper].concat()
 }
 
 #[derive(Debug)]
@@ -175,36 +123,40 @@ impl Scorer {
         })
     }
 
-    pub fn families(&self, x: &Features) -> Result<Families> {
-        Ok(match self {
-            Self::Bands { model, score, side } => {
-                Families::Bands(score.bands(model.predict(x)?, model.support(), *side))
+    pub fn scoring(&self) -> Scoring {
+        match *self {
+            Self::Bands { ref model, ref score, side } => {
+                Scoring::Bands { score: score.clone(), support: model.support(), side }
             }
-            Self::Labels { model, score, side, seed } => {
-                let classes = model.predict(x)?;
-                let row = |row| {
-                    LabelRow::new(
-                        classes.iter().map(|class| class[row]).collect(),
-                        *score,
-                        seed.uniform_for(x.row(row)),
-                        *side,
-                    )
-                };
-                Families::Labels((0..x.rows).map(row).collect())
-            }
-        })
+            Self::Labels { score, side, seed, .. } => Scoring::Labels { score, side, seed },
+        }
     }
 
-    /// The score that the model was fitted for.
-    pub fn score(&self) -> Score {
-        match self {
-            Self::Bands { score: BandScore::Residual, .. } => Score::Residual,
-            Self::Bands { score: BandScore::Scaled, .. } => Score::Scaled,
-            Self::Bands { score: BandScore::Cqr, .. } => Score::Cqr,
-            Self::Bands { score: BandScore::Shortest(_), .. } => Score::Shortest,
-            Self::Labels { score: LabelScore::Threshold, .. } => Score::Threshold,
-            Self::Bands { score: BandScore::Adaptive(_), .. } | Self::Labels { .. } => Score::Adaptive,
+    /// `scoring` is its own, or that of an ensemble that it is in.
+    pub fn outputs_for(&self, scoring: &Scoring, x: &Features) -> Result<Outputs> {
+        let mut forecast = match self {
+            Self::Bands { model, .. } => model.predict(x)?,
+            Self::Labels { model, .. } => return model.predict(x),
+        };
+        match (scoring, &forecast.quantiles[..]) {
+            (Scoring::Bands { score: BandScore::Shortest(_), side, .. }, []) => {
+                forecast.quantiles = at_prices(&forecast, *side)
+            }
+            (Scoring::Bands { score: BandScore::Scaled, .. }, _) => forecast.quantiles.clear(),
+            _ => {}
         }
+        let Forecast { centre, down, up, quantiles } = forecast;
+        Ok([centre, down, up].into_iter().chain(quantiles).collect())
+    }
+
+    pub fn families(&self, x: &Features) -> Result<Families> {
+        let scoring = self.scoring();
+        Ok(scoring.families(self.outputs_for(&scoring, x)?, x))
+    }
+
+    /// A learner's share of its predictions.
+    pub fn share_of(&self, learner: &str) -> f64 {
+        self.makeup().into_iter().filter(|part| part.0 == learner).map(|part| part.1).sum()
     }
 
     pub fn makeup(&self) -> Vec<(&str, f64)> {

@@ -37,7 +37,7 @@ pub(super) fn run(
     y: &[f32],
     likelihood: Likelihood,
     trees: usize,
-    Chains { sweeps, draws }: Chains,
+    Chains { sweeps, draws, .. }: Chains,
     stream: &mut Stream,
 ) -> Vec<Draw> {
     let average = crate::base::stats::mean(y.iter().map(|&y| y.into()));

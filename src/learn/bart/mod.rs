@@ -1,7 +1,7 @@
 //! Bayesian additive regression trees, with a second ensemble for the variance and a sparse prior on columns.
 //!
 //! Several chains run, and each leaves out a different part of the rows. Their average mixes better than
-//! one long chain, and every row gets a prediction from a chain that did not see it.
+//! one long chain, and the rows get predictions from a chain that did not see them.
 
 pub(crate) mod chain;
 mod lanes;
@@ -28,8 +28,6 @@ use super::{Features, Moments, Training};
 use crate::base::seed::Seed;
 use crate::base::stats::normal_cdf;
 
-const CHAINS: usize = 4;
-
 #[derive(Debug)]
 pub(crate) struct Bart {
     pub binner: Arc<Binner>,
@@ -43,7 +41,7 @@ impl Bart {
     /// centre is the probability of a 1.
     pub fn fit(training: &Training, y: &[f32], likelihood: Likelihood, chains: Chains, seed: Seed) -> (Self, Moments) {
         let n = training.blocks.cut(limits::CHAIN_ROWS);
-        let folds = training.blocks.select(&(0..n).collect::<Vec<_>>()).folds(CHAINS);
+        let folds = training.blocks.select(&(0..n).collect::<Vec<_>>()).holdouts(chains.is_thin);
         let (binner, design) = (training.bins().0, Terms::fit(&training.x, y));
         let chain = |k: usize| {
             let (held_out, rest): (Vec<usize>, Vec<usize>) = (0..n).partition(|row| folds[k].contains(row));
@@ -60,7 +58,7 @@ impl Bart {
             };
             (model.predict(&training.x.select(&held_out)), model)
         };
-        let mut runs = (0..CHAINS).into_par_iter().map(chain).collect::<Vec<_>>().into_iter();
+        let mut runs = (0..folds.len()).into_par_iter().map(chain).collect::<Vec<_>>().into_iter();
         let (mut held_out, mut model) = runs.next().expect("there is a chain");
         for (moments, other) in runs {
             held_out.centre.extend(moments.centre);
@@ -72,7 +70,7 @@ impl Bart {
 
     /// BART as first published: 200 trees, one variance, and one chain on all rows.
     pub fn original(training: &Training, y: &[f32], seed: Seed) -> Self {
-        let ((binner, binned), chains) = (training.bins(), Chains { sweeps: 800, draws: 200 });
+        let ((binner, binned), chains) = (training.bins(), Chains { sweeps: 800, draws: 200, is_thin: false });
         let draws = chain::run(binned, Vec::new(), y, Likelihood::Original, 200, chains, &mut seed.stream());
         Self { binner: binner.clone(), design: Terms::fit(&training.x, y), draws, is_probit: false }
     }

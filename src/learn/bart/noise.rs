@@ -12,7 +12,7 @@ use super::trend::{Scores, Trend};
 use crate::base::seed::Stream;
 use crate::learn::trees::{Binned, Tree, add_trees};
 
-const TREES: usize = 20;
+const TREES: usize = 10;
 /// Degrees of freedom, with their log prior odds.
 const TAILS: [(f64, f64); 5] = [(f64::INFINITY, 0.0), (16.0, -3.0), (8.0, -3.0), (4.5, -3.0), (3.0, -3.0)];
 
@@ -47,7 +47,7 @@ pub(super) struct NoiseSampler<'a> {
 
 impl<'a> NoiseSampler<'a> {
     pub fn new(x: &'a Binned) -> Self {
-        let trees = Ensemble::new(x, TREES, PrecisionLeaf { shape: 2.0 * TREES as f64 });
+        let trees = Ensemble::new(x, TREES, PrecisionLeaf { shape: TREES as f64 });
         Self {
             trees,
             x,

@@ -23,6 +23,8 @@ pub(crate) enum Effort {
     Brisk,
     /// Up to `WINDOW` rows, the average of four sequences that each hold out a quarter of them.
     Thorough,
+    /// Two such sequences, for a model that is averaged with many others. Only the first rows get a fit.
+    Thin,
 }
 
 #[derive(Debug, Default)]
@@ -59,7 +61,7 @@ impl Booster {
             return (Self { start, trees: Vec::new() }, vec![start; n]);
         }
         let held_out: Vec<Range<usize>> = match effort {
-            Effort::Thorough if n <= WINDOW => blocks.folds(4),
+            Effort::Thorough | Effort::Thin if n <= WINDOW => blocks.holdouts(effort == Effort::Thin),
             Effort::Brisk if n <= WINDOW => blocks.folds(3),
             _ => vec![blocks.rows_of(0..(blocks.count() / 5).min(20_000 * blocks.count() / n).max(1))],
         };
@@ -72,7 +74,8 @@ impl Booster {
         };
         let mut sequences: Vec<Sequence> = held_out.into_iter().enumerate().map(sequence).collect();
 
-        let (step, rounds, patience) = if effort == Effort::Thorough { (0.1, 800, 15) } else { (0.2, 150, 8) };
+        let (step, rounds, patience) =
+            if matches!(effort, Effort::Thorough | Effort::Thin) { (0.1, 800, 15) } else { (0.2, 150, 8) };
         let x = training.bins().1;
         // Sequences that are averaged can each do with fewer rows.
         let largest_bag = if sequences.len() == 1 {

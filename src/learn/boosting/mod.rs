@@ -65,6 +65,12 @@ impl Boosting {
         Ok((Self { centre, log_spread }, Moments { centre: fits, spread: exponentials(logs) }))
     }
 
+    /// The same with a constant spread, where another model gives the spread.
+    pub fn of_centre(training: &Training, y: &[f32], effort: Effort, seed: Seed) -> Result<(Self, Moments)> {
+        let (centre, [_, fits]) = BoostedCentre::fit(training, y, effort, seed.child("centre"))?;
+        Ok((Self { centre, log_spread: Booster::default() }, Moments { spread: vec![1.0; fits.len()], centre: fits }))
+    }
+
     pub fn predict(&self, x: &Features) -> Moments {
         let binned = self.centre.binner.apply(x);
         Moments {

@@ -42,6 +42,11 @@ impl Training {
         Self::in_blocks(x, self.blocks.select(rows))
     }
 
+    /// With one more number for each row.
+    pub fn beside(self, values: &[f64]) -> Self {
+        Self::in_blocks(self.x.beside(&[values]), self.blocks)
+    }
+
     /// The same rows, with at most this many bins for a number.
     pub fn with_bins(&self, most_bins: usize) -> Self {
         Self { most_bins, ..Self::in_blocks(self.x.clone(), self.blocks.clone()) }

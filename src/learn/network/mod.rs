@@ -53,6 +53,12 @@ impl<'a> Trainer<'a> {
         (self.network, self.held_out)
     }
 
+    /// For a model that is averaged with many others.
+    pub fn half_finished(mut self) -> (Network, Vec<Vec<f64>>) {
+        self.train(MEMBERS / 2);
+        (self.network, self.held_out)
+    }
+
     fn train(&mut self, members: usize) {
         let rows: Vec<usize> = (0..self.x.nrows()).collect();
         let (folds, objective) = (self.training.blocks.select(&rows).folds(MEMBERS), &self.network.objective);

@@ -5,7 +5,7 @@ use crate::base::sampler::Size;
 use crate::base::words::count;
 
 /// From this many rows on, a split spares three quarters of the work and costs little width.
-const SPLIT: usize = 2500;
+pub(super) const SPLIT: usize = 2500;
 /// The most training rows at which `auto` tries BART and the network. Past them, boosting does as well in far less time.
 const BART: usize = 15_000;
 const NETWORK: usize = 30_000;
@@ -17,6 +17,11 @@ const CURVES: usize = 500;
 const LABEL_NETWORK: usize = 1000;
 /// Misses are spent unevenly only if the held-out rows have this many, which lets them show whether the floor holds.
 const MISSES: f64 = 50.0;
+
+/// From this many pooled models on, more of them steady a result better than longer chains do.
+const MANY_MODELS: usize = 20;
+/// A learner with a smaller share in a pilot is not tried again.
+const EARNED: f64 = 0.15;
 
 /// What a user has fixed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,6 +57,8 @@ pub(crate) struct Chains {
     pub sweeps: usize,
     /// Kept evenly from the second half of the sweeps.
     pub draws: usize,
+    /// Whether there are two chains, and not four.
+    pub is_thin: bool,
 }
 
 /// What `auto` tries in one model.
@@ -71,6 +78,7 @@ impl Learners {
         // Models that are pooled can each do with shorter chains, unless there are many columns to search.
         let is_pooled = models > 1 && columns <= 40;
         let (sweeps, draws) = match rows {
+            _ if models >= MANY_MODELS => (if is_pooled { 168 } else { 264 }, 12),
             ..750 if is_pooled => (312, 12),
             ..2500 if !is_pooled => (400, 16),
             ..8000 if !is_pooled => (320, 16),
@@ -86,7 +94,19 @@ impl Learners {
                 _ => When::Never,
             },
             has_label_network: units >= LABEL_NETWORK,
-            chains: Chains { sweeps, draws },
+            chains: Chains { sweeps, draws, is_thin: false },
+        }
+    }
+
+    /// For one of many models that are averaged, given the share that each learner had in a pilot.
+    pub fn repeating(self, share: impl Fn(&str) -> f64) -> Self {
+        let again = |learner: &str| if share(learner) >= EARNED { When::Always } else { When::Never };
+        Self {
+            boosting: if self.has_bart { again("boosting") } else { When::Always },
+            network: again("network"),
+            has_label_network: self.has_label_network && share("network") >= EARNED,
+            chains: Chains { is_thin: true, ..self.chains },
+            ..self
         }
     }
 }
@@ -106,10 +126,12 @@ impl ArmPlan {
     /// `parts` is the number of groups that train separately, or 1.
     pub fn new(asked: Asked, outcome: OutcomeType, size: Size, parts: usize, columns: usize) -> Self {
         let is_continuous = !matches!(outcome, OutcomeType::Binary | OutcomeType::Classes);
-        let (scheme, calibration) = scheme(asked, is_continuous, size);
+        let (scheme, calibration) = scheme(asked, is_continuous, size, parts);
         let share = match scheme {
             Scheme::Split { train_fraction, .. } => train_fraction,
             Scheme::CvPlus { folds } => 1.0 - 1.0 / folds.max(1) as f64,
+            // A row has many models, which together have seen nearly all others.
+            Scheme::CrossFit => 0.9,
             _ => 1.0,
         };
         let training = size.times(share / parts.max(1) as f64);
@@ -124,7 +146,7 @@ impl ArmPlan {
     }
 }
 
-fn scheme(asked: Asked, is_continuous: bool, size: Size) -> (Scheme, Step) {
+fn scheme(asked: Asked, is_continuous: bool, size: Size, parts: usize) -> (Scheme, Step) {
     let split =
         Scheme::Split { train_fraction: asked.train_fraction.unwrap_or(0.75), splits: asked.splits.unwrap_or(1) };
     // More folds leave each model more rows, which matters most when rows are few.
@@ -140,9 +162,12 @@ fn scheme(asked: Asked, is_continuous: bool, size: Size) -> (Scheme, Step) {
         Calibration::Auto if asked.custom.is_some_and(|custom| custom.is_prefit) => {
             (Scheme::Split { train_fraction: 0.0, splits: 1 }, "the learner is fitted already")
         }
-        Calibration::Auto if size.rows < SPLIT || size.units < FEW_UNITS => (cv_plus, &*by_size),
+        Calibration::Auto if size.rows < SPLIT || size.units < FEW_UNITS => {
+            (if parts > 1 { cv_plus } else { Scheme::CrossFit }, &*by_size)
+        }
         Calibration::Auto => (split, &*by_size),
         Calibration::Split => (split, ASKED),
+        Calibration::CrossFit => (Scheme::CrossFit, ASKED),
         Calibration::CvPlus => (cv_plus, ASKED),
         Calibration::JackknifePlus if is_plain_ridge && is_continuous => (Scheme::RidgeJackknife, ASKED),
         Calibration::JackknifePlus => (Scheme::LeaveOneOut, ASKED),

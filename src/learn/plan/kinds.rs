@@ -61,8 +61,10 @@ choice! {
 choice! {
     /// Which rows train a model and which calibrate it.
     Calibration {
-        /// CV+ for fewer than 2,500 rows, else split.
+        /// Cross-fit for an arm of under 2,500 rows, else split.
         Auto = "auto",
+        /// Each row gets the average of the models that did not see it, and those learn from all arms.
+        CrossFit = "cross-fit",
         /// One part trains and the other calibrates.
         Split = "split",
         /// Each fold calibrates the model of the other folds.

@@ -14,6 +14,8 @@ pub(crate) enum Scheme {
     CvPlus {
         folds: usize,
     },
+    /// All rows calibrate the average of the models that did not see them.
+    CrossFit,
     /// Jackknife+ by refitting.
     LeaveOneOut,
     /// Jackknife+ in the closed form of ridge regression.
@@ -26,6 +28,7 @@ impl Scheme {
         match self {
             Self::Split { .. } => Calibration::Split,
             Self::CvPlus { .. } => Calibration::CvPlus,
+            Self::CrossFit => Calibration::CrossFit,
             Self::LeaveOneOut | Self::RidgeJackknife => Calibration::JackknifePlus,
             Self::RidgeFull => Calibration::Full,
         }
@@ -45,7 +48,7 @@ impl Scheme {
         match self {
             Self::Split { splits, .. } => splits,
             Self::CvPlus { folds } => folds,
-            Self::LeaveOneOut => usize::MAX,
+            Self::CrossFit | Self::LeaveOneOut => usize::MAX,
             Self::RidgeJackknife | Self::RidgeFull => 1,
         }
     }

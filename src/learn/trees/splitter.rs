@@ -1,5 +1,8 @@
 //! The best split of a node, from its histogram.
 
+use std::hint::select_unpredictable as select;
+
+use super::histogram::GROUP;
 use super::histogram::Histogram;
 use super::{Axis, Cell, Rule};
 
@@ -42,8 +45,20 @@ impl Splitter<'_> {
                 best = Some(Candidate { gain: most, column, rule: rule(), stays });
             }
         };
-        for (column, cells) in histogram.iter() {
-            let cells = &cells[..self.axes[column].bins];
+        let mut screened = Vec::with_capacity(histogram.columns.len());
+        for (columns, cells) in histogram.groups() {
+            let fits = best_prefixes(cells, total, self.growth);
+            screened.extend(columns.iter().enumerate().map(|(k, &column)| (column, cells, k, fits[k])));
+        }
+        // Of the numbers without gaps, only those near the best need a closer look.
+        let is_plain = |column: usize, gaps: Cell| self.axes[column].ordered && gaps.weight() <= 0.0;
+        let plain = screened.iter().filter(|&&(column, cells, k, _)| is_plain(column, cells[0][k]));
+        let near = plain.fold(0.0, |most: f32, own| most.max(own.3)) * (1.0 - 1e-5);
+        for (column, cells, k, fit) in screened {
+            if fit < near && is_plain(column, cells[0][k]) {
+                continue;
+            }
+            let cells = &Vec::from_iter(cells[..self.axes[column].bins].iter().map(|group| group[k]));
             if self.axes[column].ordered {
                 if let Some((fit, last, stays)) = self.scan(cells, total) {
                     offer(column, fit, stays, &|| Rule::Above(last as u8));
@@ -96,6 +111,24 @@ impl Splitter<'_> {
         }
         (best.0 > 0.0).then_some(best)
     }
+}
+
+/// The fits that `scan` would find, for a group of columns at once and with no branch, so that it vectorizes.
+#[inline(never)]
+fn best_prefixes(cells: &[[Cell; GROUP]], total: Cell, growth: &Growth) -> [f32; GROUP] {
+    let Growth { lightest_leaf, shrinkage, .. } = *growth;
+    let [mut sums, mut weights, mut best] = [[0.0; GROUP]; 3];
+    for group in cells {
+        sums = std::array::from_fn(|k| sums[k] + group[k].0[0]);
+        weights = std::array::from_fn(|k| weights[k] + group[k].weight());
+        best = std::array::from_fn(|k| {
+            let (sum, weight) = (total.0[0] - sums[k], total.weight() - weights[k]);
+            let (left, right) = (weights[k] + shrinkage, weight + shrinkage);
+            let fit = (sums[k] * sums[k] * right + sum * sum * left) / (left * right);
+            select((weights[k] >= lightest_leaf) & (weight >= lightest_leaf) & (fit > best[k]), fit, best[k])
+        });
+    }
+    best
 }
 
 #[cfg(test)]

@@ -147,6 +147,7 @@ impl Paragraph {
                 (arm.score == Score::Cqr, sources::CQR),
                 (arm.score == Score::Shortest, sources::SHORTEST),
                 (matches!(arm.calibration, Calibration::CvPlus | Calibration::JackknifePlus), sources::JACKKNIFE),
+                (arm.calibration == Calibration::CrossFit, sources::OUT_OF_BAG),
                 (arm.calibration == Calibration::Full, sources::FULL),
             ];
             let sources: Vec<Source> =

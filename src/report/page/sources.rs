@@ -15,6 +15,10 @@ pub(super) const JACKKNIFE: Source = (
     "Barber et al. 2021",
     "Barber, R. F., Candès, E. J., Ramdas, A. and Tibshirani, R. J. (2021). Predictive inference with the jackknife+. Annals of Statistics 49(1).",
 );
+pub(super) const OUT_OF_BAG: Source = (
+    "after Johansson et al. 2014",
+    "Johansson, U., Boström, H., Löfström, T. and Linusson, H. (2014). Regression conformal prediction with random forests. Machine Learning 97(1–2).",
+);
 pub(super) const FULL: Source = (
     "Lei et al. 2018",
     "Lei, J., G'Sell, M., Rinaldo, A., Tibshirani, R. J. and Wasserman, L. (2018). Distribution-free predictive inference for regression. Journal of the American Statistical Association 113(523).",
