@@ -94,8 +94,8 @@ evaluate, fit, panel, predict, simulate)
 \item \code{score}: The conformal score; threshold and adaptive are for discrete outcomes. In calibrate, other columns
 than class probabilities decide it. One of "auto", "cqr", "scaled", "residual", "adaptive", "threshold", "shortest". By
 default "auto". (analyze, calibrate, fit, simulate)
-\item \code{calibration}: The calibration scheme; auto is cv-plus for an arm under 2,500 rows, else split. One of
-"auto", "split", "cv-plus", "jackknife-plus", "full". By default "auto". (analyze, fit, simulate)
+\item \code{calibration}: The calibration scheme; auto is cross-fit for an arm under 2,500 rows, else split. One of
+"auto", "cross-fit", "split", "cv-plus", "jackknife-plus", "full". By default "auto". (analyze, fit, simulate)
 \item \code{train_fraction}: The share of rows that train under split calibration; by default 0.75. (analyze, fit,
 simulate)
 \item \code{folds}: The folds of cv-plus; by default 10 up to 500 rows in an arm, falling to 4 from 1,000. (analyze,

@@ -54,6 +54,7 @@ schema! {
         scorers: Vec<Scorer>,
         arm: Vec<f64>,
         shifts: Vec<f64>,
+        stretches: Vec<f64>,
         ..strangers,
     }
     enum Scoring = predictor::scorer::Scoring: {

@@ -279,11 +279,14 @@ fn claims_go_no_further_than_the_proofs() {
     let claim = |study: &Study, change: fn(&mut conformal_ite::Settings)| {
         analyze(study, &rigid(change)).unwrap().summary().claim.clone()
     };
-    let floor = |rows| claim(&trial(rows, 8).study().unwrap().randomized(0.5).unwrap(), |_| ()).text;
+    let floor = |rows| {
+        claim(&trial(rows, 8).study().unwrap().randomized(0.5).unwrap(), |s| s.calibration = Calibration::CvPlus).text
+    };
     assert!(floor(60).contains("is 73% here") || floor(60).contains("is 74% here"), "{}", floor(60));
     assert!(floor(3000).contains("is 79% here"));
     let known = Subjects::confounded(300, &mut Random::seed_from_u64(9)).known_study().unwrap();
-    assert!(claim(&known, |_| ()).text.contains("no proof"));
+    assert!(claim(&known, |s| s.calibration = Calibration::CvPlus).text.contains("no proof"));
+    assert!(claim(&known, |_| ()).text.contains("measured and not proved; if you need a proof, `calibration=split`"));
     assert_eq!(claim(&known, |s| s.calibration = Calibration::Split).guarantee, Guarantee::FiniteSample);
     assert_eq!(
         claim(&known, |s| (s.calibration, s.estimated) = (Calibration::Split, true)).guarantee,

@@ -33,6 +33,8 @@ pub(crate) struct Part {
     pub arm: Vec<f64>,
     /// What is added to each output of models that are not told the arm.
     pub shifts: Vec<f64>,
+    /// By model: the factor of its spreads. Empty for 1.
+    pub stretches: Vec<f64>,
     /// By row of the study: whether none of the models learned from its unit. Empty for no such row.
     pub strangers: Vec<bool>,
 }
@@ -73,6 +75,8 @@ impl Ensemble {
             for (values, shift) in outputs.iter_mut().zip(&part.shifts) {
                 values.iter_mut().for_each(|value| *value += shift);
             }
+            let spreads = outputs[self.scoring.spreads()].iter_mut().flatten();
+            spreads.for_each(|spread| *spread *= part.stretches.get(model).unwrap_or(&1.0));
             Ok(Said { part: k, places, outputs })
         };
         let said: Vec<Result<Said>> = Vec::from_iter(models).into_par_iter().map(ask).collect();
@@ -113,6 +117,19 @@ impl Ensemble {
 
     pub fn families(&self, x: &Features, whose: Whose) -> Result<Families> {
         Ok(self.scoring.families(self.outputs(x, whose)?, x))
+    }
+
+    /// Gives the models of each part spreads of one size on these rows. A model that held out large errors has small
+    /// spreads, so those rows would otherwise pass for the quietest. The cutoff sets the size in any case.
+    pub fn even_out(&mut self, common: &Features) -> Result<()> {
+        let size = |said: &Said| mean(said.outputs[self.scoring.spreads()].iter().flatten().map(|spread| spread.ln()));
+        let stretches = |part: &[Said]| {
+            let typical = mean(part.iter().map(size));
+            part.iter().map(|said| (typical - size(said)).exp()).collect()
+        };
+        let all = Vec::from_iter(self.ask(common, Whose::New)?.chunk_by(|a, b| a.part == b.part).map(stretches));
+        self.parts.iter_mut().zip(all).for_each(|(part, stretches)| part.stretches = stretches);
+        Ok(())
     }
 
     /// The centres of these rows of the study, from models that are moved to one level on the `common` rows.

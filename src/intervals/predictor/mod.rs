@@ -30,8 +30,8 @@ use crate::base::progress::Stage;
 use crate::base::seed::Seed;
 use crate::base::stats::{gather, mean};
 use crate::conformal::{Interval, LabelSet, Ranking, Region, ScoreTable, Weight};
-use crate::learn::plan::OutcomeKind;
 pub(crate) use crate::learn::plan::{Calibration, Scheme, Score};
+use crate::learn::plan::{OutcomeKind, limits};
 use crate::learn::{Features, Rows};
 
 #[derive(Debug)]
@@ -109,7 +109,7 @@ impl Predictor {
     /// outcomes has a model with a low one, which would rank the rows backwards.
     pub fn held_out_centres(&self, data: Rows) -> Result<Option<Vec<f64>>> {
         let (mut centres, mut holders) = (vec![f64::NAN; data.x.rows], BTreeMap::new());
-        let common = Seed(0).sample(data.rows, 64);
+        let common = Seed(0).sample(data.rows, limits::COMMON_ROWS);
         if let Some(ensemble) = self.ensemble() {
             let levelled = ensemble.levelled_centres(data.x, data.rows, &common)?;
             data.rows.iter().zip(levelled).for_each(|(&row, centre)| centres[row] = centre);

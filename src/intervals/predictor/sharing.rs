@@ -76,6 +76,7 @@ impl Sharing<'_> {
             return Ok(layout.predictor(Vec::new()));
         }
         let (mut ensemble, rows) = (self.ensemble(self.parts()?.into()), layout.calibration_rows());
+        ensemble.even_out(&x.select(&layout.seed.sample(layout.data.rows, limits::COMMON_ROWS)))?;
         let held = layout.score(&rows, self.y, |rows| ensemble.families(&x.select(rows), Whose::Study(rows)))?;
         if sampler.is_clustered() {
             let sorted = Sorted::new(held.iter().map(|held| held.score));

@@ -8,8 +8,6 @@ use multiversion::multiversion;
 use super::leaf::{LeafModel, Sums};
 
 const LANES: usize = 32;
-/// Masks are made for this many groups of lanes at a time.
-const BLOCK: usize = 16;
 pub(super) type Lanes<T> = [T; LANES];
 
 /// The values in groups of lanes, of which the last is filled up with zeros.
@@ -38,17 +36,11 @@ impl Among<'_> {
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 pub(super) fn sum(firsts: &[Lanes<f32>], seconds: &[Lanes<f32>], these: Among, those: Among) -> Sums {
     let (mut first_sums, mut second_sums) = ([0.0; LANES], [0.0; LANES]);
-    // In a loop of its own, a mask is worked out for 32 rows at once and not for 8.
-    let mut masks = [[0i8; LANES]; BLOCK];
-    for (start, (a, b)) in (0..).step_by(BLOCK).zip(these.bytes.chunks(BLOCK).zip(those.bytes.chunks(BLOCK))) {
-        for (mask, (&a, &b)) in masks.as_flattened_mut().iter_mut().zip(a.as_flattened().iter().zip(b.as_flattened())) {
-            *mask = -i8::from(these.holds(a) & those.holds(b));
-        }
-        for ((masks, firsts), seconds) in masks[..a.len()].iter().zip(&firsts[start..]).zip(&seconds[start..]) {
-            for lane in 0..LANES {
-                first_sums[lane] += f32::from_bits(firsts[lane].to_bits() & masks[lane] as u32);
-                second_sums[lane] += f32::from_bits(seconds[lane].to_bits() & masks[lane] as u32);
-            }
+    for (((firsts, seconds), a), b) in firsts.iter().zip(seconds).zip(these.bytes).zip(those.bytes) {
+        for lane in 0..LANES {
+            let is_in = these.holds(a[lane]) & those.holds(b[lane]);
+            first_sums[lane] += select(is_in, firsts[lane], 0.0);
+            second_sums[lane] += select(is_in, seconds[lane], 0.0);
         }
     }
     Sums(total(&first_sums), total(&second_sums))
@@ -104,12 +96,12 @@ mod tests {
     #[test]
     fn masked_sums_equal_those_of_the_chosen_rows() {
         let stream = &mut Seed(1).stream();
-        let bytes: Vec<u8> = (0..1500).map(|_| stream.random_range(0..8)).collect();
-        let (leaves, bins) = (in_lanes(&bytes[..750]), in_lanes(&bytes[750..]));
-        let terms = in_lanes(&(0..750).map(|row| row as f32).collect::<Vec<_>>());
+        let bytes: Vec<u8> = (0..300).map(|_| stream.random_range(0..8)).collect();
+        let (leaves, bins) = (in_lanes(&bytes[..150]), in_lanes(&bytes[150..]));
+        let terms = in_lanes(&(0..150).map(|row| row as f32).collect::<Vec<_>>());
         // Bins above 4, and round to the missing values in bin 0.
         let (these, those) = (Among { bytes: &leaves, first: 2, span: 2 }, Among { bytes: &bins, first: 5, span: 252 });
-        let chosen = (0..750).filter(|&row| matches!((bytes[row], bytes[750 + row]), (2 | 3, 0 | 5..)));
+        let chosen = (0..150).filter(|&row| matches!((bytes[row], bytes[150 + row]), (2 | 3, 0 | 5..)));
         let Sums(first, second) = sum(&terms, &terms, these, those);
         assert_eq!([first, second], [chosen.sum::<usize>() as f32; 2]);
     }

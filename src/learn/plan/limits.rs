@@ -24,6 +24,8 @@ pub(crate) const SUBJECT_ROWS: usize = 10_000;
 pub(crate) const CHECKED_ROWS: usize = 20_000;
 /// A search for leaks looks at this many.
 pub(crate) const PROBED_ROWS: usize = 3000;
+/// Models are moved to one level on this many.
+pub(crate) const COMMON_ROWS: usize = 64;
 /// The method for new subjects is chosen on this many.
 pub(crate) const CHOICE_ROWS: usize = 2000;
 

@@ -4,11 +4,13 @@
 //! all rows.
 
 mod arm;
+mod cross;
 mod kinds;
 pub(crate) mod limits;
 mod scheme;
 
 pub(crate) use self::arm::{ArmPlan, Asked, Chains, Custom, Learners, When};
+pub(crate) use self::cross::CrossPlan;
 pub(crate) use self::kinds::OutcomeKind;
 pub use self::kinds::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 pub(crate) use self::scheme::Scheme;
@@ -61,42 +63,6 @@ impl Trees {
 const SMALL: usize = 5000;
 /// With fewer independent rows, half of them are too few to learn from.
 const FEW_UNITS: usize = 400;
-
-/// The folds of cross-fitting, which all arms share.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct CrossPlan {
-    size: Size,
-    pub folds: usize,
-    /// The models are averaged over this many ways to deal the folds, so that no one of them decides.
-    pub deals: usize,
-}
-
-impl CrossPlan {
-    /// An arm that is split lends this many of its rows to the others' models.
-    pub const LENT: usize = arm::SPLIT;
-
-    /// With few folds, many models have a say in each row's result.
-    const FOLDS: usize = 3;
-    /// The deals have about this many rows together.
-    const WORK: usize = 14_000;
-
-    pub fn new(asked: Asked, size: Size) -> Self {
-        let usual = ((Self::WORK + size.rows / 2) / size.rows.max(1)).clamp(2, 14);
-        let deals = asked.splits.unwrap_or(match asked.learner {
-            // Nothing is known of what it costs.
-            _ if asked.custom.is_some() => usual.min(4),
-            LearnerKind::Linear => 2 * usual,
-            _ => usual,
-        });
-        Self { size, folds: asked.folds.unwrap_or(Self::FOLDS).min(size.units).max(1), deals }
-    }
-
-    pub fn explain(self) -> Step {
-        let choice = format!("up to {} of {} folds", counted(self.deals, "deal"), self.folds);
-        let reason = format!("the models share {}, and the deals have about {} together", self.size, count(Self::WORK));
-        Step::new("cross-fitting", choice, reason)
-    }
-}
 
 /// The models of the propensity, of dropout and of censoring.
 #[derive(Clone, Copy, Debug)]
