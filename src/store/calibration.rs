@@ -47,7 +47,14 @@ schema! {
     }
 
     // Format 4.
-    struct Ensemble = predictor::ensemble::Ensemble: { parts: Vec<Part>, scoring: Scoring, dependence: f64, ..deals }
+    struct Ensemble = predictor::ensemble::Ensemble: {
+        parts: Vec<Part>,
+        scoring: Scoring,
+        dependence: f64,
+        contrast: Option<Contrast>,
+        ..deals,
+    }
+    struct Contrast = predictor::ensemble::Contrast: { typical: f64, power: f64 }
     struct Part = predictor::ensemble::Part: {
         share: f64,
         is_shared: bool,

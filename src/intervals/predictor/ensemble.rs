@@ -45,8 +45,26 @@ pub(crate) struct Ensemble {
     pub scoring: Scoring,
     /// The share of its cluster's weight that a subject brings to a cutoff: 1 if a cluster's scores are all alike.
     pub dependence: f64,
+    pub contrast: Option<Contrast>,
     /// Empty in a model that was opened from a file.
     pub deals: Arc<Deals>,
+}
+
+/// Spreads, as multiples of a typical one, are raised to a power.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Contrast {
+    pub typical: f64,
+    pub power: f64,
+}
+
+impl Contrast {
+    pub fn apply(self, outputs: &mut Outputs) {
+        let [_, down, up] = &mut outputs[..] else { return };
+        for (down, up) in down.iter_mut().zip(up) {
+            let factor = ((*down + *up) / self.typical).powf(self.power - 1.0);
+            (*down, *up) = (factor * *down, factor * *up);
+        }
+    }
 }
 
 /// What one model says of some places in a batch.
@@ -112,7 +130,9 @@ impl Ensemble {
     }
 
     pub fn outputs(&self, x: &Features, whose: Whose) -> Result<Outputs> {
-        Ok(self.combine(&self.ask(x, whose)?, x.rows))
+        let mut outputs = self.combine(&self.ask(x, whose)?, x.rows);
+        self.contrast.into_iter().for_each(|contrast| contrast.apply(&mut outputs));
+        Ok(outputs)
     }
 
     pub fn families(&self, x: &Features, whose: Whose) -> Result<Families> {

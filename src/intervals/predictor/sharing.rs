@@ -1,11 +1,11 @@
-//! How much an arm takes from the models of all arms. Its held-out rows decide.
+//! What an arm's held-out rows decide: how much it takes from the models of all arms, and how far its spreads differ.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::ensemble::{Ensemble, Part, Whose};
+use super::ensemble::{Contrast, Ensemble, Part, Whose};
 use super::scorer::{Outputs, Scorer, Scoring};
-use super::{Layout, Member, Model, Predictor};
+use super::{Layout, Member, Model, Predictor, Score};
 use crate::Result;
 use crate::base::sampler::Deals;
 use crate::base::stats::{Sorted, gather, mean};
@@ -14,6 +14,8 @@ use crate::learn::{Rows, stack};
 
 /// A part with a smaller share is not worth its time.
 const LIGHTEST: f64 = 0.05;
+/// The prior standard deviation of the power of the spreads. The likelihood alone would overcover the noisiest rows.
+const POWER_PRIOR: f64 = 0.05;
 
 /// The models that one arm can draw on, each by deal and fold.
 pub(super) struct Sharing<'a> {
@@ -31,7 +33,7 @@ impl Sharing<'_> {
         parts.retain(|part| !part.scorers.is_empty() && part.share > 0.0);
         let scorers = Vec::from_iter(parts.iter().flat_map(Part::weighted));
         let scoring = Scoring::of_several(&scorers, [self.own, self.shared], self.layout.procedure.side);
-        Ensemble { parts, scoring, dependence: 1.0, deals: self.deals.clone() }
+        Ensemble { parts, scoring, dependence: 1.0, contrast: None, deals: self.deals.clone() }
     }
 
     /// The arm's own part and the shared one, with their shares.
@@ -69,6 +71,30 @@ impl Sharing<'_> {
         Ok([Part { share, ..own }, Part { share: 1.0 - share, ..shared }])
     }
 
+    /// Models shrink the noise of all rows towards the same, which would leave the noisiest covered least. The
+    /// posterior mean of a power undoes that, if it is above 1.
+    fn contrast(&self, ensemble: &Ensemble) -> Result<Option<Contrast>> {
+        let Rows { x, sampler, rows, .. } = self.layout.data;
+        let rows = &sampler.sample(rows, limits::SEARCH_ROWS, self.layout.seed);
+        let (outputs, y) = (ensemble.outputs(&x.select(rows), Whose::Study(rows))?, gather(self.y, rows));
+        let typical = mean(outputs[1].iter().zip(&outputs[2]).map(|(down, up)| (down + up).ln())).exp();
+        let losses = |power: f64| {
+            let mut outputs = outputs.clone();
+            Contrast { typical, power }.apply(&mut outputs);
+            log_losses(&ensemble.scoring, &outputs, &y)
+        };
+        let slopes = Vec::from_iter(losses(1.1).into_iter().zip(losses(0.9)).map(|(high, low)| high - low));
+        let repeats = sampler.design_effect(rows, &slopes);
+        let cost =
+            |power: f64| losses(power).iter().sum::<f64>() / repeats + ((power - 1.0) / POWER_PRIOR).powi(2) / 2.0;
+        let grid = Vec::from_iter((-4..=8).map(|step| 1.0 + f64::from(step) / 20.0).map(|power| (power, cost(power))));
+        let least = grid.iter().map(|point| point.1).fold(f64::MAX, f64::min);
+        let sum =
+            |term: fn(f64) -> f64| grid.iter().map(|&(power, cost)| term(power) * (least - cost).exp()).sum::<f64>();
+        let power = sum(|power| power) / sum(|_| 1.0);
+        Ok((power > 1.0).then_some(Contrast { typical, power }))
+    }
+
     /// Scores every row of the arm by the models that did not see it.
     pub fn predictor(&self) -> Result<Predictor> {
         let (layout, Rows { x, sampler, .. }) = (self.layout, self.layout.data);
@@ -77,6 +103,9 @@ impl Sharing<'_> {
         }
         let (mut ensemble, rows) = (self.ensemble(self.parts()?.into()), layout.calibration_rows());
         ensemble.even_out(&x.select(&layout.seed.sample(layout.data.rows, limits::COMMON_ROWS)))?;
+        if ensemble.scoring.score() == Score::Scaled {
+            ensemble.contrast = self.contrast(&ensemble)?;
+        }
         let held = layout.score(&rows, self.y, |rows| ensemble.families(&x.select(rows), Whose::Study(rows)))?;
         if sampler.is_clustered() {
             let sorted = Sorted::new(held.iter().map(|held| held.score));
