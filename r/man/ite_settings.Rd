@@ -98,9 +98,10 @@ default "auto". (analyze, calibrate, fit, simulate)
 "auto", "cross-fit", "split", "cv-plus", "jackknife-plus", "full". By default "auto". (analyze, fit, simulate)
 \item \code{train_fraction}: The share of rows that train under split calibration; by default 0.75. (analyze, fit,
 simulate)
-\item \code{folds}: The folds of cv-plus; by default 10 up to 500 rows in an arm, falling to 4 from 1,000. (analyze,
-fit, simulate)
-\item \code{splits}: Several splits that vote, each at half the miss rate. (analyze, fit, simulate)
+\item \code{folds}: The folds of cv-plus, which it implies, or of cross-fit; by default 4 to 10 by the size of an arm,
+and 3. (analyze, fit, simulate)
+\item \code{splits}: Several splits that vote, each at half the miss rate; under cross-fit, the ways to deal the folds.
+(analyze, fit, simulate)
 \item \code{penalty}: Fixes the linear learner's penalty, on standardized covariates. (analyze, fit, simulate)
 \item \code{gamma}: Withstand a hidden confounder that moves the odds of treatment by this factor. By default 1.
 (analyze, fit, simulate)

@@ -42,7 +42,7 @@ pub(crate) struct Fold {
 /// Several ways to deal rows into folds. The folds of all deals are numbered in turn.
 #[derive(Debug, Default)]
 pub(crate) struct Deals {
-    folds: usize,
+    pub folds: usize,
     /// By deal and row.
     fold_of: Vec<Vec<u8>>,
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use conformal_ite::ndarray::{Array1, ArrayView1, ArrayView2};
 use conformal_ite::{
-    Analysis, Calibration, Columns, Fitted, Labels, Learner, LearnerKind, Model, Outcome, Result, Settings, Study,
-    analyze, fit,
+    Analysis, Calibration, Columns, Fitted, Labels, Learner, LearnerKind, Model, Outcome, Result, Score, Settings,
+    Study, analyze, fit,
 };
 use rand::{Rng, SeedableRng};
 
@@ -200,4 +200,19 @@ fn several_deals_keep_the_bounds_as_steady_across_seeds_as_cv_plus_does() {
     })
     .unwrap();
     assert!(usual.mean < 1.25 && single.mean > 2.0, "{usual}, {single}");
+}
+
+#[test]
+fn the_check_finds_even_noise_evenly_covered() {
+    let [quietest, noisiest] = repeat(200, |random| {
+        let subjects = Subjects::draw(300, random, |x, random| (0.5, [(); 2].map(|()| x + normal(random))));
+        let analysis = analyze(&subjects.known_study()?, &rigid(|s| s.score = Score::Scaled))?;
+        let deciles = &analysis.summary().diagnostics.as_ref().unwrap().coverage_by_variance;
+        Ok([0, 9].map(|k| deciles[k].as_ref().map_or(0.9, |decile| decile.share)))
+    })
+    .unwrap();
+    assert!(
+        [quietest, noisiest].iter().all(|own| own.reaches(0.885) && own.stays_under(0.915)),
+        "{quietest}, {noisiest}"
+    );
 }

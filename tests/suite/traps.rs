@@ -199,7 +199,9 @@ fn repeated_subjects_stop_the_run_until_they_are_declared() {
         assert!(kinds[0] == "repeated-subjects" && stops, "{flags}: {kinds:?}");
     }
     // Visits that each had their own coin do the study's own intervals no harm.
-    assert_eq!(run(visits(true), &format!("{roles} --exclude patient")), (vec!["repeated-subjects".into()], false));
+    // A decile of them is only ten patients, whose coverage may be uneven by chance.
+    let (kinds, stops) = run(visits(true), &format!("{roles} --exclude patient"));
+    assert!(kinds.iter().filter(|&kind| kind != "uneven-coverage").eq(["repeated-subjects"]) && !stops, "{kinds:?}");
     assert_eq!(run(visits(false), &format!("{roles} --id patient --cluster patient")), (vec![], false));
     let powers = with_column("age_squared", |row| {
         crate::workspace::SAMPLE

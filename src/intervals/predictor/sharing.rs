@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::ensemble::{Contrast, Ensemble, Part, Whose};
 use super::scorer::{Outputs, Scorer, Scoring};
-use super::{Layout, Member, Model, Predictor, Score};
+use super::{Held, Layout, Member, Model, Predictor, Score};
 use crate::Result;
 use crate::base::sampler::Deals;
 use crate::base::stats::{Sorted, gather, mean};
@@ -95,6 +95,27 @@ impl Sharing<'_> {
         Ok((power > 1.0).then_some(Contrast { typical, power }))
     }
 
+    /// The check of coverage ranks the rows by their spreads. A large error raises those of all rows whose models saw
+    /// it, and so would rank its own row too low. Each row therefore gets its place among the rows of its first fold,
+    /// whose models saw none of them.
+    fn place_spreads(&self, ensemble: &Ensemble, held: &mut [Held]) -> Result<()> {
+        let first_deal = |part: &Part| Part { scorers: part.scorers[..self.deals.folds].to_vec(), ..part.clone() };
+        let first = self.ensemble(ensemble.parts.iter().map(first_deal).collect());
+        for fold in 0..self.deals.folds {
+            let members = Vec::from_iter(held.iter_mut().filter(|held| self.deals.holds_out(fold, held.row)));
+            let rows = Vec::from_iter(members.iter().map(|held| held.row));
+            let families = |rows: &[usize]| first.families(&self.layout.data.x.select(rows), Whose::Evenly(rows));
+            let scored = self.layout.score(&rows, self.y, families)?;
+            let sorted = Sorted::new(scored.iter().map(|own| own.spread));
+            for (held, own) in members.into_iter().zip(scored) {
+                let (under, up_to) = (|other: &f64| *other < own.spread, |other: &f64| *other <= own.spread);
+                let places = sorted.values().partition_point(under) + sorted.values().partition_point(up_to);
+                held.spread = places as f64 / (2 * rows.len()) as f64;
+            }
+        }
+        Ok(())
+    }
+
     /// Scores every row of the arm by the models that did not see it.
     pub fn predictor(&self) -> Result<Predictor> {
         let (layout, Rows { x, sampler, .. }) = (self.layout, self.layout.data);
@@ -106,7 +127,8 @@ impl Sharing<'_> {
         if ensemble.scoring.score() == Score::Scaled {
             ensemble.contrast = self.contrast(&ensemble)?;
         }
-        let held = layout.score(&rows, self.y, |rows| ensemble.families(&x.select(rows), Whose::Study(rows)))?;
+        let mut held = layout.score(&rows, self.y, |rows| ensemble.families(&x.select(rows), Whose::Study(rows)))?;
+        self.place_spreads(&ensemble, &mut held)?;
         if sampler.is_clustered() {
             let sorted = Sorted::new(held.iter().map(|held| held.score));
             let rank = |score: f64| sorted.values().partition_point(|&other| other < score) as f64;
