@@ -7,6 +7,7 @@ use linfa::{Dataset, DatasetBase};
 use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
+use super::data::terms::Form;
 use super::{Features, Kind, Terms};
 use crate::base::error::ensure;
 use crate::{Error, Fitted, Learner, Quantity, Result, Task};
@@ -18,8 +19,9 @@ type Learn = dyn Fn(Array2<f64>, Array1<f64>) -> Result<Predict> + Send + Sync;
 /// A model of linfa, for [`Settings::custom_learner`](crate::Settings::custom_learner) or
 /// [`Settings::custom_propensity`](crate::Settings::custom_propensity).
 ///
-/// The model sees complete, standardized numbers: a category becomes its indicators, and a missing value becomes the
-/// mean with an indicator beside it. A result with such a model in it cannot be saved to a model file.
+/// The model sees complete, standardized numbers: a category becomes the indicators of all its levels but one, and a
+/// missing value becomes the mean with an indicator beside it. A result with such a model in it cannot be saved to a
+/// model file.
 #[derive(Clone)]
 pub struct Linfa {
     name: String,
@@ -79,7 +81,10 @@ impl Linfa {
         // A survey weight follows the task's covariates.
         let kinds: Vec<Kind> = (0..x.ncols()).map(|j| self.kinds.get(j).copied().unwrap_or(Kind::Number)).collect();
         let x = features(x, &kinds);
-        let terms = Terms::fit(&x, &y.iter().map(|&y| y as f32).collect::<Vec<_>>());
+        let mut terms = Terms::fit(&x, &y.iter().map(|&y| y as f32).collect::<Vec<_>>());
+        // All of a category's indicators would add up to the intercept, which least squares cannot bear.
+        let mut with_reference = std::collections::HashSet::new();
+        terms.0.retain(|term| !(matches!(term.form, Form::IsLevel(_)) && with_reference.insert(term.column)));
         let predict = (self.learn)(terms.matrix(&x, x.rows), y)?;
         Ok(Box::new(FittedLinfa { kinds, terms, predict }))
     }
