@@ -11,7 +11,7 @@ use crate::learn::forest::distribution::{Growing, Masses};
 use crate::learn::plan::limits;
 use crate::learn::{Features, Moments, Training, Units};
 
-/// A candidate grows this many trees before it is first judged: a third as many where each has its full share of rows.
+/// A candidate grows this many trees before it is first judged.
 const FIRST_TREES: usize = 24;
 
 /// What the forest gives the distribution of.
@@ -185,7 +185,7 @@ impl<'a> Trial<'a> {
                 Subject::Outcome => Growing::of_numbers(training, y, 2, 1.0, self.rows(), seed),
                 Subject::Error => Growing::of_numbers(&beside, &errors, coarse, 6.0, self.rows(), seed),
             };
-            growing.grow(if y.len() > limits::TREE_ROWS { FIRST_TREES / 3 } else { FIRST_TREES });
+            growing.grow(FIRST_TREES);
             let is_promising = subject == Subject::Outcome && self.is_as_accurate(&growing);
             (
                 if is_promising { f64::MIN } else { self.tune(subject, &growing).width * subject.hope() },
