@@ -1,6 +1,6 @@
 //! Intervals for individual treatment effects, by weighted conformal inference.
 //!
-//! - [`analyze`] bounds the effect on every subject of a [`Study`].
+//! - [`analyze`] bounds the effect on every subject of a [`Study`], and [`analyze_outcomes`] does so for several outcomes.
 //! - [`fit`] makes a [`Model`] for subjects who have neither outcome yet.
 //! - [`panel`] bounds the effect on each unit of a [`Panel`], which is seen before its treatment too.
 //! - [`fit_plain`] and [`calibrate`] do plain prediction, with a built-in learner or around another model.
@@ -80,6 +80,7 @@ pub use workflow::analyze::analyze;
 pub use workflow::external::External;
 pub use workflow::model::{Model, Predictions, calibrate, fit, fit_plain};
 pub use workflow::prediction::Prediction;
+pub use workflow::readout::{Readout, analyze_outcomes};
 // These serve the Python package's Spark support, and are no part of the API.
 #[doc(hidden)]
 pub use workflow::{imputer::Imputer, model::analyze_sample};

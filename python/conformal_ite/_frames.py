@@ -124,7 +124,7 @@ class Pandas(Arrow):
         table = pa.table(table)
         copies = {j: int(field.metadata[POSITION]) for j, field in enumerate(table.schema) if is_copy(field)}
         frame = table.select([j for j in range(table.num_columns) if j not in copies]).to_pandas()
-        # With several arms, each subject has several rows.
+        # With several arms or outcomes, each subject has several rows.
         each = table.num_rows // max(len(self.index), 1)
         rows = np.repeat(np.arange(len(self.index)), each) if each > 1 else slice(None)
         for j, position in copies.items():

@@ -10,7 +10,7 @@ from ._errors import SettingsError
 from ._frames import Frame, Path, Source
 from ._keywords import Analyze, Calibrate, Fit, Generate, Panel, Simulate
 from ._model import Calibration, Model
-from ._options import Name, takes
+from ._options import Name, Words, takes
 from ._results import Result
 
 if TYPE_CHECKING:
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 
 @takes("analyze")
-def analyze(study: Frame | Path, *, treatment: Name, outcome: Name, **keywords: Unpack[Analyze]) -> Result:
+def analyze(study: Frame | Path, *, treatment: Name, outcome: Words, **keywords: Unpack[Analyze]) -> Result:
     """Give every subject of a study an interval for their own effect.
 
     Args:
         study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
         treatment: The column of the treatment.
-        outcome: The column of the outcome.
+        outcome: The column of the outcome, or a list of several. The table then has a row for each subject and outcome,
+            and `summary["outcomes"]` has each one's summary.
 
     Returns:
         The table, with `ite_lower` and `ite_upper` among its columns, and the summary.

@@ -82,7 +82,7 @@ class Reported:
 
     @property
     def estimates(self) -> Frame:
-        """Every estimate, with its confidence interval: a row for each estimand, treated arm and subgroup.
+        """Every estimate, with its confidence interval: a row for each estimand, outcome, treated arm and subgroup.
 
         It is a frame of polars or Arrow if `table` is, and otherwise of the first of pandas, polars and Arrow that is
         installed.

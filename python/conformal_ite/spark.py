@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import pickle
 import re
@@ -32,7 +33,7 @@ _UNSTEADY = "the frame has other rows each time it is read; cache it first"
 
 
 class SampledResult(Result):
-    """A result for all rows whose summary is that of a sample, and opens by saying so."""
+    """A result for all rows, part of whose summary is that of a sample. It opens by saying so."""
 
     def text(self, verbose: bool = False) -> str:
         note = self.summary["sample"]["note"]
@@ -87,7 +88,8 @@ def analyze(
     """Give every subject of a Spark frame an interval for their own effect.
 
     The driver learns and calibrates on a random sample. The executors give all other rows their intervals, with the
-    same claim. The frame is read several times, so cache one that is costly. One whose rows change is refused.
+    same claim, and sum their scores for the averages. The frame is read several times, so cache one that is costly. One
+    whose rows change is refused.
 
     Args:
         frame: The study.
@@ -95,11 +97,12 @@ def analyze(
         outcome: The column of the outcome.
         id: A column that identifies the rows. With `seed` it decides the sample, whatever the partitions.
         sample_size: The rows to sample. With `cluster`, whole clusters are sampled until there are this many.
-        **keywords: Those of `conformal_ite.analyze`, but for `select` and `output`. `threads` is for the driver.
+        **keywords: Those of `conformal_ite.analyze`, but for `select`, `auxiliary`, `visit` and `output`. `threads` is
+            for the driver.
 
     Returns:
-        A result whose `table` is a lazy Spark frame of all rows. The figures of its summary are those of the sample,
-        as `summary["sample"]` says.
+        A result whose `table` is a lazy Spark frame of all rows. The averages, ratios and subgroups of its summary are
+        those of all rows, and its other figures those of the sample, as `summary["sample"]` says.
 
     Raises:
         StudyError: If a check of the sample finds what would make the numbers wrong, and its kind is not in `accept`.
@@ -111,6 +114,8 @@ def analyze(
         raise SettingsError(f"`sample_size` is {sample_size!r}, but it must be a whole number from 2")
     with call.request():
         pass  # Keywords of the wrong type are refused before the frame is read.
+    if not isinstance(outcome, str) or ("," in outcome and outcome not in frame.columns):
+        raise SettingsError("`outcome` must be one column's name on Spark; several are not built")
     ids, clusters = _column(frame, "id", id), keywords.get("cluster")
     roles = [ids, _column(frame, "treatment", treatment), _column(frame, "outcome", outcome)]
     checksum = functions.sum(functions.xxhash64(*roles).cast("decimal(38, 0)"))
@@ -128,13 +133,8 @@ def analyze(
     if frame.select(checksum).first()[0] != first_reading:
         raise DataError(_UNSTEADY)
 
-    note = (
-        f"the summary's figures, checks and warnings come from a random sample of {sample.num_rows:,} of the "
-        f"{rows:,} rows; every row has its interval, with the same claim"
-    )
-    note_if_partial = note if sample.num_rows < rows else None
     with call.request(_frames.Arrow(sample)) as request:
-        (table, findings), imputer = _native.analyze_sample(sample, note_if_partial, request)
+        (table, findings), imputer = _native.analyze_sample(sample, request)
         reads = imputer.reads(request)
     table = pa.table(table)
     schema, settings = _schema(table, frame), {**call.settings, "threads": 1, "quiet": True}
@@ -150,10 +150,22 @@ def analyze(
         with _without_places():
             _check_alike(run(imputer, own), telling.apply(run, imputer, own))
 
+    note = None
+    if sample.num_rows < rows:
+        totals, what = [], "the summary's figures, checks and warnings"
+        if imputer.has_totals():
+            totals = _totals(frame.where(~is_sampled), draw if clusters else None, imputer, telling, settings)
+            what = "the averages, ratios and subgroups use all rows, and the other figures, checks and warnings"
+        note = (
+            f"{what} come from a random sample of {sample.num_rows:,} of the {rows:,} rows; "
+            "every row has its interval, with the same claim"
+        )
+        findings = imputer.extend(findings, json.dumps(totals), rows, note)
+
     sampled = frame.sparkSession.createDataFrame(_by_place(table), _schema_by_place(schema)).toDF(*schema.names)
     others = _map(frame.where(~is_sampled), imputer, run, telling, schema)
     result = SampledResult(sampled.union(others), findings, call.text)
-    result.summary["sample"] = {"rows": sample.num_rows, "of_rows": rows, "note": note_if_partial}
+    result.summary["sample"] = {"rows": sample.num_rows, "of_rows": rows, "note": note}
     call.finish(result)
     return result
 
@@ -311,3 +323,50 @@ def _map(
                 yield from _by_place(telling.apply(run, learned, rows)).to_batches()
 
     return frame.toDF(*_places(len(names))).mapInArrow(partition, _schema_by_place(schema)).toDF(*schema.names)
+
+
+def _totals(
+    frame: DataFrame, unit: Column | None, imputer: _native.Imputer, telling: _Telling, settings: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """For each cell of the averages, the sums of these rows' three scores, and those of their products by `unit`."""
+    packed, names, is_clustered = cloudpickle.dumps(imputer.pack()), frame.columns, unit is not None
+    pairs = [(j, k) for j in range(3) for k in range(3)]
+    sums, products = ["rows", "s0", "s1", "s2"], [f"p{j}{k}" for j, k in pairs]
+    # A cluster may span batches, so its products must wait for its sums. Those of a row are taken at once.
+    keys, columns = (["cell", "unit"], sums) if is_clustered else (["cell"], [*sums, *products])
+
+    def partition(batches: Iterator[Any]) -> Iterator[Any]:
+        imputer = _native.Imputer.unpack(*pickle.loads(packed))
+        for batch in filter(len, batches):
+            together = telling.before(pa.Table.from_arrays(batch.columns[:-1], names=names))
+            with Call("spark.analyze", settings).request() as request:
+                scores = pa.table(imputer.score(together, request))
+            places = scores["row"].to_numpy() - (together.num_rows - batch.num_rows)
+            found = {name: scores[name].to_numpy()[places >= 0] for name in ("cell", *sums[1:])}
+            found |= {"unit": batch.columns[-1].to_numpy()[places[places >= 0]], "rows": np.ones(len(found["cell"]))}
+            found |= {f"p{j}{k}": found[f"s{j}"] * found[f"s{k}"] for j, k in pairs if not is_clustered}
+            summed = pa.table(found).group_by(keys, use_threads=False).aggregate([(name, "sum") for name in columns])
+            yield from (
+                summed.select([*keys, *(f"{name}_sum" for name in columns)]).rename_columns(keys + columns).to_batches()
+            )
+
+    def summed(parts: DataFrame, keys: list[str], columns: list[str]) -> DataFrame:
+        return parts.groupBy(*keys).agg(*(functions.sum(name).alias(name) for name in columns))
+
+    keyed = frame.select("*", functions.lit(0) if unit is None else unit).toDF(*_places(len(names) + 1))
+    schema = ", ".join([*(f"{name} long" for name in keys), *(f"`{name}` double" for name in columns)])
+    parts = keyed.mapInArrow(partition, schema)
+    if is_clustered:
+        parts = summed(parts, keys, sums)
+        parts = parts.withColumns({f"p{j}{k}": parts[f"s{j}"] * parts[f"s{k}"] for j, k in pairs})
+    parts = parts.withColumn("units", functions.lit(1.0) if is_clustered else parts["rows"])
+    return [
+        {
+            "cell": row["cell"],
+            "rows": int(row["rows"]),
+            "units": row["units"],
+            "sums": [row[name] for name in sums[1:]],
+            "products": [[row[f"p{j}{k}"] for k in range(3)] for j in range(3)],
+        }
+        for row in summed(parts, ["cell"], [*sums, *products, "units"]).collect()
+    ]

@@ -23,9 +23,8 @@ pub fn analyze(py: Python, study: Input, request: &Request) -> PyResult<Answer> 
 }
 
 #[pyfunction]
-pub fn analyze_sample(sample: Bound<PyAny>, note: Option<String>, request: &Request) -> PyResult<(Answer, Imputer)> {
-    let table = note.into_iter().fold(import(&sample)?, |table, note| table.with_note(note));
-    let (found, imputer) = request.run(sample.py(), |request| request.analyze_sample(table.into()))?;
+pub fn analyze_sample(py: Python, sample: Input, request: &Request) -> PyResult<(Answer, Imputer)> {
+    let (found, imputer) = request.run(py, |request| request.analyze_sample(sample.0))?;
     Ok((answer(found), Imputer(imputer.into())))
 }
 

@@ -11,7 +11,7 @@ use crate::findings::Findings;
 use crate::jobs::{Answer, answer};
 use crate::learners::{Packed, pack, reviver};
 use crate::request::Request;
-use crate::tables::Input;
+use crate::tables::{Input, Table};
 use crate::work::apart;
 
 #[pyclass(frozen)]
@@ -76,6 +76,19 @@ impl Imputer {
     fn analyze(&self, py: Python, batch: Input, request: &Request) -> PyResult<Answer> {
         let imputer = self.0.clone();
         request.run(py, move |request| request.analyze_further(&imputer, batch.0)).map(answer)
+    }
+
+    fn has_totals(&self) -> bool {
+        batches::has_totals(&self.0)
+    }
+
+    fn score(&self, py: Python, batch: Input, request: &Request) -> PyResult<Table> {
+        let imputer = self.0.clone();
+        request.run(py, move |request| request.score_further(&imputer, batch.0)).map(Table)
+    }
+
+    fn extend(&self, sample: &Findings, totals: &str, rows: usize, note: String) -> PyResult<Findings> {
+        sample.0.extended(&self.0, totals, rows, note).map(Findings).map_err(exception)
     }
 
     fn reads(&self, py: Python, request: &Request) -> PyResult<String> {

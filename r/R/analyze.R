@@ -10,8 +10,8 @@
 #'
 #' [ite_columns] tells how formulas, columns and factors are read. An argument that is `NULL` has its default.
 #'
-#' @param formula `outcome ~ covariates`. The outcome may be `Surv(time, status)`. Without a formula, give `outcome`,
-#'   and perhaps `covariates`.
+#' @param formula `outcome ~ covariates`. The outcome may be `Surv(time, status)`, or several as in `cbind(a, b)`.
+#'   Without a formula, give `outcome`, and perhaps `covariates`.
 #' @param data A data frame with a row for each subject, or the path of a file that the command reads. Without it,
 #'   variables are found where the formula was written.
 #' @param treatment The column of the treatment.
@@ -41,11 +41,12 @@
 #' @param keep Further columns to copy to the table.
 #' @param seed Fixes the result. By default it is drawn from R's generator, so [set.seed()] fixes it too.
 #' @return A [result][ite_result] of the class `ite_analysis`. Its table has the rows in their order, once for each
-#'   treated arm. Among its columns:
+#'   outcome and treated arm. Among its columns:
 #'
 #'   * `ite_lower`, `ite_upper`: the interval for the subject's own effect.
 #'   * `y0_lower` to `y1_upper`: those for the outcome without and with treatment.
-#'   * `cate`: the expected effect among subjects with the same covariates.
+#'   * `cate`: the expected effect among subjects with the same covariates. `cate_lower` and `cate_upper` are
+#'     confidence limits for the mean effect of all who have that `cate`.
 #'   * `note`: why a row was set aside or is unbounded.
 #' @seealso [ite_fit()] for subjects who have no outcome yet; [tidy()][ite_tidiers], [autoplot()][ite_plots] and
 #'   [ite_report()] for the findings.

@@ -25,7 +25,7 @@ formula_terms <- function(formula) {
   for (term in Filter(function(term) rlang::is_call(term, "offset"), variables)) {
     fail(
       "settings", "`", label_of(term), "` has no meaning in `formula`, since effects are differences in the outcome ",
-      "itself. For a rate, divide the count by its exposure, as in `I(events / years) ~ age`. What was known before ",
+      "itself. For a rate, name the exposure in `per`, as in `events ~ age, per = years`. What was known before ",
       "treatment can be a covariate"
     )
   }
@@ -84,7 +84,7 @@ unlisted <- function(names) {
 
 term_columns <- function(quosure, rows, responses) {
   expression <- rlang::quo_get_expr(quosure)
-  for (role in names(responses)[is.call(expression) & responses %in% all.vars(expression)]) {
+  for (role in sub("[0-9]+$", "", names(responses))[is.call(expression) & responses %in% all.vars(expression)]) {
     fail("settings", "the covariate `", label_of(expression), "` is computed from the ", role, "; leave it out")
   }
   bare <- if (is.name(expression)) bare_columns(rows, quosure)
@@ -97,7 +97,7 @@ role_columns <- function(rows, settings) {
   # An arm's label may have a comma, and its amount has none.
   amounts <- as.character(settings[intersect(names_of_kind("amount"), names(settings))])
   amounts <- c(amounts, unlist(regmatches(amounts, gregexpr("(?<==)[^,=]+(?=,|$)", amounts, perl = TRUE))))
-  patterns <- c(unlist(settings[c(names_of_kind("column"), "keep")]), amounts)
+  patterns <- c(unlist(settings[c(names_of_kind("column"), "keep", "auxiliary")]), amounts)
   matches <- function(pattern) {
     ends <- match(strsplit(pattern, ":", fixed = TRUE)[[1]], names(rows$columns))
     if (pattern %in% names(rows$columns)) {
@@ -115,7 +115,7 @@ role_columns <- function(rows, settings) {
 # and those that were computed for another purpose.
 spent_columns <- function(rows) {
   spent <- function(recipe) {
-    is_response <- recipe$role %in% c("outcome", "status", "treatment", "received", "id")
+    is_response <- recipe$role %in% c("outcome", "status", "treatment", "received", "id", "per", "auxiliary")
     if (is_response) recipe$inputs else if (recipe$role == "by") recipe$makes
   }
   intersect(unlist(lapply(rows$recipes, spent)), names(rows$columns))

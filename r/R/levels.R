@@ -1,7 +1,7 @@
 # What the order of a factor's levels means in R: the first is the reference. Arguments override all of it.
 
 role_values <- function(rows, settings, role) {
-  column <- if (!is.null(settings[[role]])) rows$columns[[settings[[role]]]]
+  column <- if (length(settings[[role]]) == 1) rows$columns[[settings[[role]]]]
   if (is.null(rows$chosen) || is.null(column)) column else taken(column, rows$chosen)
 }
 

@@ -6,6 +6,11 @@ orange <- "#D55E00"
 grey <- "grey65"
 most_subjects <- 300
 
+# Help is blue and harm is orange, whichever way is better.
+rise_and_fall <- function(about) {
+  if (identical(about[["better"]], "lower")) c(orange, blue) else c(blue, orange)
+}
+
 dashes <- function(x = NULL, y = NULL) {
   list(
     if (!is.null(x)) ggplot2::geom_vline(xintercept = x, linetype = "dashed"),
@@ -56,7 +61,7 @@ plot_effects <- function(about, table) {
     ggplot2::geom_point(ggplot2::aes(y = .data$lower, colour = .data$sign), points, size = 0.6),
     ggplot2::geom_line(ggplot2::aes(y = .data$cate), frame[!is.na(frame$cate), ]),
     dashes(y = unique(c(-1, 1) * about$margin)),
-    ggplot2::scale_colour_manual(NULL, values = rlang::set_names(c(blue, orange, grey), signs)),
+    ggplot2::scale_colour_manual(NULL, values = rlang::set_names(c(rise_and_fall(about), grey), signs)),
     ggplot2::scale_x_continuous(labels = percent),
     ggplot2::labs(
       x = if (anyNA(frame$cate)) "subjects" else "subjects, by their expected effect (the line)",
@@ -94,10 +99,13 @@ forest <- function(part, title = NULL, remark = NULL) {
     frame$label <- in_order(labels)
     if (part == "average") frame$contrast <- NULL
     averages <- by_contrast(about, average_row)
+    # Only the subgroups follow the population and the denominator.
+    is_unlike <- part != "subgroups" && (!is.null(about[["per_column"]]) || (about[["population"]] %||% "all") != "all")
+    has_line <- part != "average" && !is_unlike && !is.null(averages)
     average <- ggplot2::geom_vline(ggplot2::aes(xintercept = .data$estimate), averages, linetype = "dashed")
-    remarks <- paste0(limits_caption(about), if (part != "average") "; dashed: all subjects", remark)
+    remarks <- paste0(limits_caption(about), if (has_line) "; dashed: all subjects", remark)
     figure_of(
-      frame, ggplot2::geom_vline(xintercept = 0, colour = grey), if (part != "average") average,
+      frame, ggplot2::geom_vline(xintercept = 0, colour = grey), if (has_line) average,
       ggplot2::geom_pointrange(
         ggplot2::aes(.data$estimate, .data$label, xmin = .data$conf.low, xmax = .data$conf.high),
         colour = blue
@@ -105,6 +113,41 @@ forest <- function(part, title = NULL, remark = NULL) {
       ggplot2::labs(x = paste("average effect on", about$outcome), y = title, caption = remarks)
     )
   }
+}
+
+# Each outcome's arms, on its own scale.
+plot_outcomes <- function(about, table) {
+  frame <- by_contrast(about, average_row)
+  if (!is.null(frame)) {
+    frame <- data.frame(frame[names(frame) != "contrast"], label = in_order(frame$contrast))
+    frame$outcome <- in_order(frame$outcome, reversed = FALSE)
+  }
+  figure_of(
+    frame, ggplot2::geom_vline(xintercept = 0, colour = grey),
+    ggplot2::geom_pointrange(
+      ggplot2::aes(.data$estimate, .data$label, xmin = .data$conf.low, xmax = .data$conf.high),
+      colour = blue
+    ),
+    ggplot2::facet_wrap("outcome", ncol = 1, scales = "free_x"),
+    ggplot2::labs(x = "average effect", y = NULL, caption = limits_caption(about))
+  )
+}
+
+plot_curves <- function(about, table) {
+  frame <- by_contrast(about, tidy_parts$curves)
+  if (!is.null(frame)) {
+    panels <- if (length(unique(frame$contrast)) > 1) paste0(frame$term, ", ", frame$contrast) else frame$term
+    frame <- data.frame(frame[names(frame) != "contrast"], panel = in_order(panels, reversed = FALSE))
+  }
+  figure_of(
+    frame, ggplot2::aes(.data$value, .data$estimate), dashes(y = 0),
+    ggplot2::geom_ribbon(ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high), fill = blue, alpha = 0.15),
+    ggplot2::geom_line(colour = blue), ggplot2::facet_wrap("panel", scales = "free_x"),
+    ggplot2::labs(
+      x = NULL, y = paste("average effect on", about$outcome),
+      caption = paste0(limits_caption(about), "\npicked for their slopes, which look steeper than they are")
+    )
+  )
 }
 
 plot_qini <- function(about, table) {
@@ -224,7 +267,7 @@ study_figures <- function() {
     effects = plot_effects, intervals = plot_intervals, average = forest("average"), subgroups = forest("subgroups"),
     fifths = forest("fifths", "fifth of the expected effect"),
     drivers = forest("drivers", remark = "\npicked for their differences, which look larger than they are"),
-    qini = plot_qini, survival = plot_survival, overlap = plot_overlap, balance = plot_balance,
+    curves = plot_curves, qini = plot_qini, survival = plot_survival, overlap = plot_overlap, balance = plot_balance,
     coverage = plot_coverage, groups = plot_groups, sensitivity = plot_sensitivity
   )
 }
@@ -244,6 +287,15 @@ simulation_figures <- function() {
       )
     }
   )
+}
+
+# The forest plot of several outcomes, and each one's own figures after its name and a slash.
+outcome_figures <- function(outcomes) {
+  of_outcome <- function(own) {
+    narrowed <- function(draw) function(about, table) draw(own, table[table$outcome_name == own$outcome, ])
+    rlang::set_names(lapply(study_figures(), narrowed), paste0(own$outcome, "/", names(study_figures())))
+  }
+  c(list(average = plot_outcomes), unlist(lapply(outcomes, of_outcome), recursive = FALSE))
 }
 
 # The figure of this name, or else the first that applies.
@@ -270,11 +322,13 @@ drawn <- function(object, figure, figures) {
 #' @param figure,y The figure's name; by default the first of these that applies.
 #'
 #'   * `"effects"`: the subjects' intervals, by their expected effect. `"intervals"` is that for plain prediction.
-#'   * `"average"`, `"subgroups"`, `"fifths"`, `"drivers"`, `"qini"`: the estimates of [tidy()][ite_tidiers].
+#'   * `"average"`, `"subgroups"`, `"fifths"`, `"drivers"`, `"curves"`, `"qini"`: the estimates of
+#'     [tidy()][ite_tidiers].
 #'   * `"survival"`: each arm's curve.
 #'   * `"overlap"`, `"balance"`: the propensities, and how far the arms' covariates differ.
 #'   * `"coverage"`, `"groups"`: how often observed outcomes were covered, by their noise and by `group`.
 #'   * `"sensitivity"`: how many intervals exclude 0 under hidden confounding.
+#'   * Of several outcomes: `"average"`, and any of those after an outcome's name, as in `"spend/effects"`.
 #'   * Of a simulation: `"coverage"` and `"width"`.
 #'   * Of a panel: `"path"`, `"effects"` and `"event_study"`. `"path:A"` shows only the unit A.
 #' @param ... Must be empty.
@@ -291,7 +345,8 @@ NULL
 #' @export
 autoplot.ite_report <- function(object, figure = NULL, ...) {
   check_unused("autoplot", ..., remedy = "add layers, labels and themes to the plot with `+`")
-  drawn(object, figure, study_figures())
+  outcomes <- records(object)[["outcomes"]]
+  drawn(object, figure, if (length(outcomes) > 0) outcome_figures(outcomes) else study_figures())
 }
 
 #' @export

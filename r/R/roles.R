@@ -58,7 +58,7 @@ parts_of <- function(quosure) {
 checked_names <- function(rows, role, value, most = Inf) {
   if (!is.null(value) && (!is.character(value) || length(value) > most)) {
     count <- if (!is.null(rows$count)) paste0(" of the ", rows$count, " rows") else " row"
-    what <- if (most == 1) "a column" else "columns"
+    what <- if (most == 1 || role == "outcome") "a column" else "columns"
     fail("settings", "`", role, "` must name ", what, ", or have a value for each", count)
   }
   value
@@ -66,6 +66,15 @@ checked_names <- function(rows, role, value, most = Inf) {
 
 column_role <- function(rows, role, quosure) {
   checked_names(rows, role, resolved(rows, role, quosure), most = 1)
+}
+
+# One outcome, or several as in `cbind(a, b)` or `c(a, b)`. Of vectors that are no columns, `c()` is still their values.
+outcome_role <- function(rows, quosure) {
+  is_column <- function(part) !is.null(rows$path) || rlang::as_label(part) %in% names(rows$mask)
+  is_list <- rlang::quo_is_call(quosure, "cbind") ||
+    rlang::quo_is_call(quosure, "c") && all(vapply(parts_of(quosure), is_column, NA))
+  parts <- if (is_list) parts_of(quosure) else list(quosure)
+  unname(unlist(lapply(parts, function(part) checked_names(rows, "outcome", resolved(rows, "outcome", part)))))
 }
 
 list_role <- function(rows, role, quosure) {
@@ -97,7 +106,9 @@ by_arm <- function(role, amounts) {
 # The value of each argument, as the library takes it.
 settled <- function(rows, arguments) {
   settle <- function(name, quosure) {
-    if (name %in% names_of_kind("column")) {
+    if (name == "outcome") {
+      outcome_role(rows, quosure)
+    } else if (name %in% names_of_kind("column")) {
       column_role(rows, name, quosure)
     } else if (name %in% names_of_kind("amount")) {
       amount_role(rows, name, quosure)

@@ -15,8 +15,20 @@ estimate_row <- function(found, ...) {
   }
 }
 
+# Stacks what `each` makes of the summaries of several outcomes, with a column that names them.
+by_outcome <- function(about, each, ...) {
+  stacked(about$outcomes, function(own) {
+    frame <- each(own, ...)
+    if (!is.null(frame)) frame$outcome <- own$outcome
+    frame
+  })
+}
+
 # Stacks what `each` makes of each treated arm's results, with a column that names the two arms.
 by_contrast <- function(about, each) {
+  if (length(about[["outcomes"]]) > 0) {
+    return(by_outcome(about, by_contrast, each))
+  }
   arms <- about$arm_labels
   comparisons <- if (length(about$comparisons) > 0) about$comparisons else list(about)
   stacked(comparisons, function(results) {
@@ -50,7 +62,10 @@ estimand_paths <- c(
 )
 
 estimate_term <- function(row, about) {
-  term <- unname(estimand_paths[sub("^competing_", "", row$estimand)])
+  paths <- estimand_paths
+  asked <- c(treated = "treated", control = "controls", overlap = "overlap")[about[["population"]] %||% "all"]
+  if (!is.na(asked)) paths[c("average", asked)] <- c(NA, "average_effect")
+  term <- unname(paths[sub("^competing_", "", row$estimand)])
   if (startsWith(row$estimand, "competing_")) term <- sub("^risk", "risk.competing", term)
   if (is.null(row[["comparison"]])) term <- sub("^policy", "allocation", term)
   is_whole <- is.null(row[["subgroup"]])
@@ -59,10 +74,21 @@ estimate_term <- function(row, about) {
   term
 }
 
+contrast_of <- function(row, about) {
+  if (is.na(row$comparison) || row$estimand == "between_arms") {
+    sub(" vs ", " - ", row$comparison, fixed = TRUE)
+  } else {
+    paste(row$comparison, "-", about$arm_labels[[1]])
+  }
+}
+
 # The library's table, with broom's columns before its own.
 estimates_table <- function(about) {
   if (is.null(about[["estimates"]])) {
     return(stored_estimates(about))
+  }
+  if (length(about[["outcomes"]]) > 0) {
+    return(by_outcome(about, estimates_table))
   }
   stacked(about[["estimates"]], function(row) {
     is_name <- names(row) %in% c("estimand", "outcome", "comparison", "subgroup")
@@ -73,7 +99,7 @@ estimates_table <- function(about) {
       term = estimate_term(row, about), estimate = own$estimate,
       conf.low = limits$lower %||% -Inf, conf.high = limits$upper %||% Inf,
       guarantee = about[["average_effect"]]$claim$guarantee %||% "approximate",
-      contrast = if (is.na(own$comparison)) NA_character_ else paste(own$comparison, "-", about$arm_labels[[1]]),
+      contrast = contrast_of(own, about),
       own[names(own) != "estimate"]
     )
   })
@@ -92,6 +118,11 @@ tidy_parts <- list(
   average = average_row,
   subgroups = function(results) level_rows(results[["subgroups"]]),
   drivers = function(results) stacked(results$heterogeneity$drivers, function(driver) level_rows(driver$effects)),
+  curves = function(results) {
+    stacked(results$heterogeneity[["curves"]], function(curve) {
+      stacked(curve$points, function(point) estimate_row(point, term = curve$covariate, value = point$value))
+    })
+  },
   fifths = function(results) {
     fifths <- results$heterogeneity$quintiles
     stacked(fifths, function(effect, k) estimate_row(effect, term = "fifth", level = k), seq_along(fifths))
@@ -148,11 +179,12 @@ tidy_table <- function(frame) {
 #' @param x,object A result or a model.
 #' @param what Which estimates:
 #'
-#'   * `"average"`: the average effect of each treated arm, with its standard error and p-value.
+#'   * `"average"`: the average effect of each treated arm, with its standard error and p-value. With several
+#'     outcomes, every table has their rows in turn, and `"estimates"` has the adjusted p-values.
 #'   * `"estimates"`: the table of every estimate, with its `estimand`, `subgroup`, `standard_error`, `df` and
 #'     `p_value`. `term` is its path in `$summary`, if it has one.
 #'   * `"subgroups"`: the effect in each level of `by`.
-#'   * `"drivers"`: that in the levels of the covariates most tied to the effect.
+#'   * `"drivers"`: that in the levels of the covariates most tied to the effect, and `"curves"` that along them.
 #'   * `"fifths"`: that in each fifth of the expected effect.
 #'   * `"qini"`: the gain of treating each share of the subjects.
 #'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit, with limits at the level
@@ -202,14 +234,18 @@ tidy.ite_simulation <- function(x, ...) {
 glance.ite_report <- function(x, ...) {
   check_unused("glance", ...)
   about <- records(x)
+  if (length(about[["outcomes"]]) > 0) by_outcome(about, glance_row) else glance_row(about)
+}
+
+glance_row <- function(about) {
   tibble::tibble(
-    nobs = nobs(x), set.aside = about$rows$read - nobs(x),
+    nobs = about$rows$used, set.aside = about$rows$read - about$rows$used,
     clusters = about$design$clusters %||% NA_integer_, alpha = about$alpha,
     median.width = about$intervals$median_width %||% if (about$intervals$unbounded_share > 0) Inf else NA_real_,
     unbounded.share = about$intervals$unbounded_share, coverage = about$diagnostics$coverage$share %||% NA_real_,
     heterogeneity.p.value = about$heterogeneity$p_value %||% NA_real_,
     guarantee = about$claim$guarantee, warnings = length(about$warnings), seed = about$seed,
-    df.residual = df.residual(x)
+    df.residual = least_df(about)
   )
 }
 
@@ -232,7 +268,7 @@ check_same_order <- function(x, data) {
   known <- x$input$data
   if (is.null(known) && !is.null(x$table[["outcome"]]) && nrow(data) > 0) {
     firsts <- !duplicated(source_rows(nrow(data), nrow(x$table)))
-    known <- rlang::set_names(list(x$table$outcome[firsts]), x$summary$outcome)
+    known <- rlang::set_names(list(x$table$outcome[firsts]), x$table[["outcome_name"]][1] %||% x$summary$outcome)
   }
   is_shuffled <- function(name) {
     both <- lapply(list(known[[name]], data[[name]]), function(x) if (is.atomic(x) && !is_garbled(x)) as.vector(x))
@@ -272,8 +308,15 @@ augment.ite_model <- function(x, newdata = NULL, ...) {
 #' @export
 coef.ite_report <- function(object, ...) {
   check_unused("coef", ...)
-  averages <- tidy_table(by_contrast(records(object), average_row))
+  averages <- named_averages(records(object))
   rlang::set_names(averages$estimate, averages$term)
+}
+
+# With several outcomes, each term begins with its own.
+named_averages <- function(about) {
+  averages <- tidy_table(by_contrast(about, average_row))
+  if (!is.null(averages[["outcome"]])) averages$term <- paste(averages$outcome, averages$term, sep = ":")
+  averages
 }
 
 #' @rdname ite_tidiers
@@ -282,7 +325,7 @@ confint.ite_report <- function(object, parm, level = NULL, ...) {
   check_unused("confint", ...)
   about <- records(object)
   check_level(about, level)
-  averages <- tidy_table(by_contrast(about, average_row))
+  averages <- named_averages(about)
   tails <- paste(format(50 * (1 + c(-1, 1) * (about$confidence %||% NA)), trim = TRUE, digits = 4), "%")
   limits <- matrix(c(averages$conf.low, averages$conf.high), ncol = 2, dimnames = list(averages$term, tails))
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
@@ -292,8 +335,15 @@ confint.ite_report <- function(object, parm, level = NULL, ...) {
 #' @export
 df.residual.ite_report <- function(object, ...) {
   check_unused("df.residual", ...)
-  is_average <- function(row) row$estimand == "average" && is.null(row[["subgroup"]])
-  about <- records(object)
+  least_df(records(object))
+}
+
+least_df <- function(about) {
+  is_average <- function(row) {
+    row$estimand %in% c("average", "treated", "controls", "overlap") && is.null(row[["subgroup"]])
+  }
   averages <- Filter(is_average, about[["estimates"]])
+  # The population that was asked for comes first.
+  averages <- Filter(function(row) row$estimand == averages[[1]]$estimand, averages)
   min((if (is.null(about[["estimates"]])) stored_df(about) else unlist(lapply(averages, `[[`, "df"))) %||% NA_real_)
 }

@@ -22,6 +22,10 @@ with_time_units <- function(rows, settings) {
   if (is_duration(column_of("cost"))) {
     fail("settings", "`cost` is a duration; give it in the outcome's units, as in `as.numeric(cost, units = \"days\")`")
   }
+  for (name in c(settings[["per"]], if (length(settings[["outcome"]]) > 1) settings$outcome)) {
+    column <- rows$columns[[name]]
+    if (is_duration(column)) rows$columns[[name]] <- in_units(column, time_unit(column))
+  }
   timed <- Filter(function(role) is_duration(column_of(role)), c("outcome", prediction_roles))
   if (length(timed) == 0) {
     return(settings)

@@ -96,10 +96,12 @@ choice! {
         PossiblePanel = "possible-panel",
         /// The number of labels whose spellings differ only in letter case, although their rows differ.
         AmbiguousLabels = "ambiguous-labels",
-        /// The number of a panel's periods, whose order is in doubt.
+        /// The number of a panel's periods or of a study's visits, whose order is in doubt.
         PeriodOrder = "period-order",
         /// The number of a panel's absent rows, which look like zeros.
         AbsentZeros = "absent-zeros",
+        /// How strongly what was seen of the subjects predicts the outcomes that are missing, as a correlation.
+        InformativeDropout = "informative-dropout",
     }
 }
 
@@ -131,6 +133,20 @@ impl Warning {
     pub(crate) fn stopping(self, voids_claim: bool) -> Self {
         Self { voids_claim, ..self }
     }
+}
+
+/// The findings of several outcomes, each once. One that not all of them have begins with the names of those that do.
+pub(crate) fn for_outcomes(found: &[(&str, &[Warning])]) -> Vec<Warning> {
+    let all = Vec::from_iter(found.iter().flat_map(|(_, findings)| *findings));
+    let named = |(k, &finding): (usize, &&Warning)| {
+        let is_same = |other: &Warning| (other.kind, &other.message) == (finding.kind, &finding.message);
+        let names = Vec::from_iter(found.iter().filter(|own| own.1.iter().any(is_same)).map(|own| own.0));
+        let whose =
+            if names.len() < found.len() { format!("For {}: ", super::words::list(names, 5)) } else { String::new() };
+        let is_first = !all[..k].iter().any(|other| is_same(other));
+        is_first.then(|| Warning { message: whose + &finding.message, ..finding.clone() })
+    };
+    all.iter().enumerate().filter_map(named).collect()
 }
 
 /// The kinds of some findings, each once.

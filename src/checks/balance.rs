@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::base::stats::{Sorted, argmax};
 use crate::base::words::{list, number};
 use crate::learn::{Kind, Logistic, Training};
-use crate::nuisance::weights::{TargetPopulation, Weights, effective_size};
+use crate::nuisance::weights::{Weights, effective_size};
 use crate::results::{Balance, Overlap, Warning, WarningKind};
 use crate::{Settings, Study};
 
@@ -95,7 +95,7 @@ pub(super) fn balance(
     let cohort = &study.cohort;
     let rows: Vec<usize> = cohort.used.iter().copied().filter(|&row| weights.chances.has_both(treated, row)).collect();
     // A censored row is as much a part of its arm as any other.
-    let weight = |row: usize| weights.chances.weight(TargetPopulation::Everyone, study.arm(row), row).value();
+    let weight = |row: usize| weights.chances.towards(settings.population.into(), [treated, study.arm(row)], row);
     let members = study.pair(&rows, treated);
     let arms = members.each_ref().map(|rows| rows.iter().map(|&row| (row, weight(row))).collect::<Vec<_>>());
     let of_covariate = |(j, odds_factor): (usize, f64)| {

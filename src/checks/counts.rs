@@ -5,6 +5,8 @@ use crate::base::stats::mean;
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{count, counted, list, percent};
 use crate::conformal::Level;
+use crate::learn::plan::limits::NOTABLY_MISSING;
+use crate::nuisance::weights::Weights;
 use crate::study::{Cohort, Labels, OutcomeType, Reason};
 use crate::{Dropout, Settings};
 
@@ -85,20 +87,24 @@ pub(super) fn rare_event(name: &str, cohort: &Cohort, rows: &[usize], alpha: f64
     (share < alpha).then(|| WarningKind::RareEvent.warn(share, message, "Use `label_coverage=each`."))
 }
 
-pub(super) fn missing_outcomes(cohort: &Cohort, settings: &Settings) -> Option<Warning> {
+pub(super) fn missing_outcomes(cohort: &Cohort, settings: &Settings, weights: &Weights) -> Option<Warning> {
     let missing = cohort.reasons.iter().filter(|&&reason| reason == Some(Reason::NoOutcome)).count();
     let share = missing as f64 / (missing + cohort.used.len()) as f64;
     let message = format!(
         "{} of the subjects ({}) have no outcome. The claim holds only if{} that is unrelated to what the outcome would have been.",
         percent(share),
         count(missing),
-        if settings.dropout == Dropout::Ignore { "" } else { ", given the covariates and the arm," }
+        match settings.dropout {
+            Dropout::Ignore => "",
+            _ if weights.completion.is_some() => ", given the arm and all that was seen of them,",
+            _ => ", given the covariates and the arm,",
+        }
     );
-    (share >= 0.05).then(|| {
+    (share >= NOTABLY_MISSING).then(|| {
         WarningKind::MissingOutcomes.warn(
             share,
             message,
-            "Compare them with the others, arm by arm; `gamma` allows for some bias.",
+            "Compare them with the others, arm by arm. Give in `auxiliary` anything later that tells of their outcomes.",
         )
     })
 }

@@ -9,6 +9,7 @@ mod baseline;
 mod censoring;
 pub(crate) mod counts;
 mod coverage;
+mod dropout;
 mod follow_up;
 mod leaks;
 pub(crate) mod mix;
@@ -86,6 +87,7 @@ impl Review {
         let (warnings, leaks) = rayon::join(of_design, || leaks::find(cohort, study, settings));
         let mut warnings = [warnings?, leaks?].concat();
         warnings.extend(censoring::find(cohort, study.is_some()));
+        warnings.extend(study.and_then(|study| dropout::find(study, settings)));
         warnings.extend(counts::id_covariates(cohort));
         stop_or_accept(&mut warnings, &settings.accept)?;
         Ok(Self { warnings, ..Self::default() })
@@ -142,7 +144,7 @@ impl Review {
             );
         }
         warnings.extend(follow_up::short_follow_up(weights, parts));
-        warnings.extend(counts::missing_outcomes(cohort, settings));
+        warnings.extend(counts::missing_outcomes(cohort, settings, weights));
         warnings.extend(check.warning);
         let diagnostics =
             Diagnostics { coverage: check.overall, coverage_by_variance: check.by_variance, ..Diagnostics::default() };
@@ -202,7 +204,7 @@ pub(crate) fn of_design(
             warnings.extend(warning.map(|warning| study.naming(arm, warning)));
         }
     }
-    warnings.extend(counts::missing_outcomes(cohort, settings));
+    warnings.extend(counts::missing_outcomes(cohort, settings, weights));
     stop_or_accept(&mut warnings, &settings.accept)?;
     Ok(warnings)
 }

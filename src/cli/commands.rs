@@ -49,11 +49,7 @@ pub(super) fn run(command: Job, given: &ArgMatches, console: &Console) -> Result
         outputs.table("--output", table)
     };
     let mut findings = match command {
-        Job::Analyze => {
-            let output = jobs::analyze(input("STUDY"), roles, dialect, settings)?;
-            write(&output.tabular())?;
-            Findings::Analysis(output.result.into())
-        }
+        Job::Analyze => request.analyze_into(input("STUDY").into(), |table| write(table))?.1,
         Job::Fit | Job::Plain => {
             let (model, findings) = request.fit(input("STUDY").into(), optional("target"))?;
             outputs.bytes("--model", || model.to_bytes())?;

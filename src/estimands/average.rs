@@ -1,93 +1,96 @@
 //! The averages of a whole study: the arms' means, their contrasts, and the textbook's estimates beside them.
 
+use super::bounded::Bounded;
 use super::influence::{Influence, Residual, Score};
+use super::levels::{Among, Levels};
 use super::pair::EFFECT;
 use super::scores::Scores;
 use super::strata::Strata;
-use crate::OutcomeType;
 use crate::base::stats::{gather, variance};
+use crate::conformal::Interval;
 use crate::results::{Estimand, Estimate, EstimateRow, Measure};
 
-/// Each population that is identified has a row. `unadjusted` has, by row, the outcomes or their pseudo-outcomes that owe
-/// nothing to a covariate, unless the arms cannot be compared as they stand.
-pub(crate) fn estimates(scores: &Scores, measure: Measure, unadjusted: Option<&[f64]>) -> Vec<EstimateRow> {
-    let of_population = |estimand| {
-        let found = scores.influence(&scores.weighted(estimand), &scores.rows, |_| (EFFECT, 0.0));
-        scores.row(estimand, scores.infer(&found))
-    };
+/// Each population that is identified has a row, and the one that was asked for comes first. `unadjusted` has, by row, the
+/// outcomes or their pseudo-outcomes that owe nothing to a covariate, unless the arms cannot be compared as they stand.
+pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>) -> Vec<EstimateRow> {
+    let (scores, mut rows) = (levels.scores, Vec::new());
     // One at a time, since each takes several numbers for every row.
-    let mut rows = Vec::new();
     for estimand in scores.identified() {
-        match estimand {
-            Estimand::Average => rows.extend(of_everyone(scores, measure)),
-            _ => rows.push(of_population(estimand)),
+        if estimand == scores.whom().estimand {
+            rows.extend(of_population(levels, (scores.whom(), &scores.rows)));
+        } else {
+            rows.push(levels.row(estimand, &levels.effect((&scores.weighted(estimand), &scores.rows))));
         }
     }
-    rows.extend(unadjusted.map(|values| difference(scores, values)).into_iter().chain(ancova(scores)));
+    if scores.context.settings.gamma == 1.0 {
+        rows.extend(unadjusted.map(|values| difference(scores, values)));
+        rows.extend((!levels.is_rate()).then(|| ancova(scores)).flatten());
+    }
+    let measure = levels.measure;
     rows.into_iter().filter(|row| row.known().is_some()).map(|row| EstimateRow { measure, ..row }).collect()
 }
 
-fn of_everyone(scores: &Scores, measure: Measure) -> Vec<EstimateRow> {
-    let (confidence, range) = (scores.context.settings.confidence, scores.means.range);
-    let [control, treated] = &[0, 1].map(|side| scores.arm_mean(side));
-    let effect = scores.row(Estimand::Average, scores.infer(&treated.plus(-1.0, control)));
-    let level =
-        |estimand, mean| EstimateRow { p_value: f64::NAN, ..scores.infer(mean).row(estimand, confidence, range) };
-    let ratio = |estimand, log: Influence| scores.infer(&log).ratio_row(estimand, confidence);
-    let mut rows = vec![effect.clone(), level(Estimand::Mean0, control), level(Estimand::Mean1, treated)];
-
-    let is_event = is_event(scores, measure);
-    let in_both =
-        |has: fn(f64) -> bool| scores.arms.iter().all(|rows| rows.iter().any(|&row| has(scores.means.targets[row])));
-    // The pseudo-outcome of an event is at least 1.
-    let is_seen = if is_event { in_both(|y| y > 0.999) } else { is_amount(scores) && in_both(|y| y > 0.0) };
-    if is_seen && control.value > 0.0 && treated.value > 0.0 {
-        rows.push(ratio(Estimand::Ratio, treated.log_ratio(control)));
-    }
-    if is_event
-        && is_seen
-        && in_both(|y| y < 0.5)
-        && [control, treated].iter().all(|risk| 0.0 < risk.value && risk.value < 1.0)
-    {
-        let odds = |risk: &Influence| risk.clone().map(risk.value / (1.0 - risk.value), (1.0 - risk.value).powi(-2));
-        rows.push(ratio(Estimand::OddsRatio, odds(treated).log_ratio(&odds(control))));
-    }
-    if is_event && measure == Measure::Outcome && effect.estimate != 0.0 {
+fn of_population(levels: &Levels, among: Among) -> Vec<EstimateRow> {
+    let (scores, confidence) = (levels.scores, levels.scores.context.settings.confidence);
+    let arms = [0, 1].map(|side| levels.level(side, among));
+    let effect = levels.row(among.0.estimand, &arms[1].minus(&arms[0]));
+    let level = |estimand, level: &Bounded| EstimateRow {
+        p_value: f64::NAN,
+        ..level.row(scores.strata, estimand, confidence, levels.range())
+    };
+    let mut rows = vec![effect.clone(), level(Estimand::Mean0, &arms[0]), level(Estimand::Mean1, &arms[1])];
+    rows.extend(levels.is_amount().then(|| ratios(levels, among.1, &arms)).into_iter().flatten());
+    if levels.is_event() && levels.measure == Measure::Outcome && effect.estimate != 0.0 {
         rows.push(EstimateRow::new(Estimand::NumberNeeded, number_needed(&effect)));
     }
     rows
 }
 
-fn number_needed(difference: &Estimate) -> Estimate {
+/// The ratio of two levels of an amount among these rows and, for an event, their odds ratio. Each needs a bound.
+pub(super) fn ratios(levels: &Levels, rows: &[usize], [control, treated]: &[Bounded; 2]) -> Vec<EstimateRow> {
+    let (scores, outcome, is_event) = (levels.scores, &levels.scores.cohort.outcome, levels.is_event());
+    let values = if outcome.spec.horizon.is_some() { &scores.means.targets } else { &outcome.values };
+    let in_both = |has: fn(f64) -> bool| {
+        (0..2).all(|side| rows.iter().any(|&row| scores.side(row) == Some(side) && has(values[row])))
+    };
+    let row = |estimand, scale: fn(&Influence) -> Influence| {
+        let log = treated.against(control, |treated, control| scale(treated).log_ratio(&scale(control)));
+        let row = log.row(scores.strata, estimand, scores.context.settings.confidence, Interval::EVERYTHING).exp();
+        row.known().is_some().then_some(row)
+    };
+    let odds = |risk: &Influence| {
+        let odds = if risk.value < 1.0 { risk.value / (1.0 - risk.value) } else { f64::INFINITY };
+        risk.clone().map(odds, (1.0 - risk.value).powi(-2))
+    };
+    // The pseudo-outcome of an event is at least 1.
+    let is_seen = if is_event { in_both(|y| y > 0.999) } else { in_both(|y| y > 0.0) };
+    let has_ratio = is_seen && control.point.value > 0.0 && treated.point.value > 0.0;
+    let has_odds = has_ratio && is_event && in_both(|y| y < 0.5);
+    let found =
+        [has_ratio.then(|| row(Estimand::Ratio, Influence::clone)), has_odds.then(|| row(Estimand::OddsRatio, odds))];
+    found.into_iter().flatten().flatten().collect()
+}
+
+pub(crate) fn number_needed(difference: &Estimate) -> Estimate {
     let [a, b] = [difference.lower, difference.upper].map(|end| difference.estimate.signum() * end);
     Estimate { estimate: 1.0 / difference.estimate.abs(), lower: 1.0 / a.max(b), upper: 1.0 / a.min(b).max(0.0) }
 }
 
-/// Why a measure whose ratio has a meaning lacks that, or its odds ratio, among these rows.
-pub(crate) fn why_no_ratio(scores: &Scores, measure: Measure, rows: &[EstimateRow]) -> Option<&'static str> {
-    let has = |estimand| rows.iter().any(|row| (row.measure, row.estimand) == (measure, estimand));
-    let is_event = is_event(scores, measure);
-    Some(match (has(Estimand::Ratio), measure) {
-        _ if !has(Estimand::Average) => return None,
+/// Why a measure whose ratio has a meaning lacks that, or its odds ratio, among its `rows`.
+pub(crate) fn why_no_ratio(levels: &Levels, rows: &[EstimateRow]) -> Option<&'static str> {
+    let (has, is_event) = (|estimand| rows.iter().any(|row| row.estimand == estimand), levels.is_event());
+    Some(match (has(Estimand::Ratio), levels.measure) {
+        _ if !has(Estimand::Mean0) => return None,
         (false, Measure::CompetingRisk) => {
             "The competing event's risk ratio has no bound, since an arm has no such events."
         }
         (false, _) if is_event => "The risk ratio has no bound, since an arm has no events.",
-        (false, _) if is_amount(scores) => "The ratio of the means has no bound, since an arm's mean is not above 0.",
+        (false, _) if levels.is_amount() => "The ratio of the means has no bound, since an arm's mean is not above 0.",
         (true, _) if is_event && !has(Estimand::OddsRatio) => {
             "The odds ratio has no bound, since all of an arm had the event."
         }
         _ => return None,
     })
-}
-
-fn is_event(scores: &Scores, measure: Measure) -> bool {
-    measure != Measure::Outcome || scores.cohort.outcome.spec.kind == OutcomeType::Binary
-}
-
-fn is_amount(scores: &Scores) -> bool {
-    let (outcome, rows) = (&scores.cohort.outcome, &scores.cohort.used);
-    outcome.spec.kind != OutcomeType::Ordinal && rows.iter().all(|&row| outcome.values[row] >= 0.0)
 }
 
 /// The difference of the arms' means as they stand, under the survey weights alone.

@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 
+use super::curve::Band;
 use super::ranking::Ranking;
 use super::scores::Scores;
 use super::smooth::{Smooth, Variation};
@@ -26,10 +27,12 @@ pub struct Expected {
     pub mean1: f64,
     /// Their difference.
     pub cate: f64,
+    /// The confidence interval for the mean effect of the subjects who have this `cate`, which it holds.
+    pub limits: Option<Interval>,
 }
 
 impl Expected {
-    pub(crate) const UNKNOWN: Self = Self { mean0: f64::NAN, mean1: f64::NAN, cate: f64::NAN };
+    pub(crate) const UNKNOWN: Self = Self { mean0: f64::NAN, mean1: f64::NAN, cate: f64::NAN, limits: None };
 
     /// Keeps the mean of both arms together, which the data know best. The effect shrinks where a mean would leave its range.
     fn new([control, treated]: [f64; 2], cate: f64, propensity: f64, range: Interval) -> Self {
@@ -38,7 +41,11 @@ impl Expected {
         let (above, below) = (range.upper - both, both - range.lower);
         let cate = cate.min(above / (1.0 - e)).min(below / e).max(-below / (1.0 - e)).max(-above / e);
         let (mean0, mean1) = (range.clamp(both - e * cate), range.clamp(both + (1.0 - e) * cate));
-        Self { mean0, mean1, cate: mean1 - mean0 }
+        Self { mean0, mean1, cate: mean1 - mean0, limits: None }
+    }
+
+    pub(crate) fn within(self, band: &Band, range: Interval) -> Self {
+        Self { limits: band.at(self.cate).map(|limits| limits.within(range.minus(range))), ..self }
     }
 
     pub(crate) fn known(self) -> Option<Self> {
@@ -161,11 +168,18 @@ pub(crate) struct ExpectedModel {
     pub has_centres: bool,
     /// By treated arm. Format 2 has none.
     pub smooths: Vec<Smooth>,
+    /// By treated arm. Formats 2 and 3 have none.
+    pub bands: Vec<Band>,
 }
 
 impl ExpectedModel {
     /// `blends` has each comparison's, with the scores of its effect.
-    pub(crate) fn fit(context: Context, means: &Means, blends: &[(Blend, Smooth, Vec<f64>)]) -> Result<Self> {
+    pub(crate) fn fit(
+        context: Context,
+        means: &Means,
+        blends: &[(Blend, Smooth, Vec<f64>)],
+        bands: Vec<Band>,
+    ) -> Result<Self> {
         let (Context { study, settings, weights, .. }, cohort) = (context, &context.study.cohort);
         let (seed, plan) = (settings.seed_for("refit"), means.plan.for_one_model());
         let shuffled = cohort.sampler().shuffled(&weights.enrolled, seed);
@@ -201,6 +215,7 @@ impl ExpectedModel {
             means: arms?,
             effects: effects?,
             smooths: blends.iter().map(|own| own.1.clone()).collect(),
+            bands,
             has_centres: means.centres.iter().all(|centres| !centres.is_empty()),
         })
     }
@@ -226,7 +241,10 @@ impl ExpectedModel {
             let (centres, e) = given[k];
             let means = [0, 1].map(|side| range.clamp(self.means[side * treated].1.apply(fits[side], centres[side])));
             let centres = if self.has_centres { centres } else { [f64::NAN; 2] };
-            Expected::new(means, blend.apply(candidates(means, regression, centres, smooth)), e, range)
+            let expected = Expected::new(means, blend.apply(candidates(means, regression, centres, smooth)), e, range);
+            // Nobody like a subject who has no chance of an arm showed an effect.
+            let band = self.bands.get(treated - 1).filter(|_| e != 0.0 && e != 1.0);
+            band.map_or(expected, |band| expected.within(band, range))
         };
         Ok(fits.into_iter().enumerate().map(expected).collect())
     }

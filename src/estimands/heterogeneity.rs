@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::curve;
 use super::inference::Mean;
 use super::pair::EFFECT;
 use super::ranking::Ranking;
@@ -12,7 +13,7 @@ use crate::Result;
 use crate::base::stats::{Sorted, gather, normal_cdf, ranks};
 use crate::learn::plan::limits;
 use crate::learn::{BoostedCentre, Effort, Kind, Training, Units};
-use crate::results::{Driver, Estimand, EstimateRow, Heterogeneity};
+use crate::results::{Curve, Driver, Estimand, EstimateRow, Heterogeneity};
 use crate::study::association::{AssociationTests, Term, standardized};
 use crate::study::{Labels, Values};
 
@@ -66,11 +67,12 @@ fn learned(scores: &Scores, sample: &Variation, terms: &[Term]) -> Result<f64> {
     Ok(normal_cdf(-statistics.iter().sum::<f64>() / ((FOLDS - 1) as f64).sqrt()))
 }
 
-/// The tests, and the effects in the quintiles and in the levels of the strongest covariates.
+/// The tests, and the effects in the quintiles and along the strongest covariates. `average` is the effect on all.
 pub(crate) fn describe(
     scores: &Scores,
     tests: AssociationTests,
     ranking: &Ranking,
+    average: Mean,
 ) -> (Heterogeneity, Vec<EstimateRow>) {
     let (cohort, context) = (scores.cohort, scores.context);
     let levels = |&(column, _): &(usize, f64)| {
@@ -84,20 +86,26 @@ pub(crate) fn describe(
                 Values::Labels(Labels::coded(field.labels().to_vec(), codes))
             }
         };
-        let levels =
-            Vec::from_iter(subgroups::of_column(scores, Estimand::Driver, &field.name, &values).map(|own| own.0));
+        let levels = subgroups::of_driver(scores, &field.name, &values);
         let size = |row: &EstimateRow| row.subgroup.as_ref().map_or(0.0, |level| -(level.rows as f64));
         let least = Sorted::new(levels.iter().map(size)).values().get(DRAWN_LEVELS).copied();
-        levels.into_iter().filter(move |row| size(row) < least.unwrap_or(0.0) && row.known().is_some())
+        levels.into_iter().filter(move |row| size(row) < least.unwrap_or(0.0))
     };
     let mut rows = quintiles(scores, ranking);
     rows.par_extend(tests.drivers.par_iter().take(DRAWN_DRIVERS).flat_map_iter(levels));
+    let along = |&(column, _): &(usize, f64)| {
+        let (field, values) = (&cohort.schema.fields[column], &cohort.x.columns[column]);
+        let points = (cohort.x.kinds[column] == Kind::Number && !field.is_date())
+            .then(|| curve::along(scores, values, average))?;
+        (!points.is_empty()).then(|| Curve { covariate: field.name.clone(), points })
+    };
+    let curves = tests.drivers.par_iter().take(DRAWN_DRIVERS).filter_map(along).collect();
     let driver =
         |(column, p_value): (usize, f64)| Driver { covariate: cohort.schema.fields[column].name.clone(), p_value };
     let what = "If the expected effect is the same for all, a p-value falls under 0.05 in at most about 5% of studies. A driver predicts the effect, and need not cause it.";
     let (drivers, claim) =
         (tests.drivers.into_iter().map(driver).collect(), context.premises.asymptotic(what, context.settings.gamma));
-    (Heterogeneity { p_value: tests.joint, drivers, claim, expected: Vec::new() }, rows)
+    (Heterogeneity { p_value: tests.joint, drivers, claim, curves, expected: Vec::new() }, rows)
 }
 
 /// The rows in each quintile of a ranking, lowest first.

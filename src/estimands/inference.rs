@@ -54,13 +54,6 @@ impl Mean {
         let (standard_error, df, p_value) = (self.standard_error, self.df, self.p_value(0.0));
         EstimateRow { standard_error, df, p_value, ..EstimateRow::new(estimand, self.limits(confidence).within(range)) }
     }
-
-    /// The row of a ratio, of which this is the logarithm.
-    pub fn ratio_row(self, estimand: Estimand, confidence: f64) -> EstimateRow {
-        let log = self.row(estimand, confidence, Interval::EVERYTHING);
-        let value = Estimate { estimate: log.estimate.exp(), lower: log.lower.exp(), upper: log.upper.exp() };
-        EstimateRow { standard_error: value.estimate * log.standard_error, value, ..log }
-    }
 }
 
 /// The weighted mean of a value that each of these rows has.

@@ -1,4 +1,4 @@
-//! What the averages are taken of: the outcome and, in a trial, the risks by the horizon and the uptake.
+//! What the averages are taken of: the outcome, its rate and, in a trial, the risks by the horizon and the uptake.
 
 use rayon::prelude::*;
 
@@ -23,12 +23,39 @@ impl Measure {
     }
 }
 
+/// What the ratio of an outcome's sum to a denominator's follows from. With R for an arm's `rough` ratio and D̄ for its
+/// mean denominator, a row has R + (Y − R·D)/D̄ and D/D̄.
+pub(crate) struct Rates {
+    /// By arm, under the survey weights alone.
+    pub rough: Vec<f64>,
+    pub parts: [Means; 2],
+}
+
+impl Rates {
+    fn fit(context: Context, denominators: &[f64]) -> Result<Self> {
+        let (study, cohort) = (context.study, &context.study.cohort);
+        let (mut rough, mut parts) = (Vec::new(), [(); 2].map(|()| vec![f64::NAN; cohort.x.rows]));
+        for rows in study.by_arm(&cohort.used) {
+            let [outcome, size] =
+                [&cohort.outcome.values[..], denominators].map(|of| cohort.mean(&rows, |row| of[row]).value);
+            for row in rows {
+                parts[1][row] = denominators[row] / size;
+                parts[0][row] = (cohort.outcome.values[row] + outcome * (1.0 - parts[1][row])) / size;
+            }
+            rough.push(outcome / size);
+        }
+        let [linearized, denominator] = parts.map(|targets| Means::lean(context, targets, Interval::EVERYTHING));
+        Ok(Self { rough, parts: [linearized?, denominator?] })
+    }
+}
+
 pub(crate) struct Measures {
     pub outcome: Measure,
+    pub rates: Option<Rates>,
     /// Of the event, and of any competing one.
     pub risks: Vec<Measure>,
     pub uptake: Option<Means>,
-    /// By row: the factor by which the complete rows stand for the censored. Empty if there is no follow-up.
+    /// By row: the factor by which the complete rows stand for those that have a pseudo-outcome alone. Empty if none has.
     pub completeness: Vec<f64>,
 }
 
@@ -43,9 +70,15 @@ impl Measures {
             .map(|received| Means::fit(context, of_used(&|row| received.took[row].into()), SHARES, None))
             .transpose()?;
         let Some(Pseudo { adjusted, plain, completeness }) = pseudo else {
-            let means = Means::fit(context, of_used(&|row| cohort.outcome.values[row]), spec.range, Some(centres))?;
-            let outcome = Measure { means, plain: Vec::new() };
-            return Ok(Self { outcome, risks: Vec::new(), uptake, completeness: Vec::new() });
+            let per = context.study.per.as_ref().filter(|_| wants_all);
+            let rates = per.map(|(_, denominators)| Rates::fit(context, denominators)).transpose()?;
+            // The intervals' models saw only those who stayed, so their centres are no help with those who left.
+            let (targets, centres, completeness) = match context.weights.completion.as_deref() {
+                Some(found) => (found.outcomes.clone(), None, found.completeness.clone()),
+                None => (of_used(&|row| cohort.outcome.values[row]), Some(centres), Vec::new()),
+            };
+            let outcome = Measure { means: Means::fit(context, targets, spec.range, centres)?, plain: Vec::new() };
+            return Ok(Self { outcome, rates, risks: Vec::new(), uptake, completeness });
         };
         // The intervals' models saw the complete rows only, so their centres are no help.
         let measure = |j: usize| {
@@ -58,6 +91,6 @@ impl Measures {
         };
         let count = if wants_all { 2 + usize::from(spec.has_competing) } else { 1 };
         let mut risks: Vec<Measure> = (0..count).into_par_iter().map(measure).collect::<Result<_>>()?;
-        Ok(Self { outcome: risks.remove(0), risks, uptake, completeness })
+        Ok(Self { outcome: risks.remove(0), rates: None, risks, uptake, completeness })
     }
 }

@@ -1,12 +1,17 @@
 //! Averages of every kind, from one set of doubly robust (AIPW) scores. Their confidence intervals are asymptotic.
 
 pub(crate) mod average;
+pub(crate) mod bounded;
 pub(crate) mod cate;
 pub(crate) mod compliers;
+mod confounding;
+pub(crate) mod curve;
+mod distribution;
 pub(crate) mod heterogeneity;
 pub(crate) mod inference;
 pub(crate) mod influence;
 mod least_squares;
+pub(crate) mod levels;
 pub(crate) mod measures;
 pub(crate) mod pair;
 pub(crate) mod ranking;

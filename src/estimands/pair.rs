@@ -6,7 +6,6 @@ use crate::base::stats::share;
 use crate::base::words::{count, counted, percent};
 use crate::learn::plan::limits::{FEWEST_TO_AVERAGE, UNIDENTIFIED};
 use crate::nuisance::Context;
-use crate::nuisance::weights::TargetPopulation;
 use crate::results::Estimand;
 use crate::study::Cohort;
 
@@ -38,6 +37,8 @@ pub(crate) struct Pair<'a> {
     /// Whether those are enough for an average.
     pub has_rows: bool,
     pub everyone: Weighted,
+    /// The population that was asked for, if it is another.
+    asked: Option<Weighted>,
     /// Everyone and then, if the propensity varies, the treated, the controls and the overlap. Each comes with the share
     /// of it that an estimated propensity puts beyond one of the arms.
     populations: Vec<(Estimand, f64)>,
@@ -73,7 +74,7 @@ impl<'a> Pair<'a> {
                 "since {size} cannot tell the treatment from {terms} of the covariates. Name fewer in `covariates` or, for a trial, give `propensity`"
             ));
         }
-        let (everyone, populations, odds) = Default::default();
+        let (everyone, asked, populations, odds) = Default::default();
         let mut pair = Self {
             context,
             cohort,
@@ -84,6 +85,7 @@ impl<'a> Pair<'a> {
             arms,
             has_rows,
             everyone,
+            asked,
             populations,
             odds,
             linear,
@@ -95,9 +97,12 @@ impl<'a> Pair<'a> {
         }
         let chance = |row: usize| weights.chances.propensity(treated, row);
         let varies = weights.is_estimated() || pair.rows.iter().any(|&row| chance(row) != chance(pair.rows[0]));
-        let wanted = Estimand::POPULATIONS.into_iter().take(if varies && wants_all { usize::MAX } else { 1 });
+        let asked = Estimand::from(context.settings.population);
+        let is_wanted = |&estimand: &Estimand| varies && wants_all || [Estimand::Average, asked].contains(&estimand);
+        let wanted = Estimand::POPULATIONS.into_iter().filter(is_wanted);
         pair.populations = wanted.map(|estimand| (estimand, pair.beyond(estimand))).collect();
         pair.everyone = pair.weighted(Estimand::Average);
+        pair.asked = (asked != Estimand::Average).then(|| pair.weighted(asked));
         Ok(pair)
     }
 
@@ -106,9 +111,16 @@ impl<'a> Pair<'a> {
         self.strata.are_clusters && self.context.weights.is_estimated()
     }
 
-    /// The populations of which nearly all have their like in both arms.
-    pub fn identified(&self) -> impl Iterator<Item = Estimand> {
-        self.populations.iter().filter(|own| own.1 <= UNIDENTIFIED).map(|own| own.0)
+    /// The population that was asked for.
+    pub fn whom(&self) -> &Weighted {
+        self.asked.as_ref().unwrap_or(&self.everyone)
+    }
+
+    /// The populations of which nearly all have their like in both arms. The one that was asked for comes first.
+    pub fn identified(&self) -> Vec<Estimand> {
+        let mut found = Vec::from_iter(self.populations.iter().filter(|own| own.1 <= UNIDENTIFIED).map(|own| own.0));
+        found.sort_by_key(|&estimand| estimand != self.whom().estimand);
+        found
     }
 
     pub fn includes(&self, row: usize) -> bool {
@@ -130,33 +142,15 @@ impl<'a> Pair<'a> {
         if odds > 0.0 { e * odds / (e * odds + 1.0 - e) } else { f64::NAN }
     }
 
-    /// How many of a population a row stands for. With h(e) for the population's weight, that is h + h′·(T − e), whose
-    /// second term is the influence of estimating e.
+    /// How many of a population a row stands for.
     #[inline]
     pub fn stands_for(&self, estimand: Estimand, row: usize) -> f64 {
-        let arm = self.context.study.arm(row);
-        let (is_treated, is_control) = (f64::from(arm == self.treated), f64::from(arm == 0));
-        self.cohort.survey_weight(row)
-            * match estimand {
-                Estimand::Treated => is_treated,
-                Estimand::Controls => is_control,
-                Estimand::Overlap => {
-                    let e = self.context.weights.chances.propensity(self.treated, row);
-                    is_treated * (1.0 - e).powi(2) + is_control * e * e
-                }
-                _ => 1.0,
-            }
+        let (chances, arm) = (&self.context.weights.chances, self.context.study.arm(row));
+        self.cohort.survey_weight(row) * chances.membership(estimand, [self.treated, arm], row)
     }
 
     fn raw_weight(&self, estimand: Estimand, side: usize, row: usize) -> f64 {
-        let (chances, arm) = (&self.context.weights.chances, side * self.treated);
-        let (population, factor) = match estimand {
-            Estimand::Treated => (TargetPopulation::Arm(self.treated), 1.0),
-            Estimand::Controls => (TargetPopulation::Arm(0), 1.0),
-            Estimand::Overlap => (TargetPopulation::Arm(0), chances.propensity(self.treated, row)),
-            _ => (TargetPopulation::Everyone, 1.0),
-        };
-        (factor * chances.weight(population, arm, row).value()).min(HEAVIEST)
+        self.context.weights.chances.towards(estimand, [self.treated, side * self.treated], row).min(HEAVIEST)
     }
 
     fn beyond(&self, estimand: Estimand) -> f64 {

@@ -217,7 +217,21 @@ impl<'a> Scores<'a> {
         Influence { value: self.means.range.clamp(found.value), ..found }
     }
 
-    /// Their difference.
+    /// Whether a population among some rows is everyone.
+    pub(super) fn is_whole(&self, (whom, rows): (&Weighted, &[usize])) -> bool {
+        whom.estimand == Estimand::Average && rows.len() == self.rows.len()
+    }
+
+    /// The mean outcome under one arm, for any population among some ascending rows.
+    pub(super) fn level(&self, side: usize, among @ (whom, rows): (&Weighted, &[usize])) -> Influence {
+        if self.is_whole(among) {
+            return self.arm_mean(side);
+        }
+        let found = self.influence(whom, rows, |_| ([0, 1].map(|own| f64::from(own == side)), 0.0));
+        Influence { value: self.means.range.clamp(found.value), ..found }
+    }
+
+    /// The difference of the two arms' means over everyone.
     pub fn average(&self) -> Influence {
         self.arm_mean(1).plus(-1.0, &self.arm_mean(0))
     }

@@ -7,51 +7,11 @@
 
 use rayon::prelude::*;
 
+use super::distribution::{Distribution, QUANTILES};
 use super::scores::Scores;
-use crate::base::stats::Sorted;
 use crate::base::words::percent;
 use crate::learn::plan::limits;
 use crate::results::{Claim, Estimand, Estimate, EstimateRow};
-
-const QUANTILES: usize = 100;
-const ROWS_PER_BIN: usize = 200;
-const MOST_BINS: usize = 20;
-
-/// An arm's outcome given its mean: quantiles for each of a few ranges of the mean.
-struct Distribution {
-    cuts: Vec<f64>,
-    quantiles: Vec<[f64; QUANTILES]>,
-    /// Whether the quantiles are of the distance from the mean. Values that many share must stay where they are.
-    is_shifted: bool,
-}
-
-impl Distribution {
-    /// From each row's mean and outcome.
-    fn fit(mut rows: Vec<(f64, f64)>) -> Self {
-        let outcomes = Sorted::new(rows.iter().map(|row| row.1));
-        let is_shifted = outcomes.values().chunk_by(|a, b| a == b).all(|same| 5 * same.len() <= rows.len());
-        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let bins = (rows.len() / ROWS_PER_BIN * if is_shifted { 1 } else { 3 }).clamp(1, MOST_BINS);
-        let bins: Vec<&[(f64, f64)]> =
-            (0..bins).map(|bin| &rows[bin * rows.len() / bins..(bin + 1) * rows.len() / bins]).collect();
-        let quantiles = |rows: &&[(f64, f64)]| {
-            let sorted = Sorted::new(rows.iter().map(|&(mean, y)| if is_shifted { y - mean } else { y }));
-            std::array::from_fn(|k| {
-                sorted.values().get((2 * k + 1) * rows.len() / (2 * QUANTILES)).copied().unwrap_or(0.0)
-            })
-        };
-        Self {
-            cuts: bins[1..].iter().map(|rows| rows[0].0).collect(),
-            quantiles: bins.iter().map(quantiles).collect(),
-            is_shifted,
-        }
-    }
-
-    fn at(&self, mean: f64) -> [f64; QUANTILES] {
-        let quantiles = self.quantiles[self.cuts.partition_point(|&cut| cut <= mean)];
-        if self.is_shifted { quantiles.map(|distance| mean + distance) } else { quantiles }
-    }
-}
 
 /// The event that the outcome on one side exceeds the other by more than `gap`, or by at least that.
 #[derive(Clone, Copy)]
@@ -66,7 +26,8 @@ impl Excess {
         if self.is_strict { value > threshold + self.gap } else { value >= threshold + self.gap }
     }
 
-    /// The row's score for a lower bound on the event's chance. Where no threshold promises any, that is 0.
+    /// The row's score for a lower bound on the event's chance, times the number that it stands for. Where no threshold
+    /// promises any, that is 0.
     fn score(self, scores: &Scores, weights: &[f64], row: usize, quantiles: &[[f64; QUANTILES]; 2]) -> f64 {
         let (larger, smaller) = (&quantiles[self.side], &quantiles[1 - self.side]);
         // The best count so far, with its threshold and how many quantiles on each side do not pass that.
@@ -83,9 +44,8 @@ impl Excess {
         let [clears, exceeds] = counts.map(|count| 1.0 - count as f64 / QUANTILES as f64);
         let y = scores.cohort.outcome.values[row];
         let of = |side: usize, expected: f64, happened: bool| {
-            let weight =
-                if scores.side(row) == Some(side) { weights[row] / scores.cohort.survey_weight(row) } else { 0.0 };
-            expected + weight * (f64::from(happened) - expected)
+            let weight = if scores.side(row) == Some(side) { weights[row] } else { 0.0 };
+            scores.stands_for(scores.whom().estimand, row) * expected + weight * (f64::from(happened) - expected)
         };
         of(self.side, clears, self.clears(y, threshold)) - of(1 - self.side, exceeds, y > threshold)
     }
@@ -94,8 +54,9 @@ impl Excess {
 pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> ([EstimateRow; 2], Claim) {
     let (cohort, settings) = (scores.cohort, scores.context.settings);
     let margin = settings.margin.unwrap_or(0.0);
-    let censored = cohort.outcome.spec.horizon.map(|_| scores.weights(Estimand::Average, |row| completeness[row]));
-    let weights = censored.as_ref().unwrap_or(&scores.everyone.weights);
+    let whom = scores.whom();
+    let censored = (!completeness.is_empty()).then(|| scores.weights(whom.estimand, |row| completeness[row]));
+    let weights = censored.as_ref().unwrap_or(&whom.weights);
     // The chance of an excess is at most 1 less that of its opposite.
     let events = [1, 0].map(|side| {
         [Excess { side, gap: margin, is_strict: true }, Excess { side: 1 - side, gap: -margin, is_strict: false }]
@@ -121,13 +82,15 @@ pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> ([EstimateRow; 2],
     };
     let mut found: Vec<_> = scores.means.splits[0].par_iter().flat_map_iter(of_fold).collect();
     found.sort_unstable_by_key(|found| found.0);
+    let stands_for = |row: usize| scores.stands_for(whom.estimand, row);
+    let (size, whole) =
+        rows.iter().fold((0.0, 0.0), |sums, &row| (sums.0 + stands_for(row), sums.1 + cohort.survey_weight(row)));
     let bounds = [(0, Estimand::Raised), (1, Estimand::Lowered)].map(|(direction, estimand)| {
         let least = |event: usize| {
-            cohort
-                .mean(&rows, |row| places[row].map_or(0.0, |place| found[place as usize].1[direction][event]))
-                .limits(settings.confidence)
-                .lower
-                .clamp(0.0, 1.0)
+            let score = |row: usize| places[row].map_or(0.0, |place| found[place as usize].1[direction][event]);
+            let share = rows.iter().map(|&row| score(row)).sum::<f64>() / size;
+            let beyond = |row: usize| (score(row) - share * stands_for(row)) / cohort.survey_weight(row);
+            (share + cohort.mean(&rows, beyond).limits(settings.confidence).lower * whole / size).clamp(0.0, 1.0)
         };
         let (lower, upper) = (least(0), 1.0 - least(1));
         EstimateRow::new(estimand, Estimate { estimate: f64::NAN, lower: lower.min(upper), upper: upper.max(lower) })

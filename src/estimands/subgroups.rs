@@ -2,15 +2,53 @@
 
 use rayon::prelude::*;
 
+use super::average;
 use super::inference::Mean;
 use super::influence::Influence;
+use super::levels::Levels;
 use super::scores::Scores;
 use crate::base::words::{date, moment, number};
 use crate::learn::plan::limits;
 use crate::results::{Estimand, Estimate, EstimateRow, Interaction};
 use crate::study::Values;
 
-type LevelOf<'a> = Box<dyn Fn(usize) -> Option<usize> + 'a>;
+/// How a column divides the subjects.
+#[derive(Clone, Debug)]
+pub(crate) struct Division {
+    pub column: String,
+    /// Those of the levels. The last is for a missing value.
+    pub names: Vec<String>,
+    /// Where the levels of a number or a date end. `None` for labels.
+    pub cuts: Option<Vec<f64>>,
+    pub is_date: bool,
+}
+
+impl Division {
+    /// A number with over four values is cut at its quartiles among these rows.
+    pub fn new(column: &str, values: &Values, rows: &[usize]) -> Self {
+        let (mut names, cuts) = match values {
+            Values::Labels(labels) => (labels.names.clone(), None),
+            Values::Numbers(numbers) | Values::Dates(numbers) => {
+                let (names, cuts) = ranges(values, numbers, rows);
+                (names, Some(cuts))
+            }
+        };
+        names.push("(gap)".to_owned());
+        Self { column: column.to_owned(), names, cuts, is_date: matches!(values, Values::Dates(_)) }
+    }
+
+    /// A row's level. Labels must be coded as they were.
+    pub fn of(&self, values: &Values, row: usize) -> usize {
+        let level = match values {
+            Values::Labels(labels) => labels.code(row),
+            Values::Numbers(numbers) | Values::Dates(numbers) => {
+                let cuts = self.cuts.as_ref().filter(|_| !numbers[row].is_nan());
+                cuts.map(|cuts| cuts.partition_point(|&cut| cut < numbers[row]))
+            }
+        };
+        level.unwrap_or(self.names.len() - 1)
+    }
+}
 
 /// A short number from `value` up to, but not at, the `next`, which therefore divides the rows as `value` does.
 fn below(value: f64, next: f64) -> String {
@@ -19,12 +57,8 @@ fn below(value: f64, next: f64) -> String {
     short.filter(|_| value.fract() != 0.0).unwrap_or(value).to_string()
 }
 
-/// The name of each level, and the level of any row. A number with over four values is cut at its quartiles.
-fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) {
-    let numbers = match values {
-        Values::Labels(labels) => return (labels.names.clone(), Box::new(|row| labels.code(row))),
-        Values::Numbers(numbers) | Values::Dates(numbers) => numbers,
-    };
+/// The name of each range of a number, and the cuts between them.
+fn ranges(values: &Values, numbers: &[f64], rows: &[usize]) -> (Vec<String>, Vec<f64>) {
     let mut sorted = Vec::from_iter(rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()));
     sorted.sort_unstable_by(f64::total_cmp);
     let mut cuts: Vec<f64> = (1..4)
@@ -50,28 +84,24 @@ fn levels<'a>(values: &'a Values, rows: &[usize]) -> (Vec<String>, LevelOf<'a>) 
         (Some(lower), None) => format!("over {}", spell(lower)),
         (None, None) => "any".to_owned(),
     };
-    let names = (0..=cuts.len()).map(name).collect();
-    (names, Box::new(move |row| (!numbers[row].is_nan()).then(|| cuts.partition_point(|&cut| cut < numbers[row]))))
+    ((0..=cuts.len()).map(name).collect(), cuts)
 }
 
-/// A row for each level that has subjects, with its influence values if it has an estimate. A missing value is a level.
-pub(crate) fn of_column(
-    scores: &Scores,
-    estimand: Estimand,
-    column: &str,
-    values: &Values,
-) -> impl Iterator<Item = (EstimateRow, Option<(Influence, Mean)>)> {
-    let (mut names, level_of) = levels(values, &scores.rows);
-    let mut members = vec![Vec::new(); names.len() + 1];
-    scores.rows.iter().for_each(|&row| members[level_of(row).unwrap_or(names.len())].push(row));
-    names.push("(gap)".to_owned());
-    let subgroup = move |(level, rows): (String, Vec<usize>)| {
-        let found = effect(scores, &rows, limits::FEWEST_TO_AVERAGE);
-        let row =
-            found.as_ref().map_or(EstimateRow::new(estimand, Estimate::UNKNOWN), |own| scores.row(estimand, own.1));
-        (row.among(column, level, rows.len()), found)
+/// Each level that has subjects, with their rows.
+fn members(scores: &Scores, column: &str, values: &Values) -> impl Iterator<Item = (String, Vec<usize>)> + use<> {
+    let division = Division::new(column, values, &scores.rows);
+    let mut members = vec![Vec::new(); division.names.len()];
+    scores.rows.iter().for_each(|&row| members[division.of(values, row)].push(row));
+    division.names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty())
+}
+
+/// The effect in those of a covariate's levels that have enough subjects.
+pub(crate) fn of_driver(scores: &Scores, column: &str, values: &Values) -> Vec<EstimateRow> {
+    let level = |(level, rows): (String, Vec<usize>)| {
+        let found = effect(scores, &rows, limits::FEWEST_TO_AVERAGE)?.1;
+        Some(scores.row(Estimand::Driver, found).among(column, level, rows.len()))
     };
-    names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty()).map(subgroup)
+    members(scores, column, values).filter_map(level).collect()
 }
 
 /// The average effect on some ascending rows, unless an arm has under `fewest` units among them.
@@ -81,12 +111,30 @@ pub(crate) fn effect(scores: &Scores, rows: &[usize], fewest: usize) -> Option<(
     mean.standard_error.is_finite().then_some((influence, mean))
 }
 
-/// The subgroups that were asked for, and each column's test of interaction. `df` is that of the whole study.
-pub(crate) fn asked(scores: &Scores, df: f64) -> (Vec<EstimateRow>, Vec<Interaction>) {
+/// The effect in each subgroup that was asked for, with its ratios, and each column's test of interaction. `df` is that of
+/// the whole study.
+pub(crate) fn asked(levels: &Levels, df: f64) -> (Vec<EstimateRow>, Vec<Interaction>) {
+    let (scores, whom) = (levels.scores, levels.scores.whom());
+    let (has_ratios, is_tested) = (levels.is_amount(), scores.context.settings.gamma == 1.0);
     let of = |(column, values): &(String, Values)| {
-        let (rows, found): (Vec<_>, Vec<_>) = of_column(scores, Estimand::Average, column, values).unzip();
-        let (influences, means): (Vec<_>, Vec<_>) = found.iter().flatten().map(|own| (&own.0, own.1)).unzip();
-        (rows, Interaction { column: column.clone(), p_value: scores.strata.homogeneity(&influences, &means, df) })
+        let (mut table, mut effects) = (Vec::new(), Vec::new());
+        for (level, rows) in members(scores, column, values) {
+            let (among, named) = ((whom, &rows[..]), |row: EstimateRow| row.among(column, &level, rows.len()));
+            let effect = (scores.fewest_units(&rows) >= limits::FEWEST_TO_AVERAGE).then(|| levels.effect(among));
+            let row = effect.as_ref().map(|effect| levels.row(whom.estimand, effect));
+            let row = row.unwrap_or(EstimateRow::new(whom.estimand, Estimate::UNKNOWN));
+            let mean = Mean { value: row.estimate, standard_error: row.standard_error, df: row.df };
+            table.push(named(row));
+            if let Some(effect) = effect.filter(|_| mean.standard_error.is_finite()) {
+                let ratios = || average::ratios(levels, &rows, &[0, 1].map(|side| levels.level(side, among)));
+                table.extend(has_ratios.then(ratios).into_iter().flatten().map(named));
+                let mean = Mean { value: effect.point.value, ..mean };
+                effects.push((effect.point, mean));
+            }
+        }
+        let (influences, means): (Vec<_>, Vec<_>) = effects.iter().map(|own| (&own.0, own.1)).unzip();
+        let p_value = is_tested.then(|| scores.strata.homogeneity(&influences, &means, df)).flatten();
+        (table, Interaction { column: column.clone(), p_value })
     };
     let (rows, tests): (Vec<_>, _) = scores.context.study.subgroups.par_iter().map(of).unzip();
     (rows.concat(), tests)

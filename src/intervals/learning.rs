@@ -110,6 +110,7 @@ pub(crate) fn premises(
     };
     let has_missing = cohort.reasons.contains(&Some(Reason::NoOutcome));
     let is_modelled = weights.dropout_models.iter().any(Option::is_some);
+    let is_informed = weights.completion.is_some();
     let features = [
         (Feature::Groups, cohort.groups.is_some()),
         (Feature::EachLabel, layouts.iter().any(|layout| layout.covers_each_label)),
@@ -117,8 +118,9 @@ pub(crate) fn premises(
         (Feature::Censoring, cohort.outcome.spec.horizon.is_some()),
         (Feature::Survey, cohort.survey.is_some()),
         (Feature::Target, weights.design.target.is_some()),
-        (Feature::ModelledDropout, is_modelled),
-        (Feature::IgnoredDropout, has_missing && !is_modelled),
+        (Feature::ModelledDropout, is_modelled && !is_informed),
+        (Feature::InformedDropout, is_informed),
+        (Feature::IgnoredDropout, has_missing && !is_modelled && !is_informed),
         (Feature::UnequalWeights, layouts.iter().enumerate().any(is_unequal)),
     ];
     let shortfall = |layout: &Layout| {

@@ -32,7 +32,7 @@ pub fn read_table(path: impl AsRef<Path>, wanted: &[&str], dialect: &Dialect) ->
 /// Reads a study. The notes and warnings of the reading appear in the summary of its analysis.
 pub fn read_study(path: impl AsRef<Path>, roles: &Roles, dialect: &Dialect) -> Result<Study> {
     roles.check(Purpose::Study)?;
-    assemble::study_with_remarks(read_table(path, &[&roles.treatment, &roles.outcome], dialect)?, roles, dialect)
+    assemble::study_with_remarks(read_table(path, &roles.in_header(), dialect)?, roles, dialect)
 }
 
 /// Reads the columns that a model needs of new rows.

@@ -22,7 +22,7 @@ use crate::table::results::{Copies, Identified};
 use crate::table::streamed::Streamed;
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table, assemble};
 use crate::workflow::prediction::Status;
-use crate::{Analysis, Columns, Model, Predictions, Progress, Result, Settings, Study, Summary, Terms, io};
+use crate::{Analysis, Columns, Model, Predictions, Progress, Readout, Result, Settings, Study, Summary, Terms, io};
 
 /// A table, or the file that has it.
 #[derive(Clone, Debug)]
@@ -68,10 +68,14 @@ impl Source {
         }
     }
 
-    fn study(self, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<(Study, Copies)> {
+    fn of_study(self, roles: &Roles, dialect: &Dialect) -> Result<(Table, Copies)> {
         roles.check(Purpose::Study)?;
-        let table = self.open(dialect, &[&roles.treatment, &roles.outcome])?;
-        let copies = Copies::new(&table, roles)?;
+        let table = self.open(dialect, &roles.in_header())?;
+        Copies::new(&table, roles).map(|copies| (table, copies))
+    }
+
+    fn study(self, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<(Study, Copies)> {
+        let (table, copies) = self.of_study(roles, dialect)?;
         Ok((assemble::study(table, roles, dialect, remarks)?, copies))
     }
 }
@@ -109,7 +113,7 @@ macro_rules! outputs {
         }
     )+};
 }
-outputs!(Analysis, Predictions);
+outputs!(Analysis, Readout, Predictions);
 
 impl Model {
     /// The columns that new rows must have, and what each is read as.
@@ -175,6 +179,31 @@ pub fn analyze(
     let (study, copies) = study.into().study(roles, dialect, &remarks)?;
     let mut result = crate::analyze(&study, settings)?;
     annotate(&mut result.summary, remarks, dialect);
+    Ok(Output { result, copies })
+}
+
+/// [`analyze`] for each of the outcomes that [`Roles::outcome`] lists, as in `a,b,c`, with p-values that are adjusted for
+/// their number.
+pub fn analyze_outcomes(
+    study: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    settings: &Settings,
+) -> Result<Output<Readout>> {
+    let Output { result, copies } = analyze_each(study.into(), roles, dialect, settings)?;
+    Ok(Output { result: Readout::new(result), copies })
+}
+
+fn analyze_each(study: Source, roles: &Roles, dialect: &Dialect, settings: &Settings) -> Result<Output<Vec<Analysis>>> {
+    settings.check(Job::Analyze)?;
+    let (remarks, (table, copies)) = (Remarks::default(), study.of_study(roles, dialect)?);
+    let mut result = crate::workflow::readout::run(&assemble::studies(table, roles, dialect, &remarks)?, settings)?;
+    let (mut notes, mut warnings) = Default::default();
+    remarks.report(dialect, &mut notes, &mut warnings);
+    for own in &mut result {
+        own.summary.input_notes.extend_from_slice(&notes);
+        own.summary.warnings.extend_from_slice(&warnings);
+    }
     Ok(Output { result, copies })
 }
 

@@ -2,6 +2,7 @@
 
 use crate::Population;
 use crate::conformal::Weight;
+use crate::results::Estimand;
 
 /// The subjects whose outcome an arm's rows must stand for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,7 +16,8 @@ pub(crate) enum TargetPopulation {
 impl From<Population> for TargetPopulation {
     fn from(population: Population) -> Self {
         match population {
-            Population::All => Self::Everyone,
+            // Only the averages can be about the overlap.
+            Population::All | Population::Overlap => Self::Everyone,
             Population::Treated => Self::Arm(1),
             Population::Control => Self::Arm(0),
         }
@@ -68,6 +70,33 @@ impl WeightFactors {
             ),
         };
         weight.times(or_one(&self.survey, row) * seen / of_arm(&self.seen, arm, row))
+    }
+
+    /// The weight by which a seen row of `arm` stands for the population of an average effect of the `treated` arm.
+    pub fn towards(&self, estimand: Estimand, [treated, arm]: [usize; 2], row: usize) -> f64 {
+        let (population, factor) = match estimand {
+            Estimand::Treated => (TargetPopulation::Arm(treated), 1.0),
+            Estimand::Controls => (TargetPopulation::Arm(0), 1.0),
+            Estimand::Overlap => (TargetPopulation::Arm(0), self.propensity(treated, row)),
+            _ => (TargetPopulation::Everyone, 1.0),
+        };
+        factor * self.weight(population, arm, row).value()
+    }
+
+    /// How far a row of `arm` belongs to that population. With h(e) for the population's weight, that is h + h′·(T − e),
+    /// whose second term is the influence of estimating e.
+    #[inline]
+    pub fn membership(&self, estimand: Estimand, [treated, arm]: [usize; 2], row: usize) -> f64 {
+        let (is_treated, is_control) = (f64::from(arm == treated), f64::from(arm == 0));
+        match estimand {
+            Estimand::Treated => is_treated,
+            Estimand::Controls => is_control,
+            Estimand::Overlap => {
+                let e = self.propensity(treated, row);
+                is_treated * (1.0 - e).powi(2) + is_control * e * e
+            }
+            _ => 1.0,
+        }
     }
 
     /// The most that a row could weigh, which it does if its outcome under `arm` reaches the horizon.

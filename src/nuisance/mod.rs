@@ -5,6 +5,7 @@
 pub(crate) mod absence;
 pub(crate) mod censoring;
 pub(crate) mod design;
+pub(crate) mod dropout;
 pub(crate) mod factors;
 pub(crate) mod hazard;
 pub(crate) mod means;
@@ -26,4 +27,11 @@ pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub weights: &'a Weights,
     pub premises: &'a Premises,
+}
+
+impl<'a> Context<'a> {
+    /// For what [`Weights::completed`] gave.
+    pub fn or_completed(self, completed: &'a Option<(Study, Weights)>) -> Self {
+        completed.as_ref().map_or(self, |(study, weights)| Self { study, weights, ..self })
+    }
 }

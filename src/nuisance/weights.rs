@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::absence;
 use super::censoring::CensoringFit;
 use super::design::{Design, with_blocks, with_survey};
+use super::dropout::Completion;
 use super::factors::or_one;
 use super::propensity::{Clipped, Source, usual_clip};
 use super::target::Odds;
@@ -40,14 +41,38 @@ pub(crate) struct Weights {
     pub dropout_models: Vec<Option<PropensityModel>>,
     /// By arm, for a follow-up time.
     pub censoring: Arc<Vec<CensoringFit>>,
+    /// Where the subjects' history informs their dropout.
+    pub completion: Option<Arc<Completion>>,
 }
 
 impl Weights {
     pub fn of_study(study: &Study, settings: &Settings) -> Result<Self> {
+        Self::beside(study, settings, None)
+    }
+
+    /// With the propensity of an `other` outcome of the study, where fitting it again would give the same.
+    pub fn beside(study: &Study, settings: &Settings, other: Option<(&Study, &Self)>) -> Result<Self> {
         let (cohort, enrolled) = (&study.cohort, enrolled(&study.cohort, settings));
         let survey = cohort.survey.as_ref().map(|(_, weights)| &weights[..]);
         let (x, by_arm) = (&*with_survey(&cohort.x, survey), study.by_arm(&enrolled));
-        let (source, (mut arms, clipped), summary) = Source::fit(study, x, &enrolled, settings)?;
+        let is_alike = |(other, weights): &(&Study, &Self)| {
+            let has_same_bits =
+                |(a, b): (&Vec<f32>, &Vec<f32>)| a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits());
+            // Who is beyond an arm depends on the outcome.
+            weights.is_estimated()
+                && (0..study.arm_count()).all(|arm| weights.source.iter().all(|source| source.floor(arm) == 0.0))
+                && (&weights.enrolled, &other.cohort.x.kinds, &other.cohort.survey)
+                    == (&enrolled, &cohort.x.kinds, &cohort.survey)
+                && other.cohort.x.columns.iter().zip(&cohort.x.columns).all(has_same_bits)
+        };
+        let shared = |(_, own): (&Study, &Self)| {
+            Some((own.source.clone()?, (own.chances.arms.clone(), own.clipped.clone()), own.summary.clone()?))
+        };
+        let fit = || {
+            Source::fit(study, x, &enrolled, settings)
+                .map(|(source, chances, summary)| (source.into(), chances, summary))
+        };
+        let (source, (mut arms, clipped), summary) = other.filter(is_alike).and_then(shared).map_or_else(fit, Ok)?;
         let absences = absence::find(study, &cohort.x, &enrolled, |arm, row| match source.basis() {
             Basis::Estimated => by_arm[arm].len() as f64 / enrolled.len() as f64,
             _ => arms[arm][row],
@@ -69,15 +94,31 @@ impl Weights {
         };
         let survey = odds.or(survey.map(<[f64]>::to_vec)).unwrap_or_default();
         let chances = WeightFactors { arms, isolated, survey, ..WeightFactors::default() };
-        let weights = Self {
-            chances,
-            clipped,
-            enrolled,
-            source: Some(Arc::new(source)),
-            summary: Some(summary),
-            ..Self::default()
+        let weights =
+            Self { chances, clipped, enrolled, source: Some(source), summary: Some(summary), ..Self::default() };
+        let x = &with_blocks(x, blocks);
+        weights.with_attrition(cohort, x, &by_arm, design, settings)?.with_history(study, x, settings)
+    }
+
+    /// A seen row's own chance of being seen then follows its history. Under any other arm it has none.
+    fn with_history(mut self, study: &Study, x: &Features, settings: &Settings) -> Result<Self> {
+        let Some(found) = Completion::find(study, x, &self.enrolled, settings.seed_for("history"))? else {
+            return Ok(self);
         };
-        weights.with_attrition(cohort, &with_blocks(x, blocks), &by_arm, design, settings)
+        for &row in &study.cohort.used {
+            let seen = &mut self.chances.seen[study.arm(row)];
+            seen.resize(x.rows, 1.0);
+            seen[row] = found.completeness[row].recip();
+        }
+        Ok(Self { completion: Some(Arc::new(found)), ..self })
+    }
+
+    /// The study and the weights for averages of its pseudo-outcomes, which all who were enrolled have.
+    pub fn completed(&self, study: &Study) -> Option<(Study, Self)> {
+        let (mut study, mut weights) = self.completion.as_ref().map(|_| (study.clone(), self.clone()))?;
+        self.enrolled.iter().for_each(|&row| study.cohort.reasons[row] = None);
+        (study.cohort.used, weights.chances.seen) = (self.enrolled.clone(), Vec::new());
+        Some((study, weights))
     }
 
     /// The chances of the arms alone, if the design states them. That takes no model.

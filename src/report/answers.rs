@@ -4,10 +4,10 @@ use super::contrast::Contrast;
 use super::details::{Level, by_column, df, needed_limits, needed_name, share_ends, subjects_needed, whom};
 use super::section::Facts;
 use super::wording::{capitalized, given, p_value};
-use super::{individuals, rules, trials};
-use crate::Better;
+use super::{checks, individuals, rules, trials};
 use crate::base::words::{count, list, number, percent, shorten};
 use crate::results::{Command, Estimand, Estimate, EstimateRow, Heterogeneity, Summary};
+use crate::{Better, Population};
 
 const MOST_SUBGROUP_COLUMNS: usize = 3;
 const MOST_LISTED_LEVELS: usize = 4;
@@ -18,6 +18,7 @@ pub(super) fn of(contrast: Contrast) -> Facts {
     let variation = |found| super::evaluation::ranking(contrast).unwrap_or_else(|| variation(contrast, found));
     let answers = [
         ("Average", estimates.lead().map(|lead| average(contrast, lead))),
+        ("Robustness", checks::tipping(contrast)),
         ("Risk", trials::risk_sentences(contrast)),
         ("Compliers", trials::complier_sentences(contrast)),
         ("Variation", results.heterogeneity.as_ref().map(variation)),
@@ -51,6 +52,7 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
         }
         Some(horizon) => (format!("restricted mean survival up to {}", given(horizon)), ""),
         None if summary.is_binary() => (format!("the {} of {}", summary.risk_word(), summary.outcome_name()), ""),
+        None if summary.per_column.is_some() => (summary.averaged_name(), ""),
         None => (summary.outcome_name(), " on average"),
     };
     let (is_clear, is_up) = (effect.lower > 0.0 || effect.upper < 0.0, effect.estimate > 0.0);
@@ -80,10 +82,19 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
         textbook.map(|(estimand, how)| Some(format!("{} {how}", summary.effect_with_limits(estimates.get(estimand)?))));
     let textbook = Vec::from_iter(textbook.into_iter().flatten().filter(|_| effect.estimand == Estimand::Average));
     sentences.extend((!textbook.is_empty()).then(|| format!("It is {}.", textbook.join(", and "))));
-    sentences.extend(estimates.get(Estimand::Ratio).filter(|_| summary.is_binary()).map(|ratio| {
-        format!("The risk ratio is {} ({} to {}).", number(ratio.estimate), number(ratio.lower), number(ratio.upper))
+    sentences.extend(estimates.get(Estimand::Ratio).filter(|_| summary.design.horizon.is_none()).map(|ratio| {
+        let plain =
+            |own: &EstimateRow| format!("{} ({} to {})", number(own.estimate), number(own.lower), number(own.upper));
+        let odds = estimates.get(Estimand::OddsRatio).map(|odds| format!(", and the odds ratio {}", plain(odds)));
+        let rate = summary.per_column.as_ref().map(|_| format!(", or a rate ratio of {}", number(ratio.estimate)));
+        format!(
+            "The {} is {}{}.",
+            summary.ratio_name(),
+            summary.ratio_with_limits(ratio),
+            odds.or(rate).unwrap_or_default()
+        )
     }));
-    sentences.extend(estimates.get(Estimand::NumberNeeded).map(|needed| {
+    sentences.extend(estimates.get(Estimand::NumberNeeded).filter(|_| summary.is_clinical()).map(|needed| {
         let name = needed_name(summary, effect);
         match is_clear {
             true => format!("The {name} is {} ({}).", subjects_needed(needed.estimate), needed_limits(needed)),
@@ -97,7 +108,13 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
         Some(column) => format!("The arms are compared within the few sites of {}, and the result is about those sites, with rows independent within each.", shorten(column, 60)),
         None => "The arms are compared within clusters.".to_owned(),
     }));
-    sentences.extend(against_margin(summary, effect));
+    sentences.extend(against_margin(summary, effect).filter(|_| summary.per_column.is_none()));
+    sentences.extend(
+        summary.visit_column.as_ref().map(|_| "That is over all visits alike; the subgroups have each.".to_owned()),
+    );
+    sentences.extend(summary.per_column.as_ref().map(|_| {
+        format!("Subgroups are such rates too, and all other results are about {} itself.", summary.outcome_name())
+    }));
     let differs = |own: &&EstimateRow| (own.estimate - effect.estimate).abs() > effect.standard_error / 2.0;
     let on_treated = estimates.get(Estimand::Treated).filter(differs);
     sentences
@@ -154,7 +171,13 @@ fn shares(contrast: Contrast) -> Option<String> {
     let [raised, lowered] = [contrast.estimates.get(Estimand::Raised)?, contrast.estimates.get(Estimand::Lowered)?]
         .map(|limits| format!("between {}", share_ends(limits).join(" and ")));
     let outcome = summary.outcome_name();
-    let whom = if summary.design.weight_column.is_some() { "the population" } else { "subjects" };
+    let whom = match summary.population {
+        Population::Treated => "the treated",
+        Population::Control => "the controls",
+        Population::Overlap => "those in the overlap",
+        Population::All if summary.design.weight_column.is_some() => "the population",
+        Population::All => "subjects",
+    };
     let margin = if summary.margin > 0.0 && !summary.is_binary() {
         format!(", counting only effects beyond {}", given(summary.margin))
     } else {
@@ -172,7 +195,7 @@ fn shares(contrast: Contrast) -> Option<String> {
 
 /// A sentence for each column.
 fn subgroups(Contrast { summary, results, estimates, .. }: Contrast) -> Vec<String> {
-    let subgroups = estimates.subgroups(Estimand::Average);
+    let subgroups = estimates.subgroups(summary.population.into());
     let sentence = |levels: &[Level]| {
         let mut known = Vec::from_iter(levels.iter().copied().filter(|level| level.1.known().is_some()));
         let show =

@@ -1,11 +1,11 @@
 //! The sections of the checks on a study.
 
 use super::contrast::Contrast;
-use super::details::points;
+use super::details::{points, whom};
 use super::section::{Block, Section, Topic, line, table};
 use super::wording::or_dash;
-use crate::base::words::{count, counted, list, number, percent};
-use crate::results::{Balance, Coverage, Intervals, Summary};
+use crate::base::words::{count, counted, list, number, percent, shorten};
+use crate::results::{Balance, Coverage, Estimand, Intervals, Summary};
 
 /// Those that have something to say. Hidden confounding is no matter in a trial, unless it was asked about.
 pub(super) fn sections(summary: &Summary) -> Vec<Section> {
@@ -44,7 +44,9 @@ fn balance(contrast: Contrast) -> Option<Section> {
     };
     let (before, after) = (worst(|row| row.before)?, worst(|row| row.after)?);
     let weighted = if is_reweighted(balance) { format!(" before weighting, and {after} after") } else { String::new() };
-    let text = format!("The largest standardized mean difference is {before}{weighted}.");
+    let whose = Some(Estimand::from(contrast.summary.population)).filter(|&own| own != Estimand::Average);
+    let whose = whose.map(|own| format!(" The weights are for the effect {}.", whom(own))).unwrap_or_default();
+    let text = format!("The largest standardized mean difference is {before}{weighted}.{whose}");
     Some(Topic::Balance(contrast.place).section(contrast.title("Balance"), vec![Block::Paragraph(text)]))
 }
 
@@ -99,6 +101,29 @@ fn groups(summary: &Summary) -> Option<Section> {
     let footnote = is_unchecked.then(|| Block::Paragraph("A dash under coverage: too few rows to check it.".into()));
     let blocks = std::iter::once(table(header, rows)).chain(footnote).collect();
     Some(Topic::Groups.section(format!("Groups of {}", summary.group_column.as_ref()?), blocks))
+}
+
+/// A tipping point, cut down so that the finding holds at the figure shown.
+pub(super) fn tipping_point(gamma: f64) -> String {
+    if gamma.is_finite() { format!("{:.2}", (100.0 * gamma).floor() / 100.0) } else { "no bound".into() }
+}
+
+/// The Γ at which the average's finding tips, beside the factor of the strongest measured covariate.
+pub(super) fn tipping(contrast: Contrast) -> Option<String> {
+    let finding = match contrast.results.tipping_gamma? {
+        1.0 => "The limits hold 0 with no hidden confounding at all (Γ = 1).".to_owned(),
+        f64::INFINITY => "No hidden confounder could bring the limits to 0.".to_owned(),
+        gamma => format!(
+            "The limits would reach 0 if something hidden moved the odds of treatment by a factor of {} (Γ).",
+            tipping_point(gamma)
+        ),
+    };
+    let balance = contrast.results.diagnostics.iter().flat_map(|diagnostics| &diagnostics.balance);
+    let scale = balance.max_by(|a, b| a.odds_factor.total_cmp(&b.odds_factor)).map(|own| {
+        let (name, factor) = (shorten(&own.covariate, 60), number(own.odds_factor));
+        format!(" The strongest measured covariate, {name}, moves the odds by {factor}.")
+    });
+    Some(finding + &scale.unwrap_or_default())
 }
 
 fn sensitivity(contrast: Contrast) -> Option<Section> {

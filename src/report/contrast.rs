@@ -1,7 +1,7 @@
 //! One treated arm against the control, and the words for its arms, outcome and effects.
 
 use super::wording::given;
-use crate::base::words::{number, percent, shorten};
+use crate::base::words::{number, percent, shorten, words_of};
 use crate::results::{ArmComparison, Estimate, Summary, View, WeightSource};
 use crate::{Better, OutcomeType};
 
@@ -92,9 +92,35 @@ impl Summary {
         }
     }
 
-    /// A good event has no risk.
+    /// The outcome in its averages, which may be ratios of sums.
+    pub(super) fn averaged_name(&self) -> String {
+        let per = self.per_column.as_ref().map(|column| format!(" per unit of {}", shorten(column, 40)));
+        self.outcome_name() + &per.unwrap_or_default()
+    }
+
+    /// Whether a binary outcome or its event is named with a word that begins like one of these.
+    fn is_named(&self, stems: &[&str]) -> bool {
+        let words = [&self.outcome].into_iter().chain(self.labels.get(1)).flat_map(|name| words_of(name));
+        self.is_binary() && { words }.any(|word| stems.iter().any(|stem| word.starts_with(stem)))
+    }
+
+    /// Whether its event is known to be bad. A purchase is no risk.
+    pub(super) fn is_risk(&self) -> bool {
+        const HARMS: [&str; 14] = [
+            "death", "dead", "died", "mortal", "infect", "relaps", "recurren", "stroke", "bleed", "readmi", "complica",
+            "adverse", "fail", "disease",
+        ];
+        self.is_binary() && self.better.map_or_else(|| self.is_named(&HARMS), |better| better == Better::Lower)
+    }
+
+    /// Whether a number needed to treat suits it.
+    pub(super) fn is_clinical(&self) -> bool {
+        self.is_risk()
+            || self.is_named(&["cure", "heal", "surviv", "alive", "remiss", "recover", "improve", "abstin", "quit"])
+    }
+
     pub(super) fn risk_word(&self) -> &'static str {
-        if self.better == Some(Better::Higher) { "chance" } else { "risk" }
+        if self.is_risk() { "risk" } else { "chance" }
     }
 
     /// A mean outcome. That of a binary outcome is a percentage.
@@ -151,6 +177,27 @@ impl Summary {
     pub(super) fn effect_with_limits(&self, effect: &Estimate) -> String {
         let [estimate, limits] = self.effect_and_limits(effect);
         format!("{estimate}{} ({limits})", self.effect_unit())
+    }
+
+    /// What a ratio of the arms' means is called, in the form that [`ratio`](Self::ratio) gives it.
+    pub(super) fn ratio_name(&self) -> &'static str {
+        if self.is_risk() { "risk ratio" } else { "lift" }
+    }
+
+    /// A ratio and its limits: as they are for a risk, and otherwise as a change in percent.
+    pub(super) fn ratio(&self, ratio: &Estimate) -> [String; 2] {
+        let digits = (1.0 - (100.0 * (ratio.upper - ratio.lower)).log10().floor()).clamp(0.0, 4.0) as usize;
+        let show = |value: f64| match value {
+            _ if !value.is_finite() => "no bound".to_owned(),
+            _ if self.is_risk() => number(value),
+            _ => format!("{:+.digits$}%", 100.0 * (value - 1.0)),
+        };
+        [show(ratio.estimate), format!("{} to {}", show(ratio.lower), show(ratio.upper))]
+    }
+
+    pub(super) fn ratio_with_limits(&self, ratio: &Estimate) -> String {
+        let [estimate, limits] = self.ratio(ratio);
+        format!("{estimate} ({limits})")
     }
 }
 

@@ -40,6 +40,8 @@ pub(super) fn points(share: f64) -> String {
 
 pub(super) fn needed_name(summary: &Summary, average: &Estimate) -> &'static str {
     match summary.better {
+        _ if !summary.is_clinical() && average.estimate > 0.0 => "subjects for one more event",
+        _ if !summary.is_clinical() => "subjects for one fewer event",
         Some(better) if better.sign() * average.estimate > 0.0 => "number needed to treat",
         Some(_) => "number needed to harm",
         None if average.estimate > 0.0 => "number needed for one more event",
@@ -89,6 +91,7 @@ pub(super) fn averages(contrast: Contrast, measure: Measure, heading: &str) -> O
         Some(_) if is_risk => "%",
         Some(_) => "restricted mean (RMST)",
         None if summary.is_binary() => summary.risk_word(),
+        None if summary.per_column.is_some() => "rate",
         None => "mean",
     };
     let line = |own: &EstimateRow| {
@@ -101,11 +104,12 @@ pub(super) fn averages(contrast: Contrast, measure: Measure, heading: &str) -> O
             Estimand::Mean0 => level(0),
             Estimand::Mean1 => level(contrast.place + 1),
             Estimand::Average if is_risk => effect("difference, points"),
+            Estimand::Average if lead.estimand != Estimand::Average => effect("among everyone (ATE)"),
             Estimand::Average => effect(&with_unit(summary, "difference")),
             Estimand::Treated | Estimand::Controls | Estimand::Overlap => effect(whom(own.estimand)),
             Estimand::Unadjusted => effect("unadjusted"),
             Estimand::Ancova => effect("by least squares (ANCOVA)"),
-            Estimand::Ratio => row(if is_risk || summary.is_binary() { "risk ratio" } else { "ratio" }, own, number),
+            Estimand::Ratio => row(if is_risk || summary.is_risk() { "risk ratio" } else { "ratio" }, own, number),
             Estimand::OddsRatio => row("odds ratio", own, number),
             Estimand::NumberNeeded => {
                 [needed_name(summary, lead).into(), subjects_needed(own.estimate), needed_limits(own)]
@@ -149,21 +153,33 @@ pub(super) fn variation(contrast: Contrast) -> Option<Section> {
         table(["quintile of cate", &with_unit(summary, "effect"), &summary.limits_name()], quintiles),
         Block::Claim(found.claim.text.clone()),
     ];
+    blocks.extend(
+        contrast
+            .results
+            .cate_claim
+            .as_ref()
+            .and_then(|claim| claim.text.split_once(" This holds"))
+            .map(|own| Block::Claim(own.0.into())),
+    );
     blocks.retain(|block| !matches!(block, Block::Table(rows) if rows.len() == 1));
     Some(Topic::Variation(contrast.place).section(contrast.title("Does the effect vary?"), blocks))
 }
 
 pub(super) fn subgroups(contrast: Contrast) -> Option<Section> {
-    let (summary, subgroups) = (contrast.summary, contrast.estimates.subgroups(Estimand::Average));
+    let (summary, subgroups) = (contrast.summary, contrast.estimates.subgroups(contrast.summary.population.into()));
     let claim = contrast.results.claim.as_ref().filter(|_| !subgroups.is_empty())?;
+    let ratios = contrast.estimates.subgroups(Estimand::Ratio);
     let rows = subgroups.iter().take(MOST_SUBGROUPS).map(|(subgroup, row)| {
         let [_, effect, limits] = match row.known() {
             Some(effect) => effect_row(summary, "", effect),
             None => ["", "-", "too few"].map(String::from),
         };
-        [format!("{}: {}", subgroup.column, subgroup.level), count(subgroup.rows), effect, limits]
+        let ratio = ratios.iter().find(|own| (&own.0.column, &own.0.level) == (&subgroup.column, &subgroup.level));
+        let ratio = ratio.map_or("-".to_owned(), |own| summary.ratio_with_limits(own.1));
+        [format!("{}: {}", subgroup.column, subgroup.level), count(subgroup.rows), effect, limits, ratio]
     });
-    let mut blocks = vec![table(["subgroup", "rows", &with_unit(summary, "effect"), &summary.limits_name()], rows)];
+    let heads = ["subgroup", "rows", &with_unit(summary, "effect"), &summary.limits_name(), summary.ratio_name()];
+    let mut blocks = vec![table(heads, rows).without_blank_columns()];
     let tests = contrast
         .results
         .interactions

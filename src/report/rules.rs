@@ -51,14 +51,16 @@ pub(super) fn tree(summary: &Summary, rule: &Allocation, gains: View, names_arms
 }
 
 pub(super) fn sentences(Contrast { summary, results, estimates, .. }: Contrast) -> Option<String> {
-    let (policy, gain) = results.policy.as_ref().zip(estimates.get(Estimand::Gain))?;
+    let policy = results.policy.as_ref()?;
     let cost = match &policy.cost_column {
         Some(column) => Some(format!("the costs in {}", shorten(column, 60))),
         None => policy.cost.filter(|&cost| cost != 0.0).map(|cost| format!("a cost of {}", amount(summary, cost))),
     };
     let terms = (summary.comparisons.len() > 1).then(|| "no other offer".to_owned()).into_iter().chain(cost);
     let rule = subject(summary, terms.collect(), policy.budget, policy.spend);
-    let (share, over_nobody) = (percent(policy.share_treated), summary.effect_with_limits(gain));
+    let share = percent(policy.share_treated);
+    let Some(gain) = estimates.get(Estimand::Gain) else { return Some(format!("{rule} treats {share}.")) };
+    let over_nobody = summary.effect_with_limits(gain);
     let Some((all, lottery)) = estimates.get(Estimand::GainOverAll).zip(estimates.get(Estimand::GainOverRandom)) else {
         return Some(format!("{rule} treats {share}. It gains {over_nobody} a subject over treating nobody."));
     };

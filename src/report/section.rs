@@ -6,6 +6,8 @@ pub(super) enum Topic {
     /// The findings that a model of an early format was saved in spite of.
     Alarms,
     Finding,
+    /// The table over outcomes and arms.
+    Overview,
     Claim,
     Warnings,
     Subjects(usize),
@@ -48,6 +50,20 @@ pub(super) enum Block {
     Facts(Facts),
     /// The first row is the header, and the first column names the rows.
     Table(Vec<Vec<String>>),
+}
+
+impl Block {
+    /// A table without the columns that have only dashes under their head.
+    pub(super) fn without_blank_columns(mut self) -> Self {
+        if let Self::Table(rows) = &mut self {
+            for column in (0..rows[0].len()).rev() {
+                if rows[1..].iter().all(|row| row[column] == "-") {
+                    rows.iter_mut().for_each(|row| drop(row.remove(column)));
+                }
+            }
+        }
+        self
+    }
 }
 
 pub(super) struct Section {

@@ -47,6 +47,9 @@ pub(super) fn outline(summary: &Summary) -> Facts {
         is_adjusted
             .then(|| ("Covariates", format!("{}; all must precede the treatment", list(&summary.covariates, 12)))),
     );
+    let earlier = summary.visit_column.as_ref().map(|column| format!("each subject's earlier outcomes, by {column}"));
+    let history = list(earlier.iter().chain(&summary.auxiliary_columns), 8);
+    facts.extend((!history.is_empty()).then(|| ("Dropout", format!("allowed to depend on {history}"))));
     facts.extend((!summary.input_notes.is_empty()).then(|| ("Input", summary.input_notes.join("; "))));
     let accepted = list(summary.accepted.iter().map(ToString::to_string), 9);
     facts.extend((!accepted.is_empty()).then_some(("Accepted", accepted)));

@@ -5,7 +5,7 @@
 use super::contrast::Contrast;
 use super::section::{Block, Facts, Section, Topic, warnings};
 use super::wording::{capitalized, given};
-use super::{answers, checks, details, rules, study, trials};
+use super::{answers, checks, details, overview, rules, study, trials};
 use crate::results::Command;
 use crate::{Spelling, Summary};
 
@@ -28,7 +28,7 @@ fn facts(title: impl Into<String>, facts: Facts, spelling: Spelling) -> Section 
 }
 
 /// The rows, and then each comparison's answers. Only several comparisons need titles of their own.
-fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
+pub(super) fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
     let allocation = rules::shown(summary).into_iter().flat_map(|found| {
         let tree = rules::tree(summary, found, summary.allocation_estimates(), true);
         std::iter::once(("Allocation", rules::allocation_sentences(summary, found)))
@@ -47,14 +47,19 @@ fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         sections.pop();
     }
     sections.retain(|section| !matches!(&section.blocks[..], [Block::Facts(facts)] if facts.is_empty()));
+    sections.splice(1..1, (summary.comparisons.len() > 1).then(|| overview::section(&[summary])).flatten());
     sections
 }
 
 /// Keeps the intervals' guarantee from the results beside them.
-fn asymptotic(summary: &Summary) -> Option<String> {
-    let ignored =
-        if summary.gamma > 1.0 { format!(" They ignore `gamma={}`.", given(summary.gamma)) } else { String::new() };
-    let text = format!("Averages, tests, shares and gains are asymptotic, and lack that guarantee.{ignored}");
+pub(super) fn asymptotic(summary: &Summary) -> Option<String> {
+    let text = match summary.gamma {
+        1.0 => "Averages, tests, shares and gains are asymptotic, and lack that guarantee.".to_owned(),
+        gamma => format!(
+            "The averages' limits allow for `gamma={}` too. They are asymptotic, and lack that guarantee.",
+            given(gamma)
+        ),
+    };
     summary.contrasts().iter().any(|contrast| contrast.results.claim.is_some()).then_some(text)
 }
 

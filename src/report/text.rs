@@ -22,9 +22,9 @@ fn wrapped(f: &mut Formatter<'_>, lead: &str, text: &str) -> fmt::Result {
     writeln!(f, "{}", textwrap::fill(&printable(text), options))
 }
 
-fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], spelling: Spelling) -> fmt::Result {
+fn aligned(f: &mut Formatter<'_>, all: &[Vec<String>], most: usize, spelling: Spelling) -> fmt::Result {
     let rows: Vec<Vec<String>> =
-        all.iter().take(MOST_TABLE_ROWS + 1).map(|row| row.iter().map(|cell| shorten(cell, 36)).collect()).collect();
+        all.iter().take(most.saturating_add(1)).map(|row| row.iter().map(|cell| shorten(cell, 36)).collect()).collect();
     let widths: Vec<usize> =
         (0..rows[0].len()).map(|j| rows.iter().map(|row| row[j].chars().count()).max().unwrap_or(0)).collect();
     for row in &rows {
@@ -55,7 +55,12 @@ pub(super) fn write(f: &mut Formatter<'_>, sections: &[Section], spelling: Spell
                 Block::Facts(facts) => {
                     facts.iter().try_for_each(|(name, value)| wrapped(f, &format!("  {name:12}"), value))?
                 }
-                Block::Table(rows) => aligned(f, rows, spelling)?,
+                Block::Table(rows) => aligned(
+                    f,
+                    rows,
+                    if section.topic == Topic::Overview { usize::MAX } else { MOST_TABLE_ROWS },
+                    spelling,
+                )?,
             }
         }
     }

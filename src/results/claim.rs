@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::IteMethod;
 use crate::base::choice::choice;
-use crate::base::words::{number, percent};
+use crate::base::words::percent;
 use crate::conformal::Level;
 use crate::learn::plan::{Calibration, Score};
 
@@ -70,6 +70,8 @@ pub(crate) enum Feature {
     UnequalWeights,
     /// The weights make the study stand for other people.
     Target,
+    /// The chance that an outcome is seen depends on what was seen of the subject after the treatment.
+    InformedDropout,
 }
 
 const COUNTED: &str = "the propensity is counted from the blocks, and the proof takes it as given";
@@ -131,6 +133,10 @@ impl Premises {
             (self.has(Feature::Target), "it rests on the estimated odds of being in the target"),
             (self.has(Feature::Censoring), "it rests on the estimated chance of being censored"),
             (self.has(Feature::ModelledDropout), "it rests on the estimated chance of dropping out"),
+            (
+                self.has(Feature::InformedDropout),
+                "it rests on the estimated chance of dropping out, and takes those who stayed to be like any others in the arm that they were not in",
+            ),
         ];
         doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.to_owned()).collect()
     }
@@ -157,6 +163,7 @@ impl Premises {
         let further = [
             (Feature::Censoring, "that censoring is unrelated to the time of the event, given the covariates"),
             (Feature::ModelledDropout, "that outcomes are missing at random, given the covariates"),
+            (Feature::InformedDropout, "that outcomes are missing at random, given all that was seen of a subject"),
             (Feature::IgnoredDropout, "that outcomes are missing at random, unrelated even to the covariates"),
             (Feature::Target, "that the target differs from the study in its covariates alone"),
             (Feature::Survey, "survey weights that do not depend on the outcome"),
@@ -233,10 +240,9 @@ impl Premises {
 
     /// The claim of a result that rests on averages, and not on conformal inference.
     pub fn asymptotic(&self, what: &str, gamma: f64) -> Claim {
-        let ignored = if gamma > 1.0 { format!(" It ignores `gamma={}`.", number(gamma)) } else { String::new() };
         let text = format!(
-            "{what} This holds in large studies, without the individual intervals' guarantee. {}{ignored}",
-            self.assumptions(1.0)
+            "{what} This holds in large studies, without the individual intervals' guarantee. {}",
+            self.assumptions(gamma)
         );
         Claim { guarantee: Guarantee::Approximate, text }
     }
@@ -249,7 +255,7 @@ impl Premises {
             Basis::Estimated => {
                 (Guarantee::Approximate, ". This is approximate, since the propensity is estimated".into())
             }
-            Basis::Known if self.has(Feature::ModelledDropout) => {
+            Basis::Known if self.has(Feature::ModelledDropout) || self.has(Feature::InformedDropout) => {
                 (Guarantee::Approximate, ". This is approximate, since the chance of dropping out is estimated".into())
             }
             Basis::Known => (Guarantee::FiniteSample, String::new()),

@@ -24,6 +24,10 @@ records! {
         claim: Option<Claim>,
         /// Whether clusters hold both arms, which were therefore compared within them.
         is_within_clusters: bool,
+        /// If the propensity is estimated, the least Γ at which the leading average's interval holds 0.
+        tipping_gamma: Option<f64>,
+        /// What the limits of `cate` may claim. `None` if there are none.
+        cate_claim: Option<Claim>,
         /// For each column of the subgroups, the test against one effect in all its levels.
         interactions: Vec<Interaction>,
         /// Whether the expected effect varies, and with what.
@@ -62,10 +66,32 @@ records! {
         p_value: f64,
         /// The covariates, strongest first.
         drivers: Vec<Driver>,
+        /// The effect along those of the three strongest that are numbers.
+        curves: Vec<Curve>,
         /// What the tests may claim.
         claim: Claim,
         /// For `evaluate`, the mean of the saved `cate` in each quintile.
         expected: Vec<f64>,
+    }
+
+    /// The mean effect along a covariate.
+    Curve {
+        /// Its name.
+        covariate: String,
+        /// In ascending order. The curve is straight between them.
+        points: Vec<CurvePoint>,
+    }
+
+    /// The mean effect of the subjects who have one value of a number.
+    CurvePoint {
+        /// That value.
+        value: f64,
+        /// The effect.
+        estimate: f64,
+        /// Its lower limit.
+        lower: f64,
+        /// Its upper limit.
+        upper: f64,
     }
 
     /// How strongly the effect, or dropout, is tied to a covariate.

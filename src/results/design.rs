@@ -92,8 +92,8 @@ records! {
         calibration: Calibration,
         /// The number of fitted models: folds or splits, times the deals, or the groups if they train separately.
         models: usize,
-    /// Under cross-fitting, the share of its predictions that comes from models of all arms.
-    shared: Option<f64>,
+        /// Under cross-fitting, the share of its predictions that comes from models of all arms.
+        shared: Option<f64>,
         /// Whether the groups share their models.
         group_training: Option<GroupTraining>,
         /// The clusters that calibrate.

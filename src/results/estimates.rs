@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::records;
+use crate::Population;
 use crate::base::choice::choice;
 use crate::conformal::Interval;
 
@@ -17,7 +18,9 @@ choice! {
         Controls = "controls",
         /// That under the overlap weights e(1 − e) (ATO).
         Overlap = "overlap",
-        /// The mean outcome if nobody were treated.
+        /// The average effect of one treated arm against another. Its comparison is like `B vs A`.
+        BetweenArms = "between_arms",
+        /// The mean outcome if nobody were treated. It and the next four are about the population that was asked for.
         Mean0 = "mean0",
         /// The mean outcome if everybody were.
         Mean1 = "mean1",
@@ -64,6 +67,17 @@ choice! {
 
 impl Estimand {
     pub(crate) const POPULATIONS: [Self; 4] = [Self::Average, Self::Treated, Self::Controls, Self::Overlap];
+}
+
+impl From<Population> for Estimand {
+    fn from(population: Population) -> Self {
+        match population {
+            Population::All => Self::Average,
+            Population::Treated => Self::Treated,
+            Population::Control => Self::Controls,
+            Population::Overlap => Self::Overlap,
+        }
+    }
 }
 
 /// What an estimand is taken of.
@@ -137,7 +151,7 @@ pub struct EstimateRow {
     pub df: f64,
     /// Against no effect. It is under 1 − confidence just when the interval excludes that.
     pub p_value: f64,
-    /// By Holm's method, over the treated arms.
+    /// By Holm's method, over the outcomes and the treated arms of the run.
     pub adjusted_p_value: f64,
 }
 
@@ -162,6 +176,12 @@ impl EstimateRow {
 
     pub(crate) fn among(self, column: &str, level: impl ToString, rows: usize) -> Self {
         Self { subgroup: Some(Subgroup { column: column.to_owned(), level: level.to_string(), rows }), ..self }
+    }
+
+    /// The row of a ratio, of which this is the logarithm.
+    pub(crate) fn exp(self) -> Self {
+        let value = Estimate { estimate: self.estimate.exp(), lower: self.lower.exp(), upper: self.upper.exp() };
+        Self { standard_error: value.estimate * self.standard_error, value, ..self }
     }
 
     /// `None` for a subgroup that has too few subjects for an estimate.
@@ -211,10 +231,19 @@ impl std::ops::Deref for Estimates {
 }
 
 impl Estimates {
-    pub(crate) fn new(outcome: &str, mut rows: Vec<EstimateRow>) -> Self {
+    pub(crate) fn new(outcome: &str, rows: Vec<EstimateRow>) -> Self {
+        Self::adjusted(rows.into_iter().map(|row| EstimateRow { outcome: outcome.to_owned(), ..row }).collect())
+    }
+
+    /// The rows of one outcome, whose p-values stay adjusted for all.
+    pub(crate) fn of_outcome(&self, outcome: &str) -> Self {
+        Self(self.iter().filter(|row| row.outcome == outcome).cloned().collect())
+    }
+
+    /// Of rows that name their outcomes.
+    pub(crate) fn adjusted(mut rows: Vec<EstimateRow>) -> Self {
         let mut families = std::collections::BTreeMap::<_, Vec<&mut EstimateRow>>::new();
         for row in &mut rows {
-            row.outcome = outcome.to_owned();
             let [estimand, .., subgroup] = row.names();
             families.entry((estimand, subgroup)).or_default().extend((!row.p_value.is_nan()).then_some(row));
         }
@@ -268,8 +297,8 @@ impl<'a> View<'a> {
         rows.filter_map(|row| Some((row.subgroup.as_ref()?, row))).collect()
     }
 
-    /// The average effect or, where that is not identified, the first that is.
+    /// The average effect on the population that was asked for or, where that is not identified, the first that is.
     pub fn lead(self) -> Option<&'a EstimateRow> {
-        Estimand::POPULATIONS.into_iter().find_map(|estimand| self.get(estimand))
+        self.rows().find(|row| row.subgroup.is_none() && Estimand::POPULATIONS.contains(&row.estimand))
     }
 }

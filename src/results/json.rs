@@ -28,8 +28,8 @@ fn level(&(subgroup, row): &(&Subgroup, &EstimateRow)) -> Value {
     with(subgroup, json!({ "effect": row.known() }))
 }
 
-fn risk(view: View, own: &ArmComparison, competing: Value) -> Value {
-    let (Some(difference), get) = (view.get(Estimand::Average), |estimand| known(view.get(estimand))) else {
+fn risk(view: View, whose: Estimand, own: &ArmComparison, competing: Value) -> Value {
+    let (Some(difference), get) = (view.get(whose), |estimand| known(view.get(estimand))) else {
         return Value::Null;
     };
     json!({
@@ -54,14 +54,15 @@ impl Summary {
     }
 
     fn comparison_json(&self, own: &ArmComparison) -> Value {
-        let view = self.estimates.of(Some(&own.label));
+        let (view, whose) = (self.estimates.of(Some(&own.label)), Estimand::from(self.population));
         let get = |estimand| known(view.get(estimand));
-        let average = view.get(Estimand::Average).map(|average| {
+        let average = view.get(whose).map(|average| {
             json!({
+                "estimand": whose, "tipping_gamma": own.tipping_gamma,
                 "estimate": average.estimate, "standard_error": average.standard_error, "df": average.df,
                 "interval": bounds(average), "p_value": average.p_value,
                 // Under one propensity for all, the treated are a random sample.
-                "on_treated": view.get(Estimand::Treated).unwrap_or(average).value,
+                "on_treated": known(view.get(Estimand::Treated).or(view.get(Estimand::Average))),
                 "mean0": get(Estimand::Mean0), "mean1": get(Estimand::Mean1),
                 "plain": get(Estimand::Unadjusted), "plain_difference": get(Estimand::Unadjusted)["estimate"],
                 "risk_ratio": known(view.get(Estimand::Ratio).filter(|_| self.outcome_type == OutcomeType::Binary)),
@@ -81,12 +82,13 @@ impl Summary {
         let shares = view.get(Estimand::Raised).zip(view.get(Estimand::Lowered)).map(
             |(raised, lowered)| json!({ "raised": bounds(raised), "lowered": bounds(lowered), "claim": own.shares_claim }),
         );
+        let competing = risk(view.measure(Measure::CompetingRisk), whose, own, Value::Null);
         let compliers = json!({ "share": get(Estimand::ComplierShare), "effect": get(Estimand::Compliers) });
         json!({
             "average_effect": average, "heterogeneity": heterogeneity, "shares": shares,
-            "risk": risk(view.measure(Measure::Risk), own, risk(view.measure(Measure::CompetingRisk), own, Value::Null)),
+            "risk": risk(view.measure(Measure::Risk), whose, own, competing), "cate_claim": own.cate_claim,
             "compliers": with(&own.uptake, compliers), "cate_slope": get(Estimand::CateSlope),
-            "subgroups": Vec::from_iter(view.subgroups(Estimand::Average).iter().map(level)),
+            "subgroups": Vec::from_iter(view.subgroups(whose).iter().map(level)),
             "interactions": own.interactions, "sensitivity": own.sensitivity,
             "policy": own.policy.as_ref().map(|rule| self.rule_json(rule, view)),
         })

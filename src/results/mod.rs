@@ -7,18 +7,22 @@ mod design;
 mod estimates;
 mod intervals;
 mod json;
+mod overview;
 mod panel;
 mod summary;
 
 pub use self::checks::{Balance, Coverage, Diagnostics, Overlap, Sensitivity};
 pub use self::claim::{Claim, Guarantee};
-pub use self::comparison::{Allocation, ArmComparison, Driver, Heterogeneity, Interaction, Leaf, Uptake};
+pub use self::comparison::{
+    Allocation, ArmComparison, Curve, CurvePoint, Driver, Heterogeneity, Interaction, Leaf, Uptake,
+};
 pub use self::design::{
     Arm, ArmDropout, Characteristic, Description, Design, FollowUp, NewSubjects, RowCounts, SetAside, SurvivalPoint,
     WeightSource, Weighting,
 };
 pub use self::estimates::{Estimand, Estimate, EstimateRow, Estimates, Measure, Subgroup, View};
 pub use self::intervals::{Group, Intervals, Selection, Signs};
+pub use self::overview::Overview;
 pub use self::panel::{Backtest, Donor, Event, PanelAverage, PanelSummary, Ranking, Scale, UnitEffect};
 pub use self::summary::{Command, Summary};
 pub use crate::base::warning::{Warning, WarningKind};

@@ -10,7 +10,7 @@ use super::records;
 use crate::base::choice::choice;
 use crate::base::warning::{Warning, WarningKind};
 use crate::learn::plan::Step;
-use crate::{Better, OutcomeType, Side, Spelling};
+use crate::{Better, OutcomeType, Population, Side, Spelling};
 
 choice! {
     /// What made a summary.
@@ -111,6 +111,14 @@ records! {
         target_rows: Option<usize>,
         /// The column of a handful of clusters that were taken as blocks, so that the averages are about those sites.
         site_column: Option<String>,
+        /// Whom the leading average, the means, the subgroups, the shares and the balance are about.
+        population: Population,
+        /// The column of the denominator, if the averages are ratios of sums.
+        per_column: Option<String>,
+        /// The column of the visits, if a subject's earlier ones inform their dropout.
+        visit_column: Option<String>,
+        /// The columns from after the treatment that inform dropout.
+        auxiliary_columns: Vec<String>,
         /// Each treated arm's results, or the one set of a plain prediction.
         #[serde(skip)]
         comparisons: Vec<ArmComparison>,
@@ -157,7 +165,8 @@ impl Summary {
         let of_comparisons = all.comparisons.iter_mut().flat_map(|own| {
             let tests = own.heterogeneity.as_mut().map(|found| &mut found.claim);
             let rule = own.policy.as_mut().and_then(|rule| rule.claim.as_mut());
-            [own.claim.as_mut(), own.shares_claim.as_mut(), own.uptake.as_mut().map(|own| &mut own.claim), tests, rule]
+            let uptake = own.uptake.as_mut().map(|own| &mut own.claim);
+            [own.claim.as_mut(), own.shares_claim.as_mut(), own.cate_claim.as_mut(), uptake, tests, rule]
         });
         let rule = all.allocation.as_mut().and_then(|rule| rule.claim.as_mut());
         let claims = [Some(&mut all.claim), all.selection.as_mut().map(|selection| &mut selection.claim), rule];

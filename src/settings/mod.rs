@@ -31,7 +31,7 @@ choice! {
 }
 
 choice! {
-    /// Whom new subjects resemble.
+    /// Whom an average is about, and whom new subjects resemble.
     Population {
         /// The whole study.
         All = "all",
@@ -39,6 +39,8 @@ choice! {
         Treated = "treated",
         /// Its controls.
         Control = "control",
+        /// Those who could have been in either arm, weighted by e(1 − e). It is not for new subjects.
+        Overlap = "overlap",
     }
 }
 
@@ -166,9 +168,10 @@ options! {
         /// For the correlated method: a lower bound on the correlation of the two outcomes, given the covariates. In
         /// simulate, the default is the true one.
         rho: Option<f64> => Number("R"), NewSubjects, &[Fit, Simulate];
-        /// Whom the new subjects resemble.
-        population: Population => Kind::of::<Population>("WHO"), NewSubjects, &[Fit];
 
+        /// Whose average leads, and whom the subgroups, shares and balance are about; in fit, also whom new subjects
+        /// resemble.
+        population: Population => Kind::of::<Population>("WHO"), Decisions, &[Analyze, Fit];
         /// An effect counts only beyond this, in either direction; by default 0.
         margin: Option<f64> => Number("D"), Decisions, &[Analyze, Fit];
         /// Which way is good; asks for a rule for whom to treat.

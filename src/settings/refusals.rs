@@ -79,6 +79,11 @@ impl Settings {
             Settings,
             "`effect_model` has no meaning with `intervals_only`"
         );
+        ensure!(
+            self.population != super::Population::Overlap || job != Job::Fit,
+            Settings,
+            "`population=overlap` is for analyze, since no new subject belongs to it; for fit, give `target`"
+        );
         let is_correlated = self.ite_method == IteMethod::Correlated;
         ensure!(self.rho.is_none() || is_correlated, Settings, "`rho` has no meaning without `ite_method=correlated`");
         ensure!(

@@ -105,6 +105,8 @@ schema! {
         Groups, EachLabel, Clusters, Censoring, Survey, ModelledDropout, IgnoredDropout, UnequalWeights,
         // Format 3.
         Target,
+        // Format 4.
+        InformedDropout,
     }
     struct Warning = results::Warning: { kind: WarningKind, number: f64, message: String, remedy: String, voids_claim: bool }
     struct ExpectedModel = estimands::cate::ExpectedModel: {
@@ -113,6 +115,8 @@ schema! {
         has_centres: bool,
         // Format 3.
         #[serde(default)] smooths: Vec<Smooth>,
+        // Format 4.
+        #[serde(default)] bands: Vec<Band>,
     }
     struct Stack = nuisance::means::Stack: { share: f64, shift: f64 }
     struct Blend = estimands::cate::Blend: {
@@ -138,9 +142,14 @@ schema! {
         gamma_values: bool,
         expected: Option<ExpectedModel>,
         rule: Option<Rule>,
+        cells: Cells,
     }
 
     // Format 4.
+    struct Cells = workflow::totals::Cells: { divisions: Vec<Division>, populations: Vec<Population>, counts_missing: bool }
+    struct Division = estimands::subgroups::Division: { column: String, names: Vec<String>, cuts: Option<Vec<f64>>, is_date: bool }
+    struct Band = estimands::curve::Band: (Vec<CurvePoint>)
+    struct CurvePoint = results::CurvePoint: { value: f64, estimate: f64, lower: f64, upper: f64 }
     struct Sketch = workflow::sketch::Sketch: { steps: Vec<f64>, counters: Vec<i32>, rows: usize, twins: f64 }
     struct Status = workflow::header::Status: { column: String, event: Option<String>, censored: Vec<String>, competing: Vec<String> }
 }

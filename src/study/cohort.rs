@@ -28,6 +28,7 @@ pub(crate) enum Reason {
     NoPrediction,
     NoGroup,
     NoCluster,
+    NoDenominator,
 }
 
 impl Reason {
@@ -42,6 +43,7 @@ impl Reason {
             Self::NoPrediction => "no prediction",
             Self::NoGroup => "no group",
             Self::NoCluster => "no outcome or cluster",
+            Self::NoDenominator => "no denominator",
         }
     }
 
@@ -62,6 +64,8 @@ pub(crate) struct Clues {
     pub identifiers: Vec<(String, Vec<Option<u64>>)>,
     /// Columns of 0 and 1 that are named like the event of a follow-up.
     pub statuses: Vec<(String, Vec<f64>)>,
+    /// Where outcomes are missing: columns of numbers that are not in use, and other outcomes.
+    pub spare: Vec<(String, Vec<f64>)>,
     /// How an outcome of classes was written, if some were merged for their letter case.
     pub classes: Option<Arc<Spellings>>,
     /// What reading the table found, unless a job reports that itself.
@@ -84,6 +88,8 @@ pub(crate) struct Cohort {
     pub reasons: Vec<Option<Reason>>,
     /// The rows that have no reason to be set aside.
     pub used: Vec<usize>,
+    /// How many rows came with the data. Any further ones stand for missed visits, and are in no result.
+    pub given: usize,
 }
 
 impl Cohort {
@@ -110,7 +116,19 @@ impl Cohort {
     pub fn unchecked(schema: Schema, x: Features, outcome: Outcome, reasons: Vec<Option<Reason>>) -> Self {
         let used = (0..x.rows).filter(|&row| reasons[row].is_none()).collect();
         let (clues, spellings) = Default::default();
-        Self { schema, x, outcome, groups: None, clusters: None, survey: None, clues, spellings, reasons, used }
+        Self {
+            given: x.rows,
+            schema,
+            x,
+            outcome,
+            groups: None,
+            clusters: None,
+            survey: None,
+            clues,
+            spellings,
+            reasons,
+            used,
+        }
     }
 
     pub fn note_spellings(&mut self, column: &str, labels: &Labels) {

@@ -3,7 +3,7 @@
 use super::{Assignment, Chance, Cohort, OutcomeSpec, Study};
 use crate::base::error::ensure;
 use crate::settings::Job;
-use crate::{Calibration, IteMethod, LabelCoverage, Population, Result, Score, Settings, Side};
+use crate::{Calibration, Dropout, IteMethod, LabelCoverage, Population, Result, Score, Settings, Side};
 
 impl Settings {
     pub(crate) fn check_outcome(&self, outcome: &OutcomeSpec) -> Result<()> {
@@ -22,6 +22,7 @@ impl Settings {
             ("`margin`", self.margin.is_some(), has_effect),
             ("`effect_model`", self.custom_effect.is_some(), has_effect),
             ("`better`", self.better.is_some(), has_effect),
+            ("`population=overlap`", self.population == Population::Overlap, has_effect),
             ("`label_coverage`", self.label_coverage != LabelCoverage::Auto, !is_continuous),
         ] {
             ensure!(!is_given || applies, Settings, "{flag} has no meaning for {what}");
@@ -71,6 +72,20 @@ impl Settings {
         ] {
             ensure!(self.select.is_none() || !is_given, Settings, "`select` has no guarantee with {flag}");
         }
+        if let Some(setting) = study.history.setting() {
+            ensure!(self.dropout != Dropout::Ignore, Settings, "{setting} has no meaning with `dropout=ignore`");
+            for (other, is_given) in [
+                ("`status`", what.horizon.is_some()),
+                ("`per`", study.per.is_some()),
+                ("`received`", study.received.is_some()),
+                ("an outcome of classes", !what.has_effect()),
+            ] {
+                ensure!(!is_given, Settings, "{setting} is not built for {other}");
+            }
+        }
+        for (other, is_given) in [("`received`", study.received.is_some()), ("`rho`", self.rho.is_some())] {
+            ensure!(study.per.is_none() || !is_given, Settings, "`per` is not built for {other}");
+        }
         if study.costs.is_some() {
             ensure!(self.better.is_some(), Settings, "`cost` needs `better`, which says which way is good");
             ensure!(self.cost.is_none(), Settings, "`cost` is stated twice");
@@ -90,7 +105,8 @@ impl Settings {
             );
         }
         if study.arm_count() > 2 {
-            ensure!(self.population == Population::All, Settings, "`population` is not built for several `arms`");
+            let is_for_all = self.population == Population::All || job != Job::Fit;
+            ensure!(is_for_all, Settings, "in fit, `population` is not built for several `arms`");
             let is_nested = matches!(self.ite_method, IteMethod::NestedExact | IteMethod::NestedInexact);
             ensure!(
                 self.gamma == 1.0 || !is_nested,

@@ -66,6 +66,9 @@ pub struct Study {
     pub(crate) target: Option<crate::learn::Features>,
     /// Clusters that were taken as blocks.
     pub(crate) sites: Option<(String, Labels)>,
+    /// The column of the denominators, and each row's.
+    pub(crate) per: Option<(String, Vec<f64>)>,
+    pub(crate) history: super::history::History,
 }
 
 impl Study {
@@ -127,9 +130,9 @@ impl Study {
 
     /// With no design stated, and however few rows.
     pub(crate) fn unchecked(cohort: Cohort, arms: Vocabulary, arm_of: Vec<Option<u8>>) -> Self {
-        let (lists_arms, subgroups, received, costs, target, sites) = Default::default();
+        let (lists_arms, subgroups, received, costs, target, sites, per, history) = Default::default();
         let assignment = Assignment::Unknown;
-        Self { cohort, arms, arm_of, lists_arms, assignment, subgroups, received, costs, target, sites }
+        Self { cohort, arms, arm_of, lists_arms, assignment, subgroups, received, costs, target, sites, per, history }
     }
 
     /// States that every subject had this chance of treatment.
@@ -241,7 +244,7 @@ impl Study {
         Self { assignment, ..self }.checked()
     }
 
-    fn checked(self) -> Result<Self> {
+    pub(super) fn checked(self) -> Result<Self> {
         let what = if self.cohort.outcome.spec.horizon.is_some() { " with an event or the full follow-up" } else { "" };
         for (arm, rows) in self.by_arm(&self.cohort.complete()).iter().enumerate() {
             ensure!(

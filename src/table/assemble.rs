@@ -4,18 +4,22 @@ use rayon::prelude::*;
 
 use super::echoes::Ranked;
 use super::reader::Reader;
-use super::{Dialect, Remarks, Roles, Table, coding, status};
+use super::{Dialect, Remarks, Roles, Table, coding, outcomes, status, visits};
 use crate::base::error::ensure;
 use crate::base::memory::check_room;
+use crate::base::stats::share;
 use crate::base::words::{count, shorten};
+use crate::learn::plan::limits::NOTABLY_MISSING;
 use crate::study::costs::Price;
-use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values, costs};
-use crate::{Analysis, Error, External, Imputer, OutcomeType, Result};
+use crate::study::{Chance, Clues, ColumnType, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values, costs};
+use crate::{Error, External, Imputer, OutcomeType, Result};
 
 /// About the least that a job holds for each row, even with no covariates.
 const BYTES_PER_ROW: usize = 280;
 /// So many of the columns that identify subjects are searched for repeats.
 const MOST_IDENTIFIERS: usize = 3;
+/// So many of the columns that are not in use are asked what they tell of missing outcomes.
+const MOST_SPARE: usize = 40;
 
 /// Hands the table to `read`. Errors gain their line and their file.
 pub(super) fn interpret<T>(
@@ -65,6 +69,8 @@ const ID: Role = Role { setting: "`id`", as_covariate: AsCovariate::Never };
 const CLUSTER: Role = Role { setting: "`cluster`", as_covariate: AsCovariate::Categories };
 const STATUS: Role = Role { setting: "`status`", as_covariate: AsCovariate::Never };
 const RECEIVED: Role = Role { setting: "`received`", as_covariate: AsCovariate::Never };
+const PER: Role = Role { setting: "`per`", as_covariate: AsCovariate::Never };
+const AUXILIARY: Role = Role { setting: "`auxiliary`", as_covariate: AsCovariate::Never };
 const COST: Role = Role { setting: "`cost`", as_covariate: AsCovariate::Numbers };
 const GROUP: Role = Role { setting: "`group`", as_covariate: AsCovariate::Categories };
 
@@ -87,14 +93,32 @@ impl RoleColumns {
             ),
             (STRATA, roles.strata.as_ref()),
             (WEIGHT, roles.weight.as_ref()),
-            (OUTCOME, Some(&roles.outcome)),
             (ID, roles.id.as_ref()),
             (GROUP, roles.group.as_ref()),
             (CLUSTER, roles.cluster.as_ref()),
             (STATUS, roles.status.as_ref()),
             (RECEIVED, roles.received.as_ref()),
+            (PER, roles.per.as_ref()),
         ];
         let mut taken: Vec<(Role, usize)> = Vec::new();
+        let mut take = |role: Role, column: usize| {
+            // One column may divide the rows for several purposes, and one outcome may tell of another.
+            let divides = |role: &Role| role.as_covariate == AsCovariate::Categories;
+            let can_share = |other: Role| {
+                [role, other].iter().all(divides)
+                    || [[ID, CLUSTER], [OUTCOME, AUXILIARY]].contains(&[other, role])
+                    || other == role
+            };
+            if let Some((other, _)) = taken.iter().find(|&&(other, its)| its == column && !can_share(other)) {
+                let name = &table.names[column];
+                return Err(Error::Settings(format!(
+                    "{} and {} both name the column '{name}'",
+                    other.setting, role.setting
+                )));
+            }
+            taken.push((role, column));
+            Ok(())
+        };
         let chances = roles.chances().into_iter().flatten().filter(|(_, chance)| chance.parse::<f64>().is_err());
         let named = named.into_iter().filter_map(|(role, name)| Some((role, name?.as_str())));
         let prices = prices(roles);
@@ -106,23 +130,20 @@ impl RoleColumns {
                 )),
                 error => error,
             })?;
-            // One column may divide the rows for several purposes.
-            let divides = |role: &Role| role.as_covariate == AsCovariate::Categories;
-            let can_share =
-                |other: Role| [role, other].iter().all(divides) || [other, role] == [ID, CLUSTER] || other == role;
-            if let Some((other, _)) = taken.iter().find(|&&(other, its)| its == column && !can_share(other)) {
-                return Err(Error::Settings(format!(
-                    "{} and {} both name the column '{name}'",
-                    other.setting, role.setting
-                )));
-            }
-            taken.push((role, column));
+            take(role, column)?;
         }
+        outcomes::columns(table, &roles.outcome)?.into_iter().try_for_each(|column| take(OUTCOME, column))?;
+        let auxiliary = table.select(AUXILIARY.setting, &roles.auxiliary)?;
+        (0..auxiliary.len()).filter(|&column| auxiliary[column]).try_for_each(|column| take(AUXILIARY, column))?;
         Ok(Self(taken))
     }
 
     fn column(&self, role: Role) -> Option<usize> {
         self.0.iter().find(|&&(other, _)| other == role).map(|&(_, column)| column)
+    }
+
+    fn columns(&self, role: Role) -> Vec<usize> {
+        self.0.iter().filter(|&&(other, _)| other == role).map(|&(_, column)| column).collect()
     }
 
     fn role(&self, column: usize) -> Option<Role> {
@@ -173,7 +194,7 @@ impl RoleColumns {
             let has_labels = role.is_some_and(|role| role.as_covariate == AsCovariate::Categories);
             if is_covariate {
                 wanted.push((name.as_str(), (column, categorical[column] || has_labels)));
-            } else if listed_as_codes.contains(&column) && !has_labels {
+            } else if listed_as_codes.contains(&column) && !has_labels && role != Some(AUXILIARY) {
                 let remedy = if role == Some(OUTCOME) {
                     "If its numbers are codes, pass `outcome_type=classes`."
                 } else {
@@ -193,18 +214,21 @@ impl RoleColumns {
         }))
     }
 
-    /// Reads the covariates, the outcome and the clues, and frees the table's cells.
-    fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Outcome, Clues)> {
-        let ((wanted, identifiers), column) =
-            (self.covariates(reader, roles)?, self.column(OUTCOME).expect("the outcome is required"));
-        check_memory(&reader.table, wanted.len())?;
-        let read_outcome = || match self.column(STATUS) {
-            Some(status) => status::follow_up(reader, column, status, roles),
-            None => coding::outcome(reader, column, roles),
+    /// Reads the covariates, and each outcome with its clues, and frees the table's cells.
+    fn finish(&self, reader: &mut Reader, roles: &Roles) -> Result<(Columns, Vec<(Outcome, Clues)>)> {
+        let ((wanted, identifiers), columns) = (self.covariates(reader, roles)?, self.columns(OUTCOME));
+        check_memory(&reader.table, wanted.len() * columns.len())?;
+        let read_outcomes = || match (&columns[..], self.column(STATUS)) {
+            (&[column], Some(status)) => Ok(vec![status::follow_up(reader, column, status, roles)?]),
+            (&[column], None) => Ok(vec![coding::outcome(reader, column, roles)?]),
+            (_, None) => outcomes::several(reader, &columns, roles),
+            (_, Some(_)) => {
+                Err(Error::Settings("`status` is not built for several outcomes; give the time alone".into()))
+            }
         };
-        let (outcome, covariates) = rayon::join(read_outcome, || reader.covariates(&wanted));
-        let (outcome, mut covariates) = (outcome?, covariates?);
-        if let Some(ranked) = self.column(TREATMENT).and_then(|_| Ranked::new(&outcome)) {
+        let (outcomes, covariates) = rayon::join(read_outcomes, || reader.covariates(&wanted));
+        let (outcomes, mut covariates) = (outcomes?, covariates?);
+        for ranked in outcomes.iter().filter(|_| self.column(TREATMENT).is_some()).filter_map(Ranked::new) {
             let listed = by_name(&reader.table, &roles.covariates);
             let is_listed = |name: &String| listed.iter().any(|&column| reader.table.names[column] == *name);
             let is_echo = |(name, values): &mut (String, Values)| !is_listed(name) && ranked.is_cut_by(values);
@@ -216,24 +240,39 @@ impl RoleColumns {
             }
         }
         let hashes = |column: usize| (reader.table.names[column].clone(), reader.hashes(column));
-        let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
-        let statuses = status::statuses(reader, |column| may_be_time && self.role(column).is_none());
         for (name, _) in &identifiers {
             let name = shorten(name, 60);
             reader.remarks.note(format!("column '{name}' looks like an id, so it is no covariate unless it is listed"));
         }
-        let identifiers = identifiers.iter().take(MOST_IDENTIFIERS).map(|&(_, (column, _))| hashes(column)).collect();
-        // Two labels are one event or another, however they are spelled.
-        let classes = (outcome.spec.kind == OutcomeType::Classes).then(|| reader.labels(column)).transpose()?;
-        let clues = Clues {
-            classes: classes.and_then(|labels| labels.spellings),
+        let shared = Clues {
             ids: self.column(ID).map(hashes),
-            identifiers,
-            statuses,
+            identifiers: identifiers.iter().take(MOST_IDENTIFIERS).map(|&(_, (column, _))| hashes(column)).collect(),
             ..Clues::default()
         };
+        let with_clues = |(outcome, &own): (Outcome, &usize)| {
+            let may_be_time = outcome.spec.is_continuous() && outcome.spec.horizon.is_none();
+            let statuses = status::statuses(reader, |column| may_be_time && self.role(column).is_none());
+            // Two labels are one event or another, however they are spelled.
+            let classes = (outcome.spec.kind == OutcomeType::Classes).then(|| reader.labels(own)).transpose()?;
+            let has_missing = share(outcome.values.iter().map(|value| value.is_nan())) >= NOTABLY_MISSING;
+            let is_spare = |&column: &usize| {
+                self.role(column)
+                    .map_or(wanted.iter().chain(&identifiers).all(|other| other.1.0 != column), |role| role == OUTCOME)
+                    && column != own
+                    && reader.usable(column).is_ok()
+                    && reader.looks(column) == ColumnType::Number
+            };
+            let read = |column: usize| Some((reader.table.names[column].clone(), reader.numbers(column).ok()?));
+            let all = (0..reader.table.names.len()).filter(|_| has_missing && self.column(TREATMENT).is_some());
+            let spare = all.filter(is_spare).take(MOST_SPARE).filter_map(read).collect();
+            Ok((
+                outcome,
+                Clues { classes: classes.and_then(|labels| labels.spellings), statuses, spare, ..shared.clone() },
+            ))
+        };
+        let outcomes = outcomes.into_iter().zip(&columns).map(with_clues).collect::<Result<_>>()?;
         reader.table.columns.clear();
-        Ok((covariates, outcome, clues))
+        Ok((covariates, outcomes))
     }
 }
 
@@ -246,10 +285,30 @@ fn prices(roles: &Roles) -> Vec<Price> {
     roles.costs.iter().flat_map(|costs| costs::parts(costs)).map(|(_, price)| price).collect()
 }
 
+fn only<T>(mut outcomes: Vec<T>) -> Result<T> {
+    let (only, several) =
+        (outcomes.pop(), "`outcome` names several columns, but this takes one; only analyze takes more");
+    only.filter(|_| outcomes.is_empty()).ok_or_else(|| Error::Settings(several.into()))
+}
+
 pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<Study> {
+    only(studies(table, roles, dialect, remarks)?)
+}
+
+/// One for each outcome.
+pub(crate) fn studies(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<Vec<Study>> {
     interpret(table, dialect, remarks, |reader| {
         check_has_rows(&reader.table)?;
-        let columns = RoleColumns::new(&reader.table, roles)?;
+        let (columns, given) = (RoleColumns::new(&reader.table, roles)?, reader.table.rows);
+        let visit = roles.visit.as_ref().map(|name| reader.table.require("`visit`", name)).transpose()?;
+        if let Some(Role { setting, .. }) = visit.and_then(|column| columns.role(column)).filter(|&role| role != GROUP)
+        {
+            return Err(Error::Settings(format!("`visit` and {setting} both name one column")));
+        }
+        let complete = |(column, subject): (usize, usize)| {
+            visits::complete(reader, column, subject).map(|visits| (reader.table.names[column].clone(), visits))
+        };
+        let visits = visit.zip(columns.column(CLUSTER)).map(complete).transpose()?;
         let treatment = columns.column(TREATMENT).expect("a study requires it");
         let ((arms, chosen), name) = (coding::arms(reader, treatment, roles)?, reader.table.names[treatment].clone());
         let (chances, by) = (chances(reader, roles, &arms)?, subgroups(reader, roles, &columns)?);
@@ -259,23 +318,57 @@ pub(crate) fn study(table: Table, roles: &Roles, dialect: &Dialect, remarks: &Re
         let received =
             columns.column(RECEIVED).map(|column| coding::received(reader, column, &arms, &chosen)).transpose()?;
         let costs = reader.needed(&Vec::from_iter(prices(roles).iter().filter_map(Price::need)), |_| &[], None)?;
-        let (covariates, outcome, clues) = columns.finish(reader, roles)?;
-        let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by)?;
-        (study.lists_arms, study.cohort.clues) = (!roles.arms.is_empty(), clues);
-        let study =
-            weights.into_iter().try_fold(study, |study, (name, weights)| study.with_survey_weights(&name, weights))?;
-        let study = match (roles.constant_propensity(), propensities, chances, blocks) {
-            (Some(propensity), ..) => study.randomized(propensity)?,
-            (_, Some((name, propensities)), ..) => study.with_propensities(&name, propensities)?,
-            (_, _, Some(chances), _) => study.with_chances(&chances)?,
-            (.., Some((name, blocks))) => study.with_strata(&name, blocks)?,
-            _ => study,
+        let (per, auxiliary) = (columns.numbers(reader, PER)?, auxiliary(reader, roles, &columns, given)?);
+        let (covariates, outcomes) = columns.finish(reader, roles)?;
+        let of_outcome = |(covariates, (mut outcome, clues)): (Columns, (Outcome, Clues))| {
+            outcome.values[given..].fill(f64::NAN);
+            let mut others = auxiliary.clone();
+            others.columns.retain(|(other, _)| *other != outcome.spec.name);
+            let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by.clone())?;
+            (study.lists_arms, study.cohort.clues, study.cohort.given) = (!roles.arms.is_empty(), clues, given);
+            let study = per.iter().try_fold(study, |study, (name, per)| study.with_denominator(name, per.clone()))?;
+            let study =
+                weights.iter().try_fold(study, |study, (name, own)| study.with_survey_weights(name, own.clone()))?;
+            let study = match (roles.constant_propensity(), &propensities, &chances, &blocks) {
+                (Some(propensity), ..) => study.randomized(propensity)?,
+                (_, Some((name, propensities)), ..) => study.with_propensities(name, propensities.clone())?,
+                (_, _, Some(chances), _) => study.with_chances(chances)?,
+                (.., Some((name, blocks))) => study.with_strata(name, blocks.clone())?,
+                _ => study,
+            };
+            let study = clusters.iter().try_fold(study, |study, (name, own)| study.with_clusters(name, own.clone()))?;
+            let study =
+                received.iter().try_fold(study, |study, (name, took)| study.with_received(name, took.clone()))?;
+            let study = roles.costs.iter().try_fold(study, |study, text| study.with_costs(text, &costs))?;
+            let study = groups.iter().try_fold(study, |study, (name, own)| study.with_groups(name, own.clone()))?;
+            let study = if others.columns.is_empty() { study } else { study.with_auxiliary(others)? };
+            visits.iter().try_fold(study, |study, (name, own)| {
+                study.with_ordered_visits(name, own.labels.clone(), own.doubt.clone())
+            })
         };
-        let study = clusters.into_iter().try_fold(study, |study, (name, labels)| study.with_clusters(&name, labels))?;
-        let study = received.into_iter().try_fold(study, |study, (name, took)| study.with_received(&name, took))?;
-        let study = roles.costs.iter().try_fold(study, |study, text| study.with_costs(text, &costs))?;
-        groups.into_iter().try_fold(study, |study, (name, labels)| study.with_groups(&name, labels))
+        std::iter::repeat_n(covariates, outcomes.len()).zip(outcomes).map(of_outcome).collect()
     })
+}
+
+/// The columns that `auxiliary` names. They are missing past the `given` rows.
+fn auxiliary(reader: &Reader, roles: &Roles, columns: &RoleColumns, given: usize) -> Result<Columns> {
+    let (table, named) = (&reader.table, columns.columns(AUXILIARY));
+    ensure!(
+        columns.columns(OUTCOME).len() > 1 || named.iter().all(|&column| columns.role(column) == Some(AUXILIARY)),
+        Settings,
+        "`outcome` and `auxiliary` both name the column '{}'",
+        roles.outcome
+    );
+    let categorical = table.select("`categorical`", &roles.categorical)?;
+    let wanted = Vec::from_iter(named.into_iter().map(|column| (&*table.names[column], (column, categorical[column]))));
+    let mut found = reader.covariates(&wanted)?;
+    for (_, values) in &mut found.columns {
+        match values {
+            Values::Numbers(numbers) | Values::Dates(numbers) => numbers[given..].fill(f64::NAN),
+            Values::Labels(labels) => labels.codes[given..].fill(Labels::GAP),
+        }
+    }
+    Ok(found)
 }
 
 /// A study that takes what reading it found into the summary of any later run.
@@ -339,7 +432,8 @@ pub(crate) fn sample(table: Table, roles: &Roles, dialect: &Dialect, remarks: &R
         let columns = RoleColumns::new(&reader.table, roles)?;
         let (weights, groups) = (columns.numbers(reader, WEIGHT)?, columns.labels(reader, GROUP)?);
         let clusters = columns.labels(reader, CLUSTER)?;
-        let (covariates, outcome, clues) = columns.finish(reader, roles)?;
+        let (covariates, outcomes) = columns.finish(reader, roles)?;
+        let (outcome, clues) = only(outcomes)?;
         let mut sample = Sample::new(covariates, outcome)?;
         sample.cohort.clues = clues;
         let sample =
@@ -350,15 +444,15 @@ pub(crate) fn sample(table: Table, roles: &Roles, dialect: &Dialect, remarks: &R
     })
 }
 
-/// Analyzes further subjects of a study that was read with these roles.
-pub(crate) fn further(
+/// Reads further subjects of a study that was read with these roles, and hands them to `apply`.
+pub(crate) fn further<T>(
     table: Table,
     imputer: &Imputer,
     wanted: &Wanted,
-    roles: &Roles,
-    dialect: &Dialect,
+    (roles, dialect): (&Roles, &Dialect),
     remarks: &Remarks,
-) -> Result<Analysis> {
+    apply: impl FnOnce(&Columns, &Labels, Outcome) -> Result<T>,
+) -> Result<T> {
     interpret(table, &dialect.inheriting(wanted.na, remarks), remarks, |reader| {
         let columns = RoleColumns::new(&reader.table, roles)?;
         let [treatment, outcome] = [TREATMENT, OUTCOME].map(|role| columns.column(role).expect("a study requires it"));
@@ -370,7 +464,7 @@ pub(crate) fn further(
             }
             None => coding::known_outcome(reader, outcome, spec, roles)?,
         };
-        imputer.analyze(&wanted.read(reader)?, &reader.labels(treatment)?, outcome)
+        apply(&wanted.read(reader)?, &reader.labels(treatment)?, outcome)
     })
 }
 

@@ -41,6 +41,14 @@ pub(super) fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D
     })
 }
 
+/// One name, or a list of names as it is written on the command line.
+pub(super) fn listed<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let names = words(from)?;
+    let quoted =
+        |name: &String| if names.len() > 1 && name.contains(',') { format!("\"{name}\"") } else { name.clone() };
+    Ok(Vec::from_iter(names.iter().map(quoted)).join(","))
+}
+
 /// JSON has no infinity, so an infinite end is text.
 pub(super) mod range {
     use super::*;

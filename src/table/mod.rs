@@ -19,6 +19,7 @@ mod names;
 mod needed;
 mod numbers;
 mod order;
+mod outcomes;
 pub(crate) mod panel;
 mod periods;
 #[cfg(feature = "polars")]
@@ -38,6 +39,7 @@ mod strays;
 pub(crate) mod streamed;
 pub(crate) mod telling;
 mod value_labels;
+mod visits;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -178,13 +180,6 @@ impl Table {
     #[doc(hidden)]
     pub fn from_arrow(schema: &Schema, batches: &[RecordBatch]) -> Result<Self> {
         Ok(Self::of_batches(schema, batches)?.named())
-    }
-
-    /// For this project's own bindings: a remark on where the rows come from, which the summary repeats.
-    #[doc(hidden)]
-    pub fn with_note(mut self, note: String) -> Self {
-        self.origin.notes.push(note);
-        self
     }
 
     /// Takes in what pandas and Dask record of a frame's index.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
 use crate::results::{EstimateRow, Estimates, Summary};
-use crate::{Analysis, Expected, OutcomeType, Prediction, Predictions, Result, Subject};
+use crate::{Analysis, Expected, OutcomeType, Prediction, Predictions, Readout, Result, Subject};
 
 /// A result that has the form of a table.
 pub(crate) trait Tabular: Sync {
@@ -192,11 +192,18 @@ fn member(label: &str) -> Cow<'_, str> {
     if is_plain { label.into() } else { format!("\"{}\"", label.replace('"', "\"\"")).into() }
 }
 
-fn sets<'a>(batch: &mut Batch, name: &str, labels: &[String], regions: impl Iterator<Item = Option<&'a Region>>) {
-    let members: Vec<Cow<str>> = labels.iter().map(|label| member(label)).collect();
-    let spelled = |region: Option<&Region>| match region? {
+/// Each region comes with the place of its outcome's summary.
+fn sets<'a>(
+    batch: &mut Batch,
+    name: &str,
+    summaries: &[&Summary],
+    regions: impl Iterator<Item = (usize, Option<&'a Region>)>,
+) {
+    let members =
+        Vec::from_iter(summaries.iter().map(|own| Vec::from_iter(own.labels.iter().map(|label| member(label)))));
+    let spelled = |(outcome, region): (usize, Option<&Region>)| match region? {
         Region::Labels(set) => {
-            Some(format!("{{{}}}", set.iter().map(|label| &*members[label]).collect::<Vec<_>>().join("|")))
+            Some(format!("{{{}}}", set.iter().map(|label| &*members[outcome][label]).collect::<Vec<_>>().join("|")))
         }
         Region::Interval(_) => None,
     };
@@ -205,6 +212,8 @@ fn sets<'a>(batch: &mut Batch, name: &str, labels: &[String], regions: impl Iter
 
 /// What `analyze` and `predict` both say of a subject.
 struct Said<'a> {
+    /// The place of its outcome among the run's.
+    outcome: usize,
     propensity: Option<f64>,
     arms: [Option<&'a Region>; 2],
     estimate: Option<f64>,
@@ -215,14 +224,15 @@ struct Said<'a> {
     best_arm: Option<usize>,
 }
 
-fn outcomes(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
-    let is_ordered = summary.outcome_type != OutcomeType::Classes;
+fn outcomes(batch: &mut Batch, summaries: &[&Summary], rows: &[Said]) {
+    let has_sets = summaries.iter().any(|own| !own.labels.is_empty());
+    let is_ordered = summaries[0].outcome_type != OutcomeType::Classes;
     batch.numbers("propensity", rows.iter().map(|row| row.propensity));
     for (arm, prefix) in ["y0_", "y1_"].into_iter().enumerate() {
         bounds(batch, prefix, rows.iter().map(|row| row.arms[arm].filter(|_| is_ordered).map(Region::hull)));
     }
-    for (arm, name) in ["y0_set", "y1_set"].into_iter().enumerate().filter(|_| !summary.labels.is_empty()) {
-        sets(batch, name, &summary.labels, rows.iter().map(|row| row.arms[arm]));
+    for (arm, name) in ["y0_set", "y1_set"].into_iter().enumerate().filter(|_| has_sets) {
+        sets(batch, name, summaries, rows.iter().map(|row| (row.outcome, row.arms[arm])));
     }
     if is_ordered {
         batch.numbers("ite_estimate", rows.iter().map(|row| row.estimate));
@@ -247,6 +257,9 @@ fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
     if summary.better.is_some() && lists_arms {
         batch.text("best_arm", rows.iter().map(|row| row.best_arm.map(label)));
     }
+    if summary.outcome_type != OutcomeType::Classes {
+        bounds(batch, "cate_", rows.iter().map(|row| row.expected?.limits));
+    }
 }
 
 impl Tabular for Analysis {
@@ -259,46 +272,63 @@ impl Tabular for Analysis {
     }
 
     fn fill(&self, batch: &mut Batch) {
-        let (summary, subjects): (_, Vec<Subject>) =
-            (self.summary(), batch.rows.clone().map(|row| self.subject(row)).collect());
-        batch.counts("treatment", subjects.iter().map(|subject| subject.treated.map(i64::from)));
-        let observed = subjects.iter().map(|subject| subject.outcome);
-        match summary.outcome_type {
-            OutcomeType::Classes => batch.text("outcome", observed.map(|label| Some(&summary.labels[label? as usize]))),
-            _ => batch.numbers("outcome", observed),
-        }
-        let said = Vec::from_iter(subjects.iter().map(
-            |&Subject {
-                 propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, ..
-             }| {
-                Said {
-                    propensity,
-                    arms: [y0.as_ref(), y1.as_ref()],
-                    estimate,
-                    effect,
-                    comparison,
-                    expected,
-                    treat,
-                    best_arm,
-                }
-            },
-        ));
-        outcomes(batch, summary, &said);
-        if self.summary.gamma_values {
-            batch.numbers("gamma_value", subjects.iter().map(|subject| subject.gamma_value));
-        }
-        if summary.selection.is_some() {
-            batch.numbers("p_value", subjects.iter().map(|subject| subject.p_value));
-            batch.counts(
-                "selected",
-                subjects.iter().map(|subject| subject.selected.or(subject.effect.map(|_| false)).map(i64::from)),
-            );
-        }
-        batch.text("note", subjects.iter().map(|subject| subject.note));
-        if summary.lists_arms {
-            batch.text("arm", subjects.iter().map(|subject| Some(&summary.arm_labels[subject.arm?])));
-        }
-        decisions(batch, summary, &said);
+        analyses(batch, std::slice::from_ref(self));
+    }
+}
+
+impl Tabular for Readout {
+    fn source_row(&self, row: usize) -> usize {
+        self.analyses()[0].source_row(row / self.analyses().len())
+    }
+
+    fn rows(&self) -> usize {
+        self.analyses().iter().map(Tabular::rows).sum()
+    }
+
+    fn fill(&self, batch: &mut Batch) {
+        analyses(batch, self.analyses());
+    }
+}
+
+/// Each subject has a row for every outcome, and within that for every treated arm.
+fn analyses(batch: &mut Batch, all: &[Analysis]) {
+    let summaries = Vec::from_iter(all.iter().map(Analysis::summary));
+    let (summary, arms) = (summaries[0], summaries[0].comparisons.len());
+    let of_row = |row: usize| {
+        let outcome = row / arms % all.len();
+        (outcome, all[outcome].subject(row / (arms * all.len()) * arms + row % arms))
+    };
+    let (places, subjects): (Vec<usize>, Vec<Subject>) = batch.rows.clone().map(of_row).unzip();
+    batch.counts("treatment", subjects.iter().map(|subject| subject.treated.map(i64::from)));
+    let observed = subjects.iter().map(|subject| subject.outcome);
+    match summary.outcome_type {
+        OutcomeType::Classes => batch.text("outcome", observed.map(|label| Some(&summary.labels[label? as usize]))),
+        _ => batch.numbers("outcome", observed),
+    }
+    let said = Vec::from_iter(subjects.iter().zip(&places).map(|(subject, &outcome)| {
+        let &Subject { propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, .. } =
+            subject;
+        let arms = [y0.as_ref(), y1.as_ref()];
+        Said { outcome, propensity, arms, estimate, effect, comparison, expected, treat, best_arm }
+    }));
+    outcomes(batch, &summaries, &said);
+    if summary.gamma_values {
+        batch.numbers("gamma_value", subjects.iter().map(|subject| subject.gamma_value));
+    }
+    if summary.selection.is_some() {
+        batch.numbers("p_value", subjects.iter().map(|subject| subject.p_value));
+        batch.counts(
+            "selected",
+            subjects.iter().map(|subject| subject.selected.or(subject.effect.map(|_| false)).map(i64::from)),
+        );
+    }
+    batch.text("note", subjects.iter().map(|subject| subject.note));
+    if summary.lists_arms {
+        batch.text("arm", subjects.iter().map(|subject| Some(&summary.arm_labels[subject.arm?])));
+    }
+    decisions(batch, summary, &said);
+    if all.len() > 1 {
+        batch.text("outcome_name", places.iter().map(|&place| Some(&summaries[place].outcome)));
     }
 }
 
@@ -317,29 +347,19 @@ impl Tabular for Predictions {
 }
 
 pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Prediction]) {
-    let said = Vec::from_iter(rows.iter().map(
-        |&Prediction {
-             propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, ..
-         }| {
-            Said {
-                propensity,
-                arms: [y0.as_ref(), y1.as_ref()],
-                estimate,
-                effect,
-                comparison,
-                expected,
-                treat,
-                best_arm,
-            }
-        },
-    ));
+    let said = Vec::from_iter(rows.iter().map(|row| {
+        let &Prediction { propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, .. } =
+            row;
+        let arms = [y0.as_ref(), y1.as_ref()];
+        Said { outcome: 0, propensity, arms, estimate, effect, comparison, expected, treat, best_arm }
+    }));
     if summary.new_subjects.is_some() {
-        outcomes(batch, summary, &said);
+        outcomes(batch, &[summary], &said);
     } else if summary.labels.is_empty() {
         bounds(batch, "", rows.iter().map(|row| row.outcome.as_ref().map(Region::hull)));
         batch.numbers("estimate", rows.iter().map(|row| row.estimate));
     } else {
-        sets(batch, "set", &summary.labels, rows.iter().map(|row| row.outcome.as_ref()));
+        sets(batch, "set", &[summary], rows.iter().map(|row| (0, row.outcome.as_ref())));
     }
     batch.text("note", rows.iter().map(|row| Some(&row.note)));
     if summary.new_subjects.is_some() {

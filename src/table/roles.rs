@@ -11,7 +11,8 @@ options! {
     pub struct Roles {
         /// The column of the treatment.
         treatment: String => Column, Study, Job::TREATING;
-        /// The column of the outcome.
+        /// The column of the outcome; analyze takes several, as in a,b,c.
+        #[serde(deserialize_with = "lenient::listed")]
         outcome: String => Column, Study, Job::OBSERVING;
         /// The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control.
         #[serde(deserialize_with = "lenient::word")]
@@ -61,6 +62,13 @@ options! {
         competing: Vec<String> => Labels, Design, Job::DESIGNED;
         /// The treatment that was taken, where `treatment` is the one assigned.
         received: Option<String> => Column, Design, Job::TREATING;
+        /// A denominator, such as visits or time at risk; the averages are then ratios of sums.
+        per: Option<String> => Column, Design, &[Analyze, Fit];
+        /// Columns measured after treatment that predict a missing outcome; they serve that alone.
+        #[serde(deserialize_with = "lenient::words")]
+        auxiliary: Vec<String> => Columns, Design, &[Analyze, Fit];
+        /// With `cluster`: the rows are one subject's visits, in this order, and earlier outcomes inform dropout.
+        visit: Option<String> => Column, Design, &[Analyze, Fit];
         /// Survey weights; without a treatment, the known weights of a covariate shift, which new rows need too.
         weight: Option<String> => Column, Design, Job::OBSERVING;
         /// Compare each of these arms, or all, with `control`; a known `propensity` is then A=0.25,B=0.25,C=0.5.
@@ -144,6 +152,11 @@ impl Roles {
             Settings,
             "`propensity` and `strata` both state the propensity; give one"
         );
+        ensure!(
+            self.visit.is_none() || self.cluster.is_some(),
+            Settings,
+            "`visit` needs `cluster`, the column of the subjects"
+        );
         let (kind, has_arms) = (self.outcome_type, !self.arms.is_empty());
         let is_ordered = matches!(kind, OutcomeType::Auto | OutcomeType::Ordinal);
         ensure!(self.order.is_empty() || is_ordered, Settings, "`order` has no meaning with `outcome_type={kind}`");
@@ -164,6 +177,11 @@ impl Roles {
         }
         self.constant_propensity().map_or(Ok(()), Study::check_propensity)?;
         self.outcome_range.map_or(Ok(()), |(lower, upper)| Outcome::check_range(lower, upper))
+    }
+
+    /// The names by which a study's header is found. A list of outcomes is no name.
+    pub(crate) fn in_header(&self) -> Vec<&str> {
+        [&*self.treatment].into_iter().chain(Some(&*self.outcome).filter(|name| !name.contains(','))).collect()
     }
 
     /// The known propensity, if it is a number.

@@ -91,7 +91,7 @@ impl Note {
 }
 
 /// One comparison's results, by row of the study.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Comparison {
     propensities: Vec<f64>,
     /// The outcome under the other arm of the two. For a subject in neither, that under the treated arm.
@@ -141,7 +141,7 @@ impl Comparison {
 }
 
 /// The result of [`analyze`](crate::analyze).
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Analysis {
     pub(crate) summary: Summary,
     outcome: Outcome,
@@ -162,7 +162,7 @@ impl Analysis {
         Ok(Self {
             summary: Summary::default(),
             outcome: study.cohort.outcome.clone(),
-            arm_of: study.arm_of.clone(),
+            arm_of: study.arm_of[..study.cohort.given].to_vec(),
             reasons: study.cohort.reasons.clone(),
             comparisons: (1..study.arm_count())
                 .map(|treated| Comparison::new(counterfactuals, treated))

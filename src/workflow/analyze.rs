@@ -1,8 +1,11 @@
 //! An interval for the effect on every subject of a study.
 
+use std::borrow::Cow;
+
 use super::analysis::Analysis;
 use super::answers::{Answers, Depth};
 use super::imputer::Imputer;
+use super::totals;
 use crate::checks::Review;
 use crate::intervals::arms::Arms;
 use crate::intervals::counterfactuals::Counterfactuals;
@@ -24,23 +27,64 @@ pub fn analyze(study: &Study, settings: &Settings) -> Result<Analysis> {
 
 /// With `keeps`, also returns what it takes to analyze further subjects of the same study.
 pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(Analysis, Option<Imputer>)> {
-    settings.check_study(Job::Analyze, study)?;
-    crate::base::error::ensure!(
-        !keeps || study.received.is_none(),
-        Settings,
-        "`received` is not built for a study that is analyzed in parts"
-    );
-    // A user's own model expects no further covariate, so with one only the averages take a handful of sites as blocks.
-    let has_own = [&settings.custom_learner, &settings.custom_propensity, &settings.custom_effect]
-        .iter()
-        .any(|own| own.is_some());
-    let (stated, blocked) = (study, &*study.with_sites_as_blocks(!has_own)?);
-    let study = if has_own { stated } else { blocked };
+    let parts = [
+        ("`received`", study.received.is_some()),
+        (study.history.setting().unwrap_or_default(), study.history.setting().is_some()),
+    ];
+    for (setting, is_given) in parts {
+        crate::base::error::ensure!(
+            !keeps || !is_given,
+            Settings,
+            "{setting} is not built for a study that is analyzed in parts"
+        );
+    }
+    let (checked, review) = Checked::new(study, settings)?;
+    let (weights, review) = checked.weigh(review, None)?;
+    finish(&checked, &weights, review, keeps)
+}
+
+/// A study that has passed the checks which need no model.
+pub(super) struct Checked<'a> {
+    stated: &'a Study,
+    /// With a handful of sites as blocks.
+    blocked: Cow<'a, Study>,
+    settings: &'a Settings,
+}
+
+/// A user's own model expects no further covariate, so with one only the averages take a handful of sites as blocks.
+fn has_own_model(settings: &Settings) -> bool {
+    [&settings.custom_learner, &settings.custom_propensity, &settings.custom_effect].iter().any(|own| own.is_some())
+}
+
+impl<'a> Checked<'a> {
+    pub fn new(stated: &'a Study, settings: &'a Settings) -> Result<(Self, Review)> {
+        settings.check_study(Job::Analyze, stated)?;
+        let blocked = stated.with_sites_as_blocks(!has_own_model(settings))?;
+        Ok((Self { stated, blocked, settings }, Review::of_data(&stated.cohort, Some(stated), settings, false)?))
+    }
+
+    /// What the models learn from.
+    pub fn study(&self) -> &Study {
+        if has_own_model(self.settings) { self.stated } else { &self.blocked }
+    }
+
+    /// The weights, perhaps with the propensity of an `other` outcome, and the checks that need them.
+    pub fn weigh(&self, review: Review, other: Option<(&Study, &Weights)>) -> Result<(Weights, Review)> {
+        let weights = Weights::beside(self.study(), self.settings, other)?;
+        review.with_weights(self.study(), self.settings, &weights).map(|review| (weights, review))
+    }
+}
+
+/// All that takes models of the outcome.
+pub(super) fn finish(
+    checked: &Checked,
+    weights: &Weights,
+    review: Review,
+    keeps: bool,
+) -> Result<(Analysis, Option<Imputer>)> {
+    let (study, blocked, settings) = (checked.study(), &*checked.blocked, checked.settings);
     let (cohort, rows) = (&study.cohort, study.by_arm(&study.cohort.complete()));
     let arms = Arms::new(study, settings, &rows)?;
-    let review = Review::of_data(&stated.cohort, Some(stated), settings, false)?;
-    let weights = &Weights::of_study(study, settings)?;
-    let review = review.with_weights(study, settings, weights)?;
     let predictors = arms.fit(study, settings)?;
 
     let has_effect = cohort.outcome.spec.has_effect();
@@ -54,7 +98,7 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         || Analysis::of_intervals(&counterfactuals),
         || {
             rayon::join(
-                || Answers::find(context, &predictors, Depth::Whole),
+                || Answers::find(context.or_completed(&weights.completed(blocked)), &predictors, Depth::Whole),
                 || review.with_arms(study, settings, weights, &arms.layouts, &predictors),
             )
         },
@@ -75,6 +119,10 @@ pub(crate) fn run(study: &Study, settings: &Settings, keeps: bool) -> Result<(An
         comparison.sensitivity = sensitivity::curve(&counterfactuals, treated)?;
     }
     analysis.verdicts = responders::find(context, &mut summary)?;
+    let obstacle = (keeps && !summary.estimates.is_empty()).then(|| totals::obstacle(context)).flatten();
+    summary.left_out.extend(
+        obstacle.map(|name| format!("Averages over all rows are not built for {name}, so these are the sample's.")),
+    );
     summary.finish();
 
     let calibrated = counterfactuals.calibrated.into_owned();

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use crate::base::words::{list, percent};
+use crate::estimands::bounded::Bounded;
 use crate::estimands::cate::{self, Blend, Expected, ExpectedModel};
+use crate::estimands::curve::Band;
+use crate::estimands::levels::Levels;
 use crate::estimands::measures::Measures;
 use crate::estimands::pair::Pair;
 use crate::estimands::scores::Scores;
@@ -20,7 +23,12 @@ use crate::policies::market::choices;
 use crate::policies::tree::Tree;
 use crate::policies::value::{CandidateArm, PolicyValue};
 use crate::results::{Allocation, ArmComparison, Estimand, EstimateRow, Estimates, Measure, Summary};
-use crate::{Result, RuleKind, Study};
+use crate::{Population, Result, RuleKind, Study};
+
+/// So many treated arms are compared with each other.
+const MOST_COMPARED: usize = 8;
+const UNLIKE_ARMS: &str = "Treated arms whose averages are about different subjects are not compared with each other.";
+const WARY: &str = "What cannot allow for `gamma` is left out: the unadjusted and least-squares estimates, the tests of variation and interaction, the shares, the limits of cate, and any gains or effect on compliers. The columns cate and treat assume that nothing is hidden.";
 
 /// How much of a result is worked out.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,14 +49,23 @@ pub(crate) struct Answers {
     pub trees: Vec<Tree>,
     pub(super) allocation: Option<Allocation>,
     pub(super) comparisons: Vec<ArmComparison>,
-    estimates: Vec<EstimateRow>,
+    pub(super) estimates: Vec<EstimateRow>,
     left_out: Vec<String>,
     means: Option<Means>,
     blends: Vec<(Blend, Smooth, Vec<f64>)>,
+    bands: Vec<Band>,
+    population: Population,
+    /// The treated arms so far, with their subjects and effects, while they wait to be compared with the next.
+    rivals: Vec<(usize, Vec<usize>, Bounded)>,
 }
 
 impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
+        let found = Self::of_study(context, predictors, depth)?;
+        Ok(Self { population: context.settings.population, rivals: Vec::new(), ..found })
+    }
+
+    fn of_study(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let (Context { study, settings, weights, .. }, mut answers) = (context, Self::default());
         let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
         let (strata, mut offers) = (Strata::new(study, weights), Vec::new());
@@ -89,7 +106,8 @@ impl Answers {
     ) -> Result<Option<Measures>> {
         let (Context { study, settings, .. }, cohort) = (context, &context.study.cohort);
         let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
-        let are_needed = settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty();
+        let are_needed =
+            settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty() || study.per.is_some();
         let reason = if !cohort.outcome.spec.has_effect() {
             return Ok(None);
         } else if settings.intervals_only && !are_needed {
@@ -112,23 +130,38 @@ impl Answers {
     pub(super) fn averages(&mut self, scores: &Scores, measures: &Measures, has_unadjusted: bool) -> ArmComparison {
         let (Context { study, settings, premises, .. }, name) =
             (scores.context, scores.context.study.arm_name(scores.treated));
-        let of = |scores: &Scores, measure, plain| {
-            average::estimates(scores, measure, Some(plain).filter(|_| has_unadjusted))
+        let parts = measures
+            .rates
+            .as_ref()
+            .map(|own| own.parts.each_ref().map(|means| Scores::new(scores.pair.clone(), means)));
+        let (levels, plain) = match measures.rates.as_ref().zip(parts.as_ref()) {
+            Some((rates, parts)) => (Levels::of_rates(rates, parts), &rates.parts[0].targets[..]),
+            None => (Levels::new(scores, Measure::Outcome), measures.outcome.plain()),
         };
-        let mut rows =
-            if scores.has_rows { of(scores, Measure::Outcome, measures.outcome.plain()) } else { Vec::new() };
-        let Some(df) = rows.first().filter(|row| Estimand::POPULATIONS.contains(&row.estimand)).map(|row| row.df)
-        else {
+        let mut of = |levels: &Levels, plain| {
+            let rows = average::estimates(levels, Some(plain).filter(|_| has_unadjusted));
+            average::why_no_ratio(levels, &rows).into_iter().for_each(|reason| self.leave_out(reason));
+            rows
+        };
+        let mut rows = if scores.has_rows { of(&levels, plain) } else { Vec::new() };
+        let Some(lead) = rows.first().filter(|row| Estimand::POPULATIONS.contains(&row.estimand)).cloned() else {
             self.leave_out(format!("There are no averages for the {name}, since too few subjects could have been in both it and the control."));
             return ArmComparison::default();
         };
         for (measure, own) in [Measure::Risk, Measure::CompetingRisk].into_iter().zip(&measures.risks) {
-            rows.extend(of(&Scores::new(scores.pair.clone(), &own.means), measure, own.plain()));
+            rows.extend(of(&Levels::new(&Scores::new(scores.pair.clone(), &own.means), measure), own.plain()));
         }
-        let is_identified = scores.identified().next() == Some(Estimand::Average);
-        let compliers =
-            measures.uptake.as_ref().filter(|_| is_identified).and_then(|own| compliers::estimate(scores, own));
-        let ((late, uptake), (levels, interactions)) = (compliers.unzip(), subgroups::asked(scores, df));
+        let (identified, is_wary) = (scores.identified(), settings.gamma > 1.0);
+        let uptake = measures.uptake.as_ref().filter(|_| identified.contains(&Estimand::Average) && !is_wary);
+        let (wants_compliers, (late, uptake)) =
+            (uptake.is_some(), uptake.and_then(|own| compliers::estimate(scores, own)).unzip());
+        let is_asked = lead.estimand == scores.whom().estimand;
+        let tipping_gamma = (scores.context.weights.is_estimated() || settings.estimated).then(|| match is_asked {
+            true => levels.tipping_gamma(scores.whom()),
+            false => levels.tipping_gamma(&scores.weighted(lead.estimand)),
+        });
+        self.compare_with_rivals(&levels, is_asked);
+        let (levels, interactions) = subgroups::asked(&levels, lead.df);
         let thin = list(
             levels.iter().filter(|row| row.known().is_none()).flat_map(|row| &row.subgroup).map(ToString::to_string),
             3,
@@ -136,32 +169,59 @@ impl Answers {
         let of_arm = |why: String| if study.arm_count() > 2 { format!("For the {name}: {why}") } else { why };
         let reasons = [
             scores.why_left_out().map(of_arm),
-            scores.why_no_ancova().map(of_arm),
+            scores.why_no_ancova().filter(|_| !is_wary && study.per.is_none()).map(of_arm),
+            is_wary.then(|| WARY.into()),
             (!thin.is_empty()).then(|| {
                 format!(
                     "There is no estimate for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."
                 )
             }),
-            (measures.uptake.is_some() && is_identified && uptake.is_none()).then(|| {
+            (wants_compliers && uptake.is_none()).then(|| {
                 "There is no effect on compliers, since assignment did not raise the share who took the treatment."
                     .into()
             }),
         ];
         reasons.into_iter().flatten().for_each(|reason| self.leave_out(reason));
-        for measure in [Measure::Outcome, Measure::Risk, Measure::CompetingRisk] {
-            average::why_no_ratio(scores, measure, &rows).into_iter().for_each(|reason| self.leave_out(reason));
-        }
         self.record(study, Some(scores.treated), rows.into_iter().chain(late.into_iter().flatten()).chain(levels));
-        let what =
-            format!("The confidence intervals hold the truth in about {} of studies.", percent(settings.confidence));
+        let (least, level) = (if is_wary { "at least " } else { "" }, percent(settings.confidence));
+        let what = format!("The confidence intervals hold the truth in {least}about {level} of studies.");
         let (claim, is_within_clusters) =
             (Some(premises.asymptotic(&what, settings.gamma)), scores.strata.are_clusters);
-        ArmComparison { claim, is_within_clusters, interactions, uptake, ..ArmComparison::default() }
+        ArmComparison { claim, is_within_clusters, tipping_gamma, interactions, uptake, ..ArmComparison::default() }
+    }
+
+    /// Compares a treated arm with each earlier one whose average is about the same subjects.
+    fn compare_with_rivals(&mut self, levels: &Levels, is_identified: bool) {
+        let (scores, labels) = (levels.scores, &levels.scores.context.study.arms.labels);
+        let is_common = matches!(scores.whom().estimand, Estimand::Average | Estimand::Controls);
+        match labels.len() - 1 {
+            1 => return,
+            2..=MOST_COMPARED if is_identified && is_common => {}
+            2..=MOST_COMPARED => return self.leave_out(UNLIKE_ARMS),
+            _ => {
+                return self.leave_out(format!(
+                    "Treated arms are compared with each other only if there are at most {MOST_COMPARED}."
+                ));
+            }
+        }
+        let effect = levels.effect_beside_others((scores.whom(), &scores.rows));
+        let alike = self.rivals.iter().filter(|rival| rival.1 == scores.rows).map(|(rival, _, other)| EstimateRow {
+            comparison: Some(format!("{} vs {}", labels[scores.treated], labels[*rival])),
+            ..levels.row(Estimand::BetweenArms, &effect.minus(other))
+        });
+        let alike = Vec::from_iter(alike);
+        if alike.len() < self.rivals.len() {
+            self.leave_out(UNLIKE_ARMS);
+        }
+        self.estimates.extend(alike);
+        self.rivals.push((scores.treated, scores.rows.clone(), effect));
     }
 
     /// Returns the arm as an offer, if a rule may give it.
     fn add<'a>(&mut self, scores: Scores<'a>, measures: &Measures, depth: Depth) -> Result<Option<CandidateArm<'a>>> {
-        let (sample, is_whole) = (Variation::new(&scores), depth == Depth::Whole && scores.has_rows);
+        let Context { settings, premises, .. } = scores.context;
+        let (sample, is_whole) =
+            (Variation::new(&scores), depth == Depth::Whole && scores.has_rows && settings.gamma == 1.0);
         let test = || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) };
         let ((fit, test), (shares, mut comparison)) = rayon::join(
             || rayon::join(|| cate::fit(&scores, &sample), test),
@@ -172,9 +232,19 @@ impl Answers {
                 )
             },
         );
-        let (cate::Fitted { blend, smooth, expected, ranking }, has_average) = (fit?, comparison.claim.is_some());
+        let (cate::Fitted { blend, smooth, mut expected, ranking }, has_average) = (fit?, comparison.claim.is_some());
+        let mut band = Band::default();
         if let Some((bounds, claim)) = shares.filter(|_| has_average) {
-            let (tests, effects) = test?.map(|test| heterogeneity::describe(&scores, test, &ranking)).unzip();
+            let (average, test) = (scores.infer(&scores.effect(&scores.rows)), test?);
+            let describe = || test.map(|test| heterogeneity::describe(&scores, test, &ranking, average)).unzip();
+            let (tests, effects);
+            (band, (tests, effects)) = rayon::join(|| Band::fit(&scores, |row| expected[row].cate, average), describe);
+            scores.rows.iter().for_each(|&row| expected[row] = expected[row].within(&band, scores.means.range));
+            let what = format!(
+                "For about {} of subjects, cate_lower and cate_upper hold the mean effect of all who get the same cate. They do not bound the subject's own effect, nor the mean effect at their exact covariates.",
+                percent(settings.confidence)
+            );
+            comparison.cate_claim = (!band.0.is_empty()).then(|| premises.asymptotic(&what, 1.0));
             match &effects {
                 None => self.leave_out(format!(
                     "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
@@ -190,6 +260,7 @@ impl Answers {
             (comparison.heterogeneity, comparison.shares_claim) = (tests, Some(claim));
         }
         self.rows.push(expected);
+        self.bands.push(band);
         self.comparisons.push(comparison);
         self.blends.push((blend, smooth, scores.effects.clone()));
         Ok((has_average && scores.context.settings.better.is_some()).then_some(CandidateArm { scores, ranking }))
@@ -212,7 +283,11 @@ impl Answers {
                 self.trees.extend((settings.rule == RuleKind::Tree).then(Tree::nobody));
                 continue;
             }
-            let Learned { arms, rule, estimates, tree } = PolicyValue::new(offers, better, &costs).learn(&self.rows);
+            let Learned { arms, mut rule, mut estimates, tree } =
+                PolicyValue::new(offers, better, &costs).learn(&self.rows);
+            if settings.gamma > 1.0 {
+                (rule.claim, estimates) = (None, Vec::new());
+            }
             self.trees.extend(tree);
             self.add_rule(study, k, rule, estimates);
             self.best = arms;
@@ -228,7 +303,10 @@ impl Answers {
 
     /// A model of the expected outcomes for new rows, refitted on all the study's.
     pub fn model(&self, context: Context) -> Result<Option<ExpectedModel>> {
-        self.means.as_ref().map(|means| ExpectedModel::fit(context, means, &self.blends)).transpose()
+        self.means
+            .as_ref()
+            .map(|means| ExpectedModel::fit(context, means, &self.blends, self.bands.clone()))
+            .transpose()
     }
 
     /// The summary with these results. This is the only place where it gets its estimates.
@@ -244,6 +322,10 @@ impl Answers {
             estimates: Estimates::new(&summary.outcome, self.estimates.clone()),
             comparisons: summary.comparisons.into_iter().zip(found).map(joined).collect(),
             site_column: study.sites.as_ref().map(|(name, _)| name.clone()),
+            population: self.population,
+            per_column: study.per.as_ref().map(|(name, _)| name.clone()),
+            visit_column: study.history.visits.as_ref().map(|visits| visits.column.clone()),
+            auxiliary_columns: study.history.auxiliary.iter().flat_map(|(schema, _)| schema.names()).collect(),
             allocation: self.allocation.clone().or(summary.allocation),
             left_out: [summary.left_out, self.left_out.clone()].concat(),
             plan: summary.plan.into_iter().chain(self.means.iter().map(|means| means.plan.explain())).collect(),

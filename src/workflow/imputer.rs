@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::analysis::Analysis;
 use super::answers::Answers;
 use super::prediction::Header;
+use super::totals::{Cells, Entry};
 use crate::base::error::stop_or_accept;
 use crate::base::seed::Seed;
 use crate::estimands::cate::{Expected, ExpectedModel};
@@ -37,6 +38,7 @@ pub struct Imputer {
     pub(crate) gamma_values: bool,
     pub(crate) expected: Option<ExpectedModel>,
     pub(crate) rule: Option<Rule>,
+    pub(crate) cells: Cells,
 }
 
 impl Imputer {
@@ -63,6 +65,7 @@ impl Imputer {
             gamma_values: settings.gamma_values,
             expected: answers.model(context)?,
             rule: None,
+            cells: Cells::new(context, &answers.estimates),
         };
         let rows = settings
             .seed_for("rule")
@@ -85,6 +88,7 @@ impl Imputer {
             .chain(self.propensity.needs())
             .chain(self.schema.needs())
             .chain(self.rule.iter().flat_map(Rule::needs))
+            .chain(self.cells.needs())
             .collect()
     }
 
@@ -114,9 +118,9 @@ impl Imputer {
         (1..self.predictors.len()).map(compare).collect()
     }
 
-    /// Analyzes subjects with these columns, arms and outcomes, who were not in the sample. The outcome must be of the
-    /// sample's kind, with the same labels in the same order.
-    pub fn analyze(&self, columns: &Columns, arms: &Labels, outcome: Outcome) -> Result<Analysis> {
+    /// Subjects with these columns, arms and outcomes, who were not in the sample. The outcome must be of the sample's kind,
+    /// with the same labels in the same order.
+    fn admit(&self, columns: &Columns, arms: &Labels, outcome: Outcome) -> Result<(Study, Weights)> {
         let (header, rows, mut notes) = (&self.header, columns.rows(), Notes::new(columns.rows()));
         crate::study::columns::check_length("the treatment", arms.codes.len(), rows)?;
         crate::study::columns::check_length(&outcome.spec.name, outcome.values.len(), rows)?;
@@ -142,13 +146,32 @@ impl Imputer {
             Cohort::unchecked(Schema::default(), x, Outcome { spec: header.outcome.clone(), ..outcome }, reasons);
         cohort.groups = header.group_labels(columns)?.map(|labels| (String::new(), labels));
         let study = Study { lists_arms: self.lists_arms, ..Study::unchecked(cohort, self.arms.clone(), arm_of) };
+        Ok((study, Weights::of_others(chances, self.propensity.clone())))
+    }
+
+    /// What such subjects add to the averages.
+    pub(crate) fn entries(&self, columns: &Columns, arms: &Labels, outcome: Outcome) -> Result<Vec<Entry>> {
+        let (study, mut weights) = self.admit(columns, arms, outcome)?;
+        // An interval allows for the heaviest weight where a row has none, and an average leaves the row out.
+        if let Some(need) = self.design.optional_need() {
+            let given = columns.numbers(need)?.iter();
+            weights.chances.survey.iter_mut().zip(given).for_each(|(weight, given)| *weight = given.max(0.0));
+        }
+        let (cohort, rows) = (&study.cohort, study.cohort.enrolled());
+        let expected = self.answers(cohort.rows(&rows), &weights.chances, &Progress::default())?;
+        self.cells.entries(&study, columns, &weights, &expected)
+    }
+
+    /// Gives such subjects their intervals.
+    pub fn analyze(&self, columns: &Columns, arms: &Labels, outcome: Outcome) -> Result<Analysis> {
+        let ((study, weights), header) = (self.admit(columns, arms, outcome)?, &self.header);
         let settings = Settings {
             alpha: header.level.alpha,
             gamma: header.level.gamma,
             gamma_values: self.gamma_values,
             ..Settings::default()
         };
-        let (weights, cohort) = (Weights::of_others(chances, self.propensity.clone()), &study.cohort);
+        let cohort = &study.cohort;
         let counterfactuals = Counterfactuals {
             study: &study,
             settings: &settings,

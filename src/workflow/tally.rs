@@ -44,7 +44,7 @@ impl Summary {
 
     pub(crate) fn of_cohort(command: Command, cohort: &Cohort, settings: &crate::Settings) -> Self {
         Self {
-            rows: Reason::tally(&cohort.reasons),
+            rows: Reason::tally(&cohort.reasons[..cohort.given]),
             covariates: cohort.schema.names(),
             constant_covariates: cohort.schema.constant.clone(),
             group_column: cohort.groups.as_ref().map(|(name, _)| name.clone()),

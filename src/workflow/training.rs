@@ -54,9 +54,9 @@ pub(crate) fn fit(
     let (weighted, checked) = carried.as_ref().map_or((study, weights), |(study, weights)| (study, weights));
     // New subjects may come from other sites, so only the averages take a handful of them as blocks.
     let weighted = &*weighted.with_sites_as_blocks(false)?;
-    let context = Context { study: weighted, settings, weights, premises };
+    let (context, completed) = (Context { study: weighted, settings, weights, premises }, weights.completed(weighted));
     let (answers, review) = rayon::join(
-        || Answers::find(context, &predictors, depth),
+        || Answers::find(context.or_completed(&completed), &predictors, depth),
         || review.map(|review| review.with_arms(study, settings, checked, &arms.layouts, &predictors)).transpose(),
     );
     let (answers, summary) =
@@ -87,7 +87,7 @@ pub(crate) fn fit(
             .map(|control_share| Combination::Uneven { control_share })
             .collect(),
     };
-    let mut effects = Effects::new(context, predictors, combinations, answers.model(context)?);
+    let mut effects = Effects::new(context, predictors, combinations, answers.model(context.or_completed(&completed))?);
     let mut header = Header::new(&cohort.outcome, cohort.group_vocabulary(), settings, premises.clone());
     let answer = |effects: &Effects, rows: &[usize]| {
         effects.answer(&header, cohort.rows(rows), &weights.chances, &settings.progress)

@@ -27,6 +27,11 @@ pub fn of_imputer(imputer: &Imputer, roles: &Roles) -> String {
     reads(imputer.needs().into_iter().chain(imputer.design.optional_need()), outcome.into_iter().chain(status))
 }
 
+/// Whether further subjects can add to the sample's averages.
+pub fn has_totals(imputer: &Imputer) -> bool {
+    !imputer.cells.populations.is_empty()
+}
+
 /// The rows that settle how those columns are read, or `None` if their types leave nothing to settle.
 pub fn telling_rows(table: Table, reads: &str, dialect: &Dialect) -> Result<Option<Vec<usize>>> {
     let reads: Vec<(String, Reading)> =

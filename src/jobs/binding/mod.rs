@@ -10,12 +10,16 @@ pub mod running;
 pub(crate) use self::request::declarations;
 pub use self::request::{Request, options_json};
 use super::{Output, Source};
+use crate::base::error::ensure;
 use crate::results::Warning;
 use crate::settings::Job;
 use crate::simulate::Comparison;
 use crate::table::results::{Copies, Identified, Tabular};
 use crate::table::{ColumnKind, Purpose, Remarks, Table, assemble};
-use crate::{Analysis, Imputer, Model, PanelAnalysis, Predictions, Result, Spelling, Summary, jobs};
+use crate::{
+    Analysis, Columns, Error, Imputer, Labels, Model, Outcome, PanelAnalysis, Predictions, Readout, Result, Spelling,
+    Summary, jobs,
+};
 
 /// A job's table, and its findings.
 pub type Answer = (Table, Findings);
@@ -26,7 +30,20 @@ fn analyzed(output: Output<Analysis>) -> Result<Answer> {
 
 impl Request {
     pub fn analyze(self, study: Source) -> Result<Answer> {
-        analyzed(jobs::analyze(study, &self.roles, &self.dialect, &self.settings)?)
+        self.analyze_into(study, |table| table.to_table())
+    }
+
+    /// Hands the table of one outcome or of several to `sink`.
+    pub(crate) fn analyze_into<T>(
+        &self,
+        study: Source,
+        sink: impl FnOnce(&Identified) -> Result<T>,
+    ) -> Result<(T, Findings)> {
+        let Output { result, copies } = jobs::analyze_each(study, &self.roles, &self.dialect, &self.settings)?;
+        Ok(match <[Analysis; 1]>::try_from(result).map_err(Readout::new) {
+            Ok([only]) => (sink(&Identified(&only, &copies))?, Findings::Analysis(only.into())),
+            Err(several) => (sink(&Identified(&several, &copies))?, Findings::Readout(several.into())),
+        })
     }
 
     /// `analyze` for a random sample of a study. The imputer is for `analyze_further`.
@@ -42,7 +59,32 @@ impl Request {
 
     /// Gives any batch of the study's other subjects the columns that its sample got. The roles must be the sample's.
     pub fn analyze_further(self, imputer: &Imputer, batch: Source) -> Result<Answer> {
-        let (Self { roles, dialect, .. }, remarks) = (&self, Remarks::default());
+        let remarks = Remarks::default();
+        let mut output =
+            self.further(imputer, batch, &remarks, |new, arms, outcome| imputer.analyze(new, arms, outcome))?;
+        jobs::annotate(&mut output.result.summary, remarks, &self.dialect);
+        analyzed(output)
+    }
+
+    /// What such a batch adds to the averages: a `cell`, a `row` of the batch, and three scores. `Findings::extended` takes
+    /// their totals.
+    pub fn score_further(self, imputer: &Imputer, batch: Source) -> Result<Table> {
+        let score = |new: &Columns, arms: &Labels, outcome| imputer.entries(new, arms, outcome);
+        let entries = self.further(imputer, batch, &Remarks::default(), score)?.result;
+        let table = Table::new(entries.len())
+            .with_integers("cell", entries.iter().map(|own| Some(own.cell as i64)))?
+            .with_integers("row", entries.iter().map(|own| Some(own.row as i64)))?;
+        (0..3).try_fold(table, |table, k| table.with_numbers(&format!("s{k}"), entries.iter().map(|own| own.scores[k])))
+    }
+
+    fn further<T>(
+        &self,
+        imputer: &Imputer,
+        batch: Source,
+        remarks: &Remarks,
+        apply: impl FnOnce(&Columns, &Labels, Outcome) -> Result<T>,
+    ) -> Result<Output<T>> {
+        let Self { roles, dialect, .. } = self;
         roles.check(Purpose::Study)?;
         let known =
             |column: &str| imputer.header.known_labels(Some(&imputer.schema), Some(&imputer.propensity), column);
@@ -56,9 +98,7 @@ impl Request {
         };
         let table = batch.open(dialect, &[&roles.treatment, &roles.outcome])?;
         let copies = Copies::new(&table, roles)?;
-        let mut result = assemble::further(table, imputer, &wanted, roles, dialect, &remarks)?;
-        jobs::annotate(&mut result.summary, remarks, dialect);
-        analyzed(Output { result, copies })
+        Ok(Output { result: assemble::further(table, imputer, &wanted, (roles, dialect), remarks, apply)?, copies })
     }
 
     pub fn fit(self, study: Source, target: Option<Source>) -> Result<(Model, Findings)> {
@@ -123,6 +163,7 @@ impl Request {
 /// A result in each of its forms for people.
 pub enum Findings {
     Analysis(Box<Analysis>),
+    Readout(Box<Readout>),
     Predictions(Box<Predictions>),
     Summary(Box<Summary>),
     Comparison(Box<Comparison>),
@@ -134,6 +175,7 @@ macro_rules! of_summary {
     ($findings:expr, $summary:ident => $value:expr, $comparison:ident => $other:expr) => {
         match $findings {
             Findings::Analysis(analysis) => of_summary!(@ $summary = analysis.summary(), $value),
+            Findings::Readout(readout) => of_summary!(@ $summary = readout.summary(), $value),
             Findings::Predictions(predictions) => of_summary!(@ $summary = &predictions.summary, $value),
             Findings::Panel(panel) => of_summary!(@ $summary = &panel.summary, $value),
             Findings::Summary($summary) => $value,
@@ -150,11 +192,29 @@ impl Findings {
     pub(crate) fn warnings(&mut self) -> &mut Vec<Warning> {
         match self {
             Self::Analysis(analysis) => &mut analysis.summary.warnings,
+            Self::Readout(readout) => &mut readout.summary.warnings,
             Self::Predictions(predictions) => &mut predictions.summary.warnings,
             Self::Summary(summary) => &mut summary.warnings,
             Self::Comparison(comparison) => &mut comparison.warnings,
             Self::Panel(panel) => &mut panel.summary.warnings,
         }
+    }
+
+    /// A sample's findings, with the averages of all the study's `rows`. `totals` has those of each cell, in JSON, and `note`
+    /// says what the findings are of.
+    pub fn extended(&self, imputer: &Imputer, totals: &str, rows: usize, note: String) -> Result<Self> {
+        let Self::Analysis(sample) = self else {
+            return Err(Error::Settings("these findings are of no sample".into()));
+        };
+        let totals: Vec<_> = serde_json::from_str(totals).map_err(|error| Error::Settings(error.to_string()))?;
+        ensure!(totals.is_empty() || batches::has_totals(imputer), Settings, "this study's averages take no totals");
+        let mut all = sample.clone();
+        if !totals.is_empty() {
+            let share = all.summary.rows.read as f64 / rows as f64;
+            imputer.cells.extend(&mut all.summary, &totals, share, imputer.header.outcome.range);
+        }
+        all.summary.input_notes.insert(0, note);
+        Ok(Self::Analysis(all))
     }
 
     pub fn estimates(&self) -> Table {
@@ -181,6 +241,7 @@ impl Findings {
     pub fn html(&self, spelling: Spelling, call: &str) -> String {
         match self {
             Self::Analysis(analysis) => analysis.to_html(spelling, call),
+            Self::Readout(readout) => readout.to_html(spelling, call),
             Self::Predictions(predictions) => predictions.to_html(spelling, call),
             Self::Summary(summary) => summary.to_html(spelling, call),
             Self::Comparison(comparison) => comparison.to_html(spelling, call),
@@ -191,6 +252,7 @@ impl Findings {
     pub fn figures(&self) -> Vec<(String, String)> {
         match self {
             Self::Analysis(analysis) => analysis.figures(),
+            Self::Readout(readout) => readout.figures(),
             Self::Predictions(predictions) => predictions.figures(),
             Self::Summary(summary) => summary.figures(),
             Self::Comparison(_) => Vec::new(),

@@ -35,6 +35,8 @@ pub(crate) const FEWEST_TO_LEARN: usize = 8;
 pub(crate) const FEWEST_TO_DERIVE: usize = 40;
 /// With fewer missing outcomes in an arm, nothing can be learned of who drops out.
 pub(crate) const FEWEST_DROPOUTS: usize = 10;
+/// Missing outcomes are looked into from this share.
+pub(crate) const NOTABLY_MISSING: f64 = 0.05;
 /// An average needs this many complete rows in each arm.
 pub(crate) const FEWEST_TO_AVERAGE: usize = 5;
 /// Where more than this share of a population have no one like them in an arm, its average effect is not identified.

@@ -4,8 +4,9 @@ use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALETTE, P
 use crate::base::words::{count, shorten};
 use crate::report::contrast::Contrast;
 use crate::report::details::{Level, QUINTILES, by_column};
+use crate::report::overview::lines;
 use crate::report::wording::p_value;
-use crate::results::{Estimand, Estimate, Summary, SurvivalPoint};
+use crate::results::{Curve, CurvePoint, Estimand, Estimate, Summary, SurvivalPoint};
 
 const MOST_FOREST_ROWS: usize = 40;
 
@@ -19,8 +20,9 @@ fn effect_title(summary: &Summary, what: &str) -> String {
     }
 }
 
-fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> Option<Drawing> {
-    let (average, scale) = (contrast.estimates.lead()?.estimate, contrast.summary.effect_scale());
+/// `average` is the effect on all subjects, if there is one of the same kind.
+fn forest(contrast: Contrast, panels: Vec<Panel>, average: Option<f64>, width: f64, caption: &str) -> Option<Drawing> {
+    let scale = contrast.summary.effect_scale();
     let mut rows: Vec<(&str, Option<&Estimate>)> = Vec::new();
     for (heading, effects) in panels.iter().filter(|(_, effects)| !effects.is_empty()) {
         rows.push((heading, None));
@@ -34,12 +36,12 @@ fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> 
     rows.truncate(MOST_FOREST_ROWS);
     rows.first()?;
     let ends =
-        rows.iter().filter_map(|row| row.1).flat_map(|effect| [effect.lower, effect.upper]).chain([0.0, average]);
+        rows.iter().filter_map(|row| row.1).flat_map(|effect| [effect.lower, effect.upper]).chain([0.0]).chain(average);
     let x = Axis::around(&effect_title(contrast.summary, "average effect"), ends.map(|end| scale * end), 6.0);
     let names = rows.iter().map(|(name, effect)| if effect.is_some() { (*name).to_owned() } else { String::new() });
     let mut plot = Plot::new(x, Axis::names(names), (width, 56.0 + 21.0 * rows.len() as f64));
     plot.line(&[(0.0, f64::MIN), (0.0, f64::MAX)], GREY, 1.0);
-    plot.vertical_rule(scale * average);
+    average.into_iter().for_each(|average| plot.vertical_rule(scale * average));
     for (y, (name, effect)) in (0..).map(f64::from).zip(rows) {
         let Some(effect) = effect else {
             plot.heading(y, name);
@@ -49,12 +51,81 @@ fn forest(contrast: Contrast, panels: Vec<Panel>, width: f64, caption: &str) -> 
         plot.mark(Mark::Dot, scale * effect.estimate, y, BLUE);
     }
     plot.legend(Mark::Dot, BLUE, &format!("effect, with {}", contrast.summary.limits_name()));
-    plot.legend(Mark::Dashes, INK, "all subjects");
+    average.into_iter().for_each(|_| plot.legend(Mark::Dashes, INK, "all subjects"));
     Some(plot.drawing(&format!("{caption}{cut}")))
+}
+
+/// The colours of a rise and of a fall. Help is blue and harm is orange, whichever way is better.
+pub(super) fn colours(summary: &Summary) -> [&'static str; 2] {
+    if summary.better == Some(crate::Better::Lower) { [ORANGE, BLUE] } else { [BLUE, ORANGE] }
+}
+
+/// A forest plot of each outcome's arms, on the outcome's own scale.
+pub(super) fn overview(summaries: &[&Summary], width: f64) -> Option<Drawing> {
+    let panel = |summary: &&Summary| {
+        let (lines, scale, [up, down]) = (lines(summary), summary.effect_scale(), colours(summary));
+        let reach = lines.iter().flat_map(|line| [line.1.lower, line.1.upper]).filter(|end| end.is_finite());
+        // 0 is in the middle of every panel, so that they can be read together.
+        let reach = scale * reach.map(f64::abs).reduce(f64::max)?;
+        let x = Axis::around(&effect_title(summary, "average effect"), [-reach, reach], 6.0);
+        let size = (width, 76.0 + 21.0 * lines.len() as f64);
+        let mut plot =
+            Plot::new(x, Axis::names(lines.iter().map(|line| line.0.clone())), size).titled(&summary.averaged_name());
+        plot.vertical_rule(0.0);
+        for (y, (_, effect, _)) in (0..).map(f64::from).zip(lines) {
+            let is_clear = effect.adjusted_p_value < summary.significance();
+            let colour = if !is_clear {
+                GREY
+            } else if effect.estimate > 0.0 {
+                up
+            } else {
+                down
+            };
+            plot.line(&[(scale * effect.lower, y), (scale * effect.upper, y)], colour, 1.8);
+            plot.mark(if is_clear { Mark::Dot } else { Mark::Ring }, scale * effect.estimate, y, colour);
+        }
+        Some(plot)
+    };
+    let [blue, orange] =
+        if summaries[0].better.is_some() { ["helps", "harms"] } else { ["raises the outcome", "lowers it"] };
+    let caption = format!(
+        "The average effects, with their {}. Blue {blue} and orange {orange}, by the adjusted p-value. A grey ring shows neither.",
+        summaries[0].limits_name()
+    );
+    Plot::stacked(&Vec::from_iter(summaries.iter().filter_map(panel)), &caption)
+}
+
+/// The effect along each of the strongest covariates that are numbers, on one scale.
+pub(super) fn curves(contrast: Contrast, width: f64) -> Option<Drawing> {
+    let (summary, curves) = (contrast.summary, &contrast.results.heterogeneity.as_ref()?.curves);
+    let scale = summary.effect_scale();
+    let ends =
+        || curves.iter().flat_map(|own| &own.points).flat_map(|point| [scale * point.lower, scale * point.upper]);
+    let panel = |Curve { covariate, points }: &Curve| {
+        let along =
+            |height: fn(&CurvePoint) -> f64| points.iter().map(move |point| (point.value, scale * height(point)));
+        let x = Axis::around(covariate, points.iter().map(|point| point.value), 6.0);
+        let y = Axis::around(if summary.is_binary() { "effect, points" } else { "effect" }, ends().chain([0.0]), 4.0);
+        let mut plot = Plot::new(x, y, (width, 190.0));
+        plot.area(&Vec::from_iter(along(|point| point.lower).chain(along(|point| point.upper).rev())), MIST);
+        plot.horizontal_rule(0.0);
+        plot.line(&Vec::from_iter(along(|point| point.estimate)), BLUE, 2.2);
+        plot
+    };
+    let caption = format!(
+        "The mean effect along the numbers most tied to it, with a {} at each value. They were picked for their slopes, which therefore look steeper than they are.",
+        summary.limits_name()
+    );
+    Plot::stacked(&Vec::from_iter(curves.iter().map(panel)), &caption)
 }
 
 fn known<'a>(levels: impl IntoIterator<Item = &'a Level<'a>>) -> Vec<(&'a str, &'a Estimate)> {
     levels.into_iter().filter_map(|(level, effect)| Some((&*level.level, effect.known()?))).collect()
+}
+
+/// The average effect on the outcome itself, and not on its rate.
+fn on_everyone(contrast: Contrast) -> Option<f64> {
+    contrast.estimates.get(Estimand::Average).filter(|_| contrast.summary.per_column.is_none()).map(|own| own.estimate)
 }
 
 pub(super) fn quintiles(contrast: Contrast, width: f64) -> Option<Drawing> {
@@ -63,6 +134,7 @@ pub(super) fn quintiles(contrast: Contrast, width: f64) -> Option<Drawing> {
     forest(
         contrast,
         vec![("Quintile of the expected effect (cate)".into(), QUINTILES.into_iter().zip(effects).collect())],
+        on_everyone(contrast),
         width,
         caption,
     )
@@ -82,14 +154,20 @@ pub(super) fn drivers(contrast: Contrast, width: f64) -> Option<Drawing> {
     } else {
         "None is beyond chance: the strongest of several covariates show differences like these even if the effect is the same for all."
     };
-    forest(contrast, panels.collect(), width, &format!("The effect against the covariates most tied to it. {caution}"))
+    forest(
+        contrast,
+        panels.collect(),
+        on_everyone(contrast),
+        width,
+        &format!("The effect against the covariates most tied to it. {caution}"),
+    )
 }
 
 pub(super) fn subgroups(contrast: Contrast, width: f64) -> Option<Drawing> {
-    let levels = contrast.estimates.subgroups(Estimand::Average);
+    let levels = contrast.estimates.subgroups(contrast.summary.population.into());
     let panels = by_column(&levels).map(|levels| (levels[0].0.column.clone(), known(levels))).collect();
     let caption = "The average effect in each subgroup. Compare a subgroup with the dashed line, not with 0: a small one has a wide interval whatever its effect.";
-    forest(contrast, panels, width, caption)
+    forest(contrast, panels, contrast.estimates.lead().map(|own| own.estimate), width, caption)
 }
 
 pub(super) fn qini(contrast: Contrast, width: f64) -> Option<Drawing> {

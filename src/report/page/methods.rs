@@ -2,7 +2,8 @@
 
 use super::sources;
 use super::sources::Source;
-use crate::base::words::{count, counted, percent};
+use crate::base::words::{count, counted, list, percent};
+use crate::report::details::whom;
 use crate::report::study::{recipe, weighting};
 use crate::report::trials::censoring_model;
 use crate::report::wording::given;
@@ -114,7 +115,12 @@ impl Paragraph {
         if design.has_competing {
             self.say("Subjects with a competing event counted as never having the event", &[]);
         }
-        if !design.dropout.is_empty() {
+        if !design.dropout.is_empty() && (summary.visit_column.is_some() || !summary.auxiliary_columns.is_empty()) {
+            let earlier = summary.visit_column.as_ref().map(|_| "each subject's earlier outcomes");
+            let seen = list(earlier.into_iter().chain(summary.auxiliary_columns.iter().map(String::as_str)), 8);
+            let missing = count(design.dropout.iter().map(|arm| arm.missing).sum());
+            self.say(format!("Missing outcomes ({missing}) were taken to be missing at random given the covariates and {seen}, and averages used doubly robust sequential regressions"), &[sources::SEQUENTIAL_REGRESSION]);
+        } else if !design.dropout.is_empty() {
             let missing = count(design.dropout.iter().map(|arm| arm.missing).sum());
             let models = distinct(design.dropout.iter().filter_map(|arm| arm.model).map(|model| model.to_string()));
             let chance = if models.is_empty() { "the arm's share".to_owned() } else { format!("a {models} model") };
@@ -211,6 +217,27 @@ impl Paragraph {
             "The outcome's model joined cross-fitted learners with least squares on the covariates and any blocks",
             &[],
         );
+        if let Some(column) = &summary.per_column {
+            self.say(
+                format!("Rates were ratios of the arms' sums of the outcome and of {column}, by the delta method"),
+                &[],
+            );
+        }
+        if summary.population != crate::Population::All {
+            self.say(
+                format!("The main effect, the subgroups and the shares were {}", whom(summary.population.into())),
+                &[],
+            );
+        }
+        if summary.gamma > 1.0 || contrast.results.tipping_gamma.is_some() {
+            self.say(
+                "Hidden confounding of the averages was bounded under the marginal sensitivity model",
+                &[sources::SHARP_BOUNDS],
+            );
+        }
+        if contrast.results.cate_claim.is_some() {
+            self.say("The mean effect at each conditional average effect was estimated by a spline regression of the scores, with robust errors", &[]);
+        }
         if summary.design.horizon.is_some() {
             self.say("Censored times were replaced by doubly robust pseudo-outcomes, from proportional hazards models of the event and of censoring, of which the second saw only covariates that predict the event", &[sources::PSEUDO_OUTCOMES]);
             let curves = if summary.design.has_competing { "Aalen–Johansen" } else { "Kaplan–Meier" };
@@ -222,7 +249,7 @@ impl Paragraph {
         if contrast.results.is_within_clusters {
             self.say("Clusters held both arms, which were compared within them", &[]);
         }
-        if !contrast.results.interactions.is_empty() {
+        if contrast.results.interactions.iter().any(|test| test.p_value.is_some()) {
             self.say("Interactions were tested by Wald's test on the subgroups' joint covariance", &[]);
         }
         match &summary.effect_model {
@@ -236,7 +263,7 @@ impl Paragraph {
         if contrast.results.shares_claim.is_some() {
             self.say("The shares of subjects with a raised and a lowered outcome were bounded under any dependence of the two outcomes, with thresholds learned out-of-fold", &[sources::BOUNDS]);
         }
-        if let Some(policy) = contrast.results.policy.as_ref() {
+        if let Some(policy) = contrast.results.policy.as_ref().filter(|rule| rule.claim.is_some()) {
             let budget = policy.budget.map(|budget| format!(", up to {} of subjects", percent(budget)));
             let limit = budget
                 .or(policy.spend.map(|spend| format!(", spending up to {} a subject", given(spend))))

@@ -13,14 +13,14 @@ mod subject_figures;
 mod subjects;
 mod tree_figure;
 
-use maud::html;
+use maud::{Markup, html};
 
 use self::figures::{Figure, NARROW, WIDE};
 use self::subjects::{Case, Picks};
 use super::section::Topic;
 use super::summary;
 use crate::simulate::Comparison;
-use crate::{Analysis, Predictions, Spelling, Summary};
+use crate::{Analysis, Predictions, Readout, Spelling, Summary};
 
 impl Summary {
     /// A self-contained page. `command` is what would reproduce the result, and `spelling` how it names settings.
@@ -30,10 +30,10 @@ impl Summary {
 
     /// The page's figures in its order, each as a name and a standalone SVG document.
     ///
-    /// Of `effects`, `subject`, `fifths`, `calibration`, `drivers`, `subgroups`, `tree`, `qini`,
-    /// `survival`, `overlap`, `balance`, `coverage`,
-    /// `groups` and `sensitivity`, it has those that apply. The first two need the subjects, so a summary alone lacks
-    /// them. With listed arms, the name of a comparison's figure ends in a colon and the arm's label, as in `qini:B`.
+    /// Of `effects`, `subject`, `average`, `fifths`, `calibration`, `drivers`, `curves`, `subgroups`, `tree`, `qini`,
+    /// `survival`, `overlap`, `balance`, `coverage`, `groups` and `sensitivity`, it has those that apply. The first two need
+    /// the subjects, so a summary alone lacks them.
+    /// With listed arms, the name of a comparison's figure ends in a colon and the arm's label, as in `qini:B`.
     pub fn figures(&self) -> Vec<(String, String)> {
         standalone(self, &[])
     }
@@ -52,6 +52,42 @@ impl Analysis {
     /// The figures of [`Summary::figures`], with those of the subjects.
     pub fn figures(&self) -> Vec<(String, String)> {
         standalone(self.summary(), &self.picks())
+    }
+}
+
+impl Readout {
+    /// A self-contained page that opens with a table and a forest plot of all outcomes, and then has each one's own.
+    pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
+        let summary = self.summary().spelled(spelling);
+        let [wide, narrow] =
+            [WIDE, NARROW].map(|width| answer_figures::overview(&Vec::from_iter(&summary.outcomes), width));
+        let mut sections = summary.sections(spelling);
+        sections[0].title = "The study".into();
+        let forest = |topic| {
+            html! {
+                @if let (Topic::Overview, Some(wide), Some(narrow)) = (topic, &wide, &narrow) { (layout::figure(wide, narrow)) }
+            }
+        };
+        let body = html! {
+            @for part in &sections { (layout::section(part, forest(part.topic))) }
+            h2 { "Each outcome" }
+            @for (own, analysis) in summary.outcomes.iter().zip(self.analyses()) {
+                details.outcome { summary { (summary::title(own)) } (body(own, &analysis.picks(), spelling)) }
+            }
+        };
+        layout::page(&summary.title(), body, command, summary.seed)
+    }
+
+    /// The forest plot `average`, and then each outcome's figures after its name and a slash, as in `spend/effects`.
+    pub fn figures(&self) -> Vec<(String, String)> {
+        let forest = answer_figures::overview(&Vec::from_iter(&self.summary().outcomes), WIDE);
+        let named = |own: &Analysis| {
+            Vec::from_iter(
+                own.figures().into_iter().map(|(name, svg)| (format!("{}/{name}", own.summary().outcome), svg)),
+            )
+        };
+        let forest = forest.map(|drawing| ("average".to_owned(), drawing.document()));
+        forest.into_iter().chain(self.analyses().iter().flat_map(named)).collect()
     }
 }
 
@@ -99,7 +135,11 @@ fn standalone(summary: &Summary, picks: &[Picks]) -> Vec<(String, String)> {
 }
 
 fn of_summary(summary: &Summary, picks: &[Picks], spelling: Spelling, command: &str) -> String {
-    let summary = &summary.spelled(spelling);
+    layout::page(&summary::title(summary), body(&summary.spelled(spelling), picks, spelling), command, summary.seed)
+}
+
+/// Of a summary that is spelled already.
+fn body(summary: &Summary, picks: &[Picks], spelling: Spelling) -> Markup {
     let (title, (methods, references)) = (summary::title(summary), methods::paragraph(summary));
     let show = |mut part: super::section::Section| {
         let [wide, narrow] = [WIDE, NARROW].map(|width| figures::of(part.topic, summary, picks, width));
@@ -112,13 +152,12 @@ fn of_summary(summary: &Summary, picks: &[Picks], spelling: Spelling, command: &
         };
         (!part.blocks.is_empty() || !wide.is_empty()).then(|| layout::section(&part, figures))
     };
-    let body = html! {
+    html! {
         @for part in summary::full(summary, spelling).into_iter().filter_map(show) { (part) }
         section {
             h2 { "Methods, for a paper" }
             p { (methods) }
             ul.references { @for reference in references { li { (reference) } } }
         }
-    };
-    layout::page(&title, body, command, summary.seed)
+    }
 }

@@ -267,6 +267,14 @@ impl Plot {
         }
     }
 
+    /// Plots of one width under each other.
+    pub fn stacked(plots: &[Self], caption: &str) -> Option<Drawing> {
+        let tops = plots.iter().scan(0.0, |top, plot| Some(std::mem::replace(top, *top + plot.size.1)));
+        let contents = html! { @for (plot, top) in plots.iter().zip(tops) { (plot.placed((0.0, top))) } };
+        let size = (plots.first()?.size.0, plots.iter().map(|plot| plot.size.1).sum());
+        Some(Drawing { contents, size, caption: printable(caption) })
+    }
+
     /// The plot under its legend, which takes as many lines as it needs.
     pub fn drawing(&self, caption: &str) -> Drawing {
         let (mut x, mut height, mut entries) = (f64::INFINITY, 0.0, Vec::new());

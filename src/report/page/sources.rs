@@ -77,3 +77,11 @@ pub(super) const COMPLIERS: Source = (
     "Angrist et al. 1996",
     "Angrist, J. D., Imbens, G. W. and Rubin, D. B. (1996). Identification of causal effects using instrumental variables. Journal of the American Statistical Association 91(434).",
 );
+pub(super) const SHARP_BOUNDS: Source = (
+    "Dorn et al. 2024",
+    "Dorn, J., Guo, K. and Kallus, N. (2024). Doubly-valid/doubly-sharp sensitivity analysis for causal inference with unmeasured confounding. Journal of the American Statistical Association.",
+);
+pub(super) const SEQUENTIAL_REGRESSION: Source = (
+    "Bang and Robins 2005",
+    "Bang, H. and Robins, J. M. (2005). Doubly robust estimation in missing data and causal inference models. Biometrics 61(4).",
+);

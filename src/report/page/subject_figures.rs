@@ -1,5 +1,6 @@
 //! The figures of single subjects: many effect intervals, and one subject's two outcomes.
 
+use super::answer_figures::colours;
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, Mark, ORANGE, PALE, Plot};
 use super::subjects::{Case, Picks};
 use crate::base::words::{count, percent, shorten};
@@ -27,14 +28,15 @@ pub(super) fn effects(summary: &Summary, picks: &Picks, width: f64) -> Option<Dr
     let mut plot =
         Plot::new(Axis::numbers(order, 0.0, cases.len() as f64, 1.0).without_ticks(), y, (width, 170.0 + width / 4.0));
 
+    let [above, below] = colours(summary);
     let colour = |effect: Interval| match effect {
-        _ if effect.lower > summary.margin => BLUE,
-        _ if effect.upper < -summary.margin => ORANGE,
+        _ if effect.lower > summary.margin => above,
+        _ if effect.upper < -summary.margin => below,
         _ => PALE,
     };
     let ([up, down], has_margin) = (directions(summary), summary.margin > 0.0);
     for (shade, name) in
-        [(BLUE, up), (ORANGE, down), (PALE, if has_margin { "not beyond the margin" } else { "includes 0" })]
+        [(above, up), (below, down), (PALE, if has_margin { "not beyond the margin" } else { "includes 0" })]
     {
         let bars = cases.iter().enumerate().filter(|(_, case)| colour(case.effect) == shade).map(|(k, case)| {
             let extra = if case.effect.width() == 0.0 { least } else { 0.0 };

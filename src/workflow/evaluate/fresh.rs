@@ -94,6 +94,7 @@ impl Answers {
         Some(Heterogeneity {
             p_value: slope.p_value(0.0),
             drivers: Vec::new(),
+            curves: Vec::new(),
             expected: heterogeneity::members(scores, ranking).iter().map(mean).collect(),
             claim: premises
                 .asymptotic("The saved cate owes nothing to these outcomes, so it is judged like any covariate.", 1.0),
