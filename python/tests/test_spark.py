@@ -205,3 +205,34 @@ def test_names_may_have_dots_and_spaces(large):
     assert spark.predict(model, renamed).where("`lab.value` is not null and ite_lower < ite_upper").count() == 900
     table = spark.analyze(renamed, **QUICK, id="row.id", keep="lab.value", sample_size=400).table
     assert table.where("`row.id` >= 0 and `lab.value` is not null and ite_lower < ite_upper").count() == 900
+
+
+@pytest.mark.parametrize("design", [{}, {"cluster": "family", "population": "treated", "propensity": None}])
+def test_the_averages_ratios_and_subgroups_use_all_rows(session, design):
+    study, random = trial(ROWS)[0].assign(id=np.arange(ROWS), family=np.arange(ROWS) // 4), np.random.default_rng(1)
+    # With clusters, families share their arm and part of their outcome.
+    study["t"] = random.integers(2, size=ROWS)[study.family if design else study.id]
+    study["y"] = np.exp(
+        0.2 * study.x1 + 0.3 * study.t + 0.3 * random.normal(size=ROWS)[study.family if design else study.id]
+    )
+    keywords = {**QUICK, "id": "id", "covariates": ["x1", "x2"], "by": "region", **design}
+    frame = session.createDataFrame(study).repartition(4).cache()
+    result = spark.analyze(frame, **keywords, sample_size=2000)
+    assert "the averages, ratios and subgroups use all rows" in result.summary["sample"]["note"]
+
+    both = result.estimates.merge(ci.analyze(study, **keywords).estimates, on=["estimand", "subgroup"])
+    both = both[both.estimand.isin(["average", "treated", "overlap", "mean0", "mean1", "ratio"])]
+    assert len(both) >= 10
+    assert np.allclose(both.standard_error_x, both.standard_error_y, rtol=0.05)
+    assert (abs(both.estimate_x - both.estimate_y) < 0.5 * both.standard_error_y).all()
+    assert sum(level["rows"] for level in result.summary["subgroups"]) == ROWS
+
+
+def test_what_sums_cannot_give_stays_the_samples_or_is_refused(large):
+    _, _, frame = large
+    summary = spark.analyze(frame, **QUICK, id="id", gamma=1.5, sample_size=1000).summary
+    assert "not built for `gamma`" in " ".join(summary["left_out"])
+    assert summary["sample"]["note"].startswith("the summary's figures")
+    for keywords in {"outcome": "y,x1"}, {"auxiliary": "x1"}:
+        with pytest.raises(ci.SettingsError, match="not built"):
+            spark.analyze(frame, **{**QUICK, **keywords}, id="id", sample_size=1000)

@@ -59,7 +59,7 @@ ggplot2::autoplot
 #' again, with the study's centres, knots, levels and units, and with the values that your variables had then. A term
 #' such as `cut(age, 3)` or `I(age > median(age))`, whose value depends on the other rows, is refused by [ite_fit()], or
 #' by `predict()` if only the new rows show it. Interactions are refused, since the learners find them. So are offsets:
-#' for a rate, write `I(events / years)` as the outcome.
+#' for a rate, name the exposure in `per`.
 #'
 #' `Surv(time, status)` needs `horizon`. As in the survival package, the event is 1 or `TRUE`, or 2 among 1 and 2,
 #' whatever the column is called. So CDISC's censoring flag is `Surv(AVAL, CNSR == 0)`. The status may also be a factor.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::base::stats::{correlation, gather, mean, ranks, share};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{percent, shorten, words_of};
-use crate::learn::plan::limits::{self, FEWEST_DROPOUTS, NOTABLY_MISSING};
+use crate::learn::plan::limits::{self, FEWEST_DROPOUTS, FEWEST_TO_AVERAGE, NOTABLY_MISSING};
 use crate::learn::{Solver, Terms};
 use crate::study::history::MOST_VISITS;
 use crate::study::{Study, Values};
@@ -14,7 +14,7 @@ use crate::{Dropout, Settings};
 /// A tie counts from this many standard errors, which chance passes once in 2,000 times.
 const CLEAR: f64 = 3.5;
 /// The fewest standard errors by which it must be able to move an arm's mean.
-const HARMFUL: f64 = 0.25;
+const HARMFUL: f64 = 0.5;
 
 /// A random sample of whole units of a study's enrolled rows.
 struct Sample<'a> {
@@ -114,36 +114,43 @@ impl Sample<'_> {
     fn in_columns(&self) -> Option<Warning> {
         let cohort = &self.study.cohort;
         let missing = Vec::from_iter(self.rows.iter().copied().filter(|&row| self.errors[row].is_nan()));
-        let is_named =
-            |name: &str| words_of(name) == words_of(&cohort.outcome.spec.name) && words_of(name).concat().len() > 1;
+        let is_named = |name: &str| are_named_alike(name, &cohort.outcome.spec.name);
+        let is_known =
+            |values: &[f64]| missing.iter().filter(|&&row| !values[row].is_nan()).count() >= FEWEST_TO_AVERAGE;
         let tells = |(name, values): &(String, Vec<f64>)| {
-            let known = missing.iter().filter(|&&row| !values[row].is_nan()).count();
-            let (tie, selects) =
-                self.judge(&(known >= FEWEST_TO_TELL).then(|| errors(self.study, &self.rows, values))??)?;
-            (selects || is_named(name)).then(|| (shorten(name, 40), tie))
+            let errors = is_known(values).then(|| errors(self.study, &self.rows, values))??;
+            let (tie, selects) = self.judge(&errors)?;
+            (selects || is_named(name)).then_some(tie)
         };
         // A baseline would not be lacking just for those who left.
-        let is_a_visit = |values: &[f32]| {
+        let nested_gaps = |values: &[f32]| {
             let gaps = Vec::from_iter(self.rows.iter().filter(|&&row| values[row].is_nan()));
-            gaps.len() >= FEWEST_DROPOUTS && share(gaps.iter().map(|&&row| self.errors[row].is_nan())) >= 0.9
+            if share(gaps.iter().map(|&&row| self.errors[row].is_nan())) >= 0.9 { gaps.len() } else { 0 }
         };
-        let covariates = cohort.schema.fields.iter().zip(&cohort.x.columns);
-        let visits = covariates.filter(|(field, values)| is_named(&field.name) && is_a_visit(values));
-        let found =
-            visits.map(|(field, _)| (shorten(&field.name, 40), 1.0)).chain(cohort.clues.spare.iter().filter_map(tells));
-        let (names, ties): (Vec<String>, Vec<f64>) = found.unzip();
+        let covariates = cohort.schema.fields.iter().zip(&cohort.x.columns).filter(|(field, _)| is_named(&field.name));
+        let visits = Vec::from_iter(covariates.map(|(field, values)| (&field.name, nested_gaps(values))));
+        let ties = Vec::from_iter(cohort.clues.spare.iter().map(tells));
+        let is_visit = visits.iter().any(|visit| visit.1 >= FEWEST_DROPOUTS);
+        let tie = ties.iter().flatten().copied().chain(is_visit.then_some(1.0)).reduce(f64::max)?;
+        // The remedy names every visit, and not just those that gave the others away.
+        let spare = cohort.clues.spare.iter().zip(ties);
+        let spare = spare.filter(|((name, values), tie)| tie.is_some() || is_named(name) && is_known(values));
+        let visits = visits.into_iter().filter(|visit| visit.1 > 0).map(|visit| visit.0);
+        let names = Vec::from_iter(visits.chain(spare.map(|((name, _), _)| name)).map(|name| shorten(name, 40)));
         let (lost, names) = (percent(missing.len() as f64 / self.rows.len() as f64), names.join(","));
         let message =
             format!("Of the subjects, {lost} have no outcome, and what was seen of them in {names} predicts it.");
         let remedy = format!(
             "If that was measured after the treatment began, give `auxiliary={names}`. If before, make it a covariate."
         );
-        ties.into_iter().reduce(f64::max).map(|tie| stop(tie, message, remedy))
+        Some(stop(tie, message, remedy))
     }
 }
 
-/// A column must be known for this many of those who lack the outcome.
-const FEWEST_TO_TELL: usize = limits::FEWEST_TO_AVERAGE;
+/// Whether two names differ in their numbers alone, as those of one measure at two visits do.
+pub(crate) fn are_named_alike(name: &str, other: &str) -> bool {
+    words_of(name) == words_of(other) && words_of(name).concat().len() > 1
+}
 
 fn stop(tie: f64, found: String, remedy: String) -> Warning {
     let message = found + " Those who stayed may not stand for those who left.";

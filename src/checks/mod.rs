@@ -22,6 +22,7 @@ pub(crate) mod values;
 
 pub(crate) use self::censoring::is_named_like_status;
 pub(crate) use self::coverage::FittedArm;
+pub(crate) use self::dropout::are_named_alike;
 use crate::base::error::stop_or_accept;
 use crate::intervals::predictor::{Layout, Predictor};
 use crate::nuisance::weights::Weights;

@@ -203,7 +203,7 @@ impl Step {
         let fits = design.dot(&inverse.dot(&weighted.t().dot(&values)));
         let calibrated = inverses * design.dot(&inverse.dot(&design.t().dot(&weights)));
         // The calibrated errors sum to 0, so giving back what the fits took of them leaves the mean as it is.
-        let scale = optimism / (1.0 - design.ncols() as f64 / stayers.len() as f64).sqrt();
+        let scale = optimism.max((1.0 - design.ncols() as f64 / stayers.len() as f64).sqrt().recip());
         Ok((scale * calibrated * (values - &fits) + fits).to_vec())
     }
 }

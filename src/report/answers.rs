@@ -86,13 +86,12 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
         let plain =
             |own: &EstimateRow| format!("{} ({} to {})", number(own.estimate), number(own.lower), number(own.upper));
         let odds = estimates.get(Estimand::OddsRatio).map(|odds| format!(", and the odds ratio {}", plain(odds)));
-        let rate = summary.per_column.as_ref().map(|_| format!(", or a rate ratio of {}", number(ratio.estimate)));
-        format!(
-            "The {} is {}{}.",
-            summary.ratio_name(),
-            summary.ratio_with_limits(ratio),
-            odds.or(rate).unwrap_or_default()
-        )
+        let (shown, odds) = (summary.ratio_with_limits(ratio), odds.unwrap_or_default());
+        match summary.per_column {
+            Some(_) => format!("The rate ratio is {}, a change of {}.", plain(ratio), summary.ratio(ratio)[0]),
+            None if summary.is_risk() => format!("The risk ratio is {shown}{odds}."),
+            None => format!("The relative change, or lift, is {shown}{odds}."),
+        }
     }));
     sentences.extend(estimates.get(Estimand::NumberNeeded).filter(|_| summary.is_clinical()).map(|needed| {
         let name = needed_name(summary, effect);

@@ -64,6 +64,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     );
     let can_select = summary.command == Command::Analyze
         && summary.selection.is_none()
+        && summary.gamma == 1.0
         && !summary.lists_arms
         && summary.comparisons[0].uptake.is_none()
         && summary.design.weight_column.is_none()

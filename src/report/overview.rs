@@ -8,7 +8,7 @@ use super::details::whom;
 use super::section::{Block, Section, Topic, table, warnings};
 use super::wording::p_value;
 use super::{study, summary, text};
-use crate::base::words::{count, number, shorten};
+use crate::base::words::{count, list, number, shorten};
 use crate::results::{Estimand, EstimateRow, Overview};
 use crate::{Spelling, Summary};
 
@@ -87,15 +87,14 @@ impl Overview {
     pub(super) fn sections(&self, spelling: Spelling) -> Vec<Section> {
         let outlines = Vec::from_iter(self.outcomes.iter().map(study::outline));
         let mut facts = Vec::new();
-        for (summary, outline) in self.outcomes.iter().zip(&outlines) {
-            for fact @ (name, text) in outline {
-                let is_shared = outlines.iter().all(|other| other.contains(fact));
-                let fact = (
-                    *name,
-                    if is_shared { text.clone() } else { format!("For {}: {text}", shorten(&summary.outcome, 40)) },
-                );
-                facts.extend((!facts.contains(&fact)).then_some(fact));
-            }
+        for fact @ (name, text) in outlines.iter().flatten() {
+            let whose = self.outcomes.iter().zip(&outlines).filter(|(_, own)| own.contains(fact));
+            let whose = Vec::from_iter(whose.map(|(own, _)| &own.outcome));
+            let fact = (
+                *name,
+                if whose.len() < outlines.len() { format!("For {}: {text}", list(whose, 5)) } else { text.clone() },
+            );
+            facts.extend((!facts.contains(&fact)).then_some(fact));
         }
         facts.sort_by_key(|fact| outlines[0].iter().position(|first| first.0 == fact.0).unwrap_or(usize::MAX));
         let mut claims =

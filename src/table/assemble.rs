@@ -9,6 +9,7 @@ use crate::base::error::ensure;
 use crate::base::memory::check_room;
 use crate::base::stats::share;
 use crate::base::words::{count, shorten};
+use crate::checks::are_named_alike;
 use crate::learn::plan::limits::NOTABLY_MISSING;
 use crate::study::costs::Price;
 use crate::study::{Chance, Clues, ColumnType, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values, costs};
@@ -264,7 +265,9 @@ impl RoleColumns {
             };
             let read = |column: usize| Some((reader.table.names[column].clone(), reader.numbers(column).ok()?));
             let all = (0..reader.table.names.len()).filter(|_| has_missing && self.column(TREATMENT).is_some());
-            let spare = all.filter(is_spare).take(MOST_SPARE).filter_map(read).collect();
+            let mut spare = Vec::from_iter(all.filter(is_spare));
+            spare.sort_by_key(|&column| !are_named_alike(&reader.table.names[column], &outcome.spec.name));
+            let spare = spare.into_iter().take(MOST_SPARE).filter_map(read).collect();
             Ok((
                 outcome,
                 Clues { classes: classes.and_then(|labels| labels.spellings), statuses, spare, ..shared.clone() },

@@ -16,7 +16,7 @@ fn tables_have_the_documented_columns() {
     assert_eq!(
         header(&table),
         format!(
-            "row,treatment,outcome,{bounds},ite_estimate,ite_lower,ite_upper,gamma_value,p_value,selected,note,mean0,mean1,cate"
+            "row,treatment,outcome,{bounds},ite_estimate,ite_lower,ite_upper,gamma_value,p_value,selected,note,mean0,mean1,cate,cate_lower,cate_upper"
         )
     );
     assert!(table.lines().nth(1).unwrap().starts_with("1,1,9930.046,0.416,0.0,"));
@@ -29,7 +29,9 @@ fn tables_have_the_documented_columns() {
     let binary = workspace.run("analyze nsw.csv --treatment treat --outcome nodegree --exclude educ --learner linear");
     assert_eq!(
         header(&binary),
-        format!("row,treatment,outcome,{bounds},y0_set,y1_set,ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate")
+        format!(
+            "row,treatment,outcome,{bounds},y0_set,y1_set,ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate,cate_lower,cate_upper"
+        )
     );
     let classes =
         workspace.run("analyze nsw.csv --treatment treat --outcome educ --outcome-type classes --learner linear");
@@ -38,7 +40,7 @@ fn tables_have_the_documented_columns() {
         (&*format!("row,treatment,outcome,{bounds},y0_set,y1_set,note"), "{11}")
     );
     for (flags, expected) in [
-        (QUICK, format!("row,{bounds},ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate")),
+        (QUICK, format!("row,{bounds},ite_estimate,ite_lower,ite_upper,note,mean0,mean1,cate,cate_lower,cate_upper")),
         ("--no-treatment --outcome re78 --learner linear --target nsw.csv", "row,lower,upper,estimate,note".into()),
         ("--no-treatment --outcome marr --learner linear --weight age", "row,set,note".into()),
     ] {

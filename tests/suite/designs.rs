@@ -334,7 +334,13 @@ fn designs_combine_in_one_run_and_in_a_model() {
     workspace.write("study.csv", everything(1500));
     let flags = format!("{EVERYTHING} --horizon 2 --better higher --by b --gamma 1.2 --summary s.json");
     let table = workspace.run(&format!("analyze {flags} --propensity none=0.33,low=0.33,high=0.33"));
-    assert!(table.lines().next().unwrap().ends_with("note,arm,comparison,mean0,mean1,cate,treat,best_arm"));
+    assert!(
+        table
+            .lines()
+            .next()
+            .unwrap()
+            .ends_with("note,arm,comparison,mean0,mean1,cate,treat,best_arm,cate_lower,cate_upper")
+    );
     assert_eq!(column(&table, "row")[..4], ["1", "1", "2", "2"]);
     assert_eq!(column(&table, "comparison")[..2], ["high", "low"]);
     assert_eq!(column(&table, "treatment")[10..12], ["", "1"]);

@@ -10,7 +10,7 @@ use std::fmt;
 
 use conformal_ite::results::{Estimand, Estimate, EstimateRow};
 use conformal_ite::{
-    Better, Columns, Error, Labels, Model, Outcome, Result, RuleKind, Settings, Study, Summary, analyze, fit,
+    Better, Columns, Error, Interval, Labels, Model, Outcome, Result, RuleKind, Settings, Study, Summary, analyze, fit,
 };
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -85,6 +85,10 @@ enum Kind {
     Skewed,
     Event,
     Censored,
+    /// Events over a time at risk.
+    Rate,
+    /// The treated who do badly on the way tend to leave.
+    Leaving,
 }
 
 const KINDS: [Kind; 4] = [Kind::Normal, Kind::Skewed, Kind::Event, Kind::Censored];
@@ -113,7 +117,16 @@ fn draw(design: Design, kind: Kind, slope: f64, random: &mut Random) -> Result<(
     let effect = |row: usize| f64::from(treated[row]) * slope * x[[row, 2]];
     let latent = |row: usize| 0.5 * x[[row, 0]] + 0.6 * shared[unit(row)] + effect(row) + 0.6 * normal(random);
     let latent = Vec::from_iter(rows.clone().map(latent)).into_iter();
+    // What was seen on the way, or the logarithm of the time at risk.
+    let is_extra = matches!(kind, Kind::Rate | Kind::Leaving);
+    let extra = Vec::from_iter(latent.clone().filter(|_| is_extra).map(|y| 0.6 * y + 0.5 * normal(random)));
     let outcome = match kind {
+        Kind::Rate => Outcome::continuous("y", latent.map(|y| (y.exp() * random.random::<f64>()).floor()))?,
+        Kind::Leaving => {
+            let mut stays =
+                |row: usize| random.random_bool(if treated[row] { logistic(1.5 + 1.5 * extra[row]) } else { 0.85 });
+            Outcome::continuous("y", latent.enumerate().map(|(row, y)| if stays(row) { y } else { f64::NAN }))?
+        }
         Kind::Normal => Outcome::continuous("y", latent)?,
         Kind::Skewed => Outcome::continuous("y", latent.map(f64::exp))?,
         // A tenth have the event or, among few rows, a fifth.
@@ -130,6 +143,11 @@ fn draw(design: Design, kind: Kind, slope: f64, random: &mut Random) -> Result<(
     let (columns, by) =
         (Columns::from_array(x.view())?, Columns::new(rows.len()).with_numbers("by", rows.clone().map(level))?);
     let study = Study::new(columns.clone(), treated, outcome)?.with_subgroups(by)?;
+    let study = match kind {
+        Kind::Rate => study.with_denominator("years", extra.into_iter().map(f64::exp))?,
+        Kind::Leaving => study.with_auxiliary(Columns::new(rows.len()).with_numbers("early", extra)?)?,
+        _ => study,
+    };
     let units = Labels::from_numbers(rows.clone().map(|row| unit(row) as f64));
     let study = match design {
         Design::Trial => study.randomized(0.4)?,
@@ -161,17 +179,23 @@ enum Figure {
     /// The leaves, and what the tree gives up.
     Tree,
     Slope,
+    /// The treated, the controls and the overlap.
+    Populations,
+    /// In the whole study and in subgroups.
+    Ratios,
+    /// The limits of `cate`, and the curves along the drivers.
+    Bands,
 }
 
 impl Figure {
-    const OF_A_STUDY: [Self; 8] = {
+    const OF_A_STUDY: [Self; 11] = {
         use Figure::*;
-        [Average, Subgroups, Quintiles, Variation, Interaction, Gain, OverRandom, Tree]
+        [Average, Subgroups, Quintiles, Variation, Interaction, Gain, OverRandom, Tree, Populations, Ratios, Bands]
     };
     const OF_A_MODEL: [Self; 3] = [Self::Gain, Self::OverRandom, Self::Slope];
 
     /// The share of its limits that miss 0, or whether its test rejects. `None` if the study lacks it.
-    fn error(self, summary: &Summary) -> Option<f64> {
+    fn error(self, (summary, limits): &Found) -> Option<f64> {
         let (found, tests) = (first_arm(summary), &summary.comparisons[0]);
         let of = |estimand| found.rows().filter(move |row| row.estimand == estimand);
         let rows = match self {
@@ -184,11 +208,27 @@ impl Figure {
             Self::OverRandom => of(Estimand::GainOverRandom).collect(),
             Self::Tree => of(Estimand::Leaf).chain(of(Estimand::GivenUp)).filter(|row| row.known().is_some()).collect(),
             Self::Slope => of(Estimand::CateSlope).collect(),
+            Self::Populations => {
+                [Estimand::Treated, Estimand::Controls, Estimand::Overlap].into_iter().flat_map(of).collect()
+            }
+            Self::Ratios => of(Estimand::Ratio).chain(of(Estimand::OddsRatio)).collect(),
+            Self::Bands => {
+                let points = tests.heterogeneity.iter().flat_map(|own| &own.curves).flat_map(|curve| &curve.points);
+                let along = Vec::from_iter(points.map(|point| point.lower > 0.0 || point.upper < 0.0));
+                let shares = [Vec::from_iter(limits.iter().map(|own| !own.contains(0.0))), along];
+                return (!limits.is_empty()).then(|| mean(shares.into_iter().filter(|own| !own.is_empty()).map(mean)));
+            }
         };
-        let errors = rows.iter().map(|row| Some(misses(row.known()?, 0.0))).collect::<Option<Vec<_>>>()?;
+        let errors = rows
+            .iter()
+            .map(|row| Some(misses(row.known()?, (self == Self::Ratios).into())))
+            .collect::<Option<Vec<_>>>()?;
         (!errors.is_empty()).then(|| mean(errors))
     }
 }
+
+/// A summary, and the limits of each subject's `cate`.
+type Found = (Summary, Vec<Interval>);
 
 struct Run {
     design: Design,
@@ -207,6 +247,10 @@ impl Run {
         match figure {
             Figure::Average => true,
             Figure::Tree if self.rule != RuleKind::Tree => false,
+            Figure::Ratios if matches!(self.kind, Kind::Normal | Kind::Leaving) => false,
+            Figure::Populations => {
+                matches!(self.design, Design::Confounded | Design::Sites | Design::Families | Design::Blocks)
+            }
             Figure::Gain | Figure::OverRandom => self.design != Design::PoorOverlap,
             _ => !self.design.is_thin(),
         }
@@ -275,7 +319,7 @@ impl Sweep {
         (designs, kinds): (&[Design], &[Kind]),
         (seed, reps): (u64, usize),
         figures: &'static [Figure],
-        job: impl Fn(Study, Columns, Kind, RuleKind) -> Result<Summary> + Sync,
+        job: impl Fn(Study, Columns, Kind, RuleKind) -> Result<Found> + Sync,
     ) -> Self {
         let (cells, mut seeds) = (
             designs.iter().flat_map(|&design| kinds.iter().map(move |&kind| (design, kind))),
@@ -288,7 +332,7 @@ impl Sweep {
             let drawn = draw(design, kind, 0.0, &mut Random::seed_from_u64(seed));
             let found = drawn.and_then(|(study, columns)| job(study, columns, kind, rule));
             let errors = figures.iter().map(|figure| figure.error(found.as_ref().ok()?)).collect();
-            let width = found.as_ref().ok().and_then(relative_width);
+            let width = found.as_ref().ok().and_then(|found| relative_width(&found.0));
             let refusal = found.err().map(|error| match error {
                 Error::Stopped { findings, .. } => format!("stopped by {}", findings[0].kind),
                 other => other.to_string(),
@@ -302,7 +346,8 @@ impl Sweep {
 
     fn of_studies(cells: (&[Design], &[Kind]), size: (u64, usize)) -> Self {
         Self::run(cells, size, &Figure::OF_A_STUDY, |study, _, _, rule| {
-            Ok(analyze(&study, &deciding(rule))?.summary().clone())
+            let analysis = analyze(&study, &deciding(rule))?;
+            Ok((analysis.summary().clone(), analysis.subjects().filter_map(|own| own.expected?.limits).collect()))
         })
     }
 
@@ -310,7 +355,7 @@ impl Sweep {
     fn of_models(models: &[Model; 4], cells: (&[Design], &[Kind]), size: (u64, usize)) -> Self {
         let settings = crate::studies::settings(|_| ());
         Self::run(cells, size, &Figure::OF_A_MODEL, |study, columns, kind, _| {
-            models[kind as usize].evaluate(&study, &columns, &Default::default(), &settings)
+            Ok((models[kind as usize].evaluate(&study, &columns, &Default::default(), &settings)?, Vec::new()))
         })
     }
 
@@ -395,11 +440,20 @@ fn limits_and_tests_hold_their_level_and_are_as_narrow_as_least_squares() {
     println!("{sweep}");
     assert_eq!(sweep.faults(), [""; 0]);
     assert!(sweep.median_width(ALL).is_some());
-    // Only half of the studies have a tree.
-    for figure in Figure::OF_A_STUDY.into_iter().filter(|&figure| figure != Figure::Tree) {
+    // Only about half of the studies have a tree, other populations or ratios.
+    let are_few = |figure: &Figure| matches!(figure, Figure::Tree | Figure::Populations | Figure::Ratios);
+    for figure in Figure::OF_A_STUDY.into_iter().filter(|figure| !are_few(figure)) {
         let power = sweep.counts(ALL, figure)[0].power(2.0 * LEVEL);
         assert!(power > 0.98, "{figure:?}: {power}");
     }
+}
+
+/// Each figure has up to 264 studies, which find a tripled rate 99% of the time.
+#[test]
+fn so_do_rates_and_averages_after_informative_dropout() {
+    let sweep = Sweep::of_studies((&DESIGNS, &[Kind::Rate, Kind::Leaving]), (4, 12));
+    println!("{sweep}");
+    assert_eq!(sweep.faults(), [""; 0]);
 }
 
 /// Each figure has 240 studies, which find a doubled rate 53% of the time and a tripled one 99%.
@@ -434,6 +488,7 @@ fn sweep() {
     };
     let faults = [
         judge("analyze", Sweep::of_studies(cells, (seed, reps))),
+        judge("rates and dropout", Sweep::of_studies((&DESIGNS, &[Kind::Rate, Kind::Leaving]), (seed, reps))),
         judge("evaluate", Sweep::of_models(&models(), cells, (seed, reps))),
     ];
     assert!(faults.iter().all(Vec::is_empty), "{faults:#?}");

@@ -121,7 +121,7 @@ fn a_binary_outcome_is_told_in_risks() {
 
 #[test]
 fn each_design_is_in_the_words_the_figures_and_the_methods() {
-    let plain = "effects subject fifths drivers qini overlap balance coverage sensitivity";
+    let plain = "effects subject fifths drivers curves qini overlap balance coverage sensitivity";
     let arms = "effects:1 subject:1 fifths:1 drivers:1 qini:1 effects:2 subject:2";
     for (scenario, words, figures, methods) in [
         (Scenario::BothNoisy, "raises outcome", plain, "Wager 2024"),
@@ -152,8 +152,8 @@ fn a_simple_trial_has_no_sections_on_confounding_unless_asked() {
     let analysis = analyze(&study, &rigid_with_averages(|_| ())).unwrap();
     let page = analysis.to_html(Spelling::Flags, "");
     assert!(["<h2>Overlap", "<h2>Hidden confounding", "Jin et al."].iter().all(|part| !page.contains(part)));
-    assert_eq!(names(&analysis.figures()), "effects subject fifths drivers coverage");
-    assert_eq!(names(&analysis.summary().figures()), "fifths drivers coverage");
+    assert_eq!(names(&analysis.figures()), "effects subject fifths drivers curves coverage");
+    assert_eq!(names(&analysis.summary().figures()), "fifths drivers curves coverage");
     for asked in [rigid_with_averages(|s| s.gamma = 1.5), rigid_with_averages(|s| s.gamma_values = true)] {
         let analysis = analyze(&study, &asked).unwrap();
         assert!(names(&analysis.figures()).ends_with("sensitivity"));

@@ -84,7 +84,7 @@ fn the_average_stays_in_range_and_is_wider_when_it_is_rough() {
     let study = Study::new(subjects.covariates(), subjects.treated.clone(), outcome).unwrap().randomized(0.5).unwrap();
     let analysis = analyze(&study, &rigid_with_averages(|s| (s.score, s.gamma) = (Score::Auto, 1.5))).unwrap();
     let claim = analysis.summary().comparisons[0].claim.as_ref().unwrap();
-    assert!(average(&analysis).upper == 1.0 && claim.text.contains("ignores `gamma"));
+    assert!(average(&analysis).upper == 1.0 && claim.text.contains("by more than a factor of 1.5"));
 
     let subjects = trial(300, 2);
     let extreme =

@@ -63,6 +63,7 @@ impl Readout {
             [WIDE, NARROW].map(|width| answer_figures::overview(&Vec::from_iter(&summary.outcomes), width));
         let mut sections = summary.sections(spelling);
         sections[0].title = "The study".into();
+        sections.sort_by_key(|part| part.topic != Topic::Overview);
         let forest = |topic| {
             html! {
                 @if let (Topic::Overview, Some(wide), Some(narrow)) = (topic, &wide, &narrow) { (layout::figure(wide, narrow)) }
