@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::base::stats::{correlation, gather, mean, ranks, share};
+use super::repeats::rank_errors;
+use crate::base::stats::{correlation, gather, mean, share};
 use crate::base::warning::{Warning, WarningKind};
 use crate::base::words::{percent, shorten, words_of};
 use crate::learn::plan::limits::{self, FEWEST_DROPOUTS, FEWEST_TO_AVERAGE, NOTABLY_MISSING};
-use crate::learn::{Solver, Terms};
 use crate::study::history::MOST_VISITS;
 use crate::study::{Study, Values};
 use crate::{Dropout, Settings};
@@ -29,10 +29,7 @@ fn errors(study: &Study, rows: &[usize], values: &[f64]) -> Option<Vec<f64>> {
     let mut errors = vec![f64::NAN; values.len()];
     for mut rows in study.by_arm(rows) {
         rows.retain(|&row| !values[row].is_nan());
-        let (x, y) = (rows.first().map(|_| study.cohort.x.select(&rows))?, ranks(&gather(values, &rows)));
-        let terms = Terms::strongest(&x, &Vec::from_iter(y.iter().map(|&y| y as f32)), (rows.len() / 4).clamp(1, 50));
-        let fits = terms.combine(&x, &Solver::of(&terms, &x).ok()?.solve(y.iter().copied(), None).line);
-        rows.iter().zip(y).zip(fits).for_each(|((&row, y), fit)| errors[row] = y - fit);
+        rows.first().and_then(|_| rank_errors(&study.cohort, values, &rows, rows.len() / 4, &mut errors))?;
     }
     Some(errors)
 }

@@ -36,8 +36,9 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
         let shares_arm = study.is_some_and(|study| {
             (0..study.arm_count()).any(|arm| are_alike(&blocks, &cohort.used, |row| f64::from(study.arm(row) == arm)))
         });
-        let shares_errors =
-            errors(cohort, &blocks).is_some_and(|errors| are_alike(&blocks, &blocks.concat(), |row| errors[row]));
+        let (rows, mut errors) = (blocks.concat(), vec![0.0; cohort.x.rows]);
+        let shares_errors = rank_errors(cohort, &cohort.outcome.values, &rows, blocks.len() / 4, &mut errors).is_some()
+            && are_alike(&blocks, &rows, |row| errors[row]);
         let is_harmful = matters && (shares_arm || is_for_new && shares_errors);
         let harm = match (is_harmful, matters) {
             (true, _) => "Intervals and limits would be too narrow.",
@@ -71,15 +72,19 @@ fn are_alike(blocks: &[Vec<usize>], rows: &[usize], value: impl Fn(usize) -> f64
     products / scale > (3.5 * pairs.sqrt()).max(0.1 * pairs).min(0.9 * pairs).max(2.5 * pairs.sqrt())
 }
 
-/// By row: the errors of a line through the blocks' rows.
-fn errors(cohort: &Cohort, blocks: &[Vec<usize>]) -> Option<Vec<f64>> {
-    let (rows, mut errors) = (blocks.concat(), vec![0.0; cohort.x.rows]);
-    let (x, y) = (cohort.x.select(&rows), ranks(&gather(&cohort.outcome.values, &rows)));
-    let design =
-        Terms::strongest(&x, &y.iter().map(|&y| y as f32).collect::<Vec<_>>(), (blocks.len() / 4).clamp(1, 50));
+/// Sets the `errors` of these rows, which are by row: those of a line of at most so many terms through their values' ranks.
+pub(super) fn rank_errors(
+    cohort: &Cohort,
+    values: &[f64],
+    rows: &[usize],
+    terms: usize,
+    errors: &mut [f64],
+) -> Option<()> {
+    let (x, y) = (cohort.x.select(rows), ranks(&gather(values, rows)));
+    let design = Terms::strongest(&x, &y.iter().map(|&y| y as f32).collect::<Vec<_>>(), terms.clamp(1, 50));
     let fits = design.combine(&x, &Solver::of(&design, &x).ok()?.solve(y.iter().copied(), None).line);
     rows.iter().zip(y).zip(fits).for_each(|((&row, y), fit)| errors[row] = y - fit);
-    Some(errors)
+    Some(())
 }
 
 /// `is_named` says whether the user called the column an id.

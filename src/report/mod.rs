@@ -7,6 +7,7 @@ mod contrast;
 mod details;
 mod evaluation;
 mod individuals;
+mod outcomes;
 mod overview;
 #[cfg(feature = "io")]
 mod page;

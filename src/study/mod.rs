@@ -17,6 +17,7 @@ mod sites;
 pub(crate) mod survival;
 mod treatment;
 pub(crate) mod uptake;
+mod visits;
 
 pub(crate) use crate::learn::plan::OutcomeType;
 pub(crate) use cohort::{Clues, Cohort, Reason, check_weights, checked_clusters, checked_groups};

@@ -29,6 +29,7 @@ mod readings;
 mod remarks;
 mod reshaping;
 pub(crate) mod results;
+mod role_columns;
 mod roles;
 mod ruler;
 pub(crate) mod simulated;

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::base::words::{list, percent};
-use crate::estimands::bounded::Bounded;
+use super::averages::Averages;
+use crate::base::words::percent;
 use crate::estimands::cate::{self, Blend, Expected, ExpectedModel};
 use crate::estimands::curve::Band;
-use crate::estimands::levels::Levels;
 use crate::estimands::measures::Measures;
 use crate::estimands::pair::Pair;
 use crate::estimands::scores::Scores;
 use crate::estimands::smooth::{Smooth, Variation};
 use crate::estimands::strata::Strata;
-use crate::estimands::{average, compliers, heterogeneity, shares, subgroups};
+use crate::estimands::{heterogeneity, shares};
 use crate::intervals::predictor::Predictor;
 use crate::learn::plan::limits::{FEWEST_TO_AVERAGE, FEWEST_TO_TEST};
 use crate::nuisance::Context;
@@ -22,13 +21,8 @@ use crate::policies::learning::Learned;
 use crate::policies::market::choices;
 use crate::policies::tree::Tree;
 use crate::policies::value::{CandidateArm, PolicyValue};
-use crate::results::{Allocation, ArmComparison, Estimand, EstimateRow, Estimates, Measure, Summary};
-use crate::{Population, Result, RuleKind, Study};
-
-/// So many treated arms are compared with each other.
-const MOST_COMPARED: usize = 8;
-const UNLIKE_ARMS: &str = "Treated arms whose averages are about different subjects are not compared with each other.";
-const WARY: &str = "What cannot allow for `gamma` is left out: the unadjusted and least-squares estimates, the tests of variation and interaction, the shares, the limits of cate, and any gains or effect on compliers. The columns cate and treat assume that nothing is hidden.";
+use crate::results::{Allocation, ArmComparison, Estimand, EstimateRow, Estimates, Summary};
+use crate::{Result, RuleKind, Study};
 
 /// How much of a result is worked out.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,23 +43,14 @@ pub(crate) struct Answers {
     pub trees: Vec<Tree>,
     pub(super) allocation: Option<Allocation>,
     pub(super) comparisons: Vec<ArmComparison>,
-    pub(super) estimates: Vec<EstimateRow>,
-    left_out: Vec<String>,
+    pub(super) averages: Averages,
     means: Option<Means>,
     blends: Vec<(Blend, Smooth, Vec<f64>)>,
     bands: Vec<Band>,
-    population: Population,
-    /// The treated arms so far, with their subjects and effects, while they wait to be compared with the next.
-    rivals: Vec<(usize, Vec<usize>, Bounded)>,
 }
 
 impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
-        let found = Self::of_study(context, predictors, depth)?;
-        Ok(Self { population: context.settings.population, rivals: Vec::new(), ..found })
-    }
-
-    fn of_study(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let (Context { study, settings, weights, .. }, mut answers) = (context, Self::default());
         let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
         let (strata, mut offers) = (Strata::new(study, weights), Vec::new());
@@ -83,18 +68,9 @@ impl Answers {
     }
 
     pub(super) fn none(reason: &str) -> Self {
-        Self { left_out: vec![format!("There are no averages or expected effects, {reason}.")], ..Self::default() }
-    }
-
-    pub(super) fn leave_out(&mut self, reason: impl Into<String>) {
-        let reason = reason.into();
-        self.left_out.extend((!self.left_out.contains(&reason)).then_some(reason));
-    }
-
-    /// Adds the rows of a treated arm or, with `None`, of the rule over several.
-    pub(super) fn record(&mut self, study: &Study, arm: Option<usize>, rows: impl IntoIterator<Item = EstimateRow>) {
-        let comparison = arm.map(|arm| &study.arms.labels[arm]);
-        self.estimates.extend(rows.into_iter().map(|row| EstimateRow { comparison: comparison.cloned(), ..row }));
+        let mut answers = Self::default();
+        answers.averages.leave_out(format!("There are no averages or expected effects, {reason}."));
+        answers
     }
 
     /// `None` where there can be no averages.
@@ -126,97 +102,6 @@ impl Answers {
         Ok(None)
     }
 
-    /// A comparison's results that need no expected effects. Its claim is `None` if it has none.
-    pub(super) fn averages(&mut self, scores: &Scores, measures: &Measures, has_unadjusted: bool) -> ArmComparison {
-        let (Context { study, settings, premises, .. }, name) =
-            (scores.context, scores.context.study.arm_name(scores.treated));
-        let parts = measures
-            .rates
-            .as_ref()
-            .map(|own| own.parts.each_ref().map(|means| Scores::new(scores.pair.clone(), means)));
-        let (levels, plain) = match measures.rates.as_ref().zip(parts.as_ref()) {
-            Some((rates, parts)) => (Levels::of_rates(rates, parts), &rates.parts[0].targets[..]),
-            None => (Levels::new(scores, Measure::Outcome), measures.outcome.plain()),
-        };
-        let mut of = |levels: &Levels, plain| {
-            let rows = average::estimates(levels, Some(plain).filter(|_| has_unadjusted));
-            average::why_no_ratio(levels, &rows).into_iter().for_each(|reason| self.leave_out(reason));
-            rows
-        };
-        let mut rows = if scores.has_rows { of(&levels, plain) } else { Vec::new() };
-        let Some(lead) = rows.first().filter(|row| Estimand::POPULATIONS.contains(&row.estimand)).cloned() else {
-            self.leave_out(format!("There are no averages for the {name}, since too few subjects could have been in both it and the control."));
-            return ArmComparison::default();
-        };
-        for (measure, own) in [Measure::Risk, Measure::CompetingRisk].into_iter().zip(&measures.risks) {
-            rows.extend(of(&Levels::new(&Scores::new(scores.pair.clone(), &own.means), measure), own.plain()));
-        }
-        let (identified, is_wary) = (scores.identified(), settings.gamma > 1.0);
-        let uptake = measures.uptake.as_ref().filter(|_| identified.contains(&Estimand::Average) && !is_wary);
-        let (wants_compliers, (late, uptake)) =
-            (uptake.is_some(), uptake.and_then(|own| compliers::estimate(scores, own)).unzip());
-        let is_asked = lead.estimand == scores.whom().estimand;
-        let tipping_gamma = (scores.context.weights.is_estimated() || settings.estimated).then(|| match is_asked {
-            true => levels.tipping_gamma(scores.whom()),
-            false => levels.tipping_gamma(&scores.weighted(lead.estimand)),
-        });
-        self.compare_with_rivals(&levels, is_asked);
-        let (levels, interactions) = subgroups::asked(&levels, lead.df);
-        let thin = list(
-            levels.iter().filter(|row| row.known().is_none()).flat_map(|row| &row.subgroup).map(ToString::to_string),
-            3,
-        );
-        let of_arm = |why: String| if study.arm_count() > 2 { format!("For the {name}: {why}") } else { why };
-        let reasons = [
-            scores.why_left_out().map(of_arm),
-            scores.why_no_ancova().filter(|_| !is_wary && study.per.is_none()).map(of_arm),
-            is_wary.then(|| WARY.into()),
-            (!thin.is_empty()).then(|| {
-                format!(
-                    "There is no estimate for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."
-                )
-            }),
-            (wants_compliers && uptake.is_none()).then(|| {
-                "There is no effect on compliers, since assignment did not raise the share who took the treatment."
-                    .into()
-            }),
-        ];
-        reasons.into_iter().flatten().for_each(|reason| self.leave_out(reason));
-        self.record(study, Some(scores.treated), rows.into_iter().chain(late.into_iter().flatten()).chain(levels));
-        let (least, level) = (if is_wary { "at least " } else { "" }, percent(settings.confidence));
-        let what = format!("The confidence intervals hold the truth in {least}about {level} of studies.");
-        let (claim, is_within_clusters) =
-            (Some(premises.asymptotic(&what, settings.gamma)), scores.strata.are_clusters);
-        ArmComparison { claim, is_within_clusters, tipping_gamma, interactions, uptake, ..ArmComparison::default() }
-    }
-
-    /// Compares a treated arm with each earlier one whose average is about the same subjects.
-    fn compare_with_rivals(&mut self, levels: &Levels, is_identified: bool) {
-        let (scores, labels) = (levels.scores, &levels.scores.context.study.arms.labels);
-        let is_common = matches!(scores.whom().estimand, Estimand::Average | Estimand::Controls);
-        match labels.len() - 1 {
-            1 => return,
-            2..=MOST_COMPARED if is_identified && is_common => {}
-            2..=MOST_COMPARED => return self.leave_out(UNLIKE_ARMS),
-            _ => {
-                return self.leave_out(format!(
-                    "Treated arms are compared with each other only if there are at most {MOST_COMPARED}."
-                ));
-            }
-        }
-        let effect = levels.effect_beside_others((scores.whom(), &scores.rows));
-        let alike = self.rivals.iter().filter(|rival| rival.1 == scores.rows).map(|(rival, _, other)| EstimateRow {
-            comparison: Some(format!("{} vs {}", labels[scores.treated], labels[*rival])),
-            ..levels.row(Estimand::BetweenArms, &effect.minus(other))
-        });
-        let alike = Vec::from_iter(alike);
-        if alike.len() < self.rivals.len() {
-            self.leave_out(UNLIKE_ARMS);
-        }
-        self.estimates.extend(alike);
-        self.rivals.push((scores.treated, scores.rows.clone(), effect));
-    }
-
     /// Returns the arm as an offer, if a rule may give it.
     fn add<'a>(&mut self, scores: Scores<'a>, measures: &Measures, depth: Depth) -> Result<Option<CandidateArm<'a>>> {
         let Context { settings, premises, .. } = scores.context;
@@ -228,7 +113,7 @@ impl Answers {
             || {
                 (
                     is_whole.then(|| shares::bound(&scores, &measures.completeness)),
-                    self.averages(&scores, measures, true),
+                    self.averages.add(&scores, measures, true),
                 )
             },
         );
@@ -246,13 +131,13 @@ impl Answers {
             );
             comparison.cate_claim = (!band.0.is_empty()).then(|| premises.asymptotic(&what, 1.0));
             match &effects {
-                None => self.leave_out(format!(
+                None => self.averages.leave_out(format!(
                     "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
                 )),
                 Some(rows) if rows.iter().any(|row| row.estimand == Estimand::Quintile) => {}
-                Some(_) => self.leave_out("Effects by quintile of cate were left out, since one has under 3 subjects or clusters in an arm."),
+                Some(_) => self.averages.leave_out("Effects by quintile of cate were left out, since one has under 3 subjects or clusters in an arm."),
             }
-            self.record(
+            self.averages.record(
                 scores.context.study,
                 Some(scores.treated),
                 bounds.into_iter().chain(effects.into_iter().flatten()),
@@ -269,7 +154,7 @@ impl Answers {
     /// Keeps the `k`th of the rules' choices: an arm's own rule or, as the last, that over all arms.
     pub(super) fn add_rule(&mut self, study: &Study, k: usize, rule: Allocation, estimates: Vec<EstimateRow>) {
         let treated = study.arm_count() - 1;
-        self.record(study, (k < treated).then_some(k + 1), estimates);
+        self.averages.record(study, (k < treated).then_some(k + 1), estimates);
         self.comparisons.get_mut(k).into_iter().for_each(|own| own.policy = Some(rule.clone()));
         self.allocation = (k == treated || treated == 1).then_some(rule);
     }
@@ -297,7 +182,8 @@ impl Answers {
 
     /// That of a treated arm's average effect.
     pub fn standard_error(&self, study: &Study, treated: usize) -> f64 {
-        let first = self.estimates.iter().find(|row| row.comparison.as_ref() == Some(&study.arms.labels[treated]));
+        let first =
+            self.averages.estimates.iter().find(|row| row.comparison.as_ref() == Some(&study.arms.labels[treated]));
         first.map_or(f64::INFINITY, |average| average.standard_error)
     }
 
@@ -319,15 +205,14 @@ impl Answers {
             ..found
         };
         Summary {
-            estimates: Estimates::new(&summary.outcome, self.estimates.clone()),
+            estimates: Estimates::new(&summary.outcome, self.averages.estimates.clone()),
             comparisons: summary.comparisons.into_iter().zip(found).map(joined).collect(),
             site_column: study.sites.as_ref().map(|(name, _)| name.clone()),
-            population: self.population,
             per_column: study.per.as_ref().map(|(name, _)| name.clone()),
             visit_column: study.history.visits.as_ref().map(|visits| visits.column.clone()),
             auxiliary_columns: study.history.auxiliary.iter().flat_map(|(schema, _)| schema.names()).collect(),
             allocation: self.allocation.clone().or(summary.allocation),
-            left_out: [summary.left_out, self.left_out.clone()].concat(),
+            left_out: [summary.left_out, self.averages.left_out.clone()].concat(),
             plan: summary.plan.into_iter().chain(self.means.iter().map(|means| means.plan.explain())).collect(),
             ..summary
         }

@@ -65,7 +65,7 @@ impl Imputer {
             gamma_values: settings.gamma_values,
             expected: answers.model(context)?,
             rule: None,
-            cells: Cells::new(context, &answers.estimates),
+            cells: Cells::new(context, &answers.averages.estimates),
         };
         let rows = settings
             .seed_for("rule")

@@ -50,6 +50,7 @@ impl Summary {
             group_column: cohort.groups.as_ref().map(|(name, _)| name.clone()),
             margin: settings.margin.unwrap_or(0.0),
             better: settings.better,
+            population: settings.population,
             gamma_values: settings.gamma_values,
             confidence: settings.confidence,
             effect_model: settings.custom_effect.as_ref().map(|own| own.name().to_owned()),

@@ -122,7 +122,7 @@ fn a_binary_outcome_is_told_in_risks() {
 #[test]
 fn each_design_is_in_the_words_the_figures_and_the_methods() {
     let plain = "effects subject fifths drivers curves qini overlap balance coverage sensitivity";
-    let arms = "effects:1 subject:1 fifths:1 drivers:1 qini:1 effects:2 subject:2";
+    let arms = "average effects:1 subject:1 fifths:1 drivers:1 curves:1 qini:1 effects:2 subject:2";
     for (scenario, words, figures, methods) in [
         (Scenario::BothNoisy, "raises outcome", plain, "Wager 2024"),
         (Scenario::Clusters, "60 clusters of cluster", "effects subject", "cluster-robust"),

@@ -64,9 +64,9 @@ impl Answers {
                 Err(reason) => return Ok(Self::none(&reason)),
             };
             let is_steered = is_steered(&scores, applied.is_some());
-            let mut comparison = answers.averages(&scores, &measures, !is_steered);
+            let mut comparison = answers.averages.add(&scores, &measures, !is_steered);
             if is_steered && comparison.claim.is_some() {
-                answers.leave_out("There is no plain difference of the arms' means, since the treated were chosen and are unlike the others.");
+                answers.averages.leave_out("There is no plain difference of the arms' means, since the treated were chosen and are unlike the others.");
             }
             if let Some(cates) = cates.get(scores.treated - 1).filter(|_| comparison.claim.is_some()) {
                 let ranking = Ranking::fixed(&scores, |row| cates[row]);
@@ -83,13 +83,17 @@ impl Answers {
         let Context { study, settings, premises, .. } = scores.context;
         let slope = heterogeneity::slope(scores, ranking);
         let Some(slope) = slope.filter(|_| scores.fewest_units(&scores.rows) >= FEWEST_TO_TEST) else {
-            self.leave_out(
+            self.averages.leave_out(
                 "There is no slope on cate, which needs a cate that varies and more than a few subjects in each arm.",
             );
             return None;
         };
         let rows = [slope.row(Estimand::CateSlope, settings.confidence, Interval::EVERYTHING)];
-        self.record(study, Some(scores.treated), rows.into_iter().chain(heterogeneity::quintiles(scores, ranking)));
+        self.averages.record(
+            study,
+            Some(scores.treated),
+            rows.into_iter().chain(heterogeneity::quintiles(scores, ranking)),
+        );
         let mean = |rows: &Vec<usize>| scores.cohort.mean(rows, |row| ranking.effects[row].into()).value;
         Some(Heterogeneity {
             p_value: slope.p_value(0.0),
@@ -109,7 +113,7 @@ impl Answers {
             let chosen = Vec::from_iter(all.iter().copied().filter(|&row| arms[row] > 0));
             let given = |row: usize| offers.iter().find(|offer| offer.arm() == usize::from(arms[row]));
             if offers.is_empty() || !are_shown(&chosen, given) {
-                self.leave_out(if among.len() < treated {
+                self.averages.leave_out(if among.len() < treated {
                     "These rows cannot judge each arm's own rule, which ignores the other arms."
                 } else {
                     "These rows can show nothing of the rule's gain: those whom it treats were not seen both with and without that treatment, as happens when a rule assigned them. Next time, withhold it from a random share."
@@ -125,7 +129,7 @@ impl Answers {
             let gains = if is_whole {
                 value.gains(&found, Trial { parts: std::slice::from_ref(rows), arms, judge: Judge::Fresh })
             } else {
-                self.leave_out("Some subjects had no chance of an arm. So the rule is compared only with treating nobody, and an arm's average and slope are only of those who could have had it.");
+                self.averages.leave_out("Some subjects had no chance of an arm. So the rule is compared only with treating nobody, and an arm's average and slope are only of those who could have had it.");
                 // The others gain nothing, whatever treatment would do to them.
                 let gain = value.gain(rows, 0.0, |arm, row| f64::from(usize::from(arms[row]) == arm));
                 vec![value.row(Estimand::Gain, value.infer(&gain))]
@@ -133,7 +137,7 @@ impl Answers {
             self.add_rule(context.study, k, found, [gains, effects].concat());
         }
         if !rule.knows_costs() {
-            self.leave_out("A model of format 2 did not record its cost, so the gains are before any cost.");
+            self.averages.leave_out("A model of format 2 did not record its cost, so the gains are before any cost.");
         }
     }
 }
