@@ -26,6 +26,9 @@ class Analyze(TypedDict, total=False):
     censored: Words | None
     competing: Words | None
     received: Name | None
+    per: Name | None
+    auxiliary: Words | None
+    visit: Name | None
     weight: Name | None
     arms: Words | None
     dropout: str | None
@@ -57,6 +60,7 @@ class Analyze(TypedDict, total=False):
     group_training: str | None
     by: Words | None
     cost: Any
+    population: str | None
     margin: float | None
     better: str | None
     budget: float | None
@@ -193,13 +197,15 @@ class Fit(TypedDict, total=False):
     censored: Words | None
     competing: Words | None
     received: Name | None
+    per: Name | None
+    auxiliary: Words | None
+    visit: Name | None
     weight: Name | None
     arms: Words | None
     dropout: str | None
     censoring_model: str | None
     ite_method: str | None
     rho: float | None
-    population: str | None
     summary: File | None
     report: File | None
     estimates: File | None
@@ -227,6 +233,7 @@ class Fit(TypedDict, total=False):
     group_training: str | None
     by: Words | None
     cost: Any
+    population: str | None
     margin: float | None
     better: str | None
     budget: float | None

@@ -35,8 +35,8 @@ ite_analyze(
 )
 }
 \arguments{
-\item{formula}{\code{outcome ~ covariates}. The outcome may be \code{Surv(time, status)}. Without a formula, give \code{outcome},
-and perhaps \code{covariates}.}
+\item{formula}{\code{outcome ~ covariates}. The outcome may be \code{Surv(time, status)}, or several as in \code{cbind(a, b)}.
+Without a formula, give \code{outcome}, and perhaps \code{covariates}.}
 
 \item{data}{A data frame with a row for each subject, or the path of a file that the command reads. Without it,
 variables are found where the formula was written.}
@@ -93,11 +93,12 @@ variables are found where the formula was written.}
 }
 \value{
 A \link[=ite_result]{result} of the class \code{ite_analysis}. Its table has the rows in their order, once for each
-treated arm. Among its columns:
+outcome and treated arm. Among its columns:
 \itemize{
 \item \code{ite_lower}, \code{ite_upper}: the interval for the subject's own effect.
 \item \code{y0_lower} to \code{y1_upper}: those for the outcome without and with treatment.
-\item \code{cate}: the expected effect among subjects with the same covariates.
+\item \code{cate}: the expected effect among subjects with the same covariates. \code{cate_lower} and \code{cate_upper} are
+confidence limits for the mean effect of all who have that \code{cate}.
 \item \code{note}: why a row was set aside or is unbounded.
 }
 }

@@ -15,7 +15,7 @@ Terms may be computed, as in \code{log(age)}, \code{poly(age, 2)} or \code{facto
 again, with the study's centres, knots, levels and units, and with the values that your variables had then. A term
 such as \code{cut(age, 3)} or \code{I(age > median(age))}, whose value depends on the other rows, is refused by \code{\link[=ite_fit]{ite_fit()}}, or
 by \code{predict()} if only the new rows show it. Interactions are refused, since the learners find them. So are offsets:
-for a rate, write \code{I(events / years)} as the outcome.
+for a rate, name the exposure in \code{per}.
 
 \code{Surv(time, status)} needs \code{horizon}. As in the survival package, the event is 1 or \code{TRUE}, or 2 among 1 and 2,
 whatever the column is called. So CDISC's censoring flag is \code{Surv(AVAL, CNSR == 0)}. The status may also be a factor.

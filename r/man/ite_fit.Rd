@@ -35,8 +35,8 @@ ite_fit(
 )
 }
 \arguments{
-\item{formula}{\code{outcome ~ covariates}. The outcome may be \code{Surv(time, status)}. Without a formula, give \code{outcome},
-and perhaps \code{covariates}.}
+\item{formula}{\code{outcome ~ covariates}. The outcome may be \code{Surv(time, status)}, or several as in \code{cbind(a, b)}.
+Without a formula, give \code{outcome}, and perhaps \code{covariates}.}
 
 \item{data}{A data frame with a row for each subject, or the path of a file that the command reads. Without it,
 variables are found where the formula was written.}

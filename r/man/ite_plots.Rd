@@ -16,11 +16,13 @@
 \item{figure, y}{The figure's name; by default the first of these that applies.
 \itemize{
 \item \code{"effects"}: the subjects' intervals, by their expected effect. \code{"intervals"} is that for plain prediction.
-\item \code{"average"}, \code{"subgroups"}, \code{"fifths"}, \code{"drivers"}, \code{"qini"}: the estimates of \link[=ite_tidiers]{tidy()}.
+\item \code{"average"}, \code{"subgroups"}, \code{"fifths"}, \code{"drivers"}, \code{"curves"}, \code{"qini"}: the estimates of
+\link[=ite_tidiers]{tidy()}.
 \item \code{"survival"}: each arm's curve.
 \item \code{"overlap"}, \code{"balance"}: the propensities, and how far the arms' covariates differ.
 \item \code{"coverage"}, \code{"groups"}: how often observed outcomes were covered, by their noise and by \code{group}.
 \item \code{"sensitivity"}: how many intervals exclude 0 under hidden confounding.
+\item Of several outcomes: \code{"average"}, and any of those after an outcome's name, as in \code{"spend/effects"}.
 \item Of a simulation: \code{"coverage"} and \code{"width"}.
 \item Of a panel: \code{"path"}, \code{"effects"} and \code{"event_study"}. \code{"path:A"} shows only the unit A.
 }}

@@ -11,7 +11,8 @@ commands that take it: \code{analyze} is \code{\link{ite_analyze}}, and so on. \
 \section{The study}{
 \itemize{
 \item \code{treatment}: The column of the treatment. (analyze, evaluate, fit, simulate)
-\item \code{outcome}: The column of the outcome. (analyze, calibrate, evaluate, fit, simulate)
+\item \code{outcome}: The column of the outcome; analyze takes several, as in a,b,c. (analyze, calibrate, evaluate, fit,
+simulate)
 \item \code{treated}: The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control. (analyze,
 evaluate, fit, simulate)
 \item \code{control}: The control arm's label; with more than two arms, give both. (analyze, evaluate, fit, simulate)
@@ -48,6 +49,11 @@ evaluate, fit, simulate)
 (analyze, evaluate, fit, simulate)
 \item \code{received}: The treatment that was taken, where \code{treatment} is the one assigned. (analyze, evaluate,
 fit, simulate)
+\item \code{per}: A denominator, such as visits or time at risk; the averages are then ratios of sums. (analyze, fit)
+\item \code{auxiliary}: Columns measured after treatment that predict a missing outcome; they serve that alone.
+(analyze, fit)
+\item \code{visit}: With \code{cluster}: the rows are one subject's visits, in this order, and earlier outcomes inform
+dropout. (analyze, fit)
 \item \code{weight}: Survey weights; without a treatment, the known weights of a covariate shift, which new rows need
 too. (analyze, calibrate, evaluate, fit, simulate)
 \item \code{arms}: Compare each of these arms, or all, with \code{control}; a known \code{propensity} is then
@@ -127,6 +133,8 @@ calibrate, evaluate, fit)
 evaluate, fit)
 \item \code{cost}: What treating a subject costs, in the outcome's units: a number, a column, or by arm as in
 mail=0.2,call=fee. (analyze, evaluate, fit, predict)
+\item \code{population}: Whose average leads, and whom the subgroups, shares and balance are about; in fit, also whom
+new subjects resemble. One of "all", "treated", "control", "overlap". By default "all". (analyze, fit)
 \item \code{margin}: An effect counts only beyond this, in either direction; by default 0. (analyze, fit)
 \item \code{better}: Which way is good; asks for a rule for whom to treat. One of "higher", "lower". (analyze, fit)
 \item \code{budget}: The largest share of subjects to treat, over all arms together. (analyze, evaluate, fit, predict)
@@ -181,7 +189,6 @@ follows the prefix. (calibrate)
 "correlated". By default "auto". (fit)
 \item \code{rho}: For the correlated method: a lower bound on the correlation of the two outcomes, given the covariates.
 In simulate, the default is the true one. (fit, simulate)
-\item \code{population}: Whom the new subjects resemble. One of "all", "treated", "control". By default "all". (fit)
 }
 }
 \section{The scenario}{

@@ -30,11 +30,12 @@
 
 \item{what}{Which estimates:
 \itemize{
-\item \code{"average"}: the average effect of each treated arm, with its standard error and p-value.
-\item \code{"estimates"}: the table of every estimate, with its \code{estimand}, \code{subgroup}, \code{standard_error}, \code{df} and \code{p_value}.
-\code{term} is its path in \verb{$summary}, if it has one.
+\item \code{"average"}: the average effect of each treated arm, with its standard error and p-value. With several
+outcomes, every table has their rows in turn, and \code{"estimates"} has the adjusted p-values.
+\item \code{"estimates"}: the table of every estimate, with its \code{estimand}, \code{subgroup}, \code{standard_error}, \code{df} and
+\code{p_value}. \code{term} is its path in \verb{$summary}, if it has one.
 \item \code{"subgroups"}: the effect in each level of \code{by}.
-\item \code{"drivers"}: that in the levels of the covariates most tied to the effect.
+\item \code{"drivers"}: that in the levels of the covariates most tied to the effect, and \code{"curves"} that along them.
 \item \code{"fifths"}: that in each fifth of the expected effect.
 \item \code{"qini"}: the gain of treating each share of the subjects.
 \item \code{"units"}, \code{"event_study"}: for a \link[=ite_panel]{panel}, the effect on each unit, with limits at the level
