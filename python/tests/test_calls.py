@@ -51,7 +51,7 @@ def test_every_flag_is_a_keyword(name, study):
         ({"score": "best"}, "`score`: .*'cqr'"),
         ({"folds": 3, "calibration": "split"}, '`folds` has no meaning with `calibration="split"`'),
         ({"reps": 3}, "`reps` has no meaning for analyze"),
-        ({"population": "treated"}, "`population` has no meaning for analyze"),
+        ({"target": "other.csv"}, "`target` has no meaning for analyze"),
         ({"threads": 0}, "`threads` is 0"),
         ({"progress": "yes"}, "`progress`"),
         ({"cluster": object()}, "`cluster` cannot be"),

@@ -45,7 +45,7 @@ test_that("what a formula cannot mean is refused", {
   for (formula in c(y ~ x1 * x2, y ~ x1 + offset(x2), y ~ x1 + (1 | region), y ~ strata(region), ~x1, y ~ I(t * x1))) {
     expect_error(analyze(formula, study, t), class = "ite_settings_error")
   }
-  expect_error(analyze(y ~ stats::offset(x2), study, t), "divide the count by", class = "ite_settings_error")
+  expect_error(analyze(y ~ stats::offset(x2), study, t), "name the exposure in `per`", class = "ite_settings_error")
   expect_error(analyze(y ~ abs(y), study, t), "computed from the outcome", class = "ite_settings_error")
   expect_error(analyze(y ~ x1, study, t, covariates = x2), "give it once", class = "ite_settings_error")
   expect_error(analyze(y ~ regoin, study, t), "did you mean 'region'", class = "ite_data_error")
