@@ -3,6 +3,7 @@
 //! `cargo bench` runs 1,000 to a million rows, and then each design at 200,000 rows against a plain study.
 //! `cargo bench -- 10000000` runs the sizes given, and `cargo bench -- designs` or `designs 50000` the designs alone.
 //! `cargo bench -- panels` times `panel`, also with many small waves, and `analyze` on as many rows as the largest has.
+//! `cargo bench -- within` times `within` and `analyze` on a million rows.
 
 use std::error::Error;
 use std::path::Path;
@@ -125,11 +126,27 @@ fn panels(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+fn within(folder: &Path) -> Result<()> {
+    println!("{:>10}{:>10}{:>10}", "", "seconds", "peak MB");
+    for (command, study) in [
+        ("within --unit unit --time time", "crossover --rows 10000 --dim 100"),
+        ("analyze", "both-noisy --dim 5 --rows 1000000"),
+    ] {
+        run(folder, &format!("generate --scenario {study} --output study.csv --quiet"))?;
+        let Cost { seconds, megabytes } = median(folder, &ANALYZE.replacen("analyze", command, 1))?;
+        println!("{command:>10.7}{seconds:>10.2}{megabytes:>10.0}");
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let given: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     let folder = tempfile::tempdir()?;
     if std::env::args().any(|word| word == "panels") {
         return panels(folder.path());
+    }
+    if std::env::args().any(|word| word == "within") {
+        return within(folder.path());
     }
     match (std::env::args().any(|word| word == "designs"), &given[..]) {
         (true, _) => designs(folder.path(), given.first().copied().unwrap_or(200_000)),

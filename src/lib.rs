@@ -3,6 +3,7 @@
 //! - [`analyze`] bounds the effect on every subject of a [`Study`], and [`analyze_outcomes`] does so for several outcomes.
 //! - [`fit`] makes a [`Model`] for subjects who have neither outcome yet.
 //! - [`panel`] bounds the effect on each unit of a [`Panel`], which is seen before its treatment too.
+//! - `jobs::within` bounds the lasting effect on each unit that is seen under both treatments.
 //! - [`fit_plain`] and [`calibrate`] do plain prediction, with a built-in learner or around another model.
 //! - [`simulate`] measures coverage and width where the truth is known.
 //!
@@ -52,6 +53,7 @@ mod store;
 mod study;
 #[cfg(feature = "io")]
 pub mod table;
+mod within;
 mod workflow;
 
 pub use base::choice::UnknownChoice;
@@ -75,6 +77,7 @@ pub use policies::saved::Terms;
 pub use results::Summary;
 pub use settings::{Better, CensoringModel, Dropout, IteMethod, LabelCoverage, Population, RuleKind, Settings, Sign};
 pub use study::{Chance, Columns, Ending, Labels, Outcome, Sample, Study};
+pub use within::{WithinAnalysis, WithinUnit};
 pub use workflow::analysis::{Analysis, Subject};
 pub use workflow::analyze::analyze;
 pub use workflow::external::External;

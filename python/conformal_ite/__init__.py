@@ -3,6 +3,7 @@
 - `analyze` bounds the effect on every subject of a study.
 - `fit` makes a `Model` for subjects who have neither outcome yet, and `ConformalITE` is that as an estimator.
 - `panel` bounds the effect on each unit that is seen before and after its treatment.
+- `within` bounds the effect on each unit that is seen under both treatments.
 - `calibrate` puts intervals around the predictions of some other model.
 - `simulate` measures coverage and width where the truth is known, and `generate` draws such a study.
 - `conformal_ite.spark` does the first two on Spark.
@@ -14,7 +15,7 @@ results come back as the kind that went in.
 from typing import TYPE_CHECKING
 
 from ._errors import DataError, SettingsError, StudyError, StudyWarning
-from ._jobs import analyze, calibrate, fit, generate, panel, simulate
+from ._jobs import analyze, calibrate, fit, generate, panel, simulate, within
 from ._model import Calibration, Model, load
 from ._native import VERSION
 from ._own import AsFrame, Prefit, Quantiles
@@ -57,4 +58,5 @@ __all__ = [
     "load",
     "panel",
     "simulate",
+    "within",
 ]

@@ -8,7 +8,7 @@ from . import _native
 from ._call import Call
 from ._errors import SettingsError
 from ._frames import Frame, Path, Source
-from ._keywords import Analyze, Calibrate, Fit, Generate, Panel, Simulate
+from ._keywords import Analyze, Calibrate, Fit, Generate, Panel, Simulate, Within
 from ._model import Calibration, Model
 from ._options import Name, Words, takes
 from ._results import Result
@@ -130,6 +130,35 @@ def panel(data: Frame | Path, *, unit: Name, time: Name, outcome: Name, **keywor
     with call.request() as request:
         table, findings = _native.panel(rows.data, request)
     result = Result(rows.keyed(table), findings, call.text)
+    call.finish(result, table)
+    return result
+
+
+@takes("within")
+def within(data: Frame | Path, *, unit: Name, treatment: Name, outcome: Name, **keywords: Unpack[Within]) -> Result:
+    """Give each unit that is seen under both treatments an interval for its lasting effect.
+
+    Args:
+        data: A frame with a row for each time that a unit was seen, or a file's path.
+        unit: The column of the units.
+        treatment: The column of each row's treatment.
+        outcome: The column of the outcome.
+        **keywords: `model` saves a model of a new unit's contrast, which `load` opens.
+
+    Returns:
+        A row for each unit, and the summary, whose `heterogeneity` says whether they differ.
+
+    Raises:
+        StudyError: If a check finds what would make the numbers wrong, and its kind is not in `accept`.
+    """
+    call = Call("within", {"unit": unit, "treatment": treatment, "outcome": outcome, **keywords})
+    rows = call.source(data)
+    rows.keep_periods()
+    with call.request() as request:
+        (table, findings), model = _native.within(rows.data, "model" in call.files, request)
+    result = Result(rows.keyed(table), findings, call.text)
+    if model is not None:
+        model.save(call.files["model"])
     call.finish(result, table)
     return result
 

@@ -400,3 +400,38 @@ class Simulate(TypedDict, total=False):
     quiet: bool | None
     verbose: bool | None
     progress: bool | Callable[[str, int, int], object] | None
+
+
+class Within(TypedDict, total=False):
+    time: Name | None
+    treated: Any
+    control: Any
+    event: Any
+    covariates: Words | None
+    categorical: Words | None
+    output: File | None
+    summary: File | None
+    report: File | None
+    estimates: File | None
+    model: File | None
+    alpha: float | None
+    side: str | None
+    confidence: float | None
+    seed: int | None
+    accept: Words | None
+    calibration: str | None
+    margin: float | None
+    better: str | None
+    separator: str | None
+    decimal: str | None
+    date_order: str | None
+    encoding: str | None
+    na: Words | None
+    sheet: str | None
+    not_na: Words | None
+    skip_rows: int | None
+    exact_labels: bool | None
+    threads: int | None
+    quiet: bool | None
+    verbose: bool | None
+    progress: bool | Callable[[str, int, int], object] | None

@@ -46,6 +46,12 @@ pub fn panel(py: Python, data: Input, request: &Request) -> PyResult<Answer> {
 }
 
 #[pyfunction]
+pub fn within(py: Python, data: Input, has_model: bool, request: &Request) -> PyResult<(Answer, Option<Model>)> {
+    let (found, model) = request.run(py, move |request| request.within(data.0, has_model))?;
+    Ok((answer(found), model.map(|model| Model(model.into()))))
+}
+
+#[pyfunction]
 pub fn simulate(py: Python, like: Option<Input>, request: &Request) -> PyResult<Answer> {
     request.run(py, |request| request.simulate(like.map(|like| like.0))).map(answer)
 }

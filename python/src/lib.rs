@@ -16,7 +16,9 @@ mod _native {
     #[pymodule_export]
     use crate::findings::Findings;
     #[pymodule_export]
-    use crate::jobs::{analyze, analyze_sample, calibrate, command, fit, generate, panel, simulate, telling_rows};
+    use crate::jobs::{
+        analyze, analyze_sample, calibrate, command, fit, generate, panel, simulate, telling_rows, within,
+    };
     #[pymodule_export]
     use crate::models::{Imputer, Model};
     #[pymodule_export]

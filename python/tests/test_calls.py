@@ -16,7 +16,7 @@ from pandas.testing import assert_frame_equal
 import conformal_ite as ci
 
 
-@pytest.mark.parametrize("name", ["analyze", "fit", "predict", "calibrate", "panel", "simulate", "generate"])
+@pytest.mark.parametrize("name", ["analyze", "fit", "predict", "calibrate", "panel", "within", "simulate", "generate"])
 def test_every_flag_is_a_keyword(name, study):
     model = ci.fit(study, **QUICK)
     run = {
@@ -25,6 +25,7 @@ def test_every_flag_is_a_keyword(name, study):
         "predict": lambda **keywords: model.predict(None, **keywords),
         "calibrate": lambda **keywords: ci.calibrate(None, None, **{"outcome": "y", **keywords}),
         "panel": lambda **keywords: ci.panel(None, **{"unit": "u", "time": "t", "outcome": "y", **keywords}),
+        "within": lambda **keywords: ci.within(None, **{"unit": "u", **ROLES, **keywords}),
         "simulate": ci.simulate,
         "generate": ci.generate,
     }[name]

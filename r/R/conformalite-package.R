@@ -5,6 +5,7 @@
 #' * [ite_analyze()] bounds the effect on each subject of a study, and estimates average effects.
 #' * [ite_fit()] makes a model for new subjects, for [predict()][ite_predict], [ite_evaluate()] and [ite_save()].
 #' * [ite_panel()] bounds the effect on units that are followed over time.
+#' * [ite_within()] bounds the effect on units that are seen under both treatments.
 #' * [ite_calibrate()] puts intervals around another model's predictions.
 #' * [ite_simulate()] and [ite_generate()] work with studies whose truth is known.
 #'

@@ -13,6 +13,7 @@ Start with \code{vignette("trial", package = "conformalite")}.
 \item \code{\link[=ite_analyze]{ite_analyze()}} bounds the effect on each subject of a study, and estimates average effects.
 \item \code{\link[=ite_fit]{ite_fit()}} makes a model for new subjects, for \link[=ite_predict]{predict()}, \code{\link[=ite_evaluate]{ite_evaluate()}} and \code{\link[=ite_save]{ite_save()}}.
 \item \code{\link[=ite_panel]{ite_panel()}} bounds the effect on units that are followed over time.
+\item \code{\link[=ite_within]{ite_within()}} bounds the effect on units that are seen under both treatments.
 \item \code{\link[=ite_calibrate]{ite_calibrate()}} puts intervals around another model's predictions.
 \item \code{\link[=ite_simulate]{ite_simulate()}} and \code{\link[=ite_generate]{ite_generate()}} work with studies whose truth is known.
 }

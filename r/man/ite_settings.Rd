@@ -67,41 +67,43 @@ evaluate, fit, simulate)
 \section{Output}{
 \itemize{
 \item \code{output}: A file for the table: CSV, or by extension .parquet or .gz. (analyze, calibrate, generate, panel,
-predict, simulate)
-\item \code{summary}: A file for the summary, as JSON. (analyze, calibrate, evaluate, fit, panel, predict, simulate)
+predict, simulate, within)
+\item \code{summary}: A file for the summary, as JSON. (analyze, calibrate, evaluate, fit, panel, predict, simulate,
+within)
 \item \code{report}: A file for the summary, as a page with plots. (analyze, calibrate, evaluate, fit, panel, predict,
-simulate)
-\item \code{estimates}: A file for the table of estimates. (analyze, evaluate, fit, panel)
+simulate, within)
+\item \code{estimates}: A file for the table of estimates. (analyze, evaluate, fit, panel, within)
 \item \code{id}: A column that identifies the rows; it is copied to the output as written, and is no covariate.
 (analyze, calibrate, evaluate, fit, predict, simulate)
 \item \code{keep}: Columns to copy to the output with their types; no covariates unless listed. (analyze, calibrate,
 fit, predict, simulate)
-\item \code{model}: A file for the model, which predict applies to new rows. (calibrate, fit)
+\item \code{model}: A file for the model, which predict applies to new rows. (calibrate, fit, within)
 \item \code{truth}: A file for each subject's propensity, both outcomes and effect. (generate)
 }
 }
 \section{The method}{
 \itemize{
-\item \code{alpha}: The allowed miss rate of the intervals. By default 0.1. (analyze, calibrate, fit, panel, simulate)
+\item \code{alpha}: The allowed miss rate of the intervals. By default 0.1. (analyze, calibrate, fit, panel, simulate,
+within)
 \item \code{side}: Which bounds of the intervals are finite. One of "both", "lower", "upper". By default "both".
-(analyze, calibrate, fit, panel, simulate)
+(analyze, calibrate, fit, panel, simulate, within)
 \item \code{confidence}: The level of every estimate's confidence interval. By default 0.95. (analyze, evaluate, fit,
-panel)
+panel, within)
 \item \code{seed}: Fixes the result, whatever the number of threads. By default 0. (analyze, calibrate, evaluate, fit,
-generate, panel, simulate)
+generate, panel, simulate, within)
 \item \code{label_coverage}: With each, sets also cover within every true label; auto takes it for a rare binary event.
 One of "auto", "each", "overall". By default "auto". (analyze, calibrate, fit, simulate)
 \item \code{estimated}: The given column of propensities or weights is an estimate, so the claim is approximate.
 (analyze, calibrate, evaluate, fit, simulate)
 \item \code{accept}: The kinds of finding that you have looked into; they no longer stop the run. (analyze, calibrate,
-evaluate, fit, panel, predict, simulate)
+evaluate, fit, panel, predict, simulate, within)
 \item \code{learner}: The learner of the outcome; auto blends several. One of "auto", "boosting", "forest", "bart",
 "linear", "network". By default "auto". (analyze, fit, simulate)
 \item \code{score}: The conformal score; threshold and adaptive are for discrete outcomes. In calibrate, other columns
 than class probabilities decide it. One of "auto", "cqr", "scaled", "residual", "adaptive", "threshold", "shortest". By
 default "auto". (analyze, calibrate, fit, simulate)
 \item \code{calibration}: The calibration scheme; auto is cross-fit for an arm under 2,500 rows, else split. One of
-"auto", "cross-fit", "split", "cv-plus", "jackknife-plus", "full". By default "auto". (analyze, fit, simulate)
+"auto", "cross-fit", "split", "cv-plus", "jackknife-plus", "full". By default "auto". (analyze, fit, simulate, within)
 \item \code{train_fraction}: The share of rows that train under split calibration; by default 0.75. (analyze, fit,
 simulate)
 \item \code{folds}: The folds of cv-plus, which it implies, or of cross-fit; by default 4 to 10 by the size of an arm,
@@ -135,8 +137,9 @@ evaluate, fit)
 mail=0.2,call=fee. (analyze, evaluate, fit, predict)
 \item \code{population}: Whose average leads, and whom the subgroups, shares and balance are about; in fit, also whom
 new subjects resemble. One of "all", "treated", "control", "overlap". By default "all". (analyze, fit)
-\item \code{margin}: An effect counts only beyond this, in either direction; by default 0. (analyze, fit)
-\item \code{better}: Which way is good; asks for a rule for whom to treat. One of "higher", "lower". (analyze, fit)
+\item \code{margin}: An effect counts only beyond this, in either direction; by default 0. (analyze, fit, within)
+\item \code{better}: Which way is good; in analyze and fit, asks for a rule for whom to treat. One of "higher", "lower".
+(analyze, fit, within)
 \item \code{budget}: The largest share of subjects to treat, over all arms together. (analyze, evaluate, fit, predict)
 \item \code{spend}: The most to spend, as the mean cost over all subjects. (analyze, evaluate, fit, predict)
 \item \code{rule}: The form of the rule; a tree asks at most two questions. One of "cate", "tree". By default "cate".
@@ -155,22 +158,22 @@ new subjects resemble. One of "all", "treated", "control", "overlap". By default
 \section{Ambiguous files}{
 \itemize{
 \item \code{separator}: The character between cells, or tab or space; by default the one that splits the header into the
-named columns. (analyze, calibrate, evaluate, fit, panel, predict, simulate)
+named columns. (analyze, calibrate, evaluate, fit, panel, predict, simulate, within)
 \item \code{decimal}: The decimal mark: point or comma. By default "auto". (analyze, calibrate, evaluate, fit, panel,
-predict, simulate)
+predict, simulate, within)
 \item \code{date_order}: How to read 01/02/2024. One of "auto", "day-first", "month-first". By default "auto". (analyze,
-calibrate, evaluate, fit, panel, predict, simulate)
+calibrate, evaluate, fit, panel, predict, simulate, within)
 \item \code{encoding}: The encoding of text that is neither UTF-8 nor marked, such as windows-1252. (analyze, calibrate,
-evaluate, fit, panel, predict, simulate)
+evaluate, fit, panel, predict, simulate, within)
 \item \code{na}: Further spellings of a missing value, such as -99 or unknown. (analyze, calibrate, evaluate, fit,
-panel, predict, simulate)
-\item \code{sheet}: The sheet of a workbook. (analyze, calibrate, evaluate, fit, panel, predict, simulate)
+panel, predict, simulate, within)
+\item \code{sheet}: The sheet of a workbook. (analyze, calibrate, evaluate, fit, panel, predict, simulate, within)
 \item \code{not_na}: Usual spellings of a missing value that are labels here, such as NA. (analyze, calibrate, evaluate,
-fit, panel, predict, simulate)
+fit, panel, predict, simulate, within)
 \item \code{skip_rows}: Rows to skip directly under the header, such as units. By default 0. (analyze, calibrate,
-evaluate, fit, panel, predict, simulate)
+evaluate, fit, panel, predict, simulate, within)
 \item \code{exact_labels}: Keep labels apart that differ in letter case, such as AA and Aa. (analyze, calibrate,
-evaluate, fit, panel, predict, simulate)
+evaluate, fit, panel, predict, simulate, within)
 }
 }
 \section{The predictions}{
@@ -197,10 +200,11 @@ In simulate, the default is the true one. (fit, simulate)
 "paper-10-corr-homo", "paper-10-corr-hetero", "paper-100-indep-homo", "paper-100-indep-hetero", "paper-100-corr-homo",
 "paper-100-corr-hetero", "both-noisy", "randomized", "confounded", "skewed", "heavy-tailed", "no-effect", "linear",
 "many-zeros", "categories", "binary", "clusters", "censoring", "dropout", "survey-weights", "several-arms", "ordinal",
-"competing-events", "non-compliance", "panel". By default "talk". (generate, simulate)
-\item \code{rows}: The subjects in a study, by default 1,000 or as many as an imitated one has; or the units in a panel,
-by default 60. (generate, simulate)
-\item \code{dim}: The number of covariates, or a panel's periods; by default the scenario's own. (generate, simulate)
+"competing-events", "non-compliance", "panel", "crossover". By default "talk". (generate, simulate)
+\item \code{rows}: The subjects in a study, by default 1,000 or as many as an imitated one has; or the units in a panel
+or a crossover, by default 60. (generate, simulate)
+\item \code{dim}: The number of covariates, or the periods of a panel or a crossover; by default the scenario's own.
+(generate, simulate)
 \item \code{noise_correlation}: The correlation between the two arms' noise; by default 0. (generate, simulate)
 \item \code{effect}: With \code{like}: also give the power for an average effect of this size, and the effect that can
 be detected. (simulate)
@@ -241,6 +245,21 @@ analyze; oracle, unweighted, causal-forest, x-learner, bart-posterior; or the se
 method with -no-design after its name ignores clusters, censoring and the like. By default, a few that show the main
 contrasts. (simulate)
 \item \code{known_propensity}: Give the methods the true propensity. (simulate)
+}
+}
+\section{Units under both treatments}{
+\itemize{
+\item \code{unit}: The column of the units that had both treatments: people, sites, cities. (within)
+\item \code{treatment}: The column of each row's treatment. (within)
+\item \code{outcome}: The column of the outcome: numbers, or two values. (within)
+\item \code{time}: The column of the period, or of the rows' order; what all units share over time is taken out.
+(within)
+\item \code{treated}: The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control. (within)
+\item \code{control}: The control arm's label; with more than two arms, give both. (within)
+\item \code{event}: The event of a binary outcome; not needed for 0/1, true/false or yes/no. (within)
+\item \code{covariates}: Names, globs or ranges; by default none. Those of a unit predict its effect, and those of a row
+lower its noise. (within)
+\item \code{categorical}: Covariates whose numbers are codes. (within)
 }
 }
 \section{Running}{

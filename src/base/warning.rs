@@ -102,6 +102,10 @@ choice! {
         AbsentZeros = "absent-zeros",
         /// How strongly what was seen of the subjects predicts the outcomes that are missing, as a correlation.
         InformativeDropout = "informative-dropout",
+        /// The p-value of a treatment's effect on the period after its own.
+        Carryover = "carryover",
+        /// The number of periods in a column that looks like the time, and would change the results as that.
+        UnstatedTime = "unstated-time",
     }
 }
 

@@ -16,6 +16,8 @@ const MOST_COLUMNS: usize = 200;
 /// A rise of a variance by this share.
 const NEGLIGIBLE: f64 = 0.05;
 
+const WITHIN: &str = "Most of them had both treatments, so the command within can give each its own effect.";
+
 /// Rows that belong together.
 struct Repeats {
     blocks: Vec<Vec<usize>>,
@@ -47,6 +49,9 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
             }
             (false, false) => "So few repeats do no harm.",
         };
+        let has_both = |study: &Study, rows: &[usize]| rows.iter().any(|&row| study.arm(row) != study.arm(rows[0]));
+        let are_crossed = study.is_some_and(|study| share(blocks.iter().map(|rows| has_both(study, rows))) > 0.5);
+        let remedy = if are_crossed { format!("{remedy} {WITHIN}") } else { remedy };
         let message = format!("The rows are not independent subjects: {evidence}. {harm}");
         (is_harmful || is_named || shares_errors)
             .then(|| WarningKind::RepeatedSubjects.warn(size, message, remedy).stopping(is_harmful))

@@ -155,7 +155,7 @@ fn codes(sorted: &[f64]) -> Vec<(f64, usize)> {
 }
 
 /// Up to three outcomes at either end that lie very far from all others.
-fn outlier(y: &[f64], rows: &[usize]) -> Option<Warning> {
+pub(crate) fn outlier(y: &[f64], rows: &[usize]) -> Option<Warning> {
     const MOST: usize = 3;
     let mut rows = Some(rows.to_vec()).filter(|rows| rows.len() >= 20)?;
     let (by_value, n) = (|a: &usize, b: &usize| y[*a].total_cmp(&y[*b]), rows.len());

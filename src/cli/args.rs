@@ -11,7 +11,7 @@ use crate::table::{Dialect, Roles};
 
 const STUDY: &str =
     "The study: delimited text, gzip, zstd, Parquet or a folder of it, Feather, xlsx or Stata; - for standard input";
-const MODEL: &str = "A model that fit or calibrate saved";
+const MODEL: &str = "A model that fit, within or calibrate saved";
 
 /// Intervals for the effect of a treatment on each subject, with a coverage guarantee.
 #[derive(Parser)]
@@ -109,6 +109,13 @@ pub(super) fn program() -> Command {
         )
         .about("An interval for the effect on each unit that is seen before and after its treatment")
         .arg(input("DATA", "A row for each unit and period, in any format that analyze reads; - for standard input")),
+        command(
+            Job::Within,
+            &["unit", "treatment", "outcome"],
+            "crossover.csv --unit patient --time period --treatment drug --outcome pain --report patients.html",
+        )
+        .about("An interval for the effect on each unit that is seen under both treatments")
+        .arg(input("DATA", "A row for each time that a unit was seen, in any format that analyze reads")),
         simulate(),
         command(Job::Generate, &[], "--scenario randomized --rows 2000 --output study.csv --truth truth.csv")
             .about("Write one synthetic study"),

@@ -64,6 +64,12 @@ pub(super) fn run(command: Job, given: &ArgMatches, console: &Console) -> Result
             write(&output.tabular())?;
             Findings::Panel(output.result.into())
         }
+        Job::Within => {
+            let ((table, findings), model) = request.within(input("DATA").into(), file(given, "model").is_some())?;
+            write(&table)?;
+            model.iter().try_for_each(|model| outputs.bytes("--model", || model.to_bytes()))?;
+            findings
+        }
         Job::Calibrate => {
             let (model, output) = jobs::calibrate(input("CALIBRATION"), input("NEW"), roles, dialect, settings)?;
             write(&output.tabular())?;

@@ -59,6 +59,18 @@ pub(super) enum Unfit {
     Slow(usize),
 }
 
+/// The inverse of cross products whose terms have about these sizes. A term that those before it reproduce is dropped,
+/// by a ridge that leaves it no slope.
+pub(crate) fn inverse(products: &Array2<f64>, sizes: &Array1<f64>) -> Option<Array2<f64>> {
+    let roots = (products + &Array2::from_diag(&(1e-12 * sizes))).cholesky().ok()?;
+    let ridge = |(root, size): (&f64, &f64)| if root * root < 1e-8 * size { 1e16 * size } else { 0.0 };
+    (products + &Array2::from_diag(&Array1::from_iter(roots.diag().iter().zip(sizes).map(ridge)))).invc().ok()
+}
+
+pub(crate) fn is_dropped(inverse: &Array2<f64>, sizes: &Array1<f64>, term: usize) -> bool {
+    inverse[(term, term)] * sizes[term] < 1e-8
+}
+
 impl<'a> LeastSquares<'a> {
     /// Without covariates. If no stratum has both arms, its levers are 0.
     pub fn plain(strata: &'a Strata<'a>, rows: Vec<usize>) -> Self {
@@ -122,12 +134,8 @@ impl<'a> LeastSquares<'a> {
         };
         let batches: Vec<Array2<f64>> = self.rows.par_chunks(BATCH).map(of_batch).collect();
         let products = batches.into_iter().reduce(|sum, batch| sum + batch)?;
-        // A term that the strata and the terms before it reproduce is dropped, by a ridge that leaves it no slope.
         let sizes = &products.diag() + self.rows.iter().map(|&row| self.weight(row)).sum::<f64>();
-        let roots = (&products + &Array2::from_diag(&(1e-12 * &sizes))).cholesky().ok()?;
-        let ridge = |(root, size): (&f64, &f64)| if root * root < 1e-8 * size { 1e16 * size } else { 0.0 };
-        let ridges = Array1::from_iter(roots.diag().iter().zip(&sizes).map(ridge));
-        self.inverse = (&products + &Array2::from_diag(&ridges)).invc().ok()?;
+        self.inverse = inverse(&products, &sizes)?;
         let free: f64 = self.rows.iter().map(|&row| strata.kept(row)).sum();
         self.taken = (&self.inverse * &products).sum() / free;
         self.spent = self.taken;

@@ -10,7 +10,7 @@ mod distribution;
 pub(crate) mod heterogeneity;
 pub(crate) mod inference;
 pub(crate) mod influence;
-mod least_squares;
+pub(crate) mod least_squares;
 pub(crate) mod levels;
 pub(crate) mod measures;
 pub(crate) mod pair;

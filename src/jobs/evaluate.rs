@@ -99,10 +99,16 @@ pub fn evaluate(
     settings.check(Job::Evaluate)?;
     ensure!(roles.keep.is_empty(), Settings, "`keep` has no meaning for evaluate, which writes no table");
     let (rule, remarks, mut given) = (model.rule_on(terms)?, Remarks::default(), roles.clone());
+    let (mut study, mut notes, mut warnings) = (study.into(), Vec::new(), Vec::new());
     let dialect = &dialect.inheriting(&model.header.na, &remarks);
-    let outcome = if roles.outcome.is_empty() { &model.header.outcome.name } else { &roles.outcome };
-    let (table, wanted) = (study.into().open(dialect, &[outcome])?, model.wanted(rule.as_ref(), roles.id.as_deref()));
-    let notes = carry_design(model, &table, &mut given).map_err(|error| table.locate(error))?;
+    if let Some(pairing) = model.header.pairing.clone() {
+        let units;
+        (units, given, notes, warnings) = super::within::contrasts(model, pairing, (study, roles), dialect, settings)?;
+        study = units.into();
+    }
+    let outcome = if given.outcome.is_empty() { &model.header.outcome.name } else { &given.outcome };
+    let (table, wanted) = (study.open(dialect, &[outcome])?, model.wanted(rule.as_ref(), roles.id.as_deref()));
+    notes.extend(carry_design(model, &table, &mut given).map_err(|error| table.locate(error))?);
     let roles = &completed(model, given);
     roles.check(if model.effects().is_some() { Purpose::Study } else { Purpose::Sample })?;
     // A column that is missing is better named by what the model needs it for.
@@ -117,6 +123,7 @@ pub fn evaluate(
         assemble::new_rows(table, &wanted, dialect, &remarks, |new| model.evaluate_plain(&sample, &new, settings))?
     };
     summary.input_notes.extend(notes);
+    summary.warnings.extend(warnings);
     annotate(&mut summary, remarks, dialect);
     Ok(summary)
 }

@@ -7,11 +7,13 @@
 pub mod binding;
 mod evaluate;
 mod panel;
+mod within;
 
 use std::path::{Path, PathBuf};
 
 pub use self::evaluate::evaluate;
 pub use self::panel::{PanelOutput, panel};
+pub use self::within::{WithinOutput, within};
 use crate::base::error::ensure;
 use crate::policies::saved::Rule;
 use crate::settings::Job;

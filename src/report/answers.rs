@@ -105,7 +105,7 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
     }));
     sentences.extend(contrast.results.is_within_clusters.then(|| match &summary.site_column {
         Some(column) => format!("The arms are compared within the few sites of {}, and the result is about those sites, with rows independent within each.", shorten(column, 60)),
-        None => "The arms are compared within clusters.".to_owned(),
+        None => "The arms are compared within clusters; the command within gives each its own effect.".to_owned(),
     }));
     sentences.extend(against_margin(summary, effect).filter(|_| summary.per_column.is_none()));
     sentences.extend(

@@ -94,6 +94,14 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
             percent(1.0 - comparison.alpha)
         )];
     }
+    if scenario.parse().ok() == Some(Scenario::Crossover) {
+        about = vec![format!(
+            "{} crossovers, each of {} units by {dim} periods. Their intervals should cover {}. The oracle has a unit's own contrast and knows its noise, but borrows nothing from the others.",
+            count(*reps),
+            count(*rows),
+            percent(1.0 - comparison.alpha)
+        )];
+    }
     if comparison.results.iter().any(|result| result.method == "analyze") {
         about.push("The method analyze is tried on the study's own subjects. They show one outcome each, so it can be narrower than the oracle for new subjects.".into());
     }

@@ -18,4 +18,5 @@ mod study;
 mod summary;
 mod text;
 mod trials;
+mod within;
 mod wording;

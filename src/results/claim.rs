@@ -44,6 +44,8 @@ pub(crate) enum Target {
     Outcomes,
     /// Outcomes, around the predictions of some other model.
     External,
+    /// The contrasts of new units that are seen under both treatments.
+    Contrasts,
 }
 
 /// Where the weights come from. The proofs take them as given.
@@ -99,7 +101,7 @@ impl Premises {
     }
 
     fn is_causal(&self) -> bool {
-        !matches!(self.target, Target::Outcomes | Target::External)
+        !matches!(self.target, Target::Outcomes | Target::External | Target::Contrasts)
     }
 
     fn subject(&self) -> String {
@@ -110,6 +112,7 @@ impl Premises {
                 "The effect intervals hold new subjects' true effects"
             }
             Target::NewSubjects(_) => "The results for each arm hold new subjects' outcomes in that arm",
+            Target::Contrasts => "The intervals hold the contrasts that new units would show, with their noise,",
             Target::Outcomes | Target::External => "The results hold the outcomes of new rows",
         };
         if self.has(Feature::Groups) { format!("{what}, in each group,") } else { what.to_owned() }
@@ -146,10 +149,12 @@ impl Premises {
         let units = match (self.has(Feature::Clusters), self.is_causal()) {
             (true, _) => "independent clusters",
             (false, true) => "independent subjects",
+            (false, false) if self.target == Target::Contrasts => "independent units",
             (false, false) => "independent rows",
         };
         let main = match self.target {
             Target::Outcomes => "new rows like these apart from any stated shift".to_owned(),
+            Target::Contrasts => "new ones like these, who are seen as often".to_owned(),
             Target::External => {
                 "new rows like these apart from any weights, from a model that never saw the calibration rows"
                     .to_owned()

@@ -62,6 +62,12 @@ choice! {
         Afterwards = "afterwards",
         /// The net gain of treating a share of the subjects, most promising first.
         Qini = "qini",
+        /// The units' mean effect under the weights of a mixed model, which favour those with many rows.
+        Weighted = "weighted",
+        /// The standard deviation of the units' true effects. Without repeats it has bounds, and no estimate.
+        Spread = "spread",
+        /// The effect of a treatment in the period after its own, if that was taken out.
+        Carryover = "carryover",
     }
 }
 

@@ -127,6 +127,8 @@ records! {
         ..{
             /// Whether the arms were listed, so that a table has a row for each subject and treated arm.
             lists_arms: bool,
+            /// Whether the outcome is a unit's contrast, so that a table names it as an effect.
+            is_contrast: bool,
         }
     }
 }

@@ -118,11 +118,11 @@ options! {
     /// `progress` serialize, and a field that is left out takes its default.
     pub struct Settings {
         /// The allowed miss rate of the intervals.
-        alpha: f64 = 0.1 => Number("RATE"), Method, &[Analyze, Fit, Plain, Panel, Simulate, Calibrate];
+        alpha: f64 = 0.1 => Number("RATE"), Method, &[Analyze, Fit, Plain, Panel, Within, Simulate, Calibrate];
         /// Which bounds of the intervals are finite.
-        side: Side => Kind::of::<Side>("SIDE"), Method, &[Analyze, Fit, Plain, Panel, Simulate, Calibrate];
+        side: Side => Kind::of::<Side>("SIDE"), Method, &[Analyze, Fit, Plain, Panel, Within, Simulate, Calibrate];
         /// The level of every estimate's confidence interval.
-        confidence: f64 = 0.95 => Number("LEVEL"), Method, &[Analyze, Fit, Evaluate, Panel];
+        confidence: f64 = 0.95 => Number("LEVEL"), Method, &[Analyze, Fit, Evaluate, Panel, Within];
         /// Fixes the result, whatever the number of threads.
         seed: u64 = 0 => Count("N"), Method, Job::SEEDED;
         /// With each, sets also cover within every true label; auto takes it for a rare binary event.
@@ -138,7 +138,7 @@ options! {
         /// probabilities decide it.
         score: Score => Kind::of::<Score>("SCORE"), Method, &[Analyze, Fit, Plain, Simulate, Calibrate];
         /// The calibration scheme; auto is cross-fit for an arm under 2,500 rows, else split.
-        calibration: Calibration => Kind::of::<Calibration>("SCHEME"), Method, Job::LEARNING;
+        calibration: Calibration => Kind::of::<Calibration>("SCHEME"), Method, &[Analyze, Fit, Plain, Within, Simulate];
         /// The share of rows that train under split calibration; by default 0.75.
         train_fraction: Option<f64> => Number("SHARE"), Method, Job::LEARNING;
         /// The folds of cv-plus, which it implies, or of cross-fit; by default 4 to 10 by the size of an arm, and 3.
@@ -173,9 +173,9 @@ options! {
         /// resemble.
         population: Population => Kind::of::<Population>("WHO"), Decisions, &[Analyze, Fit];
         /// An effect counts only beyond this, in either direction; by default 0.
-        margin: Option<f64> => Number("D"), Decisions, &[Analyze, Fit];
-        /// Which way is good; asks for a rule for whom to treat.
-        better: Option<Better> => Kind::of::<Better>("WAY"), Decisions, &[Analyze, Fit];
+        margin: Option<f64> => Number("D"), Decisions, &[Analyze, Fit, Within];
+        /// Which way is good; in analyze and fit, asks for a rule for whom to treat.
+        better: Option<Better> => Kind::of::<Better>("WAY"), Decisions, &[Analyze, Fit, Within];
         /// The largest share of subjects to treat, over all arms together.
         budget: Option<f64> => Number("SHARE"), Decisions, Job::DECIDING;
         /// The most to spend, as the mean cost over all subjects.

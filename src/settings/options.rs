@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use self::Job::{Analyze, Calibrate, Evaluate, Fit, Generate, Panel, Plain, Predict, Simulate};
+use self::Job::{Analyze, Calibrate, Evaluate, Fit, Generate, Panel, Plain, Predict, Simulate, Within};
 use crate::base::choice::{Choice, choice};
 
 choice! {
@@ -15,6 +15,7 @@ choice! {
         Predict = "predict",
         Evaluate = "evaluate",
         Panel = "panel",
+        Within = "within",
         Simulate = "simulate",
         Generate = "generate",
         Calibrate = "calibrate",
@@ -33,9 +34,9 @@ impl Job {
     /// Those that learn or apply a rule for whom to treat.
     pub(crate) const DECIDING: &[Self] = &[Analyze, Fit, Predict, Evaluate];
     /// Those that read a table.
-    pub(crate) const READING: &[Self] = &[Analyze, Fit, Plain, Predict, Evaluate, Panel, Simulate, Calibrate];
+    pub(crate) const READING: &[Self] = &[Analyze, Fit, Plain, Predict, Evaluate, Panel, Within, Simulate, Calibrate];
     /// Those that draw random numbers.
-    pub(crate) const SEEDED: &[Self] = &[Analyze, Fit, Plain, Evaluate, Panel, Simulate, Generate, Calibrate];
+    pub(crate) const SEEDED: &[Self] = &[Analyze, Fit, Plain, Evaluate, Panel, Within, Simulate, Generate, Calibrate];
 
     pub(crate) fn commands() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|&job| job != Plain)
@@ -48,6 +49,7 @@ choice! {
         Scenario = "The scenario",
         Comparison = "The comparison",
         Panel = "The panel",
+        Within = "Units under both treatments",
         Study = "The study",
         Predictions = "The predictions",
         Design = "The design",

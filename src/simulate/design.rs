@@ -26,8 +26,8 @@ pub(super) struct Design {
     pub competing_times: Vec<Option<f64>>,
     /// Whether the subject takes the treatment if assigned to it.
     pub complies: Vec<bool>,
-    /// Whether the covariates are a unit and a period.
-    pub is_panel: bool,
+    /// If the covariates are a unit and a period, the command that takes them.
+    pub over_time: Option<crate::settings::Job>,
 }
 
 /// What chance then makes of a design, likewise.

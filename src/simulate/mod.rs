@@ -1,6 +1,7 @@
 //! Repeats a study whose truth is known, and reports coverage and width by method.
 
 mod baselines;
+mod crossover;
 mod design;
 mod judge;
 mod law;
@@ -39,10 +40,10 @@ options! {
     pub struct Simulation {
         /// How studies are drawn.
         scenario: Scenario => Kind::of::<Scenario>("NAME"), Scenario, &[Simulate, Generate];
-        /// The subjects in a study, by default 1,000 or as many as an imitated one has; or the units in a panel, by
-        /// default 60.
+        /// The subjects in a study, by default 1,000 or as many as an imitated one has; or the units in a panel or a
+        /// crossover, by default 60.
         rows: Option<usize> => Count("N"), Scenario, &[Simulate, Generate];
-        /// The number of covariates, or a panel's periods; by default the scenario's own.
+        /// The number of covariates, or the periods of a panel or a crossover; by default the scenario's own.
         dim: Option<usize> => Count("N"), Scenario, &[Simulate, Generate];
         /// The correlation between the two arms' noise; by default 0.
         noise_correlation: Option<f64> => Number("R"), Scenario, &[Simulate, Generate];
@@ -69,8 +70,10 @@ options! {
 impl Simulation {
     /// Draws one study from the scenario.
     pub fn generate(&self) -> Result<Synthetic> {
-        if self.scenario == Scenario::Panel {
-            return self.generate_panel();
+        match self.scenario {
+            Scenario::Panel => return self.generate_panel(),
+            Scenario::Crossover => return self.generate_crossover(),
+            _ => {}
         }
         let world = self.world(None)?;
         world.draw(world.rows, self.settings.seed_for("generate"))
@@ -230,8 +233,10 @@ impl Simulation {
         self.check(&methods)?;
         ensure!(self.effect.is_none() || like.is_some(), Settings, "`effect` has no meaning without `like`");
         ensure!(self.effect.is_none_or(f64::is_finite), Settings, "`effect` must be finite");
-        if self.scenario == Scenario::Panel && like.is_none() {
-            return self.compare_panels();
+        match (self.scenario, like) {
+            (Scenario::Panel, None) => return self.compare_panels(),
+            (Scenario::Crossover, None) => return self.compare_crossovers(),
+            _ => {}
         }
         let world = self.world(like)?;
         if let Some(Entry { name, .. }) = methods.iter().find(|entry| entry.ignores_design()) {

@@ -17,8 +17,7 @@ use crate::results::Estimate;
 use crate::settings::Job;
 use crate::{Columns, Interval, Labels, Panel, Result, Settings};
 
-const UNITS: usize = 60;
-const PERIODS: usize = 24;
+const SHAPE: (usize, usize) = (60, 24);
 const TREATED_SHARE: f64 = 0.25;
 /// How much of one period's noise lasts into the next.
 const STICKINESS: f64 = 0.5;
@@ -32,22 +31,26 @@ struct Drawn {
 }
 
 /// A treated cell's or unit's interval, and what it is held against.
-struct Case {
-    interval: Estimate,
-    effect: f64,
-    noise: f64,
+pub(super) struct Case {
+    pub interval: Estimate,
+    pub effect: f64,
+    pub noise: f64,
 }
 
 impl Simulation {
-    /// Its units and its periods.
-    fn panel_shape(&self) -> Result<(usize, usize)> {
-        let (units, periods) = (self.rows.unwrap_or(UNITS), self.dim.unwrap_or(PERIODS));
-        ensure!(units >= 4, Settings, "`rows` is {units}, but a panel needs at least 4 units");
-        ensure!(periods >= 6, Settings, "`dim` is {periods}, but a panel needs at least 6 periods");
+    /// The units and the periods of a scenario that has these by default.
+    pub(super) fn grid(&self, usual: (usize, usize), fewest_periods: usize) -> Result<(usize, usize)> {
+        let (units, periods, name) = (self.rows.unwrap_or(usual.0), self.dim.unwrap_or(usual.1), self.scenario);
+        ensure!(units >= 4, Settings, "`rows` is {units}, but a {name} needs at least 4 units");
+        ensure!(
+            periods >= fewest_periods,
+            Settings,
+            "`dim` is {periods}, but a {name} needs at least {fewest_periods} periods"
+        );
         ensure!(
             self.noise_correlation.is_none(),
             Settings,
-            "`noise_correlation` has no meaning for the scenario panel"
+            "`noise_correlation` has no meaning for the scenario {name}"
         );
         let size = format!("{} units by {} periods", count(units), count(periods));
         check_room(units.saturating_mul(periods).saturating_mul(200), &size, "lower `rows` or `dim`")?;
@@ -56,7 +59,7 @@ impl Simulation {
 
     /// Each store has a size, follows a season and a trend to its own degree, and has sticky noise of its own strength.
     fn draw_panel(&self, seed: Seed) -> Result<Drawn> {
-        let ((units, periods), mut stream) = (self.panel_shape()?, seed.stream());
+        let ((units, periods), mut stream) = (self.grid(SHAPE, 6)?, seed.stream());
         let mut normal = || stream.sample::<f64, _>(StandardNormal);
         let shocks: Vec<f64> = (0..periods).map(|_| 0.04 * normal()).collect();
         let mut starts = vec![periods; units];
@@ -77,18 +80,15 @@ impl Simulation {
             }
         }
         let all = || 0..units * periods;
-        let covariates = Columns::new(all().len())
-            .with_numbers("unit", all().map(|cell| (cell / periods + 1) as f64))?
-            .with_numbers("time", all().map(|cell| (cell % periods + 1) as f64))?;
         let cells = Synthetic {
-            covariates,
+            covariates: keys(units, periods)?,
             treated: all().map(|cell| cell % periods >= starts[cell / periods]).collect(),
             propensity: vec![TREATED_SHARE; all().len()],
             y0,
             y1,
             truths: Vec::new(),
             link: Link::Within(Interval::EVERYTHING),
-            design: Design { is_panel: true, ..Design::default() },
+            design: Design { over_time: Some(Job::Panel), ..Design::default() },
             attrition: Attrition::default(),
         };
         Ok(Drawn { periods, cells, noise })
@@ -126,18 +126,31 @@ impl Simulation {
     }
 
     pub(super) fn compare_panels(&self) -> Result<Comparison> {
-        let (settings, (rows, dim)) = (&self.settings, self.panel_shape()?);
-        settings.check(Job::Panel)?;
+        self.compare_grids(Job::Panel, self.grid(SHAPE, 6)?, ["each-period", "unit-mean"], |seed| {
+            self.panel_repetition(seed)
+        })
+    }
+
+    /// Repeats a scenario of units over time, each draw of which gives the figures with these names.
+    pub(super) fn compare_grids<const N: usize>(
+        &self,
+        job: Job,
+        (rows, dim): (usize, usize),
+        names: [&str; N],
+        draw: impl Fn(Seed) -> Result<[Figures; N]> + Sync,
+    ) -> Result<Comparison> {
+        let settings = &self.settings;
+        settings.check(job)?;
         for (setting, is_given) in [
             ("`methods`", !self.methods.is_empty()),
             ("`known_propensity`", self.known_propensity),
             ("`test_rows`", self.test_rows != Self::default().test_rows),
         ] {
-            ensure!(!is_given, Settings, "{setting} has no meaning for the scenario panel");
+            ensure!(!is_given, Settings, "{setting} has no meaning for the scenario {}", self.scenario);
         }
         let stage = settings.progress.stage("simulating", self.reps);
-        let repeat = |rep| stage.run(1, || self.panel_repetition(settings.seed_for("simulate").nth(rep)));
-        let reps: Vec<[Figures; 2]> = (0..self.reps).into_par_iter().map(repeat).collect::<Result<_>>()?;
+        let repeat = |rep| stage.run(1, || draw(settings.seed_for("simulate").nth(rep)));
+        let reps: Vec<[Figures; N]> = (0..self.reps).into_par_iter().map(repeat).collect::<Result<_>>()?;
         let performance =
             |(k, name)| Performance::average(name, Target::Effect, &Vec::from_iter(reps.iter().map(|rep| &rep[k])));
         Ok(Comparison {
@@ -150,13 +163,21 @@ impl Simulation {
             side: settings.side,
             seed: settings.seed,
             noise_correlation: Some(1.0),
-            results: ["each-period", "unit-mean"].into_iter().enumerate().map(performance).collect(),
+            results: names.into_iter().enumerate().map(performance).collect(),
             ..Comparison::default()
         })
     }
 }
 
-fn figures(cases: &[Case], settings: &Settings) -> Figures {
+/// The numbers of each row's unit and period.
+pub(super) fn keys(units: usize, periods: usize) -> Result<Columns> {
+    let all = || 0..units * periods;
+    Columns::new(all().len())
+        .with_numbers("unit", all().map(|cell| (cell / periods + 1) as f64))?
+        .with_numbers("time", all().map(|cell| (cell % periods + 1) as f64))
+}
+
+pub(super) fn figures(cases: &[Case], settings: &Settings) -> Figures {
     let interval = |case: &Case| Interval { lower: case.interval.lower, upper: case.interval.upper };
     let covered = |case: &Case| f64::from(interval(case).contains(case.effect));
     let average = |values: Vec<f64>| (!values.is_empty()).then(|| mean(values));

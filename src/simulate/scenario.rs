@@ -73,6 +73,8 @@ choice! {
         NonCompliance = "non-compliance",
         /// Stores of very different sizes over time, a quarter of which are treated in two waves.
         Panel = "panel",
+        /// People who have each treatment in turn, and of whom a third respond strongly.
+        Crossover = "crossover",
     }
 }
 

@@ -35,9 +35,9 @@ pub(crate) enum DesignColumn<'a> {
 }
 
 impl Synthetic {
-    /// Whether the covariates are the numbers of a unit and a period.
-    pub(crate) fn is_panel(&self) -> bool {
-        self.design.is_panel
+    /// If the covariates are the numbers of a unit and a period, the command that takes them.
+    pub(crate) fn over_time(&self) -> Option<crate::settings::Job> {
+        self.design.over_time
     }
 
     fn third_outcome(&self, row: usize) -> Option<f64> {
@@ -96,11 +96,9 @@ impl Synthetic {
 
     /// The settings that analyze its table, if it has a design.
     pub fn advice(&self, spelling: Spelling) -> Option<String> {
-        if self.is_panel() {
-            return Some(
-                spelling
-                    .apply("Give it to panel, with `unit=unit` `time=time` `treatment=treatment` `outcome=outcome`"),
-            );
+        if let Some(command) = self.over_time() {
+            let settings = "`unit=unit` `time=time` `treatment=treatment` `outcome=outcome`";
+            return Some(spelling.apply(&format!("Give it to {command}, with {settings}")));
         }
         let mut settings: Vec<String> =
             self.design_columns().iter().map(|(name, _)| format!("`{name}={name}`")).collect();

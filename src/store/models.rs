@@ -34,6 +34,7 @@ schema! {
         #[serde(default)] cluster_column: Option<String>,
         #[serde(default)] status: Option<Status>,
         #[serde(default)] na: Vec<String>,
+        #[serde(default)] pairing: Option<Pairing>,
     }
     struct Claim = results::Claim: { guarantee: Guarantee, text: String }
     enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
@@ -99,7 +100,11 @@ schema! {
     enum Output = workflow::external::Output: { Estimate, Quantiles, Probabilities(labels: Vec<String>) }
 
     // Format 2.
-    enum Target = claim::Target: { StudySubjects { has_effect: bool }, NewSubjects(method: Option<IteMethod>), Outcomes, External }
+    enum Target = claim::Target: {
+        StudySubjects { has_effect: bool }, NewSubjects(method: Option<IteMethod>), Outcomes, External,
+        // Format 4.
+        Contrasts,
+    }
     enum Basis = claim::Basis: { Known, Counted, Estimated }
     enum Feature = claim::Feature: {
         Groups, EachLabel, Clusters, Censoring, Survey, ModelledDropout, IgnoredDropout, UnequalWeights,
@@ -151,6 +156,16 @@ schema! {
     struct Band = estimands::curve::Band: (Vec<CurvePoint>)
     struct CurvePoint = results::CurvePoint: { value: f64, estimate: f64, lower: f64, upper: f64 }
     struct Sketch = workflow::sketch::Sketch: { steps: Vec<f64>, counters: Vec<i32>, rows: usize, twins: f64 }
+    struct Pairing = workflow::header::Pairing: {
+        unit: String,
+        treatment: String,
+        outcome: String,
+        time: Option<String>,
+        arms: Vec<String>,
+        event: Option<String>,
+        covariates: Vec<String>,
+        categorical: Vec<String>,
+    }
     struct Status = workflow::header::Status: { column: String, event: Option<String>, censored: Vec<String>, competing: Vec<String> }
 }
 

@@ -29,6 +29,8 @@ pub(crate) enum Reason {
     NoGroup,
     NoCluster,
     NoDenominator,
+    NoUnit,
+    NoTime,
 }
 
 impl Reason {
@@ -44,6 +46,8 @@ impl Reason {
             Self::NoGroup => "no group",
             Self::NoCluster => "no outcome or cluster",
             Self::NoDenominator => "no denominator",
+            Self::NoUnit => "no unit",
+            Self::NoTime => "no time",
         }
     }
 

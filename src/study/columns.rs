@@ -6,6 +6,7 @@ use ndarray::ArrayView2;
 
 use super::Labels;
 use crate::base::error::ensure;
+use crate::base::stats::gather;
 use crate::base::words::nearest;
 use crate::{Error, Result};
 
@@ -15,6 +16,16 @@ pub(crate) enum Values {
     /// Days since 1970.
     Dates(Vec<f64>),
     Labels(Labels),
+}
+
+impl Values {
+    pub fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Numbers(numbers) => Self::Numbers(gather(numbers, rows)),
+            Self::Dates(days) => Self::Dates(gather(days, rows)),
+            Self::Labels(labels) => Self::Labels(Labels::coded(labels.names.clone(), gather(&labels.codes, rows))),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +87,11 @@ impl Columns {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let columns = self.columns.iter().map(|(name, values)| (name.clone(), values.select(rows))).collect();
+        Self { columns, ..Self::new(rows.len()) }
     }
 
     pub(crate) fn with(mut self, name: &str, values: Values) -> Result<Self> {

@@ -41,6 +41,7 @@ pub(crate) mod streamed;
 pub(crate) mod telling;
 mod value_labels;
 mod visits;
+pub(crate) mod within;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -60,6 +61,7 @@ pub(crate) use self::roles::Purpose;
 pub use self::roles::Roles;
 pub use self::stored::ColumnKind;
 pub(crate) use self::stored::Stored;
+pub use self::within::WithinRoles;
 use crate::base::error::ensure;
 use crate::{Error, Place, Result};
 

@@ -262,7 +262,7 @@ pub(crate) fn read(
 /// A row for each treated unit and period or, of a plan, for each unit.
 pub(crate) struct Keyed<'a>(pub &'a PanelAnalysis, pub &'a Keys);
 
-fn estimates(batch: &mut Batch, prefix: &str, estimates: &[Option<Estimate>]) {
+pub(super) fn estimates(batch: &mut Batch, prefix: &str, estimates: &[Option<Estimate>]) {
     let mut add = |name: &str, value: fn(&Estimate) -> f64| {
         batch.numbers(&format!("{prefix}_{name}"), estimates.iter().map(|own| Some(value(own.as_ref()?) + 0.0)));
     };

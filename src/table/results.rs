@@ -355,6 +355,10 @@ pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Predicti
     }));
     if summary.new_subjects.is_some() {
         outcomes(batch, &[summary], &said);
+    } else if summary.is_contrast {
+        batch.numbers("ite_estimate", rows.iter().map(|row| row.estimate));
+        bounds(batch, "ite_", rows.iter().map(|row| row.outcome.as_ref().map(Region::hull)));
+        batch.numbers("cate", rows.iter().map(|row| row.estimate));
     } else if summary.labels.is_empty() {
         bounds(batch, "", rows.iter().map(|row| row.outcome.as_ref().map(Region::hull)));
         batch.numbers("estimate", rows.iter().map(|row| row.estimate));

@@ -37,7 +37,7 @@ impl Tabular for Observed<'_> {
         let (study, rows) = (self.0, batch.rows.clone());
         for (name, values) in &study.covariates.columns {
             match values {
-                Values::Numbers(numbers) if study.is_panel() => {
+                Values::Numbers(numbers) if study.over_time().is_some() => {
                     batch.counts(name, rows.clone().map(|row| Some(numbers[row] as i64)))
                 }
                 Values::Numbers(numbers) | Values::Dates(numbers) => {

@@ -36,6 +36,22 @@ pub(crate) struct Header {
     pub status: Option<Status>,
     /// The codes that its study gave for a missing value.
     pub na: Vec<String>,
+    /// That of a model of units' contrasts.
+    pub pairing: Option<Pairing>,
+}
+
+/// How rows were read as units under both treatments, so that later ones can be read alike.
+#[derive(Clone, Debug)]
+pub(crate) struct Pairing {
+    pub unit: String,
+    pub treatment: String,
+    pub outcome: String,
+    pub time: Option<String>,
+    /// The labels of the control and of the treatment.
+    pub arms: Vec<String>,
+    pub event: Option<String>,
+    pub covariates: Vec<String>,
+    pub categorical: Vec<String>,
 }
 
 /// The column of a follow-up's status, and what its study was told of the labels.
@@ -68,6 +84,7 @@ impl Header {
             cluster_column: None,
             status: None,
             na: Vec::new(),
+            pairing: None,
         }
     }
 
@@ -132,6 +149,7 @@ impl Header {
             warnings,
             margin: self.margin,
             accepted: self.accepted.clone(),
+            is_contrast: self.pairing.is_some(),
             ..Summary::blank(command, &self.outcome, self.level, self.side, self.seed)
         }
     }

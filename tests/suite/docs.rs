@@ -90,18 +90,20 @@ fn the_commands_in_the_manual_run() {
 #[test]
 fn the_reference_names_every_flag_and_every_key_of_the_summary() {
     let (workspace, reference) = (Workspace::new(), read(repository("docs/reference.md")));
-    for command in ["analyze", "fit", "predict", "evaluate", "panel", "simulate", "generate", "calibrate"] {
+    for command in ["analyze", "fit", "predict", "evaluate", "panel", "within", "simulate", "generate", "calibrate"] {
         let help = workspace.run(&format!("{command} --help"));
         for flag in help.split(|c: char| !c.is_ascii_alphabetic() && c != '-').filter(|word| word.starts_with("--")) {
             assert!(reference.contains(&format!("`{flag} ")) || reference.contains(&format!("`{flag}`")), "{flag}");
         }
     }
     workspace.run("generate --scenario panel --output stores.csv");
+    workspace.run("generate --scenario crossover --output people.csv");
     for line in [
         "analyze nsw.csv --treatment treat --outcome re78 --learner linear --select positive --group marr",
         &format!("fit nsw.csv {QUICK} --better higher --rule tree --by marr --model m.model"),
         "evaluate m.model nsw.csv --accept seen-rows",
         "panel stores.csv --unit unit --time time --outcome outcome --treatment treatment",
+        "within people.csv --unit unit --time time --outcome outcome --treatment treatment",
     ] {
         workspace.run(&format!("{line} --summary s.json"));
         let summary = workspace.read("s.json");

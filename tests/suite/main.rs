@@ -37,4 +37,5 @@ mod trials;
 mod tutorial;
 mod typed_files;
 mod warnings;
+mod within;
 mod workspace;

@@ -180,7 +180,8 @@ fn the_population_leads_and_has_the_subgroups_the_shares_and_the_balance() {
     });
     let halves = Columns::new(6000).with_numbers("half", (0..6000).map(|row| f64::from(row % 2))).unwrap();
     let study = subjects.study().unwrap().with_subgroups(halves).unwrap();
-    let weights: [(_, fn(f64) -> f64); 3] =
+    type Weight = fn(f64) -> f64;
+    let weights: [(_, Weight); 3] =
         [(Population::Treated, |e| e), (Population::Control, |e| 1.0 - e), (Population::Overlap, |e| e * (1.0 - e))];
     for (population, weight) in weights {
         let truth = |value: fn(f64) -> f64| {

@@ -50,8 +50,8 @@ impl Order {
         };
         request.settings.progress = progress;
         let (tables, findings, model) = self.make(request, tables, model)?;
-        // A panel's result has other rows than its input, so R must be told which units and periods they are.
-        let portable = |table| portable(table, self.command == "panel");
+        // The result of panel or within has other rows than its input, so R must be told which units and periods they are.
+        let portable = |table| portable(table, matches!(&*self.command, "panel" | "within"));
         let mut found = Yield { tables: tables.iter().map(portable).collect::<Result<_>>()?, ..Yield::default() };
         if let Some(findings) = findings {
             self.estimates.iter().try_for_each(|path| io::write_table(path, &findings.estimates()))?;
@@ -90,6 +90,7 @@ impl Order {
             "evaluate" => (Vec::new(), Some(request.evaluate(&open()?, next())?), None),
             "calibrate" => request.calibrate(next(), next()).map(|(answer, model)| answered(answer, Some(model)))?,
             "panel" => answered(request.panel(next())?, None),
+            "within" => request.within(next(), self.model.is_some()).map(|(answer, model)| answered(answer, model))?,
             "simulate" => answered(request.simulate(sources.next())?, None),
             "generate" => (<[Table; 2]>::from(request.generate()?).into(), None, None),
             "save" => (Vec::new(), None, Some(open()?)),

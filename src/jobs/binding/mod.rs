@@ -18,7 +18,7 @@ use crate::table::results::{Copies, Identified, Tabular};
 use crate::table::{ColumnKind, Purpose, Remarks, Table, assemble};
 use crate::{
     Analysis, Columns, Error, Imputer, Labels, Model, Outcome, PanelAnalysis, Predictions, Readout, Result, Spelling,
-    Summary, jobs,
+    Summary, WithinAnalysis, jobs,
 };
 
 /// A job's table, and its findings.
@@ -148,6 +148,14 @@ impl Request {
         Ok((output.to_table(), Findings::Panel(output.result.into())))
     }
 
+    pub fn within(&self, data: Source, has_model: bool) -> Result<(Answer, Option<Model>)> {
+        let is_used = has_model || self.settings.calibration == crate::Calibration::Auto;
+        ensure!(is_used, Settings, "`calibration` has no meaning for within without `model`");
+        let mut output = jobs::within(data, &self.within, &self.dialect, &self.settings)?;
+        let model = has_model.then(|| output.fit(&self.settings)).transpose()?;
+        Ok(((output.to_table(), Findings::Within(output.result.into())), model))
+    }
+
     pub fn simulate(self, like: Option<Source>) -> Result<Answer> {
         let comparison = jobs::simulate(&self.simulation(), like, &self.roles, &self.dialect)?;
         Ok((comparison.to_table(), Findings::Comparison(comparison.into())))
@@ -168,6 +176,7 @@ pub enum Findings {
     Summary(Box<Summary>),
     Comparison(Box<Comparison>),
     Panel(Box<PanelAnalysis>),
+    Within(Box<WithinAnalysis>),
 }
 
 /// Evaluates one expression for whichever kind of summary the findings have, and another for a comparison.
@@ -178,6 +187,7 @@ macro_rules! of_summary {
             Findings::Readout(readout) => of_summary!(@ $summary = readout.summary(), $value),
             Findings::Predictions(predictions) => of_summary!(@ $summary = &predictions.summary, $value),
             Findings::Panel(panel) => of_summary!(@ $summary = &panel.summary, $value),
+            Findings::Within(within) => of_summary!(@ $summary = &within.summary, $value),
             Findings::Summary($summary) => $value,
             Findings::Comparison($comparison) => $other,
         }
@@ -197,6 +207,7 @@ impl Findings {
             Self::Summary(summary) => &mut summary.warnings,
             Self::Comparison(comparison) => &mut comparison.warnings,
             Self::Panel(panel) => &mut panel.summary.warnings,
+            Self::Within(within) => &mut within.summary.warnings,
         }
     }
 
@@ -246,6 +257,7 @@ impl Findings {
             Self::Summary(summary) => summary.to_html(spelling, call),
             Self::Comparison(comparison) => comparison.to_html(spelling, call),
             Self::Panel(panel) => panel.to_html(spelling, call),
+            Self::Within(within) => within.to_html(spelling, call),
         }
     }
 
@@ -257,6 +269,7 @@ impl Findings {
             Self::Summary(summary) => summary.figures(),
             Self::Comparison(_) => Vec::new(),
             Self::Panel(panel) => panel.figures(),
+            Self::Within(within) => within.figures(),
         }
     }
 }

@@ -7,22 +7,22 @@ use serde_json::{Map, Value};
 
 use crate::settings::{Declaration, Job, Options, options};
 use crate::simulate::Simulation;
-use crate::table::{Dialect, PanelRoles, Roles};
+use crate::table::{Dialect, PanelRoles, Roles, WithinRoles};
 use crate::{Error, Result, Settings, Terms};
 
 options! {
     /// The files that a command writes. Each front end opens them itself, so they are no part of a request.
     struct Files {
         /// A file for the table: CSV, or by extension .parquet or .gz.
-        output: Option<PathBuf> => File, Output, &[Analyze, Predict, Panel, Simulate, Generate, Calibrate];
+        output: Option<PathBuf> => File, Output, &[Analyze, Predict, Panel, Within, Simulate, Generate, Calibrate];
         /// A file for the summary, as JSON.
         summary: Option<PathBuf> => File, Output, Job::READING;
         /// A file for the summary, as a page with plots.
         report: Option<PathBuf> => File, Output, Job::READING;
         /// A file for the table of estimates.
-        estimates: Option<PathBuf> => File, Output, &[Analyze, Fit, Evaluate, Panel];
+        estimates: Option<PathBuf> => File, Output, &[Analyze, Fit, Evaluate, Panel, Within];
         /// A file for the model, which predict applies to new rows.
-        model: Option<PathBuf> => File, Output, &[Fit, Calibrate];
+        model: Option<PathBuf> => File, Output, &[Fit, Within, Calibrate];
         /// A file for each subject's propensity, both outcomes and effect.
         truth: Option<PathBuf> => File, Output, &[Generate];
     }
@@ -39,7 +39,7 @@ options! {
 /// Every option, in the order of the help.
 pub(crate) fn declarations() -> Vec<Declaration> {
     let mut all = Vec::from_iter(Files::declarations().chain(Roles::declarations()).chain(PanelRoles::declarations()));
-    all.extend(Simulation::declarations().chain(Rescoring::declarations()));
+    all.extend(WithinRoles::declarations().chain(Simulation::declarations()).chain(Rescoring::declarations()));
     all.extend(Settings::declarations().chain(Dialect::declarations()));
     all.sort_by_key(|option| option.heading as usize);
     all
@@ -80,6 +80,7 @@ pub struct Request {
     pub dialect: Dialect,
     pub settings: Settings,
     pub(crate) panel: PanelRoles,
+    pub(super) within: WithinRoles,
     simulation: Simulation,
     pub(super) alpha: Option<f64>,
     pub(super) terms: Terms,
@@ -101,6 +102,7 @@ impl Request {
             dialect: take(command, keywords)?,
             settings: take(command, keywords)?,
             panel: take(command, keywords)?,
+            within: take(command, keywords)?,
             simulation: take(command, keywords)?,
             alpha: take::<Rescoring>(command, keywords)?.alpha,
             terms: Terms::default(),

@@ -12,6 +12,7 @@ mod sources;
 mod subject_figures;
 mod subjects;
 mod tree_figure;
+mod within;
 
 use maud::{Markup, html};
 

@@ -12,8 +12,8 @@ use crate::results::{Estimand, Estimate, PanelSummary, Ranking, UnitEffect};
 use crate::{PanelAnalysis, Spelling};
 
 const MOST_PATHS: usize = 12;
-const MOST_NAMED: usize = 40;
-const MOST_MARKS: usize = 240;
+pub(super) const MOST_NAMED: usize = 40;
+pub(super) const MOST_MARKS: usize = 240;
 
 impl PanelAnalysis {
     /// A self-contained page. `command` is what would reproduce the result, and `spelling` how it names settings.
@@ -41,7 +41,7 @@ impl PanelAnalysis {
 }
 
 /// At most `most` items, evenly spaced from the first to the last.
-fn spaced<T: Copy>(items: &[T], most: usize) -> Vec<T> {
+pub(super) fn spaced<T: Copy>(items: &[T], most: usize) -> Vec<T> {
     let shown = items.len().min(most);
     (0..shown).map(|k| items[k * (items.len() - 1) / (shown - 1).max(1)]).collect()
 }
