@@ -37,6 +37,18 @@ impl Division {
         Self { column: column.to_owned(), names, cuts, is_date: matches!(values, Values::Dates(_)) }
     }
 
+    /// Each level of a column that some of these rows have, with its rows.
+    pub fn members(
+        column: &str,
+        values: &Values,
+        rows: &[usize],
+    ) -> impl Iterator<Item = (String, Vec<usize>)> + use<> {
+        let division = Self::new(column, values, rows);
+        let mut members = vec![Vec::new(); division.names.len()];
+        rows.iter().for_each(|&row| members[division.of(values, row)].push(row));
+        division.names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty())
+    }
+
     /// A row's level. Labels must be coded as they were.
     pub fn of(&self, values: &Values, row: usize) -> usize {
         let level = match values {
@@ -87,21 +99,13 @@ fn ranges(values: &Values, numbers: &[f64], rows: &[usize]) -> (Vec<String>, Vec
     ((0..=cuts.len()).map(name).collect(), cuts)
 }
 
-/// Each level that has subjects, with their rows.
-fn members(scores: &Scores, column: &str, values: &Values) -> impl Iterator<Item = (String, Vec<usize>)> + use<> {
-    let division = Division::new(column, values, &scores.rows);
-    let mut members = vec![Vec::new(); division.names.len()];
-    scores.rows.iter().for_each(|&row| members[division.of(values, row)].push(row));
-    division.names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty())
-}
-
 /// The effect in those of a covariate's levels that have enough subjects.
 pub(crate) fn of_driver(scores: &Scores, column: &str, values: &Values) -> Vec<EstimateRow> {
     let level = |(level, rows): (String, Vec<usize>)| {
         let found = effect(scores, &rows, limits::FEWEST_TO_AVERAGE)?.1;
         Some(scores.row(Estimand::Driver, found).among(column, level, rows.len()))
     };
-    members(scores, column, values).filter_map(level).collect()
+    Division::members(column, values, &scores.rows).filter_map(level).collect()
 }
 
 /// The average effect on some ascending rows, unless an arm has under `fewest` units among them.
@@ -118,7 +122,7 @@ pub(crate) fn asked(levels: &Levels, df: f64) -> (Vec<EstimateRow>, Vec<Interact
     let (has_ratios, is_tested) = (levels.is_amount(), scores.context.settings.gamma == 1.0);
     let of = |(column, values): &(String, Values)| {
         let (mut table, mut effects) = (Vec::new(), Vec::new());
-        for (level, rows) in members(scores, column, values) {
+        for (level, rows) in Division::members(column, values, &scores.rows) {
             let (among, named) = ((whom, &rows[..]), |row: EstimateRow| row.among(column, &level, rows.len()));
             let effect = (scores.fewest_units(&rows) >= limits::FEWEST_TO_AVERAGE).then(|| levels.effect(among));
             let row = effect.as_ref().map(|effect| levels.row(whom.estimand, effect));

@@ -26,7 +26,7 @@ pub use self::intervals::{Group, Intervals, Selection, Signs};
 pub use self::overview::Overview;
 pub use self::panel::{Backtest, Donor, Event, PanelAverage, PanelSummary, Ranking, Scale, UnitEffect};
 pub use self::summary::{Command, Summary};
-pub use self::within::{Predictor, Response, WithinSummary};
+pub use self::within::{Response, WithinSummary};
 pub use crate::base::warning::{Warning, WarningKind};
 pub use crate::learn::plan::Step;
 

@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::claim::{Claim, Guarantee};
+use super::comparison::Driver;
 use super::design::RowCounts;
 use super::estimates::{Estimand, Estimates};
 use super::records;
@@ -83,15 +84,7 @@ records! {
         /// If units differ: the rows in each arm at which four in five intervals would exclude the margin.
         repeats_to_settle: Option<usize>,
         /// The units' covariates, those most tied to the effect first.
-        drivers: Vec<Predictor>,
-    }
-
-    /// A covariate that may predict a unit's effect.
-    Predictor {
-        /// Its name.
-        covariate: String,
-        /// Against no tie, adjusted for the number of covariates by Holm's method.
-        p_value: f64,
+        drivers: Vec<Driver>,
     }
 }
 

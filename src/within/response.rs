@@ -6,12 +6,12 @@ use statrs::distribution::{Beta, ContinuousCDF, FisherSnedecor};
 use super::noise::{Noise, PRIOR_DF};
 use super::spread::Spread;
 use crate::Settings;
-use crate::base::stats::{holm, mean, normal_cdf, normal_quantile, standard_error};
+use crate::base::stats::{gather, holm, mean, normal_cdf, normal_quantile, standard_error};
 use crate::estimands::inference::Mean;
 use crate::estimands::least_squares::inverse;
 use crate::estimands::subgroups::Division;
 use crate::learn::{Features, Terms};
-use crate::results::{Estimand, Estimate, EstimateRow, Predictor};
+use crate::results::{Driver, Estimand, Estimate, EstimateRow};
 use crate::study::{Columns, Schema};
 
 /// A unit's own test is at half of this rate, which leaves room for skewed noise.
@@ -83,29 +83,28 @@ pub(super) fn association(x: &Features, y: &[f64], weights: &[f64], df: f64) -> 
 }
 
 /// Each covariate of the paired units that can be tested, the likeliest first, with p-values adjusted for their number.
-pub(super) fn predictors(schema: &Schema, x: &Features, contrasts: &[f64], spread: &Spread, df: f64) -> Vec<Predictor> {
+pub(super) fn predictors(schema: &Schema, x: &Features, contrasts: &[f64], spread: &Spread, df: f64) -> Vec<Driver> {
     let test =
         |(column, name)| Some((association(&x.select_columns(&[column]), contrasts, &spread.weights, df)?, name));
     let mut tests = Vec::from_iter(schema.names().into_iter().enumerate().filter_map(test));
     tests.sort_by(|a, b| a.0.total_cmp(&b.0));
     let adjusted = holm(tests.iter().map(|own| own.0).collect());
-    tests.into_iter().zip(adjusted).map(|((_, covariate), p_value)| Predictor { covariate, p_value }).collect()
+    tests.into_iter().zip(adjusted).map(|((_, covariate), p_value)| Driver { covariate, p_value }).collect()
 }
 
 /// The mean effect in each level of those covariates.
 pub(super) fn levels(
     covariates: &Columns,
-    predictors: &[Predictor],
+    predictors: &[Driver],
     contrasts: &[f64],
     spent: f64,
 ) -> Vec<(String, String, usize, Mean)> {
     let (units, mut found) = (Vec::from_iter(0..contrasts.len()), Vec::new());
     let tested = predictors.iter().filter_map(|own| covariates.columns.iter().find(|column| column.0 == own.covariate));
     for (name, values) in tested {
-        let division = Division::new(name, values, &units);
-        let mut members = vec![Vec::new(); division.names.len()];
-        units.iter().for_each(|&unit| members[division.of(values, unit)].push(contrasts[unit]));
-        for (level, own) in division.names.into_iter().zip(members).filter(|own| own.1.len() >= FEWEST_IN_A_LEVEL) {
+        let members = Division::members(name, values, &units);
+        for (level, own) in members.filter(|own| own.1.len() >= FEWEST_IN_A_LEVEL) {
+            let own = gather(contrasts, &own);
             let effect = Mean {
                 value: mean(own.iter().copied()),
                 standard_error: standard_error(&own),

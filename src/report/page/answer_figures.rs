@@ -56,14 +56,14 @@ fn forest(contrast: Contrast, panels: Vec<Panel>, average: Option<f64>, width: f
 }
 
 /// The colours of a rise and of a fall. Help is blue and harm is orange, whichever way is better.
-pub(super) fn colours(summary: &Summary) -> [&'static str; 2] {
-    if summary.better == Some(crate::Better::Lower) { [ORANGE, BLUE] } else { [BLUE, ORANGE] }
+pub(super) fn colours(better: Option<crate::Better>) -> [&'static str; 2] {
+    if better == Some(crate::Better::Lower) { [ORANGE, BLUE] } else { [BLUE, ORANGE] }
 }
 
 /// A forest plot of each outcome's arms, on the outcome's own scale.
 pub(super) fn overview(summaries: &[&Summary], width: f64) -> Option<Drawing> {
     let panel = |summary: &&Summary| {
-        let (lines, scale, [up, down]) = (lines(summary), summary.effect_scale(), colours(summary));
+        let (lines, scale, [up, down]) = (lines(summary), summary.effect_scale(), colours(summary.better));
         let reach = lines.iter().flat_map(|line| [line.1.lower, line.1.upper]).filter(|end| end.is_finite());
         // 0 is in the middle of every panel, so that they can be read together.
         let reach = scale * reach.map(f64::abs).reduce(f64::max)?;

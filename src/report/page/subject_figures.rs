@@ -28,7 +28,7 @@ pub(super) fn effects(summary: &Summary, picks: &Picks, width: f64) -> Option<Dr
     let mut plot =
         Plot::new(Axis::numbers(order, 0.0, cases.len() as f64, 1.0).without_ticks(), y, (width, 170.0 + width / 4.0));
 
-    let [above, below] = colours(summary);
+    let [above, below] = colours(summary.better);
     let colour = |effect: Interval| match effect {
         _ if effect.lower > summary.margin => above,
         _ if effect.upper < -summary.margin => below,

@@ -2,15 +2,16 @@
 
 use maud::html;
 
+use super::answer_figures::colours;
 use super::figures::{NARROW, WIDE};
 use super::layout;
 use super::panel::{MOST_MARKS, MOST_NAMED, spaced};
-use super::plot::{Axis, BLUE, Drawing, GREY, INK, Mark, ORANGE, PALE, Plot};
+use super::plot::{Axis, BLUE, Drawing, GREY, INK, Mark, PALE, Plot};
 use crate::base::stats::{Sorted, mean, normal_cdf};
 use crate::base::words::{count, percent};
 use crate::report::section::Topic;
 use crate::results::Estimate;
-use crate::{Better, Spelling, WithinAnalysis, WithinUnit};
+use crate::{Spelling, WithinAnalysis, WithinUnit};
 
 const BINS: usize = 24;
 
@@ -51,7 +52,7 @@ impl WithinAnalysis {
             let order = Axis::numbers("units, by their estimated effect", -1.0, units.len() as f64, 1.0);
             Plot::new(order.without_ticks(), scale, (width, 320.0))
         };
-        let [up, down] = if summary.better == Some(Better::Lower) { [ORANGE, BLUE] } else { [BLUE, ORANGE] };
+        let [up, down] = colours(summary.better);
         for (place, (unit, own)) in (0..).map(f64::from).zip(&units) {
             let at = |value: f64| if is_named { (value, place) } else { (place, value) };
             let colour = match () {
