@@ -3,7 +3,7 @@
 //! `cargo bench` runs 1,000 to a million rows, and then each design at 200,000 rows against a plain study.
 //! `cargo bench -- 10000000` runs the sizes given, and `cargo bench -- designs` or `designs 50000` the designs alone.
 //! `cargo bench -- panels` times `panel`, also with many small waves, and `analyze` on as many rows as the largest has.
-//! `cargo bench -- within` times `within` and `analyze` on a million rows.
+//! `cargo bench -- within` times `within` and `analyze` on a million rows, and `-- doses` five doses against two arms.
 
 use std::error::Error;
 use std::path::Path;
@@ -139,6 +139,17 @@ fn within(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+fn doses(folder: &Path) -> Result<()> {
+    println!("{:>10}{:>10}{:>10}", "", "seconds", "peak MB");
+    let of_doses = ANALYZE.replacen("--treatment treatment", "--dose dose", 1);
+    for (scenario, line) in [("both-noisy", ANALYZE), ("doses", &of_doses)] {
+        run(folder, &format!("generate --scenario {scenario} --rows 200000 --output study.csv --quiet"))?;
+        let Cost { seconds, megabytes } = median(folder, line)?;
+        println!("{scenario:>10}{seconds:>10.2}{megabytes:>10.0}");
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let given: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     let folder = tempfile::tempdir()?;
@@ -147,6 +158,9 @@ fn main() -> Result<()> {
     }
     if std::env::args().any(|word| word == "within") {
         return within(folder.path());
+    }
+    if std::env::args().any(|word| word == "doses") {
+        return doses(folder.path());
     }
     match (std::env::args().any(|word| word == "designs"), &given[..]) {
         (true, _) => designs(folder.path(), given.first().copied().unwrap_or(200_000)),

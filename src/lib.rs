@@ -4,6 +4,7 @@
 //! - [`fit`] makes a [`Model`] for subjects who have neither outcome yet.
 //! - [`panel`] bounds the effect on each unit of a [`Panel`], which is seen before its treatment too.
 //! - `jobs::within` bounds the lasting effect on each unit that is seen under both treatments.
+//! - `jobs::analyze_doses` bounds each subject's outcome at other doses, where the treatment is an amount.
 //! - [`fit_plain`] and [`calibrate`] do plain prediction, with a built-in learner or around another model.
 //! - [`simulate`] measures coverage and width where the truth is known.
 //!
@@ -80,6 +81,7 @@ pub use study::{Chance, Columns, Ending, Labels, Outcome, Sample, Study};
 pub use within::{WithinAnalysis, WithinUnit};
 pub use workflow::analysis::{Analysis, Subject};
 pub use workflow::analyze::analyze;
+pub use workflow::doses::analysis::DoseAnalysis;
 pub use workflow::external::External;
 pub use workflow::model::{Model, Predictions, calibrate, fit, fit_plain};
 pub use workflow::prediction::Prediction;

@@ -72,7 +72,7 @@ class Call:
             if name in given and (name == "effect_model" or not isinstance(given[name], str))
         }
         self.settings = {name: _plain(name, value) for name, value in given.items()}
-        is_study = "treatment" in given or given.get("no_treatment")
+        is_study = "treatment" in given or "dose" in given or given.get("no_treatment")
         # To the library, an empty list is the default of all columns.
         if self.settings.get("covariates") in ([], "") and "exclude" in allowed and is_study:
             self.settings |= {"covariates": [], "exclude": ["*"]}

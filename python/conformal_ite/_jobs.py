@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 
 @takes("analyze")
-def analyze(study: Frame | Path, *, treatment: Name, outcome: Words, **keywords: Unpack[Analyze]) -> Result:
+def analyze(
+    study: Frame | Path, *, treatment: Name | None = None, outcome: Words, **keywords: Unpack[Analyze]
+) -> Result:
     """Give every subject of a study an interval for their own effect.
 
     Args:
         study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
-        treatment: The column of the treatment.
+        treatment: The column of the treatment. If that is an amount, name it in `dose` instead.
         outcome: The column of the outcome, or a list of several. The table then has a row for each subject and outcome,
             and `summary["outcomes"]` has each one's summary.
 
@@ -60,7 +62,8 @@ def fit(
 
     Args:
         study: A pandas, polars or Arrow frame with a row for each subject, or a file's path.
-        treatment: The column of the treatment. With `no_treatment=True` in its place, the outcome itself is predicted.
+        treatment: The column of the treatment. If that is an amount, name it in `dose` instead. With
+            `no_treatment=True`, the outcome itself is predicted.
         outcome: The column of the outcome.
         target: The covariates of rows like those to come. Intervals, averages and the rule are then for them.
 

@@ -25,6 +25,9 @@
 #' @param weight The column of survey weights.
 #' @param treated,control The labels of the two arms.
 #' @param arms The arms that are each compared with `control`, or `"all"`.
+#' @param dose In place of `treatment`, the column of an amount, such as a dose or a price.
+#' @param at The doses to ask about; by default five that span the study.
+#' @param shift In place of `at`: everyone gets this much more than they had, such as `2` or `"10%"`.
 #' @param event The label of the event, in a binary outcome or a status.
 #' @param horizon With `Surv()`, the time up to which results are wanted, in the outcome's units.
 #' @param competing The values of the status that mean another event, after which `event` cannot happen.
@@ -59,9 +62,9 @@
 #' result
 #' tidy(result)
 #' @export
-ite_analyze <- function(formula = NULL, data = NULL, treatment, ..., subset = NULL,
+ite_analyze <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset = NULL,
                         propensity = NULL, strata = NULL, cluster = NULL, weight = NULL,
-                        treated = NULL, control = NULL, arms = NULL,
+                        treated = NULL, control = NULL, arms = NULL, dose = NULL, at = NULL, shift = NULL,
                         event = NULL, horizon = NULL, competing = NULL, received = NULL,
                         by = NULL, group = NULL, better = NULL, cost = NULL, budget = NULL,
                         alpha = NULL, confidence = NULL, learner = NULL, id = NULL, keep = NULL, seed = NULL) {

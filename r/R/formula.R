@@ -72,7 +72,7 @@ with_covariates <- function(rows, settings, terms, environment) {
     taken_away <- c(named, removed, role_columns(rows, settings), spent_columns(rows))
     named <- c(named, unlisted(setdiff(names(rows$columns), taken_away)))
   }
-  c(settings, list(covariates = setdiff(named, c(removed, settings[["treatment"]]))))
+  c(settings, list(covariates = setdiff(named, c(removed, settings[["treatment"]], settings[["dose"]]))))
 }
 
 # Columns as ranges of one. The library takes these as it does by default, and so leaves out any that identifies the
@@ -115,7 +115,7 @@ role_columns <- function(rows, settings) {
 # and those that were computed for another purpose.
 spent_columns <- function(rows) {
   spent <- function(recipe) {
-    is_response <- recipe$role %in% c("outcome", "status", "treatment", "received", "id", "per", "auxiliary")
+    is_response <- recipe$role %in% c("outcome", "status", "treatment", "dose", "received", "id", "per", "auxiliary")
     if (is_response) recipe$inputs else if (recipe$role == "by") recipe$makes
   }
   intersect(unlist(lapply(rows$recipes, spent)), names(rows$columns))

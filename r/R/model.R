@@ -4,7 +4,7 @@
 #' Without a treatment, it predicts the outcome itself.
 #'
 #' @inheritParams ite_analyze
-#' @param treatment The column of the treatment, or `NULL` for plain prediction.
+#' @param treatment The column of the treatment, or `NULL` for a dose or for plain prediction.
 #' @param target A data frame with the covariates of rows like those to come. Intervals, averages and the rule are then
 #'   for people like them.
 #' @param id A column that identifies the rows, and is no covariate.
@@ -22,7 +22,7 @@
 #' @export
 ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset = NULL, target = NULL,
                     propensity = NULL, strata = NULL, cluster = NULL, weight = NULL,
-                    treated = NULL, control = NULL, arms = NULL,
+                    treated = NULL, control = NULL, arms = NULL, dose = NULL, at = NULL, shift = NULL,
                     event = NULL, horizon = NULL, competing = NULL, received = NULL,
                     by = NULL, group = NULL, better = NULL, cost = NULL, budget = NULL,
                     alpha = NULL, confidence = NULL, learner = NULL, id = NULL, seed = NULL) {
@@ -30,7 +30,7 @@ ite_fit <- function(formula = NULL, data = NULL, treatment = NULL, ..., subset =
   given <- formula_and_data(formula, data)
   rows <- new_rows(given$data)
   settings <- seeded(completed(rows, study_settings(rows, arguments, given$formula)))
-  settings$no_treatment <- settings[["no_treatment"]] %||% is.null(settings[["treatment"]])
+  settings$no_treatment <- settings[["no_treatment"]] %||% is.null(c(settings[["treatment"]], settings[["dose"]]))
   freeze_recipes(rows)
   tables <- list(prepared(rows))
   if (!is.null(target)) {

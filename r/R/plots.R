@@ -150,6 +150,26 @@ plot_curves <- function(about, table) {
   )
 }
 
+plot_dose_response <- function(about, table) {
+  frame <- dose_response(about)
+  if (is.null(frame)) {
+    return(NULL)
+  }
+  frame$piece <- cumsum(!frame$joined)
+  is_alone <- tabulate(frame$piece)[frame$piece] == 1
+  line <- frame[!is_alone, ]
+  figure_of(
+    frame, ggplot2::aes(.data$dose, .data$estimate, ymin = .data$conf.low, ymax = .data$conf.high, group = .data$piece),
+    ggplot2::geom_ribbon(ggplot2::aes(ymin = .data$band.low, ymax = .data$band.high), line, fill = "grey90"),
+    ggplot2::geom_ribbon(data = line, fill = blue, alpha = 0.15), ggplot2::geom_line(data = line, colour = blue),
+    ggplot2::geom_pointrange(data = frame[is_alone, ], colour = blue),
+    ggplot2::labs(
+      x = about$doses$column, y = paste("mean", about$outcome, "if everyone had the dose"),
+      caption = paste0(limits_caption(about), "; grey: at all doses at once")
+    )
+  )
+}
+
 plot_qini <- function(about, table) {
   frame <- by_contrast(about, tidy_parts$qini)
   figure_of(
@@ -264,6 +284,7 @@ plot_sensitivity <- function(about, table) {
 
 study_figures <- function() {
   list(
+    dose_response = plot_dose_response,
     effects = plot_effects, intervals = plot_intervals, average = forest("average"), subgroups = forest("subgroups"),
     fifths = forest("fifths", "fifth of the expected effect"),
     drivers = forest("drivers", remark = "\npicked for their differences, which look larger than they are"),
@@ -321,6 +342,7 @@ drawn <- function(object, figure, figures) {
 #' @param object,x A result or a model.
 #' @param figure,y The figure's name; by default the first of these that applies.
 #'
+#'   * `"dose_response"`: the curve of a `dose`.
 #'   * `"effects"`: the subjects' intervals, by their expected effect. `"intervals"` is that for plain prediction.
 #'   * `"average"`, `"subgroups"`, `"fifths"`, `"drivers"`, `"curves"`, `"qini"`: the estimates of
 #'     [tidy()][ite_tidiers].

@@ -1,10 +1,10 @@
 # A model's computed columns, made again for new rows. Each must depend on its own row alone: what it has learned from
 # the study is frozen, and a term that still looks at other rows is refused.
 
-response_roles <- c("outcome", "status", "treatment")
+response_roles <- c("outcome", "status", "treatment", "dose")
 # Those whose columns a model may need of new rows.
 scoring_roles <- c(
-  "covariates", "group", "strata", "weight", "propensity", "cost",
+  "covariates", "group", "strata", "weight", "propensity", "cost", "dose",
   "estimate", "spread", "lower", "upper", "probabilities"
 )
 

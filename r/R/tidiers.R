@@ -75,7 +75,7 @@ estimate_term <- function(row, about) {
 }
 
 contrast_of <- function(row, about) {
-  if (is.na(row$comparison) || row$estimand == "between_arms") {
+  if (is.na(row$comparison) || row$estimand %in% c("between_arms", "dose_mean")) {
     sub(" vs ", " - ", row$comparison, fixed = TRUE)
   } else {
     paste(row$comparison, "-", about$arm_labels[[1]])
@@ -138,6 +138,13 @@ tidy_parts <- list(
   }
 )
 
+dose_response <- function(about) {
+  stacked(about[["doses"]]$curve, function(point) {
+    band <- data.frame(band.low = point$band_lower, band.high = point$band_upper, joined = point$is_joined)
+    cbind(estimate_row(point, term = about$doses$column, dose = point$dose), band)
+  })
+}
+
 checked_choice <- function(name, value, choices) {
   if (!is_string(value) || !value %in% choices) fail("settings", "`", name, "` must be one of ", listed(choices, "\""))
   value
@@ -187,6 +194,7 @@ tidy_table <- function(frame) {
 #'   * `"drivers"`: that in the levels of the covariates most tied to the effect, and `"curves"` that along them.
 #'   * `"fifths"`: that in each fifth of the expected effect.
 #'   * `"qini"`: the gain of treating each share of the subjects.
+#'   * `"dose_response"`: the mean outcome along a `dose`. `band.low` and `band.high` hold at all doses at once.
 #'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit, with limits at the level
 #'     `1 - alpha`, and that by the periods since the start.
 #' @param conf.level,level It must be the `confidence` of the result, since the limits are computed with it.
@@ -218,8 +226,12 @@ tidy.ite_report <- function(x, what = "average", conf.level = NULL, ..., # nolin
   about <- records(x)
   if (identical(what, "units")) about$confidence <- 1 - about$alpha
   check_level(about, conf.level)
-  what <- checked_choice("what", what, c(names(tidy_parts), "estimates"))
-  frame <- tidy_table(if (what == "estimates") estimates_table(about) else by_contrast(about, tidy_parts[[what]]))
+  what <- checked_choice("what", what, c(names(tidy_parts), "estimates", "dose_response"))
+  frame <- tidy_table(switch(what,
+    estimates = estimates_table(about),
+    dose_response = dose_response(about),
+    by_contrast(about, tidy_parts[[what]])
+  ))
   if (checked_flag("conf.int", conf.int)) frame else frame[!names(frame) %in% c("conf.low", "conf.high")]
 }
 

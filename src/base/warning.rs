@@ -106,6 +106,8 @@ choice! {
         Carryover = "carryover",
         /// The number of periods in a column that looks like the time, and would change the results as that.
         UnstatedTime = "unstated-time",
+        /// The p-value of a tie between the clusters' mean doses and their outcomes, which a model of new subjects cannot allow for.
+        ClusterConfounding = "cluster-confounding",
     }
 }
 

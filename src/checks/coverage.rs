@@ -1,5 +1,6 @@
 //! Coverage of the observed outcomes: overall, by estimated variance and by group.
 
+use crate::base::sampler::Sampler;
 use crate::base::stats::deciles;
 use crate::base::words::percent;
 use crate::intervals::predictor::{Checked, Layout, Predictor, Procedure, Scheme, Score};
@@ -57,9 +58,28 @@ fn checked_rows(
     Ok(refitted.as_ref().unwrap_or(part.predictor).check(
         settings.alpha,
         cohort.sampler(),
+        |_| true,
         |row| weights.of_row(population, arm, row),
         own,
     ))
+}
+
+/// `result` gives a row's weight, and whether it is covered.
+pub(super) fn share_covered(
+    rows: &[usize],
+    sampler: Sampler,
+    alpha: f64,
+    result: impl Fn(usize) -> (f64, bool),
+) -> Option<Coverage> {
+    let weight = |row: usize| result(row).0;
+    let total = Some(rows.iter().map(|&row| weight(row)).sum::<f64>()).filter(|&total| total > 0.0)?;
+    let share = rows.iter().filter(|&&row| result(row).1).map(|&row| weight(row)).sum::<f64>() / total;
+    let mut variance = alpha * (1.0 - alpha) / effective_size(rows.iter().map(|&row| weight(row)));
+    if sampler.is_clustered() {
+        let errors = sampler.totals(rows, |row| weight(row) * (f64::from(result(row).1) - share) / total);
+        variance = variance.max(errors.iter().map(|error| error * error).sum());
+    }
+    Some(Coverage { rows: rows.len(), share, standard_error: variance.sqrt() })
 }
 
 pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, parts: &[FittedArm]) -> Result<Check> {
@@ -76,17 +96,7 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings, weights: &Weights, par
             lists.into_iter().flatten().for_each(|list| list.push(row));
         }
     }
-    let coverage = |rows: Vec<usize>| {
-        let (weight, sampler) = (|row: usize| results[row].0, cohort.sampler());
-        let total = Some(rows.iter().map(|&row| weight(row)).sum::<f64>()).filter(|&total| total > 0.0)?;
-        let share = rows.iter().filter(|&&row| results[row].1).map(|&row| weight(row)).sum::<f64>() / total;
-        let mut variance = alpha * (1.0 - alpha) / effective_size(rows.iter().map(|&row| weight(row)));
-        if sampler.is_clustered() {
-            let errors = sampler.totals(&rows, |row| weight(row) * (f64::from(results[row].1) - share) / total);
-            variance = variance.max(errors.iter().map(|error| error * error).sum());
-        }
-        Some(Coverage { rows: rows.len(), share, standard_error: variance.sqrt() })
-    };
+    let coverage = |rows: Vec<usize>| share_covered(&rows, cohort.sampler(), alpha, |row| results[row]);
     let by_variance: Vec<Option<Coverage>> = by_variance.into_iter().map(coverage).collect();
     // A score that spends its misses where they save most width aims at 1 − 2α in the noisiest rows.
     let spends = |score: Score| matches!(score, Score::Threshold | Score::Shortest);

@@ -9,7 +9,8 @@ use crate::base::words::{list, percent};
 use crate::learn::plan::limits;
 use crate::learn::trees::{Cell, GradientRow, Growth, grow};
 use crate::learn::{Features, Kind, Solver, Terms, Training};
-use crate::study::Cohort;
+use crate::study::dose_range::DoseRange;
+use crate::study::{Cohort, DoseStudy};
 use crate::{Result, Settings, Study};
 
 /// The largest share of a continuous target's variance that a leak leaves unexplained.
@@ -137,10 +138,10 @@ fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained):
         "{subject} {names} {verb} away the {what}, reproducing {} of its variation.",
         percent(explained.min(0.9999))
     );
-    let otherwise = if kind == WarningKind::TreatmentLeak {
-        "If it decided the treatment, the arms cannot be compared."
-    } else {
-        "If the outcome is a change from it, exclude only the later value."
+    let otherwise = match what {
+        "treatment" => "If it decided the treatment, the arms cannot be compared.",
+        "dose" => "If it decided the dose, the doses cannot be compared.",
+        _ => "If the outcome is a change from it, exclude only the later value.",
     };
     let remedy = format!("If it records the {what} or was not known before it, name it in `exclude`. {otherwise}");
     kind.warn(explained, message, remedy)
@@ -154,6 +155,21 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) 
     }
     leaks.extend(of_outcome(cohort, settings)?);
     Ok(leaks.into_iter().map(|leak| leak.stopping(study.is_some())).collect())
+}
+
+/// A covariate may give away the dose, or who has a dose that many share.
+pub(super) fn of_doses(study: &DoseStudy, range: &DoseRange, settings: &Settings) -> Result<Vec<Warning>> {
+    let (cohort, rows) = (&study.cohort, probed_rows(&study.cohort, &study.cohort.used, settings));
+    let probe = |mass: Option<usize>| {
+        let target = |dose: f64| if mass.is_some() { f64::from(range.mass(dose) == mass) } else { dose };
+        let y = rows.iter().map(|&row| target(study.doses[row])).collect();
+        Probe { sample: Training::of(&cohort.x, &rows, cohort.sampler()), y, is_binary: mass.is_some() }
+            .find()
+            .transpose()
+    };
+    let leak = [None].into_iter().chain((0..range.masses.len()).map(Some)).find_map(probe).transpose()?;
+    let leak = leak.map(|leak| warning(WarningKind::TreatmentLeak, "dose", cohort, leak));
+    Ok(leak.into_iter().chain(of_outcome(cohort, settings)?).map(|leak| leak.stopping(true)).collect())
 }
 
 fn probed_rows(cohort: &Cohort, rows: &[usize], settings: &Settings) -> Vec<usize> {

@@ -9,6 +9,7 @@ mod baseline;
 mod censoring;
 pub(crate) mod counts;
 mod coverage;
+pub(crate) mod doses;
 mod dropout;
 mod follow_up;
 mod leaks;

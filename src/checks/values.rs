@@ -69,7 +69,7 @@ pub(crate) fn missing_code(name: &str, mut values: Vec<f64>) -> Option<Warning> 
     values.par_sort_unstable_by(f64::total_cmp);
     let codes = codes(&values);
     let stops = is_no_value(&codes, values);
-    let condition = if stops { "They would count as outcomes. If they are gaps" } else { "If they are" };
+    let condition = if stops { "They would count as real values. If they are gaps" } else { "If they are" };
     of_codes(&[(name, codes)].into_iter().filter(|own| !own.1.is_empty()).collect::<Vec<_>>(), 1.0, condition)
         .map(|warning| warning.stopping(stops))
 }

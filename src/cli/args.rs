@@ -58,7 +58,8 @@ fn command(job: Job, required: &[&str], arguments: &str) -> Command {
             "propensity" | "strata" => flag.conflicts_with_all(["propensity_model", "propensity_clip"]),
             "intervals_only" => flag.conflicts_with_all(["by", "better"]),
             "group_training" => flag.requires("group"),
-            "treatment" if job == Job::Fit => flag.required_unless_present("no_treatment"),
+            "treatment" if job == Job::Fit => flag.required_unless_present_any(["no_treatment", "dose"]),
+            "treatment" if job == Job::Analyze => flag.required_unless_present("dose"),
             _ => flag.required(required.contains(&name)),
         }
     });
@@ -82,7 +83,7 @@ pub(super) fn program() -> Command {
     let commands = [
         command(
             Job::Analyze,
-            &["treatment", "outcome"],
+            &["outcome"],
             "trial.csv --treatment treat --outcome income --propensity 0.5 --output effects.csv",
         )
         .about("An interval for the effect on every subject of a study")

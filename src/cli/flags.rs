@@ -61,6 +61,8 @@ pub(super) fn flag(option: Declaration) -> Arg {
         Kind::Choices(name, names) => flag.value_name(name).value_parser(choice(names)).hide_possible_values(true),
         Kind::Column => flag.value_name("COL").value_parser(text),
         Kind::Columns => flag.value_name("A,B").value_parser(text),
+        // A fall such as -10% is no number.
+        Kind::Label(name) if long == "shift" => flag.value_name(name).value_parser(text).allow_hyphen_values(true),
         Kind::Label(name) => flag.value_name(name).value_parser(text).allow_negative_numbers(true),
         Kind::Labels => flag.value_name("A,B").value_parser(text).allow_hyphen_values(true),
         Kind::Amount => flag.value_name("COL|NUMBER").value_parser(text).allow_negative_numbers(true),

@@ -1,6 +1,7 @@
 //! The averages of a whole study: the arms' means, their contrasts, and the textbook's estimates beside them.
 
 use super::bounded::Bounded;
+use super::inference::Inference;
 use super::influence::{Influence, Residual, Score};
 use super::levels::{Among, Levels};
 use super::pair::EFFECT;

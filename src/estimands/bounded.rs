@@ -1,5 +1,6 @@
 //! An estimate between the least and the most that hidden confounding could make of it.
 
+use super::inference::Inference;
 use super::influence::Influence;
 use super::strata::Strata;
 use crate::conformal::Interval;

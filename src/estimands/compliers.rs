@@ -1,6 +1,6 @@
 //! The effect on those who take the treatment just when they are assigned to it (LATE).
 
-use super::inference::Mean;
+use super::inference::{Inference, Mean};
 use super::scores::Scores;
 use crate::base::stats::mean;
 use crate::base::words::percent;

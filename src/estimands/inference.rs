@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2};
 use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
 
 use super::influence::{Centre, Influence, Term};
-use super::strata::Strata;
+use super::strata::{Source, Strata};
 use crate::base::sampler::Sampler;
 use crate::base::stats::{EffectiveCount, floored};
 use crate::conformal::Interval;
@@ -100,8 +100,17 @@ impl std::ops::Add for Sums {
     }
 }
 
-impl Strata<'_> {
-    pub fn infer(&self, influence: &Influence) -> Mean {
+/// Which terms of an estimate depend on each other, and so what its variance is.
+pub(crate) trait Inference {
+    fn has_dependent_rows(&self) -> bool;
+
+    /// A number that the terms of one independent unit share, and no others.
+    fn unit(&self, source: Source) -> u32;
+
+    /// Whether a term is a control's (0), a treated subject's (1) or neither's, and how much of a degree of freedom it has.
+    fn part(&self, source: Source) -> (usize, f64);
+
+    fn infer(&self, influence: &Influence) -> Mean {
         let terms = &influence.terms;
         let of_term = |k: usize| {
             let Term { source, value, spread } = terms[k];
@@ -142,7 +151,7 @@ impl Strata<'_> {
     }
 
     /// The covariance of some estimates, from the units that they share. The diagonal is their `means`' own.
-    pub fn covariance(&self, influences: &[&Influence], means: &[Mean]) -> Array2<f64> {
+    fn covariance(&self, influences: &[&Influence], means: &[Mean]) -> Array2<f64> {
         let each = influences.iter().enumerate().flat_map(|(k, own)| own.terms.iter().map(move |term| (k, term)));
         let mut terms = Vec::from_iter(each.map(|(k, term)| (self.unit(term.source), k as u32, term.value)));
         terms.sort_by_key(|term| term.0);
@@ -161,7 +170,7 @@ impl Strata<'_> {
 
     /// The p-value against one value behind all these estimates: Wald's test on their joint covariance, referred to
     /// Hotelling's distribution (Tipton and Pustejovsky 2015). `df` is that of the study as a whole.
-    pub fn homogeneity(&self, influences: &[&Influence], means: &[Mean], df: f64) -> Option<f64> {
+    fn homogeneity(&self, influences: &[&Influence], means: &[Mean], df: f64) -> Option<f64> {
         let q = means.len().checked_sub(1).filter(|&q| q > 0)? as f64;
         let scale = means.iter().map(|mean| mean.standard_error).fold(f64::MIN_POSITIVE.sqrt(), f64::max);
         let covariance: Array2<f64> =
@@ -177,6 +186,44 @@ impl Strata<'_> {
         let eta = (q * (q + 1.0) / (2.0 * doubt)).min(df).min(1e6);
         let law = FisherSnedecor::new(q, eta - q + 1.0).ok()?;
         Some(if statistic > 1e-12 { law.sf(statistic * (eta - q + 1.0) / (eta * q)) } else { 1.0 })
+    }
+}
+
+/// For rows in no arms and no blocks.
+impl Inference for Sampler<'_> {
+    fn has_dependent_rows(&self) -> bool {
+        self.is_clustered()
+    }
+
+    fn unit(&self, source: Source) -> u32 {
+        self.unit_of(source.split().0) as u32
+    }
+
+    fn part(&self, _: Source) -> (usize, f64) {
+        (2, 1.0)
+    }
+}
+
+impl Inference for Strata<'_> {
+    fn has_dependent_rows(&self) -> bool {
+        self.units().is_clustered()
+    }
+
+    fn unit(&self, source: Source) -> u32 {
+        let rows = self.study.cohort.x.rows;
+        (match source.split() {
+            _ if source == Source::OTHER => rows + self.count(),
+            (row, _) if row >= rows => row + self.count() + 1,
+            (row, true) => rows + self.of(row),
+            (row, false) => self.study.cohort.sampler().unit_of(row),
+        }) as u32
+    }
+
+    fn part(&self, source: Source) -> (usize, f64) {
+        match source.split() {
+            (row, false) if row < self.study.cohort.x.rows => (self.study.arm(row).min(1), self.kept(row)),
+            _ => (2, 1.0),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod compliers;
 mod confounding;
 pub(crate) mod curve;
 mod distribution;
+pub(crate) mod doses;
 pub(crate) mod heterogeneity;
 pub(crate) mod inference;
 pub(crate) mod influence;

@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use super::inference::Mean;
+use super::inference::{Inference, Mean};
 use super::influence::{Influence, Residual, Score, Term};
 use super::least_squares::{LeastSquares, Solution};
 use super::pair::{EFFECT, Pair, Weighted};

@@ -28,7 +28,7 @@ impl Source {
         Self(2 * row as u32 + 1)
     }
 
-    fn split(self) -> (usize, bool) {
+    pub fn split(self) -> (usize, bool) {
         (self.0 as usize / 2, self.0 % 2 == 1)
     }
 }
@@ -118,29 +118,6 @@ impl<'a> Strata<'a> {
     pub fn kept(&self, row: usize) -> f64 {
         let size = self.sizes[self.of(row)];
         if self.are_clusters && self.study.cohort.clusters.is_some() { 1.0 } else { 1.0 - 1.0 / size.max(2) as f64 }
-    }
-
-    pub fn has_dependent_rows(&self) -> bool {
-        self.units().is_clustered()
-    }
-
-    /// A number that the terms of one independent unit share, and no others.
-    pub fn unit(&self, source: Source) -> u32 {
-        let rows = self.study.cohort.x.rows;
-        (match source.split() {
-            _ if source == Source::OTHER => rows + self.count(),
-            (row, _) if row >= rows => row + self.count() + 1,
-            (row, true) => rows + self.of(row),
-            (row, false) => self.study.cohort.sampler().unit_of(row),
-        }) as u32
-    }
-
-    /// Whether a term is a control's (0), a treated subject's (1) or neither's, and how much of a degree of freedom it has.
-    pub fn part(&self, source: Source) -> (usize, f64) {
-        match source.split() {
-            (row, false) if row < self.study.cohort.x.rows => (self.study.arm(row).min(1), self.kept(row)),
-            _ => (2, 1.0),
-        }
     }
 }
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::average;
-use super::inference::Mean;
+use super::inference::{Inference, Mean};
 use super::influence::Influence;
 use super::levels::Levels;
 use super::scores::Scores;

@@ -4,6 +4,7 @@ pub(crate) mod arms;
 pub(crate) mod choice;
 pub(crate) mod combination;
 pub(crate) mod counterfactuals;
+pub(crate) mod doses;
 pub(crate) mod learning;
 pub(crate) mod nested;
 pub(crate) mod predictor;

@@ -96,6 +96,7 @@ pub fn evaluate(
     terms: &Terms,
     settings: &Settings,
 ) -> Result<Summary> {
+    model.check_no_doses("evaluate")?;
     settings.check(Job::Evaluate)?;
     ensure!(roles.keep.is_empty(), Settings, "`keep` has no meaning for evaluate, which writes no table");
     let (rule, remarks, mut given) = (model.rule_on(terms)?, Remarks::default(), roles.clone());

@@ -18,13 +18,16 @@ use crate::base::error::ensure;
 use crate::policies::saved::Rule;
 use crate::settings::Job;
 use crate::simulate::{Comparison, Simulation};
-use crate::study::{ColumnType, Schema};
+use crate::study::{ColumnType, DoseStudy, Schema};
 use crate::table::assemble::Wanted;
 use crate::table::results::{Copies, Identified};
 use crate::table::streamed::Streamed;
 use crate::table::{ColumnKind, Dialect, Purpose, Remarks, Roles, Table, assemble};
 use crate::workflow::prediction::Status;
-use crate::{Analysis, Columns, Model, Predictions, Progress, Readout, Result, Settings, Study, Summary, Terms, io};
+use crate::workflow::{doses, model::fit_doses};
+use crate::{
+    Analysis, Columns, DoseAnalysis, Model, Predictions, Progress, Readout, Result, Settings, Study, Summary, Terms, io,
+};
 
 /// A table, or the file that has it.
 #[derive(Clone, Debug)]
@@ -76,6 +79,14 @@ impl Source {
         Copies::new(&table, roles).map(|copies| (table, copies))
     }
 
+    fn of_doses(self, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<(DoseStudy, Copies)> {
+        roles.check(Purpose::Doses)?;
+        ensure!(roles.dose.is_some(), Settings, "`dose` is needed for a study of doses");
+        let table = self.open(dialect, &roles.in_header())?;
+        let copies = Copies::new(&table, roles)?;
+        Ok((crate::table::doses::study(table, roles, dialect, remarks)?, copies))
+    }
+
     fn study(self, roles: &Roles, dialect: &Dialect, remarks: &Remarks) -> Result<(Study, Copies)> {
         let (table, copies) = self.of_study(roles, dialect)?;
         Ok((assemble::study(table, roles, dialect, remarks)?, copies))
@@ -115,7 +126,7 @@ macro_rules! outputs {
         }
     )+};
 }
-outputs!(Analysis, Readout, Predictions);
+outputs!(Analysis, DoseAnalysis, Readout, Predictions);
 
 impl Model {
     /// The columns that new rows must have, and what each is read as.
@@ -196,6 +207,21 @@ pub fn analyze_outcomes(
     Ok(Output { result: Readout::new(result), copies })
 }
 
+/// Bounds every subject's outcome at other doses, where [`Roles::dose`] takes the place of the treatment.
+pub fn analyze_doses(
+    study: impl Into<Source>,
+    roles: &Roles,
+    dialect: &Dialect,
+    settings: &Settings,
+) -> Result<Output<DoseAnalysis>> {
+    settings.check(Job::Analyze)?;
+    let remarks = Remarks::default();
+    let (study, copies) = study.into().of_doses(roles, dialect, &remarks)?;
+    let mut result = doses::analysis::analyze(&study, settings)?;
+    annotate(&mut result.summary, remarks, dialect);
+    Ok(Output { result, copies })
+}
+
 fn analyze_each(study: Source, roles: &Roles, dialect: &Dialect, settings: &Settings) -> Result<Output<Vec<Analysis>>> {
     settings.check(Job::Analyze)?;
     let (remarks, (table, copies)) = (Remarks::default(), study.of_study(roles, dialect)?);
@@ -233,6 +259,10 @@ pub fn fit(
             sample = of_target(target, &schema, dialect, &remarks, |target| sample.with_target(&target))?;
         }
         crate::fit_plain(&sample, settings)?
+    } else if roles.dose.is_some() {
+        settings.check(Job::Fit)?;
+        ensure!(target.is_none(), Settings, "`target` is not built for `dose`");
+        fit_doses(&study.into().of_doses(roles, dialect, &remarks)?.0, settings)?
     } else {
         settings.check(Job::Fit)?;
         let mut study = study.into().study(roles, dialect, &remarks)?.0;

@@ -1,9 +1,11 @@
-//! The nuisance models: the propensity, dropout, censoring, the odds of a target population, and the outcome's means.
+//! The nuisance models: the propensity, a dose's density, dropout, censoring, the odds of a target population, and
+//! the outcome's means.
 //!
 //! All are cross-fitted, and nothing else in the crate estimates any of them.
 
 pub(crate) mod absence;
 pub(crate) mod censoring;
+pub(crate) mod density;
 pub(crate) mod design;
 pub(crate) mod dropout;
 pub(crate) mod factors;
@@ -13,6 +15,7 @@ pub(crate) mod noise;
 pub(crate) mod propensity;
 pub(crate) mod pseudo;
 pub(crate) mod support;
+pub(crate) mod surface;
 pub(crate) mod target;
 pub(crate) mod weights;
 

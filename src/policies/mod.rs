@@ -1,5 +1,6 @@
 //! Rules for whom to treat: how they choose, how they keep to a budget, and what they gain.
 
+pub(crate) mod doses;
 pub(crate) mod gains;
 pub(crate) mod learning;
 pub(crate) mod market;

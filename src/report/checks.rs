@@ -50,11 +50,11 @@ fn balance(contrast: Contrast) -> Option<Section> {
     Some(Topic::Balance(contrast.place).section(contrast.title("Balance"), vec![Block::Paragraph(text)]))
 }
 
-fn with_error(coverage: &Coverage) -> String {
+pub(super) fn with_error(coverage: &Coverage) -> String {
     format!("{}% ± {}", points(coverage.share), points(coverage.standard_error))
 }
 
-fn coverage(summary: &Summary) -> Option<Section> {
+pub(super) fn coverage(summary: &Summary) -> Option<Section> {
     let (diagnostics, title) = (summary.diagnostics.as_ref()?, "Coverage of observed outcomes");
     let Some(overall) = &diagnostics.coverage else {
         return Some(

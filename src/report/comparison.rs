@@ -102,6 +102,14 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
             percent(1.0 - comparison.alpha)
         )];
     }
+    if scenario.parse().ok() == Some(Scenario::Doses) {
+        about = vec![format!(
+            "{} studies of doses, each of {} subjects with {dim} covariates. Their intervals for the change from a subject's own dose to another should cover {}. The oracle knows all but the noise at the other dose.",
+            count(*reps),
+            count(*rows),
+            percent(1.0 - comparison.alpha)
+        )];
+    }
     if comparison.results.iter().any(|result| result.method == "analyze") {
         about.push("The method analyze is tried on the study's own subjects. They show one outcome each, so it can be narrower than the oracle for new subjects.".into());
     }

@@ -66,6 +66,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
         && summary.selection.is_none()
         && summary.gamma == 1.0
         && !summary.lists_arms
+        && summary.doses.is_none()
         && summary.comparisons[0].uptake.is_none()
         && summary.design.weight_column.is_none()
         && summary.design.clusters.is_none()

@@ -5,6 +5,7 @@ mod checks;
 mod comparison;
 mod contrast;
 mod details;
+mod doses;
 mod evaluation;
 mod individuals;
 mod outcomes;

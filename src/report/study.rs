@@ -42,7 +42,7 @@ pub(super) fn outline(summary: &Summary) -> Facts {
     ];
     let mut facts = vec![("Rows", parts.into_iter().flatten().collect())];
     // Most columns from after the treatment cannot be found by any check, but a reader knows them at a glance.
-    let is_adjusted = summary.is_causal() && summary.arms.len() > 1 && !summary.covariates.is_empty();
+    let is_adjusted = summary.is_causal() && !summary.arms.is_empty() && !summary.covariates.is_empty();
     facts.extend(
         is_adjusted
             .then(|| ("Covariates", format!("{}; all must precede the treatment", list(&summary.covariates, 12)))),
@@ -131,7 +131,7 @@ fn arm_sizes(summary: &Summary, arm: &Arm) -> String {
     let is_clipped = summary.weighting.as_ref().is_some_and(|source| source.clip.is_some());
     let parts = [
         Some(counted(arm.size, "row")),
-        summary.is_causal().then(|| format!(" labelled '{}'", arm.label)),
+        (summary.arms.len() > 1).then(|| format!(" labelled '{}'", arm.label)),
         is_clipped.then(|| format!(", {} clipped", count(arm.clipped))),
         Some(format!("; {} calibrate", count(arm.calibration_rows))),
         arm.clusters.map(|clusters| format!(" in {}", counted(clusters, "cluster"))),
@@ -144,6 +144,7 @@ fn arm_sizes(summary: &Summary, arm: &Arm) -> String {
 fn method(summary: &Summary) -> Section {
     let mut facts = outline(summary);
     if matches!(summary.command, Command::Analyze | Command::Fit) {
+        facts.retain(|fact| fact.0 != "Covariates");
         facts.push((
             "Covariates",
             if summary.covariates.is_empty() { "none".to_owned() } else { list(&summary.covariates, 20) },
@@ -157,7 +158,7 @@ fn method(summary: &Summary) -> Section {
     facts.extend(summary.weighting.as_ref().map(|source| (name, weighting(summary, source))));
     for (place, arm) in summary.arms.iter().enumerate() {
         let name = match place {
-            _ if !summary.is_causal() => "Sample",
+            _ if summary.arms.len() == 1 => "Sample",
             0 => "Controls",
             _ => "Treated",
         };

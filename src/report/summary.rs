@@ -10,6 +10,9 @@ use crate::results::Command;
 use crate::{Spelling, Summary};
 
 pub(super) fn title(summary: &Summary) -> String {
+    if let Some(doses) = summary.doses() {
+        return doses.title();
+    }
     match &summary.contrasts()[..] {
         _ if summary.command == Command::Evaluate => {
             format!("A saved model of {}, judged on new rows", summary.outcome_name())
@@ -29,6 +32,9 @@ fn facts(title: impl Into<String>, facts: Facts, spelling: Spelling) -> Section 
 
 /// The rows, and then each comparison's answers. Only several comparisons need titles of their own.
 pub(super) fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
+    if let Some(doses) = summary.doses() {
+        return vec![doses.findings(spelling)];
+    }
     let allocation = rules::shown(summary).into_iter().flat_map(|found| {
         let tree = rules::tree(summary, found, summary.allocation_estimates(), true);
         std::iter::once(("Allocation", rules::allocation_sentences(summary, found)))
@@ -69,8 +75,10 @@ pub(super) fn brief(summary: &Summary, spelling: Spelling) -> Vec<Section> {
     if !summary.arms.is_empty() {
         claims.push(("More", spelling.apply("`verbose` shows the method, the checks and each result's own claim.")));
     }
-    let claim =
-        Topic::Claim.section(if summary.comparisons.len() > 1 { "All arms" } else { "" }, vec![Block::Facts(claims)]);
+    let claim = Topic::Claim.section(
+        if summary.comparisons.len() > 1 && summary.doses.is_none() { "All arms" } else { "" },
+        vec![Block::Facts(claims)],
+    );
     alarms.into_iter().chain(findings(summary, spelling)).chain([claim]).chain(warnings).collect()
 }
 
@@ -81,6 +89,9 @@ pub(super) fn full(summary: &Summary, spelling: Spelling) -> Vec<Section> {
         Topic::Claim.section("What this run may claim", claims.into_iter().flatten().map(Block::Paragraph).collect());
     let mut sections: Vec<Section> =
         alarms.into_iter().chain(findings(summary, spelling)).chain([claim]).chain(warnings).collect();
+    if let Some(doses) = summary.doses() {
+        return sections.into_iter().chain(doses.details()).collect();
+    }
     sections.extend(rules::allocation(summary));
     for contrast in summary.contrasts() {
         sections

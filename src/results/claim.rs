@@ -74,6 +74,8 @@ pub(crate) enum Feature {
     Target,
     /// The chance that an outcome is seen depends on what was seen of the subject after the treatment.
     InformedDropout,
+    /// The treatment is an amount.
+    Doses,
 }
 
 const COUNTED: &str = "the propensity is counted from the blocks, and the proof takes it as given";
@@ -132,6 +134,10 @@ impl Premises {
             (
                 self.has(Feature::Clusters),
                 "whole clusters calibrate, and the proof needs them equal in size and weight",
+            ),
+            (
+                self.has(Feature::Doses),
+                "it rests on the estimated density of the dose, and on errors that are alike at doses near each other",
             ),
             (self.has(Feature::Target), "it rests on the estimated odds of being in the target"),
             (self.has(Feature::Censoring), "it rests on the estimated chance of being censored"),

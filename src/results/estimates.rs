@@ -50,7 +50,7 @@ choice! {
         CateSlope = "cate_slope",
         /// A rule's net gain over treating nobody, for each subject of the study and in the better direction.
         Gain = "gain",
-        /// Its gain over treating everybody.
+        /// Its gain over treating everybody, or over giving everybody the best single dose.
         GainOverAll = "gain_over_all",
         /// Its gain over a lottery of the best single offer.
         GainOverRandom = "gain_over_random",
@@ -68,6 +68,14 @@ choice! {
         Spread = "spread",
         /// The effect of a treatment in the period after its own, if that was taken out.
         Carryover = "carryover",
+        /// The mean outcome if everyone had a dose: a point of the dose-response curve.
+        DoseMean = "dose_mean",
+        /// The outcome's slope on the dose, in a partially linear model.
+        Slope = "slope",
+        /// The logarithm of `mean1` over `mean0` under a shift by a percentage, over that of the doses' ratio.
+        Elasticity = "elasticity",
+        /// A shift's average effect on those who could have had the new dose, if over a tenth could not.
+        WithinReach = "within_reach",
     }
 }
 
@@ -145,7 +153,7 @@ pub struct EstimateRow {
     pub measure: Measure,
     /// The outcome's name.
     pub outcome: String,
-    /// The treated arm's label. `None` for a rule over several arms, and in a panel.
+    /// The treated arm's label, or a dose. `None` for a rule over several, for a slope, and in a panel.
     pub comparison: Option<String>,
     /// `None` for the whole study.
     pub subgroup: Option<Subgroup>,

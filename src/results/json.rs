@@ -120,6 +120,12 @@ impl Serialize for Summary {
         let none = ArmComparison::default();
         let (top, listed) =
             if self.lists_arms { (&none, &self.comparisons[..]) } else { (&self.comparisons[0], &[][..]) };
+        let of_doses = self.doses.as_ref().map(|found| ArmComparison {
+            heterogeneity: found.heterogeneity.clone(),
+            interactions: found.interactions.clone(),
+            ..top.clone()
+        });
+        let top = of_doses.as_ref().unwrap_or(top);
         let listed = listed.iter().map(|own| {
             let ArmComparison { label, intervals, groups, diagnostics, .. } = own;
             let keys = json!({ "label": label, "intervals": intervals, "groups": groups, "diagnostics": diagnostics });

@@ -4,6 +4,7 @@ mod checks;
 pub(crate) mod claim;
 mod comparison;
 mod design;
+mod doses;
 mod estimates;
 mod intervals;
 mod json;
@@ -21,6 +22,7 @@ pub use self::design::{
     Arm, ArmDropout, Characteristic, Description, Design, FollowUp, NewSubjects, RowCounts, SetAside, SurvivalPoint,
     WeightSource, Weighting,
 };
+pub use self::doses::{DoseBalance, DoseBin, DoseOverlap, DosePoint, DoseResponse};
 pub use self::estimates::{Estimand, Estimate, EstimateRow, Estimates, Measure, Subgroup, View};
 pub use self::intervals::{Group, Intervals, Selection, Signs};
 pub use self::overview::Overview;

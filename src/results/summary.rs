@@ -4,6 +4,7 @@ use super::checks::Diagnostics;
 use super::claim::Claim;
 use super::comparison::{Allocation, ArmComparison};
 use super::design::{Arm, Characteristic, Design, NewSubjects, RowCounts, Weighting};
+use super::doses::DoseResponse;
 use super::estimates::{Estimates, View};
 use super::intervals::{Group, Intervals, Selection};
 use super::records;
@@ -119,6 +120,8 @@ records! {
         visit_column: Option<String>,
         /// The columns from after the treatment that inform dropout.
         auxiliary_columns: Vec<String>,
+        /// Where the treatment is an amount: its curve and its checks.
+        doses: Option<DoseResponse>,
         /// Each treated arm's results, or the one set of a plain prediction.
         #[serde(skip)]
         comparisons: Vec<ArmComparison>,

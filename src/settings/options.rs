@@ -51,6 +51,7 @@ choice! {
         Panel = "The panel",
         Within = "Units under both treatments",
         Study = "The study",
+        Doses = "Doses",
         Predictions = "The predictions",
         Design = "The design",
         NewSubjects = "New subjects",

@@ -26,6 +26,8 @@ pub(super) struct Design {
     pub competing_times: Vec<Option<f64>>,
     /// Whether the subject takes the treatment if assigned to it.
     pub complies: Vec<bool>,
+    /// What takes the place of the arms.
+    pub doses: Vec<f64>,
     /// If the covariates are a unit and a period, the command that takes them.
     pub over_time: Option<crate::settings::Job>,
 }

@@ -3,6 +3,7 @@
 mod baselines;
 mod crossover;
 mod design;
+mod doses;
 mod judge;
 mod law;
 mod like;
@@ -73,6 +74,7 @@ impl Simulation {
         match self.scenario {
             Scenario::Panel => return self.generate_panel(),
             Scenario::Crossover => return self.generate_crossover(),
+            Scenario::Doses => return self.generate_doses(),
             _ => {}
         }
         let world = self.world(None)?;
@@ -236,6 +238,7 @@ impl Simulation {
         match (self.scenario, like) {
             (Scenario::Panel, None) => return self.compare_panels(),
             (Scenario::Crossover, None) => return self.compare_crossovers(),
+            (Scenario::Doses, None) => return self.compare_doses(),
             _ => {}
         }
         let world = self.world(like)?;

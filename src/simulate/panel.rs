@@ -131,7 +131,7 @@ impl Simulation {
         })
     }
 
-    /// Repeats a scenario of units over time, each draw of which gives the figures with these names.
+    /// Repeats a scenario that has one method, each draw of which gives the figures with these names.
     pub(super) fn compare_grids<const N: usize>(
         &self,
         job: Job,

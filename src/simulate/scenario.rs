@@ -75,6 +75,8 @@ choice! {
         Panel = "panel",
         /// People who have each treatment in turn, and of whom a third respond strongly.
         Crossover = "crossover",
+        /// The ill get higher doses and some get none, and the response levels off at a height of each one's own.
+        Doses = "doses",
     }
 }
 

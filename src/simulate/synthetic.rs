@@ -40,6 +40,11 @@ impl Synthetic {
         self.design.over_time
     }
 
+    /// Empty unless they take the place of the arms.
+    pub(crate) fn doses(&self) -> &[f64] {
+        &self.design.doses
+    }
+
     fn third_outcome(&self, row: usize) -> Option<f64> {
         *self.attrition.third_outcomes.get(row)?
     }
@@ -99,6 +104,9 @@ impl Synthetic {
         if let Some(command) = self.over_time() {
             let settings = "`unit=unit` `time=time` `treatment=treatment` `outcome=outcome`";
             return Some(spelling.apply(&format!("Give it to {command}, with {settings}")));
+        }
+        if !self.doses().is_empty() {
+            return Some(spelling.apply("Analyze it with `dose=dose` `outcome=outcome`"));
         }
         let mut settings: Vec<String> =
             self.design_columns().iter().map(|(name, _)| format!("`{name}={name}`")).collect();

@@ -7,6 +7,7 @@
 mod calibration;
 mod convert;
 mod design;
+mod doses;
 mod file;
 mod forests;
 mod learners;

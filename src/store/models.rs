@@ -3,6 +3,7 @@
 use super::calibration::{Calibrated, Level, Predictor, ScoreTable};
 use super::convert::{Revive, Store, schema};
 use super::design::{Clipped, Design, OutcomeSpec, Schema, Source, Vocabulary, plain_design};
+use super::doses::DoseModel;
 use super::forests::Binner;
 use super::learners::{Boosters, MeanModel};
 use super::rules::Rule;
@@ -37,7 +38,11 @@ schema! {
         #[serde(default)] pairing: Option<Pairing>,
     }
     struct Claim = results::Claim: { guarantee: Guarantee, text: String }
-    enum Body = model::Body: { Effects(model: Effects), Plain(model: Plain), External(model: Calibrator) }
+    enum Body = model::Body: {
+        Effects(model: Effects), Plain(model: Plain), External(model: Calibrator),
+        // Format 4.
+        Doses(model: DoseModel),
+    }
 
     struct Effects = workflow::new_subjects::Effects: {
         schema: Schema,
@@ -111,7 +116,7 @@ schema! {
         // Format 3.
         Target,
         // Format 4.
-        InformedDropout,
+        InformedDropout, Doses,
     }
     struct Warning = results::Warning: { kind: WarningKind, number: f64, message: String, remedy: String, voids_claim: bool }
     struct ExpectedModel = estimands::cate::ExpectedModel: {
@@ -204,7 +209,7 @@ impl Header {
                 (Target::NewSubjects(model.combination.method()), model.propensity.basis().store()?)
             }
             _ if self.claim.guarantee == Guarantee::Approximate => (Target::Outcomes, Basis::Estimated),
-            model::Body::Plain(_) => (Target::Outcomes, Basis::Known),
+            model::Body::Plain(_) | model::Body::Doses(_) => (Target::Outcomes, Basis::Known),
             model::Body::External(_) => (Target::External, Basis::Known),
         };
         let features = self.groups.iter().map(|_| Feature::Groups).chain([Feature::UnequalWeights]).collect();

@@ -31,6 +31,7 @@ pub(crate) enum Reason {
     NoDenominator,
     NoUnit,
     NoTime,
+    NoDose,
 }
 
 impl Reason {
@@ -48,6 +49,7 @@ impl Reason {
             Self::NoDenominator => "no denominator",
             Self::NoUnit => "no unit",
             Self::NoTime => "no time",
+            Self::NoDose => "no dose",
         }
     }
 
@@ -202,6 +204,15 @@ impl Cohort {
         self.note_spellings(name, &clusters);
         let clusters = checked_clusters(name, clusters, &self.enrolled())?;
         self.clusters = Some((name.to_owned(), clusters));
+        Ok(())
+    }
+
+    pub fn set_survey(&mut self, name: &str, weights: Vec<f64>) -> Result<()> {
+        check_length(name, weights.len(), self.x.rows)?;
+        check_weights(name, &weights)?;
+        super::columns::check_sizes(name, &weights)?;
+        self.set_aside(Reason::NoWeight, |row| weights[row].is_nan() || weights[row] == 0.0)?;
+        self.survey = Some((name.to_owned(), weights));
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! A study: subjects with covariates, an arm and one observed outcome.
 
 use super::columns::check_length;
-use super::{Cohort, Columns, Labels, Outcome, Reason, Values, Vocabulary, check_weights};
+use super::{Cohort, Columns, Labels, Outcome, Reason, Values, Vocabulary};
 use crate::base::error::ensure;
 use crate::base::warning::Warning;
 use crate::base::words::list;
@@ -217,12 +217,7 @@ impl Study {
 
     /// States how many of a population each subject stands for. Coverage and averages are then over that population.
     pub fn with_survey_weights(mut self, name: &str, weights: impl IntoIterator<Item = f64>) -> Result<Self> {
-        let weights: Vec<f64> = weights.into_iter().collect();
-        check_length(name, weights.len(), self.arm_of.len())?;
-        check_weights(name, &weights)?;
-        super::columns::check_sizes(name, &weights)?;
-        self.cohort.set_aside(Reason::NoWeight, |row| weights[row].is_nan() || weights[row] == 0.0)?;
-        self.cohort.survey = Some((name.to_owned(), weights));
+        self.cohort.set_survey(name, weights.into_iter().collect())?;
         self.checked()
     }
 

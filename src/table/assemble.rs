@@ -24,12 +24,12 @@ pub(super) fn interpret<T>(
     read(&mut reader).map_err(|error| reader.table.locate(reader.explain(error)))
 }
 
-fn check_has_rows(table: &Table) -> Result<()> {
+pub(super) fn check_has_rows(table: &Table) -> Result<()> {
     ensure!(table.rows > 0, Data, "the table has a header but no rows");
     check_memory(table, 0)
 }
 
-fn only<T>(mut outcomes: Vec<T>) -> Result<T> {
+pub(super) fn only<T>(mut outcomes: Vec<T>) -> Result<T> {
     let (only, several) =
         (outcomes.pop(), "`outcome` names several columns, but this takes one; only analyze takes more");
     only.filter(|_| outcomes.is_empty()).ok_or_else(|| Error::Settings(several.into()))
@@ -144,7 +144,7 @@ fn chances<'a>(reader: &Reader, roles: &'a Roles, arms: &Labels) -> Result<Optio
 }
 
 /// The columns that `by` names. They need not be covariates, but must precede the treatment like those.
-fn subgroups(reader: &Reader, roles: &Roles, columns: &RoleColumns) -> Result<Columns> {
+pub(super) fn subgroups(reader: &Reader, roles: &Roles, columns: &RoleColumns) -> Result<Columns> {
     let table = &reader.table;
     let (by, categorical) = (table.select("`by`", &roles.by)?, table.select("`categorical`", &roles.categorical)?);
     let wanted = |column: usize| {

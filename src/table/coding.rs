@@ -115,7 +115,11 @@ pub(super) fn arms(reader: &Reader, column: usize, roles: &Roles) -> Result<(Lab
     } else {
         "two arms with `treated` and `control`, or several with `arms` and `control`"
     };
-    let chosen = chosen.ok_or_else(|| Error::Data(format!("column '{name}': name {settings}; {}", coded.census())))?;
+    let is_amount = coded.len() > 4 && reader.looks(column) == ColumnType::Number;
+    let amount =
+        if is_amount { "if it is an amount, give it as `dose` in place of `treatment`; otherwise " } else { "" };
+    let chosen =
+        chosen.ok_or_else(|| Error::Data(format!("column '{name}': {amount}name {settings}; {}", coded.census())))?;
     ensure!(chosen[0] != chosen[1], Settings, "`treated` and `control` name the same arm");
     Ok((coded.labels, chosen.into()))
 }

@@ -10,6 +10,7 @@ mod column;
 mod covariates;
 mod dates;
 mod dialect;
+pub(crate) mod doses;
 mod durations;
 mod echoes;
 mod frequency;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Column, Roles, Stored, Table};
 use crate::conformal::{Interval, Region};
 use crate::results::{EstimateRow, Estimates, Summary};
-use crate::{Analysis, Expected, OutcomeType, Prediction, Predictions, Readout, Result, Subject};
+use crate::{Analysis, DoseAnalysis, Expected, OutcomeType, Prediction, Predictions, Readout, Result, Subject};
 
 /// A result that has the form of a table.
 pub(crate) trait Tabular: Sync {
@@ -224,10 +224,21 @@ struct Said<'a> {
     best_arm: Option<usize>,
 }
 
+impl<'a> Said<'a> {
+    fn of(subject: &'a Subject, outcome: usize) -> Self {
+        let &Subject { propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, .. } =
+            subject;
+        let arms = [y0.as_ref(), y1.as_ref()];
+        Self { outcome, propensity, arms, estimate, effect, comparison, expected, treat, best_arm }
+    }
+}
+
 fn outcomes(batch: &mut Batch, summaries: &[&Summary], rows: &[Said]) {
     let has_sets = summaries.iter().any(|own| !own.labels.is_empty());
     let is_ordered = summaries[0].outcome_type != OutcomeType::Classes;
-    batch.numbers("propensity", rows.iter().map(|row| row.propensity));
+    if summaries[0].doses.is_none() {
+        batch.numbers("propensity", rows.iter().map(|row| row.propensity));
+    }
     for (arm, prefix) in ["y0_", "y1_"].into_iter().enumerate() {
         bounds(batch, prefix, rows.iter().map(|row| row.arms[arm].filter(|_| is_ordered).map(Region::hull)));
     }
@@ -240,6 +251,10 @@ fn outcomes(batch: &mut Batch, summaries: &[&Summary], rows: &[Said]) {
     }
 }
 
+fn known(value: f64) -> Option<f64> {
+    (!value.is_nan()).then_some(value)
+}
+
 /// The columns after the note.
 fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
     let (lists_arms, label) = (summary.lists_arms, |arm: usize| &summary.arm_labels[arm]);
@@ -247,17 +262,18 @@ fn decisions(batch: &mut Batch, summary: &Summary, rows: &[Said]) {
         batch.text("comparison", rows.iter().map(|row| Some(label(row.comparison))));
     }
     if summary.outcome_type != OutcomeType::Classes {
-        batch.numbers("mean0", rows.iter().map(|row| Some(row.expected?.mean0)));
-        batch.numbers("mean1", rows.iter().map(|row| Some(row.expected?.mean1)));
-        batch.numbers("cate", rows.iter().map(|row| Some(row.expected?.cate)));
+        batch.numbers("mean0", rows.iter().map(|row| known(row.expected?.mean0)));
+        batch.numbers("mean1", rows.iter().map(|row| known(row.expected?.mean1)));
+        batch.numbers("cate", rows.iter().map(|row| known(row.expected?.cate)));
     }
-    if summary.better.is_some() {
+    let has_rule = summary.better.is_some() && summary.doses.as_ref().is_none_or(|doses| !doses.is_shift);
+    if has_rule {
         batch.counts("treat", rows.iter().map(|row| row.treat.map(i64::from)));
     }
-    if summary.better.is_some() && lists_arms {
+    if has_rule && lists_arms {
         batch.text("best_arm", rows.iter().map(|row| row.best_arm.map(label)));
     }
-    if summary.outcome_type != OutcomeType::Classes {
+    if summary.outcome_type != OutcomeType::Classes && summary.doses.is_none() {
         bounds(batch, "cate_", rows.iter().map(|row| row.expected?.limits));
     }
 }
@@ -305,12 +321,7 @@ fn analyses(batch: &mut Batch, all: &[Analysis]) {
         OutcomeType::Classes => batch.text("outcome", observed.map(|label| Some(&summary.labels[label? as usize]))),
         _ => batch.numbers("outcome", observed),
     }
-    let said = Vec::from_iter(subjects.iter().zip(&places).map(|(subject, &outcome)| {
-        let &Subject { propensity, ref y0, ref y1, estimate, effect, comparison, expected, treat, best_arm, .. } =
-            subject;
-        let arms = [y0.as_ref(), y1.as_ref()];
-        Said { outcome, propensity, arms, estimate, effect, comparison, expected, treat, best_arm }
-    }));
+    let said = Vec::from_iter(subjects.iter().zip(&places).map(|(subject, &outcome)| Said::of(subject, outcome)));
     outcomes(batch, &summaries, &said);
     if summary.gamma_values {
         batch.numbers("gamma_value", subjects.iter().map(|subject| subject.gamma_value));
@@ -329,6 +340,32 @@ fn analyses(batch: &mut Batch, all: &[Analysis]) {
     decisions(batch, summary, &said);
     if all.len() > 1 {
         batch.text("outcome_name", places.iter().map(|&place| Some(&summaries[place].outcome)));
+    }
+}
+
+impl Tabular for DoseAnalysis {
+    fn source_row(&self, row: usize) -> usize {
+        row / self.dosings.len()
+    }
+
+    fn rows(&self) -> usize {
+        self.subjects().len()
+    }
+
+    fn fill(&self, batch: &mut Batch) {
+        let subjects = Vec::from_iter(batch.rows.clone().map(|position| self.subject(position)));
+        let said = Vec::from_iter(subjects.iter().map(|subject| Said::of(subject, 0)));
+        batch.numbers("dose", subjects.iter().map(|subject| known(self.doses[subject.row])));
+        if !self.summary.lists_arms {
+            batch.numbers(
+                "new_dose",
+                subjects.iter().map(|subject| known(self.dosings[0].given(self.doses[subject.row]))),
+            );
+        }
+        batch.numbers("outcome", subjects.iter().map(|subject| subject.outcome));
+        outcomes(batch, &[&self.summary], &said);
+        batch.text("note", subjects.iter().map(|subject| subject.note));
+        decisions(batch, &self.summary, &said);
     }
 }
 
@@ -353,7 +390,8 @@ pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Predicti
         let arms = [y0.as_ref(), y1.as_ref()];
         Said { outcome: 0, propensity, arms, estimate, effect, comparison, expected, treat, best_arm }
     }));
-    if summary.new_subjects.is_some() {
+    let is_causal = summary.new_subjects.is_some() || summary.doses.is_some();
+    if is_causal {
         outcomes(batch, &[summary], &said);
     } else if summary.is_contrast {
         batch.numbers("ite_estimate", rows.iter().map(|row| row.estimate));
@@ -366,7 +404,7 @@ pub(super) fn predictions(batch: &mut Batch, summary: &Summary, rows: &[Predicti
         sets(batch, "set", &[summary], rows.iter().map(|row| (0, row.outcome.as_ref())));
     }
     batch.text("note", rows.iter().map(|row| Some(&row.note)));
-    if summary.new_subjects.is_some() {
+    if is_causal {
         decisions(batch, summary, &said);
     }
 }

@@ -44,6 +44,7 @@ pub(super) struct Role {
 }
 
 pub(super) const TREATMENT: Role = Role { setting: "`treatment`", as_covariate: AsCovariate::Never };
+pub(super) const DOSE: Role = Role { setting: "`dose`", as_covariate: AsCovariate::Never };
 pub(super) const PROPENSITY: Role = Role { setting: "`propensity`", as_covariate: AsCovariate::Numbers };
 pub(super) const STRATA: Role = Role { setting: "`strata`", as_covariate: AsCovariate::Categories };
 pub(super) const WEIGHT: Role = Role { setting: "`weight`", as_covariate: AsCovariate::Numbers };
@@ -74,6 +75,7 @@ impl RoleColumns {
                     .as_ref()
                     .filter(|_| roles.constant_propensity().is_none() && roles.chances().is_none()),
             ),
+            (DOSE, roles.dose.as_ref()),
             (STRATA, roles.strata.as_ref()),
             (WEIGHT, roles.weight.as_ref()),
             (ID, roles.id.as_ref()),
@@ -211,7 +213,9 @@ impl RoleColumns {
         };
         let (outcomes, covariates) = rayon::join(read_outcomes, || reader.covariates(&wanted));
         let (outcomes, mut covariates) = (outcomes?, covariates?);
-        for ranked in outcomes.iter().filter(|_| self.column(TREATMENT).is_some()).filter_map(Ranked::new) {
+        for ranked in
+            outcomes.iter().filter(|_| self.column(TREATMENT).or(self.column(DOSE)).is_some()).filter_map(Ranked::new)
+        {
             let listed = by_name(&reader.table, &roles.covariates);
             let is_listed = |name: &String| listed.iter().any(|&column| reader.table.names[column] == *name);
             let is_echo = |(name, values): &mut (String, Values)| !is_listed(name) && ranked.is_cut_by(values);

@@ -2,7 +2,7 @@
 
 use super::lenient;
 use crate::base::error::ensure;
-use crate::settings::{Job, Options, options};
+use crate::settings::{Heading, Job, Options, options};
 use crate::{External, Outcome, OutcomeType, Result, Study};
 
 options! {
@@ -17,7 +17,7 @@ options! {
         /// The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control.
         #[serde(deserialize_with = "lenient::word")]
         treated: Option<String> => Label("LABEL"), Study, Job::TREATING;
-        /// The control arm's label; with more than two arms, give both.
+        /// The control arm's label; with more than two arms, give both. In a fit with `dose`, the dose that effects are against.
         #[serde(deserialize_with = "lenient::word")]
         control: Option<String> => Label("LABEL"), Study, Job::TREATING;
         /// Names, globs (x*) or ranges (age:income); by default every column with no other role.
@@ -75,6 +75,15 @@ options! {
         #[serde(deserialize_with = "lenient::words")]
         arms: Vec<String> => Labels, Design, Job::TREATING;
 
+        /// In place of `treatment`: the column of an amount, such as a dose or a price.
+        dose: Option<String> => Column, Doses, &[Analyze, Fit];
+        /// The doses to ask about; by default five that span the study.
+        #[serde(deserialize_with = "lenient::words")]
+        at: Vec<String> => Labels, Doses, &[Analyze, Fit];
+        /// In place of `at`: everyone gets this much more than they had, such as 2, -0.5 or 10%.
+        #[serde(deserialize_with = "lenient::word")]
+        shift: Option<String> => Label("CHANGE"), Doses, &[Analyze, Fit];
+
         /// The column of the other model's point predictions.
         estimate: Option<String> => Column, Predictions, &[Calibrate];
         /// The predicted size of their errors.
@@ -98,15 +107,36 @@ options! {
         #[serde(deserialize_with = "lenient::words")]
         by: Vec<String> => Columns, Decisions, &[Analyze, Fit, Evaluate];
         /// What treating a subject costs, in the outcome's units: a number, a column, or by arm as in mail=0.2,call=fee.
+        /// With `dose`, what each unit costs.
         #[serde(deserialize_with = "lenient::word")]
         costs as "cost": Option<String> => Amount, Decisions, Job::DECIDING;
     }
 }
 
+/// The other roles that go with a dose.
+const WITH_DOSES: [&str; 15] = [
+    "outcome",
+    "control",
+    "covariates",
+    "exclude",
+    "categorical",
+    "outcome_range",
+    "outcome_type",
+    "event",
+    "order",
+    "cluster",
+    "weight",
+    "id",
+    "keep",
+    "by",
+    "cost",
+];
+
 /// What a table is read as.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Study,
+    Doses,
     Sample,
     Calibration,
     NewRows,
@@ -128,6 +158,7 @@ impl Roles {
     pub(crate) fn check(&self, purpose: Purpose) -> Result<()> {
         let (job, name) = match purpose {
             Purpose::Study => (Job::Analyze, "a study with a treatment"),
+            Purpose::Doses => (Job::Analyze, "a study of doses"),
             Purpose::Sample => (Job::Plain, "plain prediction"),
             Purpose::Calibration => (Job::Calibrate, "calibrate"),
             Purpose::NewRows => (Job::Predict, "predict"),
@@ -137,7 +168,15 @@ impl Roles {
         for (option, is_given) in self.options() {
             let (role, applies) = (option.name, option.jobs.contains(&job));
             ensure!(!is_given || applies, Settings, "`{role}` has no meaning for {name}");
-            let is_required = applies && matches!(role, "outcome" | "treatment");
+            let is_of_doses = option.heading == Heading::Doses;
+            if is_given && purpose == Purpose::Doses {
+                ensure!(role != "treatment", Settings, "`treatment` and `dose` are both given; give one");
+                ensure!(is_of_doses || WITH_DOSES.contains(&role), Settings, "`{role}` is not built for `dose`");
+            } else if is_given && is_of_doses {
+                ensure!(self.dose.is_some(), Settings, "`{role}` has no meaning without `dose`");
+                return Err(crate::Error::Settings("`dose` is not built for this job, which takes arms".into()));
+            }
+            let is_required = applies && (role == "outcome" || role == "treatment" && self.dose.is_none());
             ensure!(is_given || !is_required, Settings, "`{role}` is needed for {name}");
             let needs_status = is_given && matches!(role, "horizon" | "censored" | "competing");
             ensure!(!needs_status || self.status.is_some(), Settings, "`{role}` has no meaning without `status`");
@@ -146,6 +185,12 @@ impl Roles {
             self.covariates.is_empty() || self.exclude.is_empty(),
             Settings,
             "`covariates` and `exclude` are both given; give one"
+        );
+        ensure!(self.at.is_empty() || self.shift.is_none(), Settings, "`at` and `shift` are both given; give one");
+        ensure!(
+            purpose != Purpose::Doses || self.costs.is_none(),
+            Settings,
+            "with `dose`, `cost` must be one number: that of each unit"
         );
         ensure!(
             self.propensity.is_none() || self.strata.is_none(),
@@ -181,7 +226,10 @@ impl Roles {
 
     /// The names by which a study's header is found. A list of outcomes is no name.
     pub(crate) fn in_header(&self) -> Vec<&str> {
-        [&*self.treatment].into_iter().chain(Some(&*self.outcome).filter(|name| !name.contains(','))).collect()
+        [self.dose.as_ref().unwrap_or(&self.treatment).as_str()]
+            .into_iter()
+            .chain(Some(&*self.outcome).filter(|name| !name.contains(',')))
+            .collect()
     }
 
     /// The known propensity, if it is a number.

@@ -46,7 +46,10 @@ impl Tabular for Observed<'_> {
                 Values::Labels(labels) => batch.text(name, rows.clone().map(|row| labels.name(row))),
             }
         }
-        batch.counts("treatment", rows.clone().map(|row| Some(study.arm(row) as i64)));
+        match study.doses() {
+            [] => batch.counts("treatment", rows.clone().map(|row| Some(study.arm(row) as i64))),
+            doses => batch.numbers("dose", rows.clone().map(|row| Some(doses[row]))),
+        }
         batch.numbers("outcome", rows.clone().map(|row| study.observed(row)));
         for (name, column) in study.design_columns() {
             match column {

@@ -4,6 +4,7 @@ pub(crate) mod analysis;
 pub(crate) mod analyze;
 pub(crate) mod answers;
 mod averages;
+pub(crate) mod doses;
 pub(crate) mod evaluate;
 pub(crate) mod external;
 pub(crate) mod header;

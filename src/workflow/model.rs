@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::doses::model::DoseModel;
 use super::external::Calibrator;
 use super::imputer::Imputer;
 use super::new_subjects::Effects;
@@ -14,7 +15,7 @@ use crate::conformal::Level;
 use crate::policies::saved::{Rule, Terms};
 use crate::results::claim::Target;
 use crate::results::{Allocation, Command, Summary, WarningKind};
-use crate::study::{Need, Notes, Schema};
+use crate::study::{DoseStudy, Need, Notes, Schema};
 use crate::{Analysis, Columns, External, IteMethod, Labels, Outcome, Progress, Result, Sample, Settings, Study};
 
 /// Learns from a study to give new subjects intervals for both outcomes and for their effect.
@@ -28,6 +29,12 @@ pub fn fit(study: &Study, settings: &Settings) -> Result<(Model, Summary)> {
 pub fn fit_plain(sample: &Sample, settings: &Settings) -> Result<(Model, Summary)> {
     let (header, plain, summary) = Plain::fit(sample, settings)?;
     Ok((Model { header, body: Body::Plain(Box::new(plain)) }, summary))
+}
+
+/// Learns from a study of doses to give new subjects intervals at each dose.
+pub(crate) fn fit_doses(study: &DoseStudy, settings: &Settings) -> Result<(Model, Summary)> {
+    let (header, model, summary) = DoseModel::fit(study, settings)?;
+    Ok((Model { header, body: Body::Doses(Box::new(model)) }, summary))
 }
 
 /// Calibrates another model's predictions, on rows that this other model has never seen.
@@ -71,6 +78,7 @@ pub(crate) enum Body {
     Effects(Box<Effects>),
     Plain(Box<Plain>),
     External(Box<Calibrator>),
+    Doses(Box<DoseModel>),
 }
 
 /// A calibrated model. On its own terms, a row's result depends on that row and the model alone.
@@ -124,13 +132,14 @@ impl Model {
             Body::Effects(model) => model.prepare(&request, &mut notes)?,
             Body::Plain(model) => model.prepare(&request, &mut notes)?,
             Body::External(model) => model.prepare(&request, &mut notes)?,
+            Body::Doses(model) => model.prepare(&request, &mut notes)?,
         };
         let mut found = std::mem::take(&mut *warnings.lock().unwrap_or_else(PoisonError::into_inner));
         stop_or_accept(&mut found, accept)?;
         let mut blank = self.summary(header);
         blank.warnings.append(&mut found);
         let ruled = self.effects().filter(|model| model.expected.is_some()).zip(rule);
-        blank.allocation = ruled.map(|(model, rule)| Allocation::new(&model.labels(), rule.limit));
+        blank.allocation = ruled.map(|(model, rule)| Allocation::new(&model.labels(), rule.limit)).or(blank.allocation);
         let scoring = Scoring::new(answer, notes, labels.as_ref(), blank, progress);
         Ok((take(&scoring)?, scoring.finish()?))
     }
@@ -146,16 +155,22 @@ impl Model {
                 Ok(own.map(|(_, rule)| rule.clone()))
             }
             Some((model, rule)) => rule.under(terms, &model.labels()).map(Some),
-            None => Err(crate::Error::Settings(
+            None => self.check_no_doses("a change of `cost`, `budget` or `spend`").and(Err(crate::Error::Settings(
                 "`cost`, `budget` and `spend` need a model with a rule; fit it with `better`".into(),
-            )),
+            ))),
         }
+    }
+
+    pub(crate) fn check_no_doses(&self, what: &str) -> Result<()> {
+        ensure!(!matches!(self.body, Body::Doses(_)), Settings, "{what} is not built for a model of a `dose`");
+        Ok(())
     }
 
     pub(crate) fn schema(&self) -> Option<&Schema> {
         match &self.body {
             Body::Effects(model) => Some(&model.schema),
             Body::Plain(model) => Some(&model.schema),
+            Body::Doses(model) => Some(&model.schema),
             Body::External(_) => None,
         }
     }
@@ -166,6 +181,9 @@ impl Model {
 
     fn summary(&self, header: &Header) -> Summary {
         let mut summary = header.summary(Command::Predict);
+        if let Body::Doses(model) = &self.body {
+            return model.describe(summary);
+        }
         let Some(model) = self.effects() else { return summary };
         let mut method = model.describe();
         if header.method().is_some_and(|claimed| Some(claimed) != method.ite_method) {
@@ -209,6 +227,7 @@ impl Model {
             Body::Effects(model) => model.needs(),
             Body::Plain(model) => model.needs(),
             Body::External(model) => model.needs(),
+            Body::Doses(model) => model.needs(),
         };
         self.header.group_need().into_iter().chain(needs).chain(rule.into_iter().flat_map(Rule::needs)).collect()
     }

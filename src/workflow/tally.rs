@@ -10,6 +10,8 @@ pub(crate) enum Finding {
     Effect(Interval),
     Outcome(Interval),
     Set(usize),
+    /// The dose is the one that the subject had, so there is nothing to find.
+    Unchanged,
 }
 
 impl Finding {
@@ -114,6 +116,7 @@ impl Summary {
                     sets.push(size as f64);
                     continue;
                 }
+                Finding::Unchanged => continue,
                 Finding::Outcome(interval) => interval,
                 Finding::Effect(effect) => {
                     let signs = signs.get_or_insert_default();

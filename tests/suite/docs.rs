@@ -98,7 +98,9 @@ fn the_reference_names_every_flag_and_every_key_of_the_summary() {
     }
     workspace.run("generate --scenario panel --output stores.csv");
     workspace.run("generate --scenario crossover --output people.csv");
+    workspace.run("generate --scenario doses --rows 300 --output doses.csv");
     for line in [
+        "analyze doses.csv --dose dose --outcome outcome --learner linear --at 0,2",
         "analyze nsw.csv --treatment treat --outcome re78 --learner linear --select positive --group marr",
         &format!("fit nsw.csv {QUICK} --better higher --rule tree --by marr --model m.model"),
         "evaluate m.model nsw.csv --accept seen-rows",

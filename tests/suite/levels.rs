@@ -19,11 +19,11 @@ use statrs::distribution::{Binomial, DiscreteCDF};
 use crate::studies::{first_arm, holds, logistic, quick};
 use crate::support::{Random, mean, normal, normals};
 
-const LEVEL: f64 = 0.05;
+pub const LEVEL: f64 = 0.05;
 /// The share of its studies in which a design may lack a result that is due.
-const MISSING: f64 = 0.02;
+pub const MISSING: f64 = 0.02;
 /// How often a count may be called too high by chance.
-const ALARM: f64 = 0.002;
+pub const ALARM: f64 = 0.002;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Design {
@@ -270,13 +270,13 @@ fn relative_width(summary: &Summary) -> Option<f64> {
 
 /// So many events in so many studies.
 #[derive(Clone, Copy)]
-struct Count {
-    events: f64,
-    studies: u64,
+pub struct Count {
+    pub events: f64,
+    pub studies: u64,
 }
 
 impl Count {
-    fn of(events: impl Iterator<Item = f64>) -> Self {
+    pub fn of(events: impl Iterator<Item = f64>) -> Self {
         let (events, studies) = events.fold((0.0, 0), |(sum, count), event| (sum + event, count + 1));
         Self { events, studies }
     }
@@ -287,7 +287,7 @@ impl Count {
         (0..self.studies).find(|&events| law.sf(events) < alarm).unwrap_or(self.studies)
     }
 
-    fn exceeds(self, rate: f64, alarm: f64) -> bool {
+    pub fn exceeds(self, rate: f64, alarm: f64) -> bool {
         self.events.floor() > self.most(rate, alarm) as f64
     }
 
@@ -490,6 +490,7 @@ fn sweep() {
         judge("analyze", Sweep::of_studies(cells, (seed, reps))),
         judge("rates and dropout", Sweep::of_studies((&DESIGNS, &[Kind::Rate, Kind::Leaving]), (seed, reps))),
         judge("evaluate", Sweep::of_models(&models(), cells, (seed, reps))),
+        crate::doses::sweep(seed, reps),
     ];
     assert!(faults.iter().all(Vec::is_empty), "{faults:#?}");
 }

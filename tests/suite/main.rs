@@ -6,6 +6,7 @@ mod decisions;
 mod designs;
 mod diagnostics;
 mod docs;
+mod doses;
 mod dropout;
 mod estimates;
 mod evaluation;

@@ -52,7 +52,7 @@ fn the_models_of_format_3_still_open_and_predict_the_same() {
 
 #[test]
 fn the_models_of_format_4_still_open_and_predict_the_same() {
-    predict_as_they_did("tests/fixtures/format-4", 10);
+    predict_as_they_did("tests/fixtures/format-4", 11);
 }
 
 /// The hashes of a row are part of the format.

@@ -27,20 +27,22 @@ impl Layout<'_> {
 impl Predictor {
     /// Cuts each model's calibration rows into parts, and holds every part against the cutoff of the others. A fold
     /// has too few clusters for that, so with clusters the folds are pooled. Rows whose cutoff is infinite are left
-    /// out, since they could not fail. A set is judged as users get it.
+    /// out, since they could not fail. A set is judged as users get it. Only the rows that `keeps` accepts take part.
     pub fn check(
         &self,
         alpha: f64,
         sampler: Sampler,
+        keeps: impl Fn(usize) -> bool,
         weight: impl Fn(usize) -> Weight,
         own: impl Fn(usize) -> Weight,
     ) -> Vec<Checked> {
         let mut pools: Vec<(usize, Vec<&Held>)> = Vec::new();
         for member in self.members.iter().filter(|member| member.vote == 0) {
             for (group, held) in member.held.iter().enumerate() {
+                let held = held.iter().filter(|held| keeps(held.row));
                 match pools.get_mut(group).filter(|_| sampler.is_clustered()) {
                     Some((_, pool)) => pool.extend(held),
-                    None => pools.push((group, held.iter().collect())),
+                    None => pools.push((group, held.collect())),
                 }
             }
         }

@@ -92,9 +92,19 @@ impl Member {
 
 impl Predictor {
     pub fn calibrate(&self, weight: impl Fn(usize) -> Weight) -> Calibrated {
-        let table = |held: &Vec<Held>| held.iter().map(|held| (held.score, weight(held.row))).collect();
+        self.calibrate_among(|_| true, weight)
+    }
+
+    /// On the rows that `keeps` accepts.
+    pub fn calibrate_among(&self, keeps: impl Fn(usize) -> bool, weight: impl Fn(usize) -> Weight) -> Calibrated {
+        let is_kept = |held: &&Held| keeps(held.row);
+        let table = |held: &Vec<Held>| held.iter().filter(is_kept).map(|held| (held.score, weight(held.row))).collect();
         let by_label = |member: &Member| {
-            member.held.iter().map(|held| tables_by_label(self.covered_labels, held.iter(), &weight)).collect()
+            member
+                .held
+                .iter()
+                .map(|held| tables_by_label(self.covered_labels, held.iter().filter(is_kept), &weight))
+                .collect()
         };
         Calibrated {
             tables: self.members.iter().map(|member| member.held.iter().map(table).collect()).collect(),

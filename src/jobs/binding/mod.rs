@@ -17,8 +17,8 @@ use crate::simulate::Comparison;
 use crate::table::results::{Copies, Identified, Tabular};
 use crate::table::{ColumnKind, Purpose, Remarks, Table, assemble};
 use crate::{
-    Analysis, Columns, Error, Imputer, Labels, Model, Outcome, PanelAnalysis, Predictions, Readout, Result, Spelling,
-    Summary, WithinAnalysis, jobs,
+    Analysis, Columns, DoseAnalysis, Error, Imputer, Labels, Model, Outcome, PanelAnalysis, Predictions, Readout,
+    Result, Spelling, Summary, WithinAnalysis, jobs,
 };
 
 /// A job's table, and its findings.
@@ -39,6 +39,10 @@ impl Request {
         study: Source,
         sink: impl FnOnce(&Identified) -> Result<T>,
     ) -> Result<(T, Findings)> {
+        if self.roles.dose.is_some() {
+            let output = jobs::analyze_doses(study, &self.roles, &self.dialect, &self.settings)?;
+            return Ok((sink(&output.tabular())?, Findings::Doses(output.result.into())));
+        }
         let Output { result, copies } = jobs::analyze_each(study, &self.roles, &self.dialect, &self.settings)?;
         Ok(match <[Analysis; 1]>::try_from(result).map_err(Readout::new) {
             Ok([only]) => (sink(&Identified(&only, &copies))?, Findings::Analysis(only.into())),
@@ -171,6 +175,7 @@ impl Request {
 /// A result in each of its forms for people.
 pub enum Findings {
     Analysis(Box<Analysis>),
+    Doses(Box<DoseAnalysis>),
     Readout(Box<Readout>),
     Predictions(Box<Predictions>),
     Summary(Box<Summary>),
@@ -184,6 +189,7 @@ macro_rules! of_summary {
     ($findings:expr, $summary:ident => $value:expr, $comparison:ident => $other:expr) => {
         match $findings {
             Findings::Analysis(analysis) => of_summary!(@ $summary = analysis.summary(), $value),
+            Findings::Doses(analysis) => of_summary!(@ $summary = analysis.summary(), $value),
             Findings::Readout(readout) => of_summary!(@ $summary = readout.summary(), $value),
             Findings::Predictions(predictions) => of_summary!(@ $summary = &predictions.summary, $value),
             Findings::Panel(panel) => of_summary!(@ $summary = &panel.summary, $value),
@@ -202,6 +208,7 @@ impl Findings {
     pub(crate) fn warnings(&mut self) -> &mut Vec<Warning> {
         match self {
             Self::Analysis(analysis) => &mut analysis.summary.warnings,
+            Self::Doses(analysis) => &mut analysis.summary.warnings,
             Self::Readout(readout) => &mut readout.summary.warnings,
             Self::Predictions(predictions) => &mut predictions.summary.warnings,
             Self::Summary(summary) => &mut summary.warnings,
@@ -252,6 +259,7 @@ impl Findings {
     pub fn html(&self, spelling: Spelling, call: &str) -> String {
         match self {
             Self::Analysis(analysis) => analysis.to_html(spelling, call),
+            Self::Doses(analysis) => analysis.to_html(spelling, call),
             Self::Readout(readout) => readout.to_html(spelling, call),
             Self::Predictions(predictions) => predictions.to_html(spelling, call),
             Self::Summary(summary) => summary.to_html(spelling, call),
@@ -264,6 +272,7 @@ impl Findings {
     pub fn figures(&self) -> Vec<(String, String)> {
         match self {
             Self::Analysis(analysis) => analysis.figures(),
+            Self::Doses(analysis) => analysis.figures(),
             Self::Readout(readout) => readout.figures(),
             Self::Predictions(predictions) => predictions.figures(),
             Self::Summary(summary) => summary.figures(),

@@ -1,7 +1,7 @@
 //! The plan of cross-fitting, which all arms share.
 
 use super::arm::{Asked, SPLIT};
-use super::{LearnerKind, Step};
+use super::{FEW_UNITS, LearnerKind, Step};
 use crate::base::sampler::Size;
 use crate::base::words::{count, counted};
 
@@ -31,6 +31,12 @@ impl CrossPlan {
             _ => usual,
         });
         Self { size, folds: asked.folds.unwrap_or(Self::FOLDS).min(size.units).max(1), deals }
+    }
+
+    /// The folds and the deals where even a study that would be split is cross-fitted. They then cost about what that would.
+    pub fn for_all_rows(asked: Asked, size: Size) -> (Option<usize>, Option<usize>) {
+        let is_large = |rows: usize| size.rows >= rows && size.units >= FEW_UNITS;
+        (asked.folds.or(is_large(Self::WORK).then_some(2)), asked.splits.or(is_large(2 * SPLIT).then_some(1)))
     }
 
     pub fn explain(self) -> Step {

@@ -1,5 +1,6 @@
 //! Which figures belong to which section of a study's page, and their names.
 
+use super::doses::Course;
 use super::plot::Drawing;
 use super::subjects::Picks;
 use super::{answer_figures as answers, check_figures as checks, subject_figures as subjects, tree_figure};
@@ -15,10 +16,23 @@ pub(super) struct Figure {
     pub drawing: Drawing,
 }
 
-/// `picks` has each comparison's subjects, or is empty. Whether a figure is drawn does not depend on `width`.
-pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -> Vec<Figure> {
-    let contrasts = summary.contrasts();
+/// The subjects that a page draws. A summary alone has none.
+#[derive(Default)]
+pub(super) struct Shown {
+    /// By comparison.
+    pub picks: Vec<Picks>,
+    /// Those of a study of doses.
+    pub courses: Vec<Course>,
+}
+
+/// Whether a figure is drawn does not depend on `width`.
+pub(super) fn of(topic: Topic, summary: &Summary, shown: &Shown, width: f64) -> Vec<Figure> {
+    let (contrasts, picks) = (summary.contrasts(), &shown.picks);
     let (place, drawings) = match topic {
+        Topic::Coverage => (None, vec![("coverage", checks::coverage(summary, width))]),
+        _ if summary.doses.is_some() => {
+            (None, summary.doses().into_iter().flat_map(|doses| doses.drawings(topic, &shown.courses, width)).collect())
+        }
         Topic::Subjects(k) if k < picks.len() => {
             let effects = subjects::effects(summary, &picks[k], width);
             (Some(k), vec![("effects", effects), ("subject", subjects::one(contrasts[k], &picks[k], width))])
@@ -55,7 +69,6 @@ pub(super) fn of(topic: Topic, summary: &Summary, picks: &[Picks], width: f64) -
         Topic::FollowUp => (None, vec![("survival", answers::survival(summary, width))]),
         Topic::Overlap(k) => (Some(k), vec![("overlap", checks::overlap(contrasts[k], width))]),
         Topic::Balance(k) => (Some(k), vec![("balance", checks::balance(contrasts[k], width))]),
-        Topic::Coverage => (None, vec![("coverage", checks::coverage(summary, width))]),
         Topic::Groups => (None, vec![("groups", checks::groups(summary, width))]),
         Topic::Sensitivity(k) => (Some(k), vec![("sensitivity", checks::sensitivity(contrasts[k], width))]),
         _ => (None, Vec::new()),

@@ -21,6 +21,7 @@ pub(super) fn paragraph(summary: &Summary) -> (String, Vec<&'static str>) {
     let mut paragraph = Paragraph::default();
     let parts: &[fn(&mut Paragraph, &Summary)] = match summary.command {
         crate::results::Command::Evaluate => &[Paragraph::evaluation],
+        _ if summary.doses.is_some() => &[Paragraph::doses, Paragraph::design, Paragraph::models],
         _ => &[Paragraph::intervals, Paragraph::design, Paragraph::models, Paragraph::extras, Paragraph::averages],
     };
     parts.iter().for_each(|part| part(&mut paragraph, summary));
@@ -57,6 +58,19 @@ impl Paragraph {
                 &[],
             );
             self.say("The saved expected effects and any rule were held fixed, and judged by cross-fitted doubly robust scores of the new rows", &[sources::AUGMENTED]);
+        }
+    }
+
+    fn doses(&mut self, summary: &Summary) {
+        let (level, rows, version) = (percent(1.0 - summary.alpha), counted(summary.rows.used, "row"), summary.version);
+        let what = format!("{level} intervals for each subject's {} at other doses", summary.outcome_name());
+        self.say(
+            format!("With conformal-ite {version} and {rows}, we computed {what} by weighted conformal inference"),
+            &[sources::WEIGHTED, sources::DOSES],
+        );
+        self.say("The weights came from a cross-fitted generalized propensity score, with a classifier for any dose that many shared and a location-scale model for the others", &[]);
+        if !summary.estimates.is_empty() {
+            self.say("The dose-response curve was a doubly robust regression on a natural cubic spline, with two knots more than cross-validation chose and a sandwich variance corrected for leverage", &[sources::DOSE_RESPONSE]);
         }
     }
 
@@ -158,7 +172,7 @@ impl Paragraph {
             ];
             let sources: Vec<Source> =
                 used.into_iter().filter_map(|(is_used, source)| is_used.then_some(source)).collect();
-            let whose = if summary.is_causal() { format!(" with {}", summary.arm_name(k)) } else { String::new() };
+            let whose = if summary.arms.len() > 1 { format!(" with {}", summary.arm_name(k)) } else { String::new() };
             self.say(format!("Outcomes{whose} (n = {}) were modelled with {}", count(arm.size), recipe(arm)), &sources);
         }
         if summary.arms.iter().any(|arm| arm.covers_each_label) {

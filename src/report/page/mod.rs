@@ -2,6 +2,7 @@
 
 mod answer_figures;
 mod check_figures;
+mod doses;
 mod figures;
 mod layout;
 mod methods;
@@ -16,17 +17,17 @@ mod within;
 
 use maud::{Markup, html};
 
-use self::figures::{Figure, NARROW, WIDE};
+use self::figures::{Figure, NARROW, Shown, WIDE};
 use self::subjects::{Case, Picks};
 use super::section::Topic;
 use super::summary;
 use crate::simulate::Comparison;
-use crate::{Analysis, Predictions, Readout, Spelling, Summary};
+use crate::{Analysis, DoseAnalysis, Predictions, Readout, Spelling, Summary};
 
 impl Summary {
     /// A self-contained page. `command` is what would reproduce the result, and `spelling` how it names settings.
     pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
-        of_summary(self, &[], spelling, command)
+        of_summary(self, &Shown::default(), spelling, command)
     }
 
     /// The page's figures in its order, each as a name and a standalone SVG document.
@@ -36,23 +37,40 @@ impl Summary {
     /// the subjects, so a summary alone lacks them.
     /// With listed arms, the name of a comparison's figure ends in a colon and the arm's label, as in `qini:B`.
     pub fn figures(&self) -> Vec<(String, String)> {
-        standalone(self, &[])
+        standalone(self, &Shown::default())
     }
 }
 
 impl Analysis {
-    fn picks(&self) -> Vec<Picks> {
-        Picks::of_each(self.summary(), self.subjects().len(), |position| Case::of_subject(self.subject(position)))
+    fn shown(&self) -> Shown {
+        let case = |position| Case::of_subject(self.subject(position));
+        Shown { picks: Picks::of_each(self.summary(), self.subjects().len(), case), ..Shown::default() }
     }
 
     /// The page of [`Summary::to_html`], with a plot of the effect on each subject.
     pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
-        of_summary(self.summary(), &self.picks(), spelling, command)
+        of_summary(self.summary(), &self.shown(), spelling, command)
     }
 
     /// The figures of [`Summary::figures`], with those of the subjects.
     pub fn figures(&self) -> Vec<(String, String)> {
-        standalone(self.summary(), &self.picks())
+        standalone(self.summary(), &self.shown())
+    }
+}
+
+impl DoseAnalysis {
+    fn shown(&self) -> Shown {
+        Shown { courses: self.courses(), ..Shown::default() }
+    }
+
+    /// The page of [`Summary::to_html`], with a few subjects' own intervals along the dose.
+    pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
+        of_summary(self.summary(), &self.shown(), spelling, command)
+    }
+
+    /// Of `curve`, `doses`, `subjects` and `coverage`, those that apply, as [`Summary::figures`] gives them.
+    pub fn figures(&self) -> Vec<(String, String)> {
+        standalone(self.summary(), &self.shown())
     }
 }
 
@@ -74,7 +92,7 @@ impl Readout {
             @for part in &sections { (layout::section(part, forest(part.topic))) }
             h2 { "Each outcome" }
             @for (own, analysis) in summary.outcomes.iter().zip(self.analyses()) {
-                details.outcome { summary { (summary::title(own)) } (body(own, &analysis.picks(), spelling)) }
+                details.outcome { summary { (summary::title(own)) } (body(own, &analysis.shown(), spelling)) }
             }
         };
         layout::page(&summary.title(), body, command, summary.seed)
@@ -94,22 +112,22 @@ impl Readout {
 }
 
 impl Predictions {
-    fn picks(&self) -> Vec<Picks> {
+    fn shown(&self) -> Shown {
         let mut picks =
             Picks::of_each(&self.summary, self.rows.len(), |position| Case::of_prediction(&self.rows[position]));
         // The rows may be a sample.
         picks.iter_mut().for_each(|picks| picks.all = self.summary.rows.used);
-        picks
+        Shown { picks, courses: self.courses() }
     }
 
     /// The page of [`Summary::to_html`], with a plot of the effect on each row.
     pub fn to_html(&self, spelling: Spelling, command: &str) -> String {
-        of_summary(&self.summary, &self.picks(), spelling, command)
+        of_summary(&self.summary, &self.shown(), spelling, command)
     }
 
     /// The figures of [`Summary::figures`], with those of the rows.
     pub fn figures(&self) -> Vec<(String, String)> {
-        standalone(&self.summary, &self.picks())
+        standalone(&self.summary, &self.shown())
     }
 }
 
@@ -130,21 +148,21 @@ impl Comparison {
     }
 }
 
-fn standalone(summary: &Summary, picks: &[Picks]) -> Vec<(String, String)> {
+fn standalone(summary: &Summary, shown: &Shown) -> Vec<(String, String)> {
     let sections = summary::full(summary, Spelling::Keywords);
-    let figures = sections.iter().flat_map(|section| figures::of(section.topic, summary, picks, WIDE));
+    let figures = sections.iter().flat_map(|section| figures::of(section.topic, summary, shown, WIDE));
     figures.map(|Figure { name, drawing }| (name, drawing.document())).collect()
 }
 
-fn of_summary(summary: &Summary, picks: &[Picks], spelling: Spelling, command: &str) -> String {
-    layout::page(&summary::title(summary), body(&summary.spelled(spelling), picks, spelling), command, summary.seed)
+fn of_summary(summary: &Summary, shown: &Shown, spelling: Spelling, command: &str) -> String {
+    layout::page(&summary::title(summary), body(&summary.spelled(spelling), shown, spelling), command, summary.seed)
 }
 
 /// Of a summary that is spelled already.
-fn body(summary: &Summary, picks: &[Picks], spelling: Spelling) -> Markup {
+fn body(summary: &Summary, shown: &Shown, spelling: Spelling) -> Markup {
     let (title, (methods, references)) = (summary::title(summary), methods::paragraph(summary));
     let show = |mut part: super::section::Section| {
-        let [wide, narrow] = [WIDE, NARROW].map(|width| figures::of(part.topic, summary, picks, width));
+        let [wide, narrow] = [WIDE, NARROW].map(|width| figures::of(part.topic, summary, shown, width));
         if part.title == title {
             part.title = "Findings".into();
         }

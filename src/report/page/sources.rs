@@ -85,3 +85,11 @@ pub(super) const SEQUENTIAL_REGRESSION: Source = (
     "Bang and Robins 2005",
     "Bang, H. and Robins, J. M. (2005). Doubly robust estimation in missing data and causal inference models. Biometrics 61(4).",
 );
+pub(super) const DOSES: Source = (
+    "Verhaeghe et al. 2024",
+    "Verhaeghe, J., Jonkers, J. and Van Hoecke, S. (2024). Conformal prediction for dose-response models with continuous treatments. arXiv:2409.20412.",
+);
+pub(super) const DOSE_RESPONSE: Source = (
+    "after Kennedy et al. 2017",
+    "Kennedy, E. H., Ma, Z., McHugh, M. D. and Small, D. S. (2017). Non-parametric methods for doubly robust estimation of continuous treatment effects. Journal of the Royal Statistical Society B 79(4).",
+);

@@ -28,6 +28,7 @@ impl Model {
     /// and are calibrated, and what its rule gains on these `terms`. `new` has the study's rows as `predict` takes them.
     /// The study may lack some of the model's treated arms.
     pub fn evaluate(&self, study: &Study, new: &Columns, terms: &Terms, settings: &Settings) -> Result<Summary> {
+        self.check_no_doses("evaluate")?;
         settings.check_study(Job::Evaluate, study)?;
         let plain = || Error::Settings("`treatment` has no meaning for a model of plain prediction".into());
         let model = self.effects().ok_or_else(plain)?;
@@ -67,6 +68,7 @@ impl Model {
     /// `new` has the sample's rows as `predict` takes them.
     pub fn evaluate_plain(&self, sample: &Sample, new: &Columns, settings: &Settings) -> Result<Summary> {
         let cohort = &sample.cohort;
+        self.check_no_doses("evaluate")?;
         settings.check_for(Job::Evaluate, cohort)?;
         settings.check_nothing_estimated("without a treatment")?;
         ensure!(self.effects().is_none(), Settings, "`treatment` is needed to evaluate a model of effects");

@@ -46,6 +46,7 @@ impl Model {
         match &self.body {
             Body::Effects(model) => model.schema.encode(new, &mut Notes::new(new.rows)),
             Body::Plain(model) => model.schema.encode(new, &mut Notes::new(new.rows)),
+            Body::Doses(model) => model.schema.encode(new, &mut Notes::new(new.rows)),
             Body::External(model) => model.external.inputs(new),
         }
     }

@@ -154,6 +154,7 @@ impl Model {
             Body::Effects(model) => arms.iter().map(|&arm| size(&model.calibrated[arm].tables)).collect(),
             Body::Plain(model) => vec![size(&model.calibrated.tables)],
             Body::External(model) => vec![size(std::slice::from_ref(&model.tables))],
+            Body::Doses(_) => Vec::new(),
         }
     }
 
@@ -162,6 +163,7 @@ impl Model {
             Body::Effects(model) => model.design.cluster_size,
             Body::Plain(model) => model.design.cluster_size,
             Body::External(model) => model.cluster_size,
+            Body::Doses(model) => model.cluster_size,
         }
     }
 }
