@@ -1,4 +1,4 @@
-"""Writes the files that must spell out the library's options: Python's types, and R's help page.
+"""Writes the files that must spell out the library's options: Python's types, R's help page and the manual's.
 
 Install the package from this checkout, and then run `python python/tools/generate.py`.
 """
@@ -6,6 +6,7 @@ Install the package from this checkout, and then run `python python/tools/genera
 import inspect
 import re
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,15 @@ ite_analyze(outcome ~ ., study, treatment, learner = "linear", side = "lower", g
 }
 """
 
+MANUAL = f"""<!-- {NOTICE} -->
+
+# Options
+
+Every flag is also a keyword in [Python](python.md) and an argument in [R](r.md), with `_` for `-`. The
+[reference](reference.md#flags) has the flags for running, and what does not combine.
+"""
+VALUES = {"column": "COL", "amount": "COL\\|NUMBER", "range": "LO,HI", "file": "FILE", "switch": ""}
+
 
 def python_types() -> str:
     text = TYPES
@@ -70,19 +80,45 @@ def r_item(option: dict[str, Any]) -> str:
     return textwrap.fill(rf"\item {text}", 120, break_on_hyphens=False) + "\n"
 
 
-def r_help() -> str:
+def by_heading(show: Callable[[dict[str, Any]], str]) -> dict[str, str]:
+    """Each section of the help, with every option of it once."""
     sections: dict[str, dict[str, None]] = {}
     for options in DECLARED.values():
         for option in options:
-            sections.setdefault(option["heading"], {})[r_item(option)] = None
-    parts = [f"\\section{{{heading}}}{{\n\\itemize{{\n{''.join(items)}}}\n}}" for heading, items in sections.items()]
+            sections.setdefault(option["heading"], {})[show(option)] = None
+    return {heading: "".join(items) for heading, items in sections.items()}
+
+
+def r_help() -> str:
+    parts = [f"\\section{{{heading}}}{{\n\\itemize{{\n{items}}}\n}}" for heading, items in by_heading(r_item).items()]
     return R_HELP.replace("NOTICE", NOTICE).replace("SECTIONS", "\n".join(parts))
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def manual_row(option: dict[str, Any]) -> str:
+    value = option.get("value") or VALUES.get(option["kind"], "A,B")
+    usage = f"{flag(option['name'])} {value if isinstance(value, str) else value[0]}".strip()
+    text = re.sub(r"`(\w+)`", lambda name: f"`{flag(name[1])}`", described(option))
+    text = re.sub(r'"(\S+?)"', r"`\1`", text).replace("*", r"\*")
+    takers = [command for command, options in DECLARED.items() if option in options]
+    others = [command for command in DECLARED if command not in takers]
+    commands = ", ".join(takers) if len(takers) <= len(others) + 2 else "all but " + ", ".join(others)
+    return f"| `{usage}` | {text} | {commands} |\n"
+
+
+def manual() -> str:
+    head = "| flag | meaning | commands |\n| --- | --- | --- |\n"
+    return MANUAL + "".join(f"\n## {heading}\n\n{head}{rows}" for heading, rows in by_heading(manual_row).items())
 
 
 def files() -> dict[Path, str]:
     return {
         REPOSITORY / "python/conformal_ite/_keywords.py": python_types(),
         REPOSITORY / "r/man/ite_settings.Rd": r_help(),
+        REPOSITORY / "docs/options.md": manual(),
     }
 
 

@@ -90,10 +90,11 @@ fn the_commands_in_the_manual_run() {
 #[test]
 fn the_reference_names_every_flag_and_every_key_of_the_summary() {
     let (workspace, reference) = (Workspace::new(), read(repository("docs/reference.md")));
+    let flags = read(repository("docs/options.md")) + &reference;
     for command in ["analyze", "fit", "predict", "evaluate", "panel", "within", "simulate", "generate", "calibrate"] {
         let help = workspace.run(&format!("{command} --help"));
         for flag in help.split(|c: char| !c.is_ascii_alphabetic() && c != '-').filter(|word| word.starts_with("--")) {
-            assert!(reference.contains(&format!("`{flag} ")) || reference.contains(&format!("`{flag}`")), "{flag}");
+            assert!(flags.contains(&format!("`{flag} ")) || flags.contains(&format!("`{flag}`")), "{flag}");
         }
     }
     workspace.run("generate --scenario panel --output stores.csv");
