@@ -20,6 +20,9 @@ class Analyze(TypedDict, total=False):
     outcome_type: str | None
     event: Any
     order: Words | None
+    dose: Name | None
+    at: Words | None
+    shift: Any
     cluster: Name | None
     status: Name | None
     horizon: float | None
@@ -191,6 +194,9 @@ class Fit(TypedDict, total=False):
     event: Any
     order: Words | None
     no_treatment: bool | None
+    dose: Name | None
+    at: Words | None
+    shift: Any
     cluster: Name | None
     status: Name | None
     horizon: float | None

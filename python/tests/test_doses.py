@@ -28,6 +28,6 @@ def test_a_frame_gives_what_the_command_does(study, tmp_path):
 def test_a_pickled_model_of_a_shift_needs_the_dose(study):
     model = ci.fit(study, shift="10%", **ROLES)
     again = pickle.loads(pickle.dumps(model))
-    np.testing.assert_array_equal(model.predict(study).table["ite_upper"], again.predict(study).table["ite_upper"])
+    np.testing.assert_array_equal(model.predict(study)["ite_upper"], again.predict(study)["ite_upper"])
     with pytest.raises(ci.DataError, match="the dose to shift"):
         model.predict(study.drop(columns="dose"))

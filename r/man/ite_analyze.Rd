@@ -7,7 +7,7 @@
 ite_analyze(
   formula = NULL,
   data = NULL,
-  treatment,
+  treatment = NULL,
   ...,
   subset = NULL,
   propensity = NULL,
@@ -17,6 +17,9 @@ ite_analyze(
   treated = NULL,
   control = NULL,
   arms = NULL,
+  dose = NULL,
+  at = NULL,
+  shift = NULL,
   event = NULL,
   horizon = NULL,
   competing = NULL,
@@ -60,6 +63,12 @@ variables are found where the formula was written.}
 \item{treated, control}{The labels of the two arms.}
 
 \item{arms}{The arms that are each compared with \code{control}, or \code{"all"}.}
+
+\item{dose}{In place of \code{treatment}, the column of an amount, such as a dose or a price.}
+
+\item{at}{The doses to ask about; by default five that span the study.}
+
+\item{shift}{In place of \code{at}: everyone gets this much more than they had, such as \code{2} or \code{"10\%"}.}
 
 \item{event}{The label of the event, in a binary outcome or a status.}
 

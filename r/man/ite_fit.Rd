@@ -18,6 +18,9 @@ ite_fit(
   treated = NULL,
   control = NULL,
   arms = NULL,
+  dose = NULL,
+  at = NULL,
+  shift = NULL,
   event = NULL,
   horizon = NULL,
   competing = NULL,
@@ -41,7 +44,7 @@ Without a formula, give \code{outcome}, and perhaps \code{covariates}.}
 \item{data}{A data frame with a row for each subject, or the path of a file that the command reads. Without it,
 variables are found where the formula was written.}
 
-\item{treatment}{The column of the treatment, or \code{NULL} for plain prediction.}
+\item{treatment}{The column of the treatment, or \code{NULL} for a dose or for plain prediction.}
 
 \item{...}{Further \link[=ite_settings]{settings}: the method's details, files to write, threads and progress.}
 
@@ -63,6 +66,12 @@ for people like them.}
 \item{treated, control}{The labels of the two arms.}
 
 \item{arms}{The arms that are each compared with \code{control}, or \code{"all"}.}
+
+\item{dose}{In place of \code{treatment}, the column of an amount, such as a dose or a price.}
+
+\item{at}{The doses to ask about; by default five that span the study.}
+
+\item{shift}{In place of \code{at}: everyone gets this much more than they had, such as \code{2} or \code{"10\%"}.}
 
 \item{event}{The label of the event, in a binary outcome or a status.}
 

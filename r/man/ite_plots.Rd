@@ -15,6 +15,7 @@
 
 \item{figure, y}{The figure's name; by default the first of these that applies.
 \itemize{
+\item \code{"dose_response"}: the curve of a \code{dose}.
 \item \code{"effects"}: the subjects' intervals, by their expected effect. \code{"intervals"} is that for plain prediction.
 \item \code{"average"}, \code{"subgroups"}, \code{"fifths"}, \code{"drivers"}, \code{"curves"}, \code{"qini"}: the estimates of
 \link[=ite_tidiers]{tidy()}.

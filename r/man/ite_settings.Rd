@@ -15,7 +15,8 @@ commands that take it: \code{analyze} is \code{\link{ite_analyze}}, and so on. \
 simulate)
 \item \code{treated}: The treated arm's label; not needed for 0/1, true/false, yes/no or treated/control. (analyze,
 evaluate, fit, simulate)
-\item \code{control}: The control arm's label; with more than two arms, give both. (analyze, evaluate, fit, simulate)
+\item \code{control}: The control arm's label; with more than two arms, give both. In a fit with \code{dose}, the dose
+that effects are against. (analyze, evaluate, fit, simulate)
 \item \code{covariates}: Names, globs (x*) or ranges (age:income); by default every column with no other role. (analyze,
 evaluate, fit, simulate)
 \item \code{exclude}: Columns that are no covariates, such as anything measured after treatment. (analyze, evaluate,
@@ -33,6 +34,14 @@ calibrate, evaluate, fit, simulate)
 (analyze, evaluate, fit, simulate)
 \item \code{order}: An ordinal outcome's levels, lowest first; numbers need none. (analyze, evaluate, fit, simulate)
 \item \code{no_treatment}: Predict the outcome itself; the data have no treatment. (fit)
+}
+}
+\section{Doses}{
+\itemize{
+\item \code{dose}: In place of \code{treatment}: the column of an amount, such as a dose or a price. (analyze, fit)
+\item \code{at}: The doses to ask about; by default five that span the study. (analyze, fit)
+\item \code{shift}: In place of \code{at}: everyone gets this much more than they had, such as 2, -0.5 or 10\%.
+(analyze, fit)
 }
 }
 \section{The design}{
@@ -134,7 +143,7 @@ calibrate, evaluate, fit)
 \item \code{by}: The average effect in each level of these columns; numbers are cut at their quartiles. (analyze,
 evaluate, fit)
 \item \code{cost}: What treating a subject costs, in the outcome's units: a number, a column, or by arm as in
-mail=0.2,call=fee. (analyze, evaluate, fit, predict)
+mail=0.2,call=fee. With \code{dose}, what each unit costs. (analyze, evaluate, fit, predict)
 \item \code{population}: Whose average leads, and whom the subgroups, shares and balance are about; in fit, also whom
 new subjects resemble. One of "all", "treated", "control", "overlap". By default "all". (analyze, fit)
 \item \code{margin}: An effect counts only beyond this, in either direction; by default 0. (analyze, fit, within)
@@ -200,7 +209,7 @@ In simulate, the default is the true one. (fit, simulate)
 "paper-10-corr-homo", "paper-10-corr-hetero", "paper-100-indep-homo", "paper-100-indep-hetero", "paper-100-corr-homo",
 "paper-100-corr-hetero", "both-noisy", "randomized", "confounded", "skewed", "heavy-tailed", "no-effect", "linear",
 "many-zeros", "categories", "binary", "clusters", "censoring", "dropout", "survey-weights", "several-arms", "ordinal",
-"competing-events", "non-compliance", "panel", "crossover". By default "talk". (generate, simulate)
+"competing-events", "non-compliance", "panel", "crossover", "doses". By default "talk". (generate, simulate)
 \item \code{rows}: The subjects in a study, by default 1,000 or as many as an imitated one has; or the units in a panel
 or a crossover, by default 60. (generate, simulate)
 \item \code{dim}: The number of covariates, or the periods of a panel or a crossover; by default the scenario's own.

@@ -38,6 +38,7 @@ outcomes, every table has their rows in turn, and \code{"estimates"} has the adj
 \item \code{"drivers"}: that in the levels of the covariates most tied to the effect, and \code{"curves"} that along them.
 \item \code{"fifths"}: that in each fifth of the expected effect.
 \item \code{"qini"}: the gain of treating each share of the subjects.
+\item \code{"dose_response"}: the mean outcome along a \code{dose}. \code{band.low} and \code{band.high} hold at all doses at once.
 \item \code{"units"}, \code{"event_study"}: for a \link[=ite_panel]{panel}, the effect on each unit, with limits at the level
 \code{1 - alpha}, and that by the periods since the start.
 }}

@@ -157,7 +157,8 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings) 
     Ok(leaks.into_iter().map(|leak| leak.stopping(study.is_some())).collect())
 }
 
-/// A covariate may give away the dose, or who has a dose that many share.
+/// A covariate may give away the dose, or who has a dose that many share. With the dose it may give away the outcome, as
+/// revenue does with a price.
 pub(super) fn of_doses(study: &DoseStudy, range: &DoseRange, settings: &Settings) -> Result<Vec<Warning>> {
     let (cohort, rows) = (&study.cohort, probed_rows(&study.cohort, &study.cohort.used, settings));
     let probe = |mass: Option<usize>| {
@@ -169,7 +170,18 @@ pub(super) fn of_doses(study: &DoseStudy, range: &DoseRange, settings: &Settings
     };
     let leak = [None].into_iter().chain((0..range.masses.len()).map(Some)).find_map(probe).transpose()?;
     let leak = leak.map(|leak| warning(WarningKind::TreatmentLeak, "dose", cohort, leak));
-    Ok(leak.into_iter().chain(of_outcome(cohort, settings)?).map(|leak| leak.stopping(true)).collect())
+    let joint = |join: fn(f64, f64) -> f64| {
+        let y = rows.iter().map(|&row| join(cohort.outcome.values[row], study.doses[row]));
+        let y = y.map(|value| value.is_finite().then_some(value)).collect::<Option<_>>()?;
+        let leak =
+            Probe { sample: Training::of(&cohort.x, &rows, cohort.sampler()), y, is_binary: false }.rescaled()?;
+        Some(warning(WarningKind::OutcomeLeak, "outcome at a known dose", cohort, leak))
+    };
+    let joins: [fn(f64, f64) -> f64; 4] =
+        [|y, dose| y * dose, |y, dose| y / dose, |y, dose| y + dose, |y, dose| y - dose];
+    let of_outcome =
+        of_outcome(cohort, settings)?.or_else(|| joins.into_iter().filter(|_| leak.is_none()).find_map(joint));
+    Ok(leak.into_iter().chain(of_outcome).map(|leak| leak.stopping(true)).collect())
 }
 
 fn probed_rows(cohort: &Cohort, rows: &[usize], settings: &Settings) -> Vec<usize> {

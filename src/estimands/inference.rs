@@ -110,13 +110,18 @@ pub(crate) trait Inference {
     /// Whether a term is a control's (0), a treated subject's (1) or neither's, and how much of a degree of freedom it has.
     fn part(&self, source: Source) -> (usize, f64);
 
+    /// What a term's spread adds to that of its unit, whose size decides the degrees of freedom.
+    fn size(&self, spread: f64) -> f64 {
+        spread
+    }
+
     fn infer(&self, influence: &Influence) -> Mean {
         let terms = &influence.terms;
         let of_term = |k: usize| {
             let Term { source, value, spread } = terms[k];
             let (part, df) = self.part(source);
             let placed = |value: f64| [0, 1, 2].map(|other| if other == part { value } else { 0.0 });
-            Sums { value: placed(value), spread: placed(spread), implied: placed(spread * spread), df }
+            Sums { value: placed(value), spread: placed(self.size(spread)), implied: placed(spread * spread), df }
         };
         let (mut variance, mut parts, mut implied) = (0.0, [0.0; 3], [0.0; 3]);
         let (mut carriers, mut all) = ([EffectiveCount::default(); 3], EffectiveCount::default());
@@ -201,6 +206,11 @@ impl Inference for Sampler<'_> {
 
     fn part(&self, _: Source) -> (usize, f64) {
         (2, 1.0)
+    }
+
+    /// No arms part the terms of a contrast within a cluster, which would cancel.
+    fn size(&self, spread: f64) -> f64 {
+        spread.abs()
     }
 }
 

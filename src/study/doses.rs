@@ -235,11 +235,13 @@ impl DoseStudy {
             correlation(&Vec::from_iter(rows.iter().map(|&row| column[row].into())), &gather(&usual, &rows)).abs()
                 > 0.98
         };
-        if !differ || within < LEAST_WITHIN * (within + between) || cohort.x.columns.iter().any(is_known) {
+        // The test of that has little power, and where clusters are not tiny, comparing within them loses little.
+        let is_wanted = differ || rest >= 2.0 * clusters as f64;
+        if !is_wanted || within < LEAST_WITHIN * (within + between) || cohort.x.columns.iter().any(is_known) {
             return Ok(Cow::Borrowed(self));
         }
         let mut study = Self { usual: Some(usual.clone()), ..self.clone() };
-        if is_covariate {
+        if is_covariate && differ {
             let column =
                 Columns::new(usual.len()).with_numbers(&format!("mean {} in its {name}", self.column), usual)?;
             study.cohort.schema.extend(&mut study.cohort.x, column, &cohort.used)?;

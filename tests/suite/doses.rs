@@ -170,10 +170,11 @@ fn sweep_of(designs: &[Design], seed: u64, reps: usize) -> Vec<String> {
             line += &format!("{:>12.1}", 100.0 * wrong.events / wrong.studies as f64);
         }
         println!("{name:14}{line}");
-        // Least squares has about 0.25·√(e^½/300), or 0.0185.
+        // Least squares, which takes the curve to be straight, has 0.021.
         let error = mean(runs().flatten().map(|run| run.1));
-        faults
-            .extend((pool == Some(&Design::Confounded) && error > 0.025).then(|| format!("the shift errs by {error}")));
+        faults.extend(
+            (pool == Some(&Design::Confounded) && error > 1.7 * 0.021).then(|| format!("the shift errs by {error}")),
+        );
     }
     faults
 }
@@ -363,4 +364,11 @@ fn the_command_writes_each_dose_and_refuses_by_name() {
         String::from_iter(study.lines().zip(["dose".into()].into_iter().chain(column(&study, "dose"))).map(any)),
     );
     workspace.fails(line, 3, &["any gives away the dose"]);
+    let sold = |(dose, outcome): (String, String)| {
+        let [price, sold] = [dose.parse::<f64>().unwrap() + 1.0, outcome.parse().unwrap()];
+        format!("{price},{sold},{:.2}\n", price * sold)
+    };
+    let sales = column(&study, "dose").into_iter().zip(column(&study, "outcome")).map(sold);
+    workspace.write("s.csv", format!("dose,outcome,revenue\n{}", String::from_iter(sales)));
+    workspace.fails(line, 3, &["revenue gives away the outcome at a known dose"]);
 }

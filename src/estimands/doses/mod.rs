@@ -1,12 +1,15 @@
 //! The averages of a study of doses: the curve, a shift, the slope, subgroups, and the gain of each one's best dose.
 
 mod curve;
+mod evidence;
 mod projection;
 mod response;
 mod spline;
+mod subjects;
 
-pub(crate) use self::response::Evidence;
-use self::response::{Response, Subjects};
+pub(crate) use self::evidence::Evidence;
+use self::response::Response;
+use self::subjects::Subjects;
 use super::inference::{Inference, Mean};
 use super::influence::Influence;
 use super::subgroups::Division;

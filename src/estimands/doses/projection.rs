@@ -29,6 +29,8 @@ pub(super) struct Projection {
     /// The same, as large as if the row had been left out (HC3).
     pub errors: Vec<f64>,
     pub deviation: f64,
+    /// The part of that which a cluster's rows do not share, and so which no contrast escapes.
+    floor: f64,
     pub kurtosis: f64,
     spent: f64,
 }
@@ -68,27 +70,37 @@ impl Regression<'_> {
         let [residuals, mut leverages] = [residuals, leverages].map(|all| Vec::from_iter(all.into_iter().flatten()));
         let mut errors =
             Vec::from_iter(residuals.iter().zip(&leverages).map(|(own, h)| own / (1.0 - h.min(MOST_LEVERAGE))));
-        if self.units.is_clustered() {
-            self.restore_clusters(&mut errors, &mut leverages, &inverse, fill);
-        }
+        let own = self.units.is_clustered().then(|| self.restore_clusters(&mut errors, &mut leverages, &inverse, fill));
         let total: f64 = weights.iter().sum();
         let average = |values: &[f64], term: &dyn Fn(f64) -> f64| {
             weights.iter().zip(values).map(|(weight, &value)| weight * term(value)).sum::<f64>() / total
         };
         let deviation = average(&errors, &|error| error * error).sqrt();
         let kurtosis = average(&errors, &|error| (error / deviation).powi(4)).max(1.0);
+        let floor = own.map_or(deviation, |own| average(&own, &|error| error * error).sqrt());
         let spent = average(&leverages, &|leverage| leverage).min(0.5);
-        deviation.is_finite().then_some(Projection { slopes, levers, residuals, errors, deviation, kurtosis, spent })
+        deviation.is_finite().then_some(Projection {
+            slopes,
+            levers,
+            residuals,
+            errors,
+            deviation,
+            floor,
+            kurtosis,
+            spent,
+        })
     }
 
     /// Gives each cluster's mean error back what the fit took of it (CR2), and its rows the leverage of a shift in them all.
+    /// Returns the errors less those means.
     fn restore_clusters(
         &self,
         errors: &mut [f64],
         leverages: &mut [f64],
         inverse: &Array2<f64>,
         fill: &dyn Fn(usize, &mut [f64]),
-    ) {
+    ) -> Vec<f64> {
+        let mut own = errors.to_vec();
         let unit = |&place: &usize| self.units.unit_of(self.rows[place]);
         let mut places = Vec::from_iter((0..self.rows.len()).filter(|&place| self.weights[place] > 0.0));
         places.sort_by_key(unit);
@@ -103,10 +115,12 @@ impl Regression<'_> {
             let shared: f64 = sums.dot(&inverse.dot(&sums)) / total;
             let level = members.iter().map(|&place| self.weights[place] * errors[place]).sum::<f64>() / total;
             for &place in members {
+                own[place] -= level;
                 errors[place] += level * ((1.0 - shared.min(MOST_LEVERAGE)).sqrt().recip() - 1.0);
                 leverages[place] = leverages[place].max(shared);
             }
         }
+        own
     }
 }
 
@@ -122,7 +136,7 @@ impl Projection {
         let term = |(place, (&row, lever)): (usize, (&usize, &f64))| Term {
             source: Source::row(row),
             value: lever * self.errors[place] + sampled(place),
-            spread: lever * self.deviation,
+            spread: lever * self.floor,
         };
         let terms = rows.iter().zip(levers).enumerate().map(term).collect();
         Influence { value, terms, kurtosis: self.kurtosis, spent: self.spent }
