@@ -25,6 +25,12 @@ pub(crate) fn variance(values: &[f64]) -> f64 {
     values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (values.len().max(2) - 1) as f64
 }
 
+/// Whether the values have a long upper tail: a skewness over 1.
+pub(crate) fn is_skewed(values: &[f64]) -> bool {
+    let centre = mean(values.iter().copied());
+    mean(values.iter().map(|value| (value - centre).powi(3))) > variance(values).powf(1.5)
+}
+
 pub(crate) fn standard_error(values: &[f64]) -> f64 {
     (variance(values) / values.len().max(1) as f64).sqrt()
 }

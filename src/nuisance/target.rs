@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::propensity::Clipped;
 use crate::base::error::ensure;
 use crate::base::sampler::Sampler;
-use crate::base::stats::{Sorted, mean, variance};
+use crate::base::stats::{Sorted, is_skewed};
 use crate::learn::plan::limits;
 use crate::learn::{Features, Kind, Labelled};
 use crate::results::Weighting;
@@ -31,10 +31,9 @@ fn amounts(x: &Features, rows: &[usize]) -> Vec<(usize, f32)> {
     let rows = crate::base::seed::Seed(0).sample(rows, limits::CHECKED_ROWS);
     let amount = |column: usize| {
         let values = Sorted::new(rows.iter().map(|&row| f64::from(x.columns[column][row])).filter(|v| !v.is_nan()));
-        let (values, centre) = (values.values(), mean(values.values().iter().copied()));
-        let is_skewed = mean(values.iter().map(|value| (value - centre).powi(3))) > variance(values).powf(1.5);
+        let values = values.values();
         let positive = &values[values.partition_point(|&value| value <= 0.0)..];
-        (is_skewed && values[0] >= 0.0 && positive.first() != positive.last())
+        (is_skewed(values) && values[0] >= 0.0 && positive.first() != positive.last())
             .then(|| (column, (positive[positive.len() / 2] as f32 / 10.0).max(f32::MIN_POSITIVE)))
     };
     (0..x.columns.len()).filter(|&column| x.kinds[column] == Kind::Number).filter_map(amount).collect()

@@ -78,38 +78,23 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     let noise = comparison
         .noise_correlation
         .map_or_else(|| "Y(0) is 0".to_owned(), |correlation| format!("The arms' noise has correlation {correlation}"));
-    let mut about = vec![format!(
-        "{} studies {origin}, each of {} subjects and {dim} covariates, tried on {} new subjects. {noise}, and the propensity is {}. Intervals should cover {}. The oracle knows the true distribution.",
-        count(*reps),
-        count(*rows),
-        count(*test_rows),
-        if comparison.known_propensity { "known" } else { "estimated" },
-        percent(1.0 - comparison.alpha)
-    )];
-    if scenario.parse().ok() == Some(Scenario::Panel) {
-        about = vec![format!(
-            "{} panels, each of {} units by {dim} periods, of which a quarter of the units are treated. Their intervals should cover {}, in each period and for a unit's mean. The oracle knows all but a period's noise.",
-            count(*reps),
-            count(*rows),
-            percent(1.0 - comparison.alpha)
-        )];
-    }
-    if scenario.parse().ok() == Some(Scenario::Crossover) {
-        about = vec![format!(
-            "{} crossovers, each of {} units by {dim} periods. Their intervals should cover {}. The oracle has a unit's own contrast and knows its noise, but borrows nothing from the others.",
-            count(*reps),
-            count(*rows),
-            percent(1.0 - comparison.alpha)
-        )];
-    }
-    if scenario.parse().ok() == Some(Scenario::Doses) {
-        about = vec![format!(
-            "{} studies of doses, each of {} subjects with {dim} covariates. Their intervals for the change from a subject's own dose to another should cover {}. The oracle knows all but the noise at the other dose.",
-            count(*reps),
-            count(*rows),
-            percent(1.0 - comparison.alpha)
-        )];
-    }
+    let (reps, rows, level) = (count(*reps), count(*rows), percent(1.0 - comparison.alpha));
+    let mut about = vec![match scenario.parse() {
+        Ok(Scenario::Panel) => format!(
+            "{reps} panels, each of {rows} units by {dim} periods, of which a quarter of the units are treated. Their intervals should cover {level}, in each period and for a unit's mean. The oracle knows all but a period's noise."
+        ),
+        Ok(Scenario::Crossover) => format!(
+            "{reps} crossovers, each of {rows} units by {dim} periods. Their intervals should cover {level}. The oracle has a unit's own contrast and knows its noise, but borrows nothing from the others."
+        ),
+        Ok(Scenario::Doses) => format!(
+            "{reps} studies of doses, each of {rows} subjects with {dim} covariates. Their intervals for the change from a subject's own dose to another should cover {level}. The oracle knows all but the noise at the other dose."
+        ),
+        _ => format!(
+            "{reps} studies {origin}, each of {rows} subjects and {dim} covariates, tried on {} new subjects. {noise}, and the propensity is {}. Intervals should cover {level}. The oracle knows the true distribution.",
+            count(*test_rows),
+            if comparison.known_propensity { "known" } else { "estimated" }
+        ),
+    }];
     if comparison.results.iter().any(|result| result.method == "analyze") {
         about.push("The method analyze is tried on the study's own subjects. They show one outcome each, so it can be narrower than the oracle for new subjects.".into());
     }
@@ -126,7 +111,7 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     }
     about.splice(0..0, comparison.effect.zip(comparison.power).map(|(effect, power)| {
         let least = comparison.detectable_effect.map_or("No effect".into(), |least| format!("An effect of {}", number(least)));
-        let (rows, effect, power) = (count(*rows), super::wording::given(effect), percent(power));
+        let (effect, power) = (super::wording::given(effect), percent(power));
         format!(
             "Power: with {rows} subjects, the test of the average effect finds one of {effect} in {power} of studies. {least} is found in 80%."
         )

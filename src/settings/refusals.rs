@@ -149,6 +149,10 @@ impl Settings {
         Ok(())
     }
 
+    pub(crate) fn has_own_model(&self) -> bool {
+        self.custom_learner.is_some() || self.custom_propensity.is_some() || self.custom_effect.is_some()
+    }
+
     /// Refuses the settings of an estimate where nothing is estimated, `because` of the given reason.
     pub(crate) fn check_nothing_estimated(&self, because: &str) -> Result<()> {
         ensure!(

@@ -1,7 +1,7 @@
 //! The doses that a study has: its point masses, the stretches between its gaps, and bins of both.
 
 use crate::base::sampler::Sampler;
-use crate::base::stats::{Sorted, mean, variance};
+use crate::base::stats::{Sorted, is_skewed, mean};
 use crate::base::words::list;
 use crate::conformal::Interval;
 
@@ -81,8 +81,8 @@ impl DoseRange {
         edges.dedup();
         edges.extend(values.last());
         let centre = mean(values.iter().copied());
-        let is_skewed = mean(values.iter().map(|value| (value - centre).powi(3))) > variance(values).powf(1.5);
-        let offset = (is_skewed && doses[order[0]] >= 0.0).then(|| rest.quantile(0.5).max(centre / 10.0) / 20.0);
+        let offset =
+            (is_skewed(values) && doses[order[0]] >= 0.0).then(|| rest.quantile(0.5).max(centre / 10.0) / 20.0);
         let masses = masses.into_iter().map(|place| doses[levels[place][0]]).collect();
         let slack = (rest.quantile(0.95) - rest.quantile(0.05)) / 50.0;
         Self { masses, stretches: stretches(&rest, slack), slack, edges, offset }

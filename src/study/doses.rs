@@ -113,8 +113,7 @@ impl DoseStudy {
     }
 
     pub fn check(&self, settings: &Settings, job: Job) -> Result<()> {
-        let own_models = [&settings.custom_learner, &settings.custom_propensity, &settings.custom_effect];
-        ensure!(own_models.iter().all(|own| own.is_none()), Settings, "`dose` is not built for models of your own");
+        ensure!(!settings.has_own_model(), Settings, "`dose` is not built for models of your own");
         for option in settings.given() {
             ensure!(BUILT.contains(&option.name), Settings, "`{}` is not built for `dose`", option.name);
         }

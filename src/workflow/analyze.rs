@@ -52,20 +52,16 @@ pub(super) struct Checked<'a> {
 }
 
 /// A user's own model expects no further covariate, so with one only the averages take a handful of sites as blocks.
-fn has_own_model(settings: &Settings) -> bool {
-    [&settings.custom_learner, &settings.custom_propensity, &settings.custom_effect].iter().any(|own| own.is_some())
-}
-
 impl<'a> Checked<'a> {
     pub fn new(stated: &'a Study, settings: &'a Settings) -> Result<(Self, Review)> {
         settings.check_study(Job::Analyze, stated)?;
-        let blocked = stated.with_sites_as_blocks(!has_own_model(settings))?;
+        let blocked = stated.with_sites_as_blocks(!settings.has_own_model())?;
         Ok((Self { stated, blocked, settings }, Review::of_data(&stated.cohort, Some(stated), settings, false)?))
     }
 
     /// What the models learn from.
     pub fn study(&self) -> &Study {
-        if has_own_model(self.settings) { self.stated } else { &self.blocked }
+        if self.settings.has_own_model() { self.stated } else { &self.blocked }
     }
 
     /// The weights, perhaps with the propensity of an `other` outcome, and the checks that need them.
