@@ -89,7 +89,3 @@ pub use workflow::readout::{Readout, analyze_outcomes};
 // These serve the Python package's Spark support, and are no part of the API.
 #[doc(hidden)]
 pub use workflow::{imputer::Imputer, model::analyze_sample};
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;

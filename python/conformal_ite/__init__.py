@@ -8,6 +8,11 @@
 - `simulate` measures coverage and width where the truth is known, and `generate` draws such a study.
 - `conformal_ite.spark` does the first two on Spark.
 
+The ITE is one subject's own effect: the columns `ite_lower` and `ite_upper`. The CATE is the effect expected for their
+covariates: the column `cate`. A result's `estimates` has the average effect on everyone (ATE), on the treated (ATT) and
+on the compliers (LATE), by augmented inverse probability weighting (AIPW). For times to an event, it is a difference in
+restricted mean survival time (RMST).
+
 Every flag of the command line is a keyword of the same name, with `_` for `-`. Frames are pandas, polars or Arrow, and
 results come back as the kind that went in.
 """

@@ -109,7 +109,7 @@ class ConformalITE(BaseEstimator):  # type: ignore[misc]
     Args:
         alpha: The allowed miss rate.
         learner: The learner of the outcome: a built-in one's name, or a model of your own.
-        propensity: The chance of treatment, if the design fixes it: a number, or a column of X.
+        propensity: The probability of treatment, if the design fixes it: a number, or a column of X.
         propensity_model: How to estimate it otherwise: a built-in model's name, or a classifier of your own.
         effect_model: A regressor of your own for the expected effect.
         seed: Fixes the result.

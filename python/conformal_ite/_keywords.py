@@ -392,6 +392,7 @@ class Simulate(TypedDict, total=False):
     gamma: float | None
     propensity_model: Any
     propensity_clip: float | None
+    intervals_only: bool | None
     separator: str | None
     decimal: str | None
     date_order: str | None

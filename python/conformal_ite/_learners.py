@@ -175,7 +175,9 @@ class _Classifier(_Fitted):
         if values.shape[1] == 1 and len(self.places) == 2:
             values = np.hstack([1 - values, values])
         if values.shape[1] != len(self.places):
-            raise DataError(f"{_name(member.model)} gave {values.shape[1]} chances for {len(self.places)} classes")
+            raise DataError(
+                f"{_name(member.model)} gave {values.shape[1]} probabilities for {len(self.places)} classes"
+            )
         chances[:, self.places] = values
         return chances
 
@@ -223,7 +225,9 @@ class Adapter:
                 raise SettingsError(f"`effect_model` must be a regressor, but {_name(model)} is a classifier")
             if is_propensity and _is_classifier(model) and not hasattr(model, "predict_proba"):
                 remedy = "wrap it in CalibratedClassifierCV"
-                raise SettingsError(f"`{keyword}` must give chances, but {_name(model)} has no predict_proba; {remedy}")
+                raise SettingsError(
+                    f"`{keyword}` must give probabilities, but {_name(model)} has no predict_proba; {remedy}"
+                )
 
     def fit(
         self, task_json: str, x_bytes: bytes, y_bytes: bytes, count: int, seed: int, clusters: list[int]

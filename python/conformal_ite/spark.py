@@ -83,7 +83,13 @@ def predict(model: Model, frame: DataFrame, **keywords: Any) -> DataFrame:
 
 
 def analyze(
-    frame: DataFrame, *, treatment: str, outcome: str, id: str, sample_size: int = 200_000, **keywords: Any
+    frame: DataFrame,
+    *,
+    treatment: str | None = None,
+    outcome: str,
+    id: str,
+    sample_size: int = 200_000,
+    **keywords: Any,
 ) -> Result:
     """Give every subject of a Spark frame an interval for their own effect.
 
@@ -108,6 +114,8 @@ def analyze(
         StudyError: If a check of the sample finds what would make the numbers wrong, and its kind is not in `accept`.
     """
     _check_frame(frame)
+    if treatment is None or keywords.get("dose") is not None:
+        raise SettingsError("`treatment` is needed on Spark; for a `dose`, fit on a sample and use `spark.predict`")
     keywords = {"treatment": treatment, "outcome": outcome, "id": id, **keywords}
     call = Call("spark.analyze", keywords, without=["output"])
     if not isinstance(sample_size, Integral) or sample_size < 2:

@@ -236,3 +236,5 @@ def test_what_sums_cannot_give_stays_the_samples_or_is_refused(large):
     for keywords in {"outcome": "y,x1"}, {"auxiliary": "x1"}:
         with pytest.raises(ci.SettingsError, match="not built"):
             spark.analyze(frame, **{**QUICK, **keywords}, id="id", sample_size=1000)
+    with pytest.raises(ci.SettingsError, match="for a `dose`"):
+        spark.analyze(frame, dose="x1", outcome="y", id="id")

@@ -4,7 +4,9 @@ Install the package from this checkout, and then run `python python/tools/genera
 """
 
 import inspect
+import itertools
 import re
+import statistics
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -56,8 +58,10 @@ MANUAL = f"""<!-- {NOTICE} -->
 # Options
 
 Every flag is also a keyword in [Python](python.md) and an argument in [R](r.md), with `_` for `-`. The
-[reference](reference.md#flags) has the flags for running, and what does not combine.
+[reference](reference.md#flags) has the flags for running, and what does not combine. A default among a flag's choices
+is the first. Brackets name the commands that take a flag, where they differ from its section's.
 """
+MOST_CHOICES = 10
 VALUES = {"column": "COL", "amount": "COL\\|NUMBER", "range": "LO,HI", "file": "FILE", "switch": ""}
 
 
@@ -98,20 +102,36 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def manual_row(option: dict[str, Any]) -> str:
-    value = option.get("value") or VALUES.get(option["kind"], "A,B")
+def takers(option: dict[str, Any]) -> str:
+    own = [command for command, options in DECLARED.items() if option in options]
+    others = [command for command in DECLARED if command not in own]
+    return ", ".join(own) if len(own) <= len(others) + 2 else "all but " + ", ".join(others)
+
+
+def manual_row(option: dict[str, Any], usual: str) -> str:
+    value, text = option.get("value") or VALUES.get(option["kind"], "A,B"), described(option)
+    if option["kind"] == "choice" and len(value[1]) > MOST_CHOICES:
+        text = f"{option['help']} The [reference](reference.md) has the choices."
+    elif option["kind"] == "choice" and option["default"] in (None, value[1][0]):
+        value, text = "\\|".join(value[1]), option["help"]
     usage = f"{flag(option['name'])} {value if isinstance(value, str) else value[0]}".strip()
-    text = re.sub(r"`(\w+)`", lambda name: f"`{flag(name[1])}`", described(option))
+    text = re.sub(r"`(\w+)`", lambda name: f"`{flag(name[1])}`", text)
     text = re.sub(r'"(\S+?)"', r"`\1`", text).replace("*", r"\*")
-    takers = [command for command, options in DECLARED.items() if option in options]
-    others = [command for command in DECLARED if command not in takers]
-    commands = ", ".join(takers) if len(takers) <= len(others) + 2 else "all but " + ", ".join(others)
-    return f"| `{usage}` | {text} | {commands} |\n"
+    return f"| `{usage}` | {text}{'' if takers(option) == usual else f' ({takers(option)})'} |\n"
+
+
+def manual_section(heading: str, options: list[dict[str, Any]]) -> str:
+    usual = statistics.mode(takers(option) for option in options)
+    rows = "".join(manual_row(option, usual) for option in options)
+    return f"\n## {heading}\n\nFor {usual}.\n\n| flag | meaning |\n| --- | --- |\n{rows}"
 
 
 def manual() -> str:
-    head = "| flag | meaning | commands |\n| --- | --- | --- |\n"
-    return MANUAL + "".join(f"\n## {heading}\n\n{head}{rows}" for heading, rows in by_heading(manual_row).items())
+    sections: dict[str, list[dict[str, Any]]] = {}
+    for option in itertools.chain(*DECLARED.values()):
+        if option not in sections.setdefault(option["heading"], []):
+            sections[option["heading"]].append(option)
+    return MANUAL + "".join(itertools.starmap(manual_section, sections.items()))
 
 
 def files() -> dict[Path, str]:

@@ -1,12 +1,13 @@
 #' An interval for the effect on each subject of a study
 #'
 #' Each subject has one outcome that was seen and one that was not. `ite_analyze()` bounds the unseen one by weighted
-#' conformal inference, and so bounds the subject's own effect. It also estimates the average effect, tests whether the
-#' effect varies, and says what each result may claim.
+#' conformal inference, and so bounds the individual treatment effect (ITE). It also estimates the average effect (ATE)
+#' by augmented inverse probability weighting (AIPW), tests whether the effect varies, and says what each result may
+#' claim.
 #'
-#' The intervals cover `1 - alpha` of subjects on average; any one of them may be wrong. No row is dropped: gaps in
-#' covariates are learned from, missing outcomes are weighted for, and a row that cannot be used comes back with the
-#' reason in `note`.
+#' The intervals cover `1 - alpha` of subjects on average; any one of them may be wrong. No row is dropped: missing
+#' covariates are allowed, missing outcomes are weighted for, and a row that cannot be used comes back with the reason
+#' in `note`.
 #'
 #' [ite_columns] tells how formulas, columns and factors are read. An argument that is `NULL` has its default.
 #'
@@ -17,7 +18,7 @@
 #' @param treatment The column of the treatment.
 #' @param ... Further [settings][ite_settings]: the method's details, files to write, threads and progress.
 #' @param subset Which rows to use, as in [lm()].
-#' @param propensity The known chance of treatment: a number, a column, or one for each arm, as in
+#' @param propensity The known probability of treatment: a number, a column, or one for each arm, as in
 #'   `c(A = 0.25, B = 0.25, C = 0.5)`. By default it is estimated. With fitted values of your own, add
 #'   `estimated = TRUE`.
 #' @param strata The column of the blocks within which subjects were randomized.
@@ -29,16 +30,17 @@
 #' @param at The doses to ask about; by default five that span the study.
 #' @param shift In place of `at`: everyone gets this much more than they had, such as `2` or `"10%"`.
 #' @param event The label of the event, in a binary outcome or a status.
-#' @param horizon With `Surv()`, the time up to which results are wanted, in the outcome's units.
+#' @param horizon With `Surv()`, the time that ends the restricted mean survival time (RMST), in the outcome's units.
 #' @param competing The values of the status that mean another event, after which `event` cannot happen.
-#' @param received The column of the treatment that was taken, where `treatment` is the one assigned.
+#' @param received The column of the treatment that was taken, where `treatment` is the one assigned. It adds the
+#'   effect on compliers (LATE).
 #' @param by Columns in whose levels the average effect is wanted.
 #' @param group A column whose groups are each to be covered.
 #' @param better `"higher"` or `"lower"`: which way is good. It asks for a rule for whom to treat.
 #' @param cost What treating costs, in the outcome's units: a number, a column, or one for each arm.
 #' @param budget The largest share of subjects to treat.
 #' @param alpha The allowed miss rate of the intervals; 0.1.
-#' @param confidence The level of every estimate's limits; 0.95.
+#' @param confidence The level of every confidence interval; 0.95.
 #' @param learner `"auto"`, `"bart"`, `"boosting"`, `"forest"`, `"linear"` or `"network"`.
 #' @param id A column that identifies the rows. It leads the table, in place of `row`.
 #' @param keep Further columns to copy to the table.
@@ -48,8 +50,8 @@
 #'
 #'   * `ite_lower`, `ite_upper`: the interval for the subject's own effect.
 #'   * `y0_lower` to `y1_upper`: those for the outcome without and with treatment.
-#'   * `cate`: the expected effect among subjects with the same covariates. `cate_lower` and `cate_upper` are
-#'     confidence limits for the mean effect of all who have that `cate`.
+#'   * `cate`: the conditional average treatment effect, among subjects with the same covariates. `cate_lower` and
+#'     `cate_upper` are a confidence interval for the mean effect of all who have that `cate`.
 #'   * `note`: why a row was set aside or is unbounded.
 #' @seealso [ite_fit()] for subjects who have no outcome yet; [tidy()][ite_tidiers], [autoplot()][ite_plots] and
 #'   [ite_report()] for the findings.

@@ -7,8 +7,8 @@
 #' @param outcome The column of the outcome.
 #' @param estimate,spread The columns of the point predictions, and of the predicted size of their errors.
 #' @param lower,upper The columns of predicted quantiles.
-#' @param probabilities The columns of each class's chance, named by its label. Under a glob such as `"p_*"`, the label
-#'   follows the prefix.
+#' @param probabilities The columns of each class's probability, named by its label. Under a glob such as `"p_*"`, the
+#'   label follows the prefix.
 #' @param weight The column of the known weights of a covariate shift.
 #' @inheritParams ite_analyze
 #' @return A [result][ite_result] for `newdata`, of the class `ite_calibration`. Its table has `lower`, `upper` and

@@ -85,7 +85,29 @@ plot_intervals <- function(about, table) {
 }
 
 limits_caption <- function(about) {
-  paste(percent(about$confidence), "confidence limits")
+  paste(percent(about$confidence), "confidence intervals")
+}
+
+# Each estimate and its interval, to the three digits that the larger end has.
+with_interval <- function(frame) {
+  largest <- pmax(abs(frame$conf.low), abs(frame$conf.high))
+  largest <- ifelse(is.finite(largest), largest, abs(frame$estimate))
+  decimals <- as.integer(ifelse(largest > 0, pmax(2 - floor(log10(largest)), 0), 0))
+  shown <- function(values) sprintf("%.*f", decimals, round(values, decimals) + 0)
+  paste0(shown(frame$estimate), " (", shown(frame$conf.low), " to ", shown(frame$conf.high), ")")
+}
+
+# Each row's interval, with its numbers in a margin on the right.
+forest_layers <- function(frame) {
+  frame$numbers <- with_interval(frame)
+  list(
+    ggplot2::geom_pointrange(
+      ggplot2::aes(.data$estimate, .data$label, xmin = .data$conf.low, xmax = .data$conf.high),
+      colour = blue
+    ),
+    ggplot2::geom_text(ggplot2::aes(Inf, .data$label, label = .data$numbers), frame, hjust = 1.05, size = 3),
+    ggplot2::scale_x_continuous(expand = ggplot2::expansion(mult = c(0.05, 0.7)))
+  )
 }
 
 forest <- function(part, title = NULL, remark = NULL) {
@@ -106,10 +128,7 @@ forest <- function(part, title = NULL, remark = NULL) {
     remarks <- paste0(limits_caption(about), if (has_line) "; dashed: all subjects", remark)
     figure_of(
       frame, ggplot2::geom_vline(xintercept = 0, colour = grey), if (has_line) average,
-      ggplot2::geom_pointrange(
-        ggplot2::aes(.data$estimate, .data$label, xmin = .data$conf.low, xmax = .data$conf.high),
-        colour = blue
-      ),
+      forest_layers(frame),
       ggplot2::labs(x = paste("average effect on", about$outcome), y = title, caption = remarks)
     )
   }
@@ -124,10 +143,7 @@ plot_outcomes <- function(about, table) {
   }
   figure_of(
     frame, ggplot2::geom_vline(xintercept = 0, colour = grey),
-    ggplot2::geom_pointrange(
-      ggplot2::aes(.data$estimate, .data$label, xmin = .data$conf.low, xmax = .data$conf.high),
-      colour = blue
-    ),
+    forest_layers(frame),
     ggplot2::facet_wrap("outcome", ncol = 1, scales = "free_x"),
     ggplot2::labs(x = "average effect", y = NULL, caption = limits_caption(about))
   )
@@ -286,7 +302,7 @@ study_figures <- function() {
   list(
     dose_response = plot_dose_response,
     effects = plot_effects, intervals = plot_intervals, average = forest("average"), subgroups = forest("subgroups"),
-    fifths = forest("fifths", "fifth of the expected effect"),
+    fifths = forest("fifths", "quintile of the expected effect (CATE)"),
     drivers = forest("drivers", remark = "\npicked for their differences, which look larger than they are"),
     curves = plot_curves, qini = plot_qini, survival = plot_survival, overlap = plot_overlap, balance = plot_balance,
     coverage = plot_coverage, groups = plot_groups, sensitivity = plot_sensitivity

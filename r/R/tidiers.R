@@ -154,7 +154,7 @@ checked_choice <- function(name, value, choices) {
 check_level <- function(about, level) {
   if (!is.null(level) && !isTRUE(all.equal(level, about$confidence))) {
     fail(
-      "settings", "the limits were computed at the level ", about$confidence, "; for another, run it again with ",
+      "settings", "the intervals were computed at the level ", about$confidence, "; for another, run it again with ",
       "`confidence = ", level, "` and `seed = ", about$seed, "`"
     )
   }
@@ -188,16 +188,16 @@ tidy_table <- function(frame) {
 #'
 #'   * `"average"`: the average effect of each treated arm, with its standard error and p-value. With several
 #'     outcomes, every table has their rows in turn, and `"estimates"` has the adjusted p-values.
-#'   * `"estimates"`: the table of every estimate, with its `estimand`, `subgroup`, `standard_error`, `df` and
-#'     `p_value`. `term` is its path in `$summary`, if it has one.
+#'   * `"estimates"`: the table of every estimate, such as the ATT and the LATE, with its `estimand`, `subgroup`,
+#'     `standard_error`, `df` and `p_value`. `term` is its path in `$summary`, if it has one.
 #'   * `"subgroups"`: the effect in each level of `by`.
 #'   * `"drivers"`: that in the levels of the covariates most tied to the effect, and `"curves"` that along them.
-#'   * `"fifths"`: that in each fifth of the expected effect.
+#'   * `"fifths"`: that in each quintile of the expected effect, or CATE (GATES).
 #'   * `"qini"`: the gain of treating each share of the subjects.
 #'   * `"dose_response"`: the mean outcome along a `dose`. `band.low` and `band.high` hold at all doses at once.
-#'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit, with limits at the level
+#'   * `"units"`, `"event_study"`: for a [panel][ite_panel], the effect on each unit, with its interval at the level
 #'     `1 - alpha`, and that by the periods since the start.
-#' @param conf.level,level It must be the `confidence` of the result, since the limits are computed with it.
+#' @param conf.level,level It must be the `confidence` of the result, since the intervals are computed with it.
 #' @param conf.int `FALSE` leaves out the confidence intervals.
 #' @param parm The names or positions of terms; by default all.
 #' @param data The rows that the result is about, in their order. It is needed only if they came from a file.

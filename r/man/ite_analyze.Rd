@@ -50,7 +50,7 @@ variables are found where the formula was written.}
 
 \item{subset}{Which rows to use, as in \code{\link[=lm]{lm()}}.}
 
-\item{propensity}{The known chance of treatment: a number, a column, or one for each arm, as in
+\item{propensity}{The known probability of treatment: a number, a column, or one for each arm, as in
 \code{c(A = 0.25, B = 0.25, C = 0.5)}. By default it is estimated. With fitted values of your own, add
 \code{estimated = TRUE}.}
 
@@ -72,11 +72,12 @@ variables are found where the formula was written.}
 
 \item{event}{The label of the event, in a binary outcome or a status.}
 
-\item{horizon}{With \code{Surv()}, the time up to which results are wanted, in the outcome's units.}
+\item{horizon}{With \code{Surv()}, the time that ends the restricted mean survival time (RMST), in the outcome's units.}
 
 \item{competing}{The values of the status that mean another event, after which \code{event} cannot happen.}
 
-\item{received}{The column of the treatment that was taken, where \code{treatment} is the one assigned.}
+\item{received}{The column of the treatment that was taken, where \code{treatment} is the one assigned. It adds the
+effect on compliers (LATE).}
 
 \item{by}{Columns in whose levels the average effect is wanted.}
 
@@ -90,7 +91,7 @@ variables are found where the formula was written.}
 
 \item{alpha}{The allowed miss rate of the intervals; 0.1.}
 
-\item{confidence}{The level of every estimate's limits; 0.95.}
+\item{confidence}{The level of every confidence interval; 0.95.}
 
 \item{learner}{\code{"auto"}, \code{"bart"}, \code{"boosting"}, \code{"forest"}, \code{"linear"} or \code{"network"}.}
 
@@ -106,20 +107,21 @@ outcome and treated arm. Among its columns:
 \itemize{
 \item \code{ite_lower}, \code{ite_upper}: the interval for the subject's own effect.
 \item \code{y0_lower} to \code{y1_upper}: those for the outcome without and with treatment.
-\item \code{cate}: the expected effect among subjects with the same covariates. \code{cate_lower} and \code{cate_upper} are
-confidence limits for the mean effect of all who have that \code{cate}.
+\item \code{cate}: the conditional average treatment effect, among subjects with the same covariates. \code{cate_lower} and
+\code{cate_upper} are a confidence interval for the mean effect of all who have that \code{cate}.
 \item \code{note}: why a row was set aside or is unbounded.
 }
 }
 \description{
 Each subject has one outcome that was seen and one that was not. \code{ite_analyze()} bounds the unseen one by weighted
-conformal inference, and so bounds the subject's own effect. It also estimates the average effect, tests whether the
-effect varies, and says what each result may claim.
+conformal inference, and so bounds the individual treatment effect (ITE). It also estimates the average effect (ATE)
+by augmented inverse probability weighting (AIPW), tests whether the effect varies, and says what each result may
+claim.
 }
 \details{
-The intervals cover \code{1 - alpha} of subjects on average; any one of them may be wrong. No row is dropped: gaps in
-covariates are learned from, missing outcomes are weighted for, and a row that cannot be used comes back with the
-reason in \code{note}.
+The intervals cover \code{1 - alpha} of subjects on average; any one of them may be wrong. No row is dropped: missing
+covariates are allowed, missing outcomes are weighted for, and a row that cannot be used comes back with the reason
+in \code{note}.
 
 \link{ite_columns} tells how formulas, columns and factors are read. An argument that is \code{NULL} has its default.
 }

@@ -36,8 +36,8 @@ ite_calibrate(
 
 \item{lower, upper}{The columns of predicted quantiles.}
 
-\item{probabilities}{The columns of each class's chance, named by its label. Under a glob such as \code{"p_*"}, the label
-follows the prefix.}
+\item{probabilities}{The columns of each class's probability, named by its label. Under a glob such as \code{"p_*"}, the
+label follows the prefix.}
 
 \item{weight}{The column of the known weights of a covariate shift.}
 

@@ -35,7 +35,7 @@ ite_evaluate(
 
 \item{subset}{Which rows to use, as in \code{\link[=lm]{lm()}}.}
 
-\item{propensity}{The known chance of treatment: a number, a column, or one for each arm, as in
+\item{propensity}{The known probability of treatment: a number, a column, or one for each arm, as in
 \code{c(A = 0.25, B = 0.25, C = 0.5)}. By default it is estimated. With fitted values of your own, add
 \code{estimated = TRUE}.}
 
@@ -51,7 +51,7 @@ ite_evaluate(
 
 \item{budget}{The largest share of subjects to treat.}
 
-\item{confidence}{The level of every estimate's limits; 0.95.}
+\item{confidence}{The level of every confidence interval; 0.95.}
 
 \item{seed}{Fixes the result. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes it too.}
 }

@@ -53,7 +53,7 @@ variables are found where the formula was written.}
 \item{target}{A data frame with the covariates of rows like those to come. Intervals, averages and the rule are then
 for people like them.}
 
-\item{propensity}{The known chance of treatment: a number, a column, or one for each arm, as in
+\item{propensity}{The known probability of treatment: a number, a column, or one for each arm, as in
 \code{c(A = 0.25, B = 0.25, C = 0.5)}. By default it is estimated. With fitted values of your own, add
 \code{estimated = TRUE}.}
 
@@ -75,11 +75,12 @@ for people like them.}
 
 \item{event}{The label of the event, in a binary outcome or a status.}
 
-\item{horizon}{With \code{Surv()}, the time up to which results are wanted, in the outcome's units.}
+\item{horizon}{With \code{Surv()}, the time that ends the restricted mean survival time (RMST), in the outcome's units.}
 
 \item{competing}{The values of the status that mean another event, after which \code{event} cannot happen.}
 
-\item{received}{The column of the treatment that was taken, where \code{treatment} is the one assigned.}
+\item{received}{The column of the treatment that was taken, where \code{treatment} is the one assigned. It adds the
+effect on compliers (LATE).}
 
 \item{by}{Columns in whose levels the average effect is wanted.}
 
@@ -93,7 +94,7 @@ for people like them.}
 
 \item{alpha}{The allowed miss rate of the intervals; 0.1.}
 
-\item{confidence}{The level of every estimate's limits; 0.95.}
+\item{confidence}{The level of every confidence interval; 0.95.}
 
 \item{learner}{\code{"auto"}, \code{"bart"}, \code{"boosting"}, \code{"forest"}, \code{"linear"} or \code{"network"}.}
 

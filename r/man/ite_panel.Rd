@@ -47,7 +47,7 @@ such as \code{"2024-03"} and \code{"2024Q1"}, or a \link[=ite_columns]{factor}.}
 
 \item{alpha}{The allowed miss rate of the intervals; 0.1.}
 
-\item{confidence}{The level of every estimate's limits; 0.95.}
+\item{confidence}{The level of every confidence interval; 0.95.}
 
 \item{seed}{Fixes the result. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes it too.}
 }

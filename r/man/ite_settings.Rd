@@ -50,14 +50,14 @@ calibrate, evaluate, fit, simulate)
 (analyze, calibrate, evaluate, fit, simulate)
 \item \code{status}: The outcome is a follow-up time, and this column says whether it ended in the event (1) or was
 censored (0). (analyze, evaluate, fit, simulate)
-\item \code{horizon}: With \code{status}: results are about the time to the event, or this if it is less. (analyze,
-evaluate, fit, simulate)
+\item \code{horizon}: With \code{status}: times are cut off here, and the average is the restricted mean survival time
+(RMST). (analyze, evaluate, fit, simulate)
 \item \code{censored}: The values of \code{status} that mean censoring; by default the one that is left over. (analyze,
 evaluate, fit, simulate)
-\item \code{competing}: The values of \code{status} that mean another event, after which \code{event} cannot happen.
+\item \code{competing}: The values of \code{status} that mean a competing risk, after which \code{event} cannot happen.
 (analyze, evaluate, fit, simulate)
-\item \code{received}: The treatment that was taken, where \code{treatment} is the one assigned. (analyze, evaluate,
-fit, simulate)
+\item \code{received}: The treatment that was taken, where \code{treatment} is the one assigned; adds the effect on
+compliers (LATE). (analyze, evaluate, fit, simulate)
 \item \code{per}: A denominator, such as visits or time at risk; the averages are then ratios of sums. (analyze, fit)
 \item \code{auxiliary}: Columns measured after treatment that predict a missing outcome; they serve that alone.
 (analyze, fit)
@@ -67,8 +67,8 @@ dropout. (analyze, fit)
 too. (analyze, calibrate, evaluate, fit, simulate)
 \item \code{arms}: Compare each of these arms, or all, with \code{control}; a known \code{propensity} is then
 A=0.25,B=0.25,C=0.5. (analyze, evaluate, fit, simulate)
-\item \code{dropout}: Whether missing outcomes are weighted for. One of "auto", "ignore". By default "auto". (analyze,
-evaluate, fit, simulate)
+\item \code{dropout}: Whether missing outcomes are allowed for, by inverse probability weights. One of "auto", "ignore".
+By default "auto". (analyze, evaluate, fit, simulate)
 \item \code{censoring_model}: With \code{status}: whether the covariates may predict censoring. One of "auto",
 "constant". By default "auto". (analyze, evaluate, fit, simulate)
 }
@@ -92,8 +92,8 @@ fit, predict, simulate)
 }
 \section{The method}{
 \itemize{
-\item \code{alpha}: The allowed miss rate of the intervals. By default 0.1. (analyze, calibrate, fit, panel, simulate,
-within)
+\item \code{alpha}: The allowed miss rate (miscoverage) of the individual intervals. By default 0.1. (analyze,
+calibrate, fit, panel, simulate, within)
 \item \code{side}: Which bounds of the intervals are finite. One of "both", "lower", "upper". By default "both".
 (analyze, calibrate, fit, panel, simulate, within)
 \item \code{confidence}: The level of every estimate's confidence interval. By default 0.95. (analyze, evaluate, fit,
@@ -117,11 +117,11 @@ default "auto". (analyze, calibrate, fit, simulate)
 simulate)
 \item \code{folds}: The folds of cv-plus, which it implies, or of cross-fit; by default 4 to 10 by the size of an arm,
 and 3. (analyze, fit, simulate)
-\item \code{splits}: Several splits that vote, each at half the miss rate; under cross-fit, the ways to deal the folds.
+\item \code{splits}: Several splits that vote, each at half the miss rate; under cross-fit, the repeats of the folds.
 (analyze, fit, simulate)
 \item \code{penalty}: Fixes the linear learner's penalty, on standardized covariates. (analyze, fit, simulate)
-\item \code{gamma}: Withstand a hidden confounder that moves the odds of treatment by this factor. By default 1.
-(analyze, fit, simulate)
+\item \code{gamma}: Sensitivity analysis: allow for a hidden confounder that moves the odds of treatment by this factor.
+By default 1. (analyze, fit, simulate)
 \item \code{propensity_model}: How to estimate the propensity or a covariate shift; auto takes the simplest that comes
 near the least held-out log loss. One of "auto", "constant", "logistic", "tree", "boosting", "forest". By default
 "auto". (analyze, evaluate, fit, simulate)
@@ -140,21 +140,22 @@ calibrate, evaluate, fit)
 }
 \section{Decisions}{
 \itemize{
-\item \code{by}: The average effect in each level of these columns; numbers are cut at their quartiles. (analyze,
-evaluate, fit)
+\item \code{by}: Subgroups: the average effect in each level of these columns; numbers are cut at their quartiles.
+(analyze, evaluate, fit)
 \item \code{cost}: What treating a subject costs, in the outcome's units: a number, a column, or by arm as in
 mail=0.2,call=fee. With \code{dose}, what each unit costs. (analyze, evaluate, fit, predict)
-\item \code{population}: Whose average leads, and whom the subgroups, shares and balance are about; in fit, also whom
-new subjects resemble. One of "all", "treated", "control", "overlap". By default "all". (analyze, fit)
+\item \code{population}: Whose average leads (ATE, ATT, ATC or ATO), and whom the subgroups, shares and balance are
+about; in fit, also whom new subjects resemble. One of "all", "treated", "control", "overlap". By default "all".
+(analyze, fit)
 \item \code{margin}: An effect counts only beyond this, in either direction; by default 0. (analyze, fit, within)
-\item \code{better}: Which way is good; in analyze and fit, asks for a rule for whom to treat. One of "higher", "lower".
-(analyze, fit, within)
+\item \code{better}: Which way is good; in analyze and fit, asks for a rule (policy) for whom to treat. One of "higher",
+"lower". (analyze, fit, within)
 \item \code{budget}: The largest share of subjects to treat, over all arms together. (analyze, evaluate, fit, predict)
 \item \code{spend}: The most to spend, as the mean cost over all subjects. (analyze, evaluate, fit, predict)
 \item \code{rule}: The form of the rule; a tree asks at most two questions. One of "cate", "tree". By default "cate".
 (analyze, fit)
-\item \code{intervals_only}: Save time: leave out the averages and the expected effects, where nothing else needs them.
-(analyze, fit)
+\item \code{intervals_only}: Save time: leave out the averages and the expected effects (CATE), where nothing else needs
+them. (analyze, fit, simulate)
 }
 }
 \section{Who responded}{
@@ -236,8 +237,8 @@ one means never. (panel)
 \item \code{weight}: The column of each unit's weight in the averages, such as its population. (panel)
 \item \code{scale}: What a percent of the outcome means; by default there is one only if the outcomes show an amount.
 One of "amount", "log", "other". (panel)
-\item \code{absent}: What it means that a unit has no row for a period; by default a gap, unless such rows look like
-zeros. One of "gap", "zero". (panel)
+\item \code{absent}: What it means that a unit has no row for a period; by default a missing value, unless such rows
+look like zeros. One of "gap", "zero". (panel)
 \item \code{anticipation}: Periods before the start that may already be affected. By default 0. (panel)
 \item \code{plan}: Before a test: give the effect that could be detected over this many periods. (panel)
 \item \code{choose}: With \code{plan}: find the group of this many units in which the test would see the smallest lift.

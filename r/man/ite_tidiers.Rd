@@ -32,18 +32,18 @@
 \itemize{
 \item \code{"average"}: the average effect of each treated arm, with its standard error and p-value. With several
 outcomes, every table has their rows in turn, and \code{"estimates"} has the adjusted p-values.
-\item \code{"estimates"}: the table of every estimate, with its \code{estimand}, \code{subgroup}, \code{standard_error}, \code{df} and
-\code{p_value}. \code{term} is its path in \verb{$summary}, if it has one.
+\item \code{"estimates"}: the table of every estimate, such as the ATT and the LATE, with its \code{estimand}, \code{subgroup},
+\code{standard_error}, \code{df} and \code{p_value}. \code{term} is its path in \verb{$summary}, if it has one.
 \item \code{"subgroups"}: the effect in each level of \code{by}.
 \item \code{"drivers"}: that in the levels of the covariates most tied to the effect, and \code{"curves"} that along them.
-\item \code{"fifths"}: that in each fifth of the expected effect.
+\item \code{"fifths"}: that in each quintile of the expected effect, or CATE (GATES).
 \item \code{"qini"}: the gain of treating each share of the subjects.
 \item \code{"dose_response"}: the mean outcome along a \code{dose}. \code{band.low} and \code{band.high} hold at all doses at once.
-\item \code{"units"}, \code{"event_study"}: for a \link[=ite_panel]{panel}, the effect on each unit, with limits at the level
+\item \code{"units"}, \code{"event_study"}: for a \link[=ite_panel]{panel}, the effect on each unit, with its interval at the level
 \code{1 - alpha}, and that by the periods since the start.
 }}
 
-\item{conf.level, level}{It must be the \code{confidence} of the result, since the limits are computed with it.}
+\item{conf.level, level}{It must be the \code{confidence} of the result, since the intervals are computed with it.}
 
 \item{...}{With \code{newdata}, \code{augment()} passes them to \link[=ite_predict]{predict()}. Otherwise they are refused.}
 

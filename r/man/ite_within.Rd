@@ -34,7 +34,7 @@ reading and running. \code{model} saves a model of a new unit's contrast, which 
 
 \item{alpha}{The allowed miss rate of the intervals; 0.1.}
 
-\item{confidence}{The level of every estimate's limits; 0.95.}
+\item{confidence}{The level of every confidence interval; 0.95.}
 
 \item{seed}{Fixes the result. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes it too.}
 }

@@ -162,7 +162,7 @@ pub(super) fn mismatch(study: &Study, rows: &[usize]) -> Option<Warning> {
         } else {
             format!("Who is in the {name} does not follow the given propensity, by {} standard errors.", number(slope))
         };
-        let remedy = "`propensity` must be the chance of the treated arm, among the arms compared. If it changed over time or between sites, give it as a column, or give `strata`. If whole groups were assigned together, name them in `cluster`. If rows were lost after assignment, restore them with an empty outcome. If the treatment was not randomized, leave it out.";
+        let remedy = "`propensity` must be the probability of the treated arm, among the arms compared. If it changed over time or between sites, give it as a column, or give `strata`. If whole groups were assigned together, name them in `cluster`. If rows were lost after assignment, restore them with an empty outcome. If the treatment was not randomized, leave it out.";
         (level.max(slope) > IMPOSSIBLE)
             .then(|| WarningKind::PropensityMismatch.warn(level.max(slope), message, remedy).stopping(true))
     };

@@ -127,7 +127,7 @@ pub(super) fn balance(
         let remedy = if weights.is_estimated() {
             "Try another `propensity_model`, or restrict the study to where the arms overlap."
         } else {
-            "If it came after the treatment, name it in `exclude`. If the chance of treatment changed with it, give that chance as a column in `propensity`, or leave that out to have it estimated."
+            "If it came after the treatment, name it in `exclude`. If the probability of treatment changed with it, give that probability as a column in `propensity`, or leave that out to have it estimated."
         };
         // A propensity that is right by design cannot leave the arms this far apart, though other weights can.
         let is_by_design = !weights.is_estimated() && weights.chances.seen.iter().all(Vec::is_empty);

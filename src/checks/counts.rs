@@ -21,13 +21,14 @@ pub(super) fn id_covariates(cohort: &Cohort) -> Option<Warning> {
         .then(|| WarningKind::IdCovariate.warn(names.len() as f64, message, "Name it in `id` or `exclude`."))
 }
 
-/// `members` are the calibration rows of each group.
+/// `members` are the calibration rows of each group. With `has_spare`, other rows only train.
 pub(crate) fn too_few(
     name: &str,
     members: &[Vec<usize>],
     sampler: Sampler,
     groups: Option<&Labels>,
     level: Level,
+    has_spare: bool,
 ) -> Option<Warning> {
     let counts: Vec<usize> = members.iter().map(|rows| sampler.count(rows)).collect();
     let (unit, kind) = if sampler.is_clustered() {
@@ -46,7 +47,10 @@ pub(crate) fn too_few(
             kind.warn(
                 counts[first] as f64,
                 message,
-                format!("Raise `alpha` or add {unit}s. With `calibration=cross-fit` every {unit} calibrates."),
+                format!(
+                    "Raise `alpha` or add {unit}s.{}",
+                    if has_spare { " With `calibration=cross-fit`, all of them calibrate." } else { "" }
+                ),
             )
         }
         Some(labels) => {
@@ -104,7 +108,7 @@ pub(super) fn missing_outcomes(cohort: &Cohort, settings: &Settings, weights: &W
         WarningKind::MissingOutcomes.warn(
             share,
             message,
-            "Compare them with the others, arm by arm. Give in `auxiliary` anything later that tells of their outcomes.",
+            "Compare them with the others, arm by arm. Later measurements that predict their outcomes belong in `auxiliary`.",
         )
     })
 }

@@ -79,7 +79,7 @@ pub(crate) fn balance(
         let (field, values) = (&cohort.schema.fields[term.column], Vec::from_iter((0..x.rows).map(|k| term.at(&x, k))));
         let level = match term.form {
             Form::Value { .. } => None,
-            Form::IsGap => Some("(gap)".to_owned()),
+            Form::IsGap => Some("(missing)".to_owned()),
             Form::IsLevel(code) => Some(field.labels()[code as usize].clone()),
         };
         let [before, after] = [&before, &after].map(|weights| correlation(&doses, &values, weights));

@@ -132,8 +132,10 @@ impl Probe {
 
 fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained): (Vec<usize>, f64)) -> Warning {
     let names = list(columns.iter().map(|&j| &cohort.schema.fields[j].name), 12);
-    let (subject, verb) =
-        if columns.len() == 1 { ("The covariate", "gives") } else { ("Together, the covariates", "give") };
+    let (subject, verb, which) = match columns.len() {
+        1 => ("The covariate", "gives", "it"),
+        _ => ("Together, the covariates", "give", "one of them"),
+    };
     let message = format!(
         "{subject} {names} {verb} away the {what}, reproducing {} of its variation.",
         percent(explained.min(0.9999))
@@ -143,7 +145,7 @@ fn warning(kind: WarningKind, what: &str, cohort: &Cohort, (columns, explained):
         "dose" => "If it decided the dose, the doses cannot be compared.",
         _ => "If the outcome is a change from it, exclude only the later value.",
     };
-    let remedy = format!("If it records the {what} or was not known before it, name it in `exclude`. {otherwise}");
+    let remedy = format!("If {which} records the {what} or was not known before it, name it in `exclude`. {otherwise}");
     kind.warn(explained, message, remedy)
 }
 

@@ -20,7 +20,7 @@ const FALSE_ALARMS: f64 = 0.002;
 pub(crate) fn foreign_columns(schema: &Schema, new: &Columns) -> Option<Warning> {
     let names = Vec::from_iter(schema.fields.iter().filter(|field| field.is_foreign(new)).map(|field| &field.name));
     let message = format!(
-        "In {}, nearly all of these rows have values or gaps that the model's study never had, so their results would be guesses.",
+        "In {}, nearly all of these rows have values, or missing ones, that the model's study never had, so their results would be guesses.",
         list(&names, 5)
     );
     let remedy = "Give that column the study's units and spellings. If it has them, or is not known for new rows, fit the model again with it in `exclude`.";

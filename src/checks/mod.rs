@@ -138,8 +138,9 @@ impl Review {
         let (check, mut warnings) = (coverage::check(cohort, settings, weights, parts)?, self.warnings);
         for FittedArm { name, layout, .. } in parts {
             let groups = layout.data.groups.divide(&layout.calibration_rows()).0;
+            let has_spare = groups.iter().map(Vec::len).sum::<usize>() < layout.data.rows.len();
             let level = layout.procedure.scheme.level_of_each(settings.level());
-            warnings.extend(counts::too_few(name, &groups, cohort.sampler(), cohort.group_labels(), level));
+            warnings.extend(counts::too_few(name, &groups, cohort.sampler(), cohort.group_labels(), level, has_spare));
             warnings.extend(
                 counts::rare_event(name, cohort, layout.data.rows, settings.alpha)
                     .filter(|_| !layout.covers_each_label),

@@ -43,7 +43,7 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
             && are_alike(&blocks, &rows, |row| errors[row]);
         let is_harmful = matters && (shares_arm || is_for_new && shares_errors);
         let harm = match (is_harmful, matters) {
-            (true, _) => "Intervals and limits would be too narrow.",
+            (true, _) => "All intervals would be too narrow.",
             (false, true) => {
                 "That does no harm here, but it would if they shared the treatment, or for new subjects if they erred alike."
             }

@@ -98,9 +98,9 @@ pub(super) fn stacked_imputations(cohort: &Cohort, study: Option<&Study>) -> Opt
     };
     let copies = (2..=101).rev().filter(|&copies| n.is_multiple_of(copies) && n / copies >= 20).find(is_stack)?;
     let message = format!(
-        "The rows are {copies} copies of {} subjects, as multiple imputation writes them. Each subject then calibrates its own interval, and all limits are too narrow.",
+        "The rows are {copies} copies of {} subjects, as multiple imputation writes them. Each subject then calibrates its own interval, and all confidence intervals are too narrow.",
         count(n / copies)
     );
-    let remedy = "Analyze the study as it was, since gaps are allowed, or one imputation at a time.";
+    let remedy = "Analyze the study as it was, since missing values are allowed, or one imputation at a time.";
     Some(WarningKind::StackedImputations.warn(copies as f64, message, remedy).stopping(true))
 }

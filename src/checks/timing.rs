@@ -131,10 +131,10 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFac
     let other_causes = match study.assignment {
         Assignment::Unknown => "If it is a reason why some could not be in that arm, leave those rows out.",
         Assignment::Blocks(..) => {
-            "If the treatment was not randomized within `strata`, as in a survey's sampling strata, leave that out and keep the column as a covariate. If the chance of treatment changed with it, make the blocks finer."
+            "If the treatment was not randomized within `strata`, as in a survey's sampling strata, leave that out and keep the column as a covariate. If the probability of treatment changed with it, make the blocks finer."
         }
         _ => {
-            "If the chance of treatment changed with it, as in a ramp-up, do not exclude it: give each row's chance as a column in `propensity`, or the periods in `strata`. If the treatment was not randomized, leave out `propensity`."
+            "If the probability of treatment changed with it, as in a ramp-up, do not exclude it: give each row's probability as a column in `propensity`, or the periods in `strata`. If the treatment was not randomized, leave out `propensity`."
         }
     };
     let message = format!(

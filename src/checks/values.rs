@@ -52,8 +52,10 @@ fn of_codes(columns: &[(&str, Vec<(f64, usize)>)], stride: f64, condition: &str)
     let shown = |&(code, _): &(f64, usize)| (code as f32).to_string();
     let found =
         columns.iter().map(|(name, codes)| format!("{} in '{}'", list(codes.iter().map(shown), 4), shorten(name, 40)));
-    let message =
-        format!("Some values lie apart from the rest of their column, like codes for a gap: {}.", list(found, 5));
+    let message = format!(
+        "Some values lie apart from the rest of their column, like codes for a missing value: {}.",
+        list(found, 5)
+    );
     let named = Vec::from_iter(columns.first()?.1.iter().map(shown)).join(",");
     let remedy =
         format!("{condition}, empty those cells, or give `na={named}` if no other column has that as a value.");
@@ -69,7 +71,7 @@ pub(crate) fn missing_code(name: &str, mut values: Vec<f64>) -> Option<Warning> 
     values.par_sort_unstable_by(f64::total_cmp);
     let codes = codes(&values);
     let stops = is_no_value(&codes, values);
-    let condition = if stops { "They would count as real values. If they are gaps" } else { "If they are" };
+    let condition = if stops { "They would count as real values. If they mean missing" } else { "If they are" };
     of_codes(&[(name, codes)].into_iter().filter(|own| !own.1.is_empty()).collect::<Vec<_>>(), 1.0, condition)
         .map(|warning| warning.stopping(stops))
 }
@@ -96,7 +98,7 @@ pub(crate) fn missing_code_within(name: &str, all: &[f64], units: impl Iterator<
     let codes = found.values().chunk_by(|a, b| a == b).map(|same| (same[0], same.len()));
     let codes = codes.filter(|&(code, _)| code != 99.0 || 2 * within(code, code) > within(code - 3.0, code + 3.0));
     let columns = Vec::from_iter(Some((name, Vec::from_iter(codes))).filter(|own| !own.1.is_empty()));
-    of_codes(&columns, 1.0, "They would count as outcomes. If they are gaps").map(|warning| warning.stopping(true))
+    of_codes(&columns, 1.0, "They would count as outcomes. If they mean missing").map(|warning| warning.stopping(true))
 }
 
 /// Whether codes cannot be ordinary values of a short list, such as prices or days a week: they are negative, or far

@@ -11,13 +11,21 @@ use crate::table::{Dialect, Roles};
 
 const STUDY: &str =
     "The study: delimited text, gzip, zstd, Parquet or a folder of it, Feather, xlsx or Stata; - for standard input";
+const TERMS: &str = "\
+Terms:
+  ITE   one subject's own effect: the columns ite_lower and ite_upper
+  CATE  the effect expected for a subject's covariates: the column cate
+  ATE   the average effect on everyone; ATT on the treated, ATC on the controls, ATO where they overlap
+  AIPW  augmented inverse probability weighting, the doubly robust estimator of those averages
+
+Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 3 stopped by a finding.";
 const MODEL: &str = "A model that fit, within or calibrate saved";
 
-/// Intervals for the effect of a treatment on each subject, with a coverage guarantee.
+/// Intervals for individual treatment effects (ITE), by weighted conformal inference.
 #[derive(Parser)]
 #[command(name = "conformal-ite", version, max_term_width = 110)]
 #[command(subcommand_required = true, arg_required_else_help = true)]
-#[command(after_help = "Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 3 stopped by a finding.")]
+#[command(after_help = TERMS)]
 struct Program {
     /// Threads to use; results never depend on it [default: all cores]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), help_heading = "Running")]
@@ -56,7 +64,7 @@ fn command(job: Job, required: &[&str], arguments: &str) -> Command {
         let (name, flag) = (option.name, flag(option));
         match name {
             "propensity" | "strata" => flag.conflicts_with_all(["propensity_model", "propensity_clip"]),
-            "intervals_only" => flag.conflicts_with_all(["by", "better"]),
+            "intervals_only" if job != Job::Simulate => flag.conflicts_with_all(["by", "better"]),
             "group_training" => flag.requires("group"),
             "treatment" if job == Job::Fit => flag.required_unless_present_any(["no_treatment", "dose"]),
             "treatment" if job == Job::Analyze => flag.required_unless_present("dose"),
@@ -86,7 +94,7 @@ pub(super) fn program() -> Command {
             &["outcome"],
             "trial.csv --treatment treat --outcome income --propensity 0.5 --output effects.csv",
         )
-        .about("An interval for the effect on every subject of a study")
+        .about("An interval for the effect on every subject of a study, with the ATE and each one's CATE")
         .arg(input("STUDY", STUDY)),
         command(Job::Fit, &["outcome", "model"], "trial.csv --treatment treat --outcome income --model trial.model")
             .about("Learn and calibrate a model for new subjects, and save it")
@@ -108,14 +116,14 @@ pub(super) fn program() -> Command {
             &["unit", "time", "outcome"],
             "sales.csv --unit store --time week --outcome sales --treatment promoted --report test.html",
         )
-        .about("An interval for the effect on each unit that is seen before and after its treatment")
+        .about("The effect on each unit that is seen before and after its treatment (difference in differences)")
         .arg(input("DATA", "A row for each unit and period, in any format that analyze reads; - for standard input")),
         command(
             Job::Within,
             &["unit", "treatment", "outcome"],
             "crossover.csv --unit patient --time period --treatment drug --outcome pain --report patients.html",
         )
-        .about("An interval for the effect on each unit that is seen under both treatments")
+        .about("The effect on each unit that is seen under both treatments (crossover, N-of-1, multi-site)")
         .arg(input("DATA", "A row for each time that a unit was seen, in any format that analyze reads")),
         simulate(),
         command(Job::Generate, &[], "--scenario randomized --rows 2000 --output study.csv --truth truth.csv")

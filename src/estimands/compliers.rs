@@ -36,7 +36,7 @@ pub(crate) fn estimate(scores: &Scores, uptake: &Means) -> Option<([EstimateRow;
     let (received, arms) = (context.study.received.as_ref()?, context.study.pair(&scores.cohort.used, 1));
     let [uptake0, uptake1] = arms.map(|rows| mean(rows.into_iter().map(|row| f64::from(received.took[row]))));
     let what = format!(
-        "The interval holds the effect on compliers in about {} of studies, however few they are, if assignment acts only through what is taken and nobody does the opposite of their assignment.",
+        "The confidence interval covers the effect on compliers in about {} of studies, however few they are, if assignment acts only through what is taken and nobody does the opposite of their assignment.",
         percent(confidence)
     );
     let claim = context.premises.asymptotic(&what, context.settings.gamma);

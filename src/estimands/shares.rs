@@ -96,7 +96,7 @@ pub(crate) fn bound(scores: &Scores, completeness: &[f64]) -> ([EstimateRow; 2],
         EstimateRow::new(estimand, Estimate { estimate: f64::NAN, lower: lower.min(upper), upper: upper.max(lower) })
     });
     let what = &format!(
-        "Each range holds its share in at least about {} of studies, however a subject's two outcomes depend on each other. No study sees both, so the ranges stay wide at any size.",
+        "Each range covers its share in at least about {} of studies, however a subject's two outcomes depend on each other. No study sees both, so the ranges stay wide at any size.",
         percent(settings.confidence)
     );
     (bounds, scores.context.premises.asymptotic(what, settings.gamma))

@@ -33,7 +33,7 @@ impl Division {
                 (names, Some(cuts))
             }
         };
-        names.push("(gap)".to_owned());
+        names.push("(missing)".to_owned());
         Self { column: column.to_owned(), names, cuts, is_date: matches!(values, Values::Dates(_)) }
     }
 

@@ -222,10 +222,11 @@ impl Custom {
     pub fn chances(&self, x: &Features, classes: usize) -> Result<Vec<Vec<f64>>> {
         let x = x.to_array();
         let chances = |label| {
-            let chances =
-                self.ask(x.view(), Quantity::Chance(label), "chance")?.ok_or_else(|| self.lacks("chances"))?;
+            let chances = self
+                .ask(x.view(), Quantity::Chance(label), "probability")?
+                .ok_or_else(|| self.lacks("probabilities"))?;
             let are_chances = chances.iter().all(|chance| (0.0..=1.0).contains(chance));
-            ensure!(are_chances, Learner, "learner '{}' gave a chance outside 0 to 1", self.name);
+            ensure!(are_chances, Learner, "learner '{}' gave a probability outside 0 to 1", self.name);
             Ok(chances)
         };
         (0..classes).map(chances).collect()

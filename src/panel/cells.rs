@@ -156,7 +156,7 @@ fn absent_zeros(panel: &Panel, values: &[f64]) -> Option<Warning> {
         () => return None,
     };
     let message = format!(
-        "The rows of {} of {} units and periods are absent, and they look like zeros: '{}' is never below {}, and {sign}. Taken for gaps, they would bias the effect.",
+        "The rows of {} of {} units and periods are absent, and they look like zeros: '{}' is never below {}, and {sign}. Taken as missing, they would bias the effect.",
         count(absent),
         count(panel.rows.len()),
         shorten(&panel.outcome, 40),

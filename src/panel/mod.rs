@@ -193,7 +193,9 @@ pub fn panel(panel: &Panel, settings: &Settings) -> Result<PanelAnalysis> {
         } else {
             "or a past several times as long as the test"
         };
-        summary.left_out.push(format!("The average has no limits. They take three controls in each period, {more}."));
+        summary
+            .left_out
+            .push(format!("The average has no confidence interval. That takes three controls in each period, {more}."));
     }
     summary.widening = widening;
     summary.average_effect = Some(mean);

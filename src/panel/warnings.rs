@@ -40,7 +40,7 @@ fn different_trends(summary: &PanelSummary, record: &Record) -> Option<Warning> 
 fn unlike_controls<'a>(units: impl Iterator<Item = &'a UnitEffect>) -> Option<Warning> {
     let unlike: Vec<String> =
         units.filter_map(|unit| Some(format!("'{}' in its {}", shorten(&unit.unit, 30), unit.unlike?))).collect();
-    let message = format!("No control resembles {}. Such a unit's interval may hold less often.", list(&unlike, 5));
+    let message = format!("No control resembles {}. Such a unit's interval may cover less often.", list(&unlike, 5));
     let remedy = "Add controls like it, or use an outcome that is comparable across units, such as a rate.";
     (!unlike.is_empty()).then(|| WarningKind::UnlikeControls.warn(unlike.len() as f64, message, remedy))
 }
@@ -148,7 +148,7 @@ pub(super) fn finish(summary: &mut PanelSummary) -> Result<()> {
             "A plan is an estimate, from rehearsals of the test on the latest periods. It holds if the coming periods are as hard to forecast as those. {shared}"
         ),
         None => format!(
-            "The intervals hold a treated unit's true effect, in a period or over its periods, about {nominal} of the time. That is an average over units, not a promise about any one. {assumptions} {shared}"
+            "The intervals cover a treated unit's true effect, in a period or over its periods, about {nominal} of the time. Coverage is an average over units, not a promise about any one. {assumptions} {shared}"
         ),
     };
     summary.claim = Claim { guarantee: Guarantee::Approximate, text };

@@ -66,7 +66,7 @@ impl PolicyValue<'_> {
             Judge::Fresh => "the rule was fixed before these subjects were seen",
         };
         let level = percent(context.settings.confidence);
-        let what = format!("The intervals hold the gains in about {level} of studies, since {why}.");
+        let what = format!("The confidence intervals cover the gains in about {level} of studies, since {why}.");
         let mut found = Allocation::new(&context.study.arms.labels, limit);
         found.count(rows.iter().map(|&row| (arms[row].into(), self.costs.of(arms[row].into(), row), self.weight(row))));
         let (cost, cost_column) = match (self.offers, &self.costs.prices[self.offers[0].arm() - 1]) {

@@ -3,7 +3,7 @@
 use super::contrast::Contrast;
 use super::details::{Level, by_column, df, needed_limits, needed_name, share_ends, subjects_needed, whom};
 use super::section::Facts;
-use super::wording::{capitalized, given, p_value};
+use super::wording::{given, opening, p_value};
 use super::{checks, individuals, rules, trials};
 use crate::base::words::{count, list, number, percent, shorten};
 use crate::results::{Command, Estimand, Estimate, EstimateRow, Heterogeneity, Summary};
@@ -41,21 +41,22 @@ pub(super) fn of(contrast: Contrast) -> Facts {
 }
 
 fn average(contrast: Contrast, effect: &EstimateRow) -> String {
-    let (Contrast { summary, estimates, .. }, treatment) = (contrast, contrast.treatment());
-    let treatment = match effect.estimand {
-        Estimand::Average => capitalized(&treatment),
-        other => format!("{}, {treatment}", capitalized(whom(other))),
-    };
+    let Contrast { summary, estimates, .. } = contrast;
+    let (is_clear, is_up) = (effect.lower > 0.0 || effect.upper < 0.0, effect.estimate > 0.0);
+    let treatment = opening([
+        (effect.estimand != Estimand::Average).then(|| whom(effect.estimand).to_owned()),
+        summary.proviso().filter(|_| is_clear || summary.gamma > 1.0),
+        Some(contrast.treatment()),
+    ]);
     let (what, how) = match summary.design.horizon {
         Some(horizon) if summary.design.has_competing => {
             (format!("the mean time without the event up to {}", given(horizon)), "")
         }
-        Some(horizon) => (format!("restricted mean survival up to {}", given(horizon)), ""),
+        Some(horizon) => (format!("restricted mean survival (RMST) up to {}", given(horizon)), ""),
         None if summary.is_binary() => (format!("the {} of {}", summary.risk_word(), summary.outcome_name()), ""),
         None if summary.per_column.is_some() => (summary.averaged_name(), ""),
         None => (summary.outcome_name(), " on average"),
     };
-    let (is_clear, is_up) = (effect.lower > 0.0 || effect.upper < 0.0, effect.estimate > 0.0);
     let verb = if is_up { "raises" } else { "lowers" };
     let verdict = match summary.better {
         _ if !is_clear => format!("{treatment} has no clear effect on {what}{how}"),
@@ -78,10 +79,14 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
         df(effect)
     )];
     let textbook = [(Estimand::Unadjusted, "unadjusted"), (Estimand::Ancova, "by least squares (ANCOVA)")];
-    let textbook =
-        textbook.map(|(estimand, how)| Some(format!("{} {how}", summary.effect_with_limits(estimates.get(estimand)?))));
+    let textbook = textbook.map(|(estimand, how)| {
+        Some(format!("{} {how}", summary.effect_beside(effect, &estimates.get(estimand)?.value)))
+    });
     let textbook = Vec::from_iter(textbook.into_iter().flatten().filter(|_| effect.estimand == Estimand::Average));
-    sentences.extend((!textbook.is_empty()).then(|| format!("It is {}.", textbook.join(", and "))));
+    sentences.extend(
+        (!textbook.is_empty())
+            .then(|| format!("That is the doubly robust ATE (AIPW); it is {}.", textbook.join(", and "))),
+    );
     sentences.extend(estimates.get(Estimand::Ratio).filter(|_| summary.design.horizon.is_none()).map(|ratio| {
         let plain =
             |own: &EstimateRow| format!("{} ({} to {})", number(own.estimate), number(own.lower), number(own.upper));
@@ -90,7 +95,7 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
         match summary.per_column {
             Some(_) => format!("The rate ratio is {}, a change of {}.", plain(ratio), summary.ratio(ratio)[0]),
             None if summary.is_risk() => format!("The risk ratio is {shown}{odds}."),
-            None => format!("The relative change, or lift, is {shown}{odds}."),
+            None => format!("The relative change (lift) is {shown}{odds}."),
         }
     }));
     sentences.extend(estimates.get(Estimand::NumberNeeded).filter(|_| summary.is_clinical()).map(|needed| {
@@ -116,8 +121,10 @@ fn average(contrast: Contrast, effect: &EstimateRow) -> String {
     }));
     let differs = |own: &&EstimateRow| (own.estimate - effect.estimate).abs() > effect.standard_error / 2.0;
     let on_treated = estimates.get(Estimand::Treated).filter(differs);
-    sentences
-        .extend(on_treated.map(|own| format!("Among the treated the effect is {}.", summary.effect_with_limits(own))));
+    sentences.extend(
+        on_treated
+            .map(|own| format!("Among the treated (ATT) the difference is {}.", summary.effect_beside(effect, own))),
+    );
     sentences.join(" ")
 }
 
@@ -145,7 +152,7 @@ fn variation(Contrast { summary, estimates, .. }: Contrast, found: &Heterogeneit
                 shorten(&driver.covariate, 60),
                 p_value(driver.p_value)
             ),
-            None => format!("There is no evidence that the expected effect varies with the covariates ({p})."),
+            None => format!("There is no evidence that the expected effect (CATE) varies with the covariates ({p})."),
         };
     }
     let with = if drivers.is_empty() {
@@ -162,13 +169,19 @@ fn variation(Contrast { summary, estimates, .. }: Contrast, found: &Heterogeneit
             summary.effect_unit()
         )
     });
-    format!("The expected effect varies ({p}), {with}.{}", spread.unwrap_or_default())
+    format!("The expected effect (CATE) varies ({p}), {with}.{}", spread.unwrap_or_default())
 }
 
 fn shares(contrast: Contrast) -> Option<String> {
-    let (summary, treatment) = (contrast.summary, capitalized(&contrast.treatment()));
-    let [raised, lowered] = [contrast.estimates.get(Estimand::Raised)?, contrast.estimates.get(Estimand::Lowered)?]
-        .map(|limits| format!("between {}", share_ends(limits).join(" and ")));
+    let (summary, estimates) = (contrast.summary, contrast.estimates);
+    let treatment = opening([summary.proviso(), Some(contrast.treatment())]);
+    let ends = [estimates.get(Estimand::Raised)?, estimates.get(Estimand::Lowered)?].map(|limits| share_ends(limits));
+    if ends.iter().all(|ends| ends == &["0%", "100%"]) {
+        let [up, down] =
+            if summary.better.is_some() { ["are helped", "harmed"] } else { ["have a higher outcome", "a lower one"] };
+        return Some(format!("The data cannot tell how many {up}, and how many {down}."));
+    }
+    let [raised, lowered] = ends.map(|ends| format!("between {}", ends.join(" and ")));
     let outcome = summary.outcome_name();
     let whom = match summary.population {
         Population::Treated => "the treated",
@@ -211,7 +224,7 @@ fn subgroups(Contrast { summary, results, estimates, .. }: Contrast) -> Vec<Stri
             known.sort_by(|a, b| a.1.estimate.total_cmp(&b.1.estimate));
             let (lowest, highest, levels) = (show(&known[0]), show(&known[known.len() - 1]), count(known.len()));
             format!(
-                "By {column}: from {lowest} to {highest}, the extremes of {levels} levels, which chance spreads too."
+                "By {column}: from {lowest} to {highest}. Chance alone would set the extremes of {levels} levels apart."
             )
         }
     };

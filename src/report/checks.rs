@@ -111,17 +111,17 @@ pub(super) fn tipping_point(gamma: f64) -> String {
 /// The Γ at which the average's finding tips, beside the factor of the strongest measured covariate.
 pub(super) fn tipping(contrast: Contrast) -> Option<String> {
     let finding = match contrast.results.tipping_gamma? {
-        1.0 => "The limits hold 0 with no hidden confounding at all (Γ = 1).".to_owned(),
-        f64::INFINITY => "No hidden confounder could bring the limits to 0.".to_owned(),
+        1.0 => "The confidence interval includes 0 even with no hidden confounding (Γ = 1).".to_owned(),
+        f64::INFINITY => "No hidden confounder could bring the confidence interval to 0.".to_owned(),
         gamma => format!(
-            "The limits would reach 0 if something hidden moved the odds of treatment by a factor of {} (Γ).",
+            "The confidence interval first reaches 0 when a hidden confounder may move the odds of treatment by a factor of {} (Γ).",
             tipping_point(gamma)
         ),
     };
     let balance = contrast.results.diagnostics.iter().flat_map(|diagnostics| &diagnostics.balance);
     let scale = balance.max_by(|a, b| a.odds_factor.total_cmp(&b.odds_factor)).map(|own| {
         let (name, factor) = (shorten(&own.covariate, 60), number(own.odds_factor));
-        format!(" The strongest measured covariate, {name}, moves the odds by {factor}.")
+        format!(" The strongest measured covariate, {name}, moves the odds by a factor of {factor}.")
     });
     Some(finding + &scale.unwrap_or_default())
 }

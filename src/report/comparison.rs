@@ -3,7 +3,7 @@
 use super::section::{Block, Section, Topic, line};
 use super::wording::or_dash;
 use crate::IteMethod;
-use crate::base::words::{count, number, percent};
+use crate::base::words::{count, counted, number, percent};
 use crate::simulate::{Comparison, NO_DESIGN, Performance, Scenario, Target};
 
 impl Comparison {
@@ -78,6 +78,7 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
     let noise = comparison
         .noise_correlation
         .map_or_else(|| "Y(0) is 0".to_owned(), |correlation| format!("The arms' noise has correlation {correlation}"));
+    let covariates = counted(*dim, "covariate");
     let (reps, rows, level) = (count(*reps), count(*rows), percent(1.0 - comparison.alpha));
     let mut about = vec![match scenario.parse() {
         Ok(Scenario::Panel) => format!(
@@ -87,10 +88,10 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
             "{reps} crossovers, each of {rows} units by {dim} periods. Their intervals should cover {level}. The oracle has a unit's own contrast and knows its noise, but borrows nothing from the others."
         ),
         Ok(Scenario::Doses) => format!(
-            "{reps} studies of doses, each of {rows} subjects with {dim} covariates. Their intervals for the change from a subject's own dose to another should cover {level}. The oracle knows all but the noise at the other dose."
+            "{reps} studies of doses, each of {rows} subjects with {covariates}. Their intervals for the change from a subject's own dose to another should cover {level}. The oracle knows all but the noise at the other dose."
         ),
         _ => format!(
-            "{reps} studies {origin}, each of {rows} subjects and {dim} covariates, tried on {} new subjects. {noise}, and the propensity is {}. Intervals should cover {level}. The oracle knows the true distribution.",
+            "{reps} studies {origin}, each of {rows} subjects and {covariates}, tried on {} new subjects. {noise}, and the propensity is {}. Intervals should cover {level}. The oracle knows the true distribution.",
             count(*test_rows),
             if comparison.known_propensity { "known" } else { "estimated" }
         ),
@@ -113,7 +114,7 @@ pub(super) fn sections(comparison: &Comparison) -> Vec<Section> {
         let least = comparison.detectable_effect.map_or("No effect".into(), |least| format!("An effect of {}", number(least)));
         let (effect, power) = (super::wording::given(effect), percent(power));
         format!(
-            "Power: with {rows} subjects, the test of the average effect finds one of {effect} in {power} of studies. {least} is found in 80%."
+            "Power: with {rows} subjects, the test of the average effect finds a true effect of {effect} in {power} of studies. {least} is found in 80%."
         )
     }));
     about.extend((!comparison.input_notes.is_empty()).then(|| format!("File: {}.", comparison.input_notes.join("; "))));

@@ -2,7 +2,7 @@
 
 use super::wording::given;
 use crate::base::words::{number, percent, shorten, words_of};
-use crate::results::{ArmComparison, Estimate, Summary, View, WeightSource};
+use crate::results::{ArmComparison, Estimate, Summary, View, WeightSource, Weighting};
 use crate::{Better, OutcomeType};
 
 /// A comparison's results, in their summary.
@@ -54,6 +54,16 @@ impl Summary {
     /// Whether the design itself rules out hidden confounding.
     pub(super) fn is_randomized(&self) -> bool {
         self.is_simple_trial() || self.weighting.as_ref().is_some_and(|source| source.source == WeightSource::Strata)
+    }
+
+    /// What a causal sentence rests on, unless the probabilities of treatment are known.
+    pub(super) fn proviso(&self) -> Option<String> {
+        let is_estimated = |source: &Weighting| source.source == WeightSource::Estimated || source.is_given_estimate;
+        match self.gamma {
+            1.0 => (self.doses.is_some() || self.weighting.as_ref().is_some_and(is_estimated))
+                .then(|| "if nothing else confounds".to_owned()),
+            gamma => Some(format!("allowing for hidden confounding up to Γ = {}", given(gamma))),
+        }
     }
 
     /// Whether the arms' labels say no more than treated or not.
@@ -120,7 +130,7 @@ impl Summary {
     }
 
     pub(super) fn risk_word(&self) -> &'static str {
-        if self.is_risk() { "risk" } else { "chance" }
+        if self.is_risk() { "risk" } else { "probability" }
     }
 
     /// A mean outcome. That of a binary outcome is a percentage.
@@ -166,6 +176,12 @@ impl Summary {
     /// An arm's mean, with digits enough to show the effect. That of a binary outcome is a percentage.
     pub(super) fn mean_beside(&self, effect: &Estimate, value: f64) -> String {
         self.beside(effect, value) + if self.is_binary() { "%" } else { "" }
+    }
+
+    /// Another estimate of an `effect`, with its limits and the same digits.
+    pub(super) fn effect_beside(&self, effect: &Estimate, other: &Estimate) -> String {
+        let [estimate, lower, upper] = [other.estimate, other.lower, other.upper].map(|end| self.beside(effect, end));
+        format!("{estimate}{} ({lower} to {upper})", self.effect_unit())
     }
 
     /// The estimate and its limits, with no more digits than the largest of them has.

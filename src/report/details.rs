@@ -105,7 +105,7 @@ pub(super) fn averages(contrast: Contrast, measure: Measure, heading: &str) -> O
             Estimand::Mean1 => level(contrast.place + 1),
             Estimand::Average if is_risk => effect("difference, points"),
             Estimand::Average if lead.estimand != Estimand::Average => effect("among everyone (ATE)"),
-            Estimand::Average => effect(&with_unit(summary, "difference")),
+            Estimand::Average => effect(&with_unit(summary, "difference (ATE)")),
             Estimand::Treated | Estimand::Controls | Estimand::Overlap => effect(whom(own.estimand)),
             Estimand::Unadjusted => effect("unadjusted"),
             Estimand::Ancova => effect("by least squares (ANCOVA)"),
@@ -135,7 +135,7 @@ pub(super) fn variation(contrast: Contrast) -> Option<Section> {
     let drivers = found.drivers.iter().take(MOST_DRIVERS);
     let drivers: Vec<String> =
         drivers.map(|driver| format!("{} ({})", driver.covariate, p_value(driver.p_value))).collect();
-    let mut text = format!("Against one expected effect for all, {}.", p_value(found.p_value));
+    let mut text = format!("The test of one expected effect (CATE) for all gives {}.", p_value(found.p_value));
     if !drivers.is_empty() {
         let tested = counted(found.drivers.len(), "test");
         text += &format!(" The covariates most tied to the effect, adjusted for {tested}: {}.", drivers.join(", "));
@@ -150,7 +150,7 @@ pub(super) fn variation(contrast: Contrast) -> Option<Section> {
     }
     let mut blocks = vec![
         Block::Paragraph(text),
-        table(["quintile of cate", &with_unit(summary, "effect"), &summary.limits_name()], quintiles),
+        table(["CATE quintile (GATES)", &with_unit(summary, "effect"), &summary.limits_name()], quintiles),
         Block::Claim(found.claim.text.clone()),
     ];
     blocks.extend(
@@ -158,7 +158,7 @@ pub(super) fn variation(contrast: Contrast) -> Option<Section> {
             .results
             .cate_claim
             .as_ref()
-            .and_then(|claim| claim.text.split_once(" This holds"))
+            .and_then(|claim| claim.text.split_once(" This rests on"))
             .map(|own| Block::Claim(own.0.into())),
     );
     blocks.retain(|block| !matches!(block, Block::Table(rows) if rows.len() == 1));
@@ -186,7 +186,7 @@ pub(super) fn subgroups(contrast: Contrast) -> Option<Section> {
         .iter()
         .filter_map(|test| Some(format!("{} ({})", test.column, p_value(test.p_value?))));
     let tests = Some(list(tests, 20)).filter(|tests| !tests.is_empty());
-    blocks.extend(tests.map(|tests| Block::Paragraph(format!("Against one effect in all levels: {tests}."))));
+    blocks.extend(tests.map(|tests| Block::Paragraph(format!("Tests of interaction: {tests}."))));
     if subgroups.len() > MOST_SUBGROUPS {
         blocks.push(Block::Paragraph(format!("These are the first {MOST_SUBGROUPS} of {}.", count(subgroups.len()))));
     }
@@ -218,7 +218,7 @@ pub(super) fn shares(contrast: Contrast) -> Option<Section> {
 pub(super) fn responders(selection: &Selection) -> Section {
     let others: Vec<String> = selection.other_splits.iter().map(|&selected| count(selected)).collect();
     let text = format!(
-        "The treated were held against {} controls drawn by the seed, so the smallest p-value within reach is {}. This split selects {}, and others select {}.",
+        "The treated were compared with {} controls drawn by the seed, so the smallest p-value within reach is {}. This split selects {}, and others select {}.",
         count(selection.held_out_controls),
         number(selection.smallest_reachable_p),
         count(selection.selected),

@@ -49,7 +49,7 @@ impl Doses<'_> {
         let Self { summary, found } = self;
         let is_sloped = summary.estimates.get(Estimand::Slope).is_some_and(|row| row.p_value < summary.significance());
         let flat = found.flat_p_value.map(|p| match p < summary.significance() {
-            true => format!("The mean outcome changes with the dose ({}).", p_value(p)),
+            true => format!("If nothing else confounds, the mean outcome changes with the dose ({}).", p_value(p)),
             false if is_sloped => {
                 format!("The means at single doses are too uncertain to tell apart ({}).", p_value(p))
             }
@@ -88,7 +88,7 @@ impl Doses<'_> {
             .map(|mean| or_dash(estimates.get(mean).map(|row| row.estimate), |mean| summary.mean_beside(effect, mean)));
         let ([difference, limits], beyond) = (summary.effect_and_limits(effect), self.found.overlap[0].beyond_share);
         let mut text = format!(
-            "The mean of {} would be {after} against {before}, a difference of {difference}{} ({} CI {limits}; {}).",
+            "If nothing else confounds, the mean of {} would be {after} against {before}, a difference of {difference}{} ({} CI {limits}; {}).",
             summary.outcome_name(),
             summary.effect_unit(),
             percent(summary.confidence),
@@ -190,7 +190,7 @@ impl Doses<'_> {
         let against =
             if summary.command == Command::Analyze { "the dose that they had" } else { &summary.arm_labels[0] };
         let key = format!(
-            "Each subject has a {} interval for their own effect at each dose, against {against}. The table has the median width, and the shares that exclude {}, among those who had another; chance alone could give {}.",
+            "Each subject has a {} interval for their own effect at each dose, against {against}. Among those who had another dose, the table has the intervals' median width and the shares that exclude {}; chance alone could give {}.",
             percent(1.0 - summary.alpha),
             if summary.margin > 0.0 { "the margin" } else { "0" },
             percent(summary.alpha)
@@ -198,7 +198,7 @@ impl Doses<'_> {
         let within = if found.is_within_clusters { " The averages compare doses within clusters." } else { "" };
         let has_intervals = !summary.is_mostly_constant();
         let answers = [
-            ("Doses", Some(format!("The study shows {}.{}{within}", found.range, masses.unwrap_or_default()))),
+            ("Doses", Some(format!("Those in the study are {}.{}{within}", found.range, masses.unwrap_or_default()))),
             ("Average", found.is_shift.then(|| self.shift(first)).flatten()),
             ("Curve", self.shape()),
             ("Variation", self.variation()),

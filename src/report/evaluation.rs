@@ -48,7 +48,7 @@ pub(super) fn verdict(summary: &Summary) -> Facts {
                 .filter_map(|group| Some((group.coverage.as_ref()?.share, &group.label)))
                 .min_by(|a, b| a.0.total_cmp(&b.0));
             format!(
-                "The {} results hold {} of {} (standard error {:.1} points){}{arms}.{}",
+                "The {} predictions cover {} of {} (standard error {:.1} points){}{arms}.{}",
                 percent(1.0 - summary.alpha),
                 percent(all.share),
                 counted(all.rows, "observed outcome"),

@@ -10,7 +10,7 @@ pub(super) fn describe(contrast: Contrast) -> String {
     let (summary, intervals) = (contrast.summary, &contrast.results.intervals);
     let outcome = summary.outcome_name();
     let what = match (&intervals.signs, intervals.mean_set_size) {
-        (Some(_), _) => "intervals for their own effect".to_owned(),
+        (Some(_), _) => "intervals for their own effect (ITE)".to_owned(),
         (_, Some(_)) if summary.command == Command::Analyze => format!("sets for the missing value of {outcome}"),
         (_, Some(_)) if summary.is_causal() => {
             format!("sets for {outcome} in each arm (the figures are for the treated one)")
@@ -21,7 +21,9 @@ pub(super) fn describe(contrast: Contrast) -> String {
     let (rows, level) = (count(intervals.rows), percent(1.0 - summary.alpha));
     let whom = if summary.is_causal() { "subjects" } else { "rows" };
     let lead = if summary.command == Command::Fit {
-        format!("New {whom} get {level} {what}; {rows} of the study's were tried as new.")
+        format!("New {whom} get {level} {what}. These figures take {rows} of the study's {whom} as new.")
+    } else if summary.command == Command::Calibrate {
+        format!("{rows} new {whom} have {level} {what}.")
     } else {
         format!("{rows} {whom} have {level} {what}.")
     };
@@ -56,7 +58,7 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
     let (does, all_do) =
         if has_margin { ("lies beyond the margin", "lie beyond the margin") } else { ("excludes 0", "exclude 0") };
     let counts = format!(
-        "Of them, {} {} ({} {up}, {} {down})",
+        "In all, {} {} ({} {up}, {} {down})",
         count(decided),
         if decided == 1 { does } else { all_do },
         count(signs.raises),
@@ -77,26 +79,26 @@ fn signs(summary: &Summary, signs: &Signs) -> String {
         format!("None {does}.")
     } else if signs.is_beyond_chance {
         format!(
-            "{counts}, far more than the {by_chance} that chance allows. Any single one may still be wrong{pointer}."
+            "{counts}, far more than the {by_chance} that chance would give. Any single one may still be wrong{pointer}."
         )
     } else if decided as f64 > signs.by_chance.round() {
         format!(
-            "{counts}. That is not clearly more than the {by_chance} that chance allows, so these are not discoveries{pointer}."
+            "{counts}. With no effect, up to about {by_chance} would on average, and this many in some studies, so these are not discoveries{pointer}."
         )
     } else {
         format!(
-            "{counts}. With no effect at all, up to about {by_chance} could by chance, so these are not discoveries{pointer}."
+            "{counts}. With no effect, up to about {by_chance} would by chance, so these are not discoveries{pointer}."
         )
     };
     match count(signs.no_change) {
         _ if signs.no_change == 0 => main,
         same if summary.is_binary() => {
             format!(
-                "{main} For {same} it is [0, 0], which says only that the same outcome in both arms is the likeliest."
+                "{main} For {same} the interval is [0, 0]: the same outcome in both arms is the likeliest, though not certain."
             )
         }
-        within if has_margin => format!("{main} For {within} it lies within the margin."),
-        same => format!("{main} For {same} it is [0, 0]."),
+        within if has_margin => format!("{main} For {within} the interval lies within the margin."),
+        same => format!("{main} For {same} the interval is [0, 0]."),
     }
 }
 

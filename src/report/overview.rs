@@ -55,16 +55,17 @@ pub(super) fn section(summaries: &[&Summary]) -> Option<Section> {
     };
     let heads = ["", &format!("effect ({})", first.limits_name()), "adjusted p", "control", "lift", "Γ"];
     let mut key =
-        "The p-values are adjusted for the outcomes and arms, by Holm's method, and the limits are not.".to_owned();
+        "The p-values are adjusted for the outcomes and arms, by Holm's method, and the confidence intervals are not."
+            .to_owned();
     if Estimand::from(first.population) != Estimand::Average {
         key += &format!(" The effects are {}.", whom(first.population.into()));
     }
     let balance = first.comparisons.iter().flat_map(|own| &own.diagnostics).flat_map(|own| &own.balance);
     let strongest = balance.max_by(|a, b| a.odds_factor.total_cmp(&b.odds_factor));
     if all.iter().any(|(_, line)| line.2.is_some_and(|own| own.results.tipping_gamma.is_some())) {
-        key += " Γ is the hidden factor on the odds of treatment at which the limits would hold 0";
+        key += " The interval would reach 0 if a hidden confounder moved the odds of treatment by the factor Γ";
         key += &strongest.map_or(".".into(), |own| {
-            format!("; that of {} is {}.", shorten(&own.covariate, 60), number(own.odds_factor))
+            format!("; {} moves them by {}.", shorten(&own.covariate, 60), number(own.odds_factor))
         });
     }
     let blocks = vec![table(heads, all.iter().map(row)).without_blank_columns(), Block::Paragraph(key)];

@@ -5,10 +5,11 @@ use super::details::{effect_row, with_unit};
 use super::section::{Block, Section, Topic, table};
 use super::wording::given;
 use crate::base::words::{count, counted, list, percent, shorten};
-use crate::results::{Allocation, Command, Estimand, Leaf, Summary, View};
+use crate::results::{Allocation, Command, Estimand, Estimate, Leaf, Summary, View};
 
 fn amount(summary: &Summary, cost: f64) -> String {
-    format!("{}{}", given(summary.effect_scale() * cost), summary.effect_unit())
+    let (amount, unit) = (given(summary.effect_scale() * cost), summary.effect_unit());
+    format!("{amount}{}", if amount == "1" { unit.trim_end_matches('s') } else { unit })
 }
 
 /// "The rule", after its terms.
@@ -23,6 +24,11 @@ fn subject(summary: &Summary, mut terms: Vec<String>, budget: Option<f64>, spend
         [only] => format!("With {only}, the rule"),
         [first @ .., last] => format!("With {} and {last}, the rule", first.join(", ")),
     }
+}
+
+/// A rule gains exactly nothing over a rival that makes the same choices.
+fn is_informative(gain: &Estimate) -> bool {
+    gain.lower < gain.upper || gain.estimate.abs() > 0.0
 }
 
 fn whom(leaf: &Leaf) -> String {
@@ -56,7 +62,7 @@ pub(super) fn sentences(Contrast { summary, results, estimates, .. }: Contrast) 
         Some(column) => Some(format!("the costs in {}", shorten(column, 60))),
         None => policy.cost.filter(|&cost| cost != 0.0).map(|cost| format!("a cost of {}", amount(summary, cost))),
     };
-    let terms = (summary.comparisons.len() > 1).then(|| "no other offer".to_owned()).into_iter().chain(cost);
+    let terms = (summary.comparisons.len() > 1).then(|| "no other arm to choose".to_owned()).into_iter().chain(cost);
     let rule = subject(summary, terms.collect(), policy.budget, policy.spend);
     let share = percent(policy.share_treated);
     let Some(gain) = estimates.get(Estimand::Gain) else { return Some(format!("{rule} treats {share}.")) };
@@ -75,9 +81,11 @@ pub(super) fn sentences(Contrast { summary, results, estimates, .. }: Contrast) 
     let [over_all, over_random] = [all, lottery].map(|gain| summary.effect_with_limits(gain));
     let spent =
         policy.spend.map(|_| format!(", at a cost of {} a subject", amount(summary, policy.spent))).unwrap_or_default();
+    // A rule that treats all or none gains what the average says, less the luck of having chosen so on these rows.
+    let luck = if is_informative(lottery) { " Allowing for the luck of that choice, its" } else { " Its" };
     Some(match policy.share_treated {
-        ..=0.0 => format!("{rule} treats nobody, which gains {over_all} a subject over treating everybody."),
-        1.0.. => format!("{rule} treats everybody, which gains {over_nobody} a subject over treating nobody."),
+        ..=0.0 => format!("{rule} treats nobody.{luck} gain over treating everybody is {over_all} a subject."),
+        1.0.. => format!("{rule} treats everybody.{luck} gain over treating nobody is {over_nobody} a subject."),
         _ => format!(
             "{rule} treats {share}{spent}. It gains {over_nobody} a subject over treating nobody, and {over_all} over treating everybody. {verdict} Over a lottery that treats as many, it gains {over_random}."
         ),
@@ -101,18 +109,18 @@ pub(super) fn allocation_sentences(summary: &Summary, found: &Allocation) -> Str
         }
         spent => format!(", at a cost of {} a subject", amount(summary, spent)),
     };
-    let gains = [(Estimand::Gain, "treating nobody"), (Estimand::GainOverRandom, "a lottery of the best single offer")];
+    let gains = [(Estimand::Gain, "treating nobody"), (Estimand::GainOverRandom, "a lottery of the best single arm")];
     let over = |(gain, rival)| {
-        Some(format!("{} over {rival}", summary.effect_with_limits(summary.allocation_estimates().get(gain)?)))
+        let gain = summary.allocation_estimates().get(gain).filter(|gain| is_informative(gain))?;
+        Some(format!("{} over {rival}", summary.effect_with_limits(gain)))
     };
     let gains = Vec::from_iter(gains.into_iter().filter_map(over));
     let gains =
         if gains.is_empty() { String::new() } else { format!(" For each subject it gains {}.", gains.join(", and ")) };
-    let treated = if summary.target_rows.is_some() { "the target".into() } else { counted(found.treated, "subject") };
-    let treated = if summary.command == Command::Predict {
-        format!("{treated} of {}", count(summary.rows.used))
-    } else {
-        treated
+    let treated = match summary.command {
+        Command::Predict => format!("{} of {}", count(found.treated), counted(summary.rows.used, "subject")),
+        _ if summary.target_rows.is_some() => "the target".into(),
+        _ => counted(found.treated, "subject"),
     };
     format!("{rule} treats {treated} ({shares}){spent}.{gains}")
 }
@@ -124,7 +132,7 @@ fn tables(summary: &Summary, rule: &Allocation, estimates: View) -> Vec<Block> {
         ("over a lottery", Estimand::GainOverRandom),
     ];
     let gains = gains.into_iter().filter_map(|(name, gain)| Some((name, estimates.get(gain)?)));
-    let gains = gains.filter(|(_, gain)| gain.lower < gain.upper || gain.estimate.abs() > 0.0);
+    let gains = gains.filter(|(_, gain)| is_informative(gain));
     let leaves = rule.leaves.iter().zip(estimates.subgroups(Estimand::Leaf)).map(|(leaf, (_, effect))| {
         let [effect, limits] =
             effect.known().map_or_else(|| ["-", "-"].map(String::from), |own| summary.effect_and_limits(own));

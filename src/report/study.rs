@@ -30,6 +30,7 @@ pub(super) fn outline(summary: &Summary) -> Facts {
     let aside = list(rows.set_aside.iter().map(|aside| format!("{} ({})", count(aside.rows), aside.reason)), 9);
     let parts = [
         Some(format!("{} used of {}", count(rows.used), count(rows.read))),
+        (summary.command == Command::Calibrate).then(|| ", to calibrate".to_owned()),
         arms.map(|arms| format!(": {arms}")),
         design
             .clusters
@@ -49,7 +50,12 @@ pub(super) fn outline(summary: &Summary) -> Facts {
     );
     let earlier = summary.visit_column.as_ref().map(|column| format!("each subject's earlier outcomes, by {column}"));
     let history = list(earlier.iter().chain(&summary.auxiliary_columns), 8);
-    facts.extend((!history.is_empty()).then(|| ("Dropout", format!("allowed to depend on {history}"))));
+    let is_modelled = design.dropout.iter().any(|arm| arm.model.is_some());
+    let on = if history.is_empty() { "the covariates".to_owned() } else { format!("the covariates and {history}") };
+    facts.extend(
+        (is_modelled || !history.is_empty())
+            .then(|| ("Dropout", format!("may depend on {on}; the averages also stand for those with no outcome"))),
+    );
     facts.extend((!summary.input_notes.is_empty()).then(|| ("Input", summary.input_notes.join("; "))));
     let accepted = list(summary.accepted.iter().map(ToString::to_string), 9);
     facts.extend((!accepted.is_empty()).then_some(("Accepted", accepted)));
@@ -82,7 +88,7 @@ pub(super) fn weighting(summary: &Summary, source: &Weighting) -> String {
     }
 }
 
-pub(super) fn recipe(arm: &Arm) -> String {
+fn recipe(arm: &Arm) -> String {
     let mut shares: Vec<(&String, &f64)> = arm.learners.iter().collect();
     shares.sort_by(|a, b| b.1.total_cmp(a.1));
     let learner = match shares[..] {
@@ -219,7 +225,7 @@ fn baseline(summary: &Summary) -> Option<Section> {
             rows.push(line(name, own.arms.iter().map(|arm| cell(own, arm))));
         }
         if arms.iter().any(|arm| arm.gaps > 0) {
-            rows.push(line(format!("{covariate}, rows with a gap"), arms.iter().map(|arm| count(arm.gaps))));
+            rows.push(line(format!("{covariate}, missing"), arms.iter().map(|arm| count(arm.gaps))));
         }
     }
     let weights =

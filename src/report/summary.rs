@@ -57,12 +57,12 @@ pub(super) fn findings(summary: &Summary, spelling: Spelling) -> Vec<Section> {
     sections
 }
 
-/// Keeps the intervals' guarantee from the results beside them.
+/// Keeps the intervals' claim from the results beside them.
 pub(super) fn asymptotic(summary: &Summary) -> Option<String> {
     let text = match summary.gamma {
-        1.0 => "Averages, tests, shares and gains are asymptotic, and lack that guarantee.".to_owned(),
+        1.0 => "Averages, tests, shares and gains rest on large-sample theory instead.".to_owned(),
         gamma => format!(
-            "The averages' limits allow for `gamma={}` too. They are asymptotic, and lack that guarantee.",
+            "The averages' confidence intervals allow for `gamma={}` too, but rest on large-sample theory.",
             given(gamma)
         ),
     };

@@ -12,9 +12,9 @@ use crate::{Better, Spelling};
 impl WithinSummary {
     pub(super) fn title(&self) -> String {
         let what = match self.labels.get(1).filter(|event| !["1", "true", "yes"].contains(&&*event.to_lowercase())) {
-            Some(event) => format!("the chance that {} is '{}'", shorten(&self.outcome, 30), shorten(event, 20)),
+            Some(event) => format!("the probability that {} is '{}'", shorten(&self.outcome, 30), shorten(event, 20)),
             None if self.labels.is_empty() => shorten(&self.outcome, 40),
-            None => format!("the chance of {}", shorten(&self.outcome, 40)),
+            None => format!("the probability of {}", shorten(&self.outcome, 40)),
         };
         let [control, treated] = [0, 1].map(|arm| shorten(&self.arm_labels[arm], 20));
         let arms =
@@ -50,7 +50,7 @@ impl WithinSummary {
         }
         let reasons = self.rows.set_aside.iter().map(|aside| format!("{} with {}", count(aside.rows), aside.reason));
         if self.rows.used < self.rows.read {
-            text += &format!(" Of {} rows, some were set aside: {}.", count(self.rows.read), list(reasons, 6));
+            text += &format!(" Set aside, of {} rows: {}.", count(self.rows.read), list(reasons, 6));
         }
         text
     }
@@ -74,7 +74,7 @@ impl WithinSummary {
         let settle = match found.repeats_to_settle {
             Some(rows) if rows as f64 > self.repeats.ceil() => {
                 format!(
-                    " About {} rows in each arm would settle four units in five, if their effects are normal.",
+                    " About {} rows in each arm would show the sign of the effect for four units in five, if the effects are normally distributed.",
                     count(rows)
                 )
             }
@@ -100,7 +100,11 @@ impl WithinSummary {
     }
 
     fn findings(&self) -> Facts {
-        let (get, [up, down]) = (|estimand| self.estimates.get(estimand), self.directions());
+        let get = |estimand| self.estimates.get(estimand);
+        let [up, down] = match self.better {
+            None => ["have their outcome raised".to_owned(), "lowered".to_owned()],
+            Some(_) => [format!("are {}", self.directions()[0]), self.directions()[1].to_owned()],
+        };
         let mut facts = vec![("Study", self.study())];
         facts.extend(self.input_notes.iter().map(|note| ("Note", note.clone())));
         facts.extend(
@@ -114,12 +118,9 @@ impl WithinSummary {
         facts.extend(get(Estimand::Spread).into_iter().flat_map(|spread| self.variation(spread)));
         let beyond = if self.margin > 0.0 { format!(" by more than {}", given(self.margin)) } else { String::new() };
         let width =
-            self.median_width.map(|width| format!(" Their median width is {}.", number(width))).unwrap_or_default();
+            self.median_width.map(|width| format!(" The median width is {}.", number(width))).unwrap_or_default();
         let (level, [above, below]) = (percent(1.0 - self.alpha), [self.above, self.below].map(count));
-        facts.push((
-            "Units",
-            format!("By their {level} intervals, {above} are {up}{beyond} and {below} {down}.{width}"),
-        ));
+        facts.push(("Units", format!("By their {level} intervals, {above} {up}{beyond} and {below} {down}.{width}")));
         let range =
             |own: &Estimate| format!("{:.0}% to {:.0}%", (100.0 * own.lower).floor(), (100.0 * own.upper).ceil());
         let shares = get(Estimand::Raised).zip(get(Estimand::Lowered));
@@ -128,7 +129,7 @@ impl WithinSummary {
             (
                 "Shares",
                 format!(
-                    "Whatever the shape of the effects, {raised} of such units are {up}{beyond}, and {lowered} {down}."
+                    "Whatever the shape of the effects, {raised} of such units {up}{beyond}, and {lowered} {down}."
                 ),
             )
         }));

@@ -108,14 +108,14 @@ impl Premises {
 
     fn subject(&self) -> String {
         let what = match self.target {
-            Target::StudySubjects { has_effect: true } => "The intervals hold the subjects' true effects",
-            Target::StudySubjects { has_effect: false } => "The sets hold the subjects' missing outcomes",
+            Target::StudySubjects { has_effect: true } => "The intervals cover the subjects' true effects",
+            Target::StudySubjects { has_effect: false } => "The sets cover the subjects' missing outcomes",
             Target::NewSubjects(Some(IteMethod::Naive | IteMethod::NestedExact)) => {
-                "The effect intervals hold new subjects' true effects"
+                "The effect intervals cover new subjects' true effects"
             }
-            Target::NewSubjects(_) => "The results for each arm hold new subjects' outcomes in that arm",
-            Target::Contrasts => "The intervals hold the contrasts that new units would show, with their noise,",
-            Target::Outcomes | Target::External => "The results hold the outcomes of new rows",
+            Target::NewSubjects(_) => "The results for each arm cover new subjects' outcomes in that arm",
+            Target::Contrasts => "The intervals cover the contrasts that new units would show, with their noise,",
+            Target::Outcomes | Target::External => "The predictions cover the outcomes of new rows",
         };
         if self.has(Feature::Groups) { format!("{what}, in each group,") } else { what.to_owned() }
     }
@@ -124,27 +124,28 @@ impl Premises {
     fn doubts(&self) -> Vec<String> {
         let has_quantiles = self.steps.iter().all(|step| matches!(step.1, Score::Cqr | Score::Adaptive));
         let estimated = format!(
-            "it holds as the data grow if the estimated {} is learned well{}",
+            "the estimated {} must be close to the true one{}",
             if self.is_causal() { "propensity" } else { "shift" },
-            if has_quantiles && !self.has(Feature::Censoring) { ", or else the outcome's distribution" } else { "" }
+            if has_quantiles && !self.has(Feature::Censoring) {
+                ", or else the outcome's estimated distribution"
+            } else {
+                ""
+            }
         );
         let doubts = [
             (self.basis == Basis::Counted, COUNTED),
             (self.basis == Basis::Estimated, estimated.as_str()),
-            (
-                self.has(Feature::Clusters),
-                "whole clusters calibrate, and the proof needs them equal in size and weight",
-            ),
+            (self.has(Feature::Clusters), "the proof needs clusters of equal size and weight"),
             (
                 self.has(Feature::Doses),
-                "it rests on the estimated density of the dose, and on errors that are alike at doses near each other",
+                "the density of the dose is estimated, and errors are taken to be alike at nearby doses",
             ),
-            (self.has(Feature::Target), "it rests on the estimated odds of being in the target"),
-            (self.has(Feature::Censoring), "it rests on the estimated chance of being censored"),
-            (self.has(Feature::ModelledDropout), "it rests on the estimated chance of dropping out"),
+            (self.has(Feature::Target), "the odds of being in the target are estimated"),
+            (self.has(Feature::Censoring), "the probability of censoring is estimated"),
+            (self.has(Feature::ModelledDropout), "the probability of dropout is estimated"),
             (
                 self.has(Feature::InformedDropout),
-                "it rests on the estimated chance of dropping out, and takes those who stayed to be like any others in the arm that they were not in",
+                "the probability of dropout is estimated, and those who stayed are taken to be typical of how subjects do in the other arm",
             ),
         ];
         doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.to_owned()).collect()
@@ -159,14 +160,17 @@ impl Premises {
             (false, false) => "independent rows",
         };
         let main = match self.target {
-            Target::Outcomes => "new rows like these apart from any stated shift".to_owned(),
-            Target::Contrasts => "new ones like these, who are seen as often".to_owned(),
+            Target::Outcomes => "that new ones are like these, apart from any stated shift".to_owned(),
+            Target::Contrasts => "that new ones are like these, and are seen as often".to_owned(),
             Target::External => {
-                "new rows like these apart from any weights, from a model that never saw the calibration rows"
+                "that the model never saw the calibration rows, which new ones resemble apart from any weights"
                     .to_owned()
             }
             _ if gamma == 1.0 && self.basis == Basis::Counted => {
                 "that the treatment was randomized within each block".to_owned()
+            }
+            _ if gamma == 1.0 && self.basis == Basis::Known && !self.has(Feature::Doses) => {
+                "that the treatment was assigned with the stated probability".to_owned()
             }
             _ if gamma == 1.0 => "no hidden confounding".to_owned(),
             _ => format!("that no hidden confounder moves the odds of treatment by more than a factor of {gamma}"),
@@ -175,7 +179,7 @@ impl Premises {
             (Feature::Censoring, "that censoring is unrelated to the time of the event, given the covariates"),
             (Feature::ModelledDropout, "that outcomes are missing at random, given the covariates"),
             (Feature::InformedDropout, "that outcomes are missing at random, given all that was seen of a subject"),
-            (Feature::IgnoredDropout, "that outcomes are missing at random, unrelated even to the covariates"),
+            (Feature::IgnoredDropout, "that outcomes are missing completely at random"),
             (Feature::Target, "that the target differs from the study in its covariates alone"),
             (Feature::Survey, "survey weights that do not depend on the outcome"),
         ];
@@ -206,7 +210,7 @@ impl Premises {
                     Guarantee::NearNominal
                 },
                 format!(
-                    "{what} about {nominal} of the time. That level is measured and not proved; if you need a proof, `calibration=split` gives one, with wider intervals."
+                    "{what} about {nominal} of the time. That level is measured and not proved; `calibration=split` has a proof, but is wider."
                 ),
             ),
             Some(scheme) if self.has(Feature::UnequalWeights) || level.gamma > 1.0 => (
@@ -223,15 +227,17 @@ impl Premises {
             ),
         };
         if self.has(Feature::EachLabel) {
-            text += " Where a label is rare, its own subjects are covered as often.";
+            text += " Coverage also holds among those who have a rare label.";
         }
         let whom = match () {
             () if self.has(Feature::Survey) => "the population that the weights stand for",
             () if self.has(Feature::Target) => "people like the target's",
-            () => "subjects",
+            () if self.is_causal() => "subjects",
+            () if self.target == Target::Contrasts => "units",
+            () => "rows",
         };
         text += &format!(
-            " That is an average over {whom}, not a promise about any one subject. {}",
+            " Coverage is an average over {whom}, not a promise about any one. {}",
             self.assumptions(level.gamma)
         );
         let unproved = match self.target {
@@ -251,10 +257,7 @@ impl Premises {
 
     /// The claim of a result that rests on averages, and not on conformal inference.
     pub fn asymptotic(&self, what: &str, gamma: f64) -> Claim {
-        let text = format!(
-            "{what} This holds in large studies, without the individual intervals' guarantee. {}",
-            self.assumptions(gamma)
-        );
+        let text = format!("{what} This rests on large-sample theory. {}", self.assumptions(gamma));
         Claim { guarantee: Guarantee::Approximate, text }
     }
 
@@ -267,7 +270,7 @@ impl Premises {
                 (Guarantee::Approximate, ". This is approximate, since the propensity is estimated".into())
             }
             Basis::Known if self.has(Feature::ModelledDropout) || self.has(Feature::InformedDropout) => {
-                (Guarantee::Approximate, ". This is approximate, since the chance of dropping out is estimated".into())
+                (Guarantee::Approximate, ". This is approximate, since the probability of dropout is estimated".into())
             }
             Basis::Known => (Guarantee::FiniteSample, String::new()),
         };

@@ -1,4 +1,25 @@
 //! What a run found: the table of [`Estimates`], and the [`Summary`] that holds it.
+//!
+//! # The JSON
+//!
+//! A summary's keys are the fields of [`Summary`], [`Overview`], [`PanelSummary`] or [`WithinSummary`], and of their records.
+//! The keys below are a view of the table. An *estimate* has the keys of [`Estimate`], and an infinite number is `null`.
+//!
+//! - `average_effect` is that on the population, which `estimand` names. It has `estimate`, `standard_error`, `df`,
+//!   `interval`, `p_value`, `tipping_gamma`, `plain_difference`, `is_within_clusters` and `claim`, and the estimates `plain`
+//!   (unadjusted), `on_treated`, `mean0`, `mean1`, `risk_ratio` and `number_needed`.
+//! - `risk` has the estimates `risk0`, `risk1`, `difference`, `ratio` and `plain`, with a `p_value` and a `claim`. Its
+//!   `competing` has the same for the other events.
+//! - `compliers` is an [`Uptake`] with the estimates `share` and `effect`.
+//! - `heterogeneity` is a [`Heterogeneity`] with the estimates `quintiles`. Its three strongest `drivers` have `effects` by
+//!   level. In `evaluate`, `cate_slope` is an estimate.
+//! - `subgroups` has each [`Subgroup`] with its `effect`.
+//! - `shares` has `raised` and `lowered`, each from `lower` to `upper`, and a `claim`.
+//! - `policy` is one comparison's rule, and `allocation` that over all arms. Each is an [`Allocation`] with `better`, the
+//!   estimates `gain`, `gain_over_all`, `gain_over_random` and `given_up`, the Qini `curve` of `share` and `gain`, and each
+//!   leaf's `effect`. Gains are net of the cost, and are means over all subjects, treated or not.
+//!
+//! These and the other fields of an [`ArmComparison`] are at the top or, with listed arms, in `comparisons`.
 
 mod checks;
 pub(crate) mod claim;

@@ -106,7 +106,7 @@ impl Serialize for WithinSummary {
         let mut all = Self::serialize(self, serde_json::value::Serializer).map_err(serde::ser::Error::custom)?;
         let bounds =
             |estimand| self.estimates.get(estimand).map(|row| json!({ "lower": row.lower, "upper": row.upper }));
-        let text = "Its limits take the units to be a random sample, and each counts alike.".into();
+        let text = "Its confidence interval takes the units to be a random sample, and each counts alike.".into();
         all["average_effect"] = self.estimates.get(Estimand::Average).map_or(Value::Null, |row| {
             json!({
                 "estimate": row.estimate, "standard_error": row.standard_error, "df": row.df, "p_value": row.p_value,

@@ -69,7 +69,7 @@ choice! {
 choice! {
     /// What to do about missing outcomes.
     Dropout {
-        /// Weight the others by their estimated chance of being seen, given the covariates and the arm.
+        /// Weight the others by their estimated probability of being seen, given the covariates and the arm.
         Auto = "auto",
         /// Treat the rows that have an outcome as the whole study.
         Ignore = "ignore",
@@ -77,7 +77,7 @@ choice! {
 }
 
 choice! {
-    /// How the chance of still being followed is estimated.
+    /// How the probability of still being followed is estimated.
     CensoringModel {
         /// From the covariates, where they predict it.
         Auto = "auto",
@@ -117,7 +117,7 @@ options! {
     /// command-line flag of the same name, and a job refuses one that it has no use for. All but the custom models and
     /// `progress` serialize, and a field that is left out takes its default.
     pub struct Settings {
-        /// The allowed miss rate of the intervals.
+        /// The allowed miss rate (miscoverage) of the individual intervals.
         alpha: f64 = 0.1 => Number("RATE"), Method, &[Analyze, Fit, Plain, Panel, Within, Simulate, Calibrate];
         /// Which bounds of the intervals are finite.
         side: Side => Kind::of::<Side>("SIDE"), Method, &[Analyze, Fit, Plain, Panel, Within, Simulate, Calibrate];
@@ -143,11 +143,11 @@ options! {
         train_fraction: Option<f64> => Number("SHARE"), Method, Job::LEARNING;
         /// The folds of cv-plus, which it implies, or of cross-fit; by default 4 to 10 by the size of an arm, and 3.
         folds: Option<usize> => Count("K"), Method, Job::LEARNING;
-        /// Several splits that vote, each at half the miss rate; under cross-fit, the ways to deal the folds.
+        /// Several splits that vote, each at half the miss rate; under cross-fit, the repeats of the folds.
         splits: Option<usize> => Count("N"), Method, Job::LEARNING;
         /// Fixes the linear learner's penalty, on standardized covariates.
         penalty: Option<f64> => Number("L"), Method, Job::LEARNING;
-        /// Withstand a hidden confounder that moves the odds of treatment by this factor.
+        /// Sensitivity analysis: allow for a hidden confounder that moves the odds of treatment by this factor.
         gamma: f64 = 1.0 => Number("FACTOR"), Method, &[Analyze, Fit, Simulate];
         /// How to estimate the propensity or a covariate shift; auto takes the simplest that comes near the least
         /// held-out log loss.
@@ -156,7 +156,7 @@ options! {
         /// if that is less.
         propensity_clip: Option<f64> => Number("MARGIN"), Method, Job::DESIGNED;
 
-        /// Whether missing outcomes are weighted for.
+        /// Whether missing outcomes are allowed for, by inverse probability weights.
         dropout: Dropout => Kind::of::<Dropout>("HOW"), Design, Job::DESIGNED;
         /// With `status`: whether the covariates may predict censoring.
         censoring_model: CensoringModel => Kind::of::<CensoringModel>("HOW"), Design, Job::DESIGNED;
@@ -169,12 +169,12 @@ options! {
         /// simulate, the default is the true one.
         rho: Option<f64> => Number("R"), NewSubjects, &[Fit, Simulate];
 
-        /// Whose average leads, and whom the subgroups, shares and balance are about; in fit, also whom new subjects
-        /// resemble.
+        /// Whose average leads (ATE, ATT, ATC or ATO), and whom the subgroups, shares and balance are about; in fit, also
+        /// whom new subjects resemble.
         population: Population => Kind::of::<Population>("WHO"), Decisions, &[Analyze, Fit];
         /// An effect counts only beyond this, in either direction; by default 0.
         margin: Option<f64> => Number("D"), Decisions, &[Analyze, Fit, Within];
-        /// Which way is good; in analyze and fit, asks for a rule for whom to treat.
+        /// Which way is good; in analyze and fit, asks for a rule (policy) for whom to treat.
         better: Option<Better> => Kind::of::<Better>("WAY"), Decisions, &[Analyze, Fit, Within];
         /// The largest share of subjects to treat, over all arms together.
         budget: Option<f64> => Number("SHARE"), Decisions, Job::DECIDING;
@@ -182,8 +182,8 @@ options! {
         spend: Option<f64> => Number("AMOUNT"), Decisions, Job::DECIDING;
         /// The form of the rule; a tree asks at most two questions.
         rule: RuleKind => Kind::of::<RuleKind>("KIND"), Decisions, &[Analyze, Fit];
-        /// Save time: leave out the averages and the expected effects, where nothing else needs them.
-        intervals_only: bool => Switch, Decisions, &[Analyze, Fit, Plain];
+        /// Save time: leave out the averages and the expected effects (CATE), where nothing else needs them.
+        intervals_only: bool => Switch, Decisions, &[Analyze, Fit, Plain, Simulate];
 
         /// Give each subject the smallest `gamma` that would explain their result away.
         gamma_values: bool => Switch, Responders, &[Analyze];

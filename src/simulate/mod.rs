@@ -215,6 +215,7 @@ impl Simulation {
             ("`train_fraction`", given.train_fraction.is_some(), conformal),
             ("`folds`", given.folds.is_some(), conformal),
             ("`splits`", given.splits.is_some(), conformal),
+            ("`intervals_only`", given.intervals_only, conformal),
             ("`gamma`", given.gamma != default.gamma, conformal),
             ("`propensity_model`", given.propensity_model != default.propensity_model, estimated),
             ("`propensity_clip`", given.propensity_clip.is_some(), estimated),

@@ -264,7 +264,7 @@ pub(crate) fn checked_clusters(name: &str, clusters: Labels, rows: &[usize]) -> 
             name,
             row,
             "",
-            "is a gap, but every row needs a cluster; give a lone subject a label of its own",
+            "is missing, but every row needs a cluster; give a lone subject a label of its own",
         ));
     }
     let clusters = clusters.seen_in(rows);

@@ -63,7 +63,7 @@ impl Costs {
             let Some(need) = price.need() else { return Ok(Vec::new()) };
             let costs = columns.numbers(need)?;
             match rows.clone().find(|&row| costs[row].is_nan()) {
-                Some(row) => Err(Error::value(need.name, row, "", "is a gap, but every subject needs a cost")),
+                Some(row) => Err(Error::value(need.name, row, "", "is missing, but every subject needs a cost")),
                 None => Ok(costs.to_vec()),
             }
         };

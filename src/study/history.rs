@@ -50,7 +50,7 @@ pub(crate) fn visit_grid(
     let mut grid = vec![vec![None; size]; subjects.names.len()];
     for (row, subject) in rows.filter_map(|row| Some((row, subjects.code(row)?))) {
         let visit =
-            visits.code(row).ok_or_else(|| Error::value(name, row, "", "is a gap, but every row needs a visit"))?;
+            visits.code(row).ok_or_else(|| Error::value(name, row, "", "is missing, but every row needs a visit"))?;
         if grid[subject][visit].replace(row).is_some() {
             let problem = "comes twice for one subject; with `visit`, `cluster` must name the subject";
             return Err(Error::value(name, row, &visits.names[visit], problem));

@@ -193,7 +193,7 @@ impl Outcome {
         let levels: Vec<String> = order.iter().map(|level| level.as_ref().trim().to_owned()).collect();
         let is_distinct = levels.iter().enumerate().all(|(k, level)| !levels[..k].contains(level));
         ensure!(levels.len() >= 2 && is_distinct, Settings, "`order` must list two or more levels, each once");
-        let problem = "is not in `order`; list it there, or name it in `na` if it marks a gap";
+        let problem = "is not in `order`; list it there, or name it in `na` if it marks a missing value";
         let steps = Vocabulary { column: name.to_owned(), labels: levels.clone() }.recode_all(labels, problem)?;
         let range = Interval { lower: 1.0, upper: levels.len() as f64 };
         let spec = OutcomeSpec { levels, ..OutcomeSpec::new(name, OutcomeType::Ordinal, Vec::new(), range) };

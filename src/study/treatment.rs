@@ -164,7 +164,7 @@ impl Study {
             let label = &self.arms.labels[arm];
             match &chances.iter().filter(|(named, _)| self.arms.position(named) == Some(arm)).collect::<Vec<_>>()[..] {
                 [(_, chance)] => Ok(chance.clone()),
-                _ => Err(Error::Settings(format!("`propensity` must give the arm '{label}' exactly one chance"))),
+                _ => Err(Error::Settings(format!("`propensity` must give the arm '{label}' exactly one probability"))),
             }
         };
         let each = (0..self.arms.labels.len()).map(of_arm).collect::<Result<_>>()?;
@@ -173,10 +173,13 @@ impl Study {
         if let Some(row) = self.cohort.enrolled().into_iter().find(|&row| (sum(row) - 1.0).abs() > 0.015) {
             let sum = crate::base::words::number(sum(row));
             return Err(match chances.iter().find(|(_, chance)| matches!(chance, Chance::Column(..))) {
-                Some((_, Chance::Column(name, values))) => {
-                    Error::value(name, row, values[row], format!("and the other arms' chances sum to {sum}, not to 1"))
-                }
-                _ => Error::Settings(format!("the chances in `propensity` sum to {sum}, not to 1")),
+                Some((_, Chance::Column(name, values))) => Error::value(
+                    name,
+                    row,
+                    values[row],
+                    format!("and the other arms' probabilities sum to {sum}, not to 1"),
+                ),
+                _ => Error::Settings(format!("the probabilities in `propensity` sum to {sum}, not to 1")),
             });
         }
         self.assigned(Assignment::Each(each))
@@ -234,7 +237,7 @@ impl Study {
         ensure!(
             self.arm_count() == 2 || !matches!(assignment, Assignment::Treated(_)),
             Settings,
-            "with several arms, `propensity` must give each arm's chance, as in `propensity=A=0.25,B=0.25,C=0.5`"
+            "with several arms, `propensity` must give each arm's probability, as in `propensity=A=0.25,B=0.25,C=0.5`"
         );
         Self { assignment, ..self }.checked()
     }

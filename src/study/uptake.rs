@@ -26,7 +26,7 @@ impl Study {
         ensure!(self.cohort.outcome.spec.has_effect(), Settings, "`received` has no meaning for an outcome of classes");
         if let Some(&row) = self.cohort.used.iter().find(|&&row| took[row].is_none()) {
             let problem =
-                "is a gap, but `received` must say of everybody whether they took the treatment, controls too";
+                "is missing, but `received` must say of everybody whether they took the treatment, controls too";
             return Err(Error::value(name, row, "", problem));
         }
         let took = took.into_iter().map(|took| took == Some(true)).collect();

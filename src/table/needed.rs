@@ -55,7 +55,7 @@ impl Reader<'_> {
             }
             Some(_) => {
                 let number = self.number_parser(column, self.decimal(column)?);
-                let problem = "is not yes, no or a number; correct it, or name it in `na` if it marks a gap";
+                let problem = "is not yes, no or a number; correct it, or name it in `na` if it marks a missing value";
                 self.parsed(column, |row, cell| numbers::truth(cell).or_else(|| number(row, cell)))
                     .map_err(|row| self.bad(column, row, problem))
             }

@@ -43,7 +43,7 @@ options! {
         weight: Option<String> => Column, Panel, &[Panel];
         /// What a percent of the outcome means; by default there is one only if the outcomes show an amount.
         scale: Option<Scale> => Kind::of::<Scale>("SCALE"), Panel, &[Panel];
-        /// What it means that a unit has no row for a period; by default a gap, unless such rows look like zeros.
+        /// What it means that a unit has no row for a period; by default a missing value, unless such rows look like zeros.
         absent: Option<Absent> => Kind::of::<Absent>("WHAT"), Panel, &[Panel];
         /// Periods before the start that may already be affected.
         anticipation: usize => Count("K"), Panel, &[Panel];

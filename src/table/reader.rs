@@ -238,7 +238,8 @@ impl<'a> Reader<'a> {
     /// Lengths of time, in their last part. Beside `1:02:03`, the `59:30` of a race is minutes and seconds.
     fn durations(&self, column: usize) -> Result<Vec<f64>> {
         let counts = self.parsed(column, |_, cell| Some(durations::parse(cell)?.count)).map_err(|row| {
-            let problem = "is not a length of time like the others; correct it, or name it in `na` if it marks a gap";
+            let problem =
+                "is not a length of time like the others; correct it, or name it in `na` if it marks a missing value";
             self.bad(column, row, problem)
         })?;
         let (short, long): (Vec<_>, Vec<_>) =
@@ -285,7 +286,7 @@ impl<'a> Reader<'a> {
                 _ if durations::parse(&self.table.columns[column].cell(row)).is_some() => {
                     "is a length of time among plain numbers, whose unit is not known; write them all alike".to_owned()
                 }
-                _ => "is not a number; correct it, name it in `na` if it marks a gap, or name a covariate of codes in `categorical`".to_owned(),
+                _ => "is not a number; correct it, name it in `na` if it marks a missing value, or name a covariate of codes in `categorical`".to_owned(),
             };
             self.bad(column, row, &problem)
         })
@@ -317,7 +318,11 @@ impl<'a> Reader<'a> {
         self.remarks.settled("`date_order`");
         let read = |order| Ok::<_, usize>((self.parsed(column, |_, cell| dates::parse(cell, order))?, order));
         let bad = |row| {
-            self.bad(column, row, "is not a date like the others; correct it, or name it in `na` if it marks a gap")
+            self.bad(
+                column,
+                row,
+                "is not a date like the others; correct it, or name it in `na` if it marks a missing value",
+            )
         };
         let (mut days, order) = match order {
             DateOrder::Auto => match (read(DateOrder::DayFirst), read(DateOrder::MonthFirst)) {

@@ -52,15 +52,15 @@ options! {
         cluster: Option<String> => Column, Design, Job::OBSERVING;
         /// The outcome is a follow-up time, and this column says whether it ended in the event (1) or was censored (0).
         status: Option<String> => Column, Design, Job::DESIGNED;
-        /// With `status`: results are about the time to the event, or this if it is less.
+        /// With `status`: times are cut off here, and the average is the restricted mean survival time (RMST).
         horizon: Option<f64> => Number("T"), Design, Job::DESIGNED;
         /// The values of `status` that mean censoring; by default the one that is left over.
         #[serde(deserialize_with = "lenient::words")]
         censored: Vec<String> => Labels, Design, Job::DESIGNED;
-        /// The values of `status` that mean another event, after which `event` cannot happen.
+        /// The values of `status` that mean a competing risk, after which `event` cannot happen.
         #[serde(deserialize_with = "lenient::words")]
         competing: Vec<String> => Labels, Design, Job::DESIGNED;
-        /// The treatment that was taken, where `treatment` is the one assigned.
+        /// The treatment that was taken, where `treatment` is the one assigned; adds the effect on compliers (LATE).
         received: Option<String> => Column, Design, Job::TREATING;
         /// A denominator, such as visits or time at risk; the averages are then ratios of sums.
         per: Option<String> => Column, Design, &[Analyze, Fit];
@@ -103,7 +103,7 @@ options! {
         keep: Vec<String> => Columns, Output, &[Analyze, Fit, Plain, Predict, Simulate, Calibrate];
         /// Cover each group of this column separately; evaluate shows the coverage in each.
         group: Option<String> => Column, Groups, &[Analyze, Fit, Plain, Evaluate, Calibrate];
-        /// The average effect in each level of these columns; numbers are cut at their quartiles.
+        /// Subgroups: the average effect in each level of these columns; numbers are cut at their quartiles.
         #[serde(deserialize_with = "lenient::words")]
         by: Vec<String> => Columns, Decisions, &[Analyze, Fit, Evaluate];
         /// What treating a subject costs, in the outcome's units: a number, a column, or by arm as in mail=0.2,call=fee.

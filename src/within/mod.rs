@@ -74,7 +74,7 @@ fn encoded(columns: &Columns, used: &[usize]) -> Result<(Schema, Features)> {
 fn claim(found: &Contrasts, settings: &Settings) -> Claim {
     let (order, noise) = match (found.series.time, &found.noise) {
         (_, None) => ("", "noise that is alike under both treatments"),
-        (None, _) => ("", "that a unit's rows err independently"),
+        (None, _) => ("", "independent errors within a unit"),
         (Some(_), _) => (" beyond what was found", "that a unit's cycles through both treatments err independently"),
     };
     let time = if found.series.time.is_some() {
@@ -83,7 +83,7 @@ fn claim(found: &Contrasts, settings: &Settings) -> Claim {
         "no drift in time"
     };
     let text = format!(
-        "The intervals hold the units' lasting effects about {} of the time. That is an average over units, and those far from the rest are covered less often. It is measured and not proved. It assumes independent units, {time}, no carryover{order}, and {noise}.",
+        "The intervals cover the units' lasting effects about {} of the time. Coverage is an average over units, and those far from the rest are covered less often. The level is measured and not proved. It assumes independent units, {time}, no carryover{order}, and {noise}.",
         percent(1.0 - settings.alpha)
     );
     Claim { guarantee: Guarantee::Approximate, text }

@@ -126,7 +126,7 @@ impl Answers {
             (band, (tests, effects)) = rayon::join(|| Band::fit(&scores, |row| expected[row].cate, average), describe);
             scores.rows.iter().for_each(|&row| expected[row] = expected[row].within(&band, scores.means.range));
             let what = format!(
-                "For about {} of subjects, cate_lower and cate_upper hold the mean effect of all who get the same cate. They do not bound the subject's own effect, nor the mean effect at their exact covariates.",
+                "For about {} of subjects, cate_lower and cate_upper cover the mean effect of all who get the same cate. They do not bound the subject's own effect, nor the mean effect at their exact covariates.",
                 percent(settings.confidence)
             );
             comparison.cate_claim = (!band.0.is_empty()).then(|| premises.asymptotic(&what, 1.0));
@@ -135,7 +135,7 @@ impl Answers {
                     "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
                 )),
                 Some(rows) if rows.iter().any(|row| row.estimand == Estimand::Quintile) => {}
-                Some(_) => self.averages.leave_out("Effects by quintile of cate were left out, since one has under 3 subjects or clusters in an arm."),
+                Some(_) => self.averages.leave_out("Effects by CATE quintile were left out, since one has under 3 subjects or clusters in an arm."),
             }
             self.averages.record(
                 scores.context.study,

@@ -14,7 +14,7 @@ use crate::results::{ArmComparison, Estimand, EstimateRow, Measure};
 /// So many treated arms are compared with each other.
 const MOST_COMPARED: usize = 8;
 const UNLIKE_ARMS: &str = "Treated arms whose averages are about different subjects are not compared with each other.";
-const WARY: &str = "What cannot allow for `gamma` is left out: the unadjusted and least-squares estimates, the tests of variation and interaction, the shares, the limits of cate, and any gains or effect on compliers. The columns cate and treat assume that nothing is hidden.";
+const WARY: &str = "What cannot allow for `gamma` is left out: the unadjusted and least-squares estimates, the tests of variation and interaction, the shares, the confidence interval of cate, and any gains or effect on compliers. The columns cate and treat assume that nothing is hidden.";
 
 /// The estimates of a run so far, and the reasons for those that it lacks.
 #[derive(Default)]
@@ -84,7 +84,7 @@ impl Averages {
             is_wary.then(|| WARY.into()),
             (!thin.is_empty()).then(|| {
                 format!(
-                    "There is no estimate for {thin}, with under {FEWEST_TO_AVERAGE} subjects or clusters in an arm."
+                    "There is no estimate for {thin}, since an arm there has under {FEWEST_TO_AVERAGE} subjects or clusters."
                 )
             }),
             (wants_compliers && uptake.is_none()).then(|| {
@@ -95,7 +95,7 @@ impl Averages {
         reasons.into_iter().flatten().for_each(|reason| self.leave_out(reason));
         self.record(study, Some(scores.treated), rows.into_iter().chain(late.into_iter().flatten()).chain(levels));
         let (least, level) = (if is_wary { "at least " } else { "" }, percent(settings.confidence));
-        let what = format!("The confidence intervals hold the truth in {least}about {level} of studies.");
+        let what = format!("The confidence intervals cover the truth in {least}about {level} of studies.");
         let (claim, is_within_clusters) =
             (Some(premises.asymptotic(&what, settings.gamma)), scores.strata.are_clusters);
         ArmComparison { claim, is_within_clusters, tipping_gamma, interactions, uptake, ..ArmComparison::default() }

@@ -317,7 +317,7 @@ impl Calibrator {
             covers_each_label,
             ..Arm::default()
         };
-        warnings.extend(too_few("sample", &members, sampler, labels.as_ref(), settings.level()));
+        warnings.extend(too_few("sample", &members, sampler, labels.as_ref(), settings.level(), false));
         let mut summary =
             Summary { rows: Reason::tally(&reasons), weighting, warnings, ..header.summary(Command::Calibrate) };
         (summary.design.cluster_column, summary.design.clusters, summary.arms) =

@@ -52,6 +52,13 @@ test_that("every figure is built, and one that does not apply is refused", {
   expect_error(autoplot(result, "survival"), "it has \"effects\"", class = "ite_settings_error")
 })
 
+test_that("a forest plot shows each estimate and its interval in numbers", {
+  layers <- ggplot2::ggplot_build(autoplot(result, "average"))$data
+  labels <- unlist(lapply(layers, `[[`, "label"))
+  shown <- as.numeric(unlist(regmatches(labels, gregexpr("-?[0-9.]+", labels))))
+  expect_equal(shown, c(t(tidy(result)[c("estimate", "conf.low", "conf.high")])), tolerance = 0.01)
+})
+
 test_that("a result keeps its report and its figures through saveRDS()", {
   back <- unserialize(serialize(result, NULL))
   expect_identical(capture.output(back), capture.output(result))

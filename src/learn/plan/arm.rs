@@ -155,7 +155,7 @@ fn scheme(asked: Asked, is_continuous: bool, size: Size, parts: usize) -> (Schem
     let is_plain_ridge = asked.custom.is_none()
         && asked.learner == LearnerKind::Linear
         && matches!(asked.score, Score::Auto | Score::Residual);
-    let by_size = format!("it has {size}, and a split is for {} rows and {FEW_UNITS} clusters or more", count(SPLIT));
+    let by_size = format!("it has {size}, and a split takes {} rows, {FEW_UNITS} of them independent", count(SPLIT));
     let (scheme, reason) = match asked.calibration {
         Calibration::Auto if asked.train_fraction.is_some() || asked.splits.is_some() => (split, ASKED),
         Calibration::Auto if asked.folds.is_some() => (cv_plus, ASKED),
@@ -179,7 +179,9 @@ fn scheme(asked: Asked, is_continuous: bool, size: Size, parts: usize) -> (Schem
 
 fn score(asked: Asked, outcome: OutcomeType, scheme: Scheme, training: Size) -> (Score, Step) {
     let misses = asked.alpha * training.units as f64;
-    let by_size = format!("a model can miss {misses:.0} of its own rows, and shortest needs {MISSES}");
+    let by_size = format!(
+        "about {misses:.0} of a model's training rows lie outside the interval, and shortest needs {MISSES} to learn from"
+    );
     let own = asked.custom.map_or(Score::Auto, |custom| custom.score);
     let (score, reason) = match outcome {
         _ if asked.score != Score::Auto => (asked.score, ASKED),

@@ -40,8 +40,9 @@ impl CrossPlan {
     }
 
     pub fn explain(self) -> Step {
-        let choice = format!("up to {} of {} folds", counted(self.deals, "deal"), self.folds);
-        let reason = format!("the models share {}, and the deals have about {} together", self.size, count(Self::WORK));
+        let choice = format!("up to {} of {} folds", counted(self.deals, "repeat"), self.folds);
+        let reason =
+            format!("the models share {}, and the repeats have about {} together", self.size, count(Self::WORK));
         Step::new("cross-fitting", choice, reason)
     }
 }

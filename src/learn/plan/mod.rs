@@ -83,8 +83,8 @@ impl ChancePlan {
     pub fn explain(self) -> Step {
         let forest = if self.tries_forest { "a forest among the candidates" } else { "no forest" };
         let reason =
-            format!("the study has {}, and the limit for five and a forest is {} rows", self.size, count(SMALL));
-        Step::new("estimated chances", format!("{} folds, and {forest}", self.folds), reason)
+            format!("the study has {}, and five folds and a forest are for up to {} rows", self.size, count(SMALL));
+        Step::new("estimated probabilities", format!("{} folds, and {forest}", self.folds), reason)
     }
 }
 
@@ -133,7 +133,7 @@ impl MeanPlan {
             None => "ridge and boosting",
         };
         let reason = format!(
-            "the study has {}; five folds are for under {} rows or {FEW_UNITS} clusters, several splits for up to {}, and the forest for under {}",
+            "the study has {}; five folds are for under {} rows or {FEW_UNITS} independent ones, several splits for up to {}, and the forest for under {}",
             self.size,
             count(SMALL),
             count(Self::STEADY / 2),

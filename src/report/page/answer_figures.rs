@@ -113,7 +113,7 @@ pub(super) fn curves(contrast: Contrast, width: f64) -> Option<Drawing> {
         plot
     };
     let caption = format!(
-        "The mean effect along the numbers most tied to it, with a {} at each value. They were picked for their slopes, which therefore look steeper than they are.",
+        "The mean effect along the numeric covariates most tied to it, with a {} at each value. They were picked for their slopes, which therefore look steeper than they are.",
         summary.limits_name()
     );
     Plot::stacked(&Vec::from_iter(curves.iter().map(panel)), &caption)

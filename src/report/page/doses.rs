@@ -88,7 +88,7 @@ impl Doses<'_> {
     fn curve(self, width: f64) -> Option<Drawing> {
         let (points, scale) =
             (Some(&self.found.curve).filter(|points| !points.is_empty())?, self.summary.effect_scale());
-        let title = if self.summary.is_binary() { "chance, %" } else { "mean outcome" };
+        let title = if self.summary.is_binary() { "probability, %" } else { "mean outcome" };
         let ends = points.iter().flat_map(|point| [scale * point.band_lower, scale * point.band_upper]);
         let mut plot = Plot::new(self.axis(), Axis::around(title, ends, 6.0), (width, 320.0));
         for run in points.chunk_by(|_, next| next.is_joined) {
@@ -152,7 +152,7 @@ impl Doses<'_> {
         Plot::stacked(
             &Vec::from_iter(courses.iter().map(of_course)),
             &format!(
-                "The {} intervals of a few subjects' own outcomes, each of which holds at its dose alone. Rings are the expected outcomes.{own}",
+                "The {} intervals of a few subjects' own outcomes, each of which covers at its dose alone. Rings are the expected outcomes.{own}",
                 percent(1.0 - self.summary.alpha)
             ),
         )

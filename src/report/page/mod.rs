@@ -7,12 +7,14 @@ mod figures;
 mod layout;
 mod methods;
 mod panel;
+mod paragraph;
 mod plot;
 mod simulation_figures;
 mod sources;
 mod subject_figures;
 mod subjects;
 mod tree_figure;
+mod unit_methods;
 mod within;
 
 use maud::{Markup, html};
@@ -160,7 +162,7 @@ fn of_summary(summary: &Summary, shown: &Shown, spelling: Spelling, command: &st
 
 /// Of a summary that is spelled already.
 fn body(summary: &Summary, shown: &Shown, spelling: Spelling) -> Markup {
-    let (title, (methods, references)) = (summary::title(summary), methods::paragraph(summary));
+    let title = summary::title(summary);
     let show = |mut part: super::section::Section| {
         let [wide, narrow] = [WIDE, NARROW].map(|width| figures::of(part.topic, summary, shown, width));
         if part.title == title {
@@ -174,10 +176,6 @@ fn body(summary: &Summary, shown: &Shown, spelling: Spelling) -> Markup {
     };
     html! {
         @for part in summary::full(summary, spelling).into_iter().filter_map(show) { (part) }
-        section {
-            h2 { "Methods, for a paper" }
-            p { (methods) }
-            ul.references { @for reference in references { li { (reference) } } }
-        }
+        (methods::of(summary).section())
     }
 }

@@ -3,8 +3,8 @@
 use maud::html;
 
 use super::figures::{Figure, NARROW, WIDE};
-use super::layout;
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, MIST, Mark, ORANGE, PALE, Plot};
+use super::{layout, unit_methods};
 use crate::base::words::{count, percent, shorten};
 use crate::report::panel;
 use crate::report::section::{Section, Topic};
@@ -27,7 +27,10 @@ impl PanelAnalysis {
             (!part.blocks.is_empty() || !wide.is_empty()).then(|| layout::section(&part, drawn))
         };
         let sections = panel::full(&self.summary.spelled(spelling), true);
-        let body = html! { @for part in sections.into_iter().filter_map(show) { (part) } };
+        let body = html! {
+            @for part in sections.into_iter().filter_map(show) { (part) }
+            (unit_methods::of_panel(&self.summary).section())
+        };
         layout::page(&panel::title(&self.summary), body, command, self.summary.seed)
     }
 
@@ -109,7 +112,7 @@ fn path(analysis: &PanelAnalysis, k: usize, width: f64, all: Option<usize>) -> D
             _ => plot.line(run, INK, 2.0),
         }
     }
-    let mut caption = format!("{} against what was forecast for it without treatment.", shorten(&unit.unit, 40));
+    let mut caption = format!("The unit {}, against its forecast without treatment.", shorten(&unit.unit, 40));
     if let Some(all) = all {
         plot.legend(Mark::Line, INK, "seen");
         plot.legend(Mark::Line, BLUE, "without treatment");
@@ -166,7 +169,7 @@ fn effects(summary: &PanelSummary, order: &[usize], width: f64) -> Option<Drawin
     let which =
         if order.len() > units.len() { format!("{} of the {}", units.len(), count(order.len())) } else { "all".into() };
     Some(plot.drawing(&format!(
-        "The {} intervals of the mean effect in {which} units. Sorting puts the luckiest errors at the ends, so the intervals there hold less often.",
+        "The {} intervals of the mean effect in {which} units. Sorting puts the luckiest errors at the ends, so the intervals there cover less often.",
         percent(1.0 - summary.alpha)
     )))
 }
@@ -198,7 +201,7 @@ fn event_study(summary: &PanelSummary, width: f64) -> Option<Drawing> {
     plot.horizontal_rule(0.0);
     plot.vertical_rule(-0.5);
     Some(plot.drawing(&format!(
-        "The average effect at each distance from the start, with {} limits for each. Before the start it should be near 0, and each window of the backtest begins afresh. The limits there are not widened, since they are the evidence for that. With several waves, the later periods have fewer units.",
+        "The average effect at each distance from the start, with its {} confidence interval. Before the start it should be near 0, and each window of the backtest begins afresh. The intervals there are not widened, since they are the evidence for that. With several waves, the later periods have fewer units.",
         percent(summary.confidence)
     )))
 }

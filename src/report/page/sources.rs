@@ -93,3 +93,11 @@ pub(super) const DOSE_RESPONSE: Source = (
     "after Kennedy et al. 2017",
     "Kennedy, E. H., Ma, Z., McHugh, M. D. and Small, D. S. (2017). Non-parametric methods for doubly robust estimation of continuous treatment effects. Journal of the Royal Statistical Society B 79(4).",
 );
+pub(super) const SYNTHETIC: Source = (
+    "Arkhangelsky et al. 2021",
+    "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review 111(12).",
+);
+pub(super) const EMPIRICAL_BAYES: Source = (
+    "after Armstrong et al. 2022",
+    "Armstrong, T. B., Kolesár, M. and Plagborg-Møller, M. (2022). Robust empirical Bayes confidence intervals. Econometrica 90(6).",
+);

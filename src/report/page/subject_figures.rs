@@ -120,7 +120,7 @@ fn story(contrast: Contrast, case: &Case) -> String {
     let would = |side: usize| if case.outcomes[side].hull() == Interval::EVERYTHING { "could" } else { "would likely" };
     let known = match case.treated.map(usize::from) {
         Some(own) => format!(
-            "Their arm was {}, and their {name} was {}{}. With {} it {} have been {}.",
+            "They had {}, and their {name} was {}{}. With {} it {} have been {}.",
             arms[own],
             outcomes[own],
             if case.outcomes[own].hull().width() > 0.0 { ", since follow-up ended early" } else { "" },

@@ -4,9 +4,9 @@ use maud::html;
 
 use super::answer_figures::colours;
 use super::figures::{NARROW, WIDE};
-use super::layout;
 use super::panel::{MOST_MARKS, MOST_NAMED, spaced};
 use super::plot::{Axis, BLUE, Drawing, GREY, INK, Mark, PALE, Plot};
+use super::{layout, unit_methods};
 use crate::base::stats::{Sorted, mean, normal_cdf};
 use crate::base::words::{count, percent};
 use crate::report::section::Topic;
@@ -24,7 +24,10 @@ impl WithinAnalysis {
         let figures = |topic| {
             html! { @if topic == Topic::Finding { @for (wide, narrow) in wide.iter().zip(&narrow) { (layout::figure(&wide.1, &narrow.1)) } } }
         };
-        let body = html! { @for part in &sections { (layout::section(part, figures(part.topic))) } };
+        let body = html! {
+            @for part in &sections { (layout::section(part, figures(part.topic))) }
+            (unit_methods::of_within(&self.summary).section())
+        };
         layout::page(&self.summary.title(), body, command, self.summary.seed)
     }
 

@@ -22,7 +22,7 @@ impl PanelSummary {
     }
 
     pub(super) fn limits(&self) -> String {
-        format!("{} limits", percent(self.confidence))
+        format!("{} CI", percent(self.confidence))
     }
 
     pub(super) fn interval(&self) -> String {
@@ -53,7 +53,7 @@ fn outline(summary: &PanelSummary) -> Facts {
     let units = match summary.plan {
         Some(_) => format!("{} in {span}.", counted(summary.units.len(), "unit")),
         None => format!(
-            "{} treated and {} never, in {span}. Treatment starts in {}.",
+            "{} treated and {} never, in {span}. First treated: {}.",
             counted(summary.units.len(), "unit"),
             count(summary.never_treated),
             list(periods.iter().filter(|period| starts.contains(period)), 5)
@@ -102,7 +102,7 @@ fn of_units(summary: &PanelSummary) -> String {
         count(effects().count()),
         count(effects().filter(|own| own.upper < 0.0).count()),
         if by_chance > 0 {
-            format!(" With no effect at all, about {} would miss 0.", count(by_chance))
+            format!(" With no effect, about {} would exclude 0 by chance.", count(by_chance))
         } else {
             String::new()
         }
@@ -119,7 +119,7 @@ fn of_average(summary: &PanelSummary, own: &PanelAverage) -> String {
         each += &format!(", weighted by {weight}");
         all += &format!(", each times its {weight},");
     }
-    effect.sentences(&summary.limits(), &each, &all)
+    format!("The ATT is {}", effect.sentences(&summary.limits(), &each, &all))
 }
 
 /// What the past added to the limits that the controls alone would give.
@@ -127,17 +127,16 @@ fn widened(summary: &PanelSummary, average: &PanelAverage) -> Option<String> {
     let is_one = summary.estimated().len() == 1;
     let factors = [
         (if is_one { "the interval" } else { "the units' intervals" }, summary.widening),
-        ("the average's limits", if is_one { 1.0 } else { average.widening }),
+        ("the average's confidence interval", if is_one { 1.0 } else { average.widening }),
     ];
     let factors = factors
         .iter()
         .filter(|own| own.1 >= NOTABLE_WIDENING)
         .map(|own| format!("{} by a factor of {:.1}", own.0, own.1));
     let factors = Vec::from_iter(factors).join(" and ");
-    let mut text =
-        Vec::from_iter((!factors.is_empty()).then(|| {
-            format!("Before the start, the treated erred more than the controls imply. That widens {factors}.")
-        }));
+    let mut text = Vec::from_iter((!factors.is_empty()).then(|| {
+        format!("Before the start, the treated were harder to forecast than the controls. That widens {factors}.")
+    }));
     if (average.rival - average.estimate).abs()
         > (NOTABLE_WIDENING - 1.0) * (average.interval.upper - average.interval.lower)
     {
@@ -146,7 +145,7 @@ fn widened(summary: &PanelSummary, average: &PanelAverage) -> Option<String> {
             _ => "allows for a past level or trend in which the treated differ from the controls",
         };
         text.push(format!(
-            "A second forecast, which {cause}, gives an effect of {}. The limits span both.",
+            "A second forecast, which {cause}, gives an effect of {}. The confidence interval spans both.",
             number(average.rival)
         ));
     }
@@ -157,14 +156,17 @@ fn of_backtest(summary: &PanelSummary) -> Option<String> {
     let own = summary.backtest.as_ref()?;
     let held = own.coverage.map(|share| {
         format!(
-            " The periods' {}s hold 0 in {} of {}.",
+            " The periods' {}s include 0 in {} of {}.",
             summary.interval(),
             percent(share),
             counted(own.intervals, "case")
         )
     });
     let effect = ranged(&own.effect, &summary.limits(), number);
-    Some(format!("With the start moved into the past, the effect is {effect}.{}", held.unwrap_or_default()))
+    Some(format!(
+        "With the start moved into the past, as a placebo, the effect is {effect}.{}",
+        held.unwrap_or_default()
+    ))
 }
 
 fn answers(summary: &PanelSummary) -> Facts {
@@ -189,7 +191,7 @@ fn plan(summary: &PanelSummary) -> Facts {
     if let Some(least) = summary.detectable_effect {
         let lift = summary.detectable_lift.map(|lift| format!(", or {},", signed_percent(lift))).unwrap_or_default();
         let group = format!(
-            "A mean effect of {}{lift} in the {} would be found 80% of the time, by {}.",
+            "A mean effect of {}{lift} in the {} would be found by the {} in 80% of tests.",
             number(least),
             counted(summary.chosen.len(), "chosen unit"),
             summary.limits()

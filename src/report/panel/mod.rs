@@ -41,7 +41,10 @@ fn listed(summary: &PanelSummary, most: usize) -> (Vec<&UnitEffect>, Option<Bloc
     (
         units,
         more.map(|more| {
-            Block::Paragraph(format!("These are the two ends, with {} between them.", counted(more, "more unit")))
+            Block::Paragraph(format!(
+                "These are the first and the last in order, with {} between them.",
+                counted(more, "more unit")
+            ))
         }),
     )
 }
@@ -83,7 +86,7 @@ fn units(summary: &PanelSummary, most: usize) -> Section {
             table(["unit", "effect", "lower", "upper", "p", "relative", "start"], units.iter().map(row)),
         ),
     };
-    Topic::Units.section(title, std::iter::once(rows).chain(more).collect())
+    Topic::Units.section(title, std::iter::once(rows.without_blank_columns()).chain(more).collect())
 }
 
 fn method(summary: &PanelSummary) -> Section {
@@ -151,7 +154,7 @@ fn events(summary: &PanelSummary, is_page: bool) -> Option<Section> {
     let ended = summary.estimates.of(None).subgroups(Estimand::Afterwards);
     let ended = ended.into_iter().map(|(since, row)| (format!("{}, ended", since.level), &row.value, since.rows));
     let rows = near.map(|event| (event.since.to_string(), &event.effect, event.units)).chain(ended);
-    let title = format!("The average effect by periods since the start, with {}", summary.limits());
+    let title = format!("Event study: the average effect by periods since the start, with its {}", summary.limits());
     Some(Topic::Events.section(title, vec![averages("since", rows), Block::Claim(average.claim.text.clone())]))
 }
 
@@ -160,17 +163,17 @@ fn waves(summary: &PanelSummary, most: usize) -> Option<Section> {
     let mut waves = summary.estimates.of(None).subgroups(Estimand::Average);
     waves.retain(|(wave, _)| wave.column == "start");
     let rows = waves.iter().map(|(wave, row)| (wave.level.clone(), &row.value, wave.rows));
-    let title = format!("The average effect by wave, with {}", summary.limits());
+    let title = format!("The average effect by start (cohort), with its {}", summary.limits());
     (2..=most).contains(&waves.len()).then(|| Topic::Waves.section(title, vec![averages("start", rows)]))
 }
 
 fn backtest(summary: &PanelSummary) -> Section {
     let held = |share: Option<f64>, of: usize| {
-        share.map_or("None is bounded.".into(), |share| format!("{} of {} hold 0.", percent(share), count(of)))
+        share.map_or("None is bounded.".into(), |share| format!("{} of {} include 0.", percent(share), count(of)))
     };
     let blocks = summary.backtest.iter().flat_map(|own| {
         let about = format!(
-            "The start was moved into the past, where every effect is 0, in up to {}. About {} of the intervals should hold 0, though those of one unit err together. The real intervals are widened for what these show.",
+            "The start was moved into the past, where every effect is 0, in up to {}. About {} of the intervals should include 0, though those of one unit miss together. The real intervals are widened for what these show.",
             counted(own.windows, "window"),
             percent(1.0 - summary.alpha)
         );

@@ -144,8 +144,10 @@ pub(super) fn learn<'a>(stated: &'a DoseStudy, settings: &Settings, job: Job) ->
     let (balance, imbalance) = checks::doses::balance(study, &propensities, enrolled);
     review.warnings.extend(imbalance.filter(|_| table.iter().any(|row| row.estimand == Estimand::DoseMean)));
 
-    let claim =
-        premises.asymptotic("The means are doubly robust, and take the curve to be smooth between point masses.", 1.0);
+    let claim = premises.asymptotic(
+        "The curve is taken to be smooth between point masses. Its means rest on the outcome's model or, as far as their capped weights allow, on the dose's density. A shift's average rests on the outcome's model alone.",
+        1.0,
+    );
     let labels = Vec::from_iter(dosings.iter().map(|dosing| dosing.label()));
     let allocation = rule.map(|rule| {
         let mut found = Allocation { claim: Some(claim.clone()), ..Allocation::new(&labels, None) };
