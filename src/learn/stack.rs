@@ -12,66 +12,73 @@ const STEPS: usize = 10;
 /// The shares of `parts` models beside the default, which sum to at most `reach`. `loss` is the negative log
 /// likelihood of some shares.
 pub(crate) fn shares(parts: usize, reach: f64, loss: impl Fn(&[f64]) -> f64) -> Vec<f64> {
-    posterior_mean(parts, reach, |shares, _| if shares.len() == parts { loss(shares) } else { 0.0 })
+    posterior_mean(parts, reach, |point, _, steps, losses| {
+        let (last, mut point) = (point.len(), [point, &[0.0]].concat());
+        losses.extend(steps.iter().map(|&share| {
+            point[last] = share;
+            if point.len() == parts { loss(&point) } else { 0.0 }
+        }));
+    })
 }
 
-/// `loss` takes the first few shares of a point, and what it gave for all but the last of those.
-fn posterior_mean(parts: usize, reach: f64, loss: impl Fn(&[f64], f64) -> f64) -> Vec<f64> {
+/// `loss` takes the first few shares of a point and what it gave for those, and appends a loss for each value of the next.
+fn posterior_mean(parts: usize, reach: f64, loss: impl Fn(&[f64], f64, &[f64], &mut Vec<f64>)) -> Vec<f64> {
     if parts == 0 {
         return Vec::new();
     }
     let most = (reach * STEPS as f64) as usize;
     let (mut sums, mut likelihoods) = (vec![0.0; parts], Vec::new());
-    tabulate(&mut vec![0.0; parts], 0, most, 0.0, &loss, &mut likelihoods);
+    let grid = Vec::from_iter((0..=most).map(|steps| steps as f64 / STEPS as f64));
+    tabulate(&mut vec![0.0; parts], 0, &grid, 0.0, &loss, &mut likelihoods);
     let least = likelihoods.iter().copied().fold(f64::MAX, f64::min);
     likelihoods.iter_mut().for_each(|loss| *loss = if *loss < least + 30.0 { (least - *loss).exp() } else { 0.0 });
-    let sparse: Vec<f64> = (0..=most).map(|steps| (steps as f64 / STEPS as f64 + 0.02).powf(-0.6)).collect();
-    let [priors, mass] = weigh(&mut sums, 0, 1.0, &sparse, &mut likelihoods.iter());
+    let sparse: Vec<f64> = grid.iter().map(|share| (share + 0.02).powf(-0.6)).collect();
+    let rest = Vec::from_iter((0..=most).map(|used| sparse[STEPS.abs_diff(used).min(most)]));
+    let [priors, mass] = weigh(&mut sums, 1.0, [&grid, &sparse, &rest], &mut &likelihoods[..]);
     // The first point is the default alone, whose prior is raised to that of all the others.
     let alone = sparse[0].powi(parts as i32) * sparse[STEPS.min(most)];
     let total = mass + (priors - 2.0 * alone) * likelihoods[0];
     sums.iter().map(|sum| if total > 0.0 { sum / total } else { 0.0 }).collect()
 }
 
-/// Lists the loss at every point that starts like `point`, and has at most `left` steps in its shares from `part` on.
+/// Lists the loss at every point that starts like `point`, and whose shares from `part` on sum to one of the `grid`.
 fn tabulate(
     point: &mut [f64],
     part: usize,
-    left: usize,
+    grid: &[f64],
     before: f64,
-    loss: &impl Fn(&[f64], f64) -> f64,
+    loss: &impl Fn(&[f64], f64, &[f64], &mut Vec<f64>),
     losses: &mut Vec<f64>,
 ) {
-    for steps in 0..=left {
-        point[part] = steps as f64 / STEPS as f64;
-        match loss(&point[..=part], before) {
-            own if part + 1 == point.len() => losses.push(own),
-            own => tabulate(point, part + 1, left - steps, own, loss, losses),
-        }
+    if part + 1 == point.len() {
+        return loss(&point[..part], before, grid, losses);
+    }
+    let mut own = Vec::new();
+    loss(&point[..part], before, grid, &mut own);
+    for (steps, own) in own.into_iter().enumerate() {
+        point[part] = grid[steps];
+        tabulate(point, part + 1, &grid[..grid.len() - steps], own, loss, losses);
     }
 }
 
-/// Passes over the same points, after `used` steps of this `prior`. Adds their shares times their posteriors to `sums`, and returns
-/// the totals of their priors and posteriors.
-fn weigh(
-    sums: &mut [f64],
-    used: usize,
-    prior: f64,
-    sparse: &[f64],
-    likelihoods: &mut std::slice::Iter<f64>,
-) -> [f64; 2] {
-    let ([sum, later @ ..], most) = (sums, sparse.len() - 1) else { return [0.0; 2] };
-    (0..=most - used).fold([0.0; 2], |[all_priors, all_masses], steps| {
-        let (used, prior) = (used + steps, prior * sparse[steps]);
-        let [priors, mass] = if later.is_empty() {
-            let prior = prior * sparse[STEPS.abs_diff(used).min(most)];
-            [prior, prior * likelihoods.next().expect("each point has a likelihood")]
-        } else {
-            weigh(later, used, prior, sparse, likelihoods)
-        };
-        *sum += mass * steps as f64 / STEPS as f64;
-        [all_priors + priors, all_masses + mass]
-    })
+/// Passes over the same points, after shares of this `prior`. Adds their shares times their posteriors to `sums`, and
+/// returns the totals of their priors and posteriors. By the steps still taken, `sparse` is a share's prior and `rest` the default's.
+fn weigh(sums: &mut [f64], prior: f64, [grid, sparse, rest]: [&[f64]; 3], likelihoods: &mut &[f64]) -> [f64; 2] {
+    let ([sum, later @ ..], mut totals) = (sums, [0.0; 2]) else { return [0.0; 2] };
+    let mut add = |share: f64, [prior, mass]: [f64; 2]| {
+        (*sum, totals) = (*sum + mass * share, [totals[0] + prior, totals[1] + mass]);
+    };
+    if later.is_empty() {
+        let own = likelihoods.split_off(..rest.len()).expect("each point has a likelihood");
+        for (((&share, sparse), rest), likelihood) in grid.iter().zip(sparse).zip(rest).zip(own) {
+            add(share, [prior * sparse * rest, prior * sparse * rest * likelihood]);
+        }
+    } else {
+        for steps in 0..rest.len() {
+            add(grid[steps], weigh(later, prior * sparse[steps], [grid, sparse, &rest[steps..]], likelihoods));
+        }
+    }
+    totals
 }
 
 /// The shares under squared error, where the default fits 0. Its scale is the sandwich's, so that uneven noise and
@@ -90,10 +97,11 @@ pub(crate) fn least_squares(parts: &[Vec<f64>], y: &[f64], reach: f64, blocks: &
     }
     errors.iter_mut().zip(&all).for_each(|(error, fit)| *error *= fit);
     let noise = (blocks.variance_of_sum(&errors) / dot(&all, &all)).max(1e-12 * dot(y, y)).max(f64::MIN_POSITIVE);
-    posterior_mean(parts.len(), reach, |shares, before| {
-        let k = shares.len() - 1;
-        let fitted: f64 = gram[k].iter().zip(&shares[..k]).map(|(a, b)| a * b).sum();
-        before + shares[k] * (fitted + shares[k] * gram[k][k] / 2.0 - pulls[k]) / noise
+    posterior_mean(parts.len(), reach, |shares, before, grid, losses| {
+        let k = shares.len();
+        let fitted: f64 = gram[k].iter().zip(shares).map(|(a, b)| a * b).sum();
+        let (slope, curve) = ((fitted - pulls[k]) / noise, gram[k][k] / 2.0 / noise);
+        losses.extend(grid.iter().map(|share| before + share * (slope + share * curve)));
     })
 }
 
@@ -104,6 +112,22 @@ mod tests {
 
     use super::*;
     use crate::base::seed::Seed;
+
+    #[test]
+    fn the_posterior_is_that_of_a_plain_sum_over_the_grid() {
+        let loss = |shares: &[f64]| 9.0 * (shares[0] - 0.4).powi(2) + 4.0 * (shares[0] + shares[1] - 1.1).powi(2);
+        let sparse = |share: f64| (share + 0.02).powf(-0.6);
+        let points =
+            Vec::from_iter((0..=15).flat_map(|a| (0..=15 - a).map(move |b| [a, b].map(|k| f64::from(k) / 10.0))));
+        let mut priors =
+            Vec::from_iter(points.iter().map(|[a, b]| sparse(*a) * sparse(*b) * sparse((1.0 - a - b).abs())));
+        priors[0] = priors[1..].iter().sum();
+        let masses = Vec::from_iter(points.iter().zip(priors).map(|(point, prior)| prior * (-loss(point)).exp()));
+        for (k, found) in shares(2, 1.5, loss).into_iter().enumerate() {
+            let sum: f64 = points.iter().zip(&masses).map(|(point, mass)| point[k] * mass).sum();
+            assert!((found - sum / masses.iter().sum::<f64>()).abs() < 1e-9, "{found}");
+        }
+    }
 
     #[test]
     fn the_shares_are_those_that_made_the_outcome_and_noise_gets_none() {

@@ -6,7 +6,7 @@ use conformal_ite::{
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, coverage, effects, logistic, result, rigid, settings, simulation};
+use crate::studies::{Subjects, brief, coverage, effects, logistic, result, rigid, settings, simulation};
 use crate::support::{Random, mean, normal, repeat};
 
 #[test]
@@ -20,14 +20,19 @@ fn under_confounding_every_scheme_covers_with_weights_and_fails_without() {
         (Calibration::Full, None),
     ];
     for (calibration, splits) in schemes {
-        let settings = rigid(|s| (s.calibration, s.splits) = (calibration, splits));
+        let settings = brief(rigid(|s| (s.calibration, s.splits) = (calibration, splits)));
+        let mut estimating = settings.clone();
+        // One scheme searches among the models of the propensity, which all would do alike.
+        if calibration != Calibration::CrossFit {
+            estimating.propensity_model = conformal_ite::PropensityModel::Logistic;
+        }
         let [known, estimated, unweighted] = repeat(50, |random| {
             let subjects = Subjects::confounded(700, random);
-            let coverage = |study| Ok(subjects.coverage(&analyze(&study, &settings)?));
+            let coverage = |study, settings| Ok(subjects.coverage(&analyze(&study, settings)?));
             Ok([
-                coverage(subjects.known_study()?)?,
-                coverage(subjects.study()?)?,
-                coverage(subjects.study()?.randomized(0.5)?)?,
+                coverage(subjects.known_study()?, &settings)?,
+                coverage(subjects.study()?, &estimating)?,
+                coverage(subjects.study()?.randomized(0.5)?, &settings)?,
             ])
         })
         .unwrap();
@@ -45,7 +50,7 @@ fn blocks_give_the_propensity() {
         });
         let study = subjects.study()?.with_strata("site", Labels::from_numbers(subjects.e.clone()))?;
         Ok([study, subjects.study()?.randomized(0.5)?]
-            .map(|study| subjects.coverage(&analyze(&study, &rigid(|_| ())).unwrap())))
+            .map(|study| subjects.coverage(&analyze(&study, &brief(rigid(|_| ()))).unwrap())))
     })
     .unwrap();
     assert!(blocked.reaches(0.9) && !unweighted.reaches(0.9), "{blocked}, {unweighted}");
@@ -67,7 +72,7 @@ fn one_sided_bounds_cover_without_waste() {
             let subjects = Subjects::confounded(600, random);
             let analysis = analyze(
                 &subjects.known_study()?,
-                &rigid(|s| (s.side, s.score, s.calibration) = (side, score, calibration)),
+                &brief(rigid(|s| (s.side, s.score, s.calibration) = (side, score, calibration))),
             )?;
             assert!(
                 effects(&analysis)
@@ -95,7 +100,8 @@ fn each_population_is_covered_by_its_own_weights() {
                     population == Population::All || new.treated[row] == (population == Population::Treated)
                 })
             };
-            let predict = |population| fit(&study, &rigid(|s| s.population = population))?.0.predict(&new.as_new());
+            let predict =
+                |population| fit(&study, &brief(rigid(|s| s.population = population)))?.0.predict(&new.as_new());
             let (right, wrong) = (predict(population)?.rows, predict(wrong)?.rows);
             let coverage = |rows: &[conformal_ite::Prediction]| {
                 mean(
@@ -115,9 +121,11 @@ fn each_population_is_covered_by_its_own_weights() {
 }
 
 fn coupled(methods: &str, correlation: f64, rho: Option<f64>, side: Side) -> conformal_ite::simulate::Comparison {
-    let settings = settings(|s| (s.learner, s.rho, s.side) = (LearnerKind::Linear, rho, side));
+    let settings =
+        brief(settings(|s| (s.learner, s.rho, s.side, s.intervals_only) = (LearnerKind::Linear, rho, side, true)));
     simulation(Scenario::Linear, methods, |s| {
-        (s.noise_correlation, s.dim, s.rows, s.settings) = (Some(correlation), Some(5), Some(1500), settings)
+        (s.noise_correlation, s.dim, s.rows, s.settings) = (Some(correlation), Some(5), Some(1500), settings);
+        s.known_propensity = methods == "correlated";
     })
     .run()
     .unwrap()
@@ -209,7 +217,7 @@ fn groups_cover_a_noisy_minority_in_the_study_and_among_new_subjects() {
         mean(covered.into_iter().zip(&subjects.x).filter(|&(_, &x)| x > 0.7).map(|(covered, _)| covered))
     };
     for training in [None, Some(GroupTraining::Joint), Some(GroupTraining::Separate)] {
-        let settings = rigid(|s| s.group_training = training);
+        let settings = brief(rigid(|s| s.group_training = training));
         let results = repeat(30, |random| {
             let (subjects, new) = (draw(1200, random), draw(600, random));
             let study = subjects.study()?.randomized(0.5)?;
@@ -271,7 +279,7 @@ fn binary_effects_are_covered_by_whole_numbers() {
         (Score::Threshold, Calibration::CvPlus, Side::Lower),
         (Score::Threshold, Calibration::CrossFit, Side::Upper),
     ] {
-        let mut settings = rigid(|s| (s.score, s.calibration, s.side) = (score, calibration, side));
+        let mut settings = brief(rigid(|s| (s.score, s.calibration, s.side) = (score, calibration, side)));
         // Covering the rare label too would hide what the weights do.
         settings.label_coverage = conformal_ite::LabelCoverage::Overall;
         let [weighted, new, unweighted] = repeat(40, |random| {

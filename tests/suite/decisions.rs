@@ -4,7 +4,7 @@ use conformal_ite::results::Estimand;
 use conformal_ite::{Analysis, Better, Columns, Labels, Outcome, Result, Settings, Study, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{average, estimate, first_arm, holds, logistic, rigid_with_averages};
+use crate::studies::{average, brief, estimate, first_arm, holds, logistic, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 
 /// A study confounded by its first covariate.
@@ -37,7 +37,7 @@ impl Known {
     }
 
     fn analyze(&self, change: impl FnOnce(&mut Settings)) -> Result<Analysis> {
-        analyze(&self.study()?, &rigid_with_averages(change))
+        analyze(&self.study()?, &brief(rigid_with_averages(change)))
     }
 }
 
@@ -126,7 +126,10 @@ fn means_are_means_when_few_buy() {
             [0.04, 0.08]
                 .map(|chance| f64::from(random.random_bool(chance)) * cap.min(-50.0 * random.random::<f64>().ln()))
         });
-        Ok([mean(cates(&known.analyze(|s| s.learner = conformal_ite::LearnerKind::Boosting)?))])
+        Ok([mean(cates(&analyze(
+            &known.study()?,
+            &rigid_with_averages(|s| s.learner = conformal_ite::LearnerKind::Boosting),
+        )?))])
     };
     let [whole] = repeat(8, |random| cate(f64::INFINITY, random)).unwrap();
     // The control: what a learner would find that took the largest 3% of outcomes for outliers.
@@ -144,7 +147,7 @@ fn risks_their_ratio_and_the_effect_on_the_treated_hold() {
         let outcome = Outcome::binary("y", known.observed().map(|y| y == 1.0));
         let analysis = analyze(
             &Study::new(known.covariates.clone(), known.treated.clone(), outcome)?,
-            &rigid_with_averages(|s| s.score = Default::default()),
+            &brief(rigid_with_averages(|s| s.score = Default::default())),
         )?;
         assert!(
             analysis
@@ -176,7 +179,7 @@ fn subgroups_and_a_rule_have_honest_limits() {
         let kinds = Labels::new(known.x.iter().map(|x| Some(if x[2] > 0.0 { "high" } else { "low" })));
         let study = known.study()?.with_subgroups(Columns::new(800).with_labels("kind", kinds)?)?;
         let analysis =
-            analyze(&study, &rigid_with_averages(|s| (s.better, s.cost) = (Some(Better::Higher), Some(1.0))))?;
+            analyze(&study, &brief(rigid_with_averages(|s| (s.better, s.cost) = (Some(Better::Higher), Some(1.0)))))?;
         let (found, gain) = (first_arm(analysis.summary()), estimate(analysis.summary(), Estimand::Gain));
         let (high, curve) = (found.subgroups(Estimand::Average)[0].1.known().unwrap(), found.subgroups(Estimand::Qini));
         let gained = mean(

@@ -7,7 +7,7 @@ use conformal_ite::{
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, average, effects, holds, logistic, rigid, rigid_with_averages};
+use crate::studies::{Subjects, average, brief, effects, holds, logistic, rigid, rigid_with_averages};
 use crate::support::{Random, covered, mean, normal, normals, regions, repeat};
 use crate::workspace::{QUICK, Workspace, column, with_column};
 
@@ -40,7 +40,9 @@ fn clusters_are_covered_and_their_average_has_honest_limits() {
         let study = loose.clone().with_clusters("school", clusters)?;
         let [ours, ignored] = [analyze(&study, &settings)?, analyze(&loose, &settings)?];
         let holds = [&ours, &ignored].map(|analysis| holds(average(analysis), 0.0));
-        let predicted = fit(&study, &settings)?.0.predict(&new.covariates())?.rows;
+        let mut lean = settings.clone();
+        lean.intervals_only = true;
+        let predicted = fit(&study, &lean)?.0.predict(&new.covariates())?.rows;
         let new = mean(predicted.iter().zip(&new.y).map(|(row, y)| row.y1.as_ref().unwrap().contains(y[1])));
         Ok([subjects.coverage(&ours), subjects.coverage(&ignored), holds[0].into(), holds[1].into(), new])
     })
@@ -91,18 +93,18 @@ fn censored_times_are_covered_and_the_average_is_the_restricted_mean() {
         let ((subjects, times, events), new) = (followed(1200, random), followed(400, random).0);
         let outcome = Outcome::follow_up("time", times.clone(), events, HORIZON)?;
         let study = |outcome| Study::new(subjects.covariates(), subjects.treated.clone(), outcome)?.randomized(0.5);
-        let ours = analyze(&study(outcome.clone())?, &rigid_with_averages(|_| ()))?;
-        let ignored = analyze(&study(Outcome::continuous("time", times)?)?, &rigid_with_averages(|_| ()))?;
+        let ours = analyze(&study(outcome.clone())?, &brief(rigid_with_averages(|_| ())))?;
+        let ignored = analyze(&study(Outcome::continuous("time", times)?)?, &brief(rigid_with_averages(|_| ())))?;
         let unseen = |analysis: &conformal_ite::Analysis| {
             let holds = |(subject, y): (conformal_ite::Subject, &[f64; 2])| {
                 subject.y0.unwrap().contains(y[0]) && subject.y1.unwrap().contains(y[1])
             };
             mean(analysis.subjects().zip(&subjects.y).map(holds))
         };
-        let model = fit(&study(outcome.clone())?, &rigid_with_averages(|s| s.ite_method = IteMethod::NestedExact))?.0;
+        let model = fit(&study(outcome.clone())?, &brief(rigid(|s| s.ite_method = IteMethod::NestedExact)))?.0;
         let nested = mean(new.covered(model.predict(&new.covariates())?.rows.iter().map(|row| row.effect.unwrap())));
         let survival =
-            fit_plain(&Sample::new(subjects.covariates(), outcome)?, &rigid_with_averages(|s| s.side = Side::Lower))?.0;
+            fit_plain(&Sample::new(subjects.covariates(), outcome)?, &brief(rigid(|s| s.side = Side::Lower)))?.0;
         let bound = mean(covered(&regions(&survival, &new.covariates())?, &new.observed().collect::<Vec<_>>()));
         Ok([
             unseen(&ours),
@@ -170,9 +172,11 @@ fn survey_weights_move_coverage_and_the_average_to_the_population() {
         });
         let weight = |row: usize| if subjects.x[row] > 0.6 { 4.0 } else { 1.0 };
         let loose = subjects.study()?.randomized(0.5)?;
-        let ours =
-            analyze(&loose.clone().with_survey_weights("d", (0..1000).map(weight))?, &rigid_with_averages(|_| ()))?;
-        let ignored = analyze(&loose, &rigid_with_averages(|_| ()))?;
+        let ours = analyze(
+            &loose.clone().with_survey_weights("d", (0..1000).map(weight))?,
+            &brief(rigid_with_averages(|_| ())),
+        )?;
+        let ignored = analyze(&loose, &brief(rigid_with_averages(|_| ())))?;
         let [ours, ignored] = [ours, ignored]
             .map(|analysis| [weighted(&subjects.covered(effects(&analysis)), weight), average(&analysis).estimate]);
         Ok([ours[0], ignored[0], ours[1], ignored[1]])
@@ -212,10 +216,10 @@ fn several_arms_are_covered_inside_and_outside_each_comparison() {
             Study::of_arms(x, &Labels::new(arms.iter().map(|&arm| Some(ARMS[arm]))), "none", &ARMS[1..], outcome)?;
         let wrong = study.clone().with_chances(&ARMS.map(|arm| (arm, Chance::Constant(1.0 / 3.0))))?;
         let [ours, even] = [
-            analyze(&study, &rigid_with_averages(|_| ()))?,
+            analyze(&study, &brief(rigid_with_averages(|_| ())))?,
             analyze(
                 &wrong,
-                &rigid_with_averages(|s| s.accept.extend([WarningKind::PropensityMismatch, WarningKind::Imbalance])),
+                &brief(rigid(|s| s.accept.extend([WarningKind::PropensityMismatch, WarningKind::Imbalance]))),
             )?,
         ];
         let coverage = |analysis: &conformal_ite::Analysis, is_inside: bool| {
@@ -223,8 +227,7 @@ fn several_arms_are_covered_inside_and_outside_each_comparison() {
             mean(subjects.map(|s| s.effect.unwrap().contains(y[s.row][s.comparison] - y[s.row][0])))
         };
         let [naive, nested] = [IteMethod::Naive, IteMethod::NestedExact].map(|method| {
-            let rows =
-                fit(&study, &rigid_with_averages(|s| s.ite_method = method)).unwrap().0.predict(&new).unwrap().rows;
+            let rows = fit(&study, &brief(rigid(|s| s.ite_method = method))).unwrap().0.predict(&new).unwrap().rows;
             assert_eq!(rows.len(), 600);
             mean(rows.iter().map(|p| p.effect.unwrap().contains(new_y[p.row][p.comparison] - new_y[p.row][0])))
         });
@@ -282,7 +285,7 @@ fn the_default_score_of_an_ordinal_outcome_is_narrower_than_shortest_once_rounde
             Study::new(subjects.covariates(), subjects.treated.clone(), Outcome::ordinal("y", subjects.observed())?)?;
         let study = study.randomized(0.5)?;
         Ok([Score::Auto, Score::Shortest].map(|score| {
-            let settings = rigid(|settings| (settings.learner, settings.score) = (LearnerKind::Auto, score));
+            let settings = brief(rigid(|settings| (settings.learner, settings.score) = (LearnerKind::Auto, score)));
             mean(effects(&analyze(&study, &settings).unwrap()).iter().map(|effect| effect.width()))
         }))
     })
@@ -374,7 +377,7 @@ fn bad_designs_are_refused_by_column_and_row() {
     for (flags, status, cause) in [
         ("--propensity none=0.5,low=0.3,high=0.3", 2, "sum to 1.1"),
         ("--propensity none=0.5,low=0.25,huge=0.25", 1, "no arm 'huge'"),
-        ("--propensity 0.5", 2, "each arm's chance"),
+        ("--propensity 0.5", 2, "each arm's probability"),
         ("--select positive", 2, "--select has no guarantee with --cluster"),
         ("--calibration jackknife-plus", 2, "--cluster"),
     ] {

@@ -4,12 +4,12 @@ use conformal_ite::results::{Estimand, Guarantee, WarningKind};
 use conformal_ite::{Calibration, Columns, IteMethod, Labels, Outcome, Score, Sign, Study, Summary, analyze, fit};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, estimate, holds, logistic, past_stops, rigid_with_averages};
+use crate::studies::{Subjects, brief, estimate, holds, logistic, past_stops, rigid_with_averages};
 use crate::support::{Random, normal, normals, repeat};
 
 /// With the findings that stop a run among its warnings.
 fn summary(study: &Study) -> Summary {
-    let settings = rigid_with_averages(|s| s.score = Score::Auto);
+    let settings = brief(rigid_with_averages(|s| s.score = Score::Auto));
     past_stops(settings, |settings| analyze(study, settings)).unwrap().summary().clone()
 }
 

@@ -3,7 +3,7 @@
 use conformal_ite::{Calibration, IteMethod, Score, analyze, fit};
 use rand::SeedableRng;
 
-use crate::studies::{Subjects, effects, rigid};
+use crate::studies::{Subjects, brief, effects, rigid};
 use crate::support::{Random, mean, normal, repeat};
 
 const GAMMA: f64 = 3.0;
@@ -23,7 +23,7 @@ fn the_true_gamma_restores_the_coverage_that_a_hidden_confounder_takes() {
         .into_iter()
         .flat_map(|scheme| [(scheme, 1.0), (scheme, GAMMA)])
     {
-        let settings = rigid(|s| (s.calibration, s.gamma) = (calibration, gamma));
+        let settings = brief(rigid(|s| (s.calibration, s.gamma) = (calibration, gamma)));
         let results = repeat(40, |random| {
             let (subjects, new) = (confounded(1500, random), confounded(500, random));
             let study = subjects.study()?.randomized(0.5)?;

@@ -11,7 +11,7 @@ use conformal_ite::{
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, coverage, logistic, result, rigid, settings, simulation};
+use crate::studies::{Subjects, brief, coverage, logistic, result, rigid, settings, simulation};
 use crate::support::{Random, covered, mean, normal, normals, regions, repeat};
 
 pub const LEARNERS: [LearnerKind; 6] = [
@@ -27,7 +27,7 @@ pub const LEARNERS: [LearnerKind; 6] = [
 fn every_learner_covers_with_every_score_and_confidence_intervals_do_not() {
     let comparison = simulation(Scenario::Paper10IndepHetero, "learners,causal-forest,x-learner,oracle", |s| {
         (s.rows, s.reps, s.test_rows, s.dim, s.known_propensity) = (Some(500), 12, 400, Some(3), true);
-        s.settings.calibration = Calibration::Split;
+        (s.settings.calibration, s.settings.intervals_only) = (Calibration::Split, true);
     });
     let comparison = comparison.run().unwrap();
     for result in comparison.results.iter().filter(|result| result.target == Target::Y1) {
@@ -47,7 +47,8 @@ fn auto_is_near_the_best_single_learner() {
         [Scenario::Linear, Scenario::Skewed, Scenario::ManyZeros, Scenario::HeavyTailed, Scenario::Categories]
     {
         let comparison = simulation(scenario, "auto-auto,linear-scaled,forest-cqr,boosting-scaled", |s| {
-            (s.rows, s.reps, s.test_rows, s.known_propensity) = (Some(800), 3, 300, true)
+            (s.rows, s.reps, s.test_rows, s.known_propensity) = (Some(800), 3, 300, true);
+            s.settings = brief(settings(|s| (s.accept, s.intervals_only) = (Vec::new(), true)));
         });
         let comparison = comparison.run().unwrap();
         let widths: Vec<f64> = comparison

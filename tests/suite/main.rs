@@ -40,3 +40,7 @@ mod typed_files;
 mod warnings;
 mod within;
 mod workspace;
+
+/// Thousands of small studies spend a tenth of their time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -87,6 +87,7 @@ proptest! {
         let Ok(study) = Study::new(columns.clone(), rows.iter().map(|row| row.1), outcome) else { return Ok(()) };
         let mut settings = settings(|s| (s.learner, s.score, s.calibration, s.side, s.alpha) = (learner, score, calibration, side, alpha));
         settings.folds = (calibration == Calibration::CvPlus).then_some(3);
+        settings.splits = (calibration == Calibration::CrossFit).then_some(2);
         let mut results = match past_stops(settings.clone(), |settings| analyze(&study, settings)) {
             Ok(analysis) => analysis.subjects().filter_map(|subject| Some((subject.effect?, subject.estimate))).collect::<Vec<_>>(),
             Err(Error::Settings(_)) => return Ok(()),

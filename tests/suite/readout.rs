@@ -92,7 +92,7 @@ fn a_purchase_is_no_risk_and_help_has_one_colour() {
         )
     };
     for (text, _) in [said("bought"), said("bought --better higher")] {
-        assert!(text.contains("lift, is +") && text.contains("odds ratio"), "{text}");
+        assert!(text.contains("(lift) is +") && text.contains("odds ratio"), "{text}");
         assert!(!text.contains("risk") && !text.contains("needed"), "{text}");
     }
     assert!(

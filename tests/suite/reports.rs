@@ -44,13 +44,13 @@ fn the_summary_fits_one_screen_and_verbose_gives_the_rest() {
         "Individuals",
         "Rule",
         "Subgroups",
-        "intervals hold",
-        "asymptotic",
+        "intervals cover",
+        "large-sample",
     ];
     [&short, &long].into_iter().for_each(|text| assert_in_order(text, &answers));
     let rest = [
         "The average effect",
-        "without the individual intervals' guarantee",
+        "This rests on large-sample theory",
         "Whom to treat",
         "Data and method",
         "baseline",
@@ -78,6 +78,43 @@ fn words_are_neutral_unless_told_which_way_is_good() {
         &with("--better lower --margin 50000"),
         &["'work' harms on average", "within the margin of 50,000", "treats nobody"],
     );
+}
+
+#[test]
+fn only_an_observational_finding_says_that_nothing_else_may_confound() {
+    let workspace = Workspace::new();
+    let trial = said(&workspace, &format!("analyze nsw.csv {QUICK}"));
+    assert_in_order(&trial, &["Treatment raises re78 on average", "assigned with the stated probability"]);
+    assert!(!trial.contains("confound"), "{trial}");
+    let line = "analyze nsw.csv --treatment treat --outcome re78 --learner linear";
+    let proviso = "If nothing else confounds, treatment raises re78";
+    assert_in_order(&said(&workspace, line), &["Average", proviso, "Shares", proviso, "no hidden confounding"]);
+    let wary = said(&workspace, &format!("{line} --gamma 2"));
+    assert_in_order(&wary, &["Allowing for hidden confounding up to Γ = 2, treatment has no clear effect"]);
+}
+
+#[test]
+fn every_kind_of_study_has_methods_for_a_paper() {
+    let (workspace, roles) = (Workspace::new(), "--unit unit --time time --outcome outcome --treatment treatment");
+    workspace.run("generate --scenario panel --output stores.csv");
+    workspace.run("generate --scenario crossover --output people.csv");
+    for (line, parts) in [
+        (
+            format!("analyze nsw.csv {} --covariates age,educ", QUICK.replace("cross-fit --splits 3", "split")),
+            ["445 subjects", "covariates age and educ", "ridge regression", "guaranteed in finite samples", "(AIPW)"],
+        ),
+        (
+            format!("panel stores.csv {roles}"),
+            ["15 treated and 45 never-treated", "24 periods", "(ATT)", "Placebo starts", "Arkhangelsky, D."],
+        ),
+        (
+            format!("within people.csv {roles}"),
+            ["480 observations", "60 units", "effects of the period", "empirical Bayes", "Armstrong, T."],
+        ),
+    ] {
+        workspace.run(&format!("{line} --report r.html"));
+        assert_in_order(workspace.read("r.html").split_once("Methods, for a paper").unwrap().1, &parts);
+    }
 }
 
 #[test]
@@ -126,7 +163,12 @@ fn each_design_is_in_the_words_the_figures_and_the_methods() {
     for (scenario, words, figures, methods) in [
         (Scenario::BothNoisy, "raises outcome", plain, "Wager 2024"),
         (Scenario::Clusters, "60 clusters of cluster", "effects subject", "cluster-robust"),
-        (Scenario::Censoring, "restricted mean survival up to 3", "qini survival", "Conformalized survival analysis"),
+        (
+            Scenario::Censoring,
+            "restricted mean survival (RMST) up to 3",
+            "qini survival",
+            "Conformalized survival analysis",
+        ),
         (Scenario::Dropout, "That is predicted by x4", "effects", "missing at random, and observed"),
         (Scenario::SurveyWeights, "of the population", "effects", "used the survey weights"),
         (Scenario::SeveralArms, "Arm 2 against arm 0", arms, "Each of 2 arms"),

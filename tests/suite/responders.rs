@@ -1,6 +1,6 @@
 //! The selection of responders controls its false discovery rate.
 
-use conformal_ite::{Result, Sign, Study, analyze};
+use conformal_ite::{Calibration, Result, Sign, Study, analyze};
 use rand::Rng;
 
 use crate::studies::{Subjects, logistic, past_stops, rigid};
@@ -17,7 +17,8 @@ fn draw(confounding: f64, responding: f64, effect: f64, random: &mut Random) -> 
 /// The false discovery proportion, and the share of treated responders who are found.
 fn select(subjects: &Subjects, study: &Study, sign: Sign) -> Result<[f64; 2]> {
     let (mut wrong, mut found, mut responders) = (0.0f64, 0.0, 0.0f64);
-    let analysis = past_stops(rigid(|s| s.select = Some(sign)), |settings| analyze(study, settings))?;
+    let settings = rigid(|s| (s.select, s.calibration) = (Some(sign), Calibration::Split));
+    let analysis = past_stops(settings, |settings| analyze(study, settings))?;
     for (subject, [y0, y1]) in analysis.subjects().zip(&subjects.y) {
         assert_eq!(subject.p_value.is_some(), subject.treated == Some(true));
         let (selected, responds) = (subject.selected == Some(true), y0 != y1 && subject.treated == Some(true));

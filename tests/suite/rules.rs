@@ -7,7 +7,7 @@ use conformal_ite::{
 use rand::{Rng, SeedableRng};
 
 use crate::levels::misses;
-use crate::studies::{estimate, rigid, rigid_with_averages};
+use crate::studies::{brief, estimate, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{QUICK, Workspace, column, with_column};
 
@@ -64,10 +64,10 @@ fn effect(arm: usize, x: &[f64; 3]) -> f64 {
 }
 
 pub fn ruled(change: impl FnOnce(&mut Settings)) -> Settings {
-    rigid_with_averages(|settings| {
+    brief(rigid_with_averages(|settings| {
         settings.better = Some(Better::Higher);
         change(settings);
-    })
+    }))
 }
 
 pub fn warns(summary: &Summary, kind: WarningKind) -> bool {

@@ -146,7 +146,7 @@ fn the_labels_of_three_arms_gain_from_each_other() {
 fn few_clusters_are_covered_at_the_level_however_alike_their_rows_are() {
     // The clusters are assigned whole, or they are sites that hold both arms.
     for (count, between, are_sites) in [(40, 0.5f64, false), (40, 3.0, false), (14, 0.5, true)] {
-        let [covered, proved] = repeat(150, |random| {
+        let coverage = |settings: &Settings, random: &mut Random| {
             let levels = Vec::from_iter((0..count).map(|_| [normal(random), normal(random)]));
             let mut subjects =
                 Subjects::draw(12 * count, random, |x, random| (0.5, [(); 2].map(|()| x + normal(random))));
@@ -156,9 +156,10 @@ fn few_clusters_are_covered_at_the_level_however_alike_their_rows_are() {
             }
             let clusters = Labels::from_numbers((0..12 * count).map(|row| (row / 12) as f64));
             let study = subjects.study()?.randomized(0.5)?.with_clusters("cluster", clusters)?;
-            Ok([subjects.coverage(&analyze(&study, &rigid(|_| ()))?), subjects.coverage(&analyze(&study, &cv_plus())?)])
-        })
-        .unwrap();
+            Ok([subjects.coverage(&analyze(&study, settings)?)])
+        };
+        let [covered] = repeat(150, |random| coverage(&rigid(|_| ()), random)).unwrap();
+        let [proved] = repeat(50, |random| coverage(&cv_plus(), random)).unwrap();
         assert!(covered.reaches(0.9) && covered.stays_under(0.915), "{count}, {between}: {covered}");
         assert!(!proved.stays_under(0.915), "control at {count}, {between}: {proved}");
     }

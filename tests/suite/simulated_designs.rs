@@ -3,7 +3,7 @@
 use conformal_ite::simulate::{Scenario, Target};
 use conformal_ite::{Outcome, Progress, Study, fit};
 
-use crate::studies::{Subjects, coverage, result, rigid, simulation};
+use crate::studies::{Subjects, brief, coverage, result, rigid, settings, simulation};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{Workspace, column};
 
@@ -18,8 +18,12 @@ fn each_design_covers_where_the_method_that_ignores_it_does_not() {
     ] {
         let blind = format!("{ours}-no-design");
         let methods = format!("{ours},{blind},oracle");
-        let comparison =
-            simulation(scenario, &methods, |s| (s.rows, s.dim, s.reps) = (Some(rows), Some(5), 6)).run().unwrap();
+        let comparison = simulation(scenario, &methods, |s| {
+            (s.rows, s.dim, s.reps) = (Some(rows), Some(5), 6);
+            s.settings = brief(settings(|s| (s.accept, s.intervals_only) = (Vec::new(), true)));
+        })
+        .run()
+        .unwrap();
         let [ours, blind, oracle] = [ours, &blind, "oracle"].map(|method| coverage(&comparison, method, Target::Y0));
         assert!(ours.reaches(0.9) && oracle.reaches(0.9), "{scenario}: {ours:?} {oracle:?}");
         assert!(!blind.reaches(0.9), "{scenario}: {blind:?}");

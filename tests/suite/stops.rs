@@ -8,12 +8,12 @@ use conformal_ite::table::{Dialect, Roles, Table};
 use conformal_ite::{Columns, Error, Labels, Outcome, Result, Settings, Study, Summary, analyze, io, jobs};
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{logistic, rigid};
+use crate::studies::{brief, logistic, rigid};
 use crate::support::{Random, normal, repeat};
 use crate::workspace::{QUICK, SAMPLE, Workspace, rewritten, with_column};
 
 fn strict() -> Settings {
-    rigid(|s| (s.accept, s.score) = (Vec::new(), conformal_ite::Score::Auto))
+    brief(rigid(|s| (s.accept, s.score) = (Vec::new(), conformal_ite::Score::Auto)))
 }
 
 fn stops<T>(result: Result<T>) -> Vec<WarningKind> {

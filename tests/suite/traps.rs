@@ -6,7 +6,7 @@ use conformal_ite::{
 };
 use rand::{Rng, SeedableRng};
 
-use crate::studies::{Subjects, average, effects, estimate, logistic, rigid, rigid_with_averages};
+use crate::studies::{Subjects, average, brief, effects, estimate, logistic, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, normals, repeat};
 use crate::workspace::{QUICK, Workspace, column, rewritten, with_cell, with_column};
 
@@ -38,8 +38,9 @@ fn the_clip_follows_a_rare_arm() {
                 let rare = (-1.3 * x).exp() * normal(random);
                 (logistic(sign * (1.6 * x - 4.9)), if sign > 0.0 { [0.0, rare] } else { [rare, 0.0] })
             });
-            let coverage =
-                |clip| Ok(subjects.coverage(&analyze(&subjects.study()?, &rigid(|s| s.propensity_clip = clip))?));
+            let coverage = |clip| {
+                Ok(subjects.coverage(&analyze(&subjects.study()?, &brief(rigid(|s| s.propensity_clip = clip)))?))
+            };
             Ok([coverage(None)?, coverage(Some(0.02))?])
         })
         .unwrap();
@@ -263,7 +264,7 @@ fn a_model_carries_its_warnings_and_takes_another_level() {
     workspace.run("predict wrong nsw.csv --summary s.json");
     assert!(workspace.read("s.json").contains("In the model's study: The given propensity"));
 
-    let flags = format!("{QUICK} --score residual --calibration split");
+    let flags = QUICK.replace("cross-fit --splits 3", "split --score residual");
     workspace.run(&format!("fit nsw.csv {flags} --model usual"));
     workspace.run(&format!("fit nsw.csv {flags} --alpha 0.3 --model loose"));
     let (asked, fitted) =
@@ -288,7 +289,7 @@ fn claims_go_no_further_than_the_proofs() {
     assert!(floor(3000).contains("is 79% here"));
     let known = Subjects::confounded(300, &mut Random::seed_from_u64(9)).known_study().unwrap();
     assert!(claim(&known, |s| s.calibration = Calibration::CvPlus).text.contains("no proof"));
-    assert!(claim(&known, |_| ()).text.contains("measured and not proved; if you need a proof, `calibration=split`"));
+    assert!(claim(&known, |_| ()).text.contains("measured and not proved; `calibration=split` has a proof"));
     assert_eq!(claim(&known, |s| s.calibration = Calibration::Split).guarantee, Guarantee::FiniteSample);
     assert_eq!(
         claim(&known, |s| (s.calibration, s.estimated) = (Calibration::Split, true)).guarantee,

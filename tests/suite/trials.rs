@@ -5,7 +5,7 @@ use conformal_ite::{Columns, Ending, Interval, Outcome, Study, analyze};
 use rand::Rng;
 
 use crate::levels::misses;
-use crate::studies::{estimate, first_arm, rigid, rigid_with_averages};
+use crate::studies::{brief, estimate, first_arm, rigid, rigid_with_averages};
 use crate::support::{Random, mean, normal, repeat};
 use crate::workspace::{Workspace, column};
 
@@ -37,7 +37,7 @@ fn adjusted_risks_are_right_where_the_plain_curves_are_not() {
         let x = Columns::new(3000).with_numbers("frail", (0..3000).map(|row| f64::from(1 - row % 2)))?;
         let outcome = Outcome::with_endings("y", times, endings, 2.0)?;
         let study = Study::new(x.with_numbers("entry", entry)?, (0..3000).map(|row| row < 1500), outcome)?;
-        let analysis = analyze(&study.randomized(0.5)?, &rigid_with_averages(|_| ()))?;
+        let analysis = analyze(&study.randomized(0.5)?, &brief(rigid_with_averages(|_| ())))?;
         let found = first_arm(analysis.summary());
         assert!(found.measure(Measure::CompetingRisk).get(Estimand::Average).is_some());
         let missed = |estimand, truth| misses(found.measure(Measure::Risk).get(estimand).unwrap(), truth);
@@ -86,7 +86,7 @@ fn refusals(random: &mut Random) -> conformal_ite::Result<(Study, Vec<bool>)> {
 fn refusers_get_no_effect_and_takers_are_covered_by_themselves() {
     let [effect, takers, unaware] = repeat(40, |random| {
         let (study, took) = refusals(random)?;
-        let aware = analyze(&study.clone().with_received("took", took.clone())?, &rigid_with_averages(|_| ()))?;
+        let aware = analyze(&study.clone().with_received("took", took.clone())?, &brief(rigid_with_averages(|_| ())))?;
         assert!(
             aware
                 .subjects()
@@ -102,7 +102,7 @@ fn refusers_get_no_effect_and_takers_are_covered_by_themselves() {
             )
         };
         let effect = estimate(aware.summary(), Estimand::Compliers);
-        Ok([misses(effect, 2.0), covered(&aware), covered(&analyze(&study, &rigid(|_| ()))?)])
+        Ok([misses(effect, 2.0), covered(&aware), covered(&analyze(&study, &brief(rigid(|_| ())))?)])
     })
     .unwrap();
     assert!(effect.stays_under(0.05) && takers.reaches(0.9) && !unaware.reaches(0.9), "{effect} {takers} {unaware}");

@@ -6,7 +6,8 @@ use std::process::Output;
 
 pub const SAMPLE: &str = include_str!("../../data/nsw.csv");
 /// A quick analysis of the sample's columns.
-pub const QUICK: &str = "--treatment treat --outcome re78 --propensity 0.416 --learner linear";
+pub const QUICK: &str =
+    "--treatment treat --outcome re78 --propensity 0.416 --learner linear --calibration cross-fit --splits 3";
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
