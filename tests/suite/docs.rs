@@ -56,6 +56,7 @@ fn the_commands_in_the_manual_run() {
         let workspace = Workspace::new();
         std::fs::create_dir(workspace.path("data")).unwrap();
         workspace.write("data/nsw.csv", SAMPLE);
+        workspace.write("data/opt.csv", include_str!("../../data/opt.csv"));
         for block in page.split("```").skip(1).step_by(2) {
             let (kind, body) = block.split_once('\n').unwrap();
             if let Some(name) = kind.strip_prefix("csv ") {
@@ -88,9 +89,20 @@ fn the_commands_in_the_manual_run() {
 }
 
 #[test]
-fn the_reference_names_every_flag_and_every_key_of_the_summary() {
-    let (workspace, reference) = (Workspace::new(), read(repository("docs/reference.md")));
-    let flags = read(repository("docs/options.md")) + &reference;
+fn every_flag_is_in_the_manual_and_every_key_of_the_summary_in_the_api_docs() {
+    let workspace = Workspace::new();
+    let flags = read(repository("docs/options.md")) + &read(repository("docs/reference.md"));
+    let is_record = |path: &PathBuf| {
+        ["results", "base/warning.rs", "learn/plan/mod.rs"]
+            .iter()
+            .any(|own| path.starts_with(repository("src").join(own)))
+    };
+    let records: String = sources().into_iter().filter(is_record).map(read).collect();
+    let view = read(repository("src/results/mod.rs"));
+    let lines = Vec::from_iter(records.lines().map(str::trim).filter(|line| !line.starts_with("#[")));
+    let documented = lines.windows(2).filter(|pair| pair[0].starts_with("///"));
+    let fields =
+        BTreeSet::from_iter(documented.filter_map(|pair| Some(pair[1].trim_start_matches("pub ").split_once(": ")?.0)));
     for command in ["analyze", "fit", "predict", "evaluate", "panel", "within", "simulate", "generate", "calibrate"] {
         let help = workspace.run(&format!("{command} --help"));
         for flag in help.split(|c: char| !c.is_ascii_alphabetic() && c != '-').filter(|word| word.starts_with("--")) {
@@ -111,10 +123,21 @@ fn the_reference_names_every_flag_and_every_key_of_the_summary() {
         workspace.run(&format!("{line} --summary s.json"));
         let summary = workspace.read("s.json");
         let keys = summary.lines().filter_map(|line| line.trim().strip_prefix('"')?.split_once("\":"));
-        // An allocation's shares are keyed by the arms' labels.
-        for (key, _) in keys.filter(|(key, _)| !["0", "1"].contains(key)) {
-            assert!(reference.contains(&format!("`{key}`")), "{key}");
+        // An allocation's shares are keyed by the arms' labels, and a blend by its models' names.
+        let names = ["0", "1", "constant", "linear", "logistic", "tree", "boosting", "forest"];
+        for (key, _) in keys.filter(|(key, _)| !names.contains(key)) {
+            assert!(fields.contains(key) || view.contains(&format!("`{key}`")), "{key}");
         }
+    }
+}
+
+#[test]
+fn the_manual_is_short_and_has_the_fields_terms() {
+    let words: usize = paths().into_iter().map(|path| read(path).split_whitespace().count()).sum();
+    assert!(words <= 26_000, "{words}");
+    let terms = read(repository("docs/terms.md"));
+    for term in ["ITE", "CATE", "ATE", "ATT", "AIPW", "LATE", "IPCW", "RMST", "GATES"] {
+        assert!(terms.split(|c: char| !c.is_alphabetic()).any(|word| word == term), "{term}");
     }
 }
 

@@ -1,8 +1,42 @@
-//! The figures and verdicts that docs/trial.md and docs/campaign.md quote.
+//! The figures and verdicts that the README, docs/reference.md, docs/trial.md and docs/campaign.md quote.
 
 use serde_json::Value;
 
 use crate::workspace::{Workspace, column};
+
+/// Whether all that is `shown` is in what was `found`. Numbers are rounded, and their last bits depend on the platform.
+fn is_part_of(shown: &Value, found: &Value) -> bool {
+    match shown {
+        Value::Object(keys) => keys.iter().all(|(key, own)| found.get(key).is_some_and(|found| is_part_of(own, found))),
+        Value::Array(items) => items.iter().zip(0..).all(|(own, k): (_, usize)| is_part_of(own, &found[k])),
+        Value::String(text) => found.as_str().is_some_and(|found| found.starts_with(text.trim_end_matches('…'))),
+        Value::Number(_) => shown.as_f64().zip(found.as_f64()).is_some_and(|(a, b)| is_near(a, b)),
+        _ => shown == found,
+    }
+}
+
+fn is_near(shown: f64, found: f64) -> bool {
+    (shown - found).abs() <= 0.03 * shown.abs()
+}
+
+#[test]
+fn the_first_example_gives_the_text_and_the_json_that_the_manual_shows() {
+    let block = |page: &'static str, kind: &str| page.split_once(kind).unwrap().1.split_once("```").unwrap().0;
+    let (readme, workspace) = (include_str!("../../README.md"), Workspace::new());
+    workspace.write("opt.csv", include_str!("../../data/opt.csv"));
+    let line = block(readme, "```sh\ncargo run --release -- ").replace("\\\n", "").replace("data/", "");
+    let said = String::from_utf8(workspace.pipe(&format!("{line} --summary s.json"), "").stderr).unwrap();
+    let said = Vec::from_iter(said.split_whitespace());
+    let number = |word: &str| word.trim_matches(|c: char| !c.is_ascii_digit() && c != '-').parse::<f64>().ok();
+    let is_same = |(a, b): (&&str, &&str)| a == b || number(a).zip(number(b)).is_some_and(|(a, b)| is_near(a, b));
+    for excerpt in block(readme, "```text").trim().split_terminator('…') {
+        let words = Vec::from_iter(excerpt.split_whitespace());
+        assert!(said.windows(words.len()).any(|found| words.iter().zip(found).all(is_same)), "{excerpt}");
+    }
+    let [shown, found] = [block(include_str!("../../docs/reference.md"), "```json"), &workspace.read("s.json")]
+        .map(|json| serde_json::from_str::<Value>(json).unwrap());
+    assert!(is_part_of(&shown, &found));
+}
 
 #[test]
 fn the_sample_says_what_the_page_on_trials_says() {
