@@ -62,13 +62,15 @@ pub(crate) fn deciles(values: &[f64]) -> Vec<usize> {
 }
 
 /// Values in ascending order, for their quantiles.
-pub(crate) struct Sorted(Vec<f64>);
+pub(crate) struct Sorted(pub Vec<f64>);
 
 impl Sorted {
     pub fn new(values: impl IntoIterator<Item = f64>) -> Self {
-        let mut values: Vec<f64> = values.into_iter().collect();
-        values.sort_unstable_by(f64::total_cmp);
-        Self(values)
+        // Integers sort faster than floats. This map keeps their order, and is its own inverse.
+        let flip = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
+        let mut keys = Vec::from_iter(values.into_iter().map(|value| flip(value.to_bits() as i64)));
+        keys.sort_unstable();
+        Self(keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect())
     }
 
     pub fn values(&self) -> &[f64] {

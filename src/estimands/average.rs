@@ -34,13 +34,15 @@ pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>) -> Vec<Esti
 fn of_population(levels: &Levels, among: Among) -> Vec<EstimateRow> {
     let (scores, confidence) = (levels.scores, levels.scores.context.settings.confidence);
     let arms = [0, 1].map(|side| levels.level(side, among));
-    let effect = levels.row(among.0.estimand, &arms[1].minus(&arms[0]));
     let level = |estimand, level: &Bounded| EstimateRow {
         p_value: f64::NAN,
         ..level.row(scores.strata, estimand, confidence, levels.range())
     };
-    let mut rows = vec![effect.clone(), level(Estimand::Mean0, &arms[0]), level(Estimand::Mean1, &arms[1])];
+    let mut rows = vec![level(Estimand::Mean0, &arms[0]), level(Estimand::Mean1, &arms[1])];
     rows.extend(levels.is_amount().then(|| ratios(levels, among.1, &arms)).into_iter().flatten());
+    let [control, treated] = arms;
+    let effect = levels.row(among.0.estimand, &treated.minus(&control));
+    rows.insert(0, effect.clone());
     if levels.is_event() && levels.measure == Measure::Outcome && effect.estimate != 0.0 {
         rows.push(EstimateRow::new(Estimand::NumberNeeded, number_needed(&effect)));
     }

@@ -27,8 +27,9 @@ impl Bounded {
         Self { point: contrast(&self.point, &other.point), ends: ends.collect() }
     }
 
-    pub fn minus(&self, other: &Self) -> Self {
-        self.against(other, |own, other| own.plus(-1.0, other))
+    pub fn minus(self, other: &Self) -> Self {
+        let ends = self.ends.into_iter().zip(other.ends.iter().rev()).map(|(own, other)| own.plus(-1.0, other));
+        Self { point: self.point.plus(-1.0, &other.point), ends: ends.collect() }
     }
 
     /// Its limits lie beyond the bounds by their own sampling errors, and its p-value is that of the bound nearer to 0.

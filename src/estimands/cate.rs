@@ -32,7 +32,11 @@ pub struct Expected {
 }
 
 impl Expected {
-    pub(crate) const UNKNOWN: Self = Self { mean0: f64::NAN, mean1: f64::NAN, cate: f64::NAN, limits: None };
+    pub(crate) const UNKNOWN: Self = Self::of_means([f64::NAN; 2]);
+
+    pub(crate) const fn of_means([mean0, mean1]: [f64; 2]) -> Self {
+        Self { mean0, mean1, cate: mean1 - mean0, limits: None }
+    }
 
     /// Keeps the mean of both arms together, which the data know best. The effect shrinks where a mean would leave its range.
     fn new([control, treated]: [f64; 2], cate: f64, propensity: f64, range: Interval) -> Self {
@@ -40,8 +44,7 @@ impl Expected {
         let both = range.clamp(e * treated + (1.0 - e) * control);
         let (above, below) = (range.upper - both, both - range.lower);
         let cate = cate.min(above / (1.0 - e)).min(below / e).max(-below / (1.0 - e)).max(-above / e);
-        let (mean0, mean1) = (range.clamp(both - e * cate), range.clamp(both + (1.0 - e) * cate));
-        Self { mean0, mean1, cate: mean1 - mean0, limits: None }
+        Self::of_means([range.clamp(both - e * cate), range.clamp(both + (1.0 - e) * cate)])
     }
 
     pub(crate) fn within(self, band: &Band, range: Interval) -> Self {
@@ -118,8 +121,8 @@ impl Blend {
 pub(crate) struct Fitted {
     pub blend: Blend,
     pub smooth: Smooth,
-    /// By row.
-    pub expected: Vec<Expected>,
+    /// By row: the expected outcomes without and with treatment.
+    pub expected: Vec<[f64; 2]>,
     pub ranking: Ranking,
 }
 
@@ -145,10 +148,11 @@ pub(crate) fn fit(scores: &Scores, sample: &Variation) -> Result<Fitted> {
         let centres = pair.map(|arm| means.centres[arm].get(row).copied().unwrap_or(f64::NAN));
         candidates([scores.fitted(0, row), scores.fitted(1, row)], regression[row], centres, smoothed[row])
     };
-    let (blend, mut expected) = (Blend::fit(scores, sample, |_| true, of_row), vec![Expected::UNKNOWN; cohort.x.rows]);
+    let (blend, mut expected) = (Blend::fit(scores, sample, |_| true, of_row), vec![[f64::NAN; 2]; cohort.x.rows]);
     for &row in &weights.enrolled {
         let (arms, e) = ([scores.fitted(0, row), scores.fitted(1, row)], weights.chances.propensity(pair[1], row));
-        expected[row] = Expected::new(arms, blend.apply(of_row(row)), e, means.range);
+        let Expected { mean0, mean1, .. } = Expected::new(arms, blend.apply(of_row(row)), e, means.range);
+        expected[row] = [mean0, mean1];
     }
     let ranking = Ranking::new(scores, |is_held_out| {
         let blend = Blend::fit(scores, sample, |row| !is_held_out[row], of_row);

@@ -67,7 +67,8 @@ pub(crate) fn mean(
     rows.iter().for_each(|&row| centre.add(cluster(row), weight(row), value(row)));
     let (mut carriers, share) = (EffectiveCount::default(), |row: usize| weight(row) / centre.total);
     units.totals(rows, share).into_iter().for_each(|share| carriers.add(share * share));
-    let terms = units.totals(rows, |row| share(row) * centre.distance(cluster(row), weight(row), value(row)));
+    let distance = centre.distances();
+    let terms = units.totals(rows, |row| share(row) * distance(cluster(row), weight(row), value(row)));
     let standard_error = terms.iter().map(|term| term * term).sum::<f64>().sqrt().min(f64::INFINITY);
     Mean { value: centre.sum / centre.total, standard_error, df: (carriers.count() - 1.0).max(1.0) }
 }
@@ -79,24 +80,55 @@ impl crate::study::Cohort {
     }
 }
 
-/// A unit's sums over its control rows, its treated rows, and what is neither's.
+/// Sums over some of a unit's terms.
 #[derive(Clone, Copy, Default)]
 struct Sums {
-    value: [f64; 3],
+    value: f64,
     /// The implied standard deviation if its rows erred as one, and the variance if they were independent.
-    spread: [f64; 3],
-    implied: [f64; 3],
+    spread: f64,
+    implied: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Unit {
+    /// Over its control rows, its treated rows, and what is neither's.
+    parts: [Sums; 3],
     /// How much of a degree of freedom it has.
     df: f64,
 }
 
-impl std::ops::Add for Sums {
+impl std::ops::Add for Unit {
     type Output = Self;
 
-    fn add(self, other: Self) -> Self {
-        let sum = |a: [f64; 3], b: [f64; 3]| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
-        let (value, spread) = (sum(self.value, other.value), sum(self.spread, other.spread));
-        Self { value, spread, implied: sum(self.implied, other.implied), df: self.df }
+    fn add(mut self, other: Self) -> Self {
+        for (own, Sums { value, spread, implied }) in self.parts.iter_mut().zip(other.parts) {
+            *own = Sums { value: own.value + value, spread: own.spread + spread, implied: own.implied + implied };
+        }
+        self
+    }
+}
+
+/// The variance of all units so far, and how many carry it: as a whole, and in each part.
+#[derive(Default)]
+struct Tally {
+    variance: f64,
+    all: EffectiveCount,
+    parts: [f64; 3],
+    implied: [f64; 3],
+    carriers: [EffectiveCount; 3],
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, unit: impl IntoIterator<Item = (usize, Sums)>, df: f64) {
+        let (mut total, mut size) = (0.0, 0.0);
+        for (k, Sums { value, spread, implied }) in unit {
+            (self.parts[k], self.implied[k]) = (self.parts[k] + value * value, self.implied[k] + implied);
+            self.carriers[k].add(spread * spread);
+            (total, size) = (total + value, size + spread * spread);
+        }
+        self.variance += total * total;
+        self.all.add_partial(size, df);
     }
 }
 
@@ -117,31 +149,27 @@ pub(crate) trait Inference {
 
     fn infer(&self, influence: &Influence) -> Mean {
         let terms = &influence.terms;
-        let of_term = |k: usize| {
-            let Term { source, value, spread } = terms[k];
-            let (part, df) = self.part(source);
-            let placed = |value: f64| [0, 1, 2].map(|other| if other == part { value } else { 0.0 });
-            Sums { value: placed(value), spread: placed(self.size(spread)), implied: placed(spread * spread), df }
-        };
-        let (mut variance, mut parts, mut implied) = (0.0, [0.0; 3], [0.0; 3]);
-        let (mut carriers, mut all) = ([EffectiveCount::default(); 3], EffectiveCount::default());
         // Fourth powers of spreads must not overflow.
-        let largest = terms.iter().map(|term| term.spread.abs()).fold(f64::MIN_POSITIVE, f64::max);
-        let mut add = |unit: Sums| {
-            let sizes = unit.spread.map(|spread| (spread / largest).powi(2));
-            for k in 0..3 {
-                (parts[k], implied[k]) = (parts[k] + unit.value[k].powi(2), implied[k] + unit.implied[k]);
-                carriers[k].add(sizes[k]);
-            }
-            variance += unit.value.iter().sum::<f64>().powi(2);
-            all.add_partial(sizes.iter().sum(), unit.df);
+        let scale = terms.iter().map(|term| term.spread.abs()).fold(f64::MIN_POSITIVE, f64::max).recip();
+        let mut tally = Tally::default();
+        let of_term = |&Term { source, value, spread }: &Term| {
+            let (part, df) = self.part(source);
+            (part, Sums { value, spread: scale * self.size(spread), implied: spread * spread }, df)
         };
         if self.has_dependent_rows() {
             let units = Vec::from_iter(terms.iter().map(|term| self.unit(term.source)));
-            Sampler::new(Some(&units)).totals(&Vec::from_iter(0..terms.len()), of_term).into_iter().for_each(add);
+            let placed = |k: usize| {
+                let ((part, sums, df), mut parts) = (of_term(&terms[k]), [Sums::default(); 3]);
+                parts[part] = sums;
+                Unit { parts, df }
+            };
+            for Unit { parts, df } in Sampler::new(Some(&units)).totals(&Vec::from_iter(0..terms.len()), placed) {
+                tally.add(parts.into_iter().enumerate(), df);
+            }
         } else {
-            (0..terms.len()).for_each(|k| add(of_term(k)));
+            terms.iter().map(of_term).for_each(|(part, sums, df)| tally.add([(part, sums)], df));
         }
+        let Tally { mut variance, mut parts, implied, carriers, all } = tally;
         let df = |carriers: EffectiveCount| (carriers.count() - 1.0).clamp(1.0, 1e12);
         for k in 0..3 {
             let raised = floored(parts[k], implied[k], df(carriers[k]), influence.kurtosis);

@@ -53,17 +53,20 @@ impl Influence {
 
     /// This estimate plus a multiple of another.
     #[must_use]
-    pub fn plus(&self, factor: f64, other: &Self) -> Self {
-        let (mut terms, mut own) = (Vec::with_capacity(self.terms.len()), self.terms.iter().peekable());
+    pub fn plus(mut self, factor: f64, other: &Self) -> Self {
+        let (own, mut place) = (self.terms.len(), 0);
         for &Term { source, value, spread } in &other.terms {
-            terms.extend(std::iter::from_fn(|| own.next_if(|own| own.source < source)));
-            let (first, second) =
-                own.next_if(|own| own.source == source).map_or((0.0, 0.0), |own| (own.value, own.spread));
-            terms.push(Term { source, value: first + factor * value, spread: second + factor * spread });
+            place += self.terms[place..own].iter().take_while(|term| term.source < source).count();
+            match self.terms[place..own].first_mut().filter(|term| term.source == source) {
+                Some(term) => (term.value, term.spread) = (term.value + factor * value, term.spread + factor * spread),
+                None => self.terms.push(Term { source, value: factor * value, spread: factor * spread }),
+            }
         }
-        terms.extend(own);
+        if self.terms.len() > own {
+            self.terms.sort_by_key(|term| term.source);
+        }
         let (kurtosis, spent) = (self.kurtosis.max(other.kurtosis), self.spent.max(other.spent));
-        Self { value: self.value + factor * other.value, terms, kurtosis, spent }
+        Self { value: self.value + factor * other.value, kurtosis, spent, ..self }
     }
 
     /// The delta method: a function of this estimate, from its `value` and its `slope` there.
@@ -80,8 +83,9 @@ impl Influence {
     }
 
     /// The logarithm of this estimate over another.
-    pub fn log_ratio(&self, other: &Self) -> Self {
-        self.plus(-self.value / other.value, other).map((self.value / other.value).ln(), self.value.recip())
+    pub fn log_ratio(self, other: &Self) -> Self {
+        let (ratio, slope) = (self.value / other.value, self.value.recip());
+        self.plus(-ratio, other).map(ratio.ln(), slope)
     }
 }
 
@@ -98,18 +102,24 @@ pub(super) struct Centre {
 impl Centre {
     #[inline]
     pub fn add(&mut self, cluster: Option<usize>, weight: f64, value: f64) {
-        self.clusters.resize(self.clusters.len().max(cluster.map_or(0, |k| k + 1)), 0.0);
-        let before = cluster.map_or(0.0, |k| self.clusters[k]);
-        cluster.into_iter().for_each(|k| self.clusters[k] += weight);
+        let before = cluster.map_or(0.0, |k| {
+            self.clusters.resize(self.clusters.len().max(k + 1), 0.0);
+            let before = self.clusters[k];
+            self.clusters[k] += weight;
+            before
+        });
         self.squares += weight * (weight + 2.0 * before);
         (self.total, self.sum) = (self.total + weight, self.sum + weight * value);
     }
 
-    /// Scaled up, since a unit is part of the mean (CR2). NaN for the only unit.
-    #[inline]
-    pub fn distance(&self, cluster: Option<usize>, weight: f64, value: f64) -> f64 {
-        let kept = 1.0 + (self.squares / self.total - 2.0 * cluster.map_or(weight, |k| self.clusters[k])) / self.total;
-        if kept > 1e-9 && self.total > 0.0 { (value - self.sum / self.total) / kept.sqrt() } else { f64::NAN }
+    /// For a row's cluster, weight and value. It is scaled up, since a unit is part of the mean (CR2), and is NaN for the
+    /// only unit.
+    pub fn distances(&self) -> impl Fn(Option<usize>, f64, f64) -> f64 {
+        let (mean, typical, share) = (self.sum / self.total, self.squares / self.total, self.total.recip());
+        move |cluster, weight, value| {
+            let kept = 1.0 + (typical - 2.0 * cluster.map_or(weight, |k| self.clusters[k])) * share;
+            if kept > 1e-9 && self.total > 0.0 { (value - mean) / kept.sqrt() } else { f64::NAN }
+        }
     }
 }
 
@@ -135,9 +145,9 @@ fn add_block(members: &mut [Member], terms: &mut Vec<Term>) {
         }
     }
     let imbalance = members.iter().map(|own| own.error.lever).sum::<f64>() / block.total;
-    let level = block.sum / block.total;
+    let (level, distance) = (block.sum / block.total, block.distances());
     for &Member { cluster, row, place, spread, error: Residual { weight, lever, value, .. }, .. } in &*members {
-        let (shared, distance) = (imbalance * weight, block.distance(cluster, weight, value));
+        let (shared, distance) = (imbalance * weight, distance(cluster, weight, value));
         terms[place].value += (lever - shared) * if distance.is_nan() { value - level } else { distance };
         terms[place].spread = (lever - shared) * spread;
         terms.push(Term { source: Source::block_of(row), value: shared * level, spread: shared * spread });
@@ -165,14 +175,16 @@ impl Strata<'_> {
             }
         }
         let (mut terms, mut blocked) = (Vec::with_capacity(rows.len()), Vec::new());
+        let (of_model, of_arms) = (model.distances(), arms.each_ref().map(Centre::distances));
+        let (in_model, in_arms) = (model.total.recip(), arms.each_ref().map(|arm| arm.total.recip()));
         for (place, &row) in rows.iter().enumerate() {
             let (Score { stands_for, fitted, error }, cluster) = (score(row), cluster(row));
-            let value = stands_for / model.total * model.distance(cluster, stands_for, fitted);
+            let value = stands_for * in_model * of_model(cluster, stands_for, fitted);
             let mut term = Term { source: Source::row(row), value, spread: 0.0 };
             if let Some(own @ Residual { side, weight, .. }) = error {
-                let lever = own.factor * own.lever / arms[side].total;
+                let lever = own.factor * own.lever * in_arms[side];
                 let [scale, spread] = noise(side, row);
-                let value = scale * arms[side].distance(cluster, weight, own.value);
+                let value = scale * of_arms[side](cluster, weight, own.value);
                 let error = Residual { lever, value, ..own };
                 match self.small_block(row) {
                     Some(block) => blocked.push(Member { block, cluster, row, place, error, spread }),

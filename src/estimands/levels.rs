@@ -118,7 +118,7 @@ impl<'a> Levels<'a> {
     fn end(&self, point: &Influence, factors: [f64; 2], among: Among, tilt: Tilt) -> Influence {
         let shift = |side: usize| self.shift(side, among, Tilt { sign: tilt.sign * factors[side], ..tilt });
         let sides = (0..2).filter(|&side| factors[side] != 0.0);
-        point.plus(1.0, &sides.fold(Influence::default(), |sum, side| sum.plus(factors[side], &shift(side))))
+        sides.fold(point.clone(), |sum, side| sum.plus(factors[side], &shift(side)))
     }
 
     pub fn level(&self, side: usize, among: Among) -> Bounded {

@@ -131,7 +131,7 @@ impl<'a> Pair<'a> {
     #[inline]
     pub fn side(&self, row: usize) -> Option<usize> {
         let arm = self.context.study.arm(row);
-        ((arm == 0 || arm == self.treated) && self.cohort.reasons[row].is_none() && self.includes(row))
+        (((arm == 0) | (arm == self.treated)) && self.cohort.reasons[row].is_none() && self.includes(row))
             .then_some(arm.min(1))
     }
 
@@ -143,7 +143,7 @@ impl<'a> Pair<'a> {
     }
 
     /// How many of a population a row stands for.
-    #[inline]
+    #[inline(always)]
     pub fn stands_for(&self, estimand: Estimand, row: usize) -> f64 {
         let (chances, arm) = (&self.context.weights.chances, self.context.study.arm(row));
         self.cohort.survey_weight(row) * chances.membership(estimand, [self.treated, arm], row)

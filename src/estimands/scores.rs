@@ -82,10 +82,10 @@ impl Pair<'_> {
     }
 
     /// The share of the cross-fitted means, and the fit of what they leave.
-    fn stacked(&self, fit: &LeastSquares, y: &[f64], fitted: impl Fn(usize) -> f64) -> (f64, Solution) {
+    fn stacked(&self, fit: &LeastSquares, y: &[f64], fitted: impl Fn(usize) -> f64 + Send) -> (f64, Solution) {
         let (units, seed) = (self.cohort.sampler(), self.context.settings.seed_for("adjustment"));
         let rows = units.sample(&self.arms.concat(), limits::MEAN_ROWS, seed);
-        let (outcome, fitted) = (fit.solve(|row| y[row]), fit.solve(fitted));
+        let (outcome, fitted) = rayon::join(|| fit.solve(|row| y[row]), || fit.solve(fitted));
         let [errors, part] = [&outcome, &fitted].map(|solution| gather(&solution.residuals, &rows));
         let share = stack::least_squares(&[part], &errors, 1.0, &units.blocks(&rows))[0];
         (share, outcome.plus(-share, &fitted))
@@ -142,6 +142,7 @@ impl<'a> Scores<'a> {
         Self { effects, ..scores }
     }
 
+    #[inline]
     fn fit(&self) -> &LeastSquares<'a> {
         if self.is_adjusted { self.pair.linear.as_ref().ok() } else { self.pair.plain.as_ref() }.expect(HAS_FIT)
     }
@@ -159,9 +160,20 @@ impl<'a> Scores<'a> {
     }
 
     /// Least squares takes its share of any effect that the model lacks, such as a subgroup's, which is given back.
-    #[inline]
+    #[inline(always)]
     fn error(&self, side: usize, row: usize) -> f64 {
         (self.means.targets[row] - self.mean(side, row)) / (1.0 - self.fit().taken)
+    }
+
+    /// `reach` is the share of the population that the pair's rows make up.
+    #[inline(always)]
+    fn score(&self, whom: &Weighted, row: usize, (factors, offset): ([f64; 2], f64), reach: f64) -> Score {
+        let fitted = factors[0] * self.mean(0, row) + factors[1] * self.mean(1, row) + offset;
+        let score = Score { stands_for: self.stands_for(whom.estimand, row), fitted, error: None };
+        let Some(side) = self.side(row) else { return score };
+        let (weight, value) = (whom.weights[row], self.error(side, row));
+        let lever = if self.is_adjusted { whom.balanced[row] } else { weight };
+        Score { error: Some(Residual { side, factor: reach * factors[side], weight, lever, value }), ..score }
     }
 
     /// A population's mean, among these ascending rows, of the arms' outcomes times two factors, plus an offset. Rows
@@ -171,27 +183,21 @@ impl<'a> Scores<'a> {
         let size = |rows: &mut dyn Iterator<Item = &usize>| rows.map(|&row| stands_for(row)).sum::<f64>();
         let included = || rows.iter().filter(|&&row| self.includes(row));
         let reach = if included().count() < rows.len() { size(&mut included()) / size(&mut rows.iter()) } else { 1.0 };
-        let levers = if self.is_adjusted { &whom.balanced } else { &whom.weights };
-        let score = |row: usize| {
-            let (factors, offset) = of_row(row);
-            let error = self.side(row).map(|side| Residual {
-                side,
-                factor: reach * factors[side],
-                weight: whom.weights[row],
-                lever: levers[row],
-                value: self.error(side, row),
-            });
-            let fitted = factors[0] * self.mean(0, row) + factors[1] * self.mean(1, row) + offset;
-            Score { stands_for: stands_for(row), fitted, error }
-        };
-        let noise = |side, row| [(1.0 - fit.taken) * self.inflation(fit, row), self.noise.variance(side, row).sqrt()];
-        let found = self.strata.influence(rows, score, noise);
+        let found = self.strata.influence(
+            rows,
+            #[inline(always)]
+            |row| self.score(whom, row, of_row(row), reach),
+            #[inline(always)]
+            |side, row| [(1.0 - fit.taken) * self.inflation(fit, row), self.noise.variance(side, row).sqrt()],
+        );
         let mut found = Influence { kurtosis: self.noise.kurtosis, spent: fit.spent, ..found };
         // A target is a sample too, so the model's values vary by who happens to be in it.
         if let Some(target) = &self.context.study.target {
             let (part, whole) = (size(&mut rows.iter()), size(&mut self.rows.iter()));
             let total = |term: &dyn Fn(f64) -> f64| {
-                rows.iter().map(|&row| stands_for(row) * term(score(row).fitted)).sum::<f64>()
+                rows.iter()
+                    .map(|&row| stands_for(row) * term(self.score(whom, row, of_row(row), reach).fitted))
+                    .sum::<f64>()
             };
             let centre = total(&|value| value) / part;
             let variance = total(&|value| (value - centre).powi(2)) / part / (target.rows as f64 * part / whole);

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, Axis, ShapeBuilder};
+use ndarray::{Array2, ShapeBuilder};
 use rayon::prelude::*;
 
 use super::scores::{Partialled, Scores};
@@ -100,8 +100,12 @@ impl Smooth {
                     .sort_by(|&a, &b| basis.contrasts[b].prior.total_cmp(&basis.contrasts[a].prior).then(a.cmp(&b)));
                 kept.truncate(MOST_CONTRASTS);
             }
-            let terms = Array2::from_shape_vec((n, kept.len()).f(), kept.iter().flat_map(|&j| column(j)).collect());
-            let solver = Solver::new(terms.expect("every contrast has every row").select(Axis(0), &train))?;
+            let mut terms = Array2::zeros((train.len(), kept.len()).f());
+            for (mut terms, &j) in terms.columns_mut().into_iter().zip(&kept) {
+                let values = column(j).take(fold.start).chain(column(j).skip(fold.end));
+                terms.iter_mut().zip(values).for_each(|(term, value)| *term = value);
+            }
+            let solver = Solver::new(terms)?;
             let mut slopes = vec![0.0; basis.contrasts.len()];
             kept.into_iter()
                 .zip(solver.solve(train.iter().map(|&k| y[k]), None).line.slopes)
@@ -135,7 +139,11 @@ impl Smooth {
     }
 
     pub fn predict(&self, x: &Features) -> Vec<f64> {
-        let binned = self.binner.apply(x);
-        (0..x.rows).map(|row| self.at(&binned, row)).collect()
+        let (binned, mut sums) = (self.binner.apply(x), vec![0.0; x.rows]);
+        for (column, values) in &self.functions {
+            let rows = sums.iter_mut().zip(&binned.columns[*column]);
+            rows.for_each(|(sum, &bin)| *sum += f64::from(values[usize::from(bin)]));
+        }
+        sums
     }
 }

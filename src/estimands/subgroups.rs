@@ -7,6 +7,7 @@ use super::inference::{Inference, Mean};
 use super::influence::Influence;
 use super::levels::Levels;
 use super::scores::Scores;
+use crate::base::stats::Sorted;
 use crate::base::words::{date, moment, number};
 use crate::learn::plan::limits;
 use crate::results::{Estimand, Estimate, EstimateRow, Interaction};
@@ -71,8 +72,7 @@ fn below(value: f64, next: f64) -> String {
 
 /// The name of each range of a number, and the cuts between them.
 fn ranges(values: &Values, numbers: &[f64], rows: &[usize]) -> (Vec<String>, Vec<f64>) {
-    let mut sorted = Vec::from_iter(rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()));
-    sorted.sort_unstable_by(f64::total_cmp);
+    let Sorted(mut sorted) = Sorted::new(rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()));
     let mut cuts: Vec<f64> = (1..4)
         .filter_map(|quarter| sorted.get((sorted.len() * quarter).div_ceil(4).checked_sub(1)?).copied())
         .collect();

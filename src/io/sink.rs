@@ -12,8 +12,8 @@ use crate::results::{Warning, WarningKind};
 use crate::table::results::Tabular;
 use crate::table::{Column, ColumnKind, Table};
 
-const BATCH: usize = 1 << 15;
-const BATCHES_IN_A_ROW_GROUP: usize = 8;
+const BATCH: usize = 1 << 12;
+const BATCHES_IN_A_ROW_GROUP: usize = 64;
 /// Extensions that promise something other than comma-separated text.
 const OTHER_FORMATS: [&str; 30] = [
     "arrow", "avro", "bz2", "db", "feather", "h5", "htm", "html", "ipc", "json", "jsonl", "ndjson", "ods", "orc",

@@ -21,16 +21,16 @@ impl ErrorVariance {
     pub fn fit(arms: &[Vec<usize>; 2], level: impl Fn(usize) -> f64, error: impl Fn(usize) -> f64) -> Self {
         let squares = [0, 1].map(|side| {
             let sample = Seed(0).sample(&arms[side], limits::SAMPLE_ROWS / 2);
-            let rows = || sample.iter().copied().filter(|&row| !error(row).is_nan());
-            let centre = mean(rows().map(&error));
-            rows().map(|row| (row, (error(row) - centre).powi(2))).collect::<Vec<_>>()
+            let errors = Vec::from_iter(sample.into_iter().map(|row| (row, error(row))).filter(|own| !own.1.is_nan()));
+            let centre = mean(errors.iter().map(|own| own.1));
+            Vec::from_iter(errors.into_iter().map(|(row, error)| (row, (error - centre).powi(2))))
         });
         let all = || squares.iter().flatten();
         let (typical, levels) = (mean(all().map(|own| own.1)), Sorted::new(all().map(|own| level(own.0))));
-        let [low, high] = [false, true].map(|is_high| {
-            let half = all().filter(|own| (level(own.0) > levels.quantile(0.5)) == is_high);
-            half.map(|own| own.1.min(25.0 * typical)).collect::<Vec<f64>>()
-        });
+        let (middle, [mut low, mut high]) = (levels.quantile(0.5), [Vec::new(), Vec::new()]);
+        for &(row, square) in all() {
+            (if level(row) > middle { &mut high } else { &mut low }).push(square.min(25.0 * typical));
+        }
         let [below, above] = [&low, &high].map(|half| mean(half.iter().copied()));
         let evidence =
             (above - below).powi(2) / (variance(&low) / low.len() as f64 + variance(&high) / high.len() as f64);

@@ -136,8 +136,8 @@ impl PolicyValue<'_> {
             over_random = over_random.plus(-1.0, &Influence::doubted(self.mean(&rows, luck)));
         }
         let mut found = vec![
-            row(Estimand::Gain, &over_random.plus(rule.share_treated, &all)),
-            row(Estimand::GainOverAll, &over_random.plus(rule.share_treated - 1.0, &all)),
+            row(Estimand::Gain, &over_random.clone().plus(rule.share_treated, &all)),
+            row(Estimand::GainOverAll, &over_random.clone().plus(rule.share_treated - 1.0, &all)),
             row(Estimand::GainOverRandom, &over_random),
         ];
         found.extend(self.curve());

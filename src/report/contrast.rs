@@ -191,8 +191,7 @@ impl Summary {
     }
 
     pub(super) fn effect_with_limits(&self, effect: &Estimate) -> String {
-        let [estimate, limits] = self.effect_and_limits(effect);
-        format!("{estimate}{} ({limits})", self.effect_unit())
+        self.effect_beside(effect, effect)
     }
 
     /// What a ratio of the arms' means is called, in the form that [`ratio`](Self::ratio) gives it.

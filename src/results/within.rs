@@ -8,7 +8,7 @@ use super::comparison::Driver;
 use super::design::RowCounts;
 use super::estimates::{Estimand, Estimates};
 use super::records;
-use crate::base::warning::Warning;
+use crate::base::warning::{Warning, WarningKind};
 use crate::{Better, OutcomeType, Side, Spelling};
 
 records! {
@@ -71,6 +71,8 @@ records! {
         claim: Claim,
         /// What to know before trusting them.
         warnings: Vec<Warning>,
+        /// The findings that were looked into, and so stop no run.
+        accepted: Vec<WarningKind>,
         /// Every estimate.
         estimates: Estimates,
     }

@@ -200,6 +200,7 @@ pub(crate) fn within(data: &Repeated, settings: &Settings) -> Result<WithinAnaly
         carryover_p_value: found.carryover_p_value,
         claim: claim(&found, settings),
         warnings,
+        accepted: settings.accept.clone(),
         estimates: Estimates::new(&spec.name, rows),
     };
     Ok(WithinAnalysis { units, summary, covariates })

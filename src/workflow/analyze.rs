@@ -90,16 +90,12 @@ pub(super) fn finish(
         Counterfactuals { uptake: study.uptake(), ..Counterfactuals::new(study, settings, weights, &predictors) },
         Context { study: blocked, settings, weights, premises },
     );
-    let (analysis, (answers, review)) = rayon::join(
-        || Analysis::of_intervals(&counterfactuals),
-        || {
-            rayon::join(
-                || Answers::find(context.or_completed(&weights.completed(blocked)), &predictors, Depth::Whole),
-                || review.with_arms(study, settings, weights, &arms.layouts, &predictors),
-            )
-        },
+    // The averages take the most memory, so the intervals wait for them.
+    let (answers, review) = rayon::join(
+        || Answers::find(context.or_completed(&weights.completed(blocked)), &predictors, Depth::Whole),
+        || review.with_arms(study, settings, weights, &arms.layouts, &predictors),
     );
-    let (mut analysis, answers) = (analysis?, answers?);
+    let (answers, mut analysis) = (answers?, Analysis::of_intervals(&counterfactuals)?);
 
     let mut summary =
         answers.added_to(blocked, arms.summary(Command::Analyze, study, settings, weights, &predictors, population));

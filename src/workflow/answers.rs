@@ -52,11 +52,16 @@ pub(crate) struct Answers {
 impl Answers {
     pub fn find(context: Context, predictors: &[Predictor], depth: Depth) -> Result<Self> {
         let (Context { study, settings, weights, .. }, mut answers) = (context, Self::default());
-        let Some(measures) = answers.measure(context, predictors, depth)? else { return Ok(answers) };
+        if !answers.has_averages(context) {
+            return Ok(answers);
+        }
         let (strata, mut offers) = (Strata::new(study, weights), Vec::new());
+        let pair = |treated: usize| Pair::new(context, &strata, treated, depth == Depth::Whole);
+        let (measures, mut first) = rayon::join(|| answers.measure(context, predictors, depth), || Some(pair(1)));
+        let Some(measures) = measures? else { return Ok(answers) };
         let stage = settings.progress.stage("estimating mean effects", study.arm_count() - 1);
         for treated in 1..study.arm_count() {
-            let pair = match Pair::new(context, &strata, treated, depth == Depth::Whole) {
+            let pair = match first.take().unwrap_or_else(|| pair(treated)) {
                 Ok(pair) => Arc::new(pair),
                 Err(reason) => return Ok(Self::none(&reason)),
             };
@@ -73,6 +78,25 @@ impl Answers {
         answers
     }
 
+    /// Whether there can be any. If not, it notes why.
+    fn has_averages(&mut self, Context { study, settings, .. }: Context) -> bool {
+        let cohort = &study.cohort;
+        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
+        let are_needed =
+            settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty() || study.per.is_some();
+        let reason = if !cohort.outcome.spec.has_effect() {
+            return false;
+        } else if settings.intervals_only && !are_needed {
+            "as `intervals_only` asks".into()
+        } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
+            format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
+        } else {
+            return true;
+        };
+        *self = Self::none(&reason);
+        false
+    }
+
     /// `None` where there can be no averages.
     pub(super) fn measure(
         &mut self,
@@ -80,50 +104,52 @@ impl Answers {
         predictors: &[Predictor],
         depth: Depth,
     ) -> Result<Option<Measures>> {
-        let (Context { study, settings, .. }, cohort) = (context, &context.study.cohort);
-        let is_small = |rows: &Vec<usize>| rows.len() < FEWEST_TO_AVERAGE || cohort.sampler().count(rows) < 3;
-        let are_needed =
-            settings.better.is_some() || settings.rho.is_some() || !study.subgroups.is_empty() || study.per.is_some();
-        let reason = if !cohort.outcome.spec.has_effect() {
+        if !self.has_averages(context) {
             return Ok(None);
-        } else if settings.intervals_only && !are_needed {
-            "as `intervals_only` asks".into()
-        } else if study.by_arm(&cohort.complete()).iter().any(is_small) {
-            format!("since an arm has under {FEWEST_TO_AVERAGE} complete rows or 3 clusters")
-        } else {
-            let enrolled = cohort.rows(&context.weights.enrolled);
-            let centres = |arm: usize| predictors.get(arm).map_or(Ok(None), |own| own.held_out_centres(enrolled));
-            match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
-                Ok(pseudo) => return Measures::fit(context, pseudo, &centres, depth == Depth::Whole).map(Some),
-                Err(reason) => format!("since {reason}. Choose an earlier `horizon`"),
+        }
+        let cohort = &context.study.cohort;
+        let enrolled = cohort.rows(&context.weights.enrolled);
+        let centres = |arm: usize| predictors.get(arm).map_or(Ok(None), |own| own.held_out_centres(enrolled));
+        match cohort.outcome.spec.horizon.map(|_| Pseudo::find(context)).transpose()?.transpose() {
+            Ok(pseudo) => Measures::fit(context, pseudo, &centres, depth == Depth::Whole).map(Some),
+            Err(reason) => {
+                *self = Self::none(&format!("since {reason}. Choose an earlier `horizon`"));
+                Ok(None)
             }
-        };
-        *self = Self::none(&reason);
-        Ok(None)
+        }
     }
 
     /// Returns the arm as an offer, if a rule may give it.
     fn add<'a>(&mut self, scores: Scores<'a>, measures: &Measures, depth: Depth) -> Result<Option<CandidateArm<'a>>> {
         let Context { settings, premises, .. } = scores.context;
-        let (sample, is_whole) =
-            (Variation::new(&scores), depth == Depth::Whole && scores.has_rows && settings.gamma == 1.0);
-        let test = || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) };
-        let ((fit, test), (shares, mut comparison)) = rayon::join(
-            || rayon::join(|| cate::fit(&scores, &sample), test),
-            || {
-                (
-                    is_whole.then(|| shares::bound(&scores, &measures.completeness)),
-                    self.averages.add(&scores, measures, true),
+        let is_whole = depth == Depth::Whole && scores.has_rows && settings.gamma == 1.0;
+        let variation = || -> Result<_> {
+            let sample = Variation::new(&scores);
+            let test = || if is_whole { heterogeneity::test(&scores, &sample) } else { Ok(None) };
+            let (fit, test) = rayon::join(|| cate::fit(&scores, &sample), test);
+            let (fit, test) = (fit?, test?);
+            drop(sample);
+            let described = is_whole.then(|| {
+                let average = scores.infer(&scores.effect(&scores.rows));
+                rayon::join(
+                    || Band::fit(&scores, |row| Expected::of_means(fit.expected[row]).cate, average),
+                    || test.map(|test| heterogeneity::describe(&scores, test, &fit.ranking, average)).unzip(),
                 )
+            });
+            Ok((fit, described))
+        };
+        let ((mut comparison, shares), variation) = rayon::join(
+            || {
+                let comparison = self.averages.add(&scores, measures, true);
+                (comparison, is_whole.then(|| shares::bound(&scores, &measures.completeness)))
             },
+            variation,
         );
-        let (cate::Fitted { blend, smooth, mut expected, ranking }, has_average) = (fit?, comparison.claim.is_some());
-        let mut band = Band::default();
-        if let Some((bounds, claim)) = shares.filter(|_| has_average) {
-            let (average, test) = (scores.infer(&scores.effect(&scores.rows)), test?);
-            let describe = || test.map(|test| heterogeneity::describe(&scores, test, &ranking, average)).unzip();
-            let (tests, effects);
-            (band, (tests, effects)) = rayon::join(|| Band::fit(&scores, |row| expected[row].cate, average), describe);
+        let (cate::Fitted { blend, smooth, expected, ranking }, described) = variation?;
+        let mut expected = Vec::from_iter(expected.into_iter().map(Expected::of_means));
+        let (has_average, mut band) = (comparison.claim.is_some(), Band::default());
+        if let Some(((bounds, claim), (found, (tests, effects)))) = shares.zip(described).filter(|_| has_average) {
+            band = found;
             scores.rows.iter().for_each(|&row| expected[row] = expected[row].within(&band, scores.means.range));
             let what = format!(
                 "For about {} of subjects, cate_lower and cate_upper cover the mean effect of all who get the same cate. They do not bound the subject's own effect, nor the mean effect at their exact covariates.",

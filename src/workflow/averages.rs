@@ -118,7 +118,7 @@ impl Averages {
         let effect = levels.effect_beside_others((scores.whom(), &scores.rows));
         let alike = self.rivals.iter().filter(|rival| rival.1 == scores.rows).map(|(rival, _, other)| EstimateRow {
             comparison: Some(format!("{} vs {}", labels[scores.treated], labels[*rival])),
-            ..levels.row(Estimand::BetweenArms, &effect.minus(other))
+            ..levels.row(Estimand::BetweenArms, &effect.clone().minus(other))
         });
         let alike = Vec::from_iter(alike);
         if alike.len() < self.rivals.len() {

@@ -148,13 +148,14 @@ impl<'a> DoseEstimates<'a> {
             table.push(self.row(Estimand::DoseMean, Some(label.clone()), &own));
             let against = against.as_ref().filter(|_| self.dosings[0] != Dosing::At(dose));
             table.extend(
-                against.map(|against| self.row(Estimand::Average, Some(label.clone()), &own.plus(-1.0, against))),
+                against
+                    .map(|against| self.row(Estimand::Average, Some(label.clone()), &own.clone().plus(-1.0, against))),
             );
             let Some((least, first)) = &lowest else {
                 lowest = Some((dose, own));
                 continue;
             };
-            let difference = own.plus(-1.0, first);
+            let difference = own.clone().plus(-1.0, first);
             table.push(self.row(
                 Estimand::BetweenArms,
                 Some(format!("{label} vs {}", Dosing::At(*least).label())),
@@ -182,7 +183,7 @@ impl<'a> DoseEstimates<'a> {
         let total: f64 = shares.iter().sum();
         shares.iter_mut().for_each(|share| *share /= total);
         let (change, before) = (response.change(shift, &shares), response.observed(&shares));
-        let after = before.plus(1.0, &change);
+        let after = before.clone().plus(1.0, &change);
         let whose = if 1.0 - total > limits::UNIDENTIFIED { Estimand::WithinReach } else { Estimand::Average };
         let estimates = [(whose, &change), (Estimand::Mean0, &before), (Estimand::Mean1, &after)];
         let mut table = Vec::from_iter(estimates.map(|(estimand, own)| self.row(estimand, label.clone(), own)));

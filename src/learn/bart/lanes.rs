@@ -1,46 +1,53 @@
 //! The passes over all rows that sampling a tree needs. Each masks the rows that take no part, in place of seeking out
 //! those that do, so that it vectorizes. A lane sums its own rows in order, which fixes the bits on any processor.
 
-use std::hint::select_unpredictable as select;
-
 use multiversion::multiversion;
 
 use super::leaf::{LeafModel, Sums};
+use crate::learn::trees::Rule;
 
 const LANES: usize = 32;
 pub(super) type Lanes<T> = [T; LANES];
 
+/// A set of rows. A member has all bits set, and any other row none.
+pub(super) type Marks = Vec<Lanes<i8>>;
+
 /// The values in groups of lanes, of which the last is filled up with zeros.
-pub(super) fn in_lanes<T: Copy + Default>(values: &[T]) -> Vec<Lanes<T>> {
+pub(super) fn in_lanes<T: Copy + Default>(values: impl ExactSizeIterator<Item = T>) -> Vec<Lanes<T>> {
     let mut lanes = vec![[T::default(); LANES]; values.len().div_ceil(LANES)];
-    lanes.as_flattened_mut()[..values.len()].copy_from_slice(values);
+    lanes.as_flattened_mut().iter_mut().zip(values).for_each(|(lane, value)| *lane = value);
     lanes
 }
 
-/// The rows whose byte is one of `span` from `first` on, counting round from 255 to 0.
-#[derive(Clone, Copy)]
-pub(super) struct Among<'a> {
-    pub bytes: &'a [Lanes<u8>],
-    pub first: u8,
-    pub span: u8,
-}
-
-impl Among<'_> {
+/// Marks the rows that a rule moves.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn mark(marks: &mut [Lanes<i8>], bins: &[Lanes<u8>], rule: &Rule) {
     #[inline(always)]
-    fn holds(self, byte: u8) -> bool {
-        byte.wrapping_sub(self.first) < self.span
+    fn pass(marks: &mut [Lanes<i8>], bins: &[Lanes<u8>], moves: impl Fn(u8) -> bool) {
+        for (marks, bins) in marks.iter_mut().zip(bins) {
+            for lane in 0..LANES {
+                marks[lane] = -i8::from(moves(bins[lane]));
+            }
+        }
+    }
+    // Each arm gets a loop of its own, in which the kind of rule is known.
+    match *rule {
+        Rule::Above(last) => pass(marks, bins, |bin| Rule::Above(last).moves(bin)),
+        Rule::AboveOrGap(last) => pass(marks, bins, |bin| Rule::AboveOrGap(last).moves(bin)),
+        Rule::Among(_) => pass(marks, bins, |bin| rule.moves(bin)),
     }
 }
 
-/// The sums of both terms over the rows that are in both sets.
+/// The sums of both terms over the rows that are in all the sets.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-pub(super) fn sum(firsts: &[Lanes<f32>], seconds: &[Lanes<f32>], these: Among, those: Among) -> Sums {
+pub(super) fn sum<const N: usize>(firsts: &[Lanes<f32>], seconds: &[Lanes<f32>], sets: [&[Lanes<i8>]; N]) -> Sums {
     let (mut first_sums, mut second_sums) = ([0.0; LANES], [0.0; LANES]);
-    for (((firsts, seconds), a), b) in firsts.iter().zip(seconds).zip(these.bytes).zip(those.bytes) {
+    for (group, (firsts, seconds)) in firsts.iter().zip(seconds).enumerate() {
+        let sets = sets.map(|set| &set[group]);
         for lane in 0..LANES {
-            let is_in = these.holds(a[lane]) & those.holds(b[lane]);
-            first_sums[lane] += select(is_in, firsts[lane], 0.0);
-            second_sums[lane] += select(is_in, seconds[lane], 0.0);
+            let mask = sets.iter().fold(-1i8, |mask, set| mask & set[lane]) as u32;
+            first_sums[lane] += f32::from_bits(firsts[lane].to_bits() & mask);
+            second_sums[lane] += f32::from_bits(seconds[lane].to_bits() & mask);
         }
     }
     Sums(total(&first_sums), total(&second_sums))
@@ -58,31 +65,22 @@ fn total(lanes: &Lanes<f32>) -> f32 {
 
 /// Applies a leaf's value to the second terms of some rows.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-pub(super) fn apply<M: LeafModel>(firsts: &[Lanes<f32>], seconds: &mut [Lanes<f32>], rows: Among, value: f32) {
+pub(super) fn apply<M: LeafModel>(firsts: &[Lanes<f32>], seconds: &mut [Lanes<f32>], rows: &[Lanes<i8>], value: f32) {
     let (neutral, change) = (M::NEUTRAL.to_bits(), M::NEUTRAL.to_bits() ^ value.to_bits());
     let terms = seconds.as_flattened_mut().iter_mut().zip(firsts.as_flattened());
-    for ((second, &first), &byte) in terms.zip(rows.bytes.as_flattened()) {
+    for ((second, &first), &mark) in terms.zip(rows.as_flattened()) {
         // Every row is written. A masked store takes several times as long on some processors.
-        *second = M::applied(
-            Sums(first, *second),
-            f32::from_bits(neutral ^ change & u32::from(rows.holds(byte)).wrapping_neg()),
-        );
+        *second = M::applied(Sums(first, *second), f32::from_bits(neutral ^ change & mark as u32));
     }
 }
 
-/// Sends the rows of a leaf to its children, and the `moving` ones to the second.
+/// Divides a set into the rows that stay and those that are `moved`.
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn descend(leaves: &mut [Lanes<u8>], leaf: u8, moving: Among) {
-    for (own, &byte) in leaves.as_flattened_mut().iter_mut().zip(moving.bytes.as_flattened()) {
-        *own = select(*own == leaf, 2 * leaf + u8::from(moving.holds(byte)), *own);
-    }
-}
-
-/// Returns the rows of a node's two children to it.
-#[multiversion(targets("x86_64+avx2"))]
-pub(super) fn ascend(leaves: &mut [Lanes<u8>], node: u8) {
-    for own in leaves.as_flattened_mut() {
-        *own = select(*own | 1 == 2 * node + 1, node, *own);
+pub(super) fn divide(set: &[Lanes<i8>], moved: &[Lanes<i8>], stayers: &mut [Lanes<i8>], movers: &mut [Lanes<i8>]) {
+    for (((set, moved), stayers), movers) in set.iter().zip(moved).zip(stayers).zip(movers) {
+        for lane in 0..LANES {
+            (stayers[lane], movers[lane]) = (set[lane] & !moved[lane], set[lane] & moved[lane]);
+        }
     }
 }
 
@@ -97,12 +95,12 @@ mod tests {
     fn masked_sums_equal_those_of_the_chosen_rows() {
         let stream = &mut Seed(1).stream();
         let bytes: Vec<u8> = (0..300).map(|_| stream.random_range(0..8)).collect();
-        let (leaves, bins) = (in_lanes(&bytes[..150]), in_lanes(&bytes[150..]));
-        let terms = in_lanes(&(0..150).map(|row| row as f32).collect::<Vec<_>>());
-        // Bins above 4, and round to the missing values in bin 0.
-        let (these, those) = (Among { bytes: &leaves, first: 2, span: 2 }, Among { bytes: &bins, first: 5, span: 252 });
-        let chosen = (0..150).filter(|&row| matches!((bytes[row], bytes[150 + row]), (2 | 3, 0 | 5..)));
-        let Sums(first, second) = sum(&terms, &terms, these, those);
+        let (set, bins) = (bytes[..150].iter().map(|&byte| -i8::from(byte < 4)), bytes[150..].iter().copied());
+        let (set, terms) = (in_lanes(set), in_lanes((0..150).map(|row| row as f32)));
+        let mut moved = set.clone();
+        mark(&mut moved, &in_lanes(bins), &Rule::AboveOrGap(4));
+        let chosen = (0..150).filter(|&row| matches!((bytes[row], bytes[150 + row]), (..4, 0 | 5..)));
+        let Sums(first, second) = sum(&terms, &terms, [&set, &moved]);
         assert_eq!([first, second], [chosen.sum::<usize>() as f32; 2]);
     }
 }

@@ -1,6 +1,7 @@
 //! A linear term beside the trees, under a horseshoe prior, sampled as by Makalic and Schmidt (2016).
 //! Trees need many splits for what one slope says; the prior removes the slopes that say nothing.
 
+use multiversion::multiversion;
 use rand::Rng;
 use rand_distr::StandardNormal;
 
@@ -72,6 +73,7 @@ impl LinearTerm {
 }
 
 /// Σ w·a·b, in eight lanes so that it vectorizes.
+#[multiversion(targets("x86_64+avx2"))]
 fn weighted_dot(w: &[f32], a: &[f32], b: &[f32]) -> f64 {
     let [(w, w_rest), (a, a_rest), (b, b_rest)] = [w, a, b].map(<[f32]>::as_chunks::<8>);
     let mut lanes = [0.0; 8];

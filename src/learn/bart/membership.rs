@@ -1,9 +1,9 @@
 //! A tree under sampling: its nodes, and the rows in each.
 //!
-//! Node i has the children 2i and 2i + 1, and each row has the number of its leaf.
+//! Node i has the children 2i and 2i + 1.
 
 use super::lanes;
-use super::lanes::{Among, Lanes, in_lanes};
+use super::lanes::{Lanes, Marks, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
 use crate::learn::trees::{Partition, Rule, Split, Tree};
 
@@ -62,10 +62,9 @@ pub(super) struct Backfit<'a> {
 
 impl<'a> Backfit<'a> {
     pub fn open<M: LeafModel>(rows: &'a mut [Row]) -> Self {
-        let firsts = in_lanes(&rows.iter().map(|&row| M::sums(row).0).collect::<Vec<_>>());
-        let seconds = in_lanes(&rows.iter().map(|&row| M::sums(row).1).collect::<Vec<_>>());
-        let all = Among { bytes: &vec![Lanes::default(); firsts.len()], first: 0, span: 1 };
-        Self { total: lanes::sum(&firsts, &seconds, all, all), firsts, seconds, rows, pending: M::NEUTRAL }
+        let firsts = in_lanes(rows.iter().map(|&row| M::sums(row).0));
+        let seconds = in_lanes(rows.iter().map(|&row| M::sums(row).1));
+        Self { total: lanes::sum(&firsts, &seconds, []), firsts, seconds, rows, pending: M::NEUTRAL }
     }
 
     pub fn close<M: LeafModel>(self) {
@@ -75,8 +74,8 @@ impl<'a> Backfit<'a> {
         }
     }
 
-    fn sum(&self, these: Among, those: Among) -> Sums {
-        lanes::sum(&self.firsts, &self.seconds, these, those)
+    fn sum<const N: usize>(&self, sets: [&[Lanes<i8>]; N]) -> Sums {
+        lanes::sum(&self.firsts, &self.seconds, sets)
     }
 
     /// Stored sums as they would be with all that is pending applied, and without a leaf's value.
@@ -88,18 +87,15 @@ impl<'a> Backfit<'a> {
 pub(super) struct Membership {
     pub nodes: Vec<Node>,
     pub leaves: Nodes,
-    /// The lanes past the last row have 0, which is no node.
-    leaf_of: Vec<Lanes<u8>>,
+    /// By node. Those of a node that was pruned away are stale.
+    members: Vec<Marks>,
 }
 
 impl Membership {
     pub fn stump(rows: usize, value: f32) -> Self {
         let root = Node { value, ..Node::default() };
-        Self { nodes: vec![Node::default(), root], leaves: Nodes(2), leaf_of: in_lanes(&vec![1; rows]) }
-    }
-
-    fn members(&self, leaf: usize) -> Among<'_> {
-        Among { bytes: &self.leaf_of, first: leaf as u8, span: 1 }
+        let members = vec![Marks::new(), in_lanes(std::iter::repeat_n(-1, rows))];
+        Self { nodes: vec![Node::default(), root], leaves: Nodes(2), members }
     }
 
     /// By weight. Weights are not negative, so their bits have their order.
@@ -111,7 +107,7 @@ impl Membership {
     pub fn gather<M: LeafModel>(&mut self, backfit: &Backfit) {
         let (largest, mut rest) = (self.largest_leaf(), backfit.total);
         for leaf in self.leaves.filter(|&leaf| leaf != largest) {
-            let sums = backfit.sum(self.members(leaf), self.members(leaf));
+            let sums = backfit.sum([&self.members[leaf]]);
             self.nodes[leaf].sums = backfit.without::<M>(sums, self.nodes[leaf].value);
             rest = rest.minus(sums);
         }
@@ -119,12 +115,12 @@ impl Membership {
     }
 
     /// The part of a leaf's sums that a rule would move.
-    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: Among, backfit: &Backfit) -> Sums {
-        backfit.without::<M>(backfit.sum(self.members(leaf), moved), self.nodes[leaf].value)
+    pub fn moving<M: LeafModel>(&self, leaf: usize, moved: &Marks, backfit: &Backfit) -> Sums {
+        backfit.without::<M>(backfit.sum([&self.members[leaf], moved]), self.nodes[leaf].value)
     }
 
     fn apply<M: LeafModel>(&self, leaf: usize, value: f32, backfit: &mut Backfit) {
-        lanes::apply::<M>(&backfit.firsts, &mut backfit.seconds, self.members(leaf), value);
+        lanes::apply::<M>(&backfit.firsts, &mut backfit.seconds, &self.members[leaf], value);
     }
 
     /// Gives every leaf the value that `draw` makes of its sums.
@@ -145,10 +141,14 @@ impl Membership {
     }
 
     /// Splits a leaf. Both children inherit its value.
-    pub fn split(&mut self, leaf: usize, split: (u16, Rule), moved: Among, moving: Sums) {
+    pub fn split(&mut self, leaf: usize, split: (u16, Rule), moved: &Marks, moving: Sums) {
         let Node { value, sums, .. } = self.nodes[leaf];
-        lanes::descend(&mut self.leaf_of, leaf as u8, moved);
         self.nodes.resize(self.nodes.len().max(2 * leaf + 2), Node::default());
+        self.members.resize(self.nodes.len(), Marks::new());
+        let [own, stayers, movers] =
+            self.members.get_disjoint_mut([leaf, 2 * leaf, 2 * leaf + 1]).expect("the children were added");
+        [&mut *stayers, &mut *movers].into_iter().for_each(|child| child.resize(own.len(), Lanes::default()));
+        lanes::divide(own, moved, stayers, movers);
         self.nodes[2 * leaf] = Node { split: None, value, sums: sums.minus(moving) };
         self.nodes[2 * leaf + 1] = Node { split: None, value, sums: moving };
         self.nodes[leaf].split = Some(split);
@@ -160,7 +160,6 @@ impl Membership {
         let smaller = 2 * node + usize::from(self.nodes[2 * node + 1].sums.0 < self.nodes[2 * node].sums.0);
         let Node { value, sums, .. } = self.nodes[smaller ^ 1];
         self.apply::<M>(smaller, M::beyond(value, self.nodes[smaller].value), backfit);
-        lanes::ascend(&mut self.leaf_of, node as u8);
         self.nodes[node] = Node { split: None, value, sums: sums.plus(self.nodes[smaller].sums) };
         self.leaves = self.leaves.toggled(node);
     }

@@ -5,7 +5,6 @@
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
-use statrs::function::gamma::ln_gamma;
 
 use crate::base::seed::Stream;
 use crate::learn::trees::{Axis, Rule};
@@ -92,17 +91,24 @@ impl<'a> RulePrior<'a> {
 
     /// A Metropolis step for θ, under the prior θ/(θ + p) ~ Beta(½, 1).
     pub fn update_concentration(&mut self, stream: &mut Stream) {
-        let (columns, splits) = (self.axes.len().max(1) as f64, self.in_use.len() as f64);
+        let columns = self.axes.len().max(1) as f64;
         self.in_use.sort_unstable();
         let log_posterior = |theta: f64| {
             let of_column = |splits: &[u16]| {
                 let j = usize::from(splits[0]);
                 let own = theta * (self.base[j] - j.checked_sub(1).map_or(0.0, |before| self.base[before]))
                     / self.base[self.base.len() - 1];
-                ln_gamma(own + splits.len() as f64) - ln_gamma(own)
+                (0..splits.len()).map(move |earlier| own + earlier as f64)
             };
-            let urn: f64 = self.in_use.chunk_by(|a, b| a == b).map(of_column).sum();
-            urn + ln_gamma(theta) - ln_gamma(theta + splits) + 0.5 * theta.ln() - 1.5 * (theta + columns).ln()
+            // The chance of drawing these columns from the urn, with a logarithm only where it could underflow.
+            let (mut log, mut chance) = (0.0, 1.0f64);
+            for (drawn, weight) in self.in_use.chunk_by(|a, b| a == b).flat_map(of_column).enumerate() {
+                chance *= weight / (theta + drawn as f64);
+                if chance < 1e-200 {
+                    (log, chance) = (log + chance.ln(), 1.0);
+                }
+            }
+            log + chance.ln() + 0.5 * theta.ln() - 1.5 * (theta + columns).ln()
         };
         let current = if self.concentration.is_finite() { self.concentration } else { columns };
         let proposed = current * (0.5 * stream.sample::<f64, _>(StandardNormal)).exp();

@@ -3,7 +3,7 @@
 
 use rand::Rng;
 
-use super::lanes::{Among, Lanes, in_lanes};
+use super::lanes::{self, Lanes, Marks, in_lanes};
 use super::leaf::{LeafModel, Row, Sums};
 use super::membership::{Backfit, DEEPEST, Membership, Nodes};
 use super::random::accepts;
@@ -20,15 +20,16 @@ pub(super) struct Ensemble<'a, M> {
     columns: Vec<Vec<Lanes<u8>>>,
     trees: Vec<Membership>,
     deepest: u32,
-    /// Room for the rows that a rule on a category moves.
-    spare: Vec<Lanes<u8>>,
+    /// The rows that the latest proposal moves.
+    moved: Marks,
 }
 
 impl<'a, M: LeafModel> Ensemble<'a, M> {
     pub fn new(x: &'a Binned, trees: usize, model: M) -> Self {
         let trees = (0..trees).map(|_| Membership::stump(x.rows, M::NEUTRAL)).collect();
-        let (columns, spare) = (x.columns.iter().map(|bins| in_lanes(bins)).collect(), in_lanes(&vec![0; x.rows]));
-        Self { model, rules: RulePrior::new(&x.axes), columns, trees, deepest: DEEPEST, spare }
+        let columns = x.columns.iter().map(|bins| in_lanes(bins.iter().copied())).collect();
+        let moved = in_lanes(std::iter::repeat_n(0, x.rows));
+        Self { model, rules: RulePrior::new(&x.axes), columns, trees, deepest: DEEPEST, moved }
     }
 
     pub fn sweep(&mut self, rows: &mut [Row], stream: &mut Stream) {
@@ -75,32 +76,18 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         (prior * back / forth).ln() + fit
     }
 
-    /// The rows that a rule moves. A rule on a category must be the one that was last marked.
-    fn moved(&self, (column, rule): &(u16, Rule)) -> Among<'_> {
-        let bytes = &self.columns[usize::from(*column)];
-        match *rule {
-            Rule::Above(last) => Among { bytes, first: last.wrapping_add(1), span: u8::MAX - last },
-            Rule::AboveOrGap(last) => Among { bytes, first: last.wrapping_add(1), span: last.wrapping_neg() },
-            Rule::Among(_) => Among { bytes: &self.spare, first: 1, span: 1 },
-        }
-    }
-
     fn mark(&mut self, (column, rule): &(u16, Rule)) {
-        if let Rule::Among(_) = rule {
-            let bins = self.columns[usize::from(*column)].as_flattened();
-            self.spare.as_flattened_mut().iter_mut().zip(bins).for_each(|(mark, &bin)| *mark = rule.moves(bin).into());
-        }
+        lanes::mark(&mut self.moved, &self.columns[usize::from(*column)], rule);
     }
 
     fn grow(&mut self, tree: &mut Membership, backfit: &Backfit, stream: &mut Stream) {
         let leaf = pick(tree.leaves, stream);
         let Some(split) = self.rules.draw(stream).filter(|_| leaf.ilog2() < self.deepest) else { return };
         self.mark(&split);
-        let moving = tree.moving::<M>(leaf, self.moved(&split), backfit);
+        let moving = tree.moving::<M>(leaf, &self.moved, backfit);
         if accepts(self.log_ratio_of_growing(tree.leaves, leaf, tree.nodes[leaf].sums, moving), stream) {
             self.rules.add(split.0);
-            let moved = self.moved(&split);
-            tree.split(leaf, split, moved, moving);
+            tree.split(leaf, split, &self.moved, moving);
         }
     }
 
@@ -121,7 +108,7 @@ impl<'a, M: LeafModel> Ensemble<'a, M> {
         };
         if let Some(split) = proposal {
             self.mark(&split);
-            let moved = self.moved(&split);
+            let moved = &self.moved;
             let proposed =
                 tree.moving::<M>(2 * node, moved, backfit).plus(tree.moving::<M>(2 * node + 1, moved, backfit));
             if accepts(self.log_marginal_of_split(total, proposed) - self.log_marginal_of_split(total, moving), stream)

@@ -85,15 +85,16 @@ impl Trend {
     pub fn update(&mut self, column: u16, x: &Binned, scores: &Scores, rows: &mut [Row], stream: &mut Stream) {
         self.scale(-1.0, x, scores, rows);
         let column = if stream.random() { column } else { self.column };
-        let [current, proposed] = [self.column, column].map(|column| Posterior::new(column, x, scores, rows));
-        let near = proposed.approximation();
+        let fit = |column: u16| {
+            let posterior = Posterior::new(column, x, scores, rows);
+            (posterior.approximation(), posterior)
+        };
+        let (here, elsewhere) = (fit(self.column), (column != self.column).then(|| fit(column)));
+        let ((near_current, current), &(near, ref proposed)) = (&here, elsewhere.as_ref().unwrap_or(&here));
         let slope = near.0 + stream.sample::<f64, _>(StandardNormal) / near.1.sqrt();
         // A trend that has not started yet may lie far out in the approximation's tail, where it would stick.
         if self.slope == 0.0
-            || accepts(
-                proposed.log_weight(slope, near) - current.log_weight(self.slope, current.approximation()),
-                stream,
-            )
+            || accepts(proposed.log_weight(slope, near) - current.log_weight(self.slope, *near_current), stream)
         {
             *self = Self { column, slope };
         }

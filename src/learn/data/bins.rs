@@ -60,9 +60,12 @@ impl Binner {
 
 impl Column {
     fn cuts(values: &[f32], most: usize) -> Self {
-        let mut sample: Vec<f32> =
-            values.iter().copied().filter(|value| !value.is_nan()).take(limits::CHAIN_ROWS).collect();
-        sample.sort_unstable_by(f32::total_cmp);
+        // Integers sort faster than floats. This map keeps their order, and is its own inverse.
+        let flip = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+        let present = values.iter().filter(|value| !value.is_nan()).take(limits::CHAIN_ROWS);
+        let mut keys = Vec::from_iter(present.map(|value| flip(value.to_bits() as i32)));
+        keys.sort_unstable();
+        let sample = Vec::from_iter(keys.into_iter().map(|key| f32::from_bits(flip(key) as u32)));
         let runs: Vec<&[f32]> = sample.chunk_by(|a, b| a == b).collect();
         let (mut cuts, mut left, mut filled) = (Vec::new(), sample.len(), 0);
         for pair in runs.windows(2) {

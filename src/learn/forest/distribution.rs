@@ -9,6 +9,7 @@ use super::{Engine, Grown};
 use crate::base::seed::{Seed, Stream};
 use crate::base::stats::{gather, ranks};
 use crate::conformal::Interval;
+use crate::learn::linear::vector::dot;
 use crate::learn::plan::limits;
 use crate::learn::trees::Binner;
 use crate::learn::{Features, Training, Units};
@@ -47,6 +48,13 @@ impl Masses {
 
     pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
         self.weights.chunks(self.cells)
+    }
+
+    /// Each row's total weight, and its weighted sum of the middles of the `cells`.
+    pub fn sums(&self, cells: &[Interval]) -> Vec<[f64; 2]> {
+        let middles = Vec::from_iter(cells.iter().map(|cell| cell.lower.midpoint(cell.upper) as f32));
+        let ones = vec![1.0; middles.len()];
+        self.rows().map(|row| [&ones, &middles].map(|values| dot(row, values).into())).collect()
     }
 
     /// Gives each of `rows` a weight of 1, shared among the cells of its leaf.

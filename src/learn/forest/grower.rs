@@ -3,6 +3,7 @@
 //! One pass over a node's rows tries the cuts of a whole group of lanes, which the compiler vectorizes.
 
 use std::array::from_fn;
+use std::hint::select_unpredictable as select;
 use std::ops::Range;
 
 use multiversion::multiversion;
@@ -68,7 +69,7 @@ impl<'a> Grower<'a> {
                 continue;
             }
             // In a small node all cuts may leave too few rows on one side, by chance.
-            let Some(split) = (0..2).find_map(|_| self.best(members, &mut order, stream)) else { continue };
+            let Some(split) = (0..2).find_map(|_| best(self, members, &mut order, stream)) else { continue };
             let moves = |sample: &BaggedRow<N>| split.moves(self.x.bin(sample.row, split.column));
             let (middle, child) = (range.start + partition_in_place(members, &mut spare, moves), nodes.len());
             nodes[place] = Node { child: child as u32, ..split };
@@ -79,39 +80,17 @@ impl<'a> Grower<'a> {
         (DeepTree(nodes), ranges)
     }
 
-    /// Of random cuts, the one that most lowers the targets' squared error.
-    fn best<const N: usize>(&self, samples: &[BaggedRow<N>], order: &mut [usize], stream: &mut Stream) -> Option<Node> {
-        let (n, least) = (samples.len() as f32, self.smallest_leaf as f32);
-        let totals = samples.iter().fold([0.0; N], |sums, sample| from_fn(|t| sums[t] + sample.targets[t]));
-        let (mut best, mut most) = (None, 0.0);
-        for k in 0..self.groups {
-            if self.groups < order.len() {
-                order.swap(k, stream.random_range(k..order.len()));
-            }
-            let cuts = self.draw_cuts(samples, order[k], stream);
-            let (counts, sums) = moved(self.x, order[k], samples, &cuts);
-            let gains: Lanes<f32> = from_fn(|lane| {
-                let (moved, stayed) = (counts[lane], n - counts[lane]);
-                let excess: f32 = (0..N).map(|t| (sums[t][lane] - moved * (totals[t] / n)).powi(2)).sum();
-                if moved.min(stayed) >= least { (excess + 1e-12) / (moved * stayed) } else { 0.0 }
-            });
-            for (lane, &gain) in gains.iter().enumerate() {
-                if gain > most {
-                    (best, most) = (Some((order[k] * LANES + lane, cuts.first[lane], cuts.span[lane])), gain);
-                }
-            }
-        }
-        best.map(|(lane, first, span)| Node { child: 0, column: (lane % self.columns) as u16, first, span })
-    }
-
     /// A number is cut evenly at random within its range in the node. A category gives up one level, or a run of them.
+    #[inline(always)]
     fn draw_cuts<const N: usize>(&self, samples: &[BaggedRow<N>], group: usize, stream: &mut Stream) -> Cuts {
         let bins = |sample: &BaggedRow<N>| &self.x.bins[sample.row as usize * self.x.groups + group];
         // Subtracting 1 turns a missing value into the highest byte, which leaves it out of the minimum.
         let (mut under, mut highest) = ([u8::MAX; LANES], [0; LANES]);
         for bins in samples.iter().step_by(samples.len() / GLANCE + 1).map(bins) {
-            under = from_fn(|lane| under[lane].min(bins[lane].wrapping_sub(1)));
-            highest = from_fn(|lane| highest[lane].max(bins[lane]));
+            for lane in 0..LANES {
+                (under[lane], highest[lane]) =
+                    (under[lane].min(bins[lane].wrapping_sub(1)), highest[lane].max(bins[lane]));
+            }
         }
         let [places, turns] = [(); 2].map(|()| stream.random::<u128>().to_le_bytes());
         let first: Lanes<u8> = from_fn(|lane| {
@@ -136,6 +115,44 @@ impl<'a> Grower<'a> {
         cuts.span = from_fn(|lane| if u16::from(turns[lane]) < self.share { cuts.span[lane] } else { 0 });
         cuts
     }
+}
+
+/// Of random cuts, the one that most lowers the targets' squared error.
+#[multiversion(targets("x86_64+avx2"))]
+fn best<const N: usize>(
+    grower: &Grower,
+    samples: &[BaggedRow<N>],
+    order: &mut [usize],
+    stream: &mut Stream,
+) -> Option<Node> {
+    let (n, least) = (samples.len() as f32, grower.smallest_leaf as f32);
+    let means =
+        samples.iter().fold([0.0; N], |sums, sample| from_fn(|t| sums[t] + sample.targets[t])).map(|sum| sum / n);
+    let (mut best, mut most) = ((0, 0, 0), 0);
+    for k in 0..grower.groups {
+        if grower.groups < order.len() {
+            order.swap(k, stream.random_range(k..order.len()));
+        }
+        let cuts = grower.draw_cuts(samples, order[k], stream);
+        let (counts, sums) = moved(grower.x, order[k], samples, &cuts);
+        // Gains are not negative, so their bits have their order.
+        let mut gains = [0; LANES];
+        for lane in 0..LANES {
+            let (moved, stayed, mut excess) = (counts[lane], n - counts[lane], 0.0);
+            for t in 0..N {
+                excess += (sums[t][lane] - moved * means[t]).powi(2);
+            }
+            let gain = (excess + 1e-12) / (moved * stayed);
+            gains[lane] = select((moved >= least) & (stayed >= least) & (gain > 0.0), gain.to_bits(), 0);
+        }
+        let highest = gains.into_iter().fold(0, u32::max);
+        let lane = (0..LANES).fold(0u32, |ties, lane| ties | u32::from(gains[lane] == highest) << lane).trailing_zeros()
+            as usize;
+        best = select(highest > most, (order[k] * LANES + lane, cuts.first[lane], cuts.span[lane]), best);
+        most = most.max(highest);
+    }
+    let (lane, first, span) = best;
+    (most > 0).then(|| Node { child: 0, column: (lane % grower.columns) as u16, first, span })
 }
 
 /// For each lane, the number of rows that its cut moves, and the sums of their targets.

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::spending::{Distribution, KNOTS, Spending};
 use crate::base::seed::Seed;
-use crate::base::stats::{Sorted, mean, share};
+use crate::base::stats::{Sorted, mean, share, standard_error};
 use crate::conformal::{Interval, Side};
 use crate::learn::forest::DistributionForest;
 use crate::learn::forest::distribution::{Growing, Masses};
@@ -13,6 +13,8 @@ use crate::learn::{Features, Moments, Training, Units};
 
 /// A candidate grows this many trees before it is first judged.
 const FIRST_TREES: usize = 24;
+/// A forest of the outcome is given up at once if its squared error would clearly exceed the other learner's by this factor.
+const HOPELESS: f64 = 1.2;
 
 /// What the forest gives the distribution of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,21 +60,21 @@ impl Subject {
         if self == Self::Outcome { 0.85 } else { 0.98 }
     }
 
+    /// For intervals that reach the `floor`.
     fn distributions(
         self,
-        masses: &Masses,
-        cells: &[Interval],
+        (masses, cells): (&Masses, &[Interval]),
+        floor: f64,
         moments: &Moments,
         finish: impl Fn(f64) -> f64,
-    ) -> Vec<Distribution> {
-        let row = |(row, weights)| match self {
-            Self::Outcome => Distribution::new(weights, cells, |end| end),
+    ) -> impl Iterator<Item = Distribution> {
+        masses.rows().enumerate().map(move |(row, weights)| match self {
+            Self::Outcome => Distribution::new(weights, cells, floor, |end| end),
             Self::Error => {
                 let (centre, spread): (f64, f64) = (moments.centre[row], moments.spread[row]);
-                Distribution::new(weights, cells, |end| finish(centre + spread * end))
+                Distribution::new(weights, cells, floor, |end| finish(centre + spread * end))
             }
-        };
-        masses.rows().enumerate().map(row).collect()
+        })
     }
 }
 
@@ -135,9 +137,11 @@ impl<'a> Trial<'a> {
 
     /// The floor starts at 1 − 2α. A forest can be too sure of itself, so the floor rises until the noisiest tenth of
     /// the held-out rows reach 1 − 2α with a standard error to spare.
-    fn tune(&self, subject: Subject, growing: &Growing) -> Record {
-        let rows = subject
-            .distributions(&growing.held_out, &growing.forest.cells, self.held_out, |end| self.support.clamp(end));
+    /// That only widens the intervals, so it stops once they are as wide as `enough`.
+    fn tune(&self, subject: Subject, growing: &Growing, enough: f64) -> Record {
+        let slack = self.alpha.min((1.0 - self.alpha) / 2.0);
+        let (lowest, masses) = (1.0 - self.alpha - slack, (&growing.held_out, &growing.forest.cells[..]));
+        let rows = Vec::from_iter(subject.distributions(masses, lowest, self.held_out, |end| self.support.clamp(end)));
         let noisiest = |spreads: &[f64]| {
             let mut order: Vec<usize> = (0..rows.len()).collect();
             order.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]));
@@ -146,8 +150,6 @@ impl<'a> Trial<'a> {
         };
         let tenths =
             [noisiest(&self.held_out.spread), noisiest(&rows.iter().map(Distribution::spread).collect::<Vec<_>>())];
-        let slack = self.alpha.min((1.0 - self.alpha) / 2.0);
-        let lowest = 1.0 - self.alpha - slack;
         let wanted = lowest + ((lowest * (1.0 - lowest) / tenths[0].len() as f64).sqrt()).min(slack / 2.0);
         // A forest of the outcome mixes unlike rows, so it covers more than it says. One of errors does not.
         let mut step = if subject == Subject::Error { 2.0 } else { 0.0 };
@@ -155,8 +157,8 @@ impl<'a> Trial<'a> {
             let (spending, intervals) = self.priced(&rows, lowest + slack * step / 5.0);
             let covered = |tenth: &Vec<usize>| share(tenth.iter().map(|&row| self.covers(row, intervals[row])));
             let shortfall = wanted - tenths.iter().map(covered).fold(1.0, f64::min);
-            if shortfall <= 0.0 || step >= 5.0 {
-                let width = mean(intervals.iter().enumerate().map(|(row, &interval)| self.width(row, interval)));
+            let width = mean(intervals.iter().enumerate().map(|(row, &interval)| self.width(row, interval)));
+            if shortfall <= 0.0 || step >= 5.0 || width >= enough {
                 return Record { spending, width, is_even: shortfall <= 0.0 };
             }
             step = (step + (5.0 * shortfall / slack).max(0.5)).min(5.0);
@@ -166,9 +168,28 @@ impl<'a> Trial<'a> {
     /// Whether the medians of a forest of the outcome err about as little as the other learner's centres. A few trees
     /// show that, while their tails are still too thin for their widths to mean much.
     fn is_as_accurate(&self, growing: &Growing) -> bool {
-        let rows = Subject::Outcome.distributions(&growing.held_out, &growing.forest.cells, self.held_out, |end| end);
-        let error = |centre: &dyn Fn(usize) -> f64| mean((0..rows.len()).map(|row| (self.y[row] - centre(row)).abs()));
-        error(&|row| rows[row].median()) < 1.03 * error(&|row| self.held_out.centre[row])
+        let masses = (&growing.held_out, &growing.forest.cells[..]);
+        let rows = Subject::Outcome.distributions(masses, 0.0, self.held_out, |end| end);
+        let medians = Vec::from_iter(rows.map(|row| row.median()));
+        let error =
+            |centres: &[f64]| mean(self.y.iter().zip(&centres[..medians.len()]).map(|(y, fit)| (y - fit).abs()));
+        error(&medians) < 1.03 * error(&self.held_out.centre)
+    }
+
+    /// Grows a forest of the outcome's first trees, as two pairs. The product of a row's errors under those has the mean
+    /// of its squared error under endless trees.
+    fn is_hopeless(&self, growing: &mut Growing) -> bool {
+        let [first, both] = [2, 4].map(|trees| {
+            growing.grow(trees);
+            growing.held_out.sums(&growing.forest.cells)
+        });
+        let excess = |(row, ([count, sum], [all, total])): (usize, ([f64; 2], [f64; 2]))| {
+            let (y, centre) = (self.y[row], self.held_out.centre[row]);
+            let product = (y - sum / count) * (y - (total - sum) / (all - count));
+            (count > 0.5 && all > count + 0.5).then(|| product - HOPELESS * (y - centre).powi(2))
+        };
+        let excesses = Vec::from_iter(first.into_iter().zip(both).enumerate().filter_map(excess));
+        mean(excesses.iter().copied()) > 2.0 * standard_error(&excesses)
     }
 
     /// The narrowest of the subjects. With a `rival` width, only one that beats it and keeps the floor.
@@ -179,28 +200,29 @@ impl<'a> Trial<'a> {
         let first: Vec<usize> = (0..moments.centre.len().min(y.len()).min(limits::MEAN_ROWS)).collect();
         let beside = training.with(with_moments(training.x.select(&first), moments), &first);
         let errors: Vec<f64> = first.iter().map(|&row| (y[row] - moments.centre[row]) / moments.spread[row]).collect();
+        let mut least = rival.unwrap_or(f64::INFINITY);
         let start = |&subject: &Subject| {
             let (coarse, seed) = ((0.6 * (first.len() as f64).sqrt()).max(15.0) as usize, seed.nth(subject as usize));
             let mut growing = match subject {
                 Subject::Outcome => Growing::of_numbers(training, y, 2, 1.0, self.rows(), seed),
                 Subject::Error => Growing::of_numbers(&beside, &errors, coarse, 6.0, self.rows(), seed),
             };
+            if subject == Subject::Outcome && subjects.len() > 1 && self.is_hopeless(&mut growing) {
+                return None;
+            }
             growing.grow(FIRST_TREES);
             let is_promising = subject == Subject::Outcome && self.is_as_accurate(&growing);
-            (
-                if is_promising { f64::MIN } else { self.tune(subject, &growing).width * subject.hope() },
-                subject,
-                growing,
-            )
+            let hope = || self.tune(subject, &growing, least / subject.hope()).width * subject.hope();
+            Some((if is_promising { f64::MIN } else { hope() }, subject, growing))
         };
-        let mut candidates: Vec<_> = subjects.par_iter().map(start).collect();
+        let mut candidates: Vec<_> = subjects.par_iter().filter_map(start).collect();
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut best, mut least) = (None, rival.unwrap_or(f64::INFINITY));
+        let mut best = None;
         for (hope, subject, mut growing) in candidates {
             let is_needed = rival.is_none() && best.is_none();
             if hope < least || is_needed {
                 growing.grow(subject.trees());
-                let Record { spending, width, is_even } = self.tune(subject, &growing);
+                let Record { spending, width, is_even } = self.tune(subject, &growing, least);
                 if is_needed || width < least && is_even {
                     (best, least) = (Some(Shortest { subject, forest: growing.forest, spending }), width);
                 }
@@ -246,16 +268,17 @@ impl Shortest {
             Subject::Outcome => self.forest.predict(x),
             Subject::Error => self.forest.predict(&with_moments(x.clone(), moments)),
         };
-        let rows =
-            self.subject.distributions(&masses, &self.forest.cells, moments, |end| support.clamp(units.restore(end)));
-        let mut ends = vec![Vec::with_capacity(x.rows); 2 * KNOTS.len()];
-        for family in rows.iter().map(|row| self.spending.family(row)) {
+        let (masses, finish) = ((&masses, &self.forest.cells[..]), |end| support.clamp(units.restore(end)));
+        let (mut spreads, mut ends) = (Vec::new(), vec![Vec::with_capacity(x.rows); 2 * KNOTS.len()]);
+        for row in self.subject.distributions(masses, self.spending.floor, moments, finish) {
+            let family = self.spending.family(&row);
+            spreads.push(row.spread());
             for (k, interval) in family.iter().enumerate() {
                 let side = self.spending.side;
                 ends[k].push(if side == Side::Upper { family[0].upper } else { interval.lower });
                 ends[KNOTS.len() + k].push(if side == Side::Lower { family[0].lower } else { interval.upper });
             }
         }
-        (rows.iter().map(Distribution::spread).collect(), ends)
+        (spreads, ends)
     }
 }

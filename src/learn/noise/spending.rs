@@ -10,6 +10,8 @@ use crate::conformal::{Interval, Side};
 /// The logs of the prices, relative to the one that training chose, at which a row's interval is worked out.
 pub(crate) const KNOTS: [f64; 10] = [-2.0, -1.0, -0.5, -0.2, 0.0, 0.2, 0.5, 1.0, 2.0, 4.0];
 const ANCHOR: usize = 4;
+/// A forest numbers its cells in a byte.
+const MOST_CELLS: usize = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Spending {
@@ -31,25 +33,36 @@ type Run = (usize, usize);
 
 impl Distribution {
     /// `place` gives an end of a cell in the outcome's units, and must not fall. No weight at all counts as even weights.
-    pub fn new(weights: &[f32], cells: &[Interval], place: impl Fn(f64) -> f64) -> Self {
+    ///
+    /// No interval that reaches the `floor` ends in the middle, so the cells there become one, unless they hold a decile.
+    pub fn new(weights: &[f32], cells: &[Interval], floor: f64, place: impl Fn(f64) -> f64) -> Self {
         let even = if weights.iter().any(|&weight| weight > 0.0) { 0.0 } else { 1.0 };
-        let (mut kept, mut before) = (Vec::with_capacity(cells.len()), Vec::with_capacity(cells.len() + 1));
+        // Writing every cell and advancing past those that weigh avoids a branch that cannot be predicted.
+        let (mut present, mut sums, mut count) = ([0; MOST_CELLS], [0.0; MOST_CELLS + 1], 0);
         let mut total = 0.0;
-        for (weight, cell) in weights.iter().map(|weight| weight + even).zip(cells).filter(|&(weight, _)| weight > 0.0)
-        {
-            kept.push(Interval { lower: place(cell.lower), upper: place(cell.upper) });
-            before.push(total);
+        for (cell, weight) in weights.iter().map(|weight| weight + even).enumerate() {
             total += f64::from(weight);
+            (present[count], sums[count + 1]) = (cell as u8, total);
+            count += usize::from(weight > 0.0);
         }
-        before.push(total);
-        before.iter_mut().for_each(|sum| *sum /= total);
-        Self { cells: kept, before }
+        sums[count] = total;
+        let (sums, tail) = (&sums[..=count], ((1.0 - floor).max(0.1) + 1e-6) * total);
+        let first = sums[..count].partition_point(|&sum| sum <= tail);
+        let last = sums[1..].partition_point(|&sum| sum < total - tail).saturating_sub(1).max(first);
+        let starts = (0..count.min(first + 1)).chain(last + 1..count);
+        let cell = |k: usize| {
+            let [own, end] = [k, if k == first { last } else { k }].map(|k| cells[usize::from(present[k])]);
+            Interval { lower: place(own.lower), upper: place(end.upper) }
+        };
+        let before = starts.clone().chain([count]).map(|k| sums[k] / total).collect();
+        Self { cells: starts.map(cell).collect(), before }
     }
 
     fn cell_at(&self, level: f64) -> Interval {
         self.cells[self.before[1..self.cells.len()].partition_point(|&sum| sum < level)]
     }
 
+    /// Of a distribution with a floor of 0.
     pub fn median(&self) -> f64 {
         let cell = self.cell_at(0.5);
         cell.lower.midpoint(cell.upper)
@@ -134,8 +147,9 @@ mod tests {
             let count = stream.random_range(1..25);
             let cell = |k: usize| Interval { lower: (k * k) as f64, upper: (k * k + k % 2) as f64 };
             let weights: Vec<f32> = (0..count).map(|_| stream.random_range(-0.3..1.0f32).max(0.0).powi(3)).collect();
-            let row = Distribution::new(&weights, &(0..count).map(cell).collect::<Vec<_>>(), |end| end);
             let (price, floor) = (stream.random_range(0.0..8.0f64).exp(), stream.random_range(0.3..0.95));
+            let [row, merged] = [0.0, floor]
+                .map(|floor| Distribution::new(&weights, &Vec::from_iter((0..count).map(cell)), floor, |end| end));
             let (spending, cells) = (Spending { price, floor, side }, row.cells.len());
             let probability = |interval: Interval| {
                 let inside = (0..cells).filter(|&k| interval.contains(row.cells[k].lower));
@@ -146,7 +160,8 @@ mod tests {
             let runs =
                 runs.filter(|run| (side != Side::Upper || run.0 == 0) && (side != Side::Lower || run.1 == cells - 1));
             let allowed = runs.map(|run| row.interval(run)).filter(|&interval| probability(interval) >= floor);
-            let family = spending.family(&row);
+            let family = spending.family(&merged);
+            assert_eq!((family, merged.spread()), (spending.family(&row), row.spread()));
             assert!((cost(family[ANCHOR]) - allowed.map(cost).fold(f64::INFINITY, f64::min)).abs() < 1e-6);
             assert!(family.is_sorted_by(|a, b| b.lower <= a.lower && a.upper <= b.upper));
             assert!(probability(family[0]) >= floor - 1e-9);

@@ -103,16 +103,18 @@ pub(crate) fn add_trees(trees: &[Tree], x: &Binned, first: usize, sums: &mut [f3
         let leaves = &mut leaves[..sums.len()];
         for tree in trees {
             tree.partition.route(x, first + k * BLOCK, leaves);
-            values[..tree.values.len()].copy_from_slice(&tree.values);
             let rows = sums.iter_mut().zip(&*leaves);
             // Choosing among a few values vectorizes, and looking one up does not.
-            let [a, b, c, d] = [values[0], values[1], values[2], values[3]];
+            let [a, b, c, d] = [0, 1, 2, 3].map(|leaf| tree.values.get(leaf).copied().unwrap_or(0.0));
             match tree.values.len() {
                 ..=2 => rows.for_each(|(sum, &leaf)| *sum += select(leaf == 0, a, b)),
                 3..=4 => rows.for_each(|(sum, &leaf)| {
                     *sum += select(leaf < 2, select(leaf == 0, a, b), select(leaf == 2, c, d));
                 }),
-                _ => rows.for_each(|(sum, &leaf)| *sum += values[usize::from(leaf)]),
+                count => {
+                    values[..count].copy_from_slice(&tree.values);
+                    rows.for_each(|(sum, &leaf)| *sum += values[usize::from(leaf)]);
+                }
             }
         }
     }

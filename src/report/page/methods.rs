@@ -26,7 +26,7 @@ pub(super) fn of(summary: &Summary) -> Paragraph {
     );
     text.data(&what, &summary.covariates, summary.seed);
     parts.iter().for_each(|part| part(&mut text, summary));
-    text.overrides(&summary.accepted);
+    text.overrides(&summary.accepted, &summary.warnings);
     text
 }
 

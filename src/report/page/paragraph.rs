@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::sources::Source;
 use crate::base::words::shorten;
-use crate::results::WarningKind;
+use crate::results::{Warning, WarningKind};
 
 #[derive(Default)]
 pub(super) struct Paragraph {
@@ -44,9 +44,11 @@ impl Paragraph {
         self.say(format!("We analyzed {what} in conformal-ite {version} (seed {seed}){covariates}"), &[]);
     }
 
-    pub fn overrides(&mut self, kinds: &[WarningKind]) {
+    /// The checks that were `accepted`, and that found something.
+    pub fn overrides(&mut self, accepted: &[WarningKind], warnings: &[Warning]) {
+        let kinds = warnings.iter().map(|warning| warning.kind).filter(|kind| accepted.contains(kind));
+        let kinds = joined(kinds.map(|kind| kind.to_string()), "and");
         if !kinds.is_empty() {
-            let kinds = joined(kinds.iter().map(ToString::to_string), "and");
             self.say(format!("The software's checks for {kinds} were overridden"), &[]);
         }
     }

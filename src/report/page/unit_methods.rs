@@ -45,7 +45,7 @@ pub(super) fn of_panel(summary: &PanelSummary) -> Paragraph {
         text.say("Placebo starts before the treatment tested the forecasts, and the intervals were widened for any clear difference that they showed between the treated and the controls", &[]);
     }
     text.say("Coverage is approximate, and is an average over units", &[]);
-    text.overrides(&summary.accepted);
+    text.overrides(&summary.accepted, &summary.warnings);
     text
 }
 
@@ -71,5 +71,6 @@ pub(super) fn of_within(summary: &WithinSummary) -> Paragraph {
     } else {
         text.say(format!("As response could not be told from noise, each contrast was shrunk half of the way towards the others', with {level} intervals that cover on average over units in either case"), &[]);
     }
+    text.overrides(&summary.accepted, &summary.warnings);
     text
 }

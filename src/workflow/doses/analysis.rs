@@ -126,7 +126,7 @@ impl DoseAnalysis {
             y1: Some(region.clone()),
             estimate: known(*change).map(|change| effect.clamp(change)),
             effect: Some(effect),
-            expected: Some(Expected { mean0, mean1, cate: mean1 - mean0, limits: None }),
+            expected: Some(Expected::of_means([mean0, mean1])),
             note: match reach {
                 Reach::Bounded => dosing.keeps(own).then_some("that is the dose it had, so no change"),
                 Reach::Unsupported => Some(UNSUPPORTED_NOTE),
