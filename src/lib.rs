@@ -62,7 +62,7 @@ pub use base::error::{Error, Place, Result};
 pub use base::progress::Progress;
 pub use base::spelling::Spelling;
 pub use conformal::{Interval, LabelSet, Region, Side};
-pub use estimands::cate::Expected;
+pub use estimands::expected::Expected;
 pub use learn::adapter::Linfa;
 pub use learn::plan::{Calibration, GroupTraining, LearnerKind, OutcomeType, PropensityModel, Score};
 pub use learn::{Covariate, Fitted, Learner, Quantity, Task};

@@ -43,14 +43,19 @@ pub(crate) fn correlation(a: &[f64], b: &[f64]) -> f64 {
     if scale > 0.0 { cross / scale } else { 0.0 }
 }
 
+/// Maps a float's bits to an integer of the same order, which sorts faster, and back.
+fn flipped(bits: i64) -> i64 {
+    bits ^ (bits >> 63 & i64::MAX)
+}
+
 /// Each value's place in (0, 1) among all. Ties share the middle of their places.
 pub(crate) fn ranks(values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
+    let mut order = Vec::from_iter(values.iter().copied().zip(0..));
+    order.sort_unstable_by_key(|own| flipped(own.0.to_bits() as i64));
     let (mut ranks, mut before) = (vec![0.0; values.len()], 0);
-    for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
+    for tied in order.chunk_by(|a, b| a.0 == b.0) {
         let rank = (before as f64 + tied.len() as f64 / 2.0) / values.len() as f64;
-        tied.iter().for_each(|&i| ranks[i] = rank);
+        tied.iter().for_each(|&(_, i): &(f64, usize)| ranks[i] = rank);
         before += tied.len();
     }
     ranks
@@ -66,11 +71,9 @@ pub(crate) struct Sorted(pub Vec<f64>);
 
 impl Sorted {
     pub fn new(values: impl IntoIterator<Item = f64>) -> Self {
-        // Integers sort faster than floats. This map keeps their order, and is its own inverse.
-        let flip = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
-        let mut keys = Vec::from_iter(values.into_iter().map(|value| flip(value.to_bits() as i64)));
+        let mut keys = Vec::from_iter(values.into_iter().map(|value| flipped(value.to_bits() as i64)));
         keys.sort_unstable();
-        Self(keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect())
+        Self(keys.into_iter().map(|key| f64::from_bits(flipped(key) as u64)).collect())
     }
 
     pub fn values(&self) -> &[f64] {

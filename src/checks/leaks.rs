@@ -65,7 +65,7 @@ impl Probe {
             .map(|row| GradientRow { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) })
             .collect();
         let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
-        let (partition, leaves) =
+        let (partition, leaves, _) =
             grow(training.bins().1, &Vec::from_iter(0..x.columns.len()), &mut samples, &growth, &mut Seed(0).stream());
         let mut reliance = vec![0.0; x.columns.len()];
         partition

@@ -19,6 +19,7 @@ const NEGLIGIBLE: f64 = 0.05;
 const WITHIN: &str = "Most of them had both treatments, so the command within can give each its own effect.";
 
 /// Rows that belong together.
+#[derive(Clone)]
 struct Repeats {
     blocks: Vec<Vec<usize>>,
     size: f64,
@@ -59,7 +60,11 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
     let ids =
         cohort.clues.ids.iter().map(|ids| (ids, true)).chain(cohort.clues.identifiers.iter().map(|ids| (ids, false)));
     let repeats = ids.filter_map(|(ids, is_named)| by_ids(cohort, ids, is_named));
-    let found = Vec::from_iter(repeats.chain(by_covariates(cohort, study, settings)).filter_map(judge));
+    let (x, arms) = (&cohort.x, study.map(|study| &study.arm_of));
+    let task = ("repeats", &x.kinds, cohort.schema.names(), &cohort.used, arms, settings.seed);
+    let columns = Vec::from_iter(x.columns.iter().map(Vec::as_slice));
+    let unnamed = x.memo.of(task, &columns, || by_covariates(cohort, study, settings));
+    let found = Vec::from_iter(repeats.chain(unnamed).filter_map(judge));
     found.iter().find(|warning| warning.voids_claim).or(found.first()).cloned()
 }
 

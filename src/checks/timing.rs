@@ -157,7 +157,7 @@ pub(super) fn of_subgroups(
     are_estimated: bool,
 ) -> Option<Warning> {
     let (rows, enrolled, mut schema) = (study.cohort.x.rows, study.cohort.enrolled(), Schema::default());
-    let mut x = Features { rows, kinds: Vec::new(), columns: Vec::new() };
+    let mut x = Features::none(rows);
     let by = Columns { columns: study.subgroups.clone(), ..Columns::new(rows) };
     if study.subgroups.is_empty() || schema.extend(&mut x, by, &enrolled).is_err() {
         return None;

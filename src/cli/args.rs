@@ -60,11 +60,12 @@ fn example(name: &str, arguments: &str) -> String {
 
 /// A command with the flags of its options.
 fn command(job: Job, required: &[&str], arguments: &str) -> Command {
+    let has = |name: &&str| options_of(job).any(|option| option.name == *name);
     let flags = options_of(job).map(|option| {
         let (name, flag) = (option.name, flag(option));
         match name {
             "propensity" | "strata" => flag.conflicts_with_all(["propensity_model", "propensity_clip"]),
-            "intervals_only" if job != Job::Simulate => flag.conflicts_with_all(["by", "better"]),
+            "intervals_only" => flag.conflicts_with_all(["by", "better"].into_iter().filter(has)),
             "group_training" => flag.requires("group"),
             "treatment" if job == Job::Fit => flag.required_unless_present_any(["no_treatment", "dose"]),
             "treatment" if job == Job::Analyze => flag.required_unless_present("dose"),

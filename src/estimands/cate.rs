@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 
 use super::curve::Band;
+use super::expected::{Expectations, Expected};
 use super::ranking::Ranking;
 use super::scores::Scores;
 use super::smooth::{Smooth, Variation};
@@ -16,45 +17,6 @@ use crate::learn::linear::vector::{add_scaled, dot};
 use crate::learn::{Features, MeanModel, stack};
 use crate::nuisance::Context;
 use crate::nuisance::means::{Means, Method, Stack, cross_fit, learn};
-
-/// The expected outcomes and effect at a subject's covariates. They say nothing of the subject's own noise.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Expected {
-    /// The mean outcome without treatment. Of a binary outcome, the risk.
-    pub mean0: f64,
-    /// The mean outcome with treatment.
-    pub mean1: f64,
-    /// Their difference.
-    pub cate: f64,
-    /// The confidence interval for the mean effect of the subjects who have this `cate`, which it holds.
-    pub limits: Option<Interval>,
-}
-
-impl Expected {
-    pub(crate) const UNKNOWN: Self = Self::of_means([f64::NAN; 2]);
-
-    pub(crate) const fn of_means([mean0, mean1]: [f64; 2]) -> Self {
-        Self { mean0, mean1, cate: mean1 - mean0, limits: None }
-    }
-
-    /// Keeps the mean of both arms together, which the data know best. The effect shrinks where a mean would leave its range.
-    fn new([control, treated]: [f64; 2], cate: f64, propensity: f64, range: Interval) -> Self {
-        let e = if propensity.is_nan() { 0.5 } else { propensity.clamp(1e-3, 1.0 - 1e-3) };
-        let both = range.clamp(e * treated + (1.0 - e) * control);
-        let (above, below) = (range.upper - both, both - range.lower);
-        let cate = cate.min(above / (1.0 - e)).min(below / e).max(-below / (1.0 - e)).max(-above / e);
-        Self::of_means([range.clamp(both - e * cate), range.clamp(both + (1.0 - e) * cate)])
-    }
-
-    pub(crate) fn within(self, band: &Band, range: Interval) -> Self {
-        Self { limits: band.at(self.cate).map(|limits| limits.within(range.minus(range))), ..self }
-    }
-
-    pub(crate) fn known(self) -> Option<Self> {
-        (!self.cate.is_nan()).then_some(self)
-    }
-}
 
 /// The expected effect is `level` plus the shares of four candidates.
 #[derive(Clone, Copy, Debug)]
@@ -121,8 +83,7 @@ impl Blend {
 pub(crate) struct Fitted {
     pub blend: Blend,
     pub smooth: Smooth,
-    /// By row: the expected outcomes without and with treatment.
-    pub expected: Vec<[f64; 2]>,
+    pub expected: Expectations,
     pub ranking: Ranking,
 }
 
@@ -148,11 +109,11 @@ pub(crate) fn fit(scores: &Scores, sample: &Variation) -> Result<Fitted> {
         let centres = pair.map(|arm| means.centres[arm].get(row).copied().unwrap_or(f64::NAN));
         candidates([scores.fitted(0, row), scores.fitted(1, row)], regression[row], centres, smoothed[row])
     };
-    let (blend, mut expected) = (Blend::fit(scores, sample, |_| true, of_row), vec![[f64::NAN; 2]; cohort.x.rows]);
+    let (blend, mut expected) =
+        (Blend::fit(scores, sample, |_| true, of_row), Expectations::unknown(cohort.x.rows, means.range));
     for &row in &weights.enrolled {
         let (arms, e) = ([scores.fitted(0, row), scores.fitted(1, row)], weights.chances.propensity(pair[1], row));
-        let Expected { mean0, mean1, .. } = Expected::new(arms, blend.apply(of_row(row)), e, means.range);
-        expected[row] = [mean0, mean1];
+        expected.set(row, Expected::new(arms, blend.apply(of_row(row)), e, means.range));
     }
     let ranking = Ranking::new(scores, |is_held_out| {
         let blend = Blend::fit(scores, sample, |row| !is_held_out[row], of_row);

@@ -33,14 +33,16 @@ impl Spline {
     }
 
     /// The functions that are not 0 at a value, each with its height.
+    #[inline]
     fn at(&self, value: f64) -> [(usize, f64); 2] {
-        let right = self.0.partition_point(|&knot| knot < value).max(1).min(self.0.len() - 1);
+        let right = self.0.iter().filter(|&&knot| knot < value).count().max(1).min(self.0.len() - 1);
         let left = right.saturating_sub(1);
         let share = if left < right { (value - self.0[left]) / (self.0[right] - self.0[left]) } else { 0.0 };
         [(left, 1.0 - share), (right, share)]
     }
 }
 
+#[inline(always)]
 fn add_products(sums: &mut Array2<f64>, factor: f64, entries: &[(usize, f64)]) {
     entries.iter().for_each(|a| entries.iter().for_each(|b| sums[[a.0, b.0]] += factor * a.1 * b.1));
 }
@@ -70,18 +72,24 @@ fn fit(
     }
     let inverse = products.invc().ok()?;
     let (slopes, mut sums) = (inverse.dot(&pulls), Vec::<(usize, f64)>::new());
+    let inflation = count / (count - size as f64).max(1.0);
     for unit in units.units(&rows) {
-        for &row in unit {
+        let terms = |row: usize| {
             let heights = spline.at(value(row));
             let error = scores.effects[row] - heights.iter().map(|&(k, height)| height * slopes[k]).sum::<f64>();
-            for (k, term) in heights.map(|(k, height)| (k, weight(row) * height * error)) {
-                match sums.iter_mut().find(|sum| sum.0 == k) {
-                    Some(sum) => sum.1 += term,
-                    None => sums.push((k, term)),
-                }
+            heights.map(|(k, height)| (k, weight(row) * height * error))
+        };
+        if let [row] = *unit {
+            add_products(&mut seen, inflation, &terms(row));
+            continue;
+        }
+        for (k, term) in unit.iter().flat_map(|&row| terms(row)) {
+            match sums.iter_mut().find(|sum| sum.0 == k) {
+                Some(sum) => sum.1 += term,
+                None => sums.push((k, term)),
             }
         }
-        add_products(&mut seen, count / (count - size as f64).max(1.0), &sums);
+        add_products(&mut seen, inflation, &sums);
         sums.clear();
     }
     let df = (average.df * rows.len() as f64 / (scores.rows.len() * size) as f64).max(1.0);

@@ -1,5 +1,7 @@
 //! Whether the expected effect varies, and with what.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::curve;
@@ -10,6 +12,7 @@ use super::scores::Scores;
 use super::smooth::Variation;
 use super::subgroups;
 use crate::Result;
+use crate::base::sampler::Sampler;
 use crate::base::stats::{Sorted, gather, normal_cdf, ranks};
 use crate::learn::plan::limits;
 use crate::learn::{BoostedCentre, Effort, Kind, Training, Units};
@@ -45,25 +48,25 @@ pub(crate) fn test(scores: &Scores, sample: &Variation) -> Result<Option<Associa
 /// statistics are uncorrelated. Ordinary cross-fitting rejects too often.
 fn learned(scores: &Scores, sample: &Variation, terms: &[Term]) -> Result<f64> {
     let (cohort, seed) = (scores.cohort, scores.context.settings.seed_for("heterogeneity"));
-    let statistic = |(k, fold): (usize, std::ops::Range<usize>)| {
-        let (train, tested) = (&sample.rows[..fold.start.min(limits::TRIAL_ROWS)], &sample.rows[fold.clone()]);
-        let (training, targets) =
-            (Training::of(&cohort.x, train, scores.strata.units()), gather(&scores.effects, train));
-        let model =
-            BoostedCentre::fit(&training, &Units::of(&targets).standardize(&targets), Effort::Quick, seed.nth(k))?.0;
-        let (ranking, units) =
-            (ranks(&cohort.x.in_batches(tested, |x| model.predict(x))), scores.strata.units().clusters_of(tested));
-        Ok(standardized(
-            crate::base::sampler::Sampler::new(units.as_deref()),
-            &ranking,
-            &terms[fold],
-            scores.noise.kurtosis,
-        )
-        .iter()
-        .sum())
+    let known = |fold: &Range<usize>| fold.start.min(limits::TRIAL_ROWS);
+    let mut folds = Vec::from_iter(sample.blocks.folds(FOLDS).into_iter().enumerate());
+    folds.retain(|(_, fold)| fold.start > 0);
+    // Folds that learn from the same rows share their model.
+    let statistics = |alike: &[(usize, Range<usize>)]| {
+        let (train, units) = (&sample.rows[..known(&alike[0].1)], scores.strata.units());
+        let (training, targets) = (Training::of(&cohort.x, train, units), gather(&scores.effects, train));
+        let targets = Units::of(&targets).standardize(&targets);
+        let model = BoostedCentre::fit(&training, &targets, Effort::Quick, seed.nth(alike[0].0))?.0;
+        let statistic = |(_, fold): &(usize, Range<usize>)| {
+            let (tested, terms) = (&sample.rows[fold.clone()], &terms[fold.clone()]);
+            let (ranking, units) =
+                (ranks(&cohort.x.in_batches(tested, |x| model.predict(x))), units.clusters_of(tested));
+            standardized(Sampler::new(units.as_deref()), &ranking, terms, scores.noise.kurtosis).iter().sum::<f64>()
+        };
+        Ok(alike.iter().map(statistic).sum())
     };
-    let folds = sample.blocks.folds(FOLDS).into_par_iter().enumerate().filter(|(_, fold)| fold.start > 0);
-    let statistics: Vec<f64> = folds.map(statistic).collect::<Result<_>>()?;
+    let statistics: Vec<f64> =
+        folds.par_chunk_by(|a, b| known(&a.1) == known(&b.1)).map(statistics).collect::<Result<_>>()?;
     Ok(normal_cdf(-statistics.iter().sum::<f64>() / ((FOLDS - 1) as f64).sqrt()))
 }
 

@@ -8,6 +8,7 @@ mod confounding;
 pub(crate) mod curve;
 mod distribution;
 pub(crate) mod doses;
+pub(crate) mod expected;
 pub(crate) mod heterogeneity;
 pub(crate) mod inference;
 pub(crate) mod influence;

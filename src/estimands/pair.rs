@@ -247,10 +247,10 @@ impl<'a> Pair<'a> {
 
     /// How many independent units the smaller arm has among these rows.
     pub fn fewest_units(&self, rows: &[usize]) -> usize {
-        let counts = |side: usize| {
-            let counts = |&row: &usize| self.side(row) == Some(side) && self.everyone.weights[row] > 0.0;
-            self.cohort.sampler().count(&Vec::from_iter(rows.iter().copied().filter(counts)))
-        };
-        counts(0).min(counts(1))
+        let mut arms = [Vec::new(), Vec::new()];
+        for &row in rows.iter().filter(|&&row| self.everyone.weights[row] > 0.0) {
+            self.side(row).into_iter().for_each(|side| arms[side].push(row));
+        }
+        self.cohort.sampler().count(&arms[0]).min(self.cohort.sampler().count(&arms[1]))
     }
 }

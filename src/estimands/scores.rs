@@ -109,7 +109,7 @@ impl Pair<'_> {
     }
 
     /// What makes up for a row's part in a fit (HC2). A small block's level is not in it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn inflation(&self, fit: &LeastSquares, row: usize) -> f64 {
         let kept = if self.strata.has_level(self.strata.of(row)) { self.strata.kept(row) } else { 1.0 };
         (kept * (1.0 - fit.leverage(row))).sqrt().recip()

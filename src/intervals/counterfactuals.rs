@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::predictor::{Calibrated, Predictor, Query};
 use crate::conformal::{Interval, Level, Region, Weight};
+use crate::learn::Features;
 use crate::nuisance::weights::{TargetPopulation, Weights};
 use crate::study::Labels;
 use crate::study::uptake::Uptake;
@@ -85,9 +86,20 @@ impl<'a> Counterfactuals<'a> {
         wanted: impl Fn(usize) -> Option<usize>,
         answer: impl Fn(usize, Unseen) -> T + Sync,
     ) -> Result<Vec<Option<T>>> {
+        let mut answers = vec![None; self.study.cohort.x.rows];
+        self.each(rows, wanted, answer, |row, found| answers[row] = Some(found)).map(|()| answers)
+    }
+
+    /// The same, but it hands each answer to `keep` before many more are worked out.
+    pub fn each<T: Send>(
+        &self,
+        rows: &[usize],
+        wanted: impl Fn(usize) -> Option<usize>,
+        answer: impl Fn(usize, Unseen) -> T + Sync,
+        mut keep: impl FnMut(usize, T),
+    ) -> Result<()> {
         let (study, cohort) = (self.study, &self.study.cohort);
-        let (stage, mut answers) =
-            (self.settings.progress.stage("computing intervals", rows.len()), vec![None; cohort.x.rows]);
+        let stage = self.settings.progress.stage("computing intervals", rows.len());
         let members =
             if cohort.clusters.is_some() { study.by_arm(&cohort.used) } else { vec![Vec::new(); study.arm_count()] };
         for (own_arm, rows) in study.by_arm(rows).iter().enumerate() {
@@ -104,11 +116,12 @@ impl<'a> Counterfactuals<'a> {
                 let share = uptake.and_then(|uptake| uptake.least_shares.get(groups.of(row)).copied()).unwrap_or(1.0);
                 answer(row, Unseen { study, query, calibrated, own: own(row), refuser, share })
             };
-            rows.iter()
-                .zip(self.predictors[arm].map_subjects(cohort.rows(rows), self.are_new, &stage, visit)?)
-                .for_each(|(&row, found)| answers[row] = Some(found));
+            for rows in rows.chunks(128 * Features::BATCH) {
+                let found = self.predictors[arm].map_subjects(cohort.rows(rows), self.are_new, &stage, visit)?;
+                rows.iter().zip(found).for_each(|(&row, found)| keep(row, found));
+            }
         }
-        Ok(answers)
+        Ok(())
     }
 
     /// The effect interval of each of `rows`, in their order. They must be controls, or in the treated arm.

@@ -92,7 +92,7 @@ impl Linfa {
 
 fn features(x: ArrayView2<f64>, kinds: &[Kind]) -> Features {
     let columns = x.columns().into_iter().map(|column| column.iter().map(|&value| value as f32).collect());
-    Features { rows: x.nrows(), kinds: kinds.to_vec(), columns: columns.collect() }
+    Features::new(x.nrows(), kinds.to_vec(), columns.collect())
 }
 
 impl Learner for Linfa {

@@ -75,7 +75,7 @@ impl Panel {
             clusters: None,
             weights: None,
             scale: None,
-            covariates: Features { rows: values.len(), kinds: Vec::new(), columns: Vec::new() },
+            covariates: Features::none(values.len()),
             covariate_names: Vec::new(),
             anticipation: 0,
             range: Interval::EVERYTHING,
@@ -294,7 +294,7 @@ impl Panel {
         };
         let columns =
             self.covariates.columns.iter().map(|column| units.iter().map(|&unit| last(column, unit)).collect());
-        Features { rows: units.len(), kinds: self.covariates.kinds.clone(), columns: columns.collect() }
+        Features::new(units.len(), self.covariates.kinds.clone(), columns.collect())
     }
 }
 

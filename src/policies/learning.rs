@@ -10,7 +10,7 @@ use super::tree::Tree;
 use super::value::{CandidateArm, PolicyValue};
 use crate::RuleKind;
 use crate::base::seed::Seed;
-use crate::estimands::cate::Expected;
+use crate::estimands::expected::Expectations;
 use crate::learn::plan::limits;
 use crate::results::{Allocation, Estimand, EstimateRow};
 
@@ -98,7 +98,7 @@ impl PolicyValue<'_> {
     }
 
     /// `answers` has every comparison's expected effects. A subject who could not have been in an arm does not get it.
-    pub fn learn(&self, answers: &[Vec<Expected>]) -> Learned {
+    pub fn learn(&self, answers: &[Expectations]) -> Learned {
         let scores = &self.offers[0].scores;
         let (settings, x, all) = (scores.context.settings, &scores.cohort.x, std::slice::from_ref(&self.rows));
         let is_open = |&row: &usize| self.offers.iter().any(|offer| offer.scores.includes(row));
@@ -106,7 +106,7 @@ impl PolicyValue<'_> {
         let (parts, limit): (Vec<Vec<usize>>, _) = (folds.collect(), Limit::of(settings));
         let by_cate = self.allocate(&parts, |offer, row| offer.ranking.effects[row].into());
         if settings.rule == RuleKind::Cate {
-            let arms = self.allocate(all, |offer, row| answers[offer.arm() - 1][row].cate);
+            let arms = self.allocate(all, |offer, row| answers[offer.arm() - 1].cate(row));
             let rule = self.allocation(&self.rows, &arms, limit, Judge::Folds);
             let estimates = self.gains(&rule, Trial { parts: &parts, arms: &by_cate, judge: Judge::Folds });
             return Learned { arms, rule, estimates, tree: None };

@@ -38,7 +38,7 @@ impl HonestTree {
             shrinkage: 0.0,
             columns_per_split: (columns.isqrt() + 20).max(columns / 3).min((2 * columns).div_ceil(3)),
         };
-        let (partition, leaves) = grow(x, &Vec::from_iter(0..columns), &mut samples, &growth, stream);
+        let (partition, leaves, _) = grow(x, &Vec::from_iter(0..columns), &mut samples, &growth, stream);
         let (mut sums, routes) = (vec![[0.0; 3]; leaves.len()], partition.leaves(x));
         for &row in filling {
             let ([gradient, weight], sum) = (cell(row), &mut sums[usize::from(routes[row])]);
@@ -60,7 +60,8 @@ impl HonestTree {
 impl Data {
     pub fn new(study: &Study, new: &Features) -> Self {
         let cohort = &study.cohort;
-        let (binner, units) = (Binner::fit(&cohort.x), Units::of(&gather(&cohort.outcome.values, &cohort.used)));
+        let (binner, units) =
+            (Binner::fit(usize::MAX, &cohort.x).0, Units::of(&gather(&cohort.outcome.values, &cohort.used)));
         let y = cohort.outcome.values.iter().map(|y| y / units.scale).collect();
         Self {
             x: binner.apply(&cohort.x),

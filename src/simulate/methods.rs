@@ -204,7 +204,7 @@ fn analyze(study: &Study, weights: &Weights, settings: &Settings) -> Result<Answ
         .premises(study, settings, weights, Target::StudySubjects { has_effect: true }, |_| TargetPopulation::Everyone);
     let found =
         answers::Answers::find(Context { study, settings, weights, premises }, &predictors, answers::Depth::Rows)?.rows;
-    let cate = found.first().map(|first| rows.iter().map(|&row| first[row].cate).collect());
+    let cate = found.first().map(|first| rows.iter().map(|&row| first.cate(row)).collect());
     Ok(Answers { intervals: [None, None, Some(effects)], cate })
 }
 

@@ -54,8 +54,7 @@ pub(crate) struct AssociationTests {
 
 impl Basis {
     pub fn new(x: &Features) -> Self {
-        let binner = Arc::new(Binner::with_at_most(64, x));
-        let binned = binner.apply(x);
+        let (binner, binned) = Binner::fit(64, x);
         let of_column = |column: usize| {
             let mut counts = vec![0.0; binned.axes[column].bins];
             binned.columns[column].iter().for_each(|&bin| counts[usize::from(bin)] += 1.0);
@@ -69,7 +68,7 @@ impl Basis {
                 Some(Contrast { column, values, prior })
             })
         };
-        Self { contrasts: (0..x.columns.len()).flat_map(of_column).collect(), binner, x: binned }
+        Self { contrasts: (0..x.columns.len()).flat_map(of_column).collect(), binner: Arc::new(binner), x: binned }
     }
 
     pub fn values(&self, contrast: &Contrast) -> impl Iterator<Item = f64> {

@@ -109,7 +109,7 @@ impl Cohort {
             "the outcome '{name}' has {} classes, and the limit is {MOST_CLASSES}",
             count(classes)
         );
-        let x = Features { rows, kinds: Vec::new(), columns: Vec::new() };
+        let x = Features::none(rows);
         let gaps: Vec<bool> = outcome.values.iter().map(|value| value.is_nan()).collect();
         let mut cohort = Self::unchecked(Schema::default(), x, outcome, reasons);
         cohort.set_aside(Reason::NoOutcome, |row| gaps[row])?;

@@ -120,7 +120,7 @@ impl Schema {
     /// New rows as the learners saw the study, with a note wherever a row is unlike it.
     pub fn encode(&self, new: &Columns, notes: &mut Notes) -> Result<Features> {
         let columns = self.fields.iter().map(|field| field.encode(new, notes)).collect::<Result<_>>()?;
-        Ok(Features { rows: new.rows, kinds: self.fields.iter().map(Field::kind).collect(), columns })
+        Ok(Features::new(new.rows, self.fields.iter().map(Field::kind).collect(), columns))
     }
 }
 

@@ -7,6 +7,7 @@ use super::role_columns::{
 };
 use super::{Dialect, Remarks, Roles, Table, coding, status, visits};
 use crate::base::error::ensure;
+use crate::learn::data::memo::Memo;
 use crate::study::costs::Price;
 use crate::study::{Chance, Clues, Columns, Labels, Need, Outcome, Sample, Schema, Study, Values};
 use crate::{Error, External, Imputer, Result};
@@ -64,11 +65,13 @@ pub(crate) fn studies(table: Table, roles: &Roles, dialect: &Dialect, remarks: &
         let costs = reader.needed(&Vec::from_iter(prices(roles).iter().filter_map(Price::need)), |_| &[], None)?;
         let (per, auxiliary) = (columns.numbers(reader, PER)?, auxiliary(reader, roles, &columns, given)?);
         let (covariates, outcomes) = columns.finish(reader, roles)?;
+        let memo = if outcomes.len() > 1 { Memo::keeping() } else { Memo::default() };
         let of_outcome = |(covariates, (mut outcome, clues)): (Columns, (Outcome, Clues))| {
             outcome.values[given..].fill(f64::NAN);
             let mut others = auxiliary.clone();
             others.columns.retain(|(other, _)| *other != outcome.spec.name);
             let mut study = Study::from_arms(covariates, &name, &arms, &chosen, outcome)?.with_subgroups(by.clone())?;
+            study.cohort.x.memo = memo.clone();
             (study.lists_arms, study.cohort.clues, study.cohort.given) = (!roles.arms.is_empty(), clues, given);
             let study = per.iter().try_fold(study, |study, (name, per)| study.with_denominator(name, per.clone()))?;
             let study =

@@ -44,7 +44,7 @@ impl Column {
     }
 
     /// A cell as a role reads it: without padding, and by its label if it has one. A missing value is empty.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: usize) -> Cow<'_, str> {
         match self {
             Self::Cells(cells) => cells.get(row).into(),

@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A cell that is not empty, and that `na` names neither by its label nor by its value.
-    #[inline]
+    #[inline(always)]
     pub fn literal(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
         let column = &self.table.columns[column];
         let is_named = |cell: &str| self.is_named_gap(cell) || self.is_named_gap(&column.written(row));
@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A cell that is no missing value in any spelling.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
         self.literal(column, row).filter(|cell| !self.is_usual_gap(cell))
     }

@@ -59,7 +59,7 @@ impl<'a> Contrasts<'a> {
         } else if time.is_some() {
             // With two periods, only the sequences' levels can show it (Grizzle 1965).
             let ([shares, levels], units) = (regressors.levels(&adjusted), series.paired.len());
-            let shares = Features { rows: units, kinds: Vec::new(), columns: Vec::new() }.beside(&[&shares]);
+            let shares = Features::none(units).beside(&[&shares]);
             carryover_p_value = association(&shares, &levels, &vec![1.0 / units as f64; units], units as f64 - 1.0);
             warnings.extend(carryover_p_value.filter(|&p| p < CARRYOVER).map(|p| {
                 let message = "Units that had the treatment first differ from the others over all their periods, as when it carries over. These sequences cannot tell that from its effect.";

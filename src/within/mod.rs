@@ -65,8 +65,7 @@ impl WithinAnalysis {
 }
 
 fn encoded(columns: &Columns, used: &[usize]) -> Result<(Schema, Features)> {
-    let (mut schema, mut x) =
-        (Schema::default(), Features { rows: columns.rows, kinds: Vec::new(), columns: Vec::new() });
+    let (mut schema, mut x) = (Schema::default(), Features::none(columns.rows));
     schema.extend(&mut x, columns.clone(), used)?;
     Ok((schema, x))
 }

@@ -3,7 +3,7 @@
 use super::prediction::UNSUPPORTED_NOTE;
 use super::tally::Finding;
 use crate::conformal::{Interval, Region};
-use crate::estimands::cate::Expected;
+use crate::estimands::expected::{Expectations, Expected};
 use crate::intervals::counterfactuals::{Counterfactuals, Unseen, opposite};
 use crate::intervals::responders::Verdict;
 use crate::intervals::sensitivity::gamma_value;
@@ -54,15 +54,21 @@ pub struct Subject {
     pub best_arm: Option<usize>,
 }
 
-/// What is known of an outcome that a subject did not show.
-#[derive(Clone, Debug)]
+/// What is known of an outcome that the subjects did not show. Lists are by row of the study.
+#[derive(Clone, Debug, Default)]
 struct Missing {
-    region: Region,
+    regions: Vec<Option<Region>>,
     /// NaN if no model serves the subject.
-    centre: f64,
-    /// NaN unless asked for.
-    gamma_value: f64,
-    note: Option<Note>,
+    centres: Vec<f64>,
+    /// Empty unless asked for.
+    gamma_values: Vec<f64>,
+    notes: Vec<Option<Note>>,
+}
+
+impl Missing {
+    fn at(&self, row: usize) -> Option<(Region, f64)> {
+        Some((self.regions[row].clone()?, self.centres[row]))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,9 +101,9 @@ impl Note {
 struct Comparison {
     propensities: Vec<f64>,
     /// The outcome under the other arm of the two. For a subject in neither, that under the treated arm.
-    missing: Vec<Option<Missing>>,
+    missing: Missing,
     /// For a subject in neither arm, the outcome under the control. Empty if there are two arms.
-    missing_control: Vec<Option<Missing>>,
+    missing_control: Missing,
 }
 
 impl Comparison {
@@ -106,7 +112,7 @@ impl Comparison {
         let (cohort, chances, groups) =
             (&study.cohort, &weights.chances, Labels::as_groups(study.cohort.group_labels()));
         let find = |arm_of: &(dyn Fn(usize) -> Option<usize> + Sync)| {
-            counterfactuals.map(&cohort.used, arm_of, |row, unseen: Unseen| {
+            let answer = |row, unseen: Unseen| {
                 // A subject in neither arm lacks two outcomes, which share the miss rate.
                 let is_inside = opposite(treated)(study.arm(row)).is_some();
                 let level = if is_inside { settings.level() } else { settings.level().times(0.5) };
@@ -125,8 +131,20 @@ impl Comparison {
                 let wants_gamma = settings.gamma_values && is_inside;
                 let gamma_value =
                     if wants_gamma { gamma_value(level.alpha, |level| unseen.may_equal(row, level)) } else { f64::NAN };
-                Missing { region: unseen.region(level), centre: unseen.centre().unwrap_or(f64::NAN), gamma_value, note }
-            })
+                (Some(unseen.region(level)), unseen.centre().unwrap_or(f64::NAN), note, gamma_value)
+            };
+            let rows = cohort.x.rows;
+            let mut missing = Missing {
+                regions: vec![None; rows],
+                centres: vec![f64::NAN; rows],
+                gamma_values: vec![f64::NAN; if settings.gamma_values { rows } else { 0 }],
+                notes: vec![None; rows],
+            };
+            let keep = |row: usize, (region, centre, note, gamma_value)| {
+                (missing.regions[row], missing.centres[row], missing.notes[row]) = (region, centre, note);
+                missing.gamma_values.get_mut(row).into_iter().for_each(|own| *own = gamma_value);
+            };
+            counterfactuals.each(&cohort.used, arm_of, answer, keep).map(|()| missing)
         };
         Ok(Self {
             propensities: (0..cohort.x.rows).map(|row| chances.propensity(treated, row)).collect(),
@@ -134,7 +152,7 @@ impl Comparison {
             missing_control: if study.arm_count() > 2 {
                 find(&|arm| opposite(treated)(arm).is_none().then_some(0))?
             } else {
-                Vec::new()
+                Missing::default()
             },
         })
     }
@@ -149,7 +167,7 @@ pub struct Analysis {
     reasons: Vec<Option<Reason>>,
     comparisons: Vec<Comparison>,
     /// By comparison, or empty.
-    pub(crate) answers: Vec<Vec<Expected>>,
+    pub(crate) answers: Vec<Expectations>,
     /// By row, if there is a rule.
     pub(crate) best: Vec<u8>,
     pub(crate) verdicts: Vec<Option<Verdict>>,
@@ -177,9 +195,9 @@ impl Analysis {
     pub(crate) fn tally(&self, summary: &mut Summary, used: &[usize], groups: Option<&Labels>) {
         summary.tally(used, groups, |row, place| {
             let ([control, treated], missing) =
-                (self.outcomes(row, place).expect("a used row has a result"), &self.comparisons[place].missing[row]);
-            match missing {
-                Some(missing) if !self.outcome.spec.has_effect() => Finding::of_outcome(&missing.region),
+                (self.outcomes(row, place).expect("a used row has a result"), &self.comparisons[place].missing);
+            match &missing.regions[row] {
+                Some(region) if !self.outcome.spec.has_effect() => Finding::of_outcome(region),
                 _ => Finding::Effect(self.effect(row, place, &control.0, &treated.0)),
             }
         });
@@ -202,15 +220,14 @@ impl Analysis {
 
     /// The region and the centre of the outcomes under the control and the treated arm.
     fn outcomes(&self, row: usize, place: usize) -> Option<[(Region, f64); 2]> {
-        let (comparison, unseen) =
-            (&self.comparisons[place], |missing: &Missing| (missing.region.clone(), missing.centre));
-        let missing = unseen(comparison.missing[row].as_ref()?);
+        let comparison = &self.comparisons[place];
+        let missing = comparison.missing.at(row)?;
         let own = self.outcome.observed(row);
         let own = (own.clone(), own.hull().lower.midpoint(own.hull().upper));
         Some(match self.arm_of[row].map(usize::from)? {
             0 => [own, missing],
             arm if arm == place + 1 => [missing, own],
-            _ => [unseen(comparison.missing_control[row].as_ref()?), missing],
+            _ => [comparison.missing_control.at(row)?, missing],
         })
     }
 
@@ -221,14 +238,14 @@ impl Analysis {
 
     fn note(&self, row: usize, place: usize) -> Option<Note> {
         let Comparison { missing, missing_control, .. } = &self.comparisons[place];
-        [missing, missing_control].into_iter().filter_map(|missing| missing.get(row)?.as_ref()?.note).max()
+        [missing, missing_control].into_iter().filter_map(|missing| *missing.notes.get(row)?).max()
     }
 
     pub(crate) fn subject(&self, position: usize) -> Subject {
         let (count, known) = (self.comparisons.len(), |value: f64| (!value.is_nan()).then_some(value));
         let (row, place) = (position / count, position % count);
         let (arm, expected) =
-            (self.arm_of[row].map(usize::from), self.answers.get(place).and_then(|own| own[row].known()));
+            (self.arm_of[row].map(usize::from), self.answers.get(place).and_then(|own| own.at(row).known()));
         let best_arm = expected.and(self.best.get(row)).map(|&arm| arm.into());
         let bare = Subject {
             treated: arm.and_then(opposite(place + 1)).map(|other| other == 0),
@@ -252,7 +269,7 @@ impl Analysis {
             effect,
             y0: Some(y0),
             y1: Some(y1),
-            gamma_value: comparison.missing[row].as_ref().and_then(|missing| known(missing.gamma_value)),
+            gamma_value: comparison.missing.gamma_values.get(row).copied().and_then(known),
             p_value: verdict.map(|verdict| verdict.p_value),
             selected: verdict.map(|verdict| verdict.selected),
             ..bare

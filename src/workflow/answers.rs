@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::averages::Averages;
 use crate::base::words::percent;
-use crate::estimands::cate::{self, Blend, Expected, ExpectedModel};
+use crate::estimands::cate::{self, Blend, ExpectedModel};
 use crate::estimands::curve::Band;
+use crate::estimands::expected::Expectations;
 use crate::estimands::measures::Measures;
 use crate::estimands::pair::Pair;
 use crate::estimands::scores::Scores;
@@ -35,8 +36,8 @@ pub(crate) enum Depth {
 /// The results of every comparison.
 #[derive(Default)]
 pub(crate) struct Answers {
-    /// By comparison and row. Empty if the study is too small, or its outcome has no mean.
-    pub rows: Vec<Vec<Expected>>,
+    /// By comparison. Empty if the study is too small, or its outcome has no mean.
+    pub rows: Vec<Expectations>,
     /// By row: the arm that the rule over all arms gives it. Empty unless a rule was asked for.
     pub best: Vec<u8>,
     /// If trees were asked for, one for each of the rules' choices.
@@ -46,7 +47,6 @@ pub(crate) struct Answers {
     pub(super) averages: Averages,
     means: Option<Means>,
     blends: Vec<(Blend, Smooth, Vec<f64>)>,
-    bands: Vec<Band>,
 }
 
 impl Answers {
@@ -132,7 +132,7 @@ impl Answers {
             let described = is_whole.then(|| {
                 let average = scores.infer(&scores.effect(&scores.rows));
                 rayon::join(
-                    || Band::fit(&scores, |row| Expected::of_means(fit.expected[row]).cate, average),
+                    || Band::fit(&scores, |row| fit.expected.cate(row), average),
                     || test.map(|test| heterogeneity::describe(&scores, test, &fit.ranking, average)).unzip(),
                 )
             });
@@ -145,17 +145,15 @@ impl Answers {
             },
             variation,
         );
-        let (cate::Fitted { blend, smooth, expected, ranking }, described) = variation?;
-        let mut expected = Vec::from_iter(expected.into_iter().map(Expected::of_means));
-        let (has_average, mut band) = (comparison.claim.is_some(), Band::default());
-        if let Some(((bounds, claim), (found, (tests, effects)))) = shares.zip(described).filter(|_| has_average) {
-            band = found;
-            scores.rows.iter().for_each(|&row| expected[row] = expected[row].within(&band, scores.means.range));
+        let (cate::Fitted { blend, smooth, mut expected, ranking }, described) = variation?;
+        let has_average = comparison.claim.is_some();
+        if let Some(((bounds, claim), (band, (tests, effects)))) = shares.zip(described).filter(|_| has_average) {
             let what = format!(
                 "For about {} of subjects, cate_lower and cate_upper cover the mean effect of all who get the same cate. They do not bound the subject's own effect, nor the mean effect at their exact covariates.",
                 percent(settings.confidence)
             );
             comparison.cate_claim = (!band.0.is_empty()).then(|| premises.asymptotic(&what, 1.0));
+            expected.bound(&scores.rows, band);
             match &effects {
                 None => self.averages.leave_out(format!(
                     "There is no test of heterogeneity, which needs a covariate and {FEWEST_TO_TEST} subjects or clusters in each arm."
@@ -171,7 +169,6 @@ impl Answers {
             (comparison.heterogeneity, comparison.shares_claim) = (tests, Some(claim));
         }
         self.rows.push(expected);
-        self.bands.push(band);
         self.comparisons.push(comparison);
         self.blends.push((blend, smooth, scores.effects.clone()));
         Ok((has_average && scores.context.settings.better.is_some()).then_some(CandidateArm { scores, ranking }))
@@ -215,10 +212,8 @@ impl Answers {
 
     /// A model of the expected outcomes for new rows, refitted on all the study's.
     pub fn model(&self, context: Context) -> Result<Option<ExpectedModel>> {
-        self.means
-            .as_ref()
-            .map(|means| ExpectedModel::fit(context, means, &self.blends, self.bands.clone()))
-            .transpose()
+        let bands = self.rows.iter().map(|own| own.band.clone()).collect();
+        self.means.as_ref().map(|means| ExpectedModel::fit(context, means, &self.blends, bands)).transpose()
     }
 
     /// The summary with these results. This is the only place where it gets its estimates.

@@ -100,7 +100,7 @@ impl External {
     /// The predictions, which are all that a calibration knows of a row.
     pub(crate) fn inputs(&self, rows: &Columns) -> Result<Features> {
         let columns: Vec<&[f64]> = self.predictions().map(|need| rows.numbers(need)).collect::<Result<_>>()?;
-        Ok(Features { rows: rows.rows, kinds: Vec::new(), columns: Vec::new() }.beside(&columns))
+        Ok(Features::none(rows.rows).beside(&columns))
     }
 
     fn group(&self) -> Option<Need<'_>> {

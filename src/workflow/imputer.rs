@@ -9,7 +9,8 @@ use super::prediction::Header;
 use super::totals::{Cells, Entry};
 use crate::base::error::stop_or_accept;
 use crate::base::seed::Seed;
-use crate::estimands::cate::{Expected, ExpectedModel};
+use crate::estimands::cate::ExpectedModel;
+use crate::estimands::expected::Expectations;
 use crate::intervals::counterfactuals::Counterfactuals;
 use crate::intervals::predictor::{Calibrated, Predictor, Query};
 use crate::learn::Rows;
@@ -74,7 +75,7 @@ impl Imputer {
         let (costs, seed) = (study.costs(settings.cost), Seed(settings.seed));
         let subjects =
             Subjects { x: &cohort.x, chances: &weights.chances, costs: &costs, ids: &[], seed, whom: Whom::Others };
-        let cates = |arm: usize, row: usize| found.get(arm - 1).map_or(f64::NAN, |own| own[row].cate);
+        let cates = |arm: usize, row: usize| found.get(arm - 1).map_or(f64::NAN, |own| own.cate(row));
         let rule = Rule::new(settings, &costs, &answers.trees);
         imputer.rule = rule.map(|rule| rule.set(&subjects, &cates, &rows, |row| cohort.survey_weight(row)));
         Ok(imputer)
@@ -92,7 +93,7 @@ impl Imputer {
             .collect()
     }
 
-    fn answers(&self, data: Rows, chances: &WeightFactors, progress: &Progress) -> Result<Vec<Vec<Expected>>> {
+    fn answers(&self, data: Rows, chances: &WeightFactors, progress: &Progress) -> Result<Vec<Expectations>> {
         let Some(model) = &self.expected else { return Ok(Vec::new()) };
         let stage = progress.stage("estimating mean effects", self.predictors.len() * data.rows.len());
         let centres = |predictor: &Predictor| match model.has_centres {
@@ -107,11 +108,12 @@ impl Imputer {
                 .enumerate()
                 .map(|(k, &row)| ([centres[0][k], centres[treated][k]], chances.propensity(treated, row)))
                 .collect();
-            let mut answers = vec![Expected::UNKNOWN; data.x.rows];
+            let mut answers = Expectations::unknown(data.x.rows, self.header.outcome.range);
+            answers.band = model.bands.get(treated - 1).cloned().unwrap_or_default();
             for (&row, expected) in
                 data.rows.iter().zip(model.predict(data.x, data.rows, treated, self.header.outcome.range, &given)?)
             {
-                answers[row] = expected;
+                answers.set(row, expected);
             }
             Ok(answers)
         };
@@ -196,7 +198,7 @@ impl Imputer {
             let (costs, seed, chances) = (rule.costs(columns)?, Seed(header.seed), &weights.chances);
             let subjects =
                 Subjects { x: &cohort.x, chances, costs: &costs, ids: &columns.ids, seed, whom: Whom::Others };
-            let cates = &|arm: usize, row: usize| answers[arm - 1][row].cate;
+            let cates = &|arm: usize, row: usize| answers[arm - 1].cate(row);
             let mut found = Vec::from_iter(rule.unsplit_ties(&subjects, cates, &rule.twins(&subjects, &rows)));
             stop_or_accept(&mut found, &header.accepted)?;
             summary.warnings.extend(found);

@@ -6,7 +6,7 @@ pub(crate) use super::header::{Header, Status};
 use super::tally::Finding;
 use crate::base::sampler::Sampler;
 use crate::conformal::{Interval, Region};
-use crate::estimands::cate::Expected;
+use crate::estimands::expected::Expected;
 use crate::learn::{Features, Groups, Rows};
 use crate::policies::saved::Rule;
 use crate::results::{Summary, Warning};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::base::words::count;
 use crate::conformal::Interval;
 use crate::estimands::average::number_needed;
-use crate::estimands::cate::Expected;
+use crate::estimands::expected::Expectations;
 use crate::estimands::inference::Mean;
 use crate::estimands::strata::Strata;
 use crate::estimands::subgroups::Division;
@@ -97,13 +97,13 @@ impl Cells {
         whole.chain(levels.map(|level| (self.populations[0].into(), Some(level)))).collect()
     }
 
-    /// For further subjects. `expected` is by comparison and row.
+    /// For further subjects. `expected` is by comparison.
     pub fn entries(
         &self,
         study: &Study,
         columns: &Columns,
         weights: &Weights,
-        expected: &[Vec<Expected>],
+        expected: &[Expectations],
     ) -> Result<Vec<Entry>> {
         let (cohort, chances, size) = (&study.cohort, &weights.chances, self.listed().len());
         // By column and row. A label that the sample lacked is in no subgroup.
@@ -139,7 +139,7 @@ impl Cells {
                         }
                         false => stands_for * mean,
                     };
-                    [score(0, expected[row].mean0), score(treated, expected[row].mean1), stands_for]
+                    [score(0, expected.at(row).mean0), score(treated, expected.at(row).mean1), stands_for]
                 };
                 let mut first = (treated - 1) * size;
                 let whole =

@@ -148,7 +148,7 @@ fn doubt(context: Context, predictors: &[Predictor], answers: &Answers, treated:
     let stage = settings.progress.stage("second step", 2 * rows.len());
     let centres = |arm: usize| predictors[arm].map(cohort.rows(&rows), &stage, |_, query: &Query| query.centre());
     let gap = |((control, treated), &row): ((Option<f64>, Option<f64>), &usize)| {
-        Some((treated? - control? - found[row].cate).powi(2))
+        Some((treated? - control? - found.cate(row)).powi(2))
     };
     let disagreement = mean(centres(0)?.into_iter().zip(centres(treated)?).zip(&rows).filter_map(gap));
     Ok(normal_quantile(1.0 - settings.side.tail(settings.alpha)).max(0.0)

@@ -1,8 +1,9 @@
 //! Gradient boosting of one function, stopped when held-out rows no longer gain from it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rand::Rng;
+use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 use super::loss::Loss;
@@ -13,7 +14,8 @@ use crate::learn::trees::{Binned, GradientRow, Growth, Tree, add_trees, grow};
 
 /// A tree is grown on at most this many consecutive rows, which keeps its cost flat in the study's size.
 const WINDOW: usize = crate::learn::plan::limits::TREE_ROWS;
-const RECENT_COLUMNS: usize = 24;
+/// Most trees search as many columns as make this many values, within these bounds.
+const SEARCHED: (usize, RangeInclusive<usize>) = (72_000, 12..=36);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
@@ -39,6 +41,8 @@ struct Sequence {
     fit: Vec<f32>,
     trees: Vec<Tree>,
     next_window: usize,
+    /// By column: what it has gained in the trees that searched it, of which the latest count most.
+    merits: Vec<f32>,
     stream: Stream,
 }
 
@@ -70,6 +74,7 @@ impl Booster {
             fit: vec![start; n],
             trees: Vec::new(),
             next_window: 0,
+            merits: vec![0.0; training.x.columns.len()],
             stream: seed.nth(k).stream(),
         };
         let mut sequences: Vec<Sequence> = held_out.into_iter().enumerate().map(sequence).collect();
@@ -143,8 +148,10 @@ impl Sequence {
             .into_iter()
             .map(|row| GradientRow { row: row as u32, cell: loss.gradient(y[row], self.fit[row]) })
             .collect();
-        let (partition, leaves) =
-            grow(x, &self.draw_columns(x.axes.len()), &mut samples, &task.growth, &mut self.stream);
+        let columns = self.draw_columns(samples.len());
+        let (partition, leaves, gains) = grow(x, &columns, &mut samples, &task.growth, &mut self.stream);
+        columns.into_iter().for_each(|column| self.merits[column] *= 0.75);
+        partition.0.iter().zip(gains).for_each(|(split, gain)| self.merits[usize::from(split.column)] += gain);
         let values = leaves.iter().map(|leaf| match loss {
             // The pinball gradient has no scale, so the leaf takes the quantile of its residuals.
             Loss::Pinball(level) => {
@@ -169,21 +176,17 @@ impl Sequence {
         (before, mean_loss(&self.fit))
     }
 
-    /// Of many columns, only every eighth tree searches all. The others take those that the latest trees split on, and
-    /// a few at random.
-    fn draw_columns(&mut self, count: usize) -> Vec<usize> {
-        if count <= 2 * RECENT_COLUMNS || self.trees.len().is_multiple_of(8) {
-            return (0..count).collect();
+    /// Where columns are many for these `rows`, only every eighth tree searches all. The others take those that have lately
+    /// gained most, and half as many at random.
+    fn draw_columns(&mut self, rows: usize) -> Vec<usize> {
+        let searched = (SEARCHED.0 / rows.max(1)).clamp(*SEARCHED.1.start(), *SEARCHED.1.end());
+        let mut columns = Vec::from_iter(0..self.merits.len());
+        if 3 * columns.len() > 4 * searched && !self.trees.len().is_multiple_of(8) {
+            columns.sort_by(|&a, &b| self.merits[b].total_cmp(&self.merits[a]));
+            let others = columns.split_off(searched - searched / 3);
+            columns.extend(others.choose_multiple(&mut self.stream, searched / 3));
         }
-        let used = self.trees.iter().rev().take(16).flat_map(|tree| &tree.partition.0).map(|split| split.column.into());
-        let mut columns = std::collections::BTreeSet::new();
-        for column in used {
-            if columns.len() < RECENT_COLUMNS {
-                columns.insert(column);
-            }
-        }
-        columns.extend((0..RECENT_COLUMNS / 2).map(|_| self.stream.random_range(0..count)));
-        columns.into_iter().collect()
+        columns
     }
 
     /// The next window of a large training set, or a random part of the units of a small one.

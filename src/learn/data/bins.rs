@@ -8,7 +8,7 @@ use crate::learn::{Features, Kind};
 
 const RAREST_CATEGORY: usize = 3;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Column {
     /// A value's bin is 1 plus the number of cuts under it. Where training saw no missing value, a missing value counts
     /// as the median.
@@ -36,25 +36,33 @@ pub(crate) struct Binned {
 }
 
 impl Binner {
-    pub fn fit(x: &Features) -> Self {
-        Self::with_at_most(usize::MAX, x)
-    }
-
-    pub fn with_at_most(bins: usize, x: &Features) -> Self {
+    /// With at most so many `bins` for a number. Returns these rows' bins too.
+    pub fn fit(bins: usize, x: &Features) -> (Self, Binned) {
         let most = (x.rows / 5).clamp(16, 255).min(bins);
-        let column = |(values, kind): (&Vec<f32>, &Kind)| match *kind {
-            Kind::Number => Column::cuts(values, most),
-            Kind::Category { levels } => Column::codes(values, levels),
+        let column = |(values, &kind): (&Vec<f32>, &Kind)| {
+            x.memo.of(("bins", most, kind), &[values], || {
+                let column = match kind {
+                    Kind::Number => Column::cuts(values, most),
+                    Kind::Category { levels } => Column::codes(values, levels),
+                };
+                (column.apply(values), column)
+            })
         };
-        Self(x.columns.par_iter().zip(&x.kinds).map(column).collect())
+        let (columns, binner) = x.columns.par_iter().zip(&x.kinds).map(column).unzip();
+        let binner = Self(binner);
+        let binned = binner.describe(x.rows, columns);
+        (binner, binned)
     }
 
     pub fn apply(&self, x: &Features) -> Binned {
         let per_task = if x.rows > 20_000 { 1 } else { usize::MAX };
         let pairs = self.0.par_iter().zip(&x.columns).with_min_len(per_task);
-        let columns: Vec<Vec<u8>> = pairs.map(|(column, values)| column.apply(values)).collect();
+        self.describe(x.rows, pairs.map(|(column, values)| column.apply(values)).collect())
+    }
+
+    fn describe(&self, rows: usize, columns: Vec<Vec<u8>>) -> Binned {
         let axes = self.0.iter().zip(&columns).map(|(column, bins)| column.axis(bins.contains(&0))).collect();
-        Binned { rows: x.rows, axes, columns }
+        Binned { rows, axes, columns }
     }
 }
 
@@ -150,7 +158,7 @@ mod tests {
     fn bins_keep_order_separate_gaps_and_are_not_spent_on_one_frequent_value() {
         let values: Vec<f32> = (0..5000).map(|i| if i < 4000 { 0.0 } else { i as f32 }).chain([f32::NAN]).collect();
         let x = Features::numeric(vec![values]);
-        let binned = Binner::fit(&x).apply(&x);
+        let binned = Binner::fit(usize::MAX, &x).1;
         let bins = &binned.columns[0];
         assert!(bins[..5000].is_sorted() && bins[3999] < bins[4000]);
         assert_eq!((bins[0], bins[4999], bins[5000]), (1, 255, 0));

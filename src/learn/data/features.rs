@@ -3,9 +3,10 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use super::memo::Memo;
 use crate::base::stats::gather;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Number,
     /// Values are codes in `0..levels`.
@@ -20,18 +21,29 @@ pub(crate) struct Features {
     pub rows: usize,
     pub kinds: Vec<Kind>,
     pub columns: Vec<Vec<f32>>,
+    /// Whatever is made of these features inherits it.
+    pub memo: Memo,
 }
 
 impl Features {
+    pub fn new(rows: usize, kinds: Vec<Kind>, columns: Vec<Vec<f32>>) -> Self {
+        Self { rows, kinds, columns, memo: Memo::default() }
+    }
+
+    /// Without a column.
+    pub fn none(rows: usize) -> Self {
+        Self::new(rows, Vec::new(), Vec::new())
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         let per_task = if rows.len() > 20_000 { 1 } else { usize::MAX };
         let columns = self.columns.par_iter().with_min_len(per_task).map(|column| gather(column, rows)).collect();
-        Self { rows: rows.len(), kinds: self.kinds.clone(), columns }
+        Self { rows: rows.len(), kinds: self.kinds.clone(), columns, memo: self.memo.clone() }
     }
 
     pub fn select_columns(&self, columns: &[usize]) -> Self {
         let kept = columns.iter().map(|&j| self.columns[j].clone()).collect();
-        Self { rows: self.rows, kinds: gather(&self.kinds, columns), columns: kept }
+        Self { rows: self.rows, kinds: gather(&self.kinds, columns), columns: kept, memo: self.memo.clone() }
     }
 
     /// With more numbers for each row, from the start of each of `columns`.
@@ -46,7 +58,7 @@ impl Features {
     /// The rows of `self`, then those of `other`.
     pub fn stacked(&self, other: &Self) -> Self {
         let columns = self.columns.iter().zip(&other.columns).map(|(a, b)| [&a[..], &b[..]].concat()).collect();
-        Self { rows: self.rows + other.rows, kinds: self.kinds.clone(), columns }
+        Self { rows: self.rows + other.rows, kinds: self.kinds.clone(), columns, memo: self.memo.clone() }
     }
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = f64> {
@@ -76,6 +88,6 @@ impl Features {
 
     #[cfg(test)]
     pub fn numeric(columns: Vec<Vec<f32>>) -> Self {
-        Self { rows: columns[0].len(), kinds: vec![Kind::Number; columns.len()], columns }
+        Self::new(columns[0].len(), vec![Kind::Number; columns.len()], columns)
     }
 }

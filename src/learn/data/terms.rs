@@ -30,6 +30,30 @@ pub(crate) struct Term {
 }
 
 impl Term {
+    /// Those that the values of one covariate give.
+    fn all_of(column: usize, values: &[f32], kind: Kind) -> Vec<Self> {
+        let indicator = |form, count: usize| {
+            let term = Self { column, form, centre: count as f64 / values.len() as f64, scale: 2.0 };
+            (count >= 2 && count < values.len()).then_some(term)
+        };
+        let mut present: Vec<f64> = values.iter().filter(|value| !value.is_nan()).map(|&value| value.into()).collect();
+        let mut terms = Vec::from_iter(indicator(Form::IsGap, values.len() - present.len()));
+        if let Kind::Category { levels } = kind {
+            let frequent = frequent_levels(values, levels).into_iter().take(MOST_TERMS);
+            terms.extend(frequent.filter_map(|(code, count)| indicator(Form::IsLevel(code as f32), count)));
+            return terms;
+        }
+        // A far outlier would have all the leverage, and its held-out error alone would choose the penalty.
+        let fence = crate::learn::fence(&present);
+        present.iter_mut().for_each(|value| *value = fence.clamp(*value));
+        let (lowest, highest) = present.iter().fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
+        if lowest < highest {
+            let (centre, scale) = (mean(present.iter().copied()), 1.0 / variance(&present).sqrt());
+            terms.push(Self { column, form: Form::Value { lowest, highest }, centre, scale });
+        }
+        terms
+    }
+
     #[inline(always)]
     fn of(&self, value: f32) -> f64 {
         let raw = match self.form {
@@ -84,31 +108,11 @@ impl Terms {
 
     /// The `most` terms that are most correlated with the target.
     pub fn strongest(x: &Features, target: &[f32], most: usize) -> Self {
-        let mut terms = Vec::new();
-        for (column, (values, kind)) in x.columns.iter().zip(&x.kinds).enumerate() {
+        let of_column = |(column, (values, &kind)): (usize, (&Vec<f32>, &Kind))| {
             let values = &values[..values.len().min(200_000)];
-            let indicator = |form, count: usize| {
-                let term = Term { column, form, centre: count as f64 / values.len() as f64, scale: 2.0 };
-                (count >= 2 && count < values.len()).then_some(term)
-            };
-            let mut present: Vec<f64> =
-                values.iter().filter(|value| !value.is_nan()).map(|&value| value.into()).collect();
-            terms.extend(indicator(Form::IsGap, values.len() - present.len()));
-            if let Kind::Category { levels } = *kind {
-                let frequent = frequent_levels(values, levels).into_iter().take(MOST_TERMS);
-                terms.extend(frequent.filter_map(|(code, count)| indicator(Form::IsLevel(code as f32), count)));
-                continue;
-            }
-            // A far outlier would have all the leverage, and its held-out error alone would choose the penalty.
-            let fence = crate::learn::fence(&present);
-            present.iter_mut().for_each(|value| *value = fence.clamp(*value));
-            let (lowest, highest) =
-                present.iter().fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
-            if lowest < highest {
-                let (centre, scale) = (mean(present.iter().copied()), 1.0 / variance(&present).sqrt());
-                terms.push(Term { column, form: Form::Value { lowest, highest }, centre, scale });
-            }
-        }
+            x.memo.of(("terms", column, kind), &[values], || Term::all_of(column, values, kind))
+        };
+        let mut terms = Vec::from_iter(x.columns.iter().zip(&x.kinds).enumerate().flat_map(of_column));
         if terms.len() > most {
             let target: Vec<f64> = target.iter().take(x.rows.min(20_000)).map(|&y| y.into()).collect();
             let strength =

@@ -55,8 +55,7 @@ impl Training {
     pub fn bins(&self) -> (&Arc<Binner>, &Binned) {
         // Binning runs in parallel, so it must stay outside the lock: a waiting worker could steal a task that needs it.
         let made = self.bins.get().is_none().then(|| {
-            let binner = Binner::with_at_most(self.most_bins, &self.x);
-            let binned = binner.apply(&self.x);
+            let (binner, binned) = Binner::fit(self.most_bins, &self.x);
             (Arc::new(binner), binned)
         });
         let (binner, binned) = self.bins.get_or_init(|| made.expect("the bins were not set"));

@@ -9,7 +9,6 @@ use super::{Engine, Grown};
 use crate::base::seed::{Seed, Stream};
 use crate::base::stats::{gather, ranks};
 use crate::conformal::Interval;
-use crate::learn::linear::vector::dot;
 use crate::learn::plan::limits;
 use crate::learn::trees::Binner;
 use crate::learn::{Features, Training, Units};
@@ -48,13 +47,6 @@ impl Masses {
 
     pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
         self.weights.chunks(self.cells)
-    }
-
-    /// Each row's total weight, and its weighted sum of the middles of the `cells`.
-    pub fn sums(&self, cells: &[Interval]) -> Vec<[f64; 2]> {
-        let middles = Vec::from_iter(cells.iter().map(|cell| cell.lower.midpoint(cell.upper) as f32));
-        let ones = vec![1.0; middles.len()];
-        self.rows().map(|row| [&ones, &middles].map(|values| dot(row, values).into())).collect()
     }
 
     /// Gives each of `rows` a weight of 1, shared among the cells of its leaf.
@@ -105,6 +97,18 @@ impl<'a> Growing<'a> {
     pub fn of_classes(training: &'a Training, y: &[u8], classes: usize, seed: Seed) -> Self {
         let cells = (0..classes).map(|class| Interval::point(class as f64)).collect();
         Self::new(Engine::new(training, BAG, y.len().isqrt().isqrt(), 0, seed), cells, y.to_vec(), None)
+    }
+
+    /// With trees that each grow on this share of the units.
+    pub fn on_share(mut self, share: f64) -> Self {
+        self.engine.bag.0 = share;
+        self
+    }
+
+    /// The number of trees of which so many, on average, have not seen a given row.
+    pub fn trees_for(&self, unseen: f64) -> usize {
+        let Engine { bag: (share, most), training, .. } = self.engine;
+        (unseen / (1.0 - share.min(most as f64 / training.x.rows as f64))).round() as usize
     }
 
     /// Grows until there are this many trees.

@@ -187,7 +187,7 @@ mod tests {
         let mut value = || if stream.random_bool(0.1) { f32::NAN } else { stream.random_range(0..12) as f32 };
         let mut x = Features::numeric((0..20).map(|_| (0..3000).map(|_| value()).collect()).collect());
         x.kinds[2] = Kind::Category { levels: 12 };
-        let x = Binner::fit(&x).apply(&x);
+        let x = Binner::fit(usize::MAX, &x).1;
         let samples = (0..3000).map(|row| BaggedRow { row, targets: [stream.random_range(-8..8) as f32] }).collect();
         (RowMajor::new(&x), x.axes, samples)
     }

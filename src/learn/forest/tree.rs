@@ -26,6 +26,11 @@ impl RowMajor {
     }
 
     #[inline(always)]
+    fn row(&self, row: u32) -> &[u8] {
+        self.bins[row as usize * self.groups..][..self.groups].as_flattened()
+    }
+
+    #[inline(always)]
     pub fn bin(&self, row: u32, lane: u16) -> u8 {
         self.bins.as_flattened()[row as usize * self.groups * LANES + usize::from(lane)]
     }
@@ -65,12 +70,13 @@ impl DeepTree {
     pub(super) fn leaves(&self, x: &RowMajor, rows: &[u32]) -> Vec<u32> {
         let mut leaves = Vec::with_capacity(rows.len() + 8);
         for some in rows.chunks(8) {
-            let (some, mut places): ([u32; 8], _) = (std::array::from_fn(|k| some[k.min(some.len() - 1)]), [0; 8]);
+            let bins: [&[u8]; 8] = std::array::from_fn(|k| x.row(some[k.min(some.len() - 1)]));
+            let mut places = [0; 8];
             loop {
                 let mut spans = 0;
-                for (place, &row) in places.iter_mut().zip(&some) {
+                for (place, bins) in places.iter_mut().zip(bins) {
                     let node = self.0[*place as usize];
-                    *place = node.child + u32::from(node.moves(x.bin(row, node.column)));
+                    *place = node.child + u32::from(node.moves(bins[usize::from(node.column)]));
                     spans |= node.span;
                 }
                 if spans == 0 {

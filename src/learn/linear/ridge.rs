@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use linfa_linalg::eigh::Eigh;
-use ndarray::{Array1, Array2, ArrayView2, Axis, Slice};
+use ndarray::{Array1, Array2, ArrayView2, Axis, Slice, Zip};
 
 use crate::base::stats::{argmax, mean};
 use crate::learn::data::terms::{Line, Terms};
@@ -108,13 +108,14 @@ impl Solver {
         let penalties: Vec<f64> = penalty.map_or_else(|| penalties(n).collect(), |penalty| vec![penalty]);
         let (level, inverses, coefficients) = self.path(&y, &penalties);
         let mut left_out = self.components.dot(&coefficients);
-        if self.folds.is_empty() {
-            let leverages = self.components.mapv(|value| value * value).dot(&inverses);
-            for ((mut fits, leverages), y) in left_out.rows_mut().into_iter().zip(leverages.rows()).zip(&y) {
-                fits.zip_mut_with(&leverages, |fit, h| {
-                    *fit = (y - level - *fit) / (1.0 - 1.0 / n as f64 - h).max(1e-9)
-                });
-            }
+        for start in (0..n).step_by(Features::BATCH).filter(|_| self.folds.is_empty()) {
+            let rows = start..n.min(start + Features::BATCH);
+            let leverages = self.components.part(rows.clone(), ..).mapv(|value| value * value).dot(&inverses);
+            let outcomes = y.slice_axis(Axis(0), rows.clone().into()).insert_axis(Axis(1));
+            Zip::from(left_out.slice_axis_mut(Axis(0), rows.into()))
+                .and(&leverages)
+                .and_broadcast(outcomes)
+                .for_each(|fit, h, y| *fit = (y - level - *fit) / (1.0 - 1.0 / n as f64 - h).max(1e-9));
         }
         for Fold { held_out, rest, components } in &self.folds {
             let others = (0..n).filter(|row| !held_out.contains(row)).map(|row| y[row]).collect();
@@ -123,7 +124,7 @@ impl Solver {
             let errors = -components.dot(&coefficients) - level + own;
             left_out.slice_axis_mut(Axis(0), held_out.clone().into()).assign(&errors);
         }
-        let best = argmax(left_out.columns().into_iter().map(|residuals| -residuals.dot(&residuals)));
+        let best = argmax(left_out.fold_axis(Axis(0), 0.0, |fit, residual| fit - residual * residual));
         let slopes = self.eigenvectors.dot(&coefficients.column(best));
         let line = Line { intercept: level - slopes.dot(&self.means), slopes: slopes.to_vec() };
         Solution { line, penalty: penalties[best], left_out: left_out.column(best).to_vec() }

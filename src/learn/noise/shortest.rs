@@ -4,17 +4,15 @@ use rayon::prelude::*;
 
 use super::spending::{Distribution, KNOTS, Spending};
 use crate::base::seed::Seed;
-use crate::base::stats::{Sorted, mean, share, standard_error};
+use crate::base::stats::{Sorted, mean, share};
 use crate::conformal::{Interval, Side};
 use crate::learn::forest::DistributionForest;
 use crate::learn::forest::distribution::{Growing, Masses};
 use crate::learn::plan::limits;
 use crate::learn::{Features, Moments, Training, Units};
 
-/// A candidate grows this many trees before it is first judged.
-const FIRST_TREES: usize = 24;
-/// A forest of the outcome is given up at once if its squared error would clearly exceed the other learner's by this factor.
-const HOPELESS: f64 = 1.2;
+/// A candidate is first judged once this many of its trees speak of a held-out row.
+const FIRST_TREES: f64 = 7.2;
 
 /// What the forest gives the distribution of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,22 +174,6 @@ impl<'a> Trial<'a> {
         error(&medians) < 1.03 * error(&self.held_out.centre)
     }
 
-    /// Grows a forest of the outcome's first trees, as two pairs. The product of a row's errors under those has the mean
-    /// of its squared error under endless trees.
-    fn is_hopeless(&self, growing: &mut Growing) -> bool {
-        let [first, both] = [2, 4].map(|trees| {
-            growing.grow(trees);
-            growing.held_out.sums(&growing.forest.cells)
-        });
-        let excess = |(row, ([count, sum], [all, total])): (usize, ([f64; 2], [f64; 2]))| {
-            let (y, centre) = (self.y[row], self.held_out.centre[row]);
-            let product = (y - sum / count) * (y - (total - sum) / (all - count));
-            (count > 0.5 && all > count + 0.5).then(|| product - HOPELESS * (y - centre).powi(2))
-        };
-        let excesses = Vec::from_iter(first.into_iter().zip(both).enumerate().filter_map(excess));
-        mean(excesses.iter().copied()) > 2.0 * standard_error(&excesses)
-    }
-
     /// The narrowest of the subjects. With a `rival` width, only one that beats it and keeps the floor.
     pub fn narrowest(&self, subjects: &[Subject], rival: Option<f64>, seed: Seed) -> Option<Shortest> {
         let (y, moments) = (&self.y[..], self.held_out);
@@ -202,20 +184,17 @@ impl<'a> Trial<'a> {
         let errors: Vec<f64> = first.iter().map(|&row| (y[row] - moments.centre[row]) / moments.spread[row]).collect();
         let mut least = rival.unwrap_or(f64::INFINITY);
         let start = |&subject: &Subject| {
-            let (coarse, seed) = ((0.6 * (first.len() as f64).sqrt()).max(15.0) as usize, seed.nth(subject as usize));
+            let (coarse, seed) = ((0.45 * (first.len() as f64).sqrt()).max(15.0) as usize, seed.nth(subject as usize));
             let mut growing = match subject {
                 Subject::Outcome => Growing::of_numbers(training, y, 2, 1.0, self.rows(), seed),
-                Subject::Error => Growing::of_numbers(&beside, &errors, coarse, 6.0, self.rows(), seed),
+                Subject::Error => Growing::of_numbers(&beside, &errors, coarse, 6.0, self.rows(), seed).on_share(0.5),
             };
-            if subject == Subject::Outcome && subjects.len() > 1 && self.is_hopeless(&mut growing) {
-                return None;
-            }
-            growing.grow(FIRST_TREES);
+            growing.grow(growing.trees_for(FIRST_TREES));
             let is_promising = subject == Subject::Outcome && self.is_as_accurate(&growing);
             let hope = || self.tune(subject, &growing, least / subject.hope()).width * subject.hope();
-            Some((if is_promising { f64::MIN } else { hope() }, subject, growing))
+            (if is_promising { f64::MIN } else { hope() }, subject, growing)
         };
-        let mut candidates: Vec<_> = subjects.par_iter().filter_map(start).collect();
+        let mut candidates: Vec<_> = subjects.par_iter().map(start).collect();
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut best = None;
         for (hope, subject, mut growing) in candidates {

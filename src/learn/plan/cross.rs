@@ -21,9 +21,14 @@ impl CrossPlan {
     const FOLDS: usize = 3;
     /// The deals have about this many rows together.
     const WORK: usize = 14_000;
+    /// With fewer deals, bounds move over a quarter more with the seed than those of CV+. They are kept for as many rows as
+    /// two arms have before they are split.
+    const STEADY: usize = 7;
 
     pub fn new(asked: Asked, size: Size) -> Self {
-        let usual = ((Self::WORK + size.rows / 2) / size.rows.max(1)).clamp(2, 14);
+        let rows = size.rows.max(1);
+        let fewest = (Self::STEADY * 2 * SPLIT / rows).clamp(2, Self::STEADY);
+        let usual = ((Self::WORK + rows / 2) / rows).clamp(fewest, 14);
         let deals = asked.splits.unwrap_or(match asked.learner {
             // Nothing is known of what it costs.
             _ if asked.custom.is_some() => usual.min(4),
@@ -41,8 +46,11 @@ impl CrossPlan {
 
     pub fn explain(self) -> Step {
         let choice = format!("up to {} of {} folds", counted(self.deals, "repeat"), self.folds);
-        let reason =
-            format!("the models share {}, and the repeats have about {} together", self.size, count(Self::WORK));
+        let (size, work, rows) = (self.size, count(Self::WORK), count(2 * SPLIT));
+        let reason = format!(
+            "the models share {size}; the repeats have about {work} together, but up to {rows} rows they are at least {}",
+            Self::STEADY
+        );
         Step::new("cross-fitting", choice, reason)
     }
 }

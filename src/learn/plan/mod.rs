@@ -109,7 +109,9 @@ impl MeanPlan {
 
     pub fn new(size: Size, is_own: bool) -> Self {
         let folds = if size.rows < SMALL || size.units < FEW_UNITS { 5 } else { 2 };
-        let splits = if is_own { 1 } else { (Self::STEADY / size.rows.max(1)).clamp(1, 3) };
+        // A row trains all folds' models but one, so with many folds a third split is soon dear.
+        let most = if size.units >= FEW_UNITS && (folds - 1) * size.rows > Self::STEADY / 3 { 2 } else { 3 };
+        let splits = if is_own { 1 } else { (Self::STEADY / size.rows.max(1)).clamp(1, most) };
         // The splits share one forest's trees.
         let trees = Trees { count: Trees::new(size).count.div_ceil(splits).max(24), ..Trees::new(size) };
         let smooth_folds = if 2 * size.rows <= Self::STEADY { 10 } else { 2 };

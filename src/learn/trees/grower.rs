@@ -16,14 +16,14 @@ pub(crate) struct Leaf {
     next: Option<(Candidate, Histogram)>,
 }
 
-/// With splits on these columns only.
+/// With splits on these columns only. Returns the gain of each split too.
 pub(crate) fn grow(
     x: &Binned,
     columns: &[usize],
     samples: &mut [GradientRow],
     growth: &Growth,
     stream: &mut Stream,
-) -> (Partition, Vec<Leaf>) {
+) -> (Partition, Vec<Leaf>, Vec<f32>) {
     let (total, energy) =
         samples.iter().fold((Cell::ZERO, 0.0), |(sum, energy), s| (sum.plus(s.cell), energy + s.cell.energy()));
     let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight() };
@@ -41,12 +41,14 @@ pub(crate) fn grow(
     };
 
     let mut leaves = vec![leaf(0..samples.len(), total, Some(histogram(samples)))];
-    let (mut splits, mut spare) = (Vec::new(), Vec::new());
+    let (mut splits, mut gains, mut spare) = (Vec::new(), Vec::new(), Vec::new());
     while leaves.len() < growth.leaves {
         let parent = crate::base::stats::argmax(
             leaves.iter().map(|leaf| leaf.next.as_ref().map_or(0.0, |next| next.0.gain.into())),
         );
-        let Some((Candidate { column, rule, stays, .. }, parent_histogram)) = leaves[parent].next.take() else { break };
+        let Some((Candidate { column, rule, stays, gain }, parent_histogram)) = leaves[parent].next.take() else {
+            break;
+        };
         let (range, bins) = (leaves[parent].samples.clone(), &x.columns[column]);
         let stayed = partition_in_place(&mut samples[range.clone()], &mut spare, |s| rule.moves(bins[s.row as usize]));
         let ranges = [range.start..range.start + stayed, range.start + stayed..range.end];
@@ -68,8 +70,9 @@ pub(crate) fn grow(
         leaves[parent] = stayers;
         leaves.push(movers);
         splits.push(Split { leaf: parent as u8, column: column as u16, rule });
+        gains.push(gain);
     }
-    (Partition(splits), leaves)
+    (Partition(splits), leaves, gains)
 }
 
 #[cfg(test)]
@@ -87,12 +90,12 @@ mod tests {
         let mut value = || if stream.random_bool(0.1) { f32::NAN } else { stream.random_range(0..12) as f32 };
         let mut x = Features::numeric((0..3).map(|_| (0..5000).map(|_| value()).collect()).collect());
         x.kinds[2] = Kind::Category { levels: 12 };
-        let x = Binner::fit(&x).apply(&x);
+        let x = Binner::fit(usize::MAX, &x).1;
         let target = |row: usize| x.columns.iter().map(|bins| f32::from(bins[row]).sin()).product();
         let mut samples: Vec<_> =
             (0..5000).map(|row| GradientRow { row: row as u32, cell: Cell([target(row), 1.0]) }).collect();
         let growth = Growth { leaves: 256, lightest_leaf: 2.0, shrinkage: 0.0, columns_per_split: 3 };
-        let (partition, leaves) = grow(&x, &[0, 1, 2], &mut samples, &growth, &mut stream);
+        let (partition, leaves, _) = grow(&x, &[0, 1, 2], &mut samples, &growth, &mut stream);
         let routed = partition.leaves(&x);
         assert_eq!(leaves.len(), 256);
         for (number, leaf) in leaves.iter().enumerate() {
