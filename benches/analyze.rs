@@ -4,6 +4,7 @@
 //! `cargo bench -- 10000000` runs the sizes given, and `cargo bench -- designs` or `designs 50000` the designs alone.
 //! `cargo bench -- panels` times `panel`, also with many small waves, and `analyze` on as many rows as the largest has.
 //! `cargo bench -- within` times `within` and `analyze` on a million rows, and `-- doses` five doses against two arms.
+//! `cargo bench -- outcomes` times five outcomes against one.
 
 use std::error::Error;
 use std::path::Path;
@@ -150,17 +151,42 @@ fn doses(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The further outcomes are the first plus noise and a multiple of a covariate.
+fn outcomes(folder: &Path) -> Result<()> {
+    run(folder, "generate --scenario both-noisy --dim 20 --rows 100000 --output study.csv --quiet")?;
+    let (study, mut random) =
+        (std::fs::read_to_string(folder.join("study.csv"))?, rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(0));
+    let (header, rows) = study.split_once('\n').ok_or("the study is empty")?;
+    let [outcome, covariate] = ["outcome", "x9"].map(|name| header.split(',').position(|other| other == name));
+    let (outcome, covariate) = outcome.zip(covariate).ok_or("a column is missing")?;
+    let mut text = format!("{header},y1,y2,y3,y4\n");
+    for row in rows.lines() {
+        let cells = row.split(',').map(str::parse).collect::<std::result::Result<Vec<f64>, _>>()?;
+        let further = (1..5).map(|k| cells[outcome] + f64::from(k) * cells[covariate] + random.random::<f64>());
+        text += &further.fold(row.to_owned(), |row, value| format!("{row},{value}"));
+        text.push('\n');
+    }
+    std::fs::write(folder.join("study.csv"), text)?;
+    println!("{:>20}{:>10}{:>10}", "outcomes", "seconds", "peak MB");
+    for names in ["outcome", "outcome,y1,y2,y3,y4"] {
+        let line = ANALYZE.replacen("--outcome outcome", &format!("--outcome {names} --covariates x*"), 1);
+        let Cost { seconds, megabytes } = median(folder, &line)?;
+        println!("{names:>20}{seconds:>10.2}{megabytes:>10.0}");
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let given: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     let folder = tempfile::tempdir()?;
-    if std::env::args().any(|word| word == "panels") {
-        return panels(folder.path());
-    }
-    if std::env::args().any(|word| word == "within") {
-        return within(folder.path());
-    }
-    if std::env::args().any(|word| word == "doses") {
-        return doses(folder.path());
+    for word in std::env::args() {
+        match &*word {
+            "panels" => return panels(folder.path()),
+            "within" => return within(folder.path()),
+            "doses" => return doses(folder.path()),
+            "outcomes" => return outcomes(folder.path()),
+            _ => {}
+        }
     }
     match (std::env::args().any(|word| word == "designs"), &given[..]) {
         (true, _) => designs(folder.path(), given.first().copied().unwrap_or(200_000)),

@@ -118,6 +118,18 @@ fn every_kind_of_study_has_methods_for_a_paper() {
 }
 
 #[test]
+fn the_methods_name_only_the_overridden_checks_that_found_something() {
+    let workspace = Workspace::new();
+    let methods = |propensity: &str| {
+        let roles = format!("--treatment treat --outcome re78 --learner linear --splits 1 --propensity {propensity}");
+        workspace.run(&format!("analyze nsw.csv {roles} --accept propensity-mismatch,outlier --report r.html"));
+        workspace.read("r.html").split_once("Methods, for a paper").unwrap().1.to_owned()
+    };
+    assert!(!methods("0.416").contains("overridden"));
+    assert!(methods("0.584").contains("checks for propensity-mismatch were overridden"));
+}
+
+#[test]
 fn a_finding_that_a_stored_model_carries_comes_first() {
     let workspace = Workspace::new();
     workspace.write("old", include_bytes!("../fixtures/wrong-propensity-3.model"));

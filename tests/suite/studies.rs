@@ -125,8 +125,8 @@ pub fn rigid_with_averages(change: impl FnOnce(&mut Settings)) -> Settings {
     })
 }
 
-/// Cross-fitting with three repeats, where the default has up to 28. They steady a subject's bounds, but hardly move the
-/// coverage. A test that asks for another scheme keeps it, and those of `sharing` run the default.
+/// Cross-fitting with three repeats, where the default has up to 28. A test that asks for another scheme keeps it, and
+/// those of `sharing` run the default.
 pub fn brief(mut settings: Settings) -> Settings {
     let is_open = settings.calibration == Calibration::Auto && settings.group_training.is_none();
     let is_usual = settings.splits.is_none() && settings.folds.is_none() && settings.train_fraction.is_none();

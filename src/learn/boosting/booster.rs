@@ -215,3 +215,24 @@ impl Sequence {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand_distr::StandardNormal;
+
+    use super::*;
+    use crate::base::stats::mean;
+    use crate::learn::Features;
+
+    #[test]
+    fn trees_that_search_some_columns_still_learn_from_all() {
+        let (rows, stream) = (15_000, &mut Seed(1).stream());
+        let x = Features::numeric((0..30).map(|_| (0..rows).map(|_| stream.random()).collect()).collect());
+        let truth = Vec::from_iter((0..rows).map(|row| x.row(row).filter(|&value| value > 0.5).count() as f32 / 5.0));
+        let y = Vec::from_iter(truth.iter().map(|mean| mean + stream.sample::<f32, _>(StandardNormal) / 2.0));
+        let fits = Booster::fit(&Training::new(x), &y, Loss::Squared, Effort::Brisk, Seed(2)).1;
+        // Each column has a variance of 0.01, so twelve of them would leave 0.18.
+        let error = mean(fits.iter().zip(&truth).map(|(fit, mean)| f64::from(fit - mean).powi(2)));
+        assert!(error < 0.06, "{error}");
+    }
+}

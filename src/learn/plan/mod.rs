@@ -55,7 +55,11 @@ pub(crate) struct Trees {
 impl Trees {
     /// For a study of this size, of which a model learns from a part.
     pub fn new(size: Size) -> Self {
-        Self { count: if size.rows < 20_000 { 64 } else { 40 }, smallest_leaf: if size.rows < 5000 { 3 } else { 5 } }
+        // Boosting gains on a forest as rows grow, so the trees thin out.
+        Self {
+            count: (1_200_000 / size.rows.max(1)).clamp(24, 64),
+            smallest_leaf: if size.rows < 5000 { 3 } else { 5 },
+        }
     }
 }
 
@@ -104,16 +108,18 @@ pub(crate) struct MeanPlan {
 impl MeanPlan {
     /// Beyond this many rows boosting does the forest's work, and the forest would take a third of the time.
     const FOREST: usize = 100_000;
-    /// Several splits are cheap while they have this many rows together.
+    /// The models of one split learn from under this many rows together, unless two folds have more. Several splits are
+    /// cheap while they have as many.
     const STEADY: usize = 30_000;
 
     pub fn new(size: Size, is_own: bool) -> Self {
-        let folds = if size.rows < SMALL || size.units < FEW_UNITS { 5 } else { 2 };
-        // A row trains all folds' models but one, so with many folds a third split is soon dear.
-        let most = if size.units >= FEW_UNITS && (folds - 1) * size.rows > Self::STEADY / 3 { 2 } else { 3 };
-        let splits = if is_own { 1 } else { (Self::STEADY / size.rows.max(1)).clamp(1, most) };
+        let (rows, is_few) = (size.rows.max(1), size.units < FEW_UNITS);
+        let folds = if is_few { 5 } else { Self::STEADY.div_ceil(rows).clamp(2, 5) };
+        let most = if is_few || 3 * (folds - 1) * rows <= Self::STEADY { 3 } else { 2 };
+        let splits = if is_own { 1 } else { (Self::STEADY / rows).clamp(1, most) };
         // The splits share one forest's trees.
-        let trees = Trees { count: Trees::new(size).count.div_ceil(splits).max(24), ..Trees::new(size) };
+        let trees = Trees::new(size);
+        let trees = Trees { count: trees.count.div_ceil(splits).max(24), ..trees };
         let smooth_folds = if 2 * size.rows <= Self::STEADY { 10 } else { 2 };
         Self { is_own, size, folds, splits, smooth_folds, forest: (size.rows < Self::FOREST).then_some(trees) }
     }
@@ -135,9 +141,9 @@ impl MeanPlan {
             None => "ridge and boosting",
         };
         let reason = format!(
-            "the study has {}; five folds are for under {} rows or {FEW_UNITS} independent ones, several splits for up to {}, and the forest for under {}",
+            "the study has {}; five folds are for under {} rows or {FEW_UNITS} independent ones, two folds and one split for over {}, and the forest for under {}",
             self.size,
-            count(SMALL),
+            count(Self::STEADY / 4),
             count(Self::STEADY / 2),
             count(Self::FOREST)
         );
