@@ -168,7 +168,9 @@ def test_own_models_and_several_arms_reach_the_executors(large):
 
     frame = large[2].withColumn("t", functions.expr("if(id % 3 = 0, 'C', if(t = 1, 'A', 'B'))"))
     keywords = {"arms": "all", "control": "C", "propensity_model": "constant", "learner": Local()}
-    table = collected(spark.analyze(frame, **ROLES, **keywords, id="id", sample_size=900).table)
+    result = spark.analyze(frame, **ROLES, **keywords, id="id", sample_size=900)
+    assert any("between treated arms" in reason for reason in result.summary["left_out"])
+    table = collected(result.table)
     assert table.id.tolist() == np.repeat(range(ROWS), 2).tolist()
     assert np.isfinite(table.ite_lower[table.treatment.notna()]).all()
 

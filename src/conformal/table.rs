@@ -65,15 +65,7 @@ impl ScoreTable {
 
     fn rank(&self, own: Weight, level: Level) -> usize {
         let total = self.total();
-        let (sums, is_short) = (&self.cumulative[1..], |below: &Weight| !level.is_met(*below, total, own));
-        // The rule is linear in the weight below, which gives the rank but for rounding and infinite weights.
-        let (slope, needed) = (
-            level.alpha / level.gamma + (1.0 - level.alpha) * level.gamma,
-            -level.surplus(Weight::default(), total, own),
-        );
-        let guess = sums.partition_point(|below| below.fixed + slope * below.odds < needed);
-        let is_right = sums[..guess].last().is_none_or(is_short) && !sums.get(guess).is_some_and(is_short);
-        if is_right { guess } else { sums.partition_point(is_short) }
+        self.cumulative[1..].partition_point(|&below| !level.is_met(below, total, own))
     }
 }
 

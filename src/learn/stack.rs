@@ -9,7 +9,7 @@ use crate::base::sampler::Blocks;
 /// Shares go in steps of one over this.
 const STEPS: usize = 10;
 
-/// The shares of `parts` models beside the default, which sum to at most `reach`, itself at most 2. `loss` is the negative log
+/// The shares of `parts` models beside the default, which sum to at most `reach`. `loss` is the negative log
 /// likelihood of some shares.
 pub(crate) fn shares(parts: usize, reach: f64, loss: impl Fn(&[f64]) -> f64) -> Vec<f64> {
     posterior_mean(parts, reach, |point, _, steps, losses| {
@@ -53,12 +53,9 @@ fn tabulate(
     if part + 1 == point.len() {
         return loss(&point[..part], before, grid, losses);
     }
-    let start = losses.len();
-    loss(&point[..part], before, grid, losses);
-    let mut own = [0.0; 2 * STEPS + 1];
-    own[..grid.len()].copy_from_slice(&losses[start..]);
-    losses.truncate(start);
-    for (steps, &own) in own[..grid.len()].iter().enumerate() {
+    let mut own = Vec::new();
+    loss(&point[..part], before, grid, &mut own);
+    for (steps, own) in own.into_iter().enumerate() {
         point[part] = grid[steps];
         tabulate(point, part + 1, &grid[..grid.len() - steps], own, loss, losses);
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::base::words::count;
 use crate::conformal::Interval;
 use crate::estimands::average::number_needed;
-use crate::estimands::expected::Expectations;
+use crate::estimands::expected::{Expectations, Expected};
 use crate::estimands::inference::Mean;
 use crate::estimands::strata::Strata;
 use crate::estimands::subgroups::Division;
@@ -129,6 +129,7 @@ impl Cells {
         for (treated, expected) in (1..).zip(expected).filter(|_| size > 0) {
             for &row in rows.iter().filter(|&&row| weights.is_supported(treated, row)) {
                 let (arm, survey) = (study.arm(row), chances.survey.get(row).copied().unwrap_or(1.0));
+                let Expected { mean0, mean1, .. } = expected.at(row);
                 let scores = |&population: &Population| {
                     let stands_for = survey * chances.membership(population.into(), [treated, arm], row);
                     let score = |own: usize, mean: f64| match arm == own && cohort.reasons[row].is_none() {
@@ -139,7 +140,7 @@ impl Cells {
                         }
                         false => stands_for * mean,
                     };
-                    [score(0, expected.at(row).mean0), score(treated, expected.at(row).mean1), stands_for]
+                    [score(0, mean0), score(treated, mean1), stands_for]
                 };
                 let mut first = (treated - 1) * size;
                 let whole =
@@ -185,8 +186,13 @@ impl Cells {
                 _ => {}
             }
         }
-        summary.estimates = Estimates::adjusted(rows);
         let sampled = count(summary.rows.read);
+        if rows.iter().any(|row| row.estimand == Estimand::BetweenArms) {
+            summary.left_out.push(format!(
+                "Differences between treated arms are not built for all rows, so they are those of the {sampled} in the sample."
+            ));
+        }
+        summary.estimates = Estimates::adjusted(rows);
         summary.left_out.push(format!(
             "The unadjusted and least-squares estimates are left out, since they would be of {sampled} rows alone."
         ));

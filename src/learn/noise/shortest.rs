@@ -134,8 +134,8 @@ impl<'a> Trial<'a> {
     }
 
     /// The floor starts at 1 − 2α. A forest can be too sure of itself, so the floor rises until the noisiest tenth of
-    /// the held-out rows reach 1 − 2α with a standard error to spare.
-    /// That only widens the intervals, so it stops once they are as wide as `enough`.
+    /// the held-out rows reach 1 − 2α with a standard error to spare. A higher floor widens the intervals, so it stops
+    /// once they are as wide as `enough`.
     fn tune(&self, subject: Subject, growing: &Growing, enough: f64) -> Record {
         let slack = self.alpha.min((1.0 - self.alpha) / 2.0);
         let (lowest, masses) = (1.0 - self.alpha - slack, (&growing.held_out, &growing.forest.cells[..]));

@@ -55,7 +55,7 @@ pub(crate) struct Trees {
 impl Trees {
     /// For a study of this size, of which a model learns from a part.
     pub fn new(size: Size) -> Self {
-        // Boosting gains on a forest as rows grow, so the trees thin out.
+        // More rows make each tree dearer, so there are fewer.
         Self {
             count: (1_200_000 / size.rows.max(1)).clamp(24, 64),
             smallest_leaf: if size.rows < 5000 { 3 } else { 5 },
