@@ -114,6 +114,18 @@ pub(crate) fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()
 }
 
+/// Different rows of a table that has `count`, in their order there. Marking them is quicker than sorting.
+pub(crate) fn ascending(rows: &[usize], count: usize) -> Vec<usize> {
+    let (mut is_member, mut sorted, mut found) = (vec![false; count], vec![0; rows.len() + 1], 0);
+    rows.iter().for_each(|&row| is_member[row] = true);
+    for (row, is_member) in is_member.into_iter().enumerate() {
+        sorted[found] = row;
+        found += usize::from(is_member);
+    }
+    sorted.truncate(found);
+    sorted
+}
+
 /// The position of the first largest value.
 pub(crate) fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
     let first_best = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
@@ -146,5 +158,21 @@ impl EffectiveCount {
 
     pub fn count(self) -> f64 {
         if self.1 > 0.0 { self.0 * self.0 / self.1 } else { f64::INFINITY }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::seed::Seed;
+
+    #[test]
+    fn marking_rows_puts_them_in_the_order_that_sorting_does() {
+        for size in [0, 1, 17, 39, 40] {
+            let mut rows = Seed(size as u64).sample(&Vec::from_iter(0..40), size);
+            let marked = ascending(&rows, 40);
+            rows.sort_unstable();
+            assert_eq!(marked, rows);
+        }
     }
 }

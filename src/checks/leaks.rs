@@ -62,7 +62,7 @@ impl Probe {
     fn tree(&self, x: &Features) -> Result<Fit> {
         let (training, held_out) = (self.training(x), self.sample.blocks.cut(x.rows / 3));
         let mut samples: Vec<_> = (held_out..x.rows)
-            .map(|row| GradientRow { row: row as u32, cell: Cell([self.y[row] as f32, 1.0]) })
+            .map(|row| GradientRow { row: row as u32, cell: Cell { gradient: self.y[row] as f32, weight: 1.0 } })
             .collect();
         let growth = Growth { leaves: 8, lightest_leaf: 3.0, shrinkage: 0.0, columns_per_split: usize::MAX };
         let (partition, leaves, _) =
@@ -77,7 +77,7 @@ impl Probe {
             .leaves(training.bins().1)
             .into_iter()
             .map(|leaf| leaves[usize::from(leaf)].total)
-            .map(|total| f64::from(total.0[0] / total.weight()));
+            .map(|total| f64::from(total.gradient / total.weight));
         Ok(Fit { left: self.left(&self.y[..held_out], fits), reliance })
     }
 

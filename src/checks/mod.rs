@@ -101,14 +101,17 @@ impl Review {
         let (weights, mut found) = (own.as_ref().unwrap_or(carried), Vec::new());
         found.extend(assignment::absences(study, weights));
         for treated in 1..study.arm_count() {
-            let (balance, imbalance) = balance::balance(study, settings, weights, treated);
-            let of_pair = [
-                assignment::overlap(study, weights, &study.cohort.used, treated),
-                assignment::one_arm_blocks(study, weights, treated),
-                imbalance,
-            ];
+            let ((balance, imbalance), (poor_overlap, overlap)) = rayon::join(
+                || balance::balance(study, settings, weights, treated),
+                || {
+                    (
+                        assignment::overlap(study, weights, &study.cohort.used, treated),
+                        balance::overlap(study, weights, treated),
+                    )
+                },
+            );
+            let of_pair = [poor_overlap, assignment::one_arm_blocks(study, weights, treated), imbalance];
             found.extend(of_pair.into_iter().flatten().map(|warning| study.naming(treated, warning)));
-            let overlap = balance::overlap(study, weights, treated);
             self.pairs.push(Diagnostics { overlap, balance, ..Diagnostics::default() });
         }
         // Whoever accepted a cause is not stopped again by its symptom.

@@ -118,10 +118,9 @@ fn by_ids(cohort: &Cohort, (name, ids): &(String, Vec<Option<u64>>), is_named: b
 fn blocks(values: &[f32], rows: &[usize], settings: &Settings) -> (Vec<Vec<usize>>, usize) {
     // Sampling values, and not rows, keeps the blocks whole.
     let (seed, kept) = (settings.seed_for("repeats").0 | 1, limits::SEARCH_ROWS as f64 / rows.len() as f64);
-    let is_kept =
-        |value: f32| (u64::from(value.to_bits()).wrapping_mul(seed) >> 32) as f64 <= kept * f64::from(u32::MAX);
-    let mut rows: Vec<usize> =
-        rows.iter().copied().filter(|&row| !values[row].is_nan() && is_kept(values[row])).collect();
+    let highest = (kept * f64::from(u32::MAX)) as u64;
+    let is_kept = |value: f32| u64::from(value.to_bits()).wrapping_mul(seed) >> 32 <= highest && !value.is_nan();
+    let mut rows = Vec::from_iter(rows.iter().copied().filter(|&row| is_kept(values[row])));
     rows.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
     let blocks =
         rows.chunk_by(|&a, &b| values[a] == values[b]).filter(|block| block.len() > 1).map(<[usize]>::to_vec).collect();
@@ -130,15 +129,15 @@ fn blocks(values: &[f32], rows: &[usize], settings: &Settings) -> (Vec<Vec<usize
 
 /// Whether a value is the same within nearly all blocks, when by chance it would be within few.
 fn is_constant_within(blocks: &[Vec<usize>], value: impl Fn(usize) -> f32) -> bool {
-    let mut all: Vec<u32> = blocks.iter().flatten().map(|&row| value(row).to_bits()).collect();
-    all.sort_unstable();
-    let shares: Vec<f64> = all.chunk_by(|a, b| a == b).map(|same| same.len() as f64 / all.len() as f64).collect();
     let is_constant = |block: &&Vec<usize>| block.iter().all(|&row| value(row).to_bits() == value(block[0]).to_bits());
     let constant = blocks.iter().filter(is_constant).count();
-    // Values that blocks can hardly fail to share, such as that of a large arm, are no evidence.
     if 10 * constant < 9 * blocks.len() {
         return false;
     }
+    // Values that blocks can hardly fail to share, such as that of a large arm, are no evidence.
+    let mut all: Vec<u32> = blocks.iter().flatten().map(|&row| value(row).to_bits()).collect();
+    all.sort_unstable();
+    let shares: Vec<f64> = all.chunk_by(|a, b| a == b).map(|same| same.len() as f64 / all.len() as f64).collect();
     let chances: Vec<f64> =
         blocks.iter().map(|block| shares.iter().map(|share| share.powi(block.len() as i32)).sum()).collect();
     let (expected, variance) = (chances.iter().sum::<f64>(), chances.iter().map(|p| p * (1.0 - p)).sum::<f64>());

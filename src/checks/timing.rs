@@ -37,9 +37,9 @@ fn unbalanced(study: &Study, settings: &Settings, chances: &WeightFactors, x: &F
 
 /// The columns that have one value, or only missing values, throughout an arm and vary in the others, as uptake and
 /// doses do.
-fn one_sided(study: &Study, x: &Features) -> Vec<usize> {
-    let (sampler, enrolled) = (study.cohort.sampler(), study.cohort.enrolled());
-    let (arms, tests) = (study.by_arm(&enrolled), (x.columns.len() * study.arm_count()) as f64);
+fn one_sided(study: &Study, enrolled: &[usize], arms: &[Vec<usize>]) -> Vec<usize> {
+    let (sampler, x) = (study.cohort.sampler(), &study.cohort.x);
+    let tests = (x.columns.len() * study.arm_count()) as f64;
     let is_one_sided = |values: &[f32], own: &[usize]| {
         let first = values[own[0]];
         let is_same = |&row: &usize| values[row] == first || values[row].is_nan() && first.is_nan();
@@ -126,7 +126,7 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFac
     };
     let (columns, finding) = match stated {
         Some(chances) => (unbalanced(study, settings, chances, x), "the arms differ far beyond chance"),
-        None => (one_sided(study, x), "one arm has no variation at all"),
+        None => (one_sided(study, &enrolled, &by_arm), "one arm has no variation at all"),
     };
     let other_causes = match study.assignment {
         Assignment::Unknown => "If it is a reason why some could not be in that arm, leave those rows out.",
@@ -156,12 +156,11 @@ pub(super) fn of_subgroups(
     chances: &WeightFactors,
     are_estimated: bool,
 ) -> Option<Warning> {
+    study.subgroups.first()?;
     let (rows, enrolled, mut schema) = (study.cohort.x.rows, study.cohort.enrolled(), Schema::default());
     let mut x = Features::none(rows);
     let by = Columns { columns: study.subgroups.clone(), ..Columns::new(rows) };
-    if study.subgroups.is_empty() || schema.extend(&mut x, by, &enrolled).is_err() {
-        return None;
-    }
+    schema.extend(&mut x, by, &enrolled).ok()?;
     let mut columns = if are_estimated { Vec::new() } else { unbalanced(study, settings, chances, &x) };
     let absent = absence::find(study, &x, &enrolled, |arm, row| chances.arms[arm][row]);
     columns.extend(absent.into_iter().map(|absence| absence.column));

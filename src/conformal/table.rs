@@ -63,9 +63,14 @@ impl ScoreTable {
         self.scores.get(self.rank(own, level)).copied().unwrap_or(f64::INFINITY)
     }
 
+    /// Most rows have nearly the same, so this search's branches are predicted. `partition_point` has none, and waits.
     fn rank(&self, own: Weight, level: Level) -> usize {
-        let total = self.total();
-        self.cumulative[1..].partition_point(|&below| !level.is_met(below, total, own))
+        let (total, mut low, mut high) = (self.total(), 0, self.scores.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if level.is_met(self.cumulative[middle + 1], total, own) { high = middle } else { low = middle + 1 }
+        }
+        low
     }
 }
 

@@ -13,25 +13,37 @@ use crate::results::{Estimand, Estimate, EstimateRow, Measure};
 
 /// Each population that is identified has a row, and the one that was asked for comes first. `unadjusted` has, by row, the
 /// outcomes or their pseudo-outcomes that owe nothing to a covariate, unless the arms cannot be compared as they stand.
-pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>) -> Vec<EstimateRow> {
-    let (scores, mut rows) = (levels.scores, Vec::new());
+///
+/// With `tips`, it also returns the tipping Γ of the first row.
+pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>, tips: bool) -> (Vec<EstimateRow>, Option<f64>) {
+    let (scores, mut rows, mut tipping_gamma) = (levels.scores, Vec::new(), None);
     // One at a time, since each takes several numbers for every row.
     for estimand in scores.identified() {
-        if estimand == scores.whom().estimand {
-            rows.extend(of_population(levels, (scores.whom(), &scores.rows)));
-        } else {
-            rows.push(levels.row(estimand, &levels.effect((&scores.weighted(estimand), &scores.rows))));
+        let other = (estimand != scores.whom().estimand).then(|| scores.weighted(estimand));
+        let among = (other.as_ref().unwrap_or(scores.whom()), &scores.rows[..]);
+        let (effect, own) = match other {
+            Some(_) => {
+                let effect = levels.effect(among);
+                let row = levels.row(estimand, &effect);
+                (effect, vec![row])
+            }
+            None => of_population(levels, among),
+        };
+        if tips && tipping_gamma.is_none() && own[0].known().is_some() {
+            tipping_gamma = Some(levels.tipping_gamma(among.0, &effect.point));
         }
+        rows.extend(own);
     }
     if scores.context.settings.gamma == 1.0 {
         rows.extend(unadjusted.map(|values| difference(scores, values)));
         rows.extend((!levels.is_rate()).then(|| ancova(scores)).flatten());
     }
-    let measure = levels.measure;
-    rows.into_iter().filter(|row| row.known().is_some()).map(|row| EstimateRow { measure, ..row }).collect()
+    let known = rows.into_iter().filter(|row| row.known().is_some());
+    (known.map(|row| EstimateRow { measure: levels.measure, ..row }).collect(), tipping_gamma)
 }
 
-fn of_population(levels: &Levels, among: Among) -> Vec<EstimateRow> {
+/// The effect, and the rows of that, of the arms' levels and of their ratios.
+fn of_population(levels: &Levels, among: Among) -> (Bounded, Vec<EstimateRow>) {
     let (scores, confidence) = (levels.scores, levels.scores.context.settings.confidence);
     let arms = [0, 1].map(|side| levels.level(side, among));
     let level = |estimand, level: &Bounded| EstimateRow {
@@ -41,12 +53,12 @@ fn of_population(levels: &Levels, among: Among) -> Vec<EstimateRow> {
     let mut rows = vec![level(Estimand::Mean0, &arms[0]), level(Estimand::Mean1, &arms[1])];
     rows.extend(levels.is_amount().then(|| ratios(levels, among.1, &arms)).into_iter().flatten());
     let [control, treated] = arms;
-    let effect = levels.row(among.0.estimand, &treated.minus(&control));
-    rows.insert(0, effect.clone());
-    if levels.is_event() && levels.measure == Measure::Outcome && effect.estimate != 0.0 {
-        rows.push(EstimateRow::new(Estimand::NumberNeeded, number_needed(&effect)));
+    let effect = treated.minus(&control);
+    rows.insert(0, levels.row(among.0.estimand, &effect));
+    if levels.is_event() && levels.measure == Measure::Outcome && rows[0].estimate != 0.0 {
+        rows.push(EstimateRow::new(Estimand::NumberNeeded, number_needed(&rows[0])));
     }
-    rows
+    (effect, rows)
 }
 
 /// The ratio of two levels of an amount among these rows and, for an event, their odds ratio. Each needs a bound.
@@ -130,7 +142,7 @@ fn ancova(scores: &Scores) -> Option<EstimateRow> {
         });
         Score { stands_for: weight, fitted: 0.0, error }
     };
-    let spread = |side, row| [scores.inflation(fit, row), noise.variance(side, row).sqrt()];
+    let spread = |side, row| [fit.inflations[row], noise.variance(side, row).sqrt()];
     let found = scores.strata.influence(&scores.rows, score, spread);
     let found = Influence { value: solution.effect, kurtosis: noise.kurtosis, spent: fit.spent, ..found };
     Some(scores.row(Estimand::Ancova, scores.infer(&found)))

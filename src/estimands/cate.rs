@@ -61,10 +61,9 @@ impl Blend {
             add_scaled(&mut values, -level, &treatments);
             values
         };
+        let candidates = Vec::from_iter(places.iter().map(|&k| of_row(sample.rows[k])));
         let part = |j: usize| {
-            beyond_constant(
-                places.iter().zip(&treatments).map(|(&k, treatment)| treatment * of_row(sample.rows[k])[j]).collect(),
-            )
+            beyond_constant(candidates.iter().zip(&treatments).map(|(own, treatment)| treatment * own[j]).collect())
         };
         let residuals = beyond_constant(places.iter().map(|&k| root(k) * sample.partialled[k].outcome).collect());
         let shares = stack::least_squares(&[0, 1, 2, 3].map(part), &residuals, 1.0, &sample.blocks.select(&places));

@@ -94,15 +94,18 @@ pub(crate) fn describe(
         let least = Sorted::new(levels.iter().map(size)).values().get(DRAWN_LEVELS).copied();
         levels.into_iter().filter(move |row| size(row) < least.unwrap_or(0.0))
     };
-    let mut rows = quintiles(scores, ranking);
-    rows.par_extend(tests.drivers.par_iter().take(DRAWN_DRIVERS).flat_map_iter(levels));
     let along = |&(column, _): &(usize, f64)| {
         let (field, values) = (&cohort.schema.fields[column], &cohort.x.columns[column]);
         let points = (cohort.x.kinds[column] == Kind::Number && !field.is_date())
             .then(|| curve::along(scores, values, average))?;
         (!points.is_empty()).then(|| Curve { covariate: field.name.clone(), points })
     };
-    let curves = tests.drivers.par_iter().take(DRAWN_DRIVERS).filter_map(along).collect();
+    let drawn = || tests.drivers.par_iter().take(DRAWN_DRIVERS);
+    let (of_drivers, (mut rows, curves)): (Vec<_>, _) = rayon::join(
+        || drawn().flat_map_iter(levels).collect(),
+        || rayon::join(|| quintiles(scores, ranking), || drawn().filter_map(along).collect()),
+    );
+    rows.extend(of_drivers);
     let driver =
         |(column, p_value): (usize, f64)| Driver { covariate: cohort.schema.fields[column].name.clone(), p_value };
     let what = "If the expected effect is the same for all, a p-value falls under 0.05 in at most about 5% of studies. A driver predicts the effect, and need not cause it.";

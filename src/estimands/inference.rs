@@ -259,7 +259,7 @@ impl Inference for Strata<'_> {
 
     fn part(&self, source: Source) -> (usize, f64) {
         match source.split() {
-            (row, false) if row < self.study.cohort.x.rows => (self.study.arm(row).min(1), self.kept(row)),
+            (row, false) if row < self.study.cohort.x.rows => (self.study.arm(row).min(1), self.kept(self.of(row))),
             _ => (2, 1.0),
         }
     }

@@ -27,7 +27,9 @@ pub(super) struct LeastSquares<'a> {
     pub levers: Vec<f64>,
     /// The share of each unit's variance that the covariates take. Empty where they all have about `spent`.
     leverages: Vec<f64>,
-    /// The mean of those shares over the units, and over the rows.
+    /// What makes up for each row's part in the fit (HC2). A small block's level is not in it.
+    pub inflations: Vec<f64>,
+    /// The mean of the leverages over the units, and over the rows.
     pub spent: f64,
     pub taken: f64,
 }
@@ -75,7 +77,7 @@ impl<'a> LeastSquares<'a> {
     /// Without covariates. If no stratum has both arms, its levers are 0.
     pub fn plain(strata: &'a Strata<'a>, rows: Vec<usize>) -> Self {
         let mut fit = Self::unsolved(strata, rows, Terms(Vec::new()));
-        fit.set_levers();
+        fit.finish();
         fit
     }
 
@@ -89,14 +91,14 @@ impl<'a> LeastSquares<'a> {
         }
         let mut fit = Self::unsolved(strata, rows, terms);
         if count == 0 || fit.decompose().is_some() && fit.spent <= 0.5 {
-            fit.set_levers();
+            fit.finish();
         }
         if fit.is_identified() { Ok(fit) } else { Err(Unfit::Saturated(count)) }
     }
 
     fn unsolved(strata: &'a Strata<'a>, rows: Vec<usize>, terms: Terms) -> Self {
-        let (inverse, [levers, leverages], [spent, taken]) = Default::default();
-        Self { strata, rows, terms, inverse, levers, leverages, spent, taken }
+        let (inverse, [levers, leverages, inflations], [spent, taken]) = Default::default();
+        Self { strata, rows, terms, inverse, levers, leverages, inflations, spent, taken }
     }
 
     /// Whether the treatment varies beyond the strata and the covariates.
@@ -104,7 +106,8 @@ impl<'a> LeastSquares<'a> {
         self.levers.iter().any(|&lever| lever != 0.0)
     }
 
-    fn set_levers(&mut self) {
+    /// Sets the levers and the inflations.
+    fn finish(&mut self) {
         let treated = |row: usize| f64::from(self.strata.study.arm(row) > 0);
         let fitted = self.project(treated);
         let mut levers = self.within(|row| treated(row) - fitted[row]);
@@ -112,7 +115,13 @@ impl<'a> LeastSquares<'a> {
         let information = sum(&|row| levers[row].powi(2));
         let scale = if information > 1e-9 * sum(&|_| 1.0) { information.recip() } else { 0.0 };
         self.rows.iter().for_each(|&row| levers[row] *= self.weight(row) * scale);
-        self.levers = levers;
+        let strata = self.strata;
+        let kept = Vec::from_iter((0..strata.count()).map(|k| if strata.has_level(k) { strata.kept(k) } else { 1.0 }));
+        let mut inflations = vec![f64::NAN; levers.len()];
+        for &row in &self.rows {
+            inflations[row] = (kept[strata.of(row)] * (1.0 - self.leverage(row))).sqrt().recip();
+        }
+        (self.levers, self.inflations) = (levers, inflations);
     }
 
     fn weight(&self, row: usize) -> f64 {
@@ -136,11 +145,11 @@ impl<'a> LeastSquares<'a> {
         let products = batches.into_iter().reduce(|sum, batch| sum + batch)?;
         let sizes = &products.diag() + self.rows.iter().map(|&row| self.weight(row)).sum::<f64>();
         self.inverse = inverse(&products, &sizes)?;
-        let free: f64 = self.rows.iter().map(|&row| strata.kept(row)).sum();
+        let free: f64 = self.rows.iter().map(|&row| strata.kept(strata.of(row))).sum();
         self.taken = (&self.inverse * &products).sum() / free;
         self.spent = self.taken;
 
-        let sizes = units.totals(&self.rows, |row| self.weight(row) * strata.kept(row));
+        let sizes = units.totals(&self.rows, |row| self.weight(row) * strata.kept(strata.of(row)));
         if (sizes.len() * count) as f64 <= MOST_WORK[1] {
             let sign = |row: usize| if strata.study.arm(row) > 0 { self.weight(row) } else { -self.weight(row) };
             let sums = terms.iter().zip(&centres).flat_map(|(term, centres)| {

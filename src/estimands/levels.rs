@@ -150,14 +150,13 @@ impl<'a> Levels<'a> {
         }
     }
 
-    /// The least Γ at which the limits of a population's average effect hold 0.
-    pub fn tipping_gamma(&self, whom: &Weighted) -> f64 {
+    /// The least Γ at which the limits of a population's average effect hold 0. `point` is that effect if nothing is hidden.
+    pub fn tipping_gamma(&self, whom: &Weighted, point: &Influence) -> f64 {
         let (scores, sample) = (self.scores, self.sample(&self.scores.rows));
-        let point = self.difference((whom, &scores.rows));
         let sign = -point.value.signum();
         let nearest = |log: f64| {
-            let end = (log > 0.0).then(|| self.end(&point, EFFECT, (whom, &sample), Tilt { gamma: log.exp(), sign }));
-            let limits = scores.infer(end.as_ref().unwrap_or(&point)).limits(scores.context.settings.confidence);
+            let end = (log > 0.0).then(|| self.end(point, EFFECT, (whom, &sample), Tilt { gamma: log.exp(), sign }));
+            let limits = scores.infer(end.as_ref().unwrap_or(point)).limits(scores.context.settings.confidence);
             if sign > 0.0 { -limits.upper } else { limits.lower }
         };
         crossing(nearest, 0.7).exp()

@@ -36,6 +36,9 @@ pub(crate) struct Scores<'a> {
     levels: [f64; 2],
     /// Whether that has the covariates in it.
     is_adjusted: bool,
+    /// The factor of the errors. Least squares takes its share of any effect that the model lacks, such as a subgroup's,
+    /// and this gives it back.
+    stretch: f64,
     pub noise: ErrorVariance,
     /// The score of the effect. NaN outside the pair's rows.
     pub effects: Vec<f64>,
@@ -107,13 +110,6 @@ impl Pair<'_> {
         };
         noise.with_unseen_event(step, self.arms.each_ref().map(Vec::len))
     }
-
-    /// What makes up for a row's part in a fit (HC2). A small block's level is not in it.
-    #[inline(always)]
-    pub(super) fn inflation(&self, fit: &LeastSquares, row: usize) -> f64 {
-        let kept = if self.strata.has_level(self.strata.of(row)) { self.strata.kept(row) } else { 1.0 };
-        (kept * (1.0 - fit.leverage(row))).sqrt().recip()
-    }
 }
 
 impl<'a> Scores<'a> {
@@ -126,14 +122,14 @@ impl<'a> Scores<'a> {
         });
         let (is_adjusted, (fit, (share, solution))) = (linear.is_some(), linear.or(plain).expect(HAS_FIT));
         let noise = pair.noise(fit, &solution, means);
-        let common = solution.untreated;
+        let (common, stretch) = (solution.untreated, (1.0 - fit.taken).recip());
         let levels = [0, 1].map(|side| {
             let (rows, weights) = (&pair.arms[side], &pair.everyone.weights);
             let errors = rows.iter().map(|&row| weights[row] * (y[row] - share * fitted(row) - common[row]));
             errors.sum::<f64>() / rows.iter().map(|&row| weights[row]).sum::<f64>().max(f64::MIN_POSITIVE)
         });
         let mut effects = vec![f64::NAN; y.len()];
-        let scores = Self { pair, means, share, common, levels, is_adjusted, noise, effects: Vec::new() };
+        let scores = Self { pair, means, share, common, levels, is_adjusted, stretch, noise, effects: Vec::new() };
         for &row in &scores.rows {
             let weight = scores.everyone.weights[row] / scores.cohort.survey_weight(row);
             let error = scores.side(row).map_or(0.0, |side| EFFECT[side] * weight * scores.error(side, row));
@@ -159,10 +155,9 @@ impl<'a> Scores<'a> {
         self.share * self.fitted(side, row) + self.common[row] + self.levels[side]
     }
 
-    /// Least squares takes its share of any effect that the model lacks, such as a subgroup's, which is given back.
     #[inline(always)]
     fn error(&self, side: usize, row: usize) -> f64 {
-        (self.means.targets[row] - self.mean(side, row)) / (1.0 - self.fit().taken)
+        (self.means.targets[row] - self.mean(side, row)) * self.stretch
     }
 
     /// `reach` is the share of the population that the pair's rows make up.
@@ -188,7 +183,7 @@ impl<'a> Scores<'a> {
             #[inline(always)]
             |row| self.score(whom, row, of_row(row), reach),
             #[inline(always)]
-            |side, row| [(1.0 - fit.taken) * self.inflation(fit, row), self.noise.variance(side, row).sqrt()],
+            |side, row| [(1.0 - fit.taken) * fit.inflations[row], self.noise.variance(side, row).sqrt()],
         );
         let mut found = Influence { kurtosis: self.noise.kurtosis, spent: fit.spent, ..found };
         // A target is a sample too, so the model's values vary by who happens to be in it.

@@ -128,18 +128,18 @@ impl Smooth {
         let (whole, x) = (model(&|j| crate::base::stats::mean(slopes.iter().map(|own| own[j]))), &scores.cohort.x);
         let mut fits = x.in_batches(&Vec::from_iter(0..x.rows), |x| whole.predict(x));
         for (fold, own) in folds.into_iter().zip(&slopes) {
-            let own = model(&|j| own[j]);
-            fold.for_each(|k| fits[sample.rows[k]] = own.at(&basis.x, k));
+            let own = model(&|j| own[j]).of_bins(&basis.x);
+            fold.for_each(|k| fits[sample.rows[k]] = own[k]);
         }
         Ok((whole, fits))
     }
 
-    fn at(&self, x: &Binned, row: usize) -> f64 {
-        self.functions.iter().map(|(column, values)| f64::from(values[usize::from(x.columns[*column][row])])).sum()
+    pub fn predict(&self, x: &Features) -> Vec<f64> {
+        self.of_bins(&self.binner.apply(x))
     }
 
-    pub fn predict(&self, x: &Features) -> Vec<f64> {
-        let (binned, mut sums) = (self.binner.apply(x), vec![0.0; x.rows]);
+    fn of_bins(&self, binned: &Binned) -> Vec<f64> {
+        let mut sums = vec![0.0; binned.rows];
         for (column, values) in &self.functions {
             let rows = sums.iter_mut().zip(&binned.columns[*column]);
             rows.for_each(|(sum, &bin)| *sum += f64::from(values[usize::from(bin)]));

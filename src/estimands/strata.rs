@@ -115,8 +115,8 @@ impl<'a> Strata<'a> {
     }
 
     /// The share of a unit's variance that its stratum's level leaves. A cluster's own sum loses none.
-    pub fn kept(&self, row: usize) -> f64 {
-        let size = self.sizes[self.of(row)];
+    pub fn kept(&self, stratum: usize) -> f64 {
+        let size = self.sizes[stratum];
         if self.are_clusters && self.study.cohort.clusters.is_some() { 1.0 } else { 1.0 - 1.0 / size.max(2) as f64 }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
 use super::predictor::{Calibrated, Predictor, Query};
 use crate::conformal::{Interval, Level, Region, Weight};
 use crate::learn::Features;
@@ -9,6 +11,9 @@ use crate::nuisance::weights::{TargetPopulation, Weights};
 use crate::study::Labels;
 use crate::study::uptake::Uptake;
 use crate::{Result, Settings, Study};
+
+/// The answers that wait to be kept: enough batches for many cores, and a few megabytes.
+const AT_ONCE: usize = 128 * Features::BATCH;
 
 /// An arm's outcome for one subject of another arm, at any level.
 pub(crate) struct Unseen<'a> {
@@ -74,7 +79,8 @@ impl<'a> Counterfactuals<'a> {
                 .then(|| predictors[arm].calibrate(|row| weights.of_row(TargetPopulation::SeenIn(other), arm, row)))
         };
         let arms = 0..study.arm_count();
-        let calibrated = arms.clone().map(|arm| arms.clone().map(|other| calibrate(arm, other)).collect()).collect();
+        let of_arm = |arm: usize| arms.clone().map(|other| calibrate(arm, other)).collect();
+        let calibrated = Cow::Owned(arms.clone().into_par_iter().map(of_arm).collect::<Vec<_>>());
         Self { study, settings, weights, predictors, calibrated, uptake: None, are_new: false }
     }
 
@@ -116,7 +122,7 @@ impl<'a> Counterfactuals<'a> {
                 let share = uptake.and_then(|uptake| uptake.least_shares.get(groups.of(row)).copied()).unwrap_or(1.0);
                 answer(row, Unseen { study, query, calibrated, own: own(row), refuser, share })
             };
-            for rows in rows.chunks(128 * Features::BATCH) {
+            for rows in rows.chunks(AT_ONCE) {
                 let found = self.predictors[arm].map_subjects(cohort.rows(rows), self.are_new, &stage, visit)?;
                 rows.iter().zip(found).for_each(|(&row, found)| keep(row, found));
             }

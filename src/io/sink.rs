@@ -13,6 +13,8 @@ use crate::table::results::Tabular;
 use crate::table::{Column, ColumnKind, Table};
 
 const BATCH: usize = 1 << 12;
+/// The bytes of a number at full precision, and its separator.
+const USUAL_CELL: usize = 20;
 const BATCHES_IN_A_ROW_GROUP: usize = 64;
 /// Extensions that promise something other than comma-separated text.
 const OTHER_FORMATS: [&str; 30] = [
@@ -95,7 +97,8 @@ fn csv(batch: &Table, has_header: bool, format: Format) -> io::Result<Vec<u8>> {
     let columns = (0..batch.columns.len()).map(|j| batch.readable(j).map(Spelled::new));
     let columns: Vec<Spelled> = columns.collect::<crate::Result<_>>().map_err(io::Error::other)?;
     let end = |j: usize| if j + 1 == columns.len() { b'\n' } else { b',' };
-    let (mut bytes, mut float, mut integer) = (Vec::new(), zmij::Buffer::new(), itoa::Buffer::new());
+    let mut bytes = Vec::with_capacity(USUAL_CELL * batch.rows * columns.len());
+    let (mut float, mut integer) = (zmij::Buffer::new(), itoa::Buffer::new());
     for (j, name) in batch.names.iter().enumerate().filter(|_| has_header) {
         put_text(&mut bytes, name, format);
         bytes.push(end(j));

@@ -128,8 +128,9 @@ impl CrossFit {
     /// By label and row of `x`: the probabilities of `rows`, each from the model of its fold. The others are NaN.
     pub fn held_out(&self, x: &Features, rows: &[usize], fold_of: &[u8]) -> Result<Vec<Vec<f64>>> {
         let mut chances = vec![vec![f64::NAN; x.rows]; self.0[0].classes];
-        for (k, model) in (0..).zip(&self.0) {
-            let rows: Vec<usize> = rows.iter().copied().filter(|&row| fold_of[row] == k).collect();
+        let mut by_fold = vec![Vec::new(); self.0.len()];
+        rows.iter().for_each(|&row| by_fold[usize::from(fold_of[row])].push(row));
+        for (model, rows) in self.0.iter().zip(by_fold) {
             let batches: Vec<_> =
                 rows.par_chunks(Features::BATCH).map(|rows| model.predict(&x.select(rows))).collect::<Result<_>>()?;
             for (label, chances) in chances.iter_mut().enumerate() {

@@ -55,7 +55,7 @@ fn of_arm(values: &[Vec<f64>], arm: usize, row: usize) -> f64 {
 
 impl WeightFactors {
     /// The weight but for censoring.
-    #[inline]
+    #[inline(always)]
     pub fn weight(&self, population: TargetPopulation, arm: usize, row: usize) -> Weight {
         let e = |arm: usize| self.arms[arm][row];
         let (weight, seen) = match population {

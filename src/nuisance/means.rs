@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Context;
 use crate::base::sampler::Fold;
 use crate::base::seed::Seed;
-use crate::base::stats::{gather, mean};
+use crate::base::stats::{ascending, gather, mean};
 use crate::conformal::Interval;
 use crate::learn::plan::{MeanPlan, limits};
 use crate::learn::{Features, MeanModel, Training, stack};
@@ -155,7 +155,9 @@ impl Means {
         let mut splits = Vec::from_iter(
             (0..plan.splits).map(|k| cohort.sampler().folds(&strata, plan.folds, seed.child("folds").nth(k))),
         );
-        splits.iter_mut().flatten().for_each(|fold| fold.held_out.sort_unstable());
+        for Fold { held_out, .. } in splits.iter_mut().flatten() {
+            *held_out = ascending(held_out, cohort.x.rows);
+        }
         let stage = settings.progress.stage("estimating mean outcomes", study.arm_count());
         let of_arm = |(arm, rows): (usize, Vec<usize>)| {
             let is_member = |row: usize| cohort.reasons[row].is_none() && study.arm(row) == arm;

@@ -29,7 +29,10 @@ impl HonestTree {
         let unit = mean(splitting.iter().map(|&row| cell(row)[1])).max(1e-9);
         let mut samples: Vec<_> = splitting
             .iter()
-            .map(|&row| GradientRow { row: row as u32, cell: Cell(cell(row).map(|sum| (sum / unit) as f32)) })
+            .map(|&row| {
+                let [gradient, weight] = cell(row).map(|sum| (sum / unit) as f32);
+                GradientRow { row: row as u32, cell: Cell { gradient, weight } }
+            })
             .collect();
         let columns = x.axes.len();
         let growth = Growth {

@@ -294,7 +294,8 @@ impl Study {
 
     /// The `rows` of the control and of a treated arm.
     pub(crate) fn pair(&self, rows: &[usize], treated: usize) -> [Vec<usize>; 2] {
-        [0, treated].map(|arm| rows.iter().copied().filter(|&row| self.arm(row) == arm).collect())
+        let mut arms = self.by_arm(rows);
+        [0, treated].map(|arm| std::mem::take(&mut arms[arm]))
     }
 
     /// An arm in a sentence, after "the".

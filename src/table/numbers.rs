@@ -5,11 +5,11 @@ use super::Decimal;
 /// The number that a cell means under a decimal mark, which must be `Point` or `Comma`.
 #[inline]
 pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
-    if decimal == Decimal::Point
-        && let Ok(number) = cell.parse()
-    {
-        return Some(number);
-    }
+    (decimal == Decimal::Point).then(|| cell.parse().ok()).flatten().or_else(|| dressed(cell, decimal))
+}
+
+/// With a currency, groups of digits, a percent sign or a decimal comma.
+fn dressed(cell: &str, decimal: Decimal) -> Option<f64> {
     let (mark, grouping) = if decimal == Decimal::Comma { (',', '.') } else { ('.', ',') };
     let dressing = |c: char| c.is_whitespace() || "$€£¥₹".contains(c);
     let (cell, divisor) = cell.strip_suffix('%').map_or((cell, 1.0), |rest| (rest, 100.0));

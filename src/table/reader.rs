@@ -67,15 +67,17 @@ impl<'a> Reader<'a> {
     /// A cell that is not empty, and that `na` names neither by its label nor by its value.
     #[inline(always)]
     pub fn literal(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
-        let column = &self.table.columns[column];
-        let is_named = |cell: &str| self.is_named_gap(cell) || self.is_named_gap(&column.written(row));
-        Some(column.cell(row)).filter(|cell| !cell.is_empty() && (self.dialect.na.is_empty() || !is_named(cell)))
+        let (column, cell) = (&self.table.columns[column], self.table.columns[column].cell(row));
+        let is_gap = cell.is_empty()
+            || !self.dialect.na.is_empty() && (self.is_named_gap(&cell) || self.is_named_gap(&column.written(row)));
+        (!is_gap).then_some(cell)
     }
 
     /// A cell that is no missing value in any spelling.
     #[inline(always)]
     pub fn cell(&self, column: usize, row: usize) -> Option<Cow<'_, str>> {
-        self.literal(column, row).filter(|cell| !self.is_usual_gap(cell))
+        let cell = self.literal(column, row)?;
+        (!self.is_usual_gap(&cell)).then_some(cell)
     }
 
     /// The cells that are no missing values, with their rows.
@@ -211,7 +213,10 @@ impl<'a> Reader<'a> {
     ) -> std::result::Result<Vec<f64>, usize> {
         let mut values = Vec::with_capacity(self.table.rows);
         for row in 0..self.table.rows {
-            values.push(self.cell(column, row).map_or(Some(f64::NAN), |cell| parse(row, &cell)).ok_or(row)?);
+            values.push(match self.cell(column, row) {
+                Some(cell) => parse(row, &cell).ok_or(row)?,
+                None => f64::NAN,
+            });
         }
         Ok(values)
     }

@@ -91,14 +91,16 @@ pub(super) fn finish(
         Context { study: blocked, settings, weights, premises },
     );
     // The averages take the most memory, so the intervals wait for them.
-    let (answers, review) = rayon::join(
+    let (answers, (review, summary)) = rayon::join(
         || Answers::find(context.or_completed(&weights.completed(blocked)), &predictors, Depth::Whole),
-        || review.with_arms(study, settings, weights, &arms.layouts, &predictors),
+        || {
+            let review = review.with_arms(study, settings, weights, &arms.layouts, &predictors);
+            (review, arms.summary(Command::Analyze, study, settings, weights, &predictors, population))
+        },
     );
     let (answers, mut analysis) = (answers?, Analysis::of_intervals(&counterfactuals)?);
 
-    let mut summary =
-        answers.added_to(blocked, arms.summary(Command::Analyze, study, settings, weights, &predictors, population));
+    let mut summary = answers.added_to(blocked, summary);
     summary.claim = premises.claim(settings.level());
     if counterfactuals.uptake.is_some() {
         summary.claim.text += " No control took the treatment, so it also assumes that none could, and that assignment does nothing to those who refuse. Their effect is then 0, and coverage also holds among those who took it.";

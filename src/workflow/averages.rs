@@ -49,29 +49,25 @@ impl Averages {
             Some((rates, parts)) => (Levels::of_rates(rates, parts), &rates.parts[0].targets[..]),
             None => (Levels::new(scores, Measure::Outcome), measures.outcome.plain()),
         };
-        let mut of = |levels: &Levels, plain| {
-            let rows = average::estimates(levels, Some(plain).filter(|_| has_unadjusted));
+        let mut of = |levels: &Levels, plain, tips| {
+            let (rows, tipping_gamma) = average::estimates(levels, Some(plain).filter(|_| has_unadjusted), tips);
             average::why_no_ratio(levels, &rows).into_iter().for_each(|reason| self.leave_out(reason));
-            rows
+            (rows, tipping_gamma)
         };
-        let mut rows = if scores.has_rows { of(&levels, plain) } else { Vec::new() };
+        let tips = scores.context.weights.is_estimated() || settings.estimated;
+        let (mut rows, tipping_gamma) = if scores.has_rows { of(&levels, plain, tips) } else { (Vec::new(), None) };
         let Some(lead) = rows.first().filter(|row| Estimand::POPULATIONS.contains(&row.estimand)).cloned() else {
             self.leave_out(format!("There are no averages for the {name}, since too few subjects could have been in both it and the control."));
             return ArmComparison::default();
         };
         for (measure, own) in [Measure::Risk, Measure::CompetingRisk].into_iter().zip(&measures.risks) {
-            rows.extend(of(&Levels::new(&Scores::new(scores.pair.clone(), &own.means), measure), own.plain()));
+            rows.extend(of(&Levels::new(&Scores::new(scores.pair.clone(), &own.means), measure), own.plain(), false).0);
         }
         let (identified, is_wary) = (scores.identified(), settings.gamma > 1.0);
         let uptake = measures.uptake.as_ref().filter(|_| identified.contains(&Estimand::Average) && !is_wary);
         let (wants_compliers, (late, uptake)) =
             (uptake.is_some(), uptake.and_then(|own| compliers::estimate(scores, own)).unzip());
-        let is_asked = lead.estimand == scores.whom().estimand;
-        let tipping_gamma = (scores.context.weights.is_estimated() || settings.estimated).then(|| match is_asked {
-            true => levels.tipping_gamma(scores.whom()),
-            false => levels.tipping_gamma(&scores.weighted(lead.estimand)),
-        });
-        self.compare_with_rivals(&levels, is_asked);
+        self.compare_with_rivals(&levels, lead.estimand == scores.whom().estimand);
         let (levels, interactions) = subgroups::asked(&levels, lead.df);
         let thin = list(
             levels.iter().filter(|row| row.known().is_none()).flat_map(|row| &row.subgroup).map(ToString::to_string),

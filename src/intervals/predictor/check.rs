@@ -56,19 +56,21 @@ impl Predictor {
                 places.extend(units.into_iter().zip(0..));
             }
             let part_of = |held: &Held| places.get(&sampler.unit_of(held.row)).unwrap_or(&held.draw) % PARTS;
+            let pool = Vec::from_iter(pool.into_iter().map(|held| (held, part_of(held), weight(held.row))));
             for part in 0..PARTS {
-                let (rows, others): (Vec<&Held>, Vec<&Held>) = pool.iter().partition(|held| part_of(held) == part);
-                let table: ScoreTable = others.iter().map(|held| (held.score, weight(held.row))).collect();
-                let by_label = tables_by_label(self.covered_labels, others.iter().copied(), &weight);
-                for held in rows.into_iter().filter(|held| level.is_reachable(table.total(), own(held.row))) {
+                let others = pool.iter().filter(|other| other.1 != part);
+                let table: ScoreTable = others.clone().map(|&(held, _, weight)| (held.score, weight)).collect();
+                let by_label = tables_by_label(self.covered_labels, others.map(|other| other.0), &weight);
+                let rows = pool.iter().filter(|row| row.1 == part).map(|&(held, ..)| (held, own(held.row)));
+                for (held, own) in rows.filter(|&(_, own)| level.is_reachable(table.total(), own)) {
                     let covered = match &held.labels {
                         Some((labels, label)) => {
                             let likeliest = crate::base::stats::argmax(labels.probabilities.iter().copied());
-                            let own = ranking.own(&table, own(held.row), level);
+                            let own = ranking.own(&table, own, level);
                             label_set(&[&labels.scores], &[&table], &[&by_label], likeliest, own, level)
                                 .contains(*label)
                         }
-                        None => held.score <= ranking.cutoff(&table, own(held.row), level),
+                        None => held.score <= ranking.cutoff(&table, own, level),
                     };
                     checked.push(Checked { row: held.row, group, spread: held.spread, covered });
                 }

@@ -97,7 +97,8 @@ pub(super) fn read(
     let width = names.len();
     let mut table = Builder::new(names, titles, dialect.skip_rows)?;
     let push = |(line, record): &Row| {
-        if record.as_slice().bytes().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r')) {
+        // Only a record with a control character can have a line end in it, and a minimum vectorizes.
+        if record.as_slice().bytes().min().is_some_and(|least| least <= b'\r') {
             check_quotes(record, separator, width, *line)?;
         }
         if separator == b' ' && (is_aligned || record.len() != width) {

@@ -17,6 +17,9 @@ const WINDOW: usize = crate::learn::plan::limits::TREE_ROWS;
 /// Most trees search as many columns as make this many values, within these bounds.
 const SEARCHED: (usize, RangeInclusive<usize>) = (72_000, 12..=36);
 
+/// The share of its merit that a column keeps when it is searched, so that about its last four trees decide.
+const MEMORY: f32 = 0.75;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
     /// One sequence of trees with large steps, for models that only assist.
@@ -150,7 +153,7 @@ impl Sequence {
             .collect();
         let columns = self.draw_columns(samples.len());
         let (partition, leaves, gains) = grow(x, &columns, &mut samples, &task.growth, &mut self.stream);
-        columns.into_iter().for_each(|column| self.merits[column] *= 0.75);
+        columns.into_iter().for_each(|column| self.merits[column] *= MEMORY);
         partition.0.iter().zip(gains).for_each(|(split, gain)| self.merits[usize::from(split.column)] += gain);
         let values = leaves.iter().map(|leaf| match loss {
             // The pinball gradient has no scale, so the leaf takes the quantile of its residuals.
@@ -162,7 +165,7 @@ impl Sequence {
                 let rank = ((last + 2) as f32 * level - 1.0).round().clamp(0.0, last as f32) as usize;
                 *residuals.select_nth_unstable_by(rank, f32::total_cmp).1
             }
-            _ => leaf.total.0[0] / (leaf.total.weight() + task.growth.shrinkage),
+            _ => leaf.total.gradient / (leaf.total.weight + task.growth.shrinkage),
         });
         let tree = Tree { partition, values: values.map(|value| task.step * value).collect() };
 

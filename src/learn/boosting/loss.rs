@@ -34,7 +34,7 @@ impl Loss {
     /// The direction of descent and its weight.
     #[inline]
     pub fn gradient(self, y: f32, fit: f32) -> Cell {
-        Cell(match self {
+        let [gradient, weight] = match self {
             Self::Squared => [y - fit, 1.0],
             Self::Pinball(level) => [level - f32::from(y < fit), 1.0],
             Self::Logistic => {
@@ -42,7 +42,8 @@ impl Loss {
                 [4.0 * (y - p), (4.0 * p * (1.0 - p)).max(0.04)]
             }
             Self::LogScale => [(y * (-fit).exp()).min(LARGEST_RATIO) - 1.0, 1.0],
-        })
+        };
+        Cell { gradient, weight }
     }
 
     #[inline]
@@ -88,7 +89,7 @@ mod tests {
             let scale = if let Loss::Logistic = loss { 4.0 } else { 1.0 };
             for (y, fit) in draws(loss).filter(|(y, fit)| (y - fit).abs() > 0.02) {
                 let descent = (loss.value(y, fit - 0.01) - loss.value(y, fit + 0.01)) / 0.02;
-                assert!((loss.gradient(y, fit).0[0] / scale - descent).abs() < 0.02, "{loss:?} at {y}, {fit}");
+                assert!((loss.gradient(y, fit).gradient / scale - descent).abs() < 0.02, "{loss:?} at {y}, {fit}");
             }
         }
     }

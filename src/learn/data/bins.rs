@@ -123,20 +123,29 @@ fn bin(cuts: &[f32], value: f32) -> u8 {
     1 + cuts.partition_point(|&cut| cut < value) as u8
 }
 
-/// [`bin`] for many values. Their binary searches advance together, so that none waits for its own last comparison.
+/// [`bin`] for many values. Comparing them all with a few evenly spaced cuts vectorizes. The binary searches between those
+/// then advance together, so that none waits for its own last comparison.
 #[multiversion(targets("x86_64+avx2"))]
 fn bins(cuts: &[f32], gap: u8, values: &[f32]) -> Vec<u8> {
+    const RANGES: usize = 16;
+    const TOGETHER: usize = 256;
     let padded: [f32; 256] = std::array::from_fn(|k| cuts.get(k).copied().unwrap_or(f32::INFINITY));
-    let mut bins = vec![0u8; values.len()];
-    for (bins, values) in bins.chunks_mut(64).zip(values.chunks(64)) {
+    let is_over = |count: usize, value: f32| u32::from(padded[(count - 1) % 256] < value);
+    let rounds = (cuts.len() + 1).div_ceil(RANGES).next_power_of_two().ilog2();
+    let (mut bins, mut under) = (vec![0u8; values.len()], [0u32; TOGETHER]);
+    for (bins, values) in bins.chunks_mut(TOGETHER).zip(values.chunks(TOGETHER)) {
+        for (under, &value) in under.iter_mut().zip(values) {
+            *under = (1..RANGES).map(|range| is_over(range << rounds, value)).sum::<u32>() << rounds;
+        }
         // Each round finds the next binary digit of the number of cuts under a value.
-        for place in (0..usize::BITS - cuts.len().leading_zeros()).rev() {
-            for (digits, &value) in bins.iter_mut().zip(values) {
-                let middle = ((2 * *digits + 1) << place) - 1;
-                *digits = 2 * *digits + u8::from(padded[usize::from(middle)] < value);
+        for place in (0..rounds).rev() {
+            for (under, &value) in under.iter_mut().zip(values) {
+                *under += is_over((*under + (1 << place)) as usize, value) << place;
             }
         }
-        bins.iter_mut().zip(values).for_each(|(bin, value)| *bin = if value.is_nan() { gap } else { *bin + 1 });
+        for ((bin, value), &under) in bins.iter_mut().zip(values).zip(&under) {
+            *bin = if value.is_nan() { gap } else { under as u8 + 1 };
+        }
     }
     bins
 }

@@ -81,7 +81,9 @@ impl Features {
     ) -> crate::Result<Vec<T>> {
         let batches: crate::Result<Vec<_>> =
             rows.par_chunks(Self::BATCH).map(|batch| work(&self.select(batch))).collect();
-        Ok(batches?.into_iter().flatten().collect())
+        let mut all = Vec::with_capacity(rows.len());
+        batches?.into_iter().for_each(|batch| all.extend(batch));
+        Ok(all)
     }
 
     pub const BATCH: usize = 1024;

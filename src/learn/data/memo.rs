@@ -30,7 +30,8 @@ impl Memo {
         let (mut key, results) = (Xxh3::new(), || results.lock().expect("no work is done under the lock"));
         task.hash(&mut key);
         columns.iter().for_each(|column| Vec::from_iter(column.iter().map(|value| value.to_bits())).hash(&mut key));
-        let (key, known) = (key.digest128(), results().get(&key.digest128()).cloned());
+        let key = key.digest128();
+        let known = results().get(&key).cloned();
         known.and_then(|known| known.downcast_ref().cloned()).unwrap_or_else(|| {
             let result = work();
             let kept = Arc::new(result.clone());

@@ -5,6 +5,7 @@ use ndarray::{Array2, ShapeBuilder, aview1};
 
 use super::bins::frequent_levels;
 use crate::base::stats::{correlation, mean, variance};
+use crate::learn::plan::limits;
 use crate::learn::{Features, Kind};
 
 /// Past this many terms, those least correlated with the target are left out.
@@ -58,7 +59,11 @@ impl Term {
     fn of(&self, value: f32) -> f64 {
         let raw = match self.form {
             Form::Value { .. } if value.is_nan() => self.centre,
-            Form::Value { lowest, highest } => f64::from(value).max(lowest).min(highest),
+            Form::Value { lowest, highest } => {
+                // Unlike `max` and `min`, which look out for NaN, each of these is one instruction.
+                let raised = if f64::from(value) > lowest { f64::from(value) } else { lowest };
+                if raised < highest { raised } else { highest }
+            }
             Form::IsGap => value.is_nan().into(),
             Form::IsLevel(code) => (value == code).into(),
         };
@@ -109,7 +114,7 @@ impl Terms {
     /// The `most` terms that are most correlated with the target.
     pub fn strongest(x: &Features, target: &[f32], most: usize) -> Self {
         let of_column = |(column, (values, &kind)): (usize, (&Vec<f32>, &Kind))| {
-            let values = &values[..values.len().min(200_000)];
+            let values = &values[..values.len().min(limits::SAMPLE_ROWS)];
             x.memo.of(("terms", column, kind), &[values], || Term::all_of(column, values, kind))
         };
         let mut terms = Vec::from_iter(x.columns.iter().zip(&x.kinds).enumerate().flat_map(of_column));

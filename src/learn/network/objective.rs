@@ -57,7 +57,7 @@ impl Objective {
                 for (output, level) in outputs.iter_mut().zip(levels.iter().map(|&level| level as f32)) {
                     let (loss, weight) = (Loss::Pinball(level), (level * (1.0 - level)).max(1e-3).sqrt().recip());
                     total += weight * loss.value(y, *output) / levels.len() as f32;
-                    *output = -weight * loss.gradient(y, *output).0[0];
+                    *output = -weight * loss.gradient(y, *output).gradient;
                 }
                 total
             }

@@ -53,11 +53,14 @@ pub(crate) struct Trees {
 }
 
 impl Trees {
+    /// The trees times the study's rows, which is about what a forest costs. Where that leaves few trees, boosting does
+    /// most of the work.
+    const WORK: usize = 1_200_000;
+
     /// For a study of this size, of which a model learns from a part.
     pub fn new(size: Size) -> Self {
-        // More rows make each tree dearer, so there are fewer.
         Self {
-            count: (1_200_000 / size.rows.max(1)).clamp(24, 64),
+            count: (Self::WORK / size.rows.max(1)).clamp(24, 64),
             smallest_leaf: if size.rows < 5000 { 3 } else { 5 },
         }
     }

@@ -26,7 +26,7 @@ pub(crate) fn grow(
 ) -> (Partition, Vec<Leaf>, Vec<f32>) {
     let (total, energy) =
         samples.iter().fold((Cell::ZERO, 0.0), |(sum, energy), s| (sum.plus(s.cell), energy + s.cell.energy()));
-    let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight() };
+    let splitter = Splitter { growth, axes: &x.axes, noise: energy / total.weight };
     let all_columns = growth.columns_per_split >= columns.len();
     let mut histogram = |samples: &[GradientRow]| {
         let columns = match all_columns {
@@ -55,7 +55,7 @@ pub(crate) fn grow(
         let totals = [stays, leaves[parent].total.minus(stays)];
 
         let may_split =
-            totals.map(|total| leaves.len() + 1 < growth.leaves && total.weight() >= 2.0 * growth.lightest_leaf);
+            totals.map(|total| leaves.len() + 1 < growth.leaves && total.weight >= 2.0 * growth.lightest_leaf);
         let mut histograms = [None, None];
         if all_columns && may_split.contains(&true) {
             let smaller = usize::from(ranges[1].len() < ranges[0].len());
@@ -92,14 +92,15 @@ mod tests {
         x.kinds[2] = Kind::Category { levels: 12 };
         let x = Binner::fit(usize::MAX, &x).1;
         let target = |row: usize| x.columns.iter().map(|bins| f32::from(bins[row]).sin()).product();
-        let mut samples: Vec<_> =
-            (0..5000).map(|row| GradientRow { row: row as u32, cell: Cell([target(row), 1.0]) }).collect();
+        let mut samples: Vec<_> = (0..5000)
+            .map(|row| GradientRow { row: row as u32, cell: Cell { gradient: target(row), weight: 1.0 } })
+            .collect();
         let growth = Growth { leaves: 256, lightest_leaf: 2.0, shrinkage: 0.0, columns_per_split: 3 };
         let (partition, leaves, _) = grow(&x, &[0, 1, 2], &mut samples, &growth, &mut stream);
         let routed = partition.leaves(&x);
         assert_eq!(leaves.len(), 256);
         for (number, leaf) in leaves.iter().enumerate() {
-            assert_eq!(leaf.total.weight(), leaf.samples.len() as f32);
+            assert_eq!(leaf.total.weight, leaf.samples.len() as f32);
             assert!(samples[leaf.samples.clone()].iter().all(|s| usize::from(routed[s.row as usize]) == number));
         }
     }

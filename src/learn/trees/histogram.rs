@@ -6,25 +6,24 @@ use super::Binned;
 
 /// A gradient, and the weight that it carries.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Cell(pub [f32; 2]);
+pub(crate) struct Cell {
+    pub gradient: f32,
+    pub weight: f32,
+}
 
 impl Cell {
-    pub const ZERO: Self = Self([0.0; 2]);
-
-    pub fn weight(self) -> f32 {
-        self.0[1]
-    }
+    pub const ZERO: Self = Self { gradient: 0.0, weight: 0.0 };
 
     pub fn plus(self, other: Self) -> Self {
-        Self(std::array::from_fn(|k| self.0[k] + other.0[k]))
+        Self { gradient: self.gradient + other.gradient, weight: self.weight + other.weight }
     }
 
     pub fn minus(self, other: Self) -> Self {
-        Self(std::array::from_fn(|k| self.0[k] - other.0[k]))
+        Self { gradient: self.gradient - other.gradient, weight: self.weight - other.weight }
     }
 
     pub fn energy(self) -> f32 {
-        self.0[0] * self.0[0]
+        self.gradient * self.gradient
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Splitter<'a> {
 
 impl Splitter<'_> {
     fn fit(&self, cell: Cell) -> f32 {
-        cell.energy() / (cell.weight() + self.growth.shrinkage)
+        cell.energy() / (cell.weight + self.growth.shrinkage)
     }
 
     pub fn best(&self, histogram: &Histogram, total: Cell) -> Option<Candidate> {
@@ -51,7 +51,7 @@ impl Splitter<'_> {
             screened.extend(columns.iter().enumerate().map(|(k, &column)| (column, cells, k, fits[k])));
         }
         // Of the numbers without gaps, only those near the best need a closer look.
-        let is_plain = |column: usize, gaps: Cell| self.axes[column].ordered && gaps.weight() <= 0.0;
+        let is_plain = |column: usize, gaps: Cell| self.axes[column].ordered && gaps.weight <= 0.0;
         let plain = screened.iter().filter(|&&(column, cells, k, _)| is_plain(column, cells[0][k]));
         let near = plain.fold(0.0, |most: f32, own| most.max(own.3)) * (1.0 - 1e-5);
         for (column, cells, k, fit) in screened {
@@ -63,15 +63,15 @@ impl Splitter<'_> {
                 if let Some((fit, last, stays)) = self.scan(cells, total) {
                     offer(column, fit, stays, &|| Rule::Above(last as u8));
                 }
-                if cells[0].weight() > 0.0
+                if cells[0].weight > 0.0
                     && let Some((fit, last, stays)) = self.scan(&cells[1..cells.len() - 1], total)
                 {
                     offer(column, fit, stays, &|| Rule::AboveOrGap(last as u8 + 1));
                 }
             } else {
                 // Sorted by mean gradient, the best subset is a prefix (Fisher 1958).
-                let mean = |bin: usize| cells[bin].0[0] / (cells[bin].weight() + self.growth.shrinkage);
-                let mut order: Vec<usize> = (0..cells.len()).filter(|&bin| cells[bin].weight() > 1e-3).collect();
+                let mean = |bin: usize| cells[bin].gradient / (cells[bin].weight + self.growth.shrinkage);
+                let mut order: Vec<usize> = (0..cells.len()).filter(|&bin| cells[bin].weight > 1e-3).collect();
                 order.sort_by(|&a, &b| mean(a).total_cmp(&mean(b)));
                 let sorted: Vec<_> = order.iter().map(|&bin| cells[bin]).collect();
                 if let Some((fit, last, head)) = self.scan(&sorted, total) {
@@ -80,11 +80,8 @@ impl Splitter<'_> {
                     let fit = fit - std::f32::consts::FRAC_2_PI * self.noise * (order.len() as f32 - 2.0);
                     // The lighter side moves, so that levels which this node lacks follow the heavier one.
                     let tail = total.minus(head);
-                    let (moved, stays) = if head.weight() < tail.weight() {
-                        (&order[..=last], tail)
-                    } else {
-                        (&order[last + 1..], head)
-                    };
+                    let (moved, stays) =
+                        if head.weight < tail.weight { (&order[..=last], tail) } else { (&order[last + 1..], head) };
                     offer(column, fit, stays, &|| Rule::among(moved.iter().copied()));
                 }
             }
@@ -99,13 +96,13 @@ impl Splitter<'_> {
         for (position, &cell) in cells.iter().enumerate() {
             head = head.plus(cell);
             let tail = total.minus(head);
-            if tail.weight() < lightest_leaf {
+            if tail.weight < lightest_leaf {
                 break;
             }
             // The two sides' fits over a common denominator, to divide only when the best changes.
-            let (left, right) = (head.weight() + shrinkage, tail.weight() + shrinkage);
+            let (left, right) = (head.weight + shrinkage, tail.weight + shrinkage);
             let fit = head.energy() * right + tail.energy() * left;
-            if fit > best.0 * left * right * (1.0 + 1e-6) && head.weight() >= lightest_leaf {
+            if fit > best.0 * left * right * (1.0 + 1e-6) && head.weight >= lightest_leaf {
                 best = (fit / (left * right), position, head);
             }
         }
@@ -119,10 +116,10 @@ fn best_prefixes(cells: &[[Cell; GROUP]], total: Cell, growth: &Growth) -> [f32;
     let Growth { lightest_leaf, shrinkage, .. } = *growth;
     let [mut sums, mut weights, mut best] = [[0.0; GROUP]; 3];
     for group in cells {
-        sums = std::array::from_fn(|k| sums[k] + group[k].0[0]);
-        weights = std::array::from_fn(|k| weights[k] + group[k].weight());
+        sums = std::array::from_fn(|k| sums[k] + group[k].gradient);
+        weights = std::array::from_fn(|k| weights[k] + group[k].weight);
         best = std::array::from_fn(|k| {
-            let (sum, weight) = (total.0[0] - sums[k], total.weight() - weights[k]);
+            let (sum, weight) = (total.gradient - sums[k], total.weight - weights[k]);
             let (left, right) = (weights[k] + shrinkage, weight + shrinkage);
             let fit = (sums[k] * sums[k] * right + sum * sum * left) / (left * right);
             select((weights[k] >= lightest_leaf) & (weight >= lightest_leaf) & (fit > best[k]), fit, best[k])
@@ -149,13 +146,14 @@ mod tests {
                 .iter()
                 .map(|axis| (0..50).map(|_| stream.random_range(u8::from(!axis.has_gaps)..6)).collect())
                 .collect();
-            let samples: Vec<GradientRow> =
-                (0..50).map(|row| GradientRow { row, cell: Cell([stream.random_range(-1.0..1.0), 1.0]) }).collect();
+            let samples: Vec<GradientRow> = (0..50)
+                .map(|row| GradientRow { row, cell: Cell { gradient: stream.random_range(-1.0..1.0), weight: 1.0 } })
+                .collect();
             let x = Binned { rows: 50, axes, columns };
             let gain = |column: usize, rule: &Rule| {
                 let fit = |keep: &dyn Fn(bool) -> bool| {
                     let kept = samples.iter().filter(|s| keep(rule.moves(x.columns[column][s.row as usize])));
-                    let (sum, n) = kept.fold((0.0, 0.0f32), |(sum, n), s| (sum + s.cell.0[0], n + 1.0));
+                    let (sum, n) = kept.fold((0.0, 0.0f32), |(sum, n), s| (sum + s.cell.gradient, n + 1.0));
                     sum * sum / n.max(1.0)
                 };
                 fit(&|moves| moves) + fit(&|moves| !moves) - fit(&|_| true)

@@ -138,12 +138,7 @@ impl DoseModel {
                     estimate: own.centre.zip(control.centre).map(|(own, control)| own - control),
                     row,
                     comparison: arm,
-                    expected: Some(Expected {
-                        mean0: mean(0),
-                        mean1: mean(arm),
-                        cate: mean(arm) - mean(0),
-                        limits: None,
-                    }),
+                    expected: Some(Expected::of_means([mean(0), mean(arm)])),
                     treat: best_arm.map(|best| best == arm),
                     best_arm,
                     cost: self.rule.zip(best_arm).map(|(rule, best)| rule.cost * dose(best)),
