@@ -29,7 +29,7 @@ const SHARES: [f64; 3] = [0.6, 0.3, 0.1];
 /// The p-value against one expected effect for all, and each covariate's own. Most of the level goes to the two tests
 /// that need no split, so that the seed seldom matters.
 pub(crate) fn test(scores: &Scores, sample: &Variation) -> Result<Option<AssociationTests>> {
-    if scores.cohort.x.columns.is_empty() || scores.fewest_units(&scores.rows) < limits::FEWEST_TO_TEST {
+    if scores.cohort.x.columns.is_empty() || !scores.has_units(&scores.rows, limits::FEWEST_TO_TEST) {
         return Ok(None);
     }
     let terms = sample.terms();

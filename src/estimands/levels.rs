@@ -101,7 +101,7 @@ impl<'a> Levels<'a> {
         let (units, seed) = (self.scores.strata.units(), self.scores.context.settings.seed_for("confounding"));
         let mut sample = units.sample(rows, limits::SAMPLE_ROWS, seed);
         sample.sort_unstable();
-        if self.scores.fewest_units(&sample) < limits::SUBJECT_ROWS { rows.to_vec() } else { sample }
+        if self.scores.has_units(&sample, limits::SUBJECT_ROWS) { sample } else { rows.to_vec() }
     }
 
     /// `point` between the bounds that the sides' shifts, times these factors, give it.

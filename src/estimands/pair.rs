@@ -1,5 +1,7 @@
 //! The control and one treated arm, weighted to stand for each population. None of this depends on an outcome.
 
+use std::collections::HashSet;
+
 use super::least_squares::{LeastSquares, Unfit};
 use super::strata::Strata;
 use crate::base::stats::share;
@@ -245,12 +247,12 @@ impl<'a> Pair<'a> {
         Weighted { estimand, weights, balanced }
     }
 
-    /// How many independent units the smaller arm has among these rows.
-    pub fn fewest_units(&self, rows: &[usize]) -> usize {
-        let mut arms = [Vec::new(), Vec::new()];
-        for &row in rows.iter().filter(|&&row| self.everyone.weights[row] > 0.0) {
-            self.side(row).into_iter().for_each(|side| arms[side].push(row));
-        }
-        self.cohort.sampler().count(&arms[0]).min(self.cohort.sampler().count(&arms[1]))
+    /// Whether both arms have this many independent units among these rows.
+    pub fn has_units(&self, rows: &[usize], fewest: usize) -> bool {
+        (0..2).all(|side| {
+            let members = rows.iter().filter(|&&row| self.side(row) == Some(side) && self.everyone.weights[row] > 0.0);
+            let mut seen = HashSet::new();
+            members.filter(|&&row| seen.insert(self.cohort.sampler().unit_of(row))).take(fewest).count() == fewest
+        })
     }
 }

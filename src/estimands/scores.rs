@@ -121,13 +121,14 @@ impl<'a> Scores<'a> {
             plain.as_ref().is_none_or(|(plain, (_, other))| pair.loss(fit, own) < pair.loss(plain, other))
         });
         let (is_adjusted, (fit, (share, solution))) = (linear.is_some(), linear.or(plain).expect(HAS_FIT));
-        let noise = pair.noise(fit, &solution, means);
-        let (common, stretch) = (solution.untreated, (1.0 - fit.taken).recip());
-        let levels = [0, 1].map(|side| {
+        let level = |side: usize| {
             let (rows, weights) = (&pair.arms[side], &pair.everyone.weights);
-            let errors = rows.iter().map(|&row| weights[row] * (y[row] - share * fitted(row) - common[row]));
+            let errors =
+                rows.iter().map(|&row| weights[row] * (y[row] - share * fitted(row) - solution.untreated[row]));
             errors.sum::<f64>() / rows.iter().map(|&row| weights[row]).sum::<f64>().max(f64::MIN_POSITIVE)
-        });
+        };
+        let (noise, levels) = rayon::join(|| pair.noise(fit, &solution, means), || [0, 1].map(level));
+        let (common, stretch) = (solution.untreated, (1.0 - fit.taken).recip());
         let mut effects = vec![f64::NAN; y.len()];
         let scores = Self { pair, means, share, common, levels, is_adjusted, stretch, noise, effects: Vec::new() };
         for &row in &scores.rows {

@@ -110,7 +110,7 @@ pub(crate) fn of_driver(scores: &Scores, column: &str, values: &Values) -> Vec<E
 
 /// The average effect on some ascending rows, unless an arm has under `fewest` units among them.
 pub(crate) fn effect(scores: &Scores, rows: &[usize], fewest: usize) -> Option<(Influence, Mean)> {
-    let influence = (scores.fewest_units(rows) >= fewest).then(|| scores.effect(rows))?;
+    let influence = scores.has_units(rows, fewest).then(|| scores.effect(rows))?;
     let mean = scores.infer(&influence);
     mean.standard_error.is_finite().then_some((influence, mean))
 }
@@ -124,7 +124,7 @@ pub(crate) fn asked(levels: &Levels, df: f64) -> (Vec<EstimateRow>, Vec<Interact
         let (mut table, mut effects) = (Vec::new(), Vec::new());
         for (level, rows) in Division::members(column, values, &scores.rows) {
             let (among, named) = ((whom, &rows[..]), |row: EstimateRow| row.among(column, &level, rows.len()));
-            let effect = (scores.fewest_units(&rows) >= limits::FEWEST_TO_AVERAGE).then(|| levels.effect(among));
+            let effect = scores.has_units(&rows, limits::FEWEST_TO_AVERAGE).then(|| levels.effect(among));
             let row = effect.as_ref().map(|effect| levels.row(whom.estimand, effect));
             let row = row.unwrap_or(EstimateRow::new(whom.estimand, Estimate::UNKNOWN));
             let mean = Mean { value: row.estimate, standard_error: row.standard_error, df: row.df };

@@ -5,7 +5,8 @@ use super::Decimal;
 /// The number that a cell means under a decimal mark, which must be `Point` or `Comma`.
 #[inline]
 pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
-    (decimal == Decimal::Point).then(|| cell.parse().ok()).flatten().or_else(|| dressed(cell, decimal))
+    let plain = (decimal == Decimal::Point).then(|| lexical_core::parse(cell.as_bytes()).ok());
+    plain.flatten().or_else(|| dressed(cell, decimal))
 }
 
 /// With a currency, groups of digits, a percent sign or a decimal comma.
@@ -80,7 +81,7 @@ mod tests {
         point.into_iter().for_each(|(cell, number)| assert_eq!(parse(cell, Decimal::Point), Some(number), "{cell}"));
         let comma = [("1.234,5", 1234.5), ("0,416", 0.416), ("3,5 €", 3.5), ("-1,5E-02", -0.015), ("7", 7.0)];
         comma.into_iter().for_each(|(cell, number)| assert_eq!(parse(cell, Decimal::Comma), Some(number), "{cell}"));
-        for cell in ["1,23", "0,416", "1.2.3", "12 years", "--1", "$", "1,2345", "<5"] {
+        for cell in ["1,23", "0,416", "1.2.3", "12 years", "--1", "$", "1,2345", "<5", ".", "-", "1e", "e5", "1_0"] {
             assert_eq!(parse(cell, Decimal::Point), None, "{cell}");
         }
     }

@@ -13,7 +13,7 @@ use crate::io::rows::{Builder, find_header, header_merit};
 use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
-const BATCH_BYTES: u64 = 1 << 18;
+const BATCH_BYTES: u64 = 1 << 20;
 
 fn parser<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new()

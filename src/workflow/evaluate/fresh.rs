@@ -82,7 +82,7 @@ impl Answers {
     fn judge_cate(&mut self, scores: &Scores, ranking: &Ranking) -> Option<Heterogeneity> {
         let Context { study, settings, premises, .. } = scores.context;
         let slope = heterogeneity::slope(scores, ranking);
-        let Some(slope) = slope.filter(|_| scores.fewest_units(&scores.rows) >= FEWEST_TO_TEST) else {
+        let Some(slope) = slope.filter(|_| scores.has_units(&scores.rows, FEWEST_TO_TEST)) else {
             self.averages.leave_out(
                 "There is no slope on cate, which needs a cate that varies and more than a few subjects in each arm.",
             );
@@ -146,7 +146,7 @@ impl Answers {
 pub(crate) fn average_alone(context: Context) -> Result<Option<([f64; 2], Mean)>> {
     let (mut answers, strata) = (Answers::default(), Strata::new(context.study, context.weights));
     let pair = Pair::new(context, &strata, 1, false).ok();
-    let Some(pair) = pair.filter(|pair| pair.has_rows && pair.fewest_units(&pair.rows) >= FEWEST_TO_AVERAGE) else {
+    let Some(pair) = pair.filter(|pair| pair.has_rows && pair.has_units(&pair.rows, FEWEST_TO_AVERAGE)) else {
         return Ok(None);
     };
     Ok(answers.measure(context, &[], Depth::Rows)?.map(|measures| {
