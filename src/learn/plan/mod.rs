@@ -118,7 +118,8 @@ impl MeanPlan {
     pub fn new(size: Size, is_own: bool) -> Self {
         let (rows, is_few) = (size.rows.max(1), size.units < FEW_UNITS);
         let folds = if is_few { 5 } else { Self::STEADY.div_ceil(rows).clamp(2, 5) };
-        let most = if is_few || 3 * (folds - 1) * rows <= Self::STEADY { 3 } else { 2 };
+        // Until the arms are split, the centres of their cross-fitted intervals steady the means too.
+        let most = if is_few || 3 * (folds - 1) * rows <= Self::STEADY || rows >= 2 * arm::SPLIT { 3 } else { 2 };
         let splits = if is_own { 1 } else { (Self::STEADY / rows).clamp(1, most) };
         // The splits share one forest's trees.
         let trees = Trees::new(size);
