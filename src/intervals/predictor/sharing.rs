@@ -15,7 +15,7 @@ use crate::learn::{Rows, stack};
 /// A part with a smaller share is not worth its time.
 const LIGHTEST: f64 = 0.05;
 /// The prior standard deviation of the power of the spreads. The likelihood alone would overcover the noisiest rows.
-const POWER_PRIOR: f64 = 0.05;
+const POWER_PRIOR: f64 = 0.1;
 
 /// The models that one arm can draw on, each by deal and fold.
 pub(super) struct Sharing<'a> {
