@@ -1,11 +1,9 @@
 //! The plan of one arm's intervals, or a plain sample's.
 
-use super::{Calibration, FEW_UNITS, LearnerKind, OutcomeType, Scheme, Score, Step};
+use super::{Calibration, FEW_UNITS, LearnerKind, OutcomeType, SPLIT, Scheme, Score, Step};
 use crate::base::sampler::Size;
 use crate::base::words::count;
 
-/// From this many rows on, a split spares three quarters of the work and costs little width.
-pub(super) const SPLIT: usize = 2500;
 /// The most training rows at which `auto` tries BART and the network. Past them, boosting does as well in far less time.
 const BART: usize = 15_000;
 const NETWORK: usize = 30_000;

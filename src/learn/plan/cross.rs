@@ -1,7 +1,7 @@
 //! The plan of cross-fitting, which all arms share.
 
-use super::arm::{Asked, SPLIT};
-use super::{FEW_UNITS, LearnerKind, Step};
+use super::arm::Asked;
+use super::{FEW_UNITS, LearnerKind, SPLIT, Step};
 use crate::base::sampler::Size;
 use crate::base::words::{count, counted};
 

@@ -66,6 +66,8 @@ impl Trees {
     }
 }
 
+/// From this many rows in an arm on, a split spares three quarters of the work and costs little width.
+const SPLIT: usize = 2500;
 /// Below this many rows, models are cross-fitted on five folds and not on two.
 const SMALL: usize = 5000;
 /// With fewer independent rows, half of them are too few to learn from.
@@ -119,7 +121,7 @@ impl MeanPlan {
         let (rows, is_few) = (size.rows.max(1), size.units < FEW_UNITS);
         let folds = if is_few { 5 } else { Self::STEADY.div_ceil(rows).clamp(2, 5) };
         // Until the arms are split, the centres of their cross-fitted intervals steady the means too.
-        let most = if is_few || 3 * (folds - 1) * rows <= Self::STEADY || rows >= 2 * arm::SPLIT { 3 } else { 2 };
+        let most = if is_few || 3 * (folds - 1) * rows <= Self::STEADY || rows >= 2 * SPLIT { 3 } else { 2 };
         let splits = if is_own { 1 } else { (Self::STEADY / rows).clamp(1, most) };
         // The splits share one forest's trees.
         let trees = Trees::new(size);
