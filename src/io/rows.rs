@@ -1,5 +1,7 @@
 //! Finds the header of a text file or a sheet, and collects the rows under it.
 
+use csv::StringRecord;
+
 use super::limits::{LONGEST_CELL, check_width};
 use crate::Result;
 use crate::base::error::ensure;
@@ -41,17 +43,23 @@ impl Builder {
         Ok(Self { columns: vec![Cells::default(); names.len()], names, lines: Vec::new(), notes, skip, needed })
     }
 
-    /// Adds a row of `length` cells, unless all are blank or it is to be skipped.
-    pub fn push<'a>(&mut self, line: usize, length: usize, cells: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
-        let mut cells = cells.map(clean);
-        if cells.clone().all(str::is_empty) {
+    /// Adds the row that ends on this `line`, unless it is blank or to be skipped.
+    pub fn push(&mut self, line: usize, cells: &StringRecord) -> Result<()> {
+        if cells.iter().all(|cell| clean(cell).is_empty()) {
             return Ok(());
         }
         if self.skip > 0 {
             self.skip -= 1;
             return Ok(());
         }
-        let needed = self.needed;
+        self.check(line, cells)?;
+        ensure!(self.lines.try_reserve(1).is_ok(), Data, "there is not enough memory for this table");
+        self.lines.push(line as u32);
+        self.columns.iter_mut().enumerate().try_for_each(|(j, column)| column.push(clean(cells.get(j).unwrap_or(""))))
+    }
+
+    fn check(&self, line: usize, cells: &StringRecord) -> Result<()> {
+        let (length, needed) = (cells.len(), self.needed);
         ensure!(
             length >= needed,
             Data,
@@ -59,24 +67,21 @@ impl Builder {
             counted(length, "cell"),
             if self.lines.is_empty() { "pass `skip_rows`" } else { "remove it" }
         );
-        for (column, name) in self.columns.iter_mut().zip(&self.names) {
-            let cell = cells.next().unwrap_or("");
+        let may_be_long = cells.as_slice().len() > LONGEST_CELL;
+        for (cell, name) in cells.iter().zip(&self.names).take(if may_be_long { length } else { 0 }) {
             ensure!(
-                cell.len() <= LONGEST_CELL,
+                clean(cell).len() <= LONGEST_CELL,
                 Data,
                 "column '{}', line {line}: the cell is longer than {} bytes, which is the limit",
                 shorten(name, 60),
                 count(LONGEST_CELL)
             );
-            column.push(cell)?;
         }
         ensure!(
-            cells.all(str::is_empty),
+            (self.names.len()..length).all(|j| clean(&cells[j]).is_empty()),
             Data,
             "line {line} has {length} cells, but the header has {needed}; a cell that contains the separator needs quotes"
         );
-        ensure!(self.lines.try_reserve(1).is_ok(), Data, "there is not enough memory for this table");
-        self.lines.push(line as u32);
         Ok(())
     }
 

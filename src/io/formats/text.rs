@@ -13,7 +13,8 @@ use crate::io::rows::{Builder, find_header, header_merit};
 use crate::table::{Dialect, Table};
 use crate::{Error, Result};
 
-const BATCH_BYTES: u64 = 1 << 20;
+/// The records of a batch fit a core's cache.
+const BATCH_BYTES: u64 = 1 << 17;
 
 fn parser<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new()
@@ -96,19 +97,17 @@ pub(super) fn read(
     }
     let width = names.len();
     let mut table = Builder::new(names, titles, dialect.skip_rows)?;
-    let push = |(line, record): &Row| {
+    let prepare = |(line, record): &mut Row| {
         // Only a record with a control character can have a line end in it, and a minimum vectorizes.
         if record.as_slice().bytes().min().is_some_and(|least| least <= b'\r') {
             check_quotes(record, separator, width, *line)?;
         }
         if separator == b' ' && (is_aligned || record.len() != width) {
-            let cells = record.iter().filter(|cell| !cell.is_empty());
-            table.push(*line, cells.clone().count(), cells)
-        } else {
-            table.push(*line, record.len(), record.iter())
+            *record = record.iter().filter(|cell| !cell.is_empty()).collect();
         }
+        Ok(())
     };
-    records.drain(push)?;
+    records.drain(prepare, &mut table)?;
     let mut table = table.finish();
     table.origin.has_semicolons = separator == b';';
     table.origin.settled = &["`separator`", "`encoding`", "`skip_rows`"];
@@ -167,31 +166,34 @@ struct Records<F> {
 }
 
 impl<F: Fn(std::io::Error) -> Error> Records<F> {
-    /// Hands all remaining rows to `push`, in order. It takes one batch while the next is parsed.
-    fn drain(&mut self, mut push: impl FnMut(&Row) -> Result<()> + Send) -> Result<()> {
+    /// Prepares all remaining rows and adds them to the `table`, which takes one batch while the next is parsed.
+    fn drain(&mut self, prepare: impl Fn(&mut Row) -> Result<()>, table: &mut Builder) -> Result<()> {
         let (mut parsed, mut next, mut has_more) = (Vec::new(), Vec::new(), Ok(true));
+        let mut add = |rows: &[Row]| rows.iter().try_for_each(|(line, record)| table.push(*line, record));
         while let Ok(true) = has_more {
-            let mut pushed = Ok(());
+            let mut added = Ok(());
             has_more = rayon::in_place_scope(|scope| {
-                scope.spawn(|_| pushed = parsed.iter().try_for_each(&mut push));
-                self.fill(&mut next)
+                scope.spawn(|_| added = add(&parsed));
+                self.fill(&mut next, &prepare)
             });
-            pushed?;
+            added?;
             std::mem::swap(&mut parsed, &mut next);
         }
         // A fault in these rows comes earlier in the file than any that stopped the parser.
-        parsed.iter().try_for_each(push).and(has_more.map(drop))
+        add(&parsed).and(has_more.map(drop))
     }
 
     /// Replaces `batch` with the next rows, reusing its buffers. Returns whether the file may have more.
-    fn fill(&mut self, batch: &mut Vec<Row>) -> Result<bool> {
+    fn fill(&mut self, batch: &mut Vec<Row>, prepare: impl Fn(&mut Row) -> Result<()>) -> Result<bool> {
         let (mut spare, end) = (std::mem::take(batch), self.parser.position().byte() + BATCH_BYTES);
         while self.parser.position().byte() < end {
             if !self.advance()? {
                 return Ok(false);
             }
             let buffer = spare.pop().unwrap_or_default().1;
-            batch.push((self.line, std::mem::replace(&mut self.record, buffer)));
+            let mut row = (self.line, std::mem::replace(&mut self.record, buffer));
+            prepare(&mut row)?;
+            batch.push(row);
         }
         Ok(true)
     }

@@ -271,7 +271,7 @@ pub(super) fn read(bytes: &[u8], dialect: &Dialect, wanted: &[&str]) -> Result<T
     }
     let mut table = Builder::new(names, above, dialect.skip_rows)?;
     for &row in sheet.keys().skip(1) {
-        table.push(row as usize + 1, used.len(), texts(row).iter().map(String::as_str))?;
+        table.push(row as usize + 1, &texts(row).into())?;
     }
     let mut table = table.finish();
     let first = table.origin.lines.first().filter(|_| dialect.skip_rows > 0).map_or(top, |line| line - 1);
