@@ -108,7 +108,8 @@ impl<'a> Growing<'a> {
     /// The number of trees of which so many, on average, have not seen a given row.
     pub fn trees_for(&self, unseen: f64) -> usize {
         let Engine { bag: (share, most), training, .. } = self.engine;
-        (unseen / (1.0 - share.min(most as f64 / training.x.rows as f64))).round() as usize
+        let seen = if self.engine.spared() > 0 { 0.0 } else { share.min(most as f64 / training.x.rows as f64) };
+        (unseen / (1.0 - seen)).round() as usize
     }
 
     /// Grows until there are this many trees.
@@ -196,5 +197,17 @@ mod tests {
         for (found, expected) in [&forest.predict(&training.x), held_out].into_iter().zip(&expected) {
             assert!(found.weights.iter().zip(&expected.weights).all(|(a, b)| (a - b).abs() < 1e-4));
         }
+    }
+
+    #[test]
+    fn few_held_out_rows_are_spared_by_every_tree() {
+        let stream = &mut Seed(1).stream();
+        let training = Training::new(Features::numeric(vec![(0..300).map(|_| stream.random()).collect()]));
+        let y = Vec::from_iter((0..300).map(|row| f64::from(row < 20) * 10.0 + stream.random::<f64>()));
+        let mut growing = Growing::of_numbers(&training, &y, 3, 1.0, 20, Seed(2));
+        growing.grow(growing.trees_for(7.0));
+        assert!(growing.held_out.rows().all(|masses| (masses.iter().sum::<f32>() - 7.0).abs() < 1e-4));
+        let mut cells = growing.forest.trees.iter().flat_map(|tree| &tree.cells);
+        assert!(cells.all(|&cell| growing.forest.cells[usize::from(cell)].lower < 10.0));
     }
 }

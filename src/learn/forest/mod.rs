@@ -48,6 +48,12 @@ impl<'a> Engine<'a> {
         Self { training, x: RowMajor::new(training.bins().1), bag, smallest_leaf, fewest_cuts: 4, held_out, seed }
     }
 
+    /// The first rows that no tree sees. Where the held-out rows are under a tenth of all, they can be spared, and every
+    /// tree then speaks of each.
+    fn spared(&self) -> usize {
+        if 10 * self.held_out < self.training.x.rows { self.training.blocks.cut(self.held_out) } else { 0 }
+    }
+
     /// Grows the trees with these numbers. `targets` takes a tree's number and a row.
     fn grow<const N: usize, T: Send>(
         &self,
@@ -64,7 +70,8 @@ impl<'a> Engine<'a> {
         );
         let tree = |k: usize| {
             let stream = &mut self.seed.nth(k).stream();
-            let bag = self.training.blocks.bag(self.bag.0, self.bag.1, stream);
+            let mut bag = self.training.blocks.bag(self.bag.0, self.bag.1, stream);
+            bag.drain(..bag.partition_point(|&row| row < self.spared()));
             let mut samples: Vec<_> =
                 bag.iter().map(|&row| BaggedRow { row: row as u32, targets: targets(k, row) }).collect();
             let ((tree, ranges), mut bag) = (grower.grow(&mut samples, stream), bag.into_iter().peekable());

@@ -8,6 +8,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, Slice, Zip};
 use crate::base::stats::{argmax, mean};
 use crate::learn::data::terms::{Line, Terms};
 use crate::learn::data::units::LARGEST_RATIO;
+use crate::learn::plan::limits;
 use crate::learn::{Features, Matrix, Moments, Training};
 use crate::{Error, Result};
 
@@ -62,9 +63,9 @@ impl Solver {
         Self::new(design.matrix(x, x.rows.min(design.enough_rows())))
     }
 
-    /// The same, but it holds out whole clusters where there are any.
+    /// The same for a mean, but it holds out whole clusters where there are any.
     pub fn validated(design: &Terms, training: &Training) -> Result<Self> {
-        let rows: Vec<usize> = (0..training.blocks.cut(design.enough_rows())).collect();
+        let rows: Vec<usize> = (0..training.blocks.cut(design.enough_rows().min(limits::MEAN_ROWS))).collect();
         let (terms, blocks) = (design.matrix(&training.x, rows.len()), training.blocks.select(&rows));
         let fold = |held_out: Range<usize>| {
             let rest = Self::new(terms.select(Axis(0), &[&rows[..held_out.start], &rows[held_out.end..]].concat()))?;
