@@ -153,10 +153,18 @@ impl<'a> Levels<'a> {
     /// The least Γ at which the limits of a population's average effect hold 0. `point` is that effect if nothing is hidden.
     pub fn tipping_gamma(&self, whom: &Weighted, point: &Influence) -> f64 {
         let (scores, sample) = (self.scores, self.sample(&self.scores.rows));
-        let sign = -point.value.signum();
+        let (sign, plain) = (-point.value.signum(), scores.infer(point));
+        // A confounder moves the terms of the sample alone, so one term can stand for those of all other rows.
+        let mut is_other = vec![false; scores.cohort.x.rows];
+        scores.rows.iter().for_each(|&row| is_other[row] = true);
+        sample.iter().for_each(|&row| is_other[row] = false);
+        let terms = point.terms.iter().filter(|term| is_other.get(term.source.split().0) != Some(&true));
+        let own = Influence { terms: terms.copied().collect(), ..*point };
+        let others = (plain.standard_error.powi(2) - scores.infer(&own).standard_error.powi(2)).max(0.0).sqrt();
+        let point = own.plus(1.0, &Influence { value: 0.0, ..Influence::doubted(others) });
         let nearest = |log: f64| {
-            let end = (log > 0.0).then(|| self.end(point, EFFECT, (whom, &sample), Tilt { gamma: log.exp(), sign }));
-            let limits = scores.infer(end.as_ref().unwrap_or(point)).limits(scores.context.settings.confidence);
+            let end = || scores.infer(&self.end(&point, EFFECT, (whom, &sample), Tilt { gamma: log.exp(), sign }));
+            let limits = if log > 0.0 { end() } else { plain }.limits(scores.context.settings.confidence);
             if sign > 0.0 { -limits.upper } else { limits.lower }
         };
         crossing(nearest, 0.7).exp()

@@ -245,6 +245,20 @@ fn the_bounds_under_gamma_are_the_sharp_ones_and_tip_where_they_hold_zero() {
 }
 
 #[test]
+fn a_large_study_tips_by_the_error_of_all_its_rows() {
+    // The bounds are worked out on a third of the rows, and the effect is only three times its margin of error.
+    let subjects = Subjects::draw(300_000, &mut Random::seed_from_u64(5), |x, random| {
+        let y = x + normal(random);
+        (logistic(x), [y, y + 0.025])
+    });
+    let study = subjects.study().unwrap();
+    let at = |gamma: f64| analyze(&study, &quick(|s| s.gamma = gamma)).unwrap();
+    let tipping = at(1.0).summary().comparisons[0].tipping_gamma.unwrap();
+    let there = average(&at(tipping)).clone();
+    assert!(tipping > 1.0 && there.lower.abs() < 0.05 * there.standard_error, "{tipping} {there:?}");
+}
+
+#[test]
 fn a_risk_and_a_rate_are_bounded_as_the_worst_weights_would() {
     // With a risk p under 1/3 and even arms, Γ = 2 lets an arm's risk run from 0.75p to 1.5p.
     let (random, rows) = (&mut Random::seed_from_u64(4), 0..20_000);
