@@ -114,6 +114,14 @@ pub(crate) fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()
 }
 
+/// The rows in each of `count` parts, in their order. The lists have no room to spare, since some are kept for long.
+pub(crate) fn divide(rows: &[usize], count: usize, part_of: impl Fn(usize) -> usize) -> Vec<Vec<usize>> {
+    let mut parts = Vec::from_iter((0..count).map(|_| Vec::with_capacity(2 * rows.len() / count)));
+    rows.iter().for_each(|&row| parts[part_of(row)].push(row));
+    parts.iter_mut().for_each(Vec::shrink_to_fit);
+    parts
+}
+
 /// Different rows of a table that has `count`, in their order there. Marking them is quicker than sorting.
 pub(crate) fn ascending(rows: &[usize], count: usize) -> Vec<usize> {
     let (mut is_member, mut sorted, mut found) = (vec![false; count], vec![0; rows.len() + 1], 0);

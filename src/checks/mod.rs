@@ -127,7 +127,9 @@ impl Review {
         found.extend(assignment::beyond_reach(study, carried)?);
         stop_or_accept(&mut found, &settings.accept)?;
         self.warnings.append(&mut found);
-        Ok(Self { baseline: baseline::describe(&study.cohort, &study.by_arm(&weights.enrolled)), ..self })
+        let baseline =
+            (!settings.is_brief).then(|| baseline::describe(&study.cohort, &study.by_arm(&weights.enrolled)));
+        Ok(Self { baseline: baseline.unwrap_or_default(), ..self })
     }
 
     /// The last round.

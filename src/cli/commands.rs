@@ -18,6 +18,9 @@ use crate::table::results::{Copies, Identified, Tabular};
 use crate::table::simulated::{Hidden, Observed};
 use crate::{Model, Result, jobs};
 
+/// The outputs that hold all of a summary or of its estimates.
+const DETAILED: [&str; 3] = ["summary", "report", "estimates"];
+
 /// The file that an argument names, if the command has that argument and it is given.
 fn file<'a>(given: &'a ArgMatches, name: &str) -> Option<&'a Path> {
     given.try_get_one::<PathBuf>(name).ok().flatten().map(PathBuf::as_path)
@@ -37,6 +40,8 @@ fn open(command: Job, given: &ArgMatches) -> Result<Outputs> {
 pub(super) fn run(command: Job, given: &ArgMatches, console: &Console) -> Result<()> {
     let (mut request, mut outputs) = (Request::new(command, keywords(command, given))?, open(command, given)?);
     request.settings.progress = console.progress();
+    let has_details = console.is_verbose || DETAILED.iter().any(|name| file(given, name).is_some());
+    request.settings.is_brief = command == Job::Analyze && !has_details;
     let Request { roles, dialect, settings, .. } = &request;
     let input = |name| file(given, name).expect("the argument is required");
     let optional = |name| file(given, name).map(Source::from);

@@ -9,16 +9,23 @@ use super::scores::Scores;
 use super::strata::Strata;
 use crate::base::stats::{gather, variance};
 use crate::conformal::Interval;
+use crate::nuisance::Context;
 use crate::results::{Estimand, Estimate, EstimateRow, Measure};
 
 /// Each population that is identified has a row, and the one that was asked for comes first. `unadjusted` has, by row, the
 /// outcomes or their pseudo-outcomes that owe nothing to a covariate, unless the arms cannot be compared as they stand.
 ///
-/// With `tips`, it also returns the tipping Γ of the first row.
-pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>, tips: bool) -> (Vec<EstimateRow>, Option<f64>) {
-    let (scores, mut rows, mut tipping_gamma) = (levels.scores, Vec::new(), None);
+/// Where the outcome may be confounded, it also returns the tipping Γ of the first row.
+pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>) -> (Vec<EstimateRow>, Option<f64>) {
+    let (scores, mut rows, mut tipping_gamma) = (levels.scores, Vec::<EstimateRow>::new(), None);
+    let Context { settings, weights, .. } = scores.context;
+    let tips = levels.measure == Measure::Outcome && (weights.is_estimated() || settings.estimated);
     // One at a time, since each takes several numbers for every row.
     for estimand in scores.identified() {
+        if settings.is_brief && estimand != Estimand::Treated && rows.first().is_some_and(|lead| lead.known().is_some())
+        {
+            continue;
+        }
         let other = (estimand != scores.whom().estimand).then(|| scores.weighted(estimand));
         let among = (other.as_ref().unwrap_or(scores.whom()), &scores.rows[..]);
         let (effect, own) = match other {
@@ -34,7 +41,7 @@ pub(crate) fn estimates(levels: &Levels, unadjusted: Option<&[f64]>, tips: bool)
         }
         rows.extend(own);
     }
-    if scores.context.settings.gamma == 1.0 {
+    if settings.gamma == 1.0 {
         rows.extend(unadjusted.map(|values| difference(scores, values)));
         rows.extend((!levels.is_rate()).then(|| ancova(scores)).flatten());
     }
@@ -142,7 +149,8 @@ fn ancova(scores: &Scores) -> Option<EstimateRow> {
         });
         Score { stands_for: weight, fitted: 0.0, error }
     };
-    let spread = |side, row| [fit.inflations[row], noise.variance(side, row).sqrt()];
+    let inflation = fit.inflation();
+    let spread = |side, row| [inflation(row), noise.variance(side, row).sqrt()];
     let found = scores.strata.influence(&scores.rows, score, spread);
     let found = Influence { value: solution.effect, kurtosis: noise.kurtosis, spent: fit.spent, ..found };
     Some(scores.row(Estimand::Ancova, scores.infer(&found)))

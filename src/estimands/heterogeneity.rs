@@ -13,7 +13,7 @@ use super::smooth::Variation;
 use super::subgroups;
 use crate::Result;
 use crate::base::sampler::Sampler;
-use crate::base::stats::{Sorted, gather, normal_cdf, ranks};
+use crate::base::stats::{Sorted, divide, gather, normal_cdf, ranks};
 use crate::learn::plan::limits;
 use crate::learn::{BoostedCentre, Effort, Kind, Training, Units};
 use crate::results::{Curve, Driver, Estimand, EstimateRow, Heterogeneity};
@@ -100,7 +100,7 @@ pub(crate) fn describe(
             .then(|| curve::along(scores, values, average))?;
         (!points.is_empty()).then(|| Curve { covariate: field.name.clone(), points })
     };
-    let drawn = || tests.drivers.par_iter().take(DRAWN_DRIVERS);
+    let drawn = || tests.drivers.par_iter().take(if context.settings.is_brief { 0 } else { DRAWN_DRIVERS });
     let (of_drivers, (mut rows, curves)): (Vec<_>, _) = rayon::join(
         || drawn().flat_map_iter(levels).collect(),
         || rayon::join(|| quintiles(scores, ranking), || drawn().filter_map(along).collect()),
@@ -116,9 +116,7 @@ pub(crate) fn describe(
 
 /// The rows in each quintile of a ranking, lowest first.
 pub(crate) fn members(scores: &Scores, ranking: &Ranking) -> Vec<Vec<usize>> {
-    let mut quintiles = vec![Vec::new(); 5];
-    scores.rows.iter().for_each(|&row| quintiles[((5.0 * ranking.places[row]) as usize).min(4)].push(row));
-    quintiles
+    divide(&scores.rows, 5, |row| ((5.0 * ranking.places[row]) as usize).min(4))
 }
 
 /// Their effects (GATES). Empty if one of them has too few subjects in an arm.

@@ -27,8 +27,6 @@ pub(super) struct LeastSquares<'a> {
     pub levers: Vec<f64>,
     /// The share of each unit's variance that the covariates take. Empty where they all have about `spent`.
     leverages: Vec<f64>,
-    /// What makes up for each row's part in the fit (HC2). A small block's level is not in it.
-    pub inflations: Vec<f64>,
     /// The mean of the leverages over the units, and over the rows.
     pub spent: f64,
     pub taken: f64,
@@ -97,8 +95,8 @@ impl<'a> LeastSquares<'a> {
     }
 
     fn unsolved(strata: &'a Strata<'a>, rows: Vec<usize>, terms: Terms) -> Self {
-        let (inverse, [levers, leverages, inflations], [spent, taken]) = Default::default();
-        Self { strata, rows, terms, inverse, levers, leverages, inflations, spent, taken }
+        let (inverse, [levers, leverages], [spent, taken]) = Default::default();
+        Self { strata, rows, terms, inverse, levers, leverages, spent, taken }
     }
 
     /// Whether the treatment varies beyond the strata and the covariates.
@@ -106,7 +104,7 @@ impl<'a> LeastSquares<'a> {
         self.levers.iter().any(|&lever| lever != 0.0)
     }
 
-    /// Sets the levers and the inflations.
+    /// Sets the levers.
     fn finish(&mut self) {
         let treated = |row: usize| f64::from(self.strata.study.arm(row) > 0);
         let fitted = self.project(treated);
@@ -115,13 +113,14 @@ impl<'a> LeastSquares<'a> {
         let information = sum(&|row| levers[row].powi(2));
         let scale = if information > 1e-9 * sum(&|_| 1.0) { information.recip() } else { 0.0 };
         self.rows.iter().for_each(|&row| levers[row] *= self.weight(row) * scale);
+        self.levers = levers;
+    }
+
+    /// What makes up for a row's part in the fit (HC2). A small block's level is not in it.
+    pub fn inflation(&self) -> impl Fn(usize) -> f64 {
         let strata = self.strata;
         let kept = Vec::from_iter((0..strata.count()).map(|k| if strata.has_level(k) { strata.kept(k) } else { 1.0 }));
-        let mut inflations = vec![f64::NAN; levers.len()];
-        for &row in &self.rows {
-            inflations[row] = (kept[strata.of(row)] * (1.0 - self.leverage(row))).sqrt().recip();
-        }
-        (self.levers, self.inflations) = (levers, inflations);
+        move |row| (kept[strata.of(row)] * (1.0 - self.leverage(row))).sqrt().recip()
     }
 
     fn weight(&self, row: usize) -> f64 {

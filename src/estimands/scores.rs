@@ -179,12 +179,13 @@ impl<'a> Scores<'a> {
         let size = |rows: &mut dyn Iterator<Item = &usize>| rows.map(|&row| stands_for(row)).sum::<f64>();
         let included = || rows.iter().filter(|&&row| self.includes(row));
         let reach = if included().count() < rows.len() { size(&mut included()) / size(&mut rows.iter()) } else { 1.0 };
+        let inflation = fit.inflation();
         let found = self.strata.influence(
             rows,
             #[inline(always)]
             |row| self.score(whom, row, of_row(row), reach),
             #[inline(always)]
-            |side, row| [(1.0 - fit.taken) * fit.inflations[row], self.noise.variance(side, row).sqrt()],
+            |side, row| [(1.0 - fit.taken) * inflation(row), self.noise.variance(side, row).sqrt()],
         );
         let mut found = Influence { kurtosis: self.noise.kurtosis, spent: fit.spent, ..found };
         // A target is a sample too, so the model's values vary by who happens to be in it.

@@ -194,19 +194,22 @@ options! {
     }
     others {
         /// What treating a subject costs, in the outcome's units, if that is the same for all. Default 0.
-        cost: Option<f64>,
+        pub cost: Option<f64>,
         /// A learner of your own, in place of `learner`.
         #[serde(skip)]
-        custom_learner: Option<Arc<dyn Learner>>,
+        pub custom_learner: Option<Arc<dyn Learner>>,
         /// A model of your own, in place of `propensity_model`.
         #[serde(skip)]
-        custom_propensity: Option<Arc<dyn Learner>>,
+        pub custom_propensity: Option<Arc<dyn Learner>>,
         /// A regression of your own, which learns the expected effect from the doubly robust scores.
         #[serde(skip)]
-        custom_effect: Option<Arc<dyn Learner>>,
+        pub custom_effect: Option<Arc<dyn Learner>>,
         /// Receives the progress of long work.
         #[serde(skip)]
-        progress: Progress,
+        pub progress: Progress,
+        /// Whether the summary will be shown only in brief, so that what only its details have need not be worked out.
+        #[serde(skip)]
+        pub(crate) is_brief: bool,
     }
 }
 

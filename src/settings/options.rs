@@ -149,7 +149,7 @@ macro_rules! options {
             $(#[serde $serde:tt])?
             $field:ident $(as $alias:literal)?: $type:ty $(= $default:literal)? => $kind:expr, $heading:ident, $jobs:expr;
         )+}
-        $(others {$($(#[$other_attribute:meta])* $other:ident: $other_type:ty,)+})?
+        $(others {$($(#[$other_attribute:meta])* $other_visibility:vis $other:ident: $other_type:ty,)+})?
     ) => {
         $(#[$attribute])*
         #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -163,7 +163,7 @@ macro_rules! options {
                 $(#[serde(rename = $alias)])?
                 pub $field: $type,
             )+
-            $($($(#[$other_attribute])* pub $other: $other_type,)+)?
+            $($($(#[$other_attribute])* $other_visibility $other: $other_type,)+)?
         }
 
         impl Default for $name {

@@ -64,7 +64,7 @@ options! {
     }
     others {
         /// The level and the seed, and whatever else a method's name leaves open.
-        settings: Settings,
+        pub settings: Settings,
     }
 }
 

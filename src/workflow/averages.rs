@@ -49,19 +49,18 @@ impl Averages {
             Some((rates, parts)) => (Levels::of_rates(rates, parts), &rates.parts[0].targets[..]),
             None => (Levels::new(scores, Measure::Outcome), measures.outcome.plain()),
         };
-        let mut of = |levels: &Levels, plain, tips| {
-            let (rows, tipping_gamma) = average::estimates(levels, Some(plain).filter(|_| has_unadjusted), tips);
+        let mut of = |levels: &Levels, plain| {
+            let (rows, tipping_gamma) = average::estimates(levels, Some(plain).filter(|_| has_unadjusted));
             average::why_no_ratio(levels, &rows).into_iter().for_each(|reason| self.leave_out(reason));
             (rows, tipping_gamma)
         };
-        let tips = scores.context.weights.is_estimated() || settings.estimated;
-        let (mut rows, tipping_gamma) = if scores.has_rows { of(&levels, plain, tips) } else { (Vec::new(), None) };
+        let (mut rows, tipping_gamma) = if scores.has_rows { of(&levels, plain) } else { (Vec::new(), None) };
         let Some(lead) = rows.first().filter(|row| Estimand::POPULATIONS.contains(&row.estimand)).cloned() else {
             self.leave_out(format!("There are no averages for the {name}, since too few subjects could have been in both it and the control."));
             return ArmComparison::default();
         };
         for (measure, own) in [Measure::Risk, Measure::CompetingRisk].into_iter().zip(&measures.risks) {
-            rows.extend(of(&Levels::new(&Scores::new(scores.pair.clone(), &own.means), measure), own.plain(), false).0);
+            rows.extend(of(&Levels::new(&Scores::new(scores.pair.clone(), &own.means), measure), own.plain()).0);
         }
         let (identified, is_wary) = (scores.identified(), settings.gamma > 1.0);
         let uptake = measures.uptake.as_ref().filter(|_| identified.contains(&Estimand::Average) && !is_wary);

@@ -84,6 +84,9 @@ fn all<T>(studies: &[Study], results: Vec<Result<T>>) -> Result<Vec<T>> {
 
 pub(crate) fn run(studies: &[Study], settings: &Settings) -> Result<Vec<Analysis>> {
     check(studies, settings)?;
+    // A p-value that is shown may be adjusted for one of another outcome or arm that is not.
+    let is_brief = settings.is_brief && studies.len() == 1 && studies[0].arm_count() == 2;
+    let settings = &Settings { is_brief, ..settings.clone() };
     let checked = all(studies, studies.par_iter().map(|study| Checked::new(study, settings)).collect())?;
     let (checked, mut reviews): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
     let first = checked[0].weigh(reviews.remove(0), None);

@@ -29,6 +29,25 @@ fn names(figures: &[(String, String)]) -> String {
 }
 
 #[test]
+fn a_run_that_keeps_no_details_shows_the_same_results() {
+    let workspace = Workspace::new();
+    // Those who gain most are treated most, so the effect on the treated is worth a sentence.
+    let row = |k: usize| {
+        let (x, noise) = ((k % 40) as f64 / 40.0, |step: usize| (k * step % 101) as f64 / 101.0);
+        let treated = f64::from(noise(37) < 0.2 + 0.6 * x);
+        format!("{x},{treated},{},{}\n", 4.0 * x * treated + noise(59), x + noise(71))
+    };
+    workspace.write("own.csv", "x,t,y,z\n".to_owned() + &String::from_iter((0..800).map(row)));
+    for flags in ["--outcome y", "--outcome y --population overlap --better higher", "--outcome y,z --gamma 1.2"] {
+        let line = format!("analyze own.csv --treatment t --learner linear {flags}");
+        let [brief, whole] = ["", "--estimates all.csv"].map(|kept| workspace.pipe(&format!("{line} {kept}"), ""));
+        assert!(brief.status.success() && brief == whole, "{}", String::from_utf8_lossy(&brief.stderr));
+        assert!(workspace.read("all.csv").contains("controls,"));
+    }
+    assert_in_order(&said(&workspace, "analyze own.csv --treatment t --learner linear --outcome y"), &["(ATT)"]);
+}
+
+#[test]
 fn the_summary_fits_one_screen_and_verbose_gives_the_rest() {
     let (workspace, line) = (Workspace::new(), format!("analyze nsw.csv {QUICK} --better higher --by nodegree"));
     let (short, long) = (said(&workspace, &line), said(&workspace, &format!("{line} --verbose")));
