@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::seed::{Seed, Stream};
 use super::words::counted;
 
@@ -133,7 +135,7 @@ impl<'a> Sampler<'a> {
     /// Each stratum shuffled. A cluster that spans several strata goes whole to the first of them.
     fn stratified(self, strata: &[Vec<usize>], seed: Seed) -> Vec<Vec<usize>> {
         let shuffled = |(k, rows): (usize, &Vec<usize>)| self.shuffled(rows, seed.nth(k));
-        let Some(clusters) = self.clusters else { return strata.iter().enumerate().map(shuffled).collect() };
+        let Some(clusters) = self.clusters else { return strata.par_iter().enumerate().map(shuffled).collect() };
         let (mut homes, mut whole) = (std::collections::HashMap::new(), vec![Vec::new(); strata.len()]);
         for (k, rows) in strata.iter().enumerate() {
             rows.iter().for_each(|&row| whole[*homes.entry(clusters[row]).or_insert(k)].push(row));
@@ -164,7 +166,7 @@ impl<'a> Sampler<'a> {
             }
             self.fold(train, held_out, strata.len(), seed)
         };
-        (0..count).map(fold).collect()
+        (0..count).into_par_iter().map(fold).collect()
     }
 
     /// As `folds` deals them, `count` times over.

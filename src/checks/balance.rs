@@ -1,5 +1,7 @@
 //! How alike the arms are, before and after weighting.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use crate::base::stats::{Sorted, argmax};
@@ -111,7 +113,7 @@ pub(super) fn balance(
     // Chance alone gives differences of about this size.
     let noise =
         members.iter().map(|rows| 1.0 / effective_size(cohort.sampler().totals(rows, weight))).sum::<f64>().sqrt();
-    let is_uneven = |(covariate, values): &(&Balance, &Vec<f32>)| {
+    let is_uneven = |(covariate, values): &(&Balance, &Arc<[f32]>)| {
         let present = || crate::base::stats::share(rows.iter().map(|&row| !values[row].is_nan()));
         covariate.after.abs() > 0.2 && covariate.after.abs() > 3.5 * noise / present().sqrt()
     };

@@ -2,6 +2,8 @@
 //!
 //! The bar is near-exact reproduction on rows that the fit did not see, which no honest predictor reaches.
 
+use std::sync::Arc;
+
 use crate::base::seed::Seed;
 use crate::base::stats::{argmax, correlation, gather, mean, ranks, variance};
 use crate::base::warning::{Warning, WarningKind};
@@ -102,7 +104,7 @@ impl Probe {
 
     /// A column that is the target on another scale, such as its logarithm.
     fn rescaled(&self) -> Option<(Vec<usize>, f64)> {
-        let explained = |(values, kind): (&Vec<f32>, &Kind)| {
+        let explained = |(values, kind): (&Arc<[f32]>, &Kind)| {
             let pairs = values.iter().zip(&self.y).filter(|(value, _)| !value.is_nan());
             let (values, y): (Vec<f64>, Vec<f64>) = pairs.map(|(&value, y)| (f64::from(value), y)).unzip();
             if *kind == Kind::Number && 2 * y.len() > self.y.len() {

@@ -62,7 +62,7 @@ pub(super) fn find(cohort: &Cohort, study: Option<&Study>, settings: &Settings, 
     let repeats = ids.filter_map(|(ids, is_named)| by_ids(cohort, ids, is_named));
     let (x, arms) = (&cohort.x, study.map(|study| &study.arm_of));
     let task = ("repeats", &x.kinds, cohort.schema.names(), &cohort.used, arms, settings.seed);
-    let columns = Vec::from_iter(x.columns.iter().map(Vec::as_slice));
+    let columns = Vec::from_iter(x.columns.iter().map(AsRef::as_ref));
     let unnamed = x.memo.of(task, &columns, || by_covariates(cohort, study, settings));
     let found = Vec::from_iter(repeats.chain(unnamed).filter_map(judge));
     found.iter().find(|warning| warning.voids_claim).or(found.first()).cloned()

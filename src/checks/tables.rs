@@ -1,6 +1,7 @@
 //! Tables whose rows are not subjects: the cells of a cross table, or several imputations of one study.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::base::seed::Seed;
 use crate::base::stats::{deciles, gather, mean, share, variance};
@@ -69,7 +70,7 @@ pub(super) fn stacked_imputations(cohort: &Cohort, study: Option<&Study>) -> Opt
             }))
         };
         // A column that tells the copies apart has one value in each.
-        let is_index = |values: &Vec<f32>| {
+        let is_index = |values: &Arc<[f32]>| {
             subjects().all(|subject| values[row(subject, copies - 1)] == values[row(0, copies - 1)])
         };
         let last = || subjects().map(|subject| row(subject, copies - 1));

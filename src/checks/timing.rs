@@ -54,7 +54,7 @@ fn one_sided(study: &Study, enrolled: &[usize], arms: &[Vec<usize>]) -> Vec<usiz
 
 /// The columns that differ between the arms and have the outcome's own value in most rows, as the main part of a total
 /// does. Each value of the outcome counts once, so that shared zeros count for little.
-fn copies(study: &Study, settings: &Settings, shares: &WeightFactors) -> Vec<usize> {
+fn copies(study: &Study, settings: &Settings, shares: impl Fn() -> WeightFactors) -> Vec<usize> {
     let (cohort, x) = (&study.cohort, &study.cohort.x);
     let outcome = |row: usize| cohort.outcome.values[row] as f32;
     let mut rows = cohort.sampler().sample(&cohort.complete(), limits::CHECKED_ROWS, settings.seed_for("timing"));
@@ -68,7 +68,7 @@ fn copies(study: &Study, settings: &Settings, shares: &WeightFactors) -> Vec<usi
     if alike.is_empty() {
         return alike;
     }
-    unbalanced(study, settings, shares, &x.select_columns(&alike)).into_iter().map(|k| alike[k]).collect()
+    unbalanced(study, settings, &shares(), &x.select_columns(&alike)).into_iter().map(|k| alike[k]).collect()
 }
 
 /// Whether a column is named as the outcome at a later time, as `pain_12m` is beside `pain_3m`. With `by_year`, so is `re78`
@@ -119,9 +119,10 @@ pub(super) fn find(study: &Study, settings: &Settings, stated: Option<&WeightFac
     let (subgroups, copies) = match stated {
         Some(chances) => (of_subgroups(study, settings, chances, false), Vec::new()),
         None => {
-            let arms = by_arm.iter().map(|own| vec![own.len() as f64 / enrolled.len() as f64; x.rows]).collect();
-            let shares = &WeightFactors { arms, ..WeightFactors::default() };
-            (of_subgroups(study, settings, shares, true), copies(study, settings, shares))
+            let share = |own: &Vec<usize>| vec![own.len() as f64 / enrolled.len() as f64; x.rows];
+            let shares = || WeightFactors { arms: by_arm.iter().map(share).collect(), ..WeightFactors::default() };
+            let subgroups = study.subgroups.first().and_then(|_| of_subgroups(study, settings, &shares(), true));
+            (subgroups, copies(study, settings, shares))
         }
     };
     let (columns, finding) = match stated {

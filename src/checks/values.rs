@@ -1,5 +1,7 @@
 //! Values that are not what they seem: codes for missing values, wild outcomes, and an outcome that hardly varies.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use crate::base::stats::{Sorted, gather, mean};
@@ -35,7 +37,7 @@ pub(super) fn check(cohort: &Cohort, settings: &Settings) -> Vec<Warning> {
         warnings.extend(outlier(&values, &cohort.used).filter(|_| spec.levels.is_empty()));
         warnings.extend(mostly_constant(&Sorted::new(gather(&cohort.outcome.values, &rows)), settings.alpha));
     }
-    let of_covariate = |(column, values): (usize, &Vec<f32>)| {
+    let of_covariate = |(column, values): (usize, &Arc<[f32]>)| {
         let present = rows.iter().map(|&row| f64::from(values[row])).filter(|value| !value.is_nan());
         let codes =
             if cohort.x.kinds[column] == Kind::Number { codes(Sorted::new(present).values()) } else { Vec::new() };

@@ -26,7 +26,9 @@ pub(crate) struct Residual {
     pub value: f64,
 }
 
+/// There is one for each row, so it is stored without padding.
 #[derive(Clone, Copy)]
+#[repr(C, packed(4))]
 pub(crate) struct Term {
     pub source: Source,
     pub value: f64,

@@ -48,9 +48,7 @@ pub(crate) struct Strata<'a> {
 }
 
 fn members(labels: &Labels, rows: &[usize]) -> Vec<Vec<usize>> {
-    let mut members = vec![Vec::new(); labels.names.len()];
-    rows.iter().for_each(|&row| members[labels.codes[row] as usize].push(row));
-    members
+    crate::base::stats::divide(rows, labels.names.len(), |row| labels.codes[row] as usize)
 }
 
 impl<'a> Strata<'a> {

@@ -7,7 +7,7 @@ use super::inference::{Inference, Mean};
 use super::influence::Influence;
 use super::levels::Levels;
 use super::scores::Scores;
-use crate::base::stats::Sorted;
+use crate::base::stats::{Sorted, divide};
 use crate::base::words::{date, moment, number};
 use crate::learn::plan::limits;
 use crate::results::{Estimand, Estimate, EstimateRow, Interaction};
@@ -45,8 +45,7 @@ impl Division {
         rows: &[usize],
     ) -> impl Iterator<Item = (String, Vec<usize>)> + use<> {
         let division = Self::new(column, values, rows);
-        let mut members = vec![Vec::new(); division.names.len()];
-        rows.iter().for_each(|&row| members[division.of(values, row)].push(row));
+        let members = divide(rows, division.names.len(), |row| division.of(values, row));
         division.names.into_iter().zip(members).filter(|(_, rows)| !rows.is_empty())
     }
 

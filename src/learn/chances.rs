@@ -9,7 +9,7 @@ use crate::Result;
 use crate::base::choice::Choice;
 use crate::base::sampler::{Fold, Sampler};
 use crate::base::seed::Seed;
-use crate::base::stats::{argmax, mean, standard_error};
+use crate::base::stats::{argmax, divide, mean, standard_error};
 
 /// One model for each fold.
 #[derive(Debug)]
@@ -105,8 +105,7 @@ impl Labelled<'_> {
     }
 
     fn cross_fit(self, model: PropensityModel, method: Method) -> Result<ChanceFit> {
-        let mut strata = vec![Vec::new(); self.classes];
-        self.rows.iter().for_each(|&row| strata[usize::from(self.labels[row])].push(row));
+        let strata = divide(self.rows, self.classes, |row| self.labels[row].into());
         let folds = self.sampler.folds(&strata, self.plan().folds, self.seed.child("folds"));
         // No model saw a row that takes no part, and the folds are dealt at random, so its position cannot bias it.
         let mut fold_of: Vec<u8> = (0..self.x.rows).map(|row| (row % folds.len()) as u8).collect();
@@ -128,9 +127,7 @@ impl CrossFit {
     /// By label and row of `x`: the probabilities of `rows`, each from the model of its fold. The others are NaN.
     pub fn held_out(&self, x: &Features, rows: &[usize], fold_of: &[u8]) -> Result<Vec<Vec<f64>>> {
         let mut chances = vec![vec![f64::NAN; x.rows]; self.0[0].classes];
-        let mut by_fold = vec![Vec::new(); self.0.len()];
-        rows.iter().for_each(|&row| by_fold[usize::from(fold_of[row])].push(row));
-        for (model, rows) in self.0.iter().zip(by_fold) {
+        for (model, rows) in self.0.iter().zip(divide(rows, self.0.len(), |row| fold_of[row].into())) {
             let batches: Vec<_> =
                 rows.par_chunks(Features::BATCH).map(|rows| model.predict(&x.select(rows))).collect::<Result<_>>()?;
             for (label, chances) in chances.iter_mut().enumerate() {

@@ -1,6 +1,7 @@
 //! Columns made from the covariates, for what trees learn badly: categories of many levels, and products.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::data::terms::{Form, Term, Terms};
 use super::linear::ridge::Solver;
@@ -26,7 +27,7 @@ pub(crate) enum Derived {
 }
 
 impl Derived {
-    fn values(&self, x: &Features) -> Vec<f32> {
+    fn values(&self, x: &Features) -> Arc<[f32]> {
         match self {
             Self::ByLevel { column, values } => {
                 x.columns[*column].iter().map(|&code| values[level(code, values.len())]).collect()
@@ -62,7 +63,7 @@ impl Expansion {
         }
         let rows: Vec<usize> = (0..training.blocks.cut(limits::SEARCH_ROWS)).collect();
         let first = training.with(x.select(&rows).select_columns(&kept), &rows);
-        let (mut added, mut columns) = (Vec::new(), Vec::new());
+        let (mut added, mut columns) = (Vec::new(), Vec::<Arc<[f32]>>::new());
         for y in targets {
             let mut design = Terms::strongest(&first.x, y, 2 * MOST_FACTORS);
             let (solver, y) = (Solver::validated(&design, &first)?, y.iter().map(|&y| f64::from(y)));
@@ -73,10 +74,13 @@ impl Expansion {
                 let effects = LevelEffects::new(training, column, &errors);
                 for (values, held_out) in effects.iter().flat_map(LevelEffects::columns) {
                     added.push(Derived::ByLevel { column, values });
-                    columns.push(held_out);
+                    columns.push(Arc::from(held_out));
                 }
                 if effects.is_some() {
-                    errors.iter_mut().zip(&columns[columns.len() - 2]).for_each(|(e, &effect)| *e -= f64::from(effect));
+                    errors
+                        .iter_mut()
+                        .zip(&*columns[columns.len() - 2])
+                        .for_each(|(e, &effect)| *e -= f64::from(effect));
                 }
             }
             let found = has_products.then(|| products(&design, &ridge.line.slopes, &training.select(&rows), &errors));
@@ -102,7 +106,7 @@ impl Expansion {
         Cow::Owned(self.join(x, self.added.iter().map(|derived| derived.values(x)).collect()))
     }
 
-    fn join(&self, x: &Features, added: Vec<Vec<f32>>) -> Features {
+    fn join(&self, x: &Features, added: Vec<Arc<[f32]>>) -> Features {
         let mut x = x.select_columns(&(0..x.columns.len()).filter(|j| !self.replaced.contains(j)).collect::<Vec<_>>());
         x.kinds.extend(added.iter().map(|_| Kind::Number));
         x.columns.extend(added);

@@ -34,7 +34,7 @@ impl Censoring {
             (None, Some(model)) => {
                 let mut x = x.clone();
                 x.kinds.push(Kind::Category { levels: self.hazards.len() });
-                x.columns.push(vec![period as f32; x.rows]);
+                x.columns.push(vec![period as f32; x.rows].into());
                 Ok(model.predict(&x)?[1].iter().map(|chance| -(-chance.clamp(1e-4, 0.99)).ln_1p()).collect())
             }
             (None, None) => Ok(vec![1.0; x.rows]),

@@ -151,7 +151,9 @@ impl Means {
         // The rows without an outcome are strata of their own, so that every fold leaves each arm some with one.
         let (seen, missing): (Vec<usize>, Vec<usize>) =
             weights.enrolled.iter().partition(|&&row| cohort.reasons[row].is_none());
-        let strata = [study.by_arm(&seen), vec![missing]].concat();
+        let mut strata = study.by_arm(&seen);
+        strata.push(missing);
+        drop(seen);
         let mut splits = Vec::from_iter(
             (0..plan.splits).map(|k| cohort.sampler().folds(&strata, plan.folds, seed.child("folds").nth(k))),
         );
@@ -159,7 +161,7 @@ impl Means {
             *held_out = ascending(held_out, cohort.x.rows);
         }
         let stage = settings.progress.stage("estimating mean outcomes", study.arm_count());
-        let of_arm = |(arm, rows): (usize, Vec<usize>)| {
+        let of_arm = |(arm, rows): (usize, &Vec<usize>)| {
             let is_member = |row: usize| cohort.reasons[row].is_none() && study.arm(row) == arm;
             let mut values = stage.run(1, || {
                 cross_fit(cohort, &Method::of_outcome(context, plan, arm), &splits, &targets, is_member, seed.nth(arm))
@@ -167,14 +169,14 @@ impl Means {
             let centres = centres.filter(|_| !plan.is_own).map(|of_arm| of_arm(arm)).transpose()?.flatten();
             let stack = centres
                 .as_ref()
-                .map_or_else(Stack::default, |centres| towards(cohort, &rows, &targets, &values, centres));
+                .map_or_else(Stack::default, |centres| towards(cohort, rows, &targets, &values, centres));
             for &row in &weights.enrolled {
                 let centre = centres.as_ref().map_or(f64::NAN, |centres| centres[row]);
                 values[row] = range.clamp(stack.apply(values[row], centre));
             }
             Ok((values, centres.unwrap_or_default(), stack))
         };
-        let arms: Vec<_> = study.by_arm(&seen).into_par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
+        let arms: Vec<_> = strata[..study.arm_count()].par_iter().enumerate().map(of_arm).collect::<Result<_>>()?;
         let is_outcome = centres.is_some();
         let (values, centres, stacks): (Vec<Vec<f64>>, _, _) = arms.into_iter().collect();
         let carry = |target| values.iter().map(move |means| transported(context, plan, means, target));

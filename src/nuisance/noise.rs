@@ -2,6 +2,8 @@
 //!
 //! It is log-linear in the rank of the row's mean, since risks, counts and costs vary more where they are larger.
 
+use rayon::prelude::*;
+
 use crate::base::seed::Seed;
 use crate::base::stats::{Sorted, mean, variance};
 use crate::learn::plan::limits;
@@ -18,7 +20,7 @@ pub(crate) struct ErrorVariance {
 
 impl ErrorVariance {
     /// `level` rises with a row's mean, and `error` is NaN where it says nothing.
-    pub fn fit(arms: &[Vec<usize>; 2], level: impl Fn(usize) -> f64, error: impl Fn(usize) -> f64) -> Self {
+    pub fn fit(arms: &[Vec<usize>; 2], level: impl Fn(usize) -> f64 + Sync, error: impl Fn(usize) -> f64) -> Self {
         let squares = [0, 1].map(|side| {
             let sample = Seed(0).sample(&arms[side], limits::SAMPLE_ROWS / 2);
             let errors = Vec::from_iter(sample.into_iter().map(|row| (row, error(row))).filter(|own| !own.1.is_nan()));
@@ -39,10 +41,9 @@ impl ErrorVariance {
             let slope = (2.0 * (above / below).ln()).clamp(-5.0, 5.0) * (1.0 - 4.0 / evidence);
             let cuts: Vec<f64> = (1..32).map(|k| levels.quantile(f64::from(k) / 32.0)).collect();
             let factors: Vec<f32> = (0..32).map(|k| (slope * (f64::from(k) - 15.5) / 32.0).exp() as f32).collect();
-            noise.relative = vec![1.0; arms.iter().flatten().max().map_or(0, |last| last + 1)];
-            arms.iter()
-                .flatten()
-                .for_each(|&row| noise.relative[row] = factors[cuts.partition_point(|&cut| cut < level(row))]);
+            let rows = (0..arms.iter().flatten().max().map_or(0, |last| last + 1)).into_par_iter();
+            let factor = |level: f64| factors[cuts.iter().filter(|&&cut| cut < level).count()];
+            noise.relative = rows.with_min_len(limits::MEAN_ROWS).map(|row| factor(level(row))).collect();
         }
         let scaled = |&(row, square): &(usize, f64)| square / noise.relative(row);
         let pooled = mean(all().map(scaled));

@@ -57,7 +57,7 @@ impl Knots {
         x.kinds.resize(covariates + features.len(), crate::learn::Kind::Number);
         let at = |knot: usize| {
             x.columns.truncate(covariates);
-            x.columns.extend(features.iter().map(|feature| vec![feature[knot] as f32; x.rows]));
+            x.columns.extend(features.iter().map(|feature| vec![feature[knot] as f32; x.rows].into()));
             model.predict(&x)
         };
         (0..self.doses.len()).map(at).collect()

@@ -57,7 +57,7 @@ impl Weights {
         let (x, by_arm) = (&*with_survey(&cohort.x, survey), study.by_arm(&enrolled));
         let is_alike = |(other, weights): &(&Study, &Self)| {
             let has_same_bits =
-                |(a, b): (&Vec<f32>, &Vec<f32>)| a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits());
+                |(a, b): (&Arc<[f32]>, &Arc<[f32]>)| a.iter().zip(b.iter()).all(|(a, b)| a.to_bits() == b.to_bits());
             // Who is beyond an arm depends on the outcome.
             weights.is_estimated()
                 && (0..study.arm_count()).all(|arm| weights.source.iter().all(|source| source.floor(arm) == 0.0))

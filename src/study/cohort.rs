@@ -151,12 +151,16 @@ impl Cohort {
 
     /// The used rows, and those that lack only an outcome.
     pub fn enrolled(&self) -> Vec<usize> {
-        (0..self.x.rows).filter(|&row| matches!(self.reasons[row], None | Some(Reason::NoOutcome))).collect()
+        let mut rows = Vec::from_iter(0..self.x.rows);
+        rows.retain(|&row| matches!(self.reasons[row], None | Some(Reason::NoOutcome)));
+        rows
     }
 
     /// The used rows that were not censored. They alone train and calibrate.
     pub fn complete(&self) -> Vec<usize> {
-        self.used.iter().copied().filter(|&row| self.is_complete(row)).collect()
+        let mut rows = self.used.clone();
+        rows.retain(|&row| self.is_complete(row));
+        rows
     }
 
     pub fn is_complete(&self, row: usize) -> bool {

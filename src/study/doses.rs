@@ -1,6 +1,7 @@
 //! A study whose treatment is an amount, and the doses that it is asked about.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::dose_range::{DoseRange, is_same, spelled};
 use super::schema::{Domain, Field};
@@ -230,7 +231,7 @@ impl DoseStudy {
             (variance(&gather(&usual, &rows)), mean(rows.iter().map(|&row| (dose(row) - usual[row]).powi(2))));
         let [df, rest] = [clusters - 1, rows.len() - clusters].map(|df| df as f64);
         let differ = between / df > within / rest * (1.0 + 2.0 * (2.0 / df + 2.0 / rest).sqrt());
-        let is_known = |column: &Vec<f32>| {
+        let is_known = |column: &Arc<[f32]>| {
             correlation(&Vec::from_iter(rows.iter().map(|&row| column[row].into())), &gather(&usual, &rows)).abs()
                 > 0.98
         };

@@ -1,6 +1,7 @@
 //! The covariates that a model learned from, and how new rows are matched to them.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -125,7 +126,7 @@ impl Schema {
 }
 
 impl Field {
-    fn describe(name: String, values: Values, used: &[usize]) -> (Self, Vec<f32>) {
+    fn describe(name: String, values: Values, used: &[usize]) -> (Self, Arc<[f32]>) {
         let range = |numbers: &[f64]| {
             let (lower, upper) = used
                 .iter()
@@ -187,7 +188,7 @@ impl Field {
         !is_expected && new.rows >= 20 && unfamiliar().is_ok_and(|share| share > 0.9)
     }
 
-    fn encode(&self, new: &Columns, notes: &mut Notes) -> Result<Vec<f32>> {
+    fn encode(&self, new: &Columns, notes: &mut Notes) -> Result<Arc<[f32]>> {
         let name = shorten(&self.name, 40);
         let note_gap = |notes: &mut Notes, row| {
             if !self.has_gaps {

@@ -278,9 +278,7 @@ impl Study {
 
     /// The `rows` of each arm.
     pub(crate) fn by_arm(&self, rows: &[usize]) -> Vec<Vec<usize>> {
-        let mut arms = vec![Vec::new(); self.arm_count()];
-        rows.iter().for_each(|&row| arms[self.arm(row)].push(row));
-        arms
+        crate::base::stats::divide(rows, self.arm_count(), |row| self.arm(row))
     }
 
     /// Says which comparison a warning is about, if there are several.

@@ -260,7 +260,7 @@ impl RoleColumns {
             ))
         };
         let outcomes = outcomes.into_iter().zip(&columns).map(with_clues).collect::<Result<_>>()?;
-        reader.table.columns.clear();
+        reader.table.columns.par_drain(..).for_each(drop);
         Ok((covariates, outcomes))
     }
 }

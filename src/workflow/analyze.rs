@@ -94,6 +94,8 @@ pub(super) fn finish(
     let (answers, (review, summary)) = rayon::join(
         || Answers::find(context.or_completed(&weights.completed(blocked)), &predictors, Depth::Whole),
         || {
+            // Taking the arms frees their lists of rows for the averages.
+            let arms = arms;
             let review = review.with_arms(study, settings, weights, &arms.layouts, &predictors);
             (review, arms.summary(Command::Analyze, study, settings, weights, &predictors, population))
         },

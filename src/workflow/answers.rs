@@ -138,13 +138,9 @@ impl Answers {
             });
             Ok((fit, described))
         };
-        let ((mut comparison, shares), variation) = rayon::join(
-            || {
-                let comparison = self.averages.add(&scores, measures, true);
-                (comparison, is_whole.then(|| shares::bound(&scores, &measures.completeness)))
-            },
-            variation,
-        );
+        let shares = || is_whole.then(|| shares::bound(&scores, &measures.completeness));
+        let (mut comparison, (variation, shares)) =
+            rayon::join(|| self.averages.add(&scores, measures, true), || rayon::join(variation, shares));
         let (cate::Fitted { blend, smooth, mut expected, ranking }, described) = variation?;
         let has_average = comparison.claim.is_some();
         if let Some(((bounds, claim), (band, (tests, effects)))) = shares.zip(described).filter(|_| has_average) {

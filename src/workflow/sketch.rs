@@ -3,6 +3,8 @@
 //! Each row adds 1 or −1 to a counter, both picked by a hash of its covariates, arm and outcome. A counter holds about one
 //! row, so the best guess of whether some row is in the sketch is wrong a third of the time, and no guess is certain.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
@@ -53,7 +55,7 @@ impl Observed<'_> {
             let values = Vec::from_iter(self.rows.iter().map(|&row| value(row)).filter(|value| !value.is_nan()));
             Some(variance(&values).sqrt() / STEPS).filter(|step| step.is_normal()).unwrap_or(1.0)
         };
-        let of_column = |(values, kind): (&Vec<f32>, &Kind)| match kind {
+        let of_column = |(values, kind): (&Arc<[f32]>, &Kind)| match kind {
             Kind::Number => step(&|row| values[row].into()),
             Kind::Category { .. } => 1.0,
         };

@@ -99,7 +99,10 @@ impl<'a> Layout<'a> {
         for (draw, scored) in scored.into_iter().enumerate() {
             held[self.data.groups.of(scored.row)].push(Held { draw, ..scored });
         }
-        held.iter_mut().for_each(|held| held.sort_by(|a, b| a.score.total_cmp(&b.score)));
+        for held in &mut held {
+            held.shrink_to_fit();
+            held.par_sort_by(|a, b| a.score.total_cmp(&b.score));
+        }
         held
     }
 

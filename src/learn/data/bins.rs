@@ -1,5 +1,7 @@
 //! Covariates as bytes. Bin 0 holds missing values, and the categories that are too rare to learn from.
 
+use std::sync::Arc;
+
 use multiversion::multiversion;
 use rayon::prelude::*;
 
@@ -39,7 +41,7 @@ impl Binner {
     /// With at most so many `bins` for a number. Returns these rows' bins too.
     pub fn fit(bins: usize, x: &Features) -> (Self, Binned) {
         let most = (x.rows / 5).clamp(16, 255).min(bins);
-        let column = |(values, &kind): (&Vec<f32>, &Kind)| {
+        let column = |(values, &kind): (&Arc<[f32]>, &Kind)| {
             x.memo.of(("bins", most, kind), &[values], || {
                 let column = match kind {
                     Kind::Number => Column::cuts(values, most),

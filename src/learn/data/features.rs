@@ -1,5 +1,7 @@
 //! Covariates as learners see them.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 use rayon::prelude::*;
 
@@ -15,18 +17,18 @@ pub(crate) enum Kind {
     },
 }
 
-/// Columns of equal length, in which NaN is a missing value.
+/// Columns of equal length, in which NaN is a missing value. Clones share them.
 #[derive(Clone, Debug)]
 pub(crate) struct Features {
     pub rows: usize,
     pub kinds: Vec<Kind>,
-    pub columns: Vec<Vec<f32>>,
+    pub columns: Vec<Arc<[f32]>>,
     /// Whatever is made of these features inherits it.
     pub memo: Memo,
 }
 
 impl Features {
-    pub fn new(rows: usize, kinds: Vec<Kind>, columns: Vec<Vec<f32>>) -> Self {
+    pub fn new(rows: usize, kinds: Vec<Kind>, columns: Vec<Arc<[f32]>>) -> Self {
         Self { rows, kinds, columns, memo: Memo::default() }
     }
 
@@ -37,7 +39,8 @@ impl Features {
 
     pub fn select(&self, rows: &[usize]) -> Self {
         let per_task = if rows.len() > 20_000 { 1 } else { usize::MAX };
-        let columns = self.columns.par_iter().with_min_len(per_task).map(|column| gather(column, rows)).collect();
+        let of = |column: &Arc<[f32]>| rows.iter().map(|&row| column[row]).collect();
+        let columns = self.columns.par_iter().with_min_len(per_task).map(of).collect();
         Self { rows: rows.len(), kinds: self.kinds.clone(), columns, memo: self.memo.clone() }
     }
 
@@ -57,7 +60,7 @@ impl Features {
 
     /// The rows of `self`, then those of `other`.
     pub fn stacked(&self, other: &Self) -> Self {
-        let columns = self.columns.iter().zip(&other.columns).map(|(a, b)| [&a[..], &b[..]].concat()).collect();
+        let columns = self.columns.iter().zip(&other.columns).map(|(a, b)| [&a[..], &b[..]].concat().into()).collect();
         Self { rows: self.rows + other.rows, kinds: self.kinds.clone(), columns, memo: self.memo.clone() }
     }
 
@@ -90,6 +93,6 @@ impl Features {
 
     #[cfg(test)]
     pub fn numeric(columns: Vec<Vec<f32>>) -> Self {
-        Self::new(columns[0].len(), vec![Kind::Number; columns.len()], columns)
+        Self::new(columns[0].len(), vec![Kind::Number; columns.len()], columns.into_iter().map(Arc::from).collect())
     }
 }

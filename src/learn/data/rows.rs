@@ -21,8 +21,7 @@ impl Groups<'_> {
 
     /// The rows of each group, and then those that have none.
     pub fn divide(self, rows: &[usize]) -> (Vec<Vec<usize>>, Vec<usize>) {
-        let mut groups = vec![Vec::new(); self.count + 1];
-        rows.iter().for_each(|&row| groups[self.of(row)].push(row));
+        let mut groups = crate::base::stats::divide(rows, self.count + 1, |row| self.of(row));
         let loose = groups.pop().unwrap_or_default();
         (groups, loose)
     }

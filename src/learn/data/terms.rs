@@ -1,5 +1,7 @@
 //! Covariates as the centred and scaled columns of a linear model.
 
+use std::sync::Arc;
+
 use multiversion::multiversion;
 use ndarray::{Array2, ShapeBuilder, aview1};
 
@@ -113,7 +115,7 @@ impl Terms {
 
     /// The `most` terms that are most correlated with the target.
     pub fn strongest(x: &Features, target: &[f32], most: usize) -> Self {
-        let of_column = |(column, (values, &kind)): (usize, (&Vec<f32>, &Kind))| {
+        let of_column = |(column, (values, &kind)): (usize, (&Arc<[f32]>, &Kind))| {
             let values = &values[..values.len().min(limits::SAMPLE_ROWS)];
             x.memo.of(("terms", column, kind), &[values], || Term::all_of(column, values, kind))
         };
