@@ -111,8 +111,8 @@ pub(crate) struct MeanPlan {
 }
 
 impl MeanPlan {
-    /// Beyond this many rows boosting does the forest's work, and the forest would take a third of the time.
-    const FOREST: usize = 100_000;
+    /// The forest makes the expected effects more accurate, but sending more rows than these through it takes too long.
+    const FOREST: usize = 500_000;
     /// The models of one split learn from under this many rows together, unless two folds have more. Several splits are
     /// cheap while they have as many.
     const STEADY: usize = 30_000;
